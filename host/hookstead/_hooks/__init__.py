@@ -1,0 +1,1 @@
+"""Plugins: their specs, discovery and order, and how their answers are merged."""

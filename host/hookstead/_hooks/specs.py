@@ -1,0 +1,191 @@
+"""The hook specs: the contract between the host and a plugin.
+
+An implementation takes only the arguments that it needs, is sync or async, and returns an answer
+or `None` for no opinion. Besides those listed, every hook point offers:
+
+- `session`: the `Session`, which says who is calling;
+- `thread`: the `ThreadState`;
+- `log`: a structlog logger, bound to the plugin and the session;
+- `settings`: the plugin's own `Settings`, as configured for the session's project.
+
+Hooks run one after another, in a fixed order, and each sees what the one before left. A crash, a
+timeout and a wrong return type are all a *failure*. Each spec says what a failure does.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from .._values.answers import (
+    Allow,
+    Amend,
+    Ask,
+    Compaction,
+    Decision,
+    Deny,
+    Patch,
+    Rewrite,
+    TurnDecision,
+)
+from .._values.calls import ToolCall, ToolResult
+from .._values.events import Event
+from .._values.messages import Message
+from .._values.models import Model
+
+if TYPE_CHECKING:
+    from .agents import Agent
+    from .capabilities import Capability
+    from .tools import Tool
+
+hookspec = pluggy.HookspecMarker("hookstead")
+hookimpl = pluggy.HookimplMarker("hookstead")
+
+Json = Mapping[str, Any]
+
+
+@hookspec
+def session_start(source: str) -> Patch | None:
+    """A session starts. `source` is `startup`, `resume`, `compact`, or a client's own word.
+
+    The patches hold until the next start. A failure blocks the model call.
+    """
+
+
+@hookspec
+def session_end(source: str) -> None:
+    """A session ends: `exit`, `idle`, `delete`, or a client's own word. A failure is logged."""
+
+
+@hookspec
+def turn_before(input: str, info: Json, state: Json) -> Patch | None:
+    """Once a turn, before its first model call, and not again when the turn resumes.
+
+    The patches hold for the turn. A failure blocks the turn.
+    """
+
+
+@hookspec
+def step_before(step: int, info: Json, state: Json) -> Patch | None:
+    """Before each model call. The patches hold for that call. A failure blocks the turn."""
+
+
+@hookspec
+def step_after(
+    text: str, tool_calls: tuple[ToolCall, ...], attempt: int, step: int, info: Json, state: Json
+) -> Decision | None:
+    """After each model call, before its tools run.
+
+    Block beats retry, and retry beats the answers for single calls. `attempt` counts this point's
+    retries in the turn. A failure blocks the turn.
+    """
+
+
+@hookspec
+def turn_after(
+    text: str, output: Any, attempt: int, info: Json, state: Json
+) -> TurnDecision | None:
+    """On the final answer. Block beats retry. A failure blocks the answer, and never retries."""
+
+
+@hookspec
+def tool_execute_before(
+    call: ToolCall, info: Json, state: Json
+) -> Deny | Ask | Rewrite | Allow | None:
+    """Before every tool call, whoever made it.
+
+    Deny beats ask, and ask beats allow. After a rewrite, the hooks that saw an earlier form judge
+    the final one. A failure denies the call.
+    """
+
+
+@hookspec
+def tool_execute_after(call: ToolCall, result: ToolResult, info: Json, state: Json) -> Amend | None:
+    """After every call that ran, failed ones too, and before its result is stored.
+
+    Replacements chain and context adds up. A failure withholds the result.
+    """
+
+
+@hookspec
+def shell_env(cwd: str) -> Mapping[str, str] | None:
+    """Before a shell starts. The later variable wins. A failure keeps the shell from starting."""
+
+
+@hookspec
+def session_compacting(messages: tuple[Message, ...]) -> Compaction | None:
+    """Before `messages` are summarised.
+
+    Context adds up, and the later prompt wins. A failure blocks the summary.
+    """
+
+
+@hookspec
+def event(event: Event) -> None:
+    """For every event, in order, and apart from the turn. A failure is logged."""
+
+
+@hookspec
+def before_create_message(message: Message) -> Message | None:
+    """Before a message is stored. Its `content`, `silent` and `metadata` can be changed.
+
+    A failure keeps the message's content out of the journal.
+    """
+
+
+@hookspec
+def after_create_message(message: Message) -> None:
+    """After a message is stored, and apart from the turn. A failure is logged."""
+
+
+@hookspec
+def filter_messages(messages: tuple[Message, ...]) -> Sequence[Message] | None:
+    """At each context assembly, on the stored messages. A failure blocks the turn."""
+
+
+@hookspec
+def prefilter_llm_history(messages: tuple[Message, ...]) -> Sequence[Message] | None:
+    """At each context assembly, on the messages as the model gets them.
+
+    The host mends the result so that providers accept it. A failure blocks the turn.
+    """
+
+
+# Registration hooks are sync, and run once when the plugins are loaded for a project. They can
+# take `log` too. One that raises makes its plugin fail to load.
+
+
+@hookspec
+def register_capabilities(settings: Any, home: Path) -> "Iterable[Capability] | None":
+    """Return capabilities. They join the default agent; others opt in with `.use("id")`."""
+
+
+@hookspec
+def register_agents(settings: Any, home: Path) -> "Iterable[Agent] | None":
+    """Return agents."""
+
+
+@hookspec
+def register_models(settings: Any, home: Path) -> Mapping[str, Callable[[str], Model]] | None:
+    """Return providers by name. Each turns the `name` of `provider:name` into a `Model`."""
+
+
+@hookspec
+def register_effects(settings: Any, home: Path) -> "Iterable[Tool] | None":
+    """Return effects for `thread.schedule_effect`, each made with `@tool`."""
+
+
+@hookspec
+def register_endpoints(settings: Any, home: Path) -> "Iterable[Tool] | None":
+    """Return thread endpoints for the daemon's API, each made with `@tool`."""
+
+
+@hookspec
+def register_commands(settings: Any, home: Path) -> "Iterable[Tool] | None":
+    """Return `/commands` for `hookstead chat`, each made with `@tool` and taking one string."""
+
+
+@hookspec
+def register_masks(settings: Any, home: Path) -> Iterable[Callable[[str], str]] | None:
+    """Return fast functions that every string passes on its way to the journal, events and logs."""

@@ -1,0 +1,43 @@
+"""The messages of a conversation."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from .calls import Status, ToolCall
+from .data import EMPTY, checked_text, freeze_object
+
+Role = Literal["user", "assistant", "system", "tool"]
+Side = Literal["a", "b"]
+
+
+@frozen
+class Message:
+    """One message. Change a copy with `attrs.evolve`."""
+
+    role: Role
+    content: str = field(default="", converter=checked_text)
+    id: str = field(default="", kw_only=True)
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    call_id: str | None = field(default=None, kw_only=True)
+    """On a tool message, the call that it answers."""
+    status: Status | None = field(default=None, kw_only=True)
+    """On a tool message, how that call ended."""
+    silent: bool = field(default=False, kw_only=True)
+    """Hidden from people, but kept in the model's context."""
+    side: Side = field(default="a", kw_only=True)
+    metadata: Mapping[str, Any] = field(default=EMPTY, kw_only=True, converter=freeze_object)
+    provider_data: Mapping[str, Any] = field(default=EMPTY, kw_only=True, converter=freeze_object)
+    """What a provider must be sent back, such as thinking signatures, under its own name."""
+    depth: int = field(default=0, kw_only=True)
+    """In a page of messages, how many sub-agents down this one is."""
+
+
+@frozen
+class MessagePage:
+    """One page of a thread's messages."""
+
+    messages: tuple[Message, ...]
+    total: int
+    has_more: bool

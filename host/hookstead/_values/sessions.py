@@ -1,0 +1,52 @@
+"""Who is calling, and how a turn ended."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from .calls import Approval
+from .models import Usage
+
+TurnStatus = Literal["completed", "blocked", "waiting", "stopped", "failed"]
+
+
+@frozen(kw_only=True)
+class Session:
+    """The conversation that a hook or a tool is called for."""
+
+    id: str
+    """The id of the thread that records this session."""
+    agent: str
+    cwd: str
+    runtime: str = "hookstead"
+    """`hookstead`, `claude-code`, `codex` or `opencode`."""
+    parent: str | None = None
+    """For a sub-agent, the session that started it."""
+    environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False, eq=False)
+    """The caller's environment, for the commands that a plugin runs. It is never stored."""
+
+
+@frozen(kw_only=True)
+class TurnResult:
+    """How a turn ended. Unless it completed, `text` says why not."""
+
+    thread: str
+    status: TurnStatus
+    text: str
+    output: Any = None
+    """The answer as an instance of the agent's output type, if it has one."""
+    usage: Usage = Usage()
+    approvals: tuple[Approval, ...] = ()
+    """What a waiting turn waits for."""
+
+
+@frozen(kw_only=True)
+class Effect:
+    """A scheduled effect that has not ended. `due` is in seconds since the epoch."""
+
+    id: str
+    name: str
+    args: Mapping[str, Any]
+    due: float
