@@ -1,0 +1,198 @@
+"""Each real client in a throw-away home, set up with the scripted model and no hooks."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import attrs
+
+from .replies import Call
+
+BINARIES = "HOOKSTEAD_TEST_CLIENTS"
+
+
+@attrs.frozen
+class Turn:
+    """How a headless turn ended. Clients exit 0 after a denial: judge by files and requests."""
+
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Client(ABC):
+    """A client living under `root`. Give `env` to any command that should share its home."""
+
+    name: str  # as `hookstead install` spells it
+    program: str
+
+    def __init__(self, root, model):
+        self.model = model
+        self.home, self.project, scratch = root / "home", root / "home/proj", root / "tmp"
+        self.project.mkdir(parents=True)
+        self.home.chmod(0o700)
+        scratch.mkdir()
+
+        # Nothing else is inherited, so a client cannot find the developer's own account.
+        node = Path(shutil.which("node") or "/usr/bin/node").parent
+        self.env = {"HOME": str(self.home), "TMPDIR": str(scratch), "PATH": f"{node}:{os.defpath}"}
+        self.configure()
+
+    @abstractmethod
+    def configure(self):
+        """Point the client at the scripted model, and switch off its other traffic."""
+
+    @abstractmethod
+    def arguments(self, prompt, resume, flags):
+        """The command line of one headless turn."""
+
+    @abstractmethod
+    def shell(self, command):
+        """The call with which this client's model runs `command`."""
+
+    def run(self, prompt="Go.", *, resume=False, flags=(), timeout=90):
+        """Run one turn; with `resume`, in the project's latest session."""
+        command = [self.binary, *self.arguments(prompt, resume, flags)]
+        # Files, not pipes: a daemon that a hook started may outlive the client.
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            process = subprocess.Popen(
+                command,
+                cwd=self.project,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            try:
+                process.wait(timeout)
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+            stdout.seek(0)
+            stderr.seek(0)
+            return Turn(process.returncode, stdout.read(), stderr.read())
+
+    @property
+    def binary(self):
+        folder = os.environ.get(BINARIES)
+        found = folder and shutil.which(self.program, path=folder)
+        if not found:
+            raise RuntimeError(f"Set {BINARIES} to the node_modules/.bin that has {self.program}.")
+        return Path(found).absolute()
+
+    def write(self, name, text):
+        """Create a file in the client's home."""
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+
+class ClaudeCode(Client):
+    name = "claude-code"
+    program = "claude"
+
+    def configure(self):
+        self.write(".claude/settings.json", json.dumps({"permissions": {"allow": ["Bash"]}}))
+        self.env |= {
+            "ANTHROPIC_API_KEY": "scripted",
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+        }
+
+    def arguments(self, prompt, resume, flags):
+        output = ["--output-format", "stream-json", "--verbose"]
+        session = ["--continue"] if resume else []
+        return ["--print", prompt, "--permission-mode", "acceptEdits", *output, *session, *flags]
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+
+class Codex(Client):
+    name = "codex"
+    program = "codex"
+
+    # Codex's own switch for automation. It lasts one run and writes no trust record.
+    trust_hooks = True
+
+    def configure(self):
+        self.env["SCRIPTED_API_KEY"] = "scripted"
+        self.write(".codex/config.toml", CODEX_CONFIG.format(url=self.model.url))
+
+    def arguments(self, prompt, resume, flags):
+        trust = ["--dangerously-bypass-hook-trust"] if self.trust_hooks else []
+        session = ["resume", "--last"] if resume else []
+        return ["exec", *session, "--skip-git-repo-check", *trust, *flags, prompt]
+
+    def shell(self, command):
+        return Call("exec_command", {"cmd": command})
+
+
+CODEX_CONFIG = """\
+model = "scripted"
+model_provider = "scripted"
+sandbox_mode = "workspace-write"
+check_for_update_on_startup = false
+
+[analytics]
+enabled = false
+
+[features]
+api_key_model_discovery = false
+apps = false
+daemon_auto_start = false
+plugins = false
+
+[model_providers.scripted]
+name = "Scripted"
+base_url = "{url}/v1"
+env_key = "SCRIPTED_API_KEY"
+wire_api = "responses"
+"""
+
+
+class OpenCode(Client):
+    name = "opencode"
+    program = "opencode"
+
+    def configure(self):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"apiKey": "scripted", "baseURL": f"{self.model.url}/v1"},
+            "models": {"scripted": {"limit": {"context": 200_000, "output": 8_000}}},
+        }
+        config = {
+            "model": "scripted/scripted",
+            "provider": {"scripted": provider},
+            "enabled_providers": ["scripted"],
+            "share": "disabled",
+        }
+        self.write(".config/opencode/opencode.json", json.dumps(config))
+        self.env |= {
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            # It tries to install its plugin types on start; offline, that fails at once.
+            "npm_config_offline": "true",
+        }
+
+    def arguments(self, prompt, resume, flags):
+        session = ["--continue"] if resume else ["--title", "Test"]
+        return ["run", "--format", "json", *session, *flags, prompt]
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run a command"})
+
+
+CLIENTS = (ClaudeCode, Codex, OpenCode)
