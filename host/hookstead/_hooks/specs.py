@@ -6,7 +6,8 @@ or `None` for no opinion. Besides those listed, every hook point offers:
 - `session`: the `Session`, which says who is calling;
 - `thread`: the `ThreadState`;
 - `log`: a structlog logger, bound to the plugin and the session;
-- `settings`: the plugin's own `Settings`, as configured for the session's project.
+- `settings`: the plugin's own `Settings`, as configured for the session's project;
+- `home`: the host's home folder, a `Path`, for the plugin's own files.
 
 Hooks run one after another, in a fixed order, and each sees what the one before left. A crash, a
 timeout and a wrong return type are all a *failure*. Each spec says what a failure does.
@@ -189,3 +190,8 @@ def register_commands(settings: Any, home: Path) -> "Iterable[Tool] | None":
 @hookspec
 def register_masks(settings: Any, home: Path) -> Iterable[Callable[[str], str]] | None:
     """Return fast functions that every string passes on its way to the journal, events and logs."""
+
+
+@hookspec
+def plugin_unload(settings: Any, home: Path) -> None:
+    """The host is closing: end the processes and threads that the plugin started."""

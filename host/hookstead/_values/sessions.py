@@ -24,6 +24,8 @@ class Session:
     """`hookstead`, `claude-code`, `codex` or `opencode`."""
     parent: str | None = None
     """For a sub-agent, the session that started it."""
+    project: str | None = None
+    """The root of the project around `cwd`, if the user trusts its config and hooks."""
     environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False, eq=False)
     """The caller's environment, for the commands that a plugin runs. It is never stored."""
 

@@ -5,9 +5,9 @@ Names that OpenCode also uses mean the same here. Keys are camelCase, as on the 
 
 from typing import Any, Literal, TypedDict
 
-from .calls import Kind, Status
-from .events import EventType
-from .sessions import TurnStatus
+from ._values.calls import Kind, Status
+from ._values.events import EventType
+from ._values.sessions import TurnStatus
 
 
 class Nothing(TypedDict):
@@ -118,8 +118,8 @@ class ToolEnded(TypedDict):
 class HookAnswer(TypedDict):
     plugin: str
     answer: str
-    """`deny`, `ask`, `rewrite`, `allow`, `amend`, `patch`, `decision`, `env`, `compaction`,
-    `messages` or `failure`."""
+    """`deny`, `ask`, `rewrite`, `allow`, `amend`, `patch`, `decision`, `turn-decision`, `env`,
+    `compaction`, `messages` or `failure`."""
     detail: dict[str, Any]
     ms: float
     enforced: bool

@@ -1,0 +1,201 @@
+"""Configuration: the system's, the user's and the project's files, read as one."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from attrs import field, fields_dict, frozen, validators
+
+from .._values.convert import structure
+from .._values.errors import InvalidError
+
+T = TypeVar("T")
+
+_SYSTEM_CONFIG = Path("/etc/hookstead/config.toml")
+_PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")
+
+
+def default_home() -> Path:
+    if home := os.environ.get("HOOKSTEAD_HOME"):
+        return Path(home).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("hookstead")
+
+
+def system_config() -> Path:
+    # The variable only stands in where there is no such file, so a user cannot step around one.
+    if _SYSTEM_CONFIG.exists():
+        return _SYSTEM_CONFIG
+    return Path(os.environ.get("HOOKSTEAD_SYSTEM_CONFIG") or _SYSTEM_CONFIG)
+
+
+@frozen(kw_only=True)
+class Policy:
+    """The keys of a plugin's table that are the host's own."""
+
+    enabled: bool = True
+    required: bool = False
+    on_error: Literal["closed", "open"] = "closed"
+    mode: Literal["enforce", "shadow"] = "enforce"
+    timeout: float | None = field(
+        default=None, validator=validators.optional([validators.gt(0), validators.le(86_400)])
+    )
+
+
+@frozen(kw_only=True)
+class DaemonOptions:
+    host: str = "127.0.0.1"
+    port: int | None = field(
+        default=None, validator=validators.optional([validators.ge(0), validators.le(65_535)])
+    )
+    allowed_hosts: tuple[str, ...] = ()
+    rate_limit: int = field(default=2000, validator=validators.ge(1))
+    lease: float = field(default=15.0, validator=validators.gt(0))
+    drain: float = field(default=30.0, validator=validators.ge(0))
+    retention_days: float = field(default=90.0, validator=validators.ge(0))
+    retention_mb: float = field(default=2000.0, validator=validators.ge(0))
+
+
+@frozen(kw_only=True)
+class ClusterOptions:
+    temporal: str
+    namespace: str = "default"
+    task_queue: str = "hookstead"
+
+
+@frozen(kw_only=True)
+class CentralOptions:
+    url: str
+    token_file: str | None = None
+
+
+@frozen(kw_only=True)
+class Options:
+    """Everything in a config file."""
+
+    model: str | None = None
+    max_steps: int = field(default=50, validator=validators.ge(0))
+    context_window: int | None = field(
+        default=None, validator=validators.optional(validators.ge(100))
+    )
+    store: str | None = None
+    daemon: DaemonOptions = DaemonOptions()
+    cluster: ClusterOptions | None = None
+    central: CentralOptions | None = None
+    plugins: Mapping[str, Mapping[str, Any]] = field(factory=dict)
+
+
+@frozen
+class Layer:
+    source: str
+    data: Mapping[str, Any]
+    level: Literal["system", "user", "project"] = "user"
+
+
+def decode(content: bytes, source: object) -> str:
+    """Return a typed file's text, however its editor saved it."""
+    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    try:
+        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeError:
+        raise InvalidError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content; a missing file is empty."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_toml(content: bytes, source: object) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(content, source))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidError(f"{source} is not valid TOML: {error}. Mend that line.") from None
+
+
+def own_layers(home: Path, overrides: Mapping[str, Any] | None = None) -> list[Layer]:
+    """The layers that do not depend on a project."""
+    system, user = system_config(), home / "config.toml"
+    return [
+        Layer(str(system), parse_toml(read_bytes(system), system), "system"),
+        Layer(str(user), parse_toml(read_bytes(user), user)),
+        Layer("the Host's config", overrides or {}),
+    ]
+
+
+class Config:
+    """The layers merged. A later layer wins key by key, except over a required plugin."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.notices: list[str] = []
+        self.policies: dict[str, Policy] = {}
+        """By plugin, in the order in which config first names them."""
+        self._tables: dict[str, list[Layer]] = {}
+
+        merged: dict[str, Any] = {}
+        for layer in layers:
+            _check(layer)
+            for key, value in layer.data.items():
+                merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+            for name, table in layer.data.get("plugins", {}).items():
+                self._add(name, Layer(layer.source, table, layer.level))
+        self.options = structure(merged, Options)
+
+    def _add(self, name: str, table: Layer) -> None:
+        if self.is_required(name):
+            if table.data:
+                self.notices.append(
+                    f"[plugins.{name}] in {table.source} is ignored: the system requires that plugin."
+                )
+            return
+        if "required" in table.data and table.level != "system":
+            raise InvalidError(f"{table.source}: only {system_config()} can set `required`.")
+        self._tables.setdefault(name, []).append(table)
+        self.policies[name] = self._read(name, Policy, host_keys=True)
+
+    def is_required(self, name: str) -> bool:
+        return name in self.policies and self.policies[name].required
+
+    def settings(self, name: str, kind: type[T]) -> T:
+        return self._read(name, kind, host_keys=False)
+
+    def _read(self, name: str, kind: type[T], *, host_keys: bool) -> T:
+        data, sources = {}, {}
+        for table in self._tables.get(name, []):
+            for key, value in table.data.items():
+                if (key in fields_dict(Policy)) == host_keys:
+                    data[key], sources[key] = value, table.source
+        try:
+            return structure(data, kind)
+        except InvalidError as error:
+            raise self._located(name, str(error), sources) from None
+
+    def _located(self, name: str, fault: str, sources: Mapping[str, str]) -> InvalidError:
+        import difflib
+
+        key = fault.partition(":")[0].partition(".")[0].partition("[")[0]
+        if fault.startswith(f"{key}: unknown key"):
+            for nearest in difflib.get_close_matches(key, fields_dict(Policy), n=1, cutoff=0.75):
+                fault = f"{key}: unknown key. Did you mean {nearest!r}?"
+        files = [table.source for table in self._tables.get(name, [])] or ["config.toml"]
+        return InvalidError(f"{sources.get(key, files[-1])}: [plugins.{name}] {fault}")
+
+
+def _check(layer: Layer) -> None:
+    try:
+        structure(layer.data, Options)
+    except InvalidError as error:
+        raise InvalidError(f"{layer.source}: {error}") from None
+    if layer.level == "project" and (keys := layer.data.keys() - _PROJECT_KEYS):
+        raise InvalidError(
+            f"{layer.source}: a project cannot set {min(keys)!r}. Move it to your config.toml."
+        )

@@ -1,0 +1,305 @@
+"""Running one point's hooks in order, under the failure rules.
+
+pluggy's own call loop is not used: it awaits nothing, and one exception skips the rest.
+"""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from time import perf_counter
+from typing import Any, Protocol
+
+from attrs import field, frozen
+
+from .._values.answers import Deny, Rewrite
+from .._values.calls import ToolCall
+from .._values.errors import describe
+from .._values.outcomes import Answer, Failure, Outcome
+from . import merge
+from .deadline import LateError, finish
+from .points import Point
+from .workers import MAX_ABANDONED, Workers
+
+DEFAULT_TIMEOUT = 30.0
+
+
+@frozen(kw_only=True, eq=False)
+class Hook:
+    """One implementation, with its plugin's policy."""
+
+    plugin: str
+    function: Callable[..., Any]
+    arguments: tuple[str, ...] = ()
+    """The arguments that it takes, of those that are the same for every hook."""
+    own: tuple[str, ...] = ()
+    """Which of `thread`, `log` and `settings` it takes."""
+    is_async: bool = True
+    is_group: bool = False
+    """Stands for all of a remote executor's hooks, and returns their `Outcome`."""
+    rank: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    fail_open: bool = False
+    shadow: bool = False
+    settings: Any = field(default=None, repr=False)
+
+
+class Writes(Protocol):
+    def close(self, *, keep: bool) -> None:
+        """Refuse later writes. Those not yet committed are kept or dropped."""
+
+
+class Caller(Protocol):
+    """What a dispatch needs from whoever runs the action."""
+
+    @property
+    def workers(self) -> Workers: ...
+
+    def open(self, plugin: str) -> tuple[Any, Writes]:
+        """Return the `thread` for one hook call, and the handle on its writes."""
+
+    def log(self, plugin: str) -> Any: ...
+
+    def view(self, call: ToolCall) -> ToolCall:
+        """Return a rewritten call with its `kind` and `paths` made true again."""
+
+
+async def dispatch(
+    point: Point,
+    hooks: Sequence[Hook],
+    args: dict[str, Any],
+    caller: Caller,
+    *,
+    final: bool = False,
+) -> Outcome:
+    """Run the hooks and merge their answers. If `final`, the call can no longer be rewritten."""
+    started = perf_counter()
+    run = _Dispatch(point, args, caller, final)
+    await run.through(hooks)
+    if run.stale and not any(a.enforced and type(a.value) in (Deny, Failure) for a in run.answers):
+        run.final = True
+        await run.through(hooks[: run.stale])
+
+    ms = (perf_counter() - started) * 1000
+    if not run.answers:
+        return Outcome(point.name, (), run.calls, ms)
+    enforced = [answer for answer in run.answers if answer.enforced]
+    failures = [answer.value.reason for answer in enforced if type(answer.value) is Failure]
+    merged = point.merge(enforced, args) if point.merge and enforced else None
+    return Outcome(
+        point.name, tuple(run.answers), run.calls, ms, merged, next(iter(failures), None)
+    )
+
+
+class _Dispatch:
+    __slots__ = ("answers", "args", "caller", "calls", "final", "point", "stale")
+
+    def __init__(self, point: Point, args: dict[str, Any], caller: Caller, final: bool) -> None:
+        self.point, self.args, self.caller, self.final = point, args, caller, final
+        self.answers: list[Answer] = []
+        self.calls = 0
+        self.stale = 0
+        """How many hooks, from the first, saw a form of the call that was then rewritten."""
+
+    async def through(self, hooks: Sequence[Hook]) -> None:
+        args, resume_at = self.args, 0
+        for index, hook in enumerate(hooks):
+            if index < resume_at:
+                continue
+            if not hook.is_async:
+                resume_at = await _Hop(self, hooks, index).run()
+                continue
+            if hook.is_group:
+                self.accept_group(index, await hook.function(args, self.caller, self.final))
+                continue
+
+            writes, started = None, perf_counter()
+            try:
+                if hook.own:
+                    taken, writes = self.arguments(hook)
+                else:
+                    taken = {name: args[name] for name in hook.arguments}
+                coroutine = hook.function(**taken)
+                try:
+                    waiting = coroutine.send(None)
+                except StopIteration as stop:
+                    value = stop.value
+                else:
+                    value = await finish(coroutine, waiting, hook.timeout)
+            except BaseException as error:
+                value = self.caught(hook, error, writes)
+            self.accept(index, hook, value, perf_counter() - started, writes)
+
+    def arguments(self, hook: Hook) -> tuple[dict[str, Any], Writes | None]:
+        taken, writes = {name: self.args[name] for name in hook.arguments}, None
+        if "thread" in hook.own:
+            taken["thread"], writes = self.caller.open(hook.plugin)
+        if "log" in hook.own:
+            taken["log"] = self.caller.log(hook.plugin)
+        if "settings" in hook.own:
+            taken["settings"] = hook.settings
+        return taken, writes
+
+    def caught(self, hook: Hook, error: BaseException, writes: Writes | None) -> Failure:
+        """Return an async hook's error as its failure, unless the whole action is ending."""
+        if isinstance(error, KeyboardInterrupt | GeneratorExit) or is_cancelling(error):
+            if writes:
+                writes.close(keep=False)
+            raise error
+        return self.late(hook) if isinstance(error, LateError) else self.crashed(hook, error)
+
+    def failure(self, hook: Hook, cause: str) -> Failure:
+        return Failure(f"Plugin {hook.plugin!r} failed in {self.point.name}: {cause}")
+
+    def late(self, hook: Hook) -> Failure:
+        advice = "Mend it, or raise `timeout` in its config table."
+        return self.failure(hook, f"it took over {hook.timeout:g} s. {advice}")
+
+    def crashed(self, hook: Hook, error: BaseException) -> Failure:
+        self.caller.log(hook.plugin).debug("hook crashed", exc_info=error)
+        if "result" in self.args or "message" in self.args:
+            # The text of the error may quote the secret that this hook was to remove.
+            return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")
+        return self.failure(hook, describe(error))
+
+    def accept(
+        self, index: int, hook: Hook, value: Any, seconds: float, writes: Writes | None
+    ) -> None:
+        self.calls += 1
+        if seconds > hook.timeout:
+            value = self.late(hook)
+        elif value is not None and type(value) is not Failure:
+            value = self.checked(hook, value)
+        failed = type(value) is Failure
+        if writes:
+            writes.close(keep=not failed and not hook.shadow)
+        if value is None:
+            return
+        if failed:
+            self.caller.log(hook.plugin).warning(value.reason)
+        skipped = failed and (hook.fail_open or self.point.merge is None)
+        answer = Answer(hook.plugin, value, seconds * 1000, not (hook.shadow or skipped))
+        if self.add(answer):
+            self.stale = index + 1
+
+    def accept_group(self, index: int, outcome: Outcome) -> None:
+        self.calls += outcome.calls
+        for answer in outcome.answers:
+            if self.add(answer):
+                self.stale = index  # The group has had its own second pass.
+
+    def add(self, answer: Answer) -> bool:
+        """Record an answer and pass its change on. Return whether it rewrote the call."""
+        rewrites = type(answer.value) is Rewrite
+        if rewrites and (self.final or answer.value.args == self.args["call"].args):
+            return False
+        self.answers.append(answer)
+        if answer.enforced:
+            merge.chain(answer.value, self.args, self.caller.view)
+        return rewrites and answer.enforced
+
+    def checked(self, hook: Hook, value: Any) -> Any:
+        if not isinstance(value, self.point.answers):
+            if inspect.iscoroutine(value):
+                value.close()
+            names = ", ".join(kind.__name__ for kind in self.point.answers)
+            expected = f"{names} or None" if names else "None"
+            return self.failure(hook, f"it returned {type(value).__name__}. Return {expected}.")
+        try:
+            return merge.checked(value, self.args)
+        except Exception as error:
+            return self.failure(hook, describe(error))
+
+
+def is_cancelling(error: BaseException) -> bool:
+    """Tell a cancel of this task from a `CancelledError` that some plugin's code let out."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and bool(task and task.cancelling())
+
+
+class _Hop:
+    """Consecutive sync hooks, run on one worker while the loop keeps the time."""
+
+    def __init__(self, run: _Dispatch, hooks: Sequence[Hook], index: int) -> None:
+        self._run, self._hooks = run, hooks
+        self._lock = threading.Lock()
+        self._abandoned = False
+        # The hook that is running, which both threads look at.
+        self._index, self._started = index, perf_counter()
+        self._writes: Writes | None = None
+        self._inside = False
+
+    async def run(self) -> int:
+        """Return the index of the first hook that is still to run."""
+        future = self._run.caller.workers.submit(self._work)
+        self._watch(future)
+        try:
+            pending = await future
+        except asyncio.CancelledError:
+            with self._lock:
+                self._abandon()
+            raise
+        finally:
+            self._timer.cancel()
+        if pending is not None:
+            await self._finish(pending)
+        return self._index
+
+    def _work(self) -> Awaitable[Any] | None:
+        run = self._run
+        while self._index < len(self._hooks) and not self._hooks[self._index].is_async:
+            with self._lock:
+                if self._abandoned:
+                    return None
+                hook, self._started, self._inside = self._hooks[self._index], perf_counter(), True
+                taken, self._writes = run.arguments(hook)
+            try:
+                if run.caller.workers.abandoned.get(hook.plugin, 0) >= MAX_ABANDONED:
+                    value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
+                else:
+                    value = hook.function(**taken)
+            except BaseException as error:
+                value = run.crashed(hook, error)
+            with self._lock:
+                self._inside = False
+                if self._abandoned:
+                    run.caller.workers.abandoned[hook.plugin] -= 1
+                    return None
+                if value is not None and inspect.isawaitable(value):
+                    return value  # A lambda around an async function: the loop takes over.
+                self._accept(value)
+        return None
+
+    def _accept(self, value: Any) -> None:
+        hook, seconds = self._hooks[self._index], perf_counter() - self._started
+        self._run.accept(self._index, hook, value, seconds, self._writes)
+        self._index, self._writes = self._index + 1, None
+
+    def _abandon(self) -> None:
+        if self._inside and not self._abandoned:
+            self._run.caller.workers.abandoned[self._hooks[self._index].plugin] += 1
+        self._abandoned = True
+        if self._writes:
+            self._writes.close(keep=False)
+
+    def _watch(self, future: asyncio.Future[Any]) -> None:
+        with self._lock:
+            wait = min([hook.timeout for hook in self._hooks[self._index :]], default=1.0)
+            if self._inside and not future.done():
+                hook = self._hooks[self._index]
+                left = self._started + hook.timeout - perf_counter()
+                if left <= 0:
+                    self._abandon()
+                    self._accept(self._run.late(hook))
+                    future.set_result(None)
+                    return
+                wait = min(wait, left)
+        self._timer = future.get_loop().call_later(wait, self._watch, future)
+
+    async def _finish(self, pending: Awaitable[Any]) -> None:
+        hook = self._hooks[self._index]
+        try:
+            value = await asyncio.wait_for(pending, hook.timeout)
+        except BaseException as error:
+            value = self._run.caught(hook, error, self._writes)
+        self._accept(value)

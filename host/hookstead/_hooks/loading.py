@@ -1,0 +1,164 @@
+"""Deciding which plugins count for a project, and loading them in their fixed order."""
+
+import contextlib
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from .._values.answers import Deny
+from .._values.errors import HooksteadError, suggest
+from . import discovery, projects
+from .agents import Agent
+from .config import Config, Layer, Policy, own_layers, parse_toml, read_bytes, system_config
+from .discovery import Candidate
+from .dispatch import Hook
+from .files import write_atomically
+from .plugin_set import PluginSet
+from .plugins import Plugin, activate
+from .points import POINTS
+from .projects import Project
+from .registry import Registry
+
+_SET_UP_SECONDS = 15.0
+
+
+@frozen(kw_only=True)
+class Loader:
+    """What a host was made with. It loads one `PluginSet` for each project."""
+
+    home: Path
+    log: Any
+    agents: Sequence[Agent] = ()
+    plugins: Mapping[str, object] = field(factory=dict)
+    overrides: Mapping[str, Any] | None = None
+    discover: bool = True
+
+    def fingerprint(self, root: Path | None) -> tuple[object, ...]:
+        """Return a value that changes when `load` could give another result."""
+        paths = [system_config(), self.home / "config.toml"]
+        paths += projects.plugin_files(self.home / "plugins")
+        if root:
+            paths += [projects.trust_record(root, self.home), *projects.project_files(root)]
+        return tuple((path, stamp(path)) for path in paths)
+
+    def load(self, root: Path | None) -> PluginSet:
+        layers = own_layers(self.home, self.overrides)
+        project = Project.read(root) if root else None
+        trusted = project if project and project.is_trusted(self.home) else None
+        if trusted:
+            path = trusted.root / projects.CONFIG
+            layers.append(
+                Layer(str(path), parse_toml(trusted.files.get(path, b""), path), "project")
+            )
+        config = Config(layers)
+
+        registry = Registry()
+        candidates = self._candidates(config, trusted)
+        names = [*config.policies, *sorted(candidates.keys() - config.policies.keys())]
+        plugins = [self._plugin(name, candidates, config, registry) for name in names]
+        if project and not trusted:
+            plugins += _untrusted(project, config)
+        loaded = PluginSet(
+            config, plugins, self.agents, registry, trusted.root if trusted else None
+        )
+        for plugin in plugins:
+            self._keep_closed(plugin, candidates.get(plugin.name), config)
+        return loaded
+
+    def _candidates(self, config: Config, project: Project | None) -> dict[str, Candidate]:
+        found = {c.name: c for c in discovery.installed() if self.discover or c.built_in}
+        for path in projects.plugin_files(system_config().parent / "plugins"):
+            found[path.stem] = discovery.from_file(path, functools.partial(read_bytes, path))
+
+        nearer = [
+            discovery.from_file(path, functools.partial(read_bytes, path))
+            for path in projects.plugin_files(self.home / "plugins")
+        ]
+        if project:
+            nearer += [
+                discovery.from_file(path, functools.partial(project.files.__getitem__, path))
+                for path in project.plugins
+            ]
+        nearer += [
+            Candidate(name=name, origin="the Host's plugins", load=lambda given=given: given)  # type: ignore[misc]
+            for name, given in self.plugins.items()
+        ]
+        for candidate in nearer:
+            if config.is_required(candidate.name):
+                config.notices.append(
+                    f"{candidate.origin} is ignored: it would shadow the required plugin "
+                    f"{candidate.name!r}."
+                )
+            else:
+                found[candidate.name] = candidate
+        return found
+
+    def _plugin(
+        self, name: str, candidates: Mapping[str, Candidate], config: Config, registry: Registry
+    ) -> Plugin:
+        policy, candidate = config.policies.get(name), candidates.get(name)
+        plugin = Plugin(name=name, policy=policy or Policy())
+        if candidate:
+            plugin.origin, plugin.version = candidate.origin, candidate.version
+        if not plugin.policy.enabled or (candidate and candidate.opt_in and not policy):
+            return evolve(plugin, status="inactive")
+        if candidate is None:
+            error = f"It is named in config, but is not installed. {suggest(name, candidates)}"
+            return evolve(plugin, status="failed", error=error)
+
+        def set_up() -> Plugin:
+            # On a copy, since a set-up that is given up on may still finish later.
+            copy = evolve(plugin, hooks={}, registered={})
+            return activate(copy, candidate.load(), registry, config, self.home, self.log)
+
+        try:
+            return discovery.within(max(_SET_UP_SECONDS, plugin.policy.timeout or 0), set_up)
+        except HooksteadError as error:
+            return evolve(plugin, status="failed", error=str(error))
+
+    def _keep_closed(self, plugin: Plugin, candidate: Candidate | None, config: Config) -> None:
+        """Let a broken guard deny tool calls. A working one is noted, in case it breaks."""
+        note = self.home / "deciding" / plugin.name.replace("/", "_")
+        if plugin.status == "active":
+            decides = any(POINTS[name].merge for name in plugin.points)
+            if plugin.name not in self.plugins and decides != note.exists():
+                with contextlib.suppress(HooksteadError, OSError):
+                    write_atomically(note, "") if decides else note.unlink()
+            return
+        if plugin.status != "failed" or plugin.policy.on_error == "open":
+            return
+        named = plugin.name in config.policies
+        if named or note.exists() or (candidate and discovery.looks_deciding(candidate)):
+            denial = Deny(
+                f"Plugin {plugin.name!r} could not load, so tool calls are denied. {plugin.error} "
+                f"Mend it, or run `hookstead plugins disable {plugin.name}`."
+            )
+
+            async def deny() -> Deny:
+                return denial
+
+            shadow = plugin.policy.mode == "shadow"
+            plugin.hooks = {
+                "tool.execute.before": [Hook(plugin=plugin.name, function=deny, shadow=shadow)]
+            }
+
+
+def _untrusted(project: Project, config: Config) -> list[Plugin]:
+    advice = "is not trusted as it stands. Read its files, then run `hookstead trust`."
+    if project.plugins or project.root / projects.CONFIG in project.files:
+        config.notices.append(f"The project {project.root} {advice}")
+    return [
+        Plugin(name=path.stem, origin=str(path), status="inactive", error=f"Its project {advice}")
+        for path in project.plugins
+    ]
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size, status.st_ino

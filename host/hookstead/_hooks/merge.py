@@ -1,0 +1,178 @@
+"""How answers chain from hook to hook, and merge into one. All of it is pure."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from attrs import evolve
+
+from .._values import answers as answer_types
+from .._values.answers import Allow, Amend, Ask, Compaction, Decision, Deny, Rewrite, TurnDecision
+from .._values.calls import ToolCall, ToolResult
+from .._values.convert import plain
+from .._values.data import freeze
+from .._values.errors import InvalidError
+from .._values.messages import Message
+from .._values.outcomes import (
+    Answer,
+    Failure,
+    Messages,
+    Objection,
+    Patches,
+    Review,
+    SignedPatch,
+    Variables,
+    Verdict,
+)
+
+Args = Mapping[str, Any]
+
+
+def checked(value: Any, args: Args) -> Any:
+    """Return a hook's answer in the form that is merged. Refuse one that cannot be obeyed."""
+    match value:
+        case Mapping():
+            for name, text in answer_types.variables(value).items():
+                if not name or "=" in name or "\0" in name + text:
+                    raise InvalidError(f"{name!r} cannot be set as an environment variable.")
+            return Variables(dict(value))
+        case Message():
+            return Messages((value,))
+        case list() | tuple():
+            if not all(isinstance(item, Message) for item in value):
+                raise InvalidError("Return a list of Message, or None.")
+            return Messages(tuple(value))
+        case Decision():
+            # A mistyped id would let the call through in silence.
+            proposed = {call.id for call in args["tool_calls"]}
+            if unknown := {*value.deny, *value.approve} - proposed:
+                raise InvalidError(f"No proposed call has the id {min(unknown)!r}. Use call.id.")
+        case TurnDecision(output=output) if output is not None:
+            if args["output"] is None:
+                raise InvalidError("The agent has no output schema. Replace `text` instead.")
+            freeze(plain.unstructure(output))
+    return value
+
+
+def chain(value: Any, args: dict[str, Any], view: Callable[[ToolCall], ToolCall]) -> None:
+    """Change `args` so that the next hook sees what this answer left."""
+    match value:
+        case Rewrite():
+            args["call"] = view(evolve(args["call"], args=value.args))
+        case Decision() | TurnDecision():
+            if value.text is not None:
+                args["text"] = value.text
+            if isinstance(value, TurnDecision) and value.output is not None:
+                args["output"] = value.output
+        case Amend(text=str(text)):
+            args["result"] = with_text(args["result"], text)
+        case Failure() if "result" in args:
+            args["result"] = with_text(args["result"], _withheld(value))
+        case Messages((changed,)) if "message" in args:
+            args["message"] = evolve(
+                args["message"],
+                content=changed.content,
+                silent=changed.silent,
+                metadata=changed.metadata,
+            )
+        case Messages():
+            args["messages"] = value.messages
+
+
+def with_text(result: ToolResult, text: str) -> ToolResult:
+    if result.status == "success":
+        return ToolResult("success", text)
+    return ToolResult(result.status, error=text)
+
+
+def _withheld(failure: Failure) -> str:
+    # Not the reason, which is often an exception that quotes the very result.
+    return f"The result was withheld: {failure.reason.partition(': ')[0]}."
+
+
+def _of(kind: Any, answers: Iterable[Answer]) -> list[Answer]:
+    return [answer for answer in answers if isinstance(answer.value, kind)]
+
+
+def _joined(reasons: Iterable[tuple[str, str | None]]) -> Objection | None:
+    given = dict.fromkeys((plugin, reason) for plugin, reason in reasons if reason is not None)
+    if not given:
+        return None
+    plugins = tuple(dict.fromkeys(plugin for plugin, _ in given))
+    return Objection("\n".join(dict.fromkeys(reason for _, reason in given)), plugins)
+
+
+def _block(answers: Sequence[Answer]) -> str | None:
+    objection = _joined(
+        (a.plugin, a.value.reason if isinstance(a.value, Failure) else a.value.block)
+        for a in answers
+    )
+    return objection.reason if objection else None
+
+
+def verdict(answers: Sequence[Answer], args: Args) -> Verdict:
+    call = args["call"]
+    if denial := _joined((a.plugin, a.value.reason) for a in _of(Deny | Failure, answers)):
+        return Verdict(call, "deny", denial.reason, denial.plugins)
+    if question := _joined((a.plugin, a.value.reason) for a in _of(Ask, answers)):
+        return Verdict(call, "ask", question.reason, question.plugins)
+    # An allow holds only for the form that it was given for.
+    last = _of(Allow | Rewrite, answers)[-1]
+    return Verdict(call, "allow" if isinstance(last.value, Allow) else None)
+
+
+def patches(answers: Sequence[Answer], args: Args) -> Patches:
+    signed = (SignedPatch(a.plugin, a.value) for a in answers if not isinstance(a.value, Failure))
+    return Patches(tuple(signed), _block(answers))
+
+
+def review(answers: Sequence[Answer], args: Args) -> Review:
+    decisions = _of(Decision | TurnDecision, answers)
+
+    def by_call(field: str) -> dict[str, Objection]:
+        named = [(a.plugin, getattr(a.value, field)) for a in _of(Decision, answers)]
+        objections = {
+            id: _joined((plugin, reasons.get(id)) for plugin, reasons in named)
+            for _, ids in named
+            for id in ids
+        }
+        return {id: objection for id, objection in objections.items() if objection}
+
+    has_text = any(a.value.text is not None for a in decisions)
+    has_output = any(a.value.output is not None for a in _of(TurnDecision, answers))
+    return Review(
+        text=args["text"] if has_text else None,
+        output=freeze(plain.unstructure(args["output"])) if has_output else None,
+        deny=by_call("deny"),
+        approve=by_call("approve"),
+        retry=_joined((a.plugin, a.value.retry) for a in decisions),
+        block=_block(answers),
+    )
+
+
+def amendment(answers: Sequence[Answer], args: Args) -> Amend:
+    if failures := _of(Failure, answers):
+        return Amend(text=_withheld(failures[0].value))
+    replaced = any(a.value.text is not None for a in answers)
+    context = "\n\n".join(a.value.context for a in answers if a.value.context)
+    return Amend(text=args["result"].text if replaced else None, context=context or None)
+
+
+def variables(answers: Sequence[Answer], args: Args) -> dict[str, str]:
+    return {k: v for a in _of(Variables, answers) for k, v in a.value.values.items()}
+
+
+def compaction(answers: Sequence[Answer], args: Args) -> Compaction:
+    given = [answer.value for answer in _of(Compaction, answers)]
+    prompts = [value.prompt for value in given if value.prompt]
+    return Compaction(
+        context=[line for value in given for line in value.context],
+        prompt=prompts[-1] if prompts else None,
+    )
+
+
+def message(answers: Sequence[Answer], args: Args) -> Any:
+    return args["message"]
+
+
+def messages(answers: Sequence[Answer], args: Args) -> Any:
+    return args["messages"]

@@ -1,0 +1,78 @@
+"""A project's own config and plugins, which count only while the user trusts them."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from .config import read_bytes
+from .files import write_atomically
+
+CONFIG = "hookstead.toml"
+PLUGINS = ".hookstead/plugins"
+
+# Other clients' hooks are code too, and a plugin can run them.
+_FOREIGN = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json")
+_FOREIGN_FOLDERS = (".claude/hooks", ".codex/hooks", ".opencode/plugin", ".opencode/plugins")
+
+
+def find_root(cwd: Path, home: Path) -> Path | None:
+    """Return the nearest folder, from `cwd` up, that has files to trust."""
+    for folder in (cwd, *cwd.parents):
+        names = [CONFIG] if folder / ".hookstead" == home else [CONFIG, PLUGINS]
+        if folder != Path.home():  # There, the clients' files are the user's own.
+            names += [*_FOREIGN, *_FOREIGN_FOLDERS]
+        try:
+            if any((folder / name).exists() for name in names):
+                return folder
+        except (OSError, ValueError):
+            continue
+    return None
+
+
+def plugin_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
+
+
+def project_files(root: Path) -> list[Path]:
+    paths = [root / CONFIG, *plugin_files(root / PLUGINS)]
+    if root != Path.home():
+        paths += [root / name for name in _FOREIGN]
+        for folder in _FOREIGN_FOLDERS:
+            found = (root / folder).rglob("*")
+            paths += sorted(p for p in found if not {"node_modules", "__pycache__"} & {*p.parts})
+    return [path for path in paths if path.is_file()]
+
+
+@frozen
+class Project:
+    """The files as read once, so that what is run is what was checked."""
+
+    root: Path
+    files: Mapping[Path, bytes]
+
+    @classmethod
+    def read(cls, root: Path) -> "Project":
+        return cls(root, {path: read_bytes(path) for path in project_files(root)})
+
+    @property
+    def plugins(self) -> list[Path]:
+        return [path for path in self.files if path.parent == self.root / PLUGINS]
+
+    def record(self, home: Path) -> Path:
+        return trust_record(self.root, home)
+
+    def is_trusted(self, home: Path) -> bool:
+        return read_bytes(self.record(home)) == self._listing()
+
+    def trust(self, home: Path) -> None:
+        write_atomically(self.record(home), self._listing())
+
+    def _listing(self) -> bytes:
+        lines = [f"{hashlib.sha256(data).hexdigest()} {str(p)!a}" for p, data in self.files.items()]
+        return "\n".join([ascii(str(self.root)), *lines, ""]).encode()
+
+
+def trust_record(root: Path, home: Path) -> Path:
+    return home / "trust" / hashlib.sha256(bytes(root)).hexdigest()[:32]

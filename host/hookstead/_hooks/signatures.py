@@ -1,0 +1,40 @@
+"""Which of a hook's arguments a function takes."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._values.errors import InvalidError, suggest
+
+
+def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str) -> list[str]:
+    """Unlike pluggy, count keyword-only parameters and those with a default."""
+    import difflib
+
+    if not callable(function):
+        raise InvalidError(f"The {hook} hook must be a function, not {type(function).__name__}.")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise InvalidError(f"The {hook} hook is a generator. Return its answer; do not yield.")
+
+    taken = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        if parameter.kind is parameter.POSITIONAL_ONLY:
+            raise InvalidError(f"The {hook} hook gets {name!r} by name. Remove the `/`.")
+        if name in offered:
+            taken.append(name)
+        elif parameter.default is parameter.empty or (
+            # `cal=None` is a slip, which would leave a guard blind; `limit=3` is the author's own.
+            parameter.default is None and difflib.get_close_matches(name, offered, cutoff=0.8)
+        ):
+            raise InvalidError(
+                f"The {hook} hook has no argument {name!r}. {suggest(name, offered)}"
+            )
+    return taken
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )

@@ -1,0 +1,75 @@
+"""Threads for sync hooks and tools.
+
+They are daemon threads. `concurrent.futures` joins its own at exit, so one hung hook would keep
+the process alive.
+"""
+
+import asyncio
+import contextlib
+import contextvars
+import queue
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 60
+MAX_ABANDONED = 8
+"""Hung threads that one plugin may leave behind. Past this, its sync hooks fail at once."""
+
+
+class Workers:
+    """A pool that grows on demand, so that a sync tool can wait for another."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+        self._closed = False
+        self.abandoned: Counter[str] = Counter()
+
+    def submit(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
+        context = contextvars.copy_context()
+
+        def settle(setter: Callable[[Any], None], value: Any) -> None:
+            if not future.done():
+                setter(value)
+
+        def job() -> None:
+            try:
+                outcome: Any = future.set_result, context.run(function)
+            except Exception as error:
+                # A future cannot carry StopIteration.
+                stop = isinstance(error, StopIteration)
+                outcome = future.set_exception, RuntimeError("StopIteration") if stop else error
+            except BaseException as error:
+                outcome = future.set_exception, RuntimeError(repr(error))
+            self._idle.release()
+            with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
+                loop.call_soon_threadsafe(settle, *outcome)
+
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="hookstead-worker", daemon=True).start()
+        self._jobs.put(job)
+        return future
+
+    def _serve(self) -> None:
+        while not self._closed:
+            try:
+                job = self._jobs.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+                continue
+            if job is None:
+                return
+            job()
+            del job
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle.acquire(blocking=False):
+            self._jobs.put(None)

@@ -1,0 +1,1 @@
+"""Runs the engine's actions: the `Host`, its threads, executors and schedulers."""

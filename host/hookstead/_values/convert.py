@@ -1,0 +1,174 @@
+"""Typed values to and from JSON data, strictly, with errors that say where."""
+
+import datetime
+import enum
+import types
+import typing
+import uuid
+from collections.abc import Callable, Mapping, Sequence, Set
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from .data import FrozenDict, FrozenList, thaw
+from .errors import InvalidError, suggest
+
+T = TypeVar("T")
+
+_JSON_NAMES: dict[type, str] = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table of keys and values",
+}
+
+
+def _wrong(kind: type, value: object) -> InvalidError:
+    return InvalidError(f"expected {_JSON_NAMES[kind]}, not {value!r:.60}")
+
+
+def _primitive(value: Any, kind: type) -> Any:
+    # Left alone, cattrs would read "false" as True and None as "None".
+    if type(value) is kind or (kind is str and isinstance(value, str)):
+        return value
+    if kind is float and type(value) is int:
+        return float(value)
+    if kind is int and type(value) is float and value.is_integer():
+        return int(value)
+    raise _wrong(kind, value)
+
+
+def _choice(value: Any, kind: Any) -> Any:
+    choices = typing.get_args(kind)
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        raise InvalidError(f"expected one of {', '.join(map(repr, choices))}, not {value!r:.60}")
+    return value
+
+
+def is_union(kind: Any) -> bool:
+    return typing.get_origin(kind) in (typing.Union, types.UnionType)
+
+
+def _shape(kind: Any) -> type | None:
+    """The JSON container that a type is read from, if any."""
+    origin = typing.get_origin(kind) or kind
+    if not isinstance(origin, type) or issubclass(origin, str | bytes):
+        return None
+    if issubclass(origin, Sequence | Set):
+        return list
+    is_record = attrs.has(origin) or hasattr(origin, "__dataclass_fields__")
+    return dict if is_record or issubclass(origin, Mapping) else None
+
+
+class _Converter(cattrs.Converter):
+    def __init__(self, *, omit_if_default: bool) -> None:
+        super().__init__(
+            forbid_extra_keys=True,
+            omit_if_default=omit_if_default,
+            unstruct_collection_overrides={Set: list},
+        )
+        for kind in (str, int, float, bool):
+            self.register_structure_hook(kind, _primitive)
+        for moment in (datetime.date, datetime.datetime):
+            self.register_structure_hook(moment, lambda value, kind: kind.fromisoformat(value))
+            self.register_unstructure_hook(moment, moment.isoformat)
+        self.register_structure_hook(Path, lambda value, _: Path(_primitive(value, str)))
+        self.register_structure_hook(uuid.UUID, lambda value, _: uuid.UUID(_primitive(value, str)))
+        self.register_structure_hook_func(lambda t: typing.get_origin(t) is typing.Literal, _choice)
+        self.register_structure_hook_func(is_union, self._first_that_fits)
+        self.register_structure_hook_func(lambda t: t is Any, lambda value, _: thaw(value))
+        self.register_unstructure_hook(uuid.UUID, str)
+        self.register_unstructure_hook(PurePath, str)
+        self.register_unstructure_hook(enum.Enum, lambda member: member.value)
+        self.register_unstructure_hook_func(
+            lambda t: t in (FrozenDict, FrozenList, Mapping[str, Any]), lambda value: value
+        )
+
+        # Left alone, cattrs would read "abc" as ["a", "b", "c"].
+        find = self.get_structure_hook
+
+        def checked(kind: Any, cache_result: bool = True) -> Callable[[Any, Any], Any]:
+            return _checking(_shape(kind), find(kind, cache_result))
+
+        self.get_structure_hook = checked  # type: ignore[method-assign,assignment]
+
+    def _first_that_fits(self, value: Any, union: Any) -> Any:
+        members = [member for member in typing.get_args(union) if member is not type(None)]
+        if value is None and len(members) < len(typing.get_args(union)):
+            return None
+        for member in members[:-1]:
+            try:
+                return self.get_structure_hook(member)(value, member)
+            except Exception:
+                continue
+        return self.get_structure_hook(members[-1])(value, members[-1])
+
+
+def _checking(shape: type | None, hook: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    if shape is None:
+        return hook
+    accepted = (list, tuple) if shape is list else dict
+
+    def structure(value: Any, kind: Any) -> Any:
+        if not isinstance(value, accepted):
+            raise _wrong(shape, value)
+        return hook(value, kind)
+
+    return structure
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+def _in_camel_case(make: Callable[..., Any]) -> Callable[[type, cattrs.Converter], Any]:
+    def factory(kind: type, converter: cattrs.Converter) -> Any:
+        names = {field.name: override(rename=camel(field.name)) for field in attrs.fields(kind)}
+        return make(kind, converter, **names)
+
+    return factory
+
+
+plain = _Converter(omit_if_default=False)
+"""For users' own types: tool arguments and results, settings, outputs."""
+
+compact = _Converter(omit_if_default=True)
+"""For the journal, where a default is not worth its bytes."""
+
+wire = _Converter(omit_if_default=False)
+"""For manifests, events and HTTP, where keys are camelCase."""
+
+wire.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
+wire.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
+
+
+def structure(data: Any, kind: type[T], converter: cattrs.Converter = plain) -> T:
+    """Return `data` as a `kind`, or raise an `InvalidError` that lists what is wrong."""
+    try:
+        return typing.cast(T, converter.get_structure_hook(kind)(data, kind))
+    except Exception as error:
+        raise InvalidError("; ".join(_faults(error, "")[:10])) from None
+
+
+def _faults(error: BaseException, path: str) -> list[str]:
+    if isinstance(error, cattrs.ClassValidationError | cattrs.IterableValidationError):
+        noted, rest = error.group_exceptions()
+        found = [fault for inner in rest for fault in _faults(inner, path)]
+        for inner, note in noted:
+            part = note.name if isinstance(note, cattrs.AttributeValidationNote) else note.index
+            found += _faults(inner, f"{path}[{part}]" if type(part) is int else f"{path}.{part}")
+        return found
+    if isinstance(error, cattrs.ForbiddenExtraKeysError):
+        known = list(typing.get_type_hints(error.cl))
+        return [
+            f"{f'{path}.{key}'[1:]:.100}: unknown key. {suggest(key, known).rstrip('.')}"
+            for key in sorted(error.extra_fields)[:10]
+        ]
+    reason = "missing" if isinstance(error, KeyError) else str(error.args[0] if error.args else "")
+    return [f"{path.removeprefix('.')}: {reason}" if path else reason]

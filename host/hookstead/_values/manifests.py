@@ -1,0 +1,102 @@
+"""The manifest: all that the engine knows of an agent, as plain data."""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+
+from .calls import Kind, ToolCall
+from .convert import wire
+from .messages import Side
+from .models import ToolSpec
+
+SCHEMA_VERSION = 1
+
+
+@frozen(kw_only=True)
+class ToolManifest:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    kind: Kind = "other"
+    paths: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+    idempotent: bool = False
+    confirm: bool = False
+    parallel: bool = True
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters)
+
+    def view(self, call: ToolCall, cwd: str) -> ToolCall:
+        """Return the call with the `kind` and `paths` that its arguments give it."""
+        if not self.paths and call.kind == self.kind:
+            return call
+        named = [call.args.get(name) for name in self.paths]
+        return evolve(call, kind=self.kind, paths=absolute_paths(named, cwd))
+
+
+def absolute_paths(named: list[Any], cwd: str) -> tuple[str, ...]:
+    """Return the paths among some arguments, each a string or a list of strings."""
+    names = [name for value in named for name in (value if isinstance(value, list) else [value])]
+    return tuple(
+        os.path.normpath(os.path.join(cwd, os.path.expanduser(name.partition("\0")[0])))  # noqa: PTH111, PTH118
+        for name in names
+        if isinstance(name, str) and name
+    )
+
+
+@frozen
+class HookManifest:
+    at: str
+    scope: str
+
+
+@frozen(kw_only=True)
+class CapabilityManifest:
+    id: str
+    instructions: tuple[str, ...] = ()
+    tools: tuple[ToolManifest, ...] = ()
+    hooks: tuple[HookManifest, ...] = ()
+    enabled: bool = True
+    sides: tuple[Side, ...] = ("a",)
+
+
+@frozen(kw_only=True)
+class SideManifest:
+    instructions: str = ""
+    model: str | None = None
+
+
+@frozen(kw_only=True)
+class Manifest:
+    agent: str
+    schema_version: int = SCHEMA_VERSION
+    description: str = ""
+    sides: tuple[SideManifest, ...] = (SideManifest(),)
+    capabilities: tuple[CapabilityManifest, ...] = ()
+    output_schema: Mapping[str, Any] | None = None
+    max_steps: int | None = None
+    stream: bool = True
+    until: str | None = None
+    max_rounds: int = 0
+
+    @functools.cached_property
+    def hash(self) -> str:
+        text = json.dumps(wire.unstructure(self), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @functools.cached_property
+    def tools(self) -> Mapping[str, ToolManifest]:
+        return {tool.name: tool for capability in self.capabilities for tool in capability.tools}
+
+    def side(self, side: Side) -> SideManifest:
+        return self.sides[side == "b"]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"hash": self.hash, **wire.unstructure(self)}

@@ -1,0 +1,112 @@
+"""What comes of one hook point: each plugin's answer, and the merged one."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import frozen
+
+from .answers import Allow, Amend, Ask, Compaction, Decision, Deny, Patch, Rewrite, TurnDecision
+from .calls import ToolCall
+from .messages import Message
+
+
+@frozen
+class Failure:
+    """Stands for the answer of a hook that crashed, was late, or returned the wrong type."""
+
+    reason: str
+
+
+@frozen
+class Variables:
+    """A `shell.env` answer."""
+
+    values: Mapping[str, str]
+
+
+@frozen
+class Messages:
+    """An answer at a message point."""
+
+    messages: tuple[Message, ...]
+
+
+ANSWER_TYPES: Mapping[str, type] = {
+    "deny": Deny,
+    "ask": Ask,
+    "rewrite": Rewrite,
+    "allow": Allow,
+    "amend": Amend,
+    "patch": Patch,
+    "decision": Decision,
+    "turn-decision": TurnDecision,
+    "env": Variables,
+    "compaction": Compaction,
+    "messages": Messages,
+    "failure": Failure,
+}
+ANSWER_NAMES: Mapping[type, str] = {kind: name for name, kind in ANSWER_TYPES.items()}
+
+
+@frozen
+class Answer:
+    plugin: str
+    value: Any
+    ms: float = 0.0
+    enforced: bool = True
+
+
+@frozen
+class Outcome:
+    """`merged` is `None` if no hook had an opinion. `failure` is the first that fails closed."""
+
+    point: str
+    answers: tuple[Answer, ...] = ()
+    calls: int = 0
+    ms: float = 0.0
+    merged: Any = None
+    failure: str | None = None
+
+
+@frozen
+class Verdict:
+    """Merged at `tool.execute.before`. `call` is the form that was judged."""
+
+    call: ToolCall
+    decision: Literal["deny", "ask", "allow"] | None = None
+    reason: str = ""
+    plugins: tuple[str, ...] = ()
+
+
+@frozen
+class SignedPatch:
+    """Switches are kept apart by plugin, since each may undo only its own."""
+
+    plugin: str
+    patch: Patch
+
+
+@frozen
+class Patches:
+    """Merged at `session.start`, `turn.before` and `step.before`."""
+
+    patches: tuple[SignedPatch, ...]
+    block: str | None
+
+
+@frozen
+class Objection:
+    reason: str
+    plugins: tuple[str, ...]
+
+
+@frozen(kw_only=True)
+class Review:
+    """Merged at `step.after` and `turn.after`."""
+
+    text: str | None
+    output: Any
+    deny: Mapping[str, Objection]
+    approve: Mapping[str, Objection]
+    retry: Objection | None
+    block: str | None
