@@ -57,7 +57,7 @@ class ScriptedModel:
         with self._lock:
             self.requests.append(Request(body))
             # Titles and summaries are asked for without tools, and must not use up the script.
-            if not body.get("tools"):
+            if not _offers_tools(body):
                 return LAST_WORD
             said = "\n".join(_user_text(body))
             script = self._scripts[max((key for key in self._scripts if key in said), key=len)]
@@ -92,6 +92,11 @@ def _as_reply(reply):
         case list():
             return Reply(calls=tuple(reply))
     return reply
+
+
+def _offers_tools(body):
+    # For models that call tools from a script, Codex lists them in an item of the input.
+    return any(part.get("tools") for part in [body, *body.get("input", [])])
 
 
 def _user_text(body):
