@@ -1,0 +1,176 @@
+"""Running a command without being at its mercy. Private to the first-party plugins."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO
+
+from attrs import frozen
+
+from hookstead import HooksteadError
+
+from ._excerpt import Excerpt
+
+__all__ = ["Finished", "StartError", "run"]
+
+_PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+_GRACE = 1.0
+"""Seconds for a command to clean up after SIGTERM, and for its pipes to close after it ends."""
+
+
+class StartError(HooksteadError):
+    """The command never ran."""
+
+
+@frozen(kw_only=True)
+class Finished:
+    """How a command ended."""
+
+    status: int
+    """The exit status. As in a shell, death by a signal is 128 plus its number."""
+    stdout: str
+    stderr: str
+    """Empty if the streams were merged."""
+    timed_out: bool
+    truncated: bool
+    """Whether the middle of a stream was left out. The text says so too."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+
+async def run(
+    command: str | Sequence[str],
+    *,
+    cwd: str | os.PathLike[str],
+    env: Mapping[str, str],
+    timeout: float,
+    extra_env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    merge: bool = True,
+    limit: int = 30_000,
+) -> Finished:
+    """Run a command in its own process group, which is killed on a timeout or a cancel.
+
+    What a command that ends by itself leaves in the background goes on running.
+
+    Args:
+        command: An argument list, or a string for bash (`sh` where there is none).
+        env: The inherited environment. The host's own secrets are taken out of it.
+        extra_env: Variables that were set on purpose, and so are passed as they are.
+        merge: Whether stderr goes to stdout, in the order written.
+        limit: The bytes to keep of each stream, half from its head and half from its tail.
+    """
+    inherited = {name: value for name, value in env.items() if not _is_secret(name)}
+    process = _start(command, cwd, {**inherited, **(extra_env or {})}, stdin is not None, merge)
+    stdout, stderr = Excerpt(limit), Excerpt(limit)
+    exited = _in_thread(process.wait)
+    try:
+        streams = ((process.stdout, stdout), (process.stderr, stderr))
+        closed = [_in_thread(_drain, pipe, excerpt) for pipe, excerpt in streams if pipe]
+        if process.stdin:
+            _in_thread(_feed, process.stdin, stdin)
+        timed_out = not await _within(timeout, exited)
+    finally:
+        if not exited.is_set():
+            await _kill_group(process.pid, exited)
+
+    # A background child may hold the pipes for ever. They stay drained, or it would get SIGPIPE.
+    await _within(_GRACE, *closed)
+    code = -signal.SIGKILL if process.returncode is None else process.returncode
+    return Finished(
+        status=code if code >= 0 else 128 - code,
+        stdout=stdout.text(),
+        stderr=stderr.text(),
+        timed_out=timed_out,
+        truncated=bool(stdout.left_out or stderr.left_out),
+    )
+
+
+def _is_secret(name: str) -> bool:
+    return name in _PROVIDER_KEYS or (name.startswith("HOOKSTEAD_") and name != "HOOKSTEAD_HOME")
+
+
+def _start(
+    command: str | Sequence[str],
+    cwd: str | os.PathLike[str],
+    env: Mapping[str, str],
+    has_input: bool,
+    merge: bool,
+) -> subprocess.Popen[bytes]:
+    if not command:
+        raise StartError("The command is empty.")
+    if isinstance(command, str):
+        command = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
+    try:
+        return subprocess.Popen(
+            command,
+            bufsize=0,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge else subprocess.PIPE,
+            start_new_session=True,  # With no terminal, a password prompt fails and does not hang.
+        )
+    except OSError as error:
+        place = f" in {cwd}" if str(error.filename) == str(cwd) else ""
+        raise StartError(f"Cannot run {command[0]!r}{place}: {error.strerror}.") from None
+    except ValueError as error:
+        raise StartError(f"Cannot run {command[0]!r}: {error}.") from None
+
+
+def _in_thread(function: Callable[..., object], *args: object) -> asyncio.Event:
+    """Start a blocking call that may outlive the loop. The event is set when it returns."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def work() -> None:
+        function(*args)
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(done.set)
+
+    threading.Thread(target=work, name="hookstead-process", daemon=True).start()
+    return done
+
+
+def _drain(pipe: IO[bytes], excerpt: Excerpt) -> None:
+    with pipe:
+        while chunk := pipe.read(65_536):
+            excerpt.add(chunk)
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    rest = memoryview(data)
+    with pipe, contextlib.suppress(BrokenPipeError):  # A command need not read its input.
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+async def _within(seconds: float, *events: asyncio.Event) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            for event in events:
+                await event.wait()
+    return all(event.is_set() for event in events)
+
+
+async def _kill_group(group: int, exited: asyncio.Event) -> None:
+    # SIGTERM comes first, so that a program such as git can remove its lock files.
+    _signal(group, signal.SIGTERM)
+    try:
+        await _within(_GRACE, exited)
+    finally:
+        _signal(group, signal.SIGKILL)
+    await _within(_GRACE, exited)
+
+
+def _signal(group: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)

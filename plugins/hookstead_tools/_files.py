@@ -1,0 +1,121 @@
+"""The `read`, `write` and `edit` tools.
+
+Each opens `call.paths[0]`, the host's reading of `path`, so the file is the one that hooks judged.
+"""
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Annotated
+
+from hookstead import ToolCall, ToolError, tool
+
+from ._saving import save
+from ._settings import Settings
+from ._text import Style, open_text, style_of
+
+_MAX_EDIT_BYTES = 20_000_000
+
+# Two conversations can edit one file, and neither change may be lost.
+_changing = threading.Lock()
+
+
+@tool(kind="read", paths="path", idempotent=True)
+def read(
+    path: str,
+    offset: Annotated[int, "The first line to return, counted from 1."] = 1,
+    limit: Annotated[int | None, "The most lines to return."] = None,
+    *,
+    call: ToolCall,
+    settings: Settings,
+) -> str:
+    """Return a file's text. A long file is cut, with a note that says how to read on."""
+    if offset < 0 or (limit is not None and limit < 1):
+        raise ToolError("offset and limit count lines, and must be 1 or more.")
+
+    lines: list[str] = []
+    room, number = settings.max_output, 0
+    with _named(call, "read") as file, open_text(file, style_of(file), "replace") as text:
+        for number, line in enumerate(_lines(text, settings.max_output), 1):
+            if number < offset:
+                continue
+            if lines and len(line) > room:
+                lines.append(f"[The file goes on. Read it with offset={number}.]")
+                break
+            lines.append(line)
+            room -= len(line)
+            if len(lines) == limit:
+                break
+    if offset > max(number, 1):
+        raise ToolError(f"offset is {offset}, but {path} ends at line {number}.")
+    return "".join(lines)
+
+
+@tool(kind="write", paths="path", confirm=True, parallel=False)
+def write(path: str, content: str, *, call: ToolCall) -> str:
+    """Create a text file, or replace all of one. Missing folders are made."""
+    with _named(call, "write") as file, _changing:
+        style = style_of(file) if file.exists() else Style()
+        text = content.removeprefix("\ufeff") if style.bom else content
+        encoded = style.encode(style.with_line_endings(text))
+        save(file, encoded)
+    return f"Wrote {len(encoded):,} bytes to {path}."
+
+
+@tool(kind="edit", paths="path", confirm=True, parallel=False)
+def edit(
+    path: str,
+    old: Annotated[str, "The exact text to replace, with enough around it to occur only once."],
+    new: str,
+    replace_all: bool = False,
+    *,
+    call: ToolCall,
+) -> str:
+    """Replace a piece of text in a file."""
+    if not old:
+        raise ToolError("old is empty. Give the text to replace, or use write for a new file.")
+
+    # `read` shows every line ending as \n, so here \n stands for either.
+    pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
+    with _named(call, "edit") as file, _changing:
+        style = style_of(file)
+        if file.stat().st_size > _MAX_EDIT_BYTES:
+            raise ToolError(f"{path} is over {_MAX_EDIT_BYTES:,} bytes. Edit it with the shell.")
+        with open_text(file, style, style.errors) as text:
+            pieces = pattern.split(text.read())
+
+        count = len(pieces) - 1
+        if count == 0:
+            raise ToolError(f"old is not in {path}. Read the file, and copy the text exactly.")
+        if count > 1 and not replace_all:
+            raise ToolError(
+                f"old occurs {count} times in {path}. Add the lines around it, or set replace_all."
+            )
+        save(file, style.encode(style.with_line_endings(new).join(pieces)))
+    return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}."
+
+
+@contextlib.contextmanager
+def _named(call: ToolCall, verb: str) -> Iterator[Path]:
+    """Give the call's file, and turn what goes wrong with it into an error for the model."""
+    if not call.paths:
+        raise ToolError("path is empty. Name a file.")
+    path = call.paths[0]
+    try:
+        yield Path(path)
+    except OSError as error:
+        raise ToolError(f"Cannot {verb} {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise ToolError(f"Cannot {verb} {path!r}: {error}.") from None
+
+
+def _lines(text: IO[str], longest: int) -> Iterator[str]:
+    """Yield lines that end in \\n, without ever holding all of a very long one."""
+    while line := text.readline(longest + 1):
+        if len(line) > longest and not line.endswith("\n"):
+            while (rest := text.readline(longest)) and not rest.endswith("\n"):
+                pass
+            line = f"{line[:longest]}[The rest of this line is left out.]\n"
+        yield line.replace("\r\n", "\n")

@@ -1,0 +1,13 @@
+"""The `[plugins.tools]` table."""
+
+from attrs import field, frozen
+from attrs.validators import ge, gt, le
+
+
+@frozen(kw_only=True)
+class Settings:
+    shell_timeout: float = field(default=120.0, validator=gt(0))
+    """Seconds for a command, unless its call names a timeout."""
+    search_timeout: float = field(default=20.0, validator=[gt(0), le(3600)])
+    max_output: int = field(default=50_000, validator=[ge(100), le(1_000_000)])
+    """The size of one result: bytes of a command's output, characters of a read or a search."""
