@@ -1,0 +1,34 @@
+"""A chosen file, as the model is shown it."""
+
+import os
+import stat
+from pathlib import Path
+
+from hookstead import HooksteadError, Session
+
+
+def describe_file(name: str, session: Session, limit: int) -> str:
+    try:
+        text = _read(name, session, limit + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise HooksteadError(
+            f"{name!r} was left out: {cause}. Mend it, or change files in [plugins.context]."
+        ) from None
+    cut = "\n[The rest is left out.]" if len(text) > limit else ""
+    return f"The file {name}, as this turn starts:\n{text[:limit].rstrip()}{cut}"
+
+
+def _read(name: str, session: Session, size: int) -> str:
+    named = Path(name).expanduser()
+    path = Path(os.path.normpath(Path(session.project or session.cwd).resolve() / named))
+    # A cloned repository could link NOTES.md to a private key, which would then go to the model.
+    if not (named.is_absolute() or session.project) and path.resolve() != path:
+        raise ValueError("it is behind a link, and the project is not trusted")
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise ValueError("it is not a regular file")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(size)
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text")
+    return text

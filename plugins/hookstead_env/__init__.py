@@ -1,0 +1,67 @@
+"""Shell variables from config, a command or named dotenv files."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+from attrs.validators import gt, le
+
+from _hookstead_notices import warn_once, warn_untrusted
+from hookstead import Session, hookimpl
+
+from ._sources import Found, from_command, from_file, is_variable
+
+__all__ = ["Settings", "shell_env"]
+
+_MAX_TIME_LIMIT = 120
+HOOK_TIMEOUT = _MAX_TIME_LIMIT + 30  # Ours must come first: a late hook stops the shell.
+
+
+@frozen(kw_only=True)
+class Settings:
+    variables: Mapping[str, str] = field(factory=dict)
+    dotenv: tuple[str, ...] = ()
+    """Files to load. None is loaded unless it is named here."""
+    command: str | tuple[str, ...] = ""
+    """Prints variables, as dotenv lines or as a JSON object."""
+    run_untrusted: bool = False
+    """Use `command` and relative `dotenv` files outside trusted projects too."""
+    time_limit: float = field(default=10.0, validator=[gt(0), le(_MAX_TIME_LIMIT)])
+
+    @variables.validator
+    def _can_be_set(self, _: object, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            if not is_variable(name, value):
+                raise ValueError(
+                    f"variables: {name!r} cannot be set. A name has only letters, digits and _, "
+                    "and a value has no NUL."
+                )
+
+
+@hookimpl
+async def shell_env(session: Session, settings: Settings, log: Any) -> Mapping[str, str] | None:
+    # A variable such as BASH_ENV or PATH runs code as surely as a command does.
+    trusted = session.project is not None or settings.run_untrusted
+    root = Path(session.project or session.cwd)
+
+    sources: list[Found] = []
+    for name in settings.dotenv:
+        if trusted or name.startswith(("/", "~/")):
+            sources.append(await asyncio.to_thread(from_file, root, name))
+        else:
+            warn_untrusted(log, session, "env", repr(name))
+    if settings.command and trusted:
+        sources.append(
+            await from_command(settings.command, root, session.environ, settings.time_limit)
+        )
+    elif settings.command:
+        warn_untrusted(log, session, "env", "its command")
+
+    variables: dict[str, str] = {}
+    for found in sources:
+        variables |= found.variables
+        if found.problem:
+            warn_once(log, session, f"env: {found.problem}")
+    return {**variables, **settings.variables} or None

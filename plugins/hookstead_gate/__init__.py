@@ -1,0 +1,51 @@
+"""At the end of a turn, run the project's check, and send the agent back while it fails."""
+
+from typing import Any
+
+from _hookstead_notices import warn_once
+from hookstead import Session, ThreadState, ToolCall, TurnDecision, hookimpl
+
+from ._check import failure_of_check
+from ._settings import MAX_TIME_LIMIT, Settings
+
+__all__ = ["Settings", "tool_execute_after", "turn_after"]
+
+HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Ours must come first: a late hook withholds the answer.
+
+_CHANGED = "gate.changed"
+
+
+@hookimpl
+async def tool_execute_after(call: ToolCall, thread: ThreadState, settings: Settings) -> None:
+    may_have_changed = call.kind not in ("read", "search", "fetch")
+    if settings.only_after_changes and may_have_changed and not thread.state.get(_CHANGED):
+        await thread.update_state({_CHANGED: True})
+
+
+@hookimpl
+async def turn_after(
+    text: str,
+    output: Any,
+    attempt: int,
+    session: Session,
+    thread: ThreadState,
+    settings: Settings,
+    log: Any,
+) -> TurnDecision | None:
+    # A sub-agent does a part of the work, so only its parent can be held to the whole check.
+    if session.parent or (settings.only_after_changes and not thread.state.get(_CHANGED)):
+        return None
+
+    failure = await failure_of_check(session, settings, log)
+    if failure and attempt < settings.retries:
+        return TurnDecision(retry=f"{failure}\n\nFix the cause, then finish again.")
+    if settings.only_after_changes:
+        await thread.update_state({_CHANGED: False})
+    if not failure:
+        return None
+
+    verdict = f"The check `{settings.shown_command}` still fails, and gate has no retries left."
+    if settings.block:
+        return TurnDecision(block=f"{verdict}\n\n{failure}")
+    warn_once(log, session, verdict)
+    return TurnDecision(text=f"{text}\n\n{verdict}") if output is None else None

@@ -1,0 +1,48 @@
+"""Running the check, and telling a failed one from one that could not run."""
+
+from typing import Any
+
+from _hookstead_notices import warn_once, warn_untrusted
+from _hookstead_processes import StartError, run
+from hookstead import Session
+
+from ._settings import Settings
+
+_NOT_RUNNABLE = (126, 127)
+"""A shell's statuses for a program that is not executable, or not there."""
+
+_ADVICE = "Install it, or change command in [plugins.gate]."
+
+
+async def failure_of_check(session: Session, settings: Settings, log: Any) -> str | None:
+    """Return what the model is told of a failure. A check that cannot run is the user's to mend."""
+    check = f"`{settings.shown_command}`"
+    if not settings.command:
+        warn_once(log, session, "gate has no check to run. Set command in [plugins.gate].")
+        return None
+    if not (session.project or settings.run_untrusted):
+        warn_untrusted(log, session, "gate", check)
+        return None
+
+    try:
+        finished = await run(
+            settings.command,
+            cwd=session.project or session.cwd,
+            env=session.environ,
+            extra_env={"NO_COLOR": "1"},
+            timeout=settings.time_limit,
+            limit=settings.max_output,
+        )
+    except StartError as error:
+        warn_once(log, session, f"gate: {error} {_ADVICE}")
+        return None
+    if finished.ok:
+        return None
+    if finished.timed_out:
+        ending = f"was stopped after {settings.time_limit:g} s"
+    elif finished.status in _NOT_RUNNABLE:
+        warn_once(log, session, f"gate: {check} needs a program that cannot be run. {_ADVICE}")
+        return None
+    else:
+        ending = f"failed with exit status {finished.status}"
+    return f"The check {check} {ending}.\n{finished.stdout}".rstrip()

@@ -1,0 +1,58 @@
+"""After an edit, run a checker on the file and hand its findings to the model."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from _hookstead_notices import warn_once
+from _hookstead_processes import StartError, run
+from hookstead import Amend, Session, ToolCall, ToolResult, hookimpl
+
+from ._checkers import checkers_for
+from ._settings import MAX_TIME_LIMIT, Settings
+
+__all__ = ["Settings", "tool_execute_after"]
+
+HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Ours must come first: a late hook withholds the result.
+
+
+@hookimpl
+async def tool_execute_after(
+    call: ToolCall, result: ToolResult, session: Session, settings: Settings, log: Any
+) -> Amend | None:
+    if call.kind not in ("write", "edit") or result.status != "success":
+        return None
+
+    deadline = time.monotonic() + settings.time_limit
+    checks = [
+        (checker, file)
+        for file in map(Path, dict.fromkeys(call.paths))
+        for checker in checkers_for(file, session, settings, log)
+    ]
+    reports: list[str] = []
+    room = settings.max_output
+    for checker, file in checks:
+        if room <= 0:
+            reports.append("The other files were not checked.")
+            break
+        try:
+            finished = await run(
+                [*checker, str(file)],  # The path is absolute, so it cannot pass for an option.
+                cwd=session.project or session.cwd,
+                env=session.environ,
+                extra_env={"NO_COLOR": "1"},
+                timeout=deadline - time.monotonic(),
+                limit=room,
+            )
+        except StartError as error:
+            warn_once(log, session, f"lint: {error} Install it, or change [plugins.lint.checkers].")
+            continue
+        if finished.timed_out:
+            advice = "Raise time_limit in [plugins.lint]."
+            warn_once(log, session, f"lint stopped {checker[0]!r}, which was too slow. {advice}")
+            break
+        if not finished.ok:
+            findings = finished.stdout.strip() or f"Exit status {finished.status}, with no output."
+            reports.append(f"{checker[0]} found problems in {file}:\n{findings}")
+            room -= len(reports[-1])
+    return Amend(context="\n\n".join(reports)) if reports else None

@@ -1,0 +1,44 @@
+"""Choosing the checkers for a file."""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from _hookstead_notices import warn_untrusted
+from hookstead import Session
+
+from ._settings import Settings, words
+
+# These read a project's config but run none of its code, so they need no trust. Ruff's config can
+# switch fixing on, and a fix could remove the import that the next edit needs.
+_RUFF = "ruff check --no-fix --no-fix-only --no-cache --force-exclude --output-format=concise"
+_DEFAULTS = {"*.py": _RUFF, "*.pyi": _RUFF, "*.sh": "shellcheck --format=gcc"}
+
+
+def checkers_for(
+    file: Path, session: Session, settings: Settings, log: Any
+) -> list[tuple[str, ...]]:
+    if not os.path.isfile(file):  # noqa: PTH113 (a patch may have deleted it; this never raises)
+        return []
+    name = os.path.relpath(file, session.project or session.cwd)
+    chosen = _matching(settings.checkers, name)
+    if any(chosen) and not (settings.run_untrusted or _is_trusted(file, session)):
+        warn_untrusted(log, session, "lint", "a configured checker")
+        return []
+    return [checker for checker in chosen or _matching(_DEFAULTS, name) if checker]
+
+
+def _matching(checkers: Mapping[str, str | tuple[str, ...]], name: str) -> list[tuple[str, ...]]:
+    return [
+        words(command)
+        for pattern, command in checkers.items()
+        if fnmatchcase(name if "/" in pattern else Path(name).name, pattern)
+    ]
+
+
+def _is_trusted(file: Path, session: Session) -> bool:
+    # A checker finds its config beside the file, so it is the file's place that counts.
+    project = session.project
+    return project is not None and file.resolve().is_relative_to(Path(project).resolve())

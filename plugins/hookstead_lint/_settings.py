@@ -1,0 +1,32 @@
+"""The `[plugins.lint]` table."""
+
+import shlex
+from collections.abc import Mapping
+
+from attrs import field, frozen
+from attrs.validators import ge, gt, le
+
+MAX_TIME_LIMIT = 300
+
+
+def words(command: str | tuple[str, ...]) -> tuple[str, ...]:
+    """Split a checker as a shell would. No shell runs it, so none can misread a file's name."""
+    return tuple(shlex.split(command)) if isinstance(command, str) else command
+
+
+@frozen(kw_only=True)
+class Settings:
+    checkers: Mapping[str, str | tuple[str, ...]] = field(factory=dict)
+    """Commands by file pattern. The file is added as the last argument."""
+    run_untrusted: bool = False
+    """Run `checkers` outside trusted projects too, though a checker may load a project's code."""
+    time_limit: float = field(default=20.0, validator=[gt(0), le(MAX_TIME_LIMIT)])
+    max_output: int = field(default=8_000, validator=[ge(100), le(1_000_000)])
+
+    @checkers.validator
+    def _split_cleanly(self, _: object, checkers: Mapping[str, str | tuple[str, ...]]) -> None:
+        for pattern, command in checkers.items():
+            try:
+                words(command)
+            except ValueError as error:
+                raise ValueError(f"checkers: cannot read that for {pattern!r}: {error}") from None

@@ -1,0 +1,75 @@
+"""Save each conversation, and carry pinned notes through compaction and resume."""
+
+from pathlib import Path
+from typing import Any
+
+from _hookstead_notices import warn_once
+from hookstead import (
+    Capability,
+    Message,
+    Patch,
+    Session,
+    ThreadState,
+    capability,
+    hookimpl,
+)
+
+from . import _pins, _transcripts
+from ._settings import Settings
+
+__all__ = [
+    "Settings",
+    "after_create_message",
+    "register_capabilities",
+    "session_end",
+    "session_start",
+    "turn_after",
+    "turn_before",
+]
+
+
+@hookimpl
+def register_capabilities() -> list[Capability]:
+    return [capability("memory", tools=[_pins.pin, _pins.unpin])]
+
+
+@hookimpl
+async def session_start(thread: ThreadState) -> Patch:
+    # It fires again after a compaction and on a resume, in every runtime.
+    return Patch(instructions=_pins.reminder(thread))
+
+
+@hookimpl
+async def turn_before(
+    input: str, session: Session, thread: ThreadState, settings: Settings, log: Any
+) -> None:
+    for refusal in await _pins.follow_marks(input, thread, settings):
+        warn_once(log, session, f"memory: {refusal}")
+
+
+@hookimpl
+async def turn_after(
+    text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
+) -> None:
+    for refusal in await _pins.follow_marks(text, thread, settings):
+        warn_once(log, session, f"memory: {refusal}")
+
+
+@hookimpl
+def after_create_message(
+    message: Message, session: Session, settings: Settings, home: Path, log: Any
+) -> None:
+    if not settings.transcripts:
+        return
+    path = _transcripts.path_of(session, home)
+    try:
+        _transcripts.append(path, message)
+    except OSError as error:
+        advice = "Mend that, or set transcripts = false in [plugins.memory]."
+        warn_once(log, session, f"memory cannot save to {path}: {error.strerror}. {advice}")
+
+
+@hookimpl
+def session_end(source: str, session: Session, home: Path) -> None:
+    if source == "delete":
+        _transcripts.path_of(session, home).unlink(missing_ok=True)

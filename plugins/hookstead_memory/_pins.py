@@ -1,0 +1,79 @@
+"""Pinned notes. They live in the thread's state, so they last as long as the thread does."""
+
+import re
+from collections.abc import Iterator
+
+from hookstead import ThreadState, ToolError, tool
+
+from ._settings import Settings
+
+_KEY = "memory.pins"
+_MARK = re.compile(r"(PIN|UNPIN):(.*)")
+_HOW = (
+    "To keep a short note through compaction and resume, give it a line of its own in your final "
+    "answer, as `PIN: the note`. `UNPIN: the note` drops it."
+)
+
+
+@tool(idempotent=True, parallel=False)
+async def pin(note: str, *, thread: ThreadState, settings: Settings) -> str:
+    """Keep a short note, word for word, through compaction and resume."""
+    await thread.update_state({_KEY: _with(_pinned(thread), note, settings)})
+    return "Pinned."
+
+
+@tool(parallel=False)
+async def unpin(note: str, *, thread: ThreadState) -> str:
+    """Drop a pinned note. Give its whole text."""
+    await thread.update_state({_KEY: _without(_pinned(thread), note)})
+    return "Unpinned."
+
+
+def reminder(thread: ThreadState) -> list[str]:
+    if not (notes := _pinned(thread)):
+        return [_HOW]
+    heading = "Notes that you or the user pinned earlier in this conversation:"
+    return [_HOW, "\n- ".join([heading, *notes])]
+
+
+async def follow_marks(text: str, thread: ThreadState, settings: Settings) -> set[str]:
+    """Act on a text's `PIN:` and `UNPIN:` lines. Return why any were refused."""
+    notes, refusals = _pinned(thread), set()
+    for mark, note in _marks(text):
+        try:
+            notes = _with(notes, note, settings) if mark == "PIN" else _without(notes, note)
+        except ToolError as error:
+            refusals.add(str(error))
+    if notes != _pinned(thread):
+        await thread.update_state({_KEY: notes})
+    return refusals
+
+
+def _marks(text: str) -> Iterator[tuple[str, str]]:
+    quoted = False  # What is pasted in a code fence is not the writer's own word.
+    for line in text.splitlines():
+        if line.lstrip().startswith(("```", "~~~")):
+            quoted = not quoted
+        elif not quoted and (match := _MARK.match(line)):
+            yield match[1], match[2]
+
+
+def _pinned(thread: ThreadState) -> list[str]:
+    return list(thread.state.get(_KEY) or ())
+
+
+def _with(notes: list[str], note: str, settings: Settings) -> list[str]:
+    note = note.strip()
+    if note in notes:
+        return notes
+    if not 0 < len(note) <= settings.max_pin_chars:
+        raise ToolError(f"Not pinned: a note has 1 to {settings.max_pin_chars:,} characters.")
+    if len(notes) >= settings.max_pins:
+        raise ToolError(f"Not pinned: the limit is {settings.max_pins} notes. Unpin one first.")
+    return [*notes, note]
+
+
+def _without(notes: list[str], note: str) -> list[str]:
+    if note.strip() not in notes:
+        raise ToolError("Not unpinned: no note has that text. Give all of it, word for word.")
+    return [each for each in notes if each != note.strip()]

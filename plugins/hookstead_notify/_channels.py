@@ -1,0 +1,66 @@
+"""The two ways to reach a person. Each passes text as text, never as code or markup."""
+
+import asyncio
+import html
+import sys
+from urllib.parse import urlsplit
+
+from _hookstead_processes import StartError, run
+from hookstead import HooksteadError, Session
+
+from ._news import News
+from ._settings import Settings
+
+_APPLESCRIPT = """on run argv
+display notification (item 2 of argv) with title (item 1 of argv)
+end run"""
+
+
+async def show(news: News, session: Session, settings: Settings) -> None:
+    if sys.platform == "darwin":
+        command = ["osascript", "-e", _APPLESCRIPT, "--", news.headline, news.detail]
+    else:
+        # In the body, notify-send reads backslash escapes and the desktop reads markup.
+        body = html.escape(news.detail, quote=False).replace("\\", "\\\\")
+        command = ["notify-send", "--app-name=hookstead", "--", news.headline, body]
+
+    advice = "Mend that, or set desktop = false in [plugins.notify]."
+    try:
+        finished = await run(command, cwd="/", env=session.environ, timeout=settings.time_limit)
+    except StartError as error:
+        raise HooksteadError(f"{error} {advice}") from None
+    if not finished.ok:
+        raise HooksteadError(f"{command[0]} could not reach the desktop. {advice}")
+
+
+async def post(news: News, session: Session, settings: Settings) -> None:
+    import httpx
+
+    url = settings.webhook or ""
+    payload = {
+        # Chat services show `text`, and would read <!channel> in it as a mention.
+        "text": html.escape(f"{news.headline}\n{news.detail}".strip(), quote=False),
+        "event": news.event,
+        "status": news.status,
+        "approval": news.approval,
+        "thread": session.id,
+        "runtime": session.runtime,
+    }
+    try:
+        # Loading the certificates is slow enough to keep off the loop.
+        client = await asyncio.to_thread(httpx.AsyncClient, timeout=None)
+        async with (
+            client,
+            asyncio.timeout(settings.time_limit),
+            client.stream("POST", url, json=payload) as response,  # The body is never read.
+        ):
+            if response.is_success:
+                return
+            cause = f"answered {response.status_code}"
+    except TimeoutError:
+        cause = f"did not answer within {settings.time_limit:g} s"
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = f"could not be reached ({type(error).__name__})"
+    raise HooksteadError(
+        f"The webhook at {urlsplit(url).hostname} {cause}. Check webhook in [plugins.notify]."
+    )

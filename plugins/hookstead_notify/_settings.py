@@ -1,0 +1,29 @@
+"""The `[plugins.notify]` table."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from attrs import field, frozen
+from attrs.validators import gt, le
+
+
+@frozen(kw_only=True)
+class Settings:
+    events: tuple[Literal["permission.asked", "turn.ended"], ...] = (
+        "permission.asked",
+        "turn.ended",
+    )
+    webhook: str | None = field(default=None, repr=False)
+    """Often a secret in itself, so no message quotes it."""
+    desktop: bool | None = None
+    """Unset, it is on when there is no webhook."""
+    details: bool = False
+    """Also send the start of the approval's prompt or the turn's answer."""
+    time_limit: float = field(default=5.0, validator=[gt(0), le(12)])
+
+    @webhook.validator
+    def _is_a_url(self, _: object, webhook: str | None) -> None:
+        if webhook is not None:
+            url = urlsplit(webhook)
+            if url.scheme not in ("http", "https") or not url.hostname:
+                raise ValueError("webhook: expected a URL that starts with https:// or http://")

@@ -1,0 +1,114 @@
+"""A real folder and a real host, for the plugins that touch files and run commands."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from structlog.testing import capture_logs
+
+from hookstead import Host
+from support.models import Script, calls
+
+
+class Bench:
+    """Runs turns of the default agent, each in a new host, on one thread unless told otherwise."""
+
+    def __init__(self, root, logs):
+        self.root = root
+        self.home = root / "home"
+        self.project = root / "project"
+        self.project.mkdir()
+        self.plugins = {}
+        """The `[plugins]` table."""
+        self._logs = logs
+
+    def host(self, **options):
+        return Host(config={"plugins": self.plugins}, home=self.home, discover=False, **options)
+
+    async def turn(self, *replies, prompt="Go.", thread="main", confirm=False, cwd=None):
+        self.model = Script(*replies)
+        async with self.host() as host:
+            return await host.run(
+                "default",
+                prompt,
+                thread=thread,
+                model=self.model,
+                cwd=cwd or self.project,
+                confirm=confirm,
+            )
+
+    async def use(self, *named):
+        """Return the messages that answer some calls, each given as `(name, args)`."""
+        await self.turn(calls(*named), "Done.")
+        answers = [m for m in self.model.requests[-1].messages if m.role == "tool"]
+        return answers[-len(named) :]
+
+    async def succeeds(self, name, **args):
+        [message] = await self.use((name, args))
+        assert message.status == "success", message.content
+        return message.content
+
+    async def fails(self, name, **args):
+        [message] = await self.use((name, args))
+        assert message.status == "error", message.content
+        return message.content
+
+    @property
+    def seen(self):
+        """Everything in the model's last request."""
+        return "\n".join(message.content for message in self.model.requests[-1].messages)
+
+    @property
+    def notices(self):
+        return [entry["event"] for entry in self._logs if entry["log_level"] == "warning"]
+
+    def file(self, name, content):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def program(self, name, script):
+        """Put a shell script first on the PATH."""
+        path = self.root / "bin" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def trust(self):
+        self.file("hookstead.toml", "")
+        subprocess.run(
+            [Path(sys.executable).with_name("hookstead"), "trust"],
+            cwd=self.project,
+            env=os.environ | {"HOOKSTEAD_HOME": str(self.home)},
+            check=True,
+            capture_output=True,
+        )
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    with capture_logs() as logs:
+        yield Bench(tmp_path, logs)
+
+
+class Lifeline:
+    """A FIFO that shows when a command has started, and when all of its processes are gone."""
+
+    def __init__(self, folder):
+        self.path = folder / "lifeline"
+        os.mkfifo(self.path)
+
+    @contextlib.asynccontextmanager
+    async def held(self):
+        """Enter once a command opens the FIFO, and leave once nothing holds it open."""
+        with await asyncio.to_thread(self.path.open) as pipe:
+            yield
+            await asyncio.to_thread(pipe.read)
