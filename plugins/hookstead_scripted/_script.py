@@ -76,7 +76,7 @@ def _line(number: int, value: object) -> Line:
     fields = _fields(value, "reply", text="", tool_calls=[], delay=0.0)
     if not 0 <= fields["delay"] <= _MAX_DELAY:
         raise InvalidError(f'"delay" must be from 0 to {_MAX_DELAY:,} seconds.')
-    calls = [_call(each) for each in fields["tool_calls"]]
+    calls = tuple(_call(each) for each in fields["tool_calls"])
     return Line(number, ModelReply(fields["text"], calls), fields["delay"])
 
 

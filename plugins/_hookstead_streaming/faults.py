@@ -1,0 +1,83 @@
+"""Telling apart the ways a call fails: worth another try, too long, or final."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from hookstead import ContextOverflowError, ModelError
+
+_OVERFLOW = re.compile(
+    "context_length_exceeded|maximum context length|exceeds the context window"  # OpenAI, vLLM
+    "|prompt is too long|exceed context limit|request_too_large"  # Anthropic
+    "|exceed_context_size|exceeds the available context size"  # llama.cpp
+    "|longer than the maximum model length"  # vLLM
+    "|tokens, but the model takes at most",  # transformers serve
+    re.IGNORECASE,
+)
+_PASSING = re.compile("overloaded|rate_limit|server_error|api_error|timeout", re.IGNORECASE)
+
+
+class PassingError(ModelError):
+    """A failure that another try may not meet. `wait` is the pause that the server asked for."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class RefusedError(ModelError):
+    """The server turned the request down with this HTTP status."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
+    text = body.decode(errors="replace")
+    try:
+        detail = _message(json.loads(text)) or text
+    except (ValueError, RecursionError):
+        detail = text
+    return _classify(f"HTTP {status}: {detail or 'no reason given'}", text, status, _wait(headers))
+
+
+def stream_error(error: object) -> ModelError:
+    """The error for one that a server sent inside a 200 response."""
+    text = str(error)
+    match error:
+        case {"code": int(status)} if 400 <= status < 600:
+            pass
+        case _:
+            status = 500 if _PASSING.search(text) else 400
+    return _classify(_message(error) or text, text, status, None)
+
+
+def _classify(message: str, text: str, status: int, wait: float | None) -> ModelError:
+    # A rate limit also speaks of too many tokens, but a shorter history is not its cure.
+    if status == 413 or (status != 429 and _OVERFLOW.search(text)):
+        return ContextOverflowError(message)
+    if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text:
+        return PassingError(message, wait)
+    return RefusedError(message, status)
+
+
+def _message(body: object) -> str | None:
+    match body:
+        case {"error": {"message": str(text)} | str(text)}:
+            return text
+        case {"message": str(text)} | {"detail": str(text)} | str(text):
+            return text
+    return None
+
+
+def _wait(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None

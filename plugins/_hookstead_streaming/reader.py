@@ -1,0 +1,136 @@
+"""Building a reply from a server's bytes, with no I/O. A provider adds what its events mean."""
+
+import codecs
+import io
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from hookstead import InvalidError, ModelError, ModelReply, ToolCall
+
+from .faults import PassingError, stream_error
+from .sse import DONE, Decoder
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_MAX_SIZE = 4_000_000
+PART_SIZE = 1000
+"""What a call or block counts for, so that a stream of empty ones is bounded too."""
+
+
+class Reader(ABC):
+    """Reads one response. Whatever the bytes, it gives a reply or raises `ModelError`."""
+
+    def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
+        self.model = model
+        self.size = 0
+        self.done = False
+        """The server has said that nothing more will come."""
+        self.stop_reason = ""
+        self.text = io.StringIO()
+        self._on_text = on_text
+        self._decoder = Decoder()
+        # An emoji can come as two escaped halves, in two events.
+        self._halves = codecs.getincrementaldecoder("utf-16-le")("replace")
+
+    @abstractmethod
+    def read(self, event: Json) -> None:
+        """Take in one event, or a whole reply that came as plain JSON."""
+
+    @abstractmethod
+    def reply(self) -> ModelReply:
+        """Return what was read."""
+
+    def feed(self, chunk: bytes) -> None:
+        self._read_all(self._decoder.feed(chunk))
+
+    def finish(self) -> ModelReply:
+        if not self.done:
+            self._read_all(self._decoder.close())
+        if not (self.stop_reason or (self.done and self.size)):
+            raise PassingError("The stream ended before the reply did")
+        try:
+            reply = self.reply()
+        except InvalidError as error:
+            raise ModelError(f"The reply cannot be kept. {error}") from None
+
+        if not (reply.text or reply.tool_calls):
+            if self.stop_reason in ("length", "max_tokens"):
+                raise ModelError("The model ran out of tokens before it answered. Raise max_tokens")
+            if self.stop_reason in ("content_filter", "refusal"):
+                raise ModelError("The provider declined to answer. Reword the request")
+        return reply
+
+    def say(self, piece: str) -> str:
+        """Add to the text, and return the characters that were added."""
+        self.count(len(piece))
+        if piece := self._halves.decode(piece.encode("utf-16-le", "surrogatepass")):
+            self.text.write(piece)
+            self._on_text(piece)
+        return piece
+
+    def count(self, size: int) -> None:
+        """Account for something that is kept."""
+        self.size += size
+        if self.size > _MAX_SIZE:
+            raise ModelError(f"The reply is over {_MAX_SIZE:,} characters. Set max_tokens")
+
+    def _read_all(self, events: Iterable[object]) -> None:
+        try:
+            for event in events:
+                if event == DONE:
+                    self.done = True
+                elif not isinstance(event, dict):
+                    raise ModelError("The reply is not a JSON object. Check the base URL")
+                elif event.get("error") or event.get("object") == "error":
+                    raise stream_error(event.get("error") or event)
+                else:
+                    self.read(event)
+                if self.done:
+                    return
+        except RecursionError:
+            raise ModelError("The reply is nested too deeply") from None
+
+
+def take(parent: object, key: str, kind: type[T]) -> T:
+    """Return a field of a server's JSON. One that is missing or null is the empty `kind`."""
+    if not isinstance(parent, dict):
+        raise ModelError(f"The reply is malformed: {key!r} should be in an object")
+    value = parent.get(key)
+    if value is None:
+        return kind()
+    if not isinstance(value, kind):
+        raise ModelError(f"The reply is malformed: {key!r} has the wrong type")
+    return value
+
+
+def token_counts(usage: object) -> Mapping[str, int]:
+    """Return the counts that make sense. A bad one is not worth failing a reply for."""
+    items = usage.items() if isinstance(usage, dict) else ()
+    return {key: count for key, count in items if type(count) is int and 0 < count < 2**40}
+
+
+def whole(text: str) -> str:
+    """Join the halves of surrogate pairs, and replace those left over."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def tool_call(id: str, name: str, arguments: str, *, cut_off: bool) -> ToolCall:
+    """Return a call. If its arguments are unreadable, its fault tells the model what to do."""
+    id, name, arguments = whole(id), whole(name) or "unnamed", whole(arguments).strip()
+    try:
+        # No arguments at all are fine, unless the reply ended before they could begin.
+        args = json.loads(arguments if arguments or cut_off else "{}", strict=False)
+        if isinstance(args, str):  # Encoded twice.
+            args = json.loads(args, strict=False)
+        json.dumps(args, ensure_ascii=False).encode()  # Half a character cannot be stored.
+        return ToolCall(id, name, {} if args is None else args)
+    except (ValueError, RecursionError) as error:
+        if cut_off:
+            fault = "The arguments were cut off by the token limit. Do the work in smaller calls."
+        else:
+            cause = str(error).rstrip(".")
+            fault = f"The arguments are unreadable ({cause}). Call again with one JSON object."
+        return ToolCall(id, name, fault=fault)

@@ -1,0 +1,61 @@
+"""Where a provider's requests go, and the key that goes with them."""
+
+import os
+import re
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from attrs import field, frozen
+
+from hookstead import InvalidError
+
+
+@frozen
+class Server:
+    base: SplitResult = field(repr=False)
+    key: str = field(repr=False)
+    provider: str
+    is_official: bool
+
+    @classmethod
+    def find(cls, provider: str, configured: str | None, official: str) -> "Server":
+        """Read the provider's variables. No error quotes them: a URL can hold a secret too."""
+        url_variable, key_variable = f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_KEY"
+        base = _split(configured or os.environ.get(url_variable, "").strip() or official)
+        if base is None:
+            source = f"base_url in [plugins.{provider}]" if configured else url_variable
+            raise InvalidError(f"{source} is not an HTTP address. Write it like {official}.")
+
+        key = os.environ.get(key_variable, "").strip()
+        is_official = base.hostname == urlsplit(official).hostname
+        if is_official and not key:
+            raise InvalidError(
+                f"{key_variable} is not set. Set it to your key, "
+                f"or set {url_variable} to a server that needs none."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidError(f"{key_variable} has a character that no key has. Copy it again.")
+        return cls(base, key, provider, is_official)
+
+    @property
+    def origin(self) -> str:
+        """The part of the address that is safe to show."""
+        return f"{self.base.scheme}://{self.base.netloc.rpartition('@')[2]}"
+
+    def url(self, path: str) -> str:
+        return self.base._replace(path=self.base.path.rstrip("/") + path).geturl()
+
+    def hide_secrets(self, text: str) -> str:
+        for secret in filter(None, (self.key, unquote(self.base.password or ""), self.base.query)):
+            # Local servers take stand-in keys such as "x", which are part of many words.
+            edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
+            text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)
+        return text
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url)
+        is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return None
+    return parts if is_http and url.isprintable() else None

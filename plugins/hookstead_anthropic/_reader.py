@@ -1,0 +1,113 @@
+"""The reply, from the events of the Messages API."""
+
+import io
+import json
+from collections import defaultdict
+from collections.abc import Callable
+
+from attrs import define, field
+
+from _hookstead_streaming.reader import (
+    PART_SIZE,
+    Json,
+    Reader,
+    take,
+    token_counts,
+    tool_call,
+    whole,
+)
+from hookstead import ContextOverflowError, ModelError, ModelReply, ToolCall, Usage
+
+_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+@define
+class _Block:
+    type: str
+    start: Json
+    length: int = 0
+    """The characters of the reply's text that came in this block."""
+    streamed: defaultdict[str, io.StringIO] = field(factory=lambda: defaultdict(io.StringIO))
+
+    def text(self, key: str) -> str:
+        return whole(take(self.start, key, str) + self.streamed[key].getvalue())
+
+    def call(self, *, cut_off: bool) -> ToolCall:
+        given = self.start.get("input")
+        arguments = self.text("partial_json") or (json.dumps(given) if given else "")
+        return tool_call(self.text("id"), self.text("name"), arguments, cut_off=cut_off)
+
+    def slot(self) -> Json | None:
+        """What to remember. Of text and calls only the place, since hooks may change them."""
+        match self.type:
+            case "text":
+                return {"type": "text", "length": self.length}
+            case "tool_use":
+                return {"type": "tool_use"}
+            case "redacted_thinking":
+                return {"type": self.type, "data": self.text("data")}
+            case "thinking" if signature := self.text("signature"):
+                return {**self.start, "thinking": self.text("thinking"), "signature": signature}
+        return None
+
+
+class MessagesReader(Reader):
+    def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
+        super().__init__(model, on_text)
+        self._blocks: list[_Block] = []
+        self._by_index: dict[int, _Block] = {}
+        self._tokens = dict.fromkeys((*_INPUT, "output_tokens"), 0)
+
+    def read(self, event: Json) -> None:
+        match event.get("type"):
+            case "message_start":
+                self._read_totals(take(event, "message", dict))
+            case "content_block_start":
+                self._begin(take(event, "index", int), take(event, "content_block", dict))
+            case "content_block_delta":
+                self._extend(take(event, "index", int), take(event, "delta", dict))
+            case "message_delta":
+                self._read_totals({"usage": event.get("usage"), **take(event, "delta", dict)})
+            case "message_stop":
+                self.done = True
+            case "message":
+                for index, block in enumerate(take(event, "content", list)):
+                    self._begin(index, block)
+                self._read_totals(event)
+                self.done = True
+
+    def reply(self) -> ModelReply:
+        if self.stop_reason == "model_context_window_exceeded":
+            raise ContextOverflowError("The reply ran past the end of the context window")
+
+        is_cut = self.stop_reason in ("max_tokens", "refusal")
+        calls = tuple(
+            block.call(cut_off=is_cut and block is self._blocks[-1])
+            for block in self._blocks
+            if block.type == "tool_use"
+        )
+        layout = [slot for block in self._blocks if (slot := block.slot())]
+        has_thought = any(slot["type"].endswith("thinking") for slot in layout)
+        kept = {"anthropic": {"model": self.model, "layout": layout}} if has_thought else {}
+        usage = Usage(sum(self._tokens[key] for key in _INPUT), self._tokens["output_tokens"])
+        return ModelReply(self.text.getvalue(), calls, usage=usage, provider_data=kept)
+
+    def _read_totals(self, message: Json) -> None:
+        counts = token_counts(message.get("usage"))
+        self._tokens = {key: counts.get(key, count) for key, count in self._tokens.items()}
+        self.stop_reason = take(message, "stop_reason", str) or self.stop_reason
+
+    def _begin(self, index: int, start: Json) -> None:
+        block = _Block(take(start, "type", str), start)
+        block.length = len(self.say(take(start, "text", str))) if block.type == "text" else 0
+        self.count(PART_SIZE + len(str(start)) - block.length)
+        self._blocks.append(block)
+        self._by_index[index] = block
+
+    def _extend(self, index: int, delta: Json) -> None:
+        if (block := self._by_index.get(index)) is None:
+            raise ModelError("The reply is malformed: it adds to a block that never began")
+        block.length += len(self.say(take(delta, "text", str)))
+        for key in ("partial_json", "thinking", "signature"):
+            if piece := take(delta, key, str):
+                self.count(block.streamed[key].write(piece))

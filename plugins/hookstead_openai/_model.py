@@ -1,0 +1,76 @@
+"""The request, as chat completions want it."""
+
+import json
+
+from _hookstead_streaming.history import Entry, arrange, call_id, call_name
+from _hookstead_streaming.model import StreamingModel
+from _hookstead_streaming.reader import Json
+from _hookstead_streaming.server import Server
+from _hookstead_streaming.settings import ProviderSettings
+from hookstead import ModelRequest, ToolCall, ToolSpec
+
+from ._reader import ChatReader
+
+_CALL_ID = r"[!-~]{1,40}"
+
+
+class OpenAIModel(StreamingModel):
+    path = "/chat/completions"
+    reader = ChatReader
+
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
+        server = Server.find("openai", settings.base_url, "https://api.openai.com/v1")
+        super().__init__(name, server, settings)
+
+    def headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.server.key}"} if self.server.key else {}
+
+    def body(self, request: ModelRequest) -> Json:
+        system, entries = arrange(request)
+        messages = [{"role": "system", "content": system}] if system else []
+        messages += map(self._message, entries)
+
+        body: Json = {"model": self.name, "messages": messages, "stream": True}
+        if self.settings.extra_body.get("stream", True):
+            body["stream_options"] = {"include_usage": True}
+        if request.tools:
+            body["tools"] = [_tool(tool) for tool in request.tools]
+        if self.settings.max_tokens:
+            # OpenAI's newer models refuse the old name, and other servers may not know the new.
+            limit = "max_completion_tokens" if self.server.is_official else "max_tokens"
+            body[limit] = self.settings.max_tokens
+        return {**body, **self.settings.extra_body}
+
+    def _message(self, entry: Entry) -> Json:
+        message: Json = {"role": entry.role, "content": entry.text}
+        if entry.role == "tool":
+            message["tool_call_id"] = call_id(entry.last.call_id, _CALL_ID)
+        if entry.role != "assistant":
+            return message
+
+        kept = entry.kept_by("openai", self.name)
+        if calls := entry.last.tool_calls:
+            # By position, since the host may have replaced the ids.
+            extras = kept.get("calls", ())
+            if len(extras) != len(calls):
+                extras = [{}] * len(calls)
+            pairs = zip(extras, calls, strict=True)
+            message["tool_calls"] = [{**extra, **_call(call)} for extra, call in pairs]
+        return {**kept.get("message", {}), **message}
+
+
+def _call(call: ToolCall) -> Json:
+    arguments = json.dumps(call.args, ensure_ascii=False)
+    return {
+        "id": call_id(call.id, _CALL_ID),
+        "type": "function",
+        "function": {"name": call_name(call.name), "arguments": arguments},
+    }
+
+
+def _tool(tool: ToolSpec) -> Json:
+    parameters = {"type": "object", "properties": {}, **tool.parameters}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }

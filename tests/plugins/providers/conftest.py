@@ -1,0 +1,49 @@
+import pytest
+
+import hookstead_anthropic
+import hookstead_openai
+from support.providers import ModelServer
+
+PLUGINS = {"openai": hookstead_openai, "anthropic": hookstead_anthropic}
+
+
+@pytest.fixture(params=PLUGINS)
+def provider(request):
+    return request.param
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.environ.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The waits between tries, noted in place of being waited."""
+    pauses = []
+
+    async def note(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr("_hookstead_streaming.model.sleep", note)
+    return pauses
+
+
+@pytest.fixture
+async def connect(provider, server):
+    """Returns a function that makes a model, and queues replies for it on the server."""
+    models = []
+
+    def connect(*replies, name="tiny", **settings):
+        server.replies += replies
+        plugin = PLUGINS[provider]
+        models.append(plugin.register_models(plugin.Settings(**settings))[provider](name))
+        return models[-1]
+
+    yield connect
+    for model in models:
+        await model.aclose()

@@ -1,0 +1,125 @@
+import pytest
+
+from hookstead import ContextOverflowError, Message, ModelError, ToolCall, ToolSpec, Usage
+from support.providers import block, document, ending, request, request_after, sse
+
+THOUGHT = {"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"}
+HIDDEN = {"type": "redacted_thinking", "data": "b3BhcXVl"}
+CALL = {"type": "tool_use", "id": "new_0", "name": "f", "input": {}}
+
+
+@pytest.fixture
+def provider():
+    return "anthropic"
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def thinking_reply():
+    return sse(
+        *block(
+            0,
+            {"type": "thinking", "thinking": ""},
+            {"type": "thinking_delta", "thinking": "Let me "},
+            {"type": "thinking_delta", "thinking": "look."},
+            {"type": "signature_delta", "signature": "c2ln"},
+        ),
+        *block(1, text(""), {"type": "text_delta", "text": "One. "}),
+        *block(2, HIDDEN),
+        {"type": "an_event_from_the_future"},
+        *block(3, text("Two.")),
+        *block(4, CALL),
+        *ending("tool_use"),
+    )
+
+
+async def test_thinking_goes_back_signed_and_in_its_place(connect, server):
+    model = connect(thinking_reply(), "Done.")
+    reply = await model.complete(request())
+    await model.complete(request_after(reply))
+
+    assert reply.text == "One. Two."
+    sent = server.requests[1]["messages"][1]["content"]
+    assert sent == [THOUGHT, text("One. "), HIDDEN, text("Two."), CALL]
+
+
+async def test_text_that_a_hook_replaced_does_not_come_back(connect, server):
+    model = connect(thinking_reply(), "Done.")
+    reply = await model.complete(request())
+    await model.complete(request_after(reply, content="Redacted text."))
+
+    sent = server.requests[1]["messages"][1]["content"]
+    assert sent == [THOUGHT, text("Redacted text."), HIDDEN, CALL]
+    assert "Two." not in str(reply.provider_data)
+
+
+async def test_another_model_is_not_sent_the_thinking(connect, server):
+    reply = await connect(thinking_reply()).complete(request())
+    await connect("Done.", name="other").complete(request_after(reply))
+
+    assert server.requests[1]["messages"][1]["content"] == [text("One. Two."), CALL]
+
+
+@pytest.mark.parametrize("arguments", ["", '{"command": "l'])
+async def test_a_call_cut_off_by_the_token_limit_is_a_fault(connect, arguments):
+    delta = {"type": "input_json_delta", "partial_json": arguments}
+    response = sse(*block(0, CALL), *block(1, CALL, delta), *ending("max_tokens"))
+    whole, cut = (await connect(response).complete(request())).tool_calls
+
+    assert whole.fault is None
+    assert "cut off" in cut.fault
+
+
+async def test_plain_json_in_place_of_a_stream_and_cached_tokens_count(connect):
+    usage = {
+        "input_tokens": 1,
+        "cache_creation_input_tokens": 20,
+        "cache_read_input_tokens": 300,
+        "output_tokens": 4,
+    }
+    content = [text("Hi."), {**CALL, "input": {"n": 1}}]
+    response = document({"type": "message", "content": content, "usage": usage})
+    reply = await connect(response).complete(request())
+
+    assert (reply.text, reply.usage) == ("Hi.", Usage(321, 4))
+    assert reply.tool_calls == (ToolCall("new_0", "f", {"n": 1}),)
+
+
+async def test_tools_instructions_and_failed_results_are_sent(connect, server):
+    history = request(
+        Message("user", "Go."),
+        Message("assistant", tool_calls=(ToolCall("a", "f"),)),
+        Message("tool", "Not here.", call_id="a", status="denied"),
+        instructions=("Be brief.",),
+        tools=(ToolSpec("f", "Does it.", {"type": "object"}),),
+    )
+    await connect("Fine.").complete(history)
+
+    [body] = server.requests
+    assert body["system"] == "Be brief."
+    assert body["tools"] == [
+        {"name": "f", "description": "Does it.", "input_schema": {"type": "object"}}
+    ]
+    assert body["messages"][2]["content"][0]["is_error"] is True
+    assert "tool_choice" not in body
+
+
+async def test_tools_that_were_switched_off_cannot_be_called(connect, server):
+    model = connect(thinking_reply(), "Done.")
+    await model.complete(request_after(await model.complete(request())))
+
+    assert server.requests[1]["tool_choice"] == {"type": "none"}
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "error", "complaint"),
+    [
+        ("refusal", ModelError, "declined to answer"),
+        ("model_context_window_exceeded", ContextOverflowError, "context window"),
+    ],
+)
+async def test_a_reply_with_no_answer_says_why(connect, stop_reason, error, complaint):
+    with pytest.raises(error, match=complaint):
+        await connect(sse(*ending(stop_reason))).complete(request())

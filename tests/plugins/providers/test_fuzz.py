@@ -1,0 +1,83 @@
+"""Any bytes, in any chunks, give a reply or a ModelError; and the chunks make no difference.
+
+This goes to the readers directly, since a socket would not keep the chunks as they were cut.
+"""
+
+import json
+import random
+
+from hookstead import ModelError, ModelReply, ToolCall
+from hookstead_anthropic._reader import MessagesReader
+from hookstead_openai._reader import ChatReader
+from support.providers import anthropic_events, block, chunk, openai_events, sse
+
+REPLY = ModelReply("Héllo 🌍", [ToolCall("a", "f", {"n": [1, "é"]}), ToolCall("b", "g")])
+CALL = {"id": "c", "function": {"name": "f", "arguments": {}}, "extra_content": {"a": 1}}
+DETAIL = {"type": "reasoning.text", "text": "Hm", "index": 0}
+THOUGHT = {"type": "thinking", "thinking": "Hm", "signature": "s"}
+PROTOCOLS = {
+    "openai": (
+        ChatReader,
+        [chunk(reasoning="Hm", reasoning_details=[DETAIL] * 2), *openai_events(REPLY)],
+        {"choices": [{"message": {"content": [{"text": "Hi"}], "tool_calls": [CALL]}}]},
+    ),
+    "anthropic": (
+        MessagesReader,
+        [*block(9, THOUGHT, {"thinking": "m"}), *anthropic_events(REPLY)],
+        {"type": "message", "content": [THOUGHT, {"type": "tool_use", "input": {"a": 1}}]},
+    ),
+}
+ODD = [None, True, -1, 1e999, 10**400, "", "error", [], [None], [[]], {}, {"error": 1}]
+JUNK = [b"\n", b"\r", b"\n\n", b"data:", b"event: error\n", b"\xff", b"\0", b'"', b"[" * 2000]
+
+
+def bend(value, dice, rate):
+    if dice.random() < rate:
+        return dice.choice(ODD)
+    if isinstance(value, str) and value != "[DONE]" and dice.random() < rate:
+        return value + "\ud800"
+    if isinstance(value, dict):
+        return {key: bend(item, dice, rate) for key, item in value.items() if dice.random() > rate}
+    if isinstance(value, list):
+        return [bend(item, dice, rate) for item in value for _ in range(1 + (dice.random() < rate))]
+    return value
+
+
+def damaged_body(events, document, dice):
+    if dice.random() < 0.3:
+        body = json.dumps(bend(document, dice, 0.1), indent=1).encode()
+    else:
+        body = b"".join(sse(*(bend(event, dice, 0.02) for event in events)).chunks)
+    for _ in range(dice.choice([0, 0, 1, 3])):
+        at = dice.randint(0, len(body))
+        junk = dice.choice([*JUNK, dice.randbytes(20)])
+        body = body[:at] + junk + body[at + dice.choice([0, 1, 50, len(body)]) :]
+    return body
+
+
+def outcome(kind, chunks):
+    pieces = []
+    reader = kind("tiny", pieces.append)
+    try:
+        for each in chunks:
+            if not reader.done:
+                reader.feed(each)
+        reply = reader.finish()
+    except ModelError as error:
+        return type(error)
+    assert "".join(pieces) == reply.text
+    return reply
+
+
+def test_damaged_responses_give_a_reply_or_a_model_error(provider):
+    kind, events, document = PROTOCOLS[provider]
+    dice, replies = random.Random(0), 0
+    for _ in range(1000):
+        body = damaged_body(events, document, dice)
+        cuts = sorted(dice.choices(range(len(body) + 1), k=30))
+        chunks = [body[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+
+        result = outcome(kind, [body])
+        assert outcome(kind, chunks) == result, body
+        replies += isinstance(result, ModelReply)
+    assert 100 < replies < 900
