@@ -1,0 +1,109 @@
+"""Keeps secrets out of tool results, prompts, the journal, events and logs."""
+
+import fnmatch
+import functools
+import os
+import re
+from collections.abc import Callable, Mapping
+
+from attrs import evolve, field, frozen
+
+from hookstead import (
+    Amend,
+    Deny,
+    InvalidError,
+    Message,
+    Patch,
+    Session,
+    ToolCall,
+    ToolResult,
+    hookimpl,
+)
+
+from . import _redactor, _writes
+
+__all__ = ["Settings"]
+
+
+@frozen(kw_only=True)
+class Settings:
+    """The table `[plugins.redact]`."""
+
+    values: tuple[str, ...] = field(default=(), repr=False)
+    """Your own secrets, word for word."""
+    env: tuple[str, ...] = ()
+    """Environment variables whose values are secret. `*` is a wildcard."""
+    patterns: tuple[str, ...] = ()
+    """Regular expressions. If one has a group named `secret`, only that part is replaced."""
+    allow: tuple[str, ...] = ()
+    """Exact values that only look secret."""
+    skip: tuple[str, ...] = ()
+    """Built-in kinds to leave alone."""
+    block_prompts: bool = True
+    """In a client, where a prompt cannot be changed, refuse one that holds a secret."""
+
+    def __attrs_post_init__(self) -> None:
+        for index, value in enumerate(self.values):
+            if len(value) < _redactor.SHORTEST:
+                raise InvalidError(
+                    f"values[{index}]: under {_redactor.SHORTEST} characters, it would match "
+                    "ordinary text. Use `patterns`, with what surrounds it."
+                )
+        for index, pattern in enumerate(self.patterns):
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError) as error:
+                raise InvalidError(
+                    f"patterns[{index}]: not a regular expression: {error}"
+                ) from None
+        if unknown := set(self.skip) - _redactor.BUILT_IN:
+            kinds = ", ".join(sorted(_redactor.BUILT_IN))
+            raise InvalidError(f"skip: there is no kind {min(unknown)!r}. Choose from: {kinds}")
+
+
+@hookimpl(trylast=True)
+def tool_execute_after(result: ToolResult, session: Session, settings: Settings) -> Amend | None:
+    raw = result.text
+    text = _for(settings, session.environ).redact(raw)
+    return None if text == raw else Amend(text=text)
+
+
+@hookimpl(trylast=True)
+def before_create_message(message: Message, session: Session, settings: Settings) -> Message | None:
+    content = _for(settings, session.environ).redact(message.content)
+    return None if content == message.content else evolve(message, content=content)
+
+
+@hookimpl
+def turn_before(input: str, session: Session, settings: Settings) -> Patch | None:
+    if session.runtime == "hookstead" or not settings.block_prompts:
+        return None
+    if kinds := _for(settings, session.environ).kinds(input):
+        return Patch(
+            block=f"The prompt was not sent: it holds a secret ({', '.join(sorted(kinds))}), and "
+            f"a prompt cannot be redacted in {session.runtime}. Name a variable or a file instead. "
+            "To send such prompts as they are, set block_prompts = false in [plugins.redact]."
+        )
+    return None
+
+
+@hookimpl
+def tool_execute_before(call: ToolCall, session: Session, settings: Settings) -> Deny | None:
+    return _writes.judge(call, _for(settings, session.environ))
+
+
+@hookimpl
+def register_masks(settings: Settings) -> list[Callable[[str], str]]:
+    return [_for(settings, os.environ).redact]
+
+
+_build = functools.lru_cache(maxsize=32)(_redactor.Redactor)
+
+
+def _for(settings: Settings, environ: Mapping[str, str]) -> _redactor.Redactor:
+    """In the daemon each caller has its own environment, and so its own secrets."""
+    values = set(settings.values)
+    for source in (environ, os.environ):
+        for wanted in settings.env:
+            values.update(source[name] for name in fnmatch.filter(source, wanted))
+    return _build(frozenset(values), settings.patterns, settings.allow, settings.skip)

@@ -1,0 +1,91 @@
+"""Tokens that are known by their prefix."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+_ALNUM = "[A-Za-z0-9]"
+_URLSAFE = r"[\w-]"
+
+# The kind, its prefixes, and what follows a prefix. No repeat gives back what it has matched.
+_FORMATS = (
+    # Clouds
+    ("aws-key", "AKIA ASIA ABIA ACCA", rf"[A-Z0-9]{{16}}(?!{_ALNUM})"),
+    ("aws-key", "ABSK", r"[A-Za-z0-9+/]{100,}+={0,2}+"),
+    ("google-key", "AIza", rf"{_URLSAFE}{{35,}}+"),
+    ("google-key", "GOCSPX- 1//0", rf"{_URLSAFE}{{28,}}+"),
+    ("google-key", "ya29.", r"[\w.-]{30,}+"),
+    ("digitalocean-token", "dop_v1_ doo_v1_ dor_v1_", r"[a-f0-9]{64,}+"),
+    ("alibaba-key", "LTAI", rf"{_ALNUM}{{20}}(?!{_ALNUM})"),
+    ("heroku-key", "HRKU-", rf"{_URLSAFE}{{36,}}+"),
+    ("fly-token", "fm2_", r"[\w+/=-]{100,}+"),
+    ("databricks-token", "dapi", r"[a-f0-9]{32,}+"),
+    ("supabase-key", "sbp_ sb_secret_", rf"{_URLSAFE}{{30,}}+"),
+    ("planetscale-token", "pscale_", rf"(?:tkn|pw|oauth)_{_URLSAFE}{{32,}}+"),
+    ("tailscale-key", "tskey-", rf"[a-z]++-{_URLSAFE}{{30,}}+"),
+    ("vault-token", "hvs. hvb.", rf"{_URLSAFE}{{24,}}+"),
+    ("terraform-token", "atlasv1.", rf"{_URLSAFE}{{60,}}+"),
+    ("pulumi-token", "pul-", r"[a-f0-9]{40,}+"),
+    ("doppler-token", "dp.", rf"(?:pt|st|sa|ct)\.(?:{_URLSAFE}{{1,35}}+\.)?+{_ALNUM}{{40,}}+"),
+    # Forges and registries
+    ("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", r"\w{30,}+"),
+    ("github-token", "github_pat_", r"\w{50,}+"),
+    ("gitlab-token", "glpat- gldt- glrt- glptt- glcbt-", r"[\w-]{20,}+(?:\.[\w-]++)*+"),
+    ("atlassian-token", "ATATT3 ATCTT3", r"[\w=-]{50,}+"),
+    ("npm-token", "npm_", rf"{_ALNUM}{{36,}}+"),
+    ("pypi-token", "pypi-Ag", rf"{_URLSAFE}{{40,}}+"),
+    ("rubygems-key", "rubygems_", r"[a-f0-9]{48,}+"),
+    ("docker-token", "dckr_", rf"[po]at_{_URLSAFE}{{24,}}+"),
+    # Model providers
+    ("anthropic-key", "sk-ant-", rf"{_URLSAFE}{{20,}}+"),
+    ("openrouter-key", "sk-or-v1-", rf"{_URLSAFE}{{32,}}+"),
+    ("openai-key", "sk-", rf"(?:(?:proj|svcacct|admin)-[\w-]{{20}}|{_ALNUM}{{20}})[\w-]*+"),
+    ("huggingface-token", "hf_", rf"{_ALNUM}{{34,}}+"),
+    ("groq-key", "gsk_", rf"{_ALNUM}{{48,}}+"),
+    ("xai-key", "xai-", rf"{_ALNUM}{{60,}}+"),
+    ("perplexity-key", "pplx-", rf"{_ALNUM}{{40,}}+"),
+    ("replicate-token", "r8_", rf"{_ALNUM}{{37,}}+"),
+    # Services
+    ("slack-token", "xox", r"[abcdeprs]-\d[\w-]{9,}+"),
+    ("slack-token", "xapp-", r"\d-[\w-]{20,}+"),
+    ("webhook", "hooks.slack.com/", r"(?:services|workflows|triggers)/[\w/]{30,}+"),
+    ("webhook", "discord.com/api/webhooks/", rf"\d++/{_URLSAFE}{{40,}}+"),
+    ("stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_", rf"{_ALNUM}{{16,}}+"),
+    ("stripe-key", "whsec_", r"[A-Za-z0-9+/=]{24,}+"),
+    ("square-token", "sq0atp- sq0csp-", rf"{_URLSAFE}{{22,}}+"),
+    ("shopify-token", "shpat_ shpss_ shpca_ shppa_", r"[a-fA-F0-9]{32,}+"),
+    ("sendgrid-key", "SG.", rf"{_URLSAFE}{{22}}\.{_URLSAFE}{{43,}}+"),
+    ("sentry-token", "sntrys_ sntryu_", r"[\w+/=]{50,}+"),
+    ("grafana-token", "glsa_ glc_", rf"{_ALNUM}{{32}}[\w+/=]*+"),
+    ("linear-key", "lin_api_", rf"{_ALNUM}{{40,}}+"),
+    ("notion-token", "ntn_", rf"{_ALNUM}{{40,}}+"),
+    ("postman-key", "PMAK-", r"[a-f0-9-]{59,}+"),
+    # Open formats
+    ("jwt", "eyJ", r"[\w-]{8,}+\.[\w-]*+(?:\.[\w-]++){1,3}+"),
+    ("private-key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58,}+"),
+    ("private-key", "Private-Lines:", r" \d++(?:\s++[A-Za-z0-9+/=]{4,}+(?!\S))++"),
+)
+
+KINDS = frozenset(kind for kind, _, _ in _FORMATS)
+_BY_PREFIX = {p: (kind, body) for kind, prefixes, body in _FORMATS for p in prefixes.split()}
+CUES = tuple(_BY_PREFIX)
+
+# What ends in a letter or a digit, and yet is no part of a word: \n, %3D, a colour code.
+_ESCAPES = (r"\\[nrt]", "%[0-9A-F]{2}", r"[\d\[][mK]")
+
+
+def find(text: str) -> Iterator[tuple[int, int, str]]:
+    for prefix in filter(text.__contains__, CUES):
+        kind, body = _BY_PREFIX[prefix]
+        for match in _pattern(prefix, body).finditer(text):
+            if match["body"]:
+                yield *match.span(), kind
+
+
+@functools.cache
+def _pattern(prefix: str, body: str) -> re.Pattern[str]:
+    # The prefix comes before the look behind it, because `re` scans fast for a leading literal.
+    # A word that is no token is consumed all the same, so that it is not read again and again.
+    start = re.escape(prefix)
+    apart = "|".join([f"(?<!{_ALNUM}{start})", *(f"(?<={each}{start})" for each in _ESCAPES)])
+    return re.compile(rf"{start}(?>{apart})(?:(?P<body>{body})|{_URLSAFE}*+)", re.ASCII)

@@ -1,0 +1,103 @@
+"""Turns what the finders find into placeholders."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from . import _formats, _labelled, _private_keys
+
+SHORTEST = 6
+"""A shorter value of the user's would match ordinary text."""
+
+BUILT_IN = frozenset({*_formats.KINDS, *_labelled.KINDS, _private_keys.KIND})
+_OWN = "custom"
+KINDS = BUILT_IN | {_OWN}
+
+_PLACEHOLDER = re.compile(rf"\[REDACTED:(?:{'|'.join(sorted(KINDS))})\]")
+_PASSES = 4
+
+# Most strings are short and hold no cue. There, one search is faster than one for each cue.
+_SHORT = 200
+_CUE = re.compile("|".join(map(re.escape, (*_private_keys.CUES, *_formats.CUES))))
+_LOWER_CUE = re.compile("|".join(map(re.escape, _labelled.CUES)))
+
+Span = tuple[int, int, str]
+"""The start, the end and the kind of a secret."""
+
+
+class Redactor:
+    def __init__(
+        self,
+        values: Iterable[str],
+        patterns: Iterable[str],
+        allow: Iterable[str],
+        skip: Iterable[str],
+    ) -> None:
+        self._allow, self._skip = frozenset(allow), frozenset(skip)
+        self._own = [re.compile(pattern) for pattern in patterns]
+        self._own += [re.compile(re.escape(form)) for form in _spellings(values)]
+
+    def redact(self, text: str) -> str:
+        """Return the text with a placeholder for each secret. Redacting that changes nothing."""
+        # A placeholder can give its neighbour the word boundary that it lacked, so look again.
+        for _ in range(_PASSES):
+            spans = self._secrets(text)
+            if not spans:
+                break
+            pieces: list[str] = []
+            done = 0
+            for start, end, kind in spans:
+                pieces += (text[done:start], f"[REDACTED:{kind}]")
+                done = end
+            text = "".join([*pieces, text[done:]])
+        return text
+
+    def kinds(self, text: str) -> set[str]:
+        """Return the kinds of the placeholders that redacting the text would add."""
+        return {kind for _, _, kind in self._secrets(text)}
+
+    def _secrets(self, text: str) -> list[Span]:
+        """Return the spans to replace, in order. Those that overlap become one."""
+        found = [
+            (start, end, kind)
+            for start, end, kind in self._find(text)
+            if start < end and kind not in self._skip and text[start:end] not in self._allow
+        ]
+        if not found:
+            return found
+
+        # Placeholders join in with no kind, so that whatever is found inside one is dropped.
+        found[:0] = [(*match.span(), "") for match in _PLACEHOLDER.finditer(text)]
+        found.sort(key=lambda span: span[0])
+        merged = found[:1]
+        for start, end, kind in found:
+            first, last, known = merged[-1]
+            if start >= last:
+                merged.append((start, end, kind))
+            elif end > last:
+                merged[-1] = first, end, known or kind
+        return [span for span in merged if span[2]]
+
+    def _find(self, text: str) -> Iterator[Span]:
+        """Where two finders agree, the earlier names the kind."""
+        if len(text) > _SHORT or _CUE.search(text):
+            yield from _private_keys.find(text)
+            yield from _formats.find(text)
+        if len(text) > _SHORT or _LOWER_CUE.search(text.lower()):
+            yield from _labelled.find(text)
+        for pattern in self._own:
+            group = pattern.groupindex.get("secret", 0)
+            for match in pattern.finditer(text):
+                yield *match.span(group), _OWN
+
+
+def _spellings(values: Iterable[str]) -> set[str]:
+    """Each value as it is, and as it would stand in JSON or in a URL."""
+    spellings = set()
+    for value in map(str.strip, values):
+        if len(value) >= SHORTEST:
+            raw = value.encode(errors="surrogateescape")
+            spellings |= {value, quote(raw, safe=""), quote_plus(raw)}
+            spellings |= {json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False)}
+    return spellings
