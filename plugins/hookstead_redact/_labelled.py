@@ -168,14 +168,15 @@ def _is_code(value: str, sign: str, label: str) -> bool:
         return False
 
     echoes_name = label[-3:] in value.lower()
+    is_dotted = bool(_DOTTED_NAME.fullmatch(value.removesuffix(";")))
     if sign == "=":
         # With no spaces it is more often a shell, a dotenv file or a connection string than code.
         value = value.removesuffix(";")
-        is_name = echoes_name and _DOTTED_NAME.fullmatch(value)
+        is_name = echoes_name and is_dotted
     else:
         is_alias = "=" in sign and echoes_name and value.isidentifier()
-        is_name = is_alias or _DOTTED_NAME.fullmatch(value)
-    return bool(is_name or _EXPRESSION.match(value))
+        is_name = is_alias or is_dotted
+    return is_name or bool(_EXPRESSION.match(value))
 
 
 def _leading(pattern: re.Pattern[str], text: str) -> str:
