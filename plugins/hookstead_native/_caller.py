@@ -1,0 +1,108 @@
+"""The session that hooks are run for, and how its user is told things."""
+
+import os
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from attrs import frozen
+
+from hookstead import Session, ThreadState
+
+from . import _sources
+from ._memory import Memory, memory_of
+from ._replies import Reply
+from ._settings import Settings
+
+_SHOWN = 10_000
+"""Characters of a hook's output that go into an event."""
+
+
+@frozen
+class Caller:
+    session: Session
+    thread: ThreadState
+    settings: Settings
+    home: Path
+    log: Any
+
+    @property
+    def memory(self) -> Memory:
+        return memory_of(self.settings)
+
+    @property
+    def user_home(self) -> Path:
+        return _sources.user_home(self.session.environ)
+
+    @cached_property
+    def project(self) -> Path | None:
+        """The project whose hooks count."""
+        if self.session.project is None:
+            return None
+        # The host loads its plugins anew when trust is renewed. Until then a turn can go on with
+        # files that the model has changed, and nobody has vouched for those.
+        root = Path(self.session.project)
+        now = _sources.stamps(_sources.project_files(root))
+        if self.memory.trusted.setdefault(root, now) == now:
+            return root
+        self._warn_untrusted(root)
+        return None
+
+    @cached_property
+    def worktree(self) -> Path | None:
+        return next((path for path in self._upward() if os.path.lexists(path / ".git")), None)
+
+    @property
+    def root(self) -> Path:
+        """What hooks are told is the project's folder."""
+        return Path(self.session.project or self.worktree or self.session.cwd)
+
+    def runs(self, client: str) -> bool:
+        """A client runs its own hooks itself."""
+        return client in self.settings.clients and client != self.session.runtime
+
+    def file(self, suffix: str) -> Path:
+        """Return the path of one of this session's files."""
+        return self.home / "native" / f"{quote(self.session.id, safe='')}{suffix}"
+
+    def first_time(self, *what: Hashable) -> bool:
+        key = (self.session.id, *what)
+        is_new = key not in self.memory.said
+        self.memory.said[key] = None
+        return is_new
+
+    def warn_once(self, text: str) -> None:
+        if self.first_time(text):
+            self.log.warning(text)
+
+    def check_trust(self) -> None:
+        if self.session.project or self.session.parent or not self.first_time("trust"):
+            return
+        for folder in self._upward():
+            if folder != self.user_home and any(
+                map(self.runs, _sources.clients_with_hooks(folder))
+            ):
+                self._warn_untrusted(folder)
+                return
+
+    def report(self, reply: Reply) -> None:
+        """Pass on the parts of a reply that are for the user."""
+        if reply.failure:
+            self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
+        for text in filter(None, (reply.message, reply.stop)):
+            self.log.warning(text)
+            self.thread.emit("native.message", {"hook": reply.hook, "text": text[:_SHOWN]})
+        if reply.output:
+            self.thread.emit("native.output", {"hook": reply.hook, "text": reply.output[:_SHOWN]})
+
+    def _upward(self) -> Iterator[Path]:
+        yield Path(self.session.cwd)
+        yield from Path(self.session.cwd).parents
+
+    def _warn_untrusted(self, root: Path) -> None:
+        self.warn_once(
+            f"The project {root} has hooks, but is not trusted as it stands, so they do not run. "
+            "Read them, then run `hookstead trust`."
+        )

@@ -1,0 +1,124 @@
+"""Running one handler: a command, an HTTP request, or a question to a model."""
+
+import asyncio
+import json
+import os
+import re
+from pathlib import Path
+
+import _hookstead_processes as processes
+from hookstead import HooksteadError
+
+from . import _replies, _transcript
+from ._caller import Caller
+from ._hook_files import Handler
+from ._judges import JUDGES
+from ._replies import Reply
+from ._views import Json, View
+
+ENV_SUFFIX = ".env.sh"
+
+_MAX_OUTPUT = 2_000_000
+_TOO_LONG = f"its output is over {_MAX_OUTPUT:,} bytes."
+
+
+async def run(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
+    """Never raises for what is the hook's fault: that is a reply with a `failure`."""
+    try:
+        if handler.fault:
+            raise HooksteadError(handler.fault)
+        if handler.type == "command":
+            return await _command(handler, payload, view, caller)
+        async with asyncio.timeout(handler.timeout):
+            if handler.type == "http":
+                body = await _post(handler, payload, caller)
+                return _replies.from_output(handler.label, handler.event, body, view)
+            return await _ask_model(handler, payload, caller)
+    except TimeoutError:
+        cause = f'it took over {handler.timeout:g} s. Mend it, or raise its "timeout".'
+    except (HooksteadError, OSError) as error:
+        cause = str(error)
+    return Reply(hook=handler.label, failure=cause)
+
+
+async def _command(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
+    variables = {**handler.source.variables, "CLAUDE_PROJECT_DIR": str(caller.root)}
+    if handler.event == "SessionStart":
+        variables["CLAUDE_ENV_FILE"] = str(caller.file(ENV_SUFFIX))
+        os.close(_transcript.private(variables["CLAUDE_ENV_FILE"], os.O_CREAT | os.O_WRONLY))
+    if data := variables.get("CLAUDE_PLUGIN_DATA"):
+        Path(data).mkdir(parents=True, exist_ok=True)
+
+    done = await processes.run(
+        handler.target,
+        cwd=caller.session.cwd,
+        env=caller.session.environ,
+        extra_env=variables,
+        stdin=f"{json.dumps(payload)}\n".encode(),
+        timeout=handler.timeout,
+        merge=False,
+        limit=_MAX_OUTPUT,
+    )
+    if done.timed_out:
+        raise TimeoutError
+    if done.truncated and done.status == 0:
+        raise HooksteadError(_TOO_LONG)
+    return _replies.from_exit(
+        handler.label, handler.event, done.status, done.stdout, done.stderr, view
+    )
+
+
+async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
+    import httpx
+
+    headers = {"content-type": "application/json", **_headers(handler, caller)}
+    body = bytearray()
+    try:
+        async with (
+            httpx.AsyncClient(timeout=None) as client,
+            client.stream(
+                "POST", handler.target, content=json.dumps(payload), headers=headers
+            ) as response,
+        ):
+            if not response.is_success:
+                raise HooksteadError(f"its server answered with status {response.status_code}.")
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > _MAX_OUTPUT:
+                    raise HooksteadError(_TOO_LONG)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        # Only the class: the text can quote a header.
+        raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
+    return body.decode(errors="replace")
+
+
+def _headers(handler: Handler, caller: Caller) -> dict[str, str]:
+    """Fill in `$NAME` and `${NAME}`. A variable that the handler does not list is empty."""
+    given, allowed = handler.options.get("headers", {}), handler.options.get("allowedEnvVars", [])
+    if not isinstance(given, dict) or not isinstance(allowed, list):
+        raise HooksteadError('its "headers" must be an object, and "allowedEnvVars" a list.')
+    environ = {**caller.session.environ, **handler.source.variables}
+
+    def value(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return re.sub(r"[\r\n\0]", "", environ.get(name, "")) if name in allowed else ""
+
+    return {
+        name.lower(): re.sub(r"\$\{(\w+)\}|\$(\w+)", value, str(text)).strip()
+        for name, text in given.items()
+    }
+
+
+async def _ask_model(handler: Handler, payload: Json, caller: Caller) -> Reply:
+    template = (
+        handler.target if "$ARGUMENTS" in handler.target else f"{handler.target}\n\n$ARGUMENTS"
+    )
+    prompt = template.replace("$ARGUMENTS", json.dumps(payload, ensure_ascii=False))
+    # A name such as "haiku" means something only to Claude Code.
+    named = str(handler.options.get("model", ""))
+    model = named if ":" in named else caller.settings.model
+
+    result = await caller.thread.run_agent(JUDGES[handler.type], prompt, model=model)
+    if result.status != "completed":
+        raise HooksteadError(f"its model's turn ended as {result.status}: {result.text}")
+    return _replies.from_verdict(handler.label, result.text)

@@ -1,0 +1,104 @@
+"""Whether a hook applies: names, regular expressions, and rules such as `Edit(src/**)`."""
+
+import re
+from pathlib import Path
+
+from attrs import frozen
+
+from ._views import View
+
+_NAMES = re.compile(r"[\w\s|,-]+")
+_RULE = r"([\w-]+)(?:\((.*?)\))?"
+_RULES = re.compile(rf"{_RULE}(?:\|(?=[\w-]+(?:\(|\||$))|$)")
+_BETWEEN_COMMANDS = re.compile(r"[;&|\n`()]")
+_ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)+")
+_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@frozen
+class Subject:
+    """What a matcher is held against."""
+
+    names: tuple[str, ...]
+    root: Path
+    user_home: Path
+    view: View | None = None
+
+
+def is_valid(matcher: str) -> bool:
+    return matcher == "*" or bool(_rules(matcher) or _regex(matcher))
+
+
+def matches(matcher: str, subject: Subject) -> bool:
+    if matcher in ("", "*"):
+        return True
+    if _NAMES.fullmatch(matcher):
+        return any(name.strip() in subject.names for name in re.split("[|,]", matcher))
+    # `Notebook(Edit|Read)` can be read both ways, so either reading counts.
+    if any(_rule_holds(tool, pattern, subject) for tool, pattern in _rules(matcher)):
+        return True
+    regex = _regex(matcher)
+    return regex is not None and any(map(regex.search, subject.names))
+
+
+def _regex(matcher: str) -> re.Pattern[str] | None:
+    try:
+        # JavaScript names a group without the P.
+        return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", matcher))
+    except re.error:
+        return None
+
+
+def _rules(matcher: str) -> list[tuple[str, str]]:
+    rules, position = [], 0
+    while position < len(matcher):
+        if not (rule := _RULES.match(matcher, position)):
+            return []
+        rules.append((rule[1], rule[2] or "*"))
+        position = rule.end()
+    return rules
+
+
+def _rule_holds(tool: str, pattern: str, subject: Subject) -> bool:
+    view = subject.view
+    # As in Claude Code's permissions, a rule for Edit covers every tool that changes a file.
+    if view is None or not (tool in view.names or (tool, view.name) == ("Edit", "Write")):
+        return False
+    if pattern == "*":
+        return True
+    if view.name == "Bash":
+        return _runs(pattern, str(view.input.get("command")))
+    if pattern.startswith("domain:"):
+        host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(view.input.get("url")))
+        return host is not None and _fits(pattern.removeprefix("domain:"), host[1].lower())
+    if view.call.kind == "agent":
+        return _fits(pattern, str(view.input.get("subagent_type")))
+    paths = [view.input["file_path"]] if "file_path" in view.input else view.call.paths
+    return any(_covers(pattern, str(path), subject) for path in paths)
+
+
+def _fits(pattern: str, text: str) -> bool:
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
+
+
+def _runs(pattern: str, command: str) -> bool:
+    """Quotes are not parsed: a false match only shows the hook one call more."""
+    pattern = re.sub(r":\*$", " *", pattern)
+    parts = (_ASSIGNMENTS.sub("", part.strip()) for part in _BETWEEN_COMMANDS.split(command))
+    return any(_fits(pattern, part) or _fits(pattern, f"{part} ") for part in (command, *parts))
+
+
+def _covers(pattern: str, path: str, subject: Subject) -> bool:
+    """Match as .gitignore does, from the root. `//` starts an absolute path, `~/` one at home."""
+    if pattern.startswith("//"):
+        base, pattern = "", pattern[2:]
+    elif pattern.startswith("~/"):
+        base, pattern = str(subject.user_home), pattern[2:]
+    elif "/" in pattern.rstrip("/"):
+        base, pattern = str(subject.root), pattern.removeprefix("./")
+    else:
+        base, pattern = "", f"**/{pattern}"
+
+    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.strip("/"))
+    glob = "".join(_GLOB.get(piece) or re.escape(piece) for piece in pieces)
+    return bool(re.fullmatch(f"{re.escape(base.rstrip('/'))}/{glob}(?:/.*)?", path, re.DOTALL))

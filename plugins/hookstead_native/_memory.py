@@ -1,0 +1,66 @@
+"""What one load of the plugin keeps from call to call."""
+
+import asyncio
+import contextlib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from attrs import define, field, frozen
+
+from ._replies import Reply
+from ._settings import Settings
+from ._sources import Declared, Stamps
+from ._views import Json
+from ._worker import Worker
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Recent(dict[K, V]):
+    """A dict that forgets its oldest keys, since a daemon never hears of some endings."""
+
+    def __setitem__(self, key: K, value: V) -> None:
+        super().__setitem__(key, value)
+        if len(self) > 4096:
+            del self[next(iter(self))]
+
+
+@frozen
+class Judged:
+    """A call as it was proposed, and what the hooks said of it."""
+
+    args: Json
+    replies: tuple[Reply, ...]
+
+
+@define
+class Memory:
+    declared: Recent[Hashable, Declared] = field(factory=Recent)
+    trusted: dict[Path, Stamps] = field(factory=dict)
+    """A project's files, as they were when the host vouched for them."""
+    said: Recent[Hashable, None] = field(factory=Recent)
+    calls: Recent[tuple[str, str], Judged] = field(factory=Recent)
+    transcripts: Recent[Path, tuple[int, str]] = field(factory=Recent)
+    """How many messages each file holds, and the id of the last."""
+    writing: asyncio.Lock = field(factory=asyncio.Lock)
+    background: dict[asyncio.Task[None], str] = field(factory=dict)
+    """The `async` hooks that are running, with their sessions."""
+    workers: dict[Hashable, Worker] = field(factory=dict)
+
+    def close(self) -> None:
+        for task in list(self.background):
+            with contextlib.suppress(RuntimeError):  # Its loop has closed.
+                task.get_loop().call_soon_threadsafe(task.cancel)
+        while self.workers:
+            self.workers.popitem()[1].close()
+
+
+# One module serves every host and project in a process, and only `settings` tells them apart.
+_memories: WeakKeyDictionary[Settings, Memory] = WeakKeyDictionary()
+
+
+def memory_of(settings: Settings) -> Memory:
+    return _memories.get(settings) or _memories.setdefault(settings, Memory())

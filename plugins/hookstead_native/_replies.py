@@ -1,0 +1,136 @@
+"""What a hook said, read from its exit status and output."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+
+from hookstead import InvalidError
+
+from ._views import Json, View
+
+_PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "PreCompact")
+
+
+@frozen(kw_only=True)
+class Reply:
+    """One hook's answer, whichever protocol it spoke."""
+
+    hook: str
+    """What the hook is called in messages."""
+    block: str | None = None
+    ask: str | None = None
+    allow: bool = False
+    args: Json | None = None
+    """New arguments, in the caller's own names."""
+    text: str | None = None
+    """A replacement for the result, the answer or the summary's prompt."""
+    context: str = ""
+    variables: Mapping[str, str] | None = None
+    stop: str | None = None
+    message: str = ""
+    """For the user, not the model."""
+    output: str = ""
+    failure: str | None = None
+
+
+def with_input(reply: Reply, view: View, updated: object) -> Reply:
+    """Add a hook's new input. One that the caller cannot take is a denial."""
+    try:
+        if not isinstance(updated, dict):
+            raise InvalidError("the new input is not an object")
+        return evolve(reply, args=view.restore(updated))
+    except InvalidError as error:
+        reason = f"The hook {reply.hook} rewrote this call, but {error}, so it did not run."
+        return evolve(reply, block=reply.block or reason)
+
+
+def from_exit(
+    hook: str, event: str, status: int, stdout: str, stderr: str, view: View | None
+) -> Reply:
+    if status == 2:
+        return Reply(hook=hook, block=stderr.strip() or f"Blocked by the hook {hook}.")
+    if status != 0:
+        return Reply(hook=hook, failure=f"exit status {status}. {stderr.strip()[-500:]}".strip())
+    return from_output(hook, event, stdout, view)
+
+
+def from_output(hook: str, event: str, output: str, view: View | None) -> Reply:
+    output = output.strip()
+    if not output.startswith("{"):
+        context = output if event in _PLAIN_OUTPUT_IS_CONTEXT else ""
+        return Reply(hook=hook, context=context, output=output)
+    try:
+        return _from_json(hook, event, json.loads(output), output, view)
+    except (ValueError, RecursionError) as error:
+        return Reply(hook=hook, failure=f"its output is not a valid reply: {error}.")
+
+
+def from_verdict(hook: str, answer: str) -> Reply:
+    """Read a model's answer to a prompt or agent handler. It may talk around its JSON."""
+    try:
+        verdict = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
+    except ValueError:
+        verdict = {}
+    older = {"approve": True, "block": False}.get(str(verdict.get("decision")))
+    ok = verdict.get("ok", older)
+    if not isinstance(ok, bool):
+        return Reply(hook=hook, failure=f"the model gave no verdict, but {answer!r:.200}.")
+    reason = str(verdict.get("reason") or f"Blocked by the hook {hook}.")
+    return Reply(hook=hook, block=None if ok else reason)
+
+
+def _from_json(hook: str, event: str, data: Json, raw: str, view: View | None) -> Reply:
+    specific = _field(data, "hookSpecificOutput", dict) or {}
+    older = _choice(data, "decision", {"approve": "allow", "block": "deny"})
+    newer = _choice(specific, "permissionDecision", {key: key for key in ("allow", "ask", "deny")})
+    decision = "deny" if older == "deny" else newer or older
+    reason = specific.get("permissionDecisionReason") or data.get("reason")
+    stops = data.get("continue") is False
+
+    reply = Reply(
+        hook=hook,
+        block=str(reason or f"Blocked by the hook {hook}.") if decision == "deny" else None,
+        ask=str(reason or f"The hook {hook} asks for approval.") if decision == "ask" else None,
+        allow=decision == "allow",
+        text=_text_of(specific.get("updatedToolOutput", specific.get("updatedMCPToolOutput"))),
+        context=str(specific.get("additionalContext") or ""),
+        stop=str(data.get("stopReason") or f"Stopped by the hook {hook}.") if stops else None,
+        message=str(data.get("systemMessage") or ""),
+        output="" if data.get("suppressOutput") else raw,
+    )
+    if event == "PermissionRequest" and "decision" in specific:
+        return evolve(reply, allow=True)
+    if event == "PreToolUse" and view and specific.get("updatedInput") is not None:
+        return with_input(reply, view, specific["updatedInput"])
+    return reply
+
+
+def _field(data: Json, key: str, kind: type) -> Any:
+    if not isinstance(value := data.get(key), kind | None):
+        raise InvalidError(f"{key} cannot be {value!r:.60}")
+    return value
+
+
+def _choice(data: Json, key: str, meanings: Mapping[str, str]) -> str | None:
+    if (value := _field(data, key, str)) is None:
+        return None
+    if value not in meanings:
+        raise InvalidError(f"{key} is {value!r:.60}, not one of {', '.join(meanings)}")
+    return meanings[value]
+
+
+def _text_of(output: Any) -> str | None:
+    """Return what the model should read of a result in one of Claude Code's shapes."""
+    match output:
+        case None | str():
+            return output
+        case {"stdout": str(stdout)}:
+            return "\n".join(filter(None, (stdout, _text_of(output.get("stderr")))))
+        case {"file": {"content": inner}} | {"content": inner} | {"text": inner}:
+            return _text_of(inner)
+        case list():
+            return "\n".join(_text_of(block) or "" for block in output)
+        case _:
+            return json.dumps(output, ensure_ascii=False)

@@ -1,0 +1,24 @@
+"""The `[plugins.native]` table."""
+
+from typing import Literal
+
+from attrs import field, frozen, validators
+
+Client = Literal["claude-code", "codex", "opencode"]
+
+
+# Compared by identity: each load of the plugin has its own, and its memory hangs on that.
+@frozen(kw_only=True, eq=False)
+class Settings:
+    clients: tuple[Client, ...] = ("claude-code", "codex", "opencode")
+    """Whose hooks to run."""
+    fail_closed: bool = False
+    """Whether a hook that crashes, is late or cannot be loaded blocks what it was to judge."""
+    claude_plugins: tuple[str, ...] = ()
+    """Folders of Claude plugins, besides those that Claude Code has installed and enabled."""
+    model: str | None = None
+    """The `provider:name` that prompt and agent handlers ask. By default, the host's."""
+    javascript: str | None = None
+    """The program that runs OpenCode plugins. By default `bun`, `opencode` or `node`."""
+    opencode_timeout: float = field(default=60.0, validator=validators.gt(0))
+    """Seconds for the OpenCode plugins to answer. OpenCode itself would wait without end."""

@@ -1,0 +1,193 @@
+"""A tool call as another client's hooks expect to see it, and their changes brought back.
+
+Claude Code's names are the common ground: a call is translated to them, and then onward.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from hookstead import InvalidError, Session, ToolCall, ToolResult
+
+from . import _patches
+
+Json = Mapping[str, Any]
+Spelling = tuple[str, Mapping[str, str]]
+
+
+def _spelt(name: str, *same: str, **renamed: str) -> Spelling:
+    return name, {**{key: key for key in same}, **renamed}
+
+
+# By runtime and common name: the tool's own name, and its own name for each common argument.
+_TOOLS: Mapping[str, Mapping[str, Spelling]] = {
+    "claude-code": {
+        "Bash": _spelt("Bash", "command", "timeout", "description"),
+        "Read": _spelt("Read", "file_path", "offset", "limit"),
+        "Write": _spelt("Write", "file_path", "content"),
+        "Edit": _spelt("Edit", "file_path", "old_string", "new_string", "replace_all"),
+        "Grep": _spelt("Grep", "pattern", "path", "glob"),
+        "Glob": _spelt("Glob", "pattern", "path"),
+        "WebFetch": _spelt("WebFetch", "url"),
+        "Agent": _spelt("Agent", "prompt", "description", "subagent_type"),
+    },
+    "codex": {
+        "Bash": _spelt("Bash", "command"),
+        "Agent": _spelt("spawn_agent", prompt="message"),
+        "Patch": _spelt("apply_patch", patch="command"),
+    },
+    "opencode": {
+        "Bash": _spelt("bash", "command", "timeout", "description"),
+        "Read": _spelt("read", "offset", "limit", file_path="filePath"),
+        "Write": _spelt("write", "content", file_path="filePath"),
+        "Edit": _spelt(
+            "edit",
+            file_path="filePath",
+            old_string="oldString",
+            new_string="newString",
+            replace_all="replaceAll",
+        ),
+        "Grep": _spelt("grep", "pattern", "path", glob="include"),
+        "Glob": _spelt("glob", "pattern", "path"),
+        "WebFetch": _spelt("webfetch", "url"),
+        "Agent": _spelt("task", "prompt", "description", "subagent_type"),
+        "Patch": _spelt("apply_patch", patch="patchText"),
+    },
+    "hookstead": {
+        "Bash": _spelt("shell", "command", "timeout"),
+        "Read": _spelt("read", "offset", "limit", file_path="path"),
+        "Write": _spelt("write", "content", file_path="path"),
+        "Edit": _spelt("edit", "replace_all", file_path="path", old_string="old", new_string="new"),
+        "Grep": _spelt("search", "pattern", "path", "glob"),
+    },
+}
+_BY_KIND = {
+    "shell": "Bash",
+    "read": "Read",
+    "write": "Write",
+    "edit": "Edit",
+    "fetch": "WebFetch",
+    "agent": "Agent",
+}
+_ALIASES = {"apply_patch": ("Edit", "Write"), "spawn_agent": ("Agent",), "Agent": ("Task",)}
+
+
+@frozen
+class View:
+    """One call, or one file of a patch, in one client's words."""
+
+    call: ToolCall
+    name: str
+    input: Json
+    back: Mapping[str, str] | None = None
+    """The caller's name for each argument that it has; `None` if no change can be taken back."""
+    in_seconds: bool = field(default=False, kw_only=True)
+    """The caller counts `timeout` in seconds, and the clients in milliseconds."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a matcher may call this tool."""
+        return self.name, *_ALIASES.get(self.name, ())
+
+    def restore(self, updated: Json) -> Json | None:
+        """Return the caller's arguments after a hook's change; `None` if nothing changed."""
+        changed = {
+            key: updated.get(key)
+            for key in (*self.input, *updated)
+            if updated.get(key) != self.input.get(key)
+        }
+        if changed and self.back is None:
+            raise InvalidError(f"a change to {self.name} cannot be made to {self.call.name}")
+
+        args, back = dict(self.call.args), self.back or {}
+        for key, value in changed.items():
+            if key in back and value is None:
+                args.pop(back[key], None)
+            elif key in back:
+                if self.in_seconds and key == "timeout" and isinstance(value, int | float):
+                    value /= 1000
+                args[back[key]] = value
+            elif value is not None and key in self.call.args:
+                args[key] = value
+            elif value is not None and key != "description":  # That one is only a caption.
+                raise InvalidError(f"{self.call.name} has no argument for {key!r:.60}")
+            # What is left was dropped by a hook that cannot know it, such as `workdir`. It stays.
+        return None if args == self.call.args else args
+
+    def response(self, result: ToolResult, client: str) -> Any:
+        """Return a result in the shape of the client's `tool_response`."""
+        text, path = result.text, self.input.get("file_path")
+        match self.name if client == "claude-code" else None:
+            case "Bash":
+                return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
+            case "Read":
+                return {"type": "text", "file": {"filePath": path, "content": text}}
+            case "Write" | "Edit":
+                return {"filePath": path, "success": True}
+            case "Grep":
+                return {"mode": "content", "content": text}
+            case _:
+                return text
+
+
+def views(call: ToolCall, session: Session, client: str) -> list[View]:
+    """Return a call as `client` would have made it. A patch can become several calls."""
+    tool, own = _recognise(call, session.runtime)
+    if tool is None:
+        name = _mcp_name(call.name, client) if call.kind == "mcp" else call.name
+        return [View(call, name, call.args, {key: key for key in call.args})]
+
+    input = {key: call.args[name] for key, name in own.items() if name in call.args}
+    if tool == "Patch" and client != "codex":
+        files = _patches.split(str(input.get("patch")))
+        return [View(call, *_spell(*file, session.cwd, client)) for file in files]
+    if tool in ("Read", "Write", "Edit") and call.paths:
+        input["file_path"] = call.paths[0]
+    if tool in ("Write", "Edit") and client == "codex":
+        return [View(call, "apply_patch", {"command": _patches.join(tool, input)})]
+
+    in_seconds = session.runtime == "hookstead" and "timeout" in own
+    if in_seconds and isinstance(input.get("timeout"), int | float):
+        input["timeout"] *= 1000
+    name, spelt = _spell(tool, input, session.cwd, client)
+    keys = _spelling(tool, client)[1]
+    others = {key: value for key, value in call.args.items() if key not in own.values()}
+    back = {keys.get(key, key): name for key, name in own.items()}
+    return [View(call, name, others | spelt, back, in_seconds=in_seconds)]
+
+
+def _recognise(call: ToolCall, runtime: str) -> tuple[str | None, Mapping[str, str]]:
+    """Return a call's common name, and its own name for each common argument."""
+    for tool, (name, keys) in _TOOLS.get(runtime, {}).items():
+        if name == call.name:
+            return tool, keys
+    if call.kind not in _BY_KIND:
+        return None, {}
+
+    # Some other tool of a known kind: its arguments are recognised as far as they go.
+    tool = _BY_KIND[call.kind]
+    spellings = (tools[tool][1] for tools in _TOOLS.values() if tool in tools)
+    found = {key: own for keys in spellings for key, own in keys.items() if own in call.args}
+    found.pop("timeout", None)  # Its unit is unknown.
+    return tool, found
+
+
+def _spelling(tool: str, client: str) -> Spelling:
+    return _TOOLS[client].get(tool) or _TOOLS["claude-code"][tool]
+
+
+def _spell(tool: str, input: Json, cwd: str, client: str) -> tuple[str, dict[str, Any]]:
+    if isinstance(path := input.get("file_path"), str):
+        input = {**input, "file_path": os.path.normpath(Path(cwd, path))}
+    name, keys = _spelling(tool, client)
+    return name, {keys.get(key, key): value for key, value in input.items()}
+
+
+def _mcp_name(name: str, client: str) -> str:
+    bare = name.removeprefix("mcp__")
+    if client == "opencode":
+        return bare.replace("__", "_", 1)
+    return "mcp__" + (bare if "__" in bare else bare.replace("_", "__", 1))
