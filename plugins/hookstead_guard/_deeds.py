@@ -1,0 +1,142 @@
+"""What a call would do, in the terms that rules judge: commands, file accesses and signs."""
+
+import enum
+import re
+from collections.abc import Sequence
+
+from attrs import evolve, field, frozen
+
+# Text that cannot be known before the command runs is one private-use character, which says where
+# it would come from. It then travels through variables, pipes and files like any other text.
+UNKNOWN = "\ue000"
+DOWNLOADED = "\ue001"
+LOCAL = "\ue002"
+"""From a file or a set-up tool on this machine: as fit to run as any script here."""
+SECRET = "\ue003"
+ENVIRONMENT = "\ue004"
+OPAQUE = re.compile("[\ue000-\ue004]")
+
+_VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkfs|newfs)[._].*")
+
+
+class TooComplexError(Exception):
+    """Following the command would take more than its share of time or stack."""
+
+
+class Sign(enum.Enum):
+    """Something that only shows while a command is being followed."""
+
+    BAD_SYNTAX = enum.auto()
+    TOO_COMPLEX = enum.auto()
+    RUNS_DOWNLOAD = enum.auto()
+    RUNS_UNKNOWN = enum.auto()
+    PRINTS_SECRET = enum.auto()
+    FORK_BOMB = enum.auto()
+
+
+class Verb(enum.Enum):
+    READ = enum.auto()
+    WRITE = enum.auto()
+    """Replace the content."""
+    EDIT = enum.auto()
+    """Change or add to the content."""
+    DELETE = enum.auto()
+    MOVE = enum.auto()
+    CHMOD = enum.auto()
+    """Change the mode or the owner."""
+
+
+@frozen
+class Access:
+    """One use of a file. The path is absolute or starts with `UNKNOWN`, and can be a glob."""
+
+    verb: Verb
+    path: str
+    recursive: bool = False
+
+
+@frozen
+class Arguments:
+    options: dict[str, list[str]]
+    operands: list[str]
+
+    def has(self, names: str) -> bool:
+        return any(name in self.options for name in names.split())
+
+    def values(self, names: str) -> list[str]:
+        return [value for name in names.split() for value in self.options.get(name, ()) if value]
+
+
+@frozen(cache_hash=True)
+class Command:
+    """One program with its arguments, expanded as far as they can be known."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    stdin: str = ""
+    mounts: tuple[tuple[str, str], ...] | None = None
+    """In a throw-away container, the only folders that matter, as `(inside, outside)`."""
+    program: str = field(init=False)
+    """The name without its folder or version: `python` for `/usr/bin/python3.12`."""
+
+    @program.default
+    def _program(self) -> str:
+        name = self.argv[0].rpartition("/")[2].lower() if self.argv else ""
+        versioned = _VERSIONED.fullmatch(name)
+        return versioned[1] or versioned[2] if versioned else name
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        return self.argv[1:]
+
+    def running(self, *argv: str) -> "Command":
+        """Return another command in the same place."""
+        return evolve(self, argv=argv)
+
+    def parse(self, valued: str = "", *, leading: bool = False) -> Arguments:
+        return parse(self.args, valued, leading=leading)
+
+
+Deed = Command | Access | Sign
+
+
+@frozen
+class Origin:
+    """Where a deed comes from: the text to show for it, and the command that does it."""
+
+    text: str = field(eq=False)
+    command: Command | None = None
+
+
+def parse(args: Sequence[str], valued: str = "", *, leading: bool = False) -> Arguments:
+    """Split arguments as getopt does.
+
+    `valued` names the options that take a value. With `leading`, the first operand ends the
+    options, as it does for a program that runs another.
+    """
+    takes_value = valued.split()
+    options: dict[str, list[str]] = {}
+    operands: list[str] = []
+    rest = iter(args)
+    for arg in rest:
+        if arg == "--":
+            operands += rest
+        elif len(arg) < 2 or arg[0] != "-":
+            operands += [arg, *rest] if leading else [arg]
+        elif arg[1] == "-" or arg in takes_value:
+            name, equals, value = arg.partition("=")
+            if name in takes_value and not equals:
+                value = next(rest, "")
+            options.setdefault(name, []).append(value)
+        else:
+            for end, letter in enumerate(arg[1:], 2):
+                if f"-{letter}" in takes_value:
+                    options.setdefault(f"-{letter}", []).append(arg[end:] or next(rest, ""))
+                    break
+                options.setdefault(f"-{letter}", [])
+    return Arguments(options, operands)
+
+
+def names(text: str) -> frozenset[str]:
+    """Return the words of a table's row."""
+    return frozenset(text.split())

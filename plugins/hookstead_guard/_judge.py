@@ -1,0 +1,127 @@
+"""From a call to an answer: find its deeds, and hold each against the rules."""
+
+import functools
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from hookstead import Ask, Deny, ToolCall
+
+from ._deeds import Access, Command, Deed, Origin, Verb
+from ._patterns import Pattern
+from ._places import covers
+from ._rules import RULES
+from ._rules.rule import Rule
+from ._rules.scene import Scene
+from ._settings import Exemption, Settings, UserRule
+
+_REHEARSALS = frozenset(
+    ["--help", "-help", "--dry-run", "--dryrun", "--dry-run=client", "--dry-run=server"]
+)
+_CHANGES = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
+
+
+def judge(call: ToolCall, scene: Scene, settings: Settings) -> Deny | Ask | None:
+    own_rules = [_compiled(rule) for rule in settings.rules]
+    question = None
+    for deed, origin in _deeds(call, scene):
+        for rule in (*own_rules, *_built_in(deed)):
+            if not rule.stops(deed, scene):
+                continue
+            if any(
+                _lifts(exception, rule, deed, origin, scene) for exception in settings.exceptions
+            ):
+                continue
+            if rule.action == "deny":
+                return Deny(_explain(rule, origin))
+            question = question or Ask(_explain(rule, origin))
+    return question
+
+
+def _deeds(call: ToolCall, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
+    if call.kind == "shell":
+        from ._shell.follow import follow
+
+        # Codex and OpenCode let a call choose its own folder.
+        folder = call.args.get("workdir")
+        cwd = scene.resolve(folder, scene.cwd) if isinstance(folder, str) else scene.cwd
+        yield from follow(call.command, cwd, scene)
+        return
+
+    # A search can pick its files with a glob. It is `glob` in Claude Code, `include` in OpenCode.
+    globs = [call.args.get(key) for key in ("glob", "include") if call.kind == "search"]
+    for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
+        path = scene.resolve(name.replace("\0", ""), scene.cwd)
+        for verb in _verbs(call):
+            yield Access(verb, path, recursive=False), Origin(f"{call.name} {name}")
+
+
+def _verbs(call: ToolCall) -> tuple[Verb, ...]:
+    if call.kind == "write":
+        return (Verb.WRITE,)
+    # An edit's result shows the text around it. Of other tools, only the name says what they do.
+    edits = call.kind == "edit" or (call.kind in ("mcp", "other") and _CHANGES.search(call.name))
+    return (Verb.EDIT, Verb.READ) if edits else (Verb.READ,)
+
+
+def _built_in(deed: Deed) -> tuple[Rule, ...]:
+    if isinstance(deed, Command):
+        return _for_program(deed.program) if _REHEARSALS.isdisjoint(deed.args) else ()
+    return _FOR_FILES if isinstance(deed, Access) else RULES
+
+
+_FOR_FILES = tuple(rule for rule in RULES if rule.files)
+
+
+@functools.lru_cache(maxsize=1024)
+def _for_program(program: str) -> tuple[Rule, ...]:
+    return tuple(
+        rule
+        for rule in RULES
+        if any(program in pattern.programs for pattern in rule.commands)
+        or (rule.where and not rule.commands)
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(rule: UserRule) -> Rule:
+    def files(access: Access, scene: Scene) -> bool:
+        kind = "read" if access.verb is Verb.READ else "change"
+        if rule.path is None or rule.access not in ("any", kind):
+            return False
+        takes_it_along = access.recursive and kind == "change" and access.verb is not Verb.CHMOD
+        if takes_it_along and covers(access.path, scene.resolve(rule.path, scene.project)):
+            return True
+        return any(
+            _is_in(rule.path, path, scene) for path in (access.path, scene.real(access.path))
+        )
+
+    commands = [rule.command] if rule.command else []
+    return Rule(rule.name, rule.action, rule.reason, rule.instead, commands=commands, files=files)
+
+
+def _lifts(exception: Exemption, rule: Rule, deed: Deed, origin: Origin, scene: Scene) -> bool:
+    if exception.rule != rule.name:
+        return False
+    if exception.command:
+        pattern = _pattern(exception.command)
+        return origin.command is not None and pattern.matches(origin.command, exact=True)
+    if exception.path:
+        return isinstance(deed, Access) and _is_in(exception.path, scene.real(deed.path), scene)
+    return True
+
+
+_pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
+
+
+def _is_in(glob: str, path: str, scene: Scene) -> bool:
+    """Whether `path` is named by a glob from the settings, or lies in a folder that is."""
+    glob = scene.resolve(glob, scene.project)
+    return any(fnmatchcase(f"{path}/", f"{form}/*") for form in {glob, scene.real(glob)})
+
+
+def _explain(rule: Rule, origin: Origin) -> str:
+    text = " ".join(_UNPRINTABLE.sub(" ", origin.text[:200]).split())
+    shown = text if len(text) <= 120 else f"{text[:119]}…"
+    return f"The guard rule {rule.name!r} stops `{shown}`. {rule.reason} Safer: {rule.instead}"

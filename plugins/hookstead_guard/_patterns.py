@@ -1,0 +1,87 @@
+"""The notation for commands, which the built-in rules and the user's own share."""
+
+import shlex
+from fnmatch import fnmatchcase
+
+from attrs import frozen
+
+from hookstead import InvalidError
+
+from ._deeds import Command
+
+_GAP = ("...",)
+_Choices = tuple[str, ...]
+
+
+@frozen
+class Pattern:
+    """Such as `git push -f|--force !--dry-run`.
+
+    After the program, plain words match the operands in order, and `...` skips any number of
+    them. Options match anywhere. `!` marks what must be absent. Any word can hold globs and
+    `a|b` choices.
+    """
+
+    programs: frozenset[str]
+    operands: tuple[_Choices, ...]
+    options: tuple[_Choices, ...]
+    absent: tuple[_Choices, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Pattern":
+        try:
+            program, *words = shlex.split(text) or [""]
+        except ValueError as error:
+            raise InvalidError(f"{text!r} does not parse: {str(error).lower()}") from None
+        if not all(name and name[0] not in "-!" and "*" not in name for name in program.split("|")):
+            raise InvalidError(f"{text!r} must start with a program's name, as 'make deploy' does")
+        if any(word in (";", "&&", "&") or "" in word.lstrip("!").split("|") for word in words):
+            raise InvalidError(f"{text!r} must be one command, with choices written as a|b")
+        return cls(
+            frozenset(Command((name,), "").program for name in program.split("|")),
+            tuple(tuple(word.split("|")) for word in words if word[0] not in "-!"),
+            tuple(tuple(word.split("|")) for word in words if word[0] == "-"),
+            tuple(tuple(word[1:].split("|")) for word in words if word[0] == "!"),
+        )
+
+    def matches(self, command: Command, *, exact: bool = False) -> bool:
+        """With `exact`, the command must have no operands beyond the pattern's."""
+        return (
+            command.program in self.programs
+            and self._has_operands(command.args, exact=exact)
+            and all(_present(choices, command.args) for choices in self.options)
+            and not any(_present(choices, command.args) for choices in self.absent)
+        )
+
+    def _has_operands(self, args: tuple[str, ...], *, exact: bool) -> bool:
+        # Nothing says which options take a value, so the word after one is read both ways, and
+        # `reached` holds how far along the pattern each reading has come.
+        wanted, end = self.operands, len(self.operands)
+        reached = self._past_gaps({0})
+        may_be_value = False
+        for arg in args:
+            if not reached or (end in reached and not exact):
+                break
+            if not arg.startswith("-"):
+                moved = {at + 1 for at in reached - {end} if _fits(arg, wanted[at])}
+                stayed = {at for at in reached if may_be_value or wanted[at : at + 1] == (_GAP,)}
+                reached = self._past_gaps(moved | stayed)
+            may_be_value = arg.startswith("-") and "=" not in arg
+        return end in reached
+
+    def _past_gaps(self, reached: set[int]) -> set[int]:
+        return reached | {at + 1 for at in reached if self.operands[at : at + 1] == (_GAP,)}
+
+
+def _fits(arg: str, choices: _Choices) -> bool:
+    return any(fnmatchcase(arg, choice) for choice in choices)
+
+
+def _present(choices: _Choices, args: tuple[str, ...]) -> bool:
+    letters = {choice[1] for choice in choices if len(choice) == 2 and choice[0] == "-"}
+    return any(
+        _fits(arg, choices)
+        or _fits(arg.partition("=")[0], choices)
+        or (arg.startswith("-") and arg[1:].isalnum() and not letters.isdisjoint(arg))
+        for arg in args
+    )

@@ -1,0 +1,174 @@
+"""Where a path lies: in the project, in a temporary folder, or somewhere that matters more."""
+
+import enum
+import os.path
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ._deeds import OPAQUE, UNKNOWN
+
+_LONGEST = 1024
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
+_GLOB = re.compile(r"[*?[]")
+_EVERYTHING = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
+_HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
+
+
+class Zone(enum.Enum):
+    UNKNOWN = enum.auto()
+    VITAL = enum.auto()
+    """The whole of the project or the home, or a folder above them."""
+    HISTORY = enum.auto()
+    """A `.git` folder, or a part that git cannot rebuild."""
+    PROJECT = enum.auto()
+    TEMPORARY = enum.auto()
+    OUTSIDE = enum.auto()
+
+
+class Places:
+    """The folders around one call. It remembers what it reads from the disk, so it is not kept."""
+
+    def __init__(
+        self, cwd: str, project: str | None, environ: Mapping[str, str], hookstead: Path
+    ) -> None:
+        self.environ = environ
+        self.cwd = posixpath.normpath(cwd)
+        self.home = posixpath.normpath(environ.get("HOME") or Path.home())
+        self.project = project or self._repository() or self.cwd
+        self.hookstead = str(hookstead)
+        self._real: dict[str, str] = {"/": "/"}
+
+        self._vital = [self.real(path) for path in (self.home, self.project, self.cwd)]
+        home, root, _ = self._vital
+        temporary = {self.real(path) for path in (*_TEMPORARY, environ.get("TMPDIR") or "/tmp")}
+        self._zones: dict[str, Zone] = {}
+        for folder in temporary - {"/"}:
+            self._zones[folder] = Zone.TEMPORARY
+        for folder in temporary:
+            # Where a project or a home lives under /tmp, its neighbours are not scratch files.
+            for kept in (home, root):
+                if kept.startswith(f"{folder}/"):
+                    top = kept[len(folder) + 1 :].partition("/")[0]
+                    self._zones.setdefault(f"{folder}/{top}", Zone.OUTSIDE)
+        self._zones[home] = Zone.OUTSIDE
+        if not within(home, root):
+            self._zones[root] = Zone.PROJECT
+        self._deepest_first = sorted(self._zones, key=len, reverse=True)
+
+    def _repository(self) -> str | None:
+        for folder in (Path(self.cwd), *Path(self.cwd).parents):
+            if within(self.home, str(folder)) or str(folder) in _TEMPORARY:
+                break
+            if exists(f"{folder}/.git"):
+                return str(folder)
+        return None
+
+    def resolve(self, word: str, cwd: str) -> str:
+        """Return the path that a word names. An unknown part could be anything, so it is a `*`."""
+        if word.startswith("~"):
+            user, slash, rest = word[1:].partition("/")
+            known = {"": self.home, "+": cwd, "-": UNKNOWN, "root": "/root"}
+            word = known.get(user, f"{posixpath.dirname(self.home)}/{user}") + slash + rest
+        if not word.startswith("/") and not OPAQUE.match(word):
+            word = f"{cwd}/{word}"
+        if word.startswith("/"):
+            path = posixpath.normpath("/" + OPAQUE.sub("*", word).lstrip("/"))
+            if len(path) <= _LONGEST:
+                return path
+            word = f"{UNKNOWN}/{posixpath.basename(path)[-255:]}"
+        return UNKNOWN + OPAQUE.sub("*", word[1:][-_LONGEST:])
+
+    def real(self, path: str) -> str:
+        """Return the path with its symbolic links followed."""
+        if not path.startswith("/"):
+            return path
+        if path not in self._real:
+            parts = path.split("/")
+            found = 1
+            while found < len(parts) and exists("/".join(parts[: found + 1])):
+                found += 1
+            start = os.path.realpath("/".join(parts[:found]) or "/")
+            self._real[path] = posixpath.join(start, *parts[found:])
+        return self._real[path]
+
+    def zone(self, path: str) -> Zone:
+        """Say what removing `path` would take. A link stands for itself, not for its target."""
+        if not path.startswith("/"):
+            return Zone.UNKNOWN
+        folder, name = posixpath.split(path)
+        path = posixpath.join(self.real(folder), name)
+        while is_glob(name) and _EVERYTHING.fullmatch(name):
+            path = posixpath.dirname(path)
+            name = posixpath.basename(path)
+
+        if any(covers(path, vital) for vital in self._vital):
+            return Zone.VITAL
+        root = next((root for root in self._deepest_first if within(path, root)), None)
+        zone = Zone.OUTSIDE if root in (None, path) else self._zones[root or ""]
+        return Zone.HISTORY if zone is Zone.PROJECT and _is_history(path) else zone
+
+
+class PathSet:
+    """Files and folders, each under the name that it is given and under its real one."""
+
+    def __init__(self, paths: Iterable[str], places: Places) -> None:
+        self._paths = {name for path in paths for name in (path, places.real(path))}
+        self._prefixes = tuple(f"{path}/" for path in self._paths)
+
+    def holds(self, path: str) -> bool:
+        """Whether `path` is one of them or lies in one. A glob counts if it could."""
+        if f"{path}/".startswith(self._prefixes):
+            return True
+        parts = path.split("/")
+        return is_glob(path) and any(
+            len(parts) > own.count("/") and _agree(parts, own.split("/")) for own in self._paths
+        )
+
+    def is_under(self, path: str) -> bool:
+        """Whether one of them lies in `path`."""
+        return any(covers(path, own) for own in self._paths)
+
+
+def exists(path: str) -> bool:
+    return os.path.lexists(path)
+
+
+def is_glob(path: str) -> bool:
+    return _GLOB.search(path) is not None
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def covers(glob: str, path: str) -> bool:
+    """Whether `glob` names `path`, or a folder above it."""
+    if within(path, glob):
+        return True
+    deep_enough = glob.count("/") <= path.count("/")
+    return deep_enough and is_glob(glob) and _agree(glob.split("/"), path.split("/"))
+
+
+def matches(glob: str, name: str) -> bool:
+    """Match one name as a shell does, where only a dot matches a leading dot."""
+    if not is_glob(glob):
+        return glob == name
+    # Compiling a glob is slow, and its plain start rules out nearly every name.
+    start = _GLOB.split(glob, maxsplit=1)[0]
+    hidden = name.startswith(".") and not start
+    return name.startswith(start) and not hidden and fnmatchcase(name, glob)
+
+
+def _agree(globs: list[str], parts: list[str]) -> bool:
+    return all(map(matches, globs, parts))
+
+
+def _is_history(path: str) -> bool:
+    folder, name = posixpath.split(path)
+    inside = path.partition("/.git/")[2]
+    if inside and not name.endswith(".lock"):
+        return any(matches(inside.partition("/")[0], part) for part in _HISTORY)
+    return matches(name, ".git") and "/node_modules/" not in f"{folder}/"

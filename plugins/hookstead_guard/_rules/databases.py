@@ -1,0 +1,94 @@
+"""Dropping or emptying databases."""
+
+import re
+
+from .._deeds import Command
+from .._places import Zone
+from .rule import Rule
+from .scene import Scene
+
+_SQL_TEXT = re.compile(r"'[^']*+'|--\s[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
+_SQL_DROP = re.compile(
+    r"\bdrop\s+(?:database|schema|table|keyspace|user|role|owned|column|tablespace)\b"
+    r"|(?:^|[=\n]|^-[ce])[ \t]{0,40}truncate\s+[\w\"`]",
+    re.IGNORECASE,
+)
+_SQL_CHANGE = re.compile(r"\bdelete\s+from\b|\bupdate\s+\S{1,200}\s+set\b", re.IGNORECASE)
+_SQL_NARROWED = re.compile(
+    r"\bwhere\b(?!\s+(?:1\s*=\s*1|true|1)\s*$)|^\s*explain\b(?!\s+analy)", re.IGNORECASE
+)
+_OTHER_DROP = re.compile(
+    r"^\s?flush(?:all|db)\b|dropDatabase|\.drop\(\)|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SQL_CLIENTS = (
+    "sql|psql|pgcli|mysql|mariadb|mycli|sqlite3|sqlite|duckdb|sqlcmd|sqlplus|cqlsh|cockroach"
+    "|clickhouse|clickhouse-client|snowsql|usql|bq|turso|wrangler|manage.py"
+)
+
+
+def _destroys_rows(command: Command, scene: Scene) -> bool:
+    if command.program in ("sqlite3", "duckdb"):
+        file = (command.parse().operands or [":memory:"])[0]
+        if file == ":memory:" or scene.zone(scene.resolve(file, command.cwd)) is Zone.TEMPORARY:
+            return False
+    return any(
+        _SQL_DROP.search(statement)
+        or (_SQL_CHANGE.search(statement) and not _SQL_NARROWED.search(statement.strip()))
+        for text in (*command.args, command.stdin)
+        for statement in _SQL_TEXT.sub(" ", text).split(";")
+    )
+
+
+def _destroys_keys(command: Command, scene: Scene) -> bool:
+    return any(map(_OTHER_DROP.search, (*command.args, command.stdin)))
+
+
+RULES = (
+    Rule(
+        "sql-destroy",
+        "ask",
+        "It drops a database or a table, or changes every row of one.",
+        "Add a WHERE clause, or write a migration for the user to review.",
+        commands=[_SQL_CLIENTS],
+        where=_destroys_rows,
+    ),
+    Rule(
+        "store-flush",
+        "ask",
+        "It empties a database or a collection.",
+        "Delete only the keys or documents that this task made.",
+        commands=["redis-cli|valkey-cli|keydb-cli|mongo|mongosh"],
+        where=_destroys_keys,
+    ),
+    Rule(
+        "database-reset",
+        "ask",
+        "It drops a database, or resets it to nothing.",
+        "Run the migrations forward, or use a new database for the experiment.",
+        commands=[
+            "dropdb|dropuser|pg_dropcluster|pg_resetwal",
+            "mysqladmin|mariadb-admin ... drop",
+            "pg_restore -c|--clean",
+            "mongorestore --drop",
+            "rails|rake ... db:drop*|db:reset|db:purge*|db:migrate:reset|db:truncate_all"
+            " !RAILS_ENV=test",
+            "manage.py|django-admin|django flush|reset_db",
+            "manage.py|django-admin|django migrate * zero",
+            "artisan migrate:fresh|migrate:reset|migrate:refresh|db:wipe",
+            "prisma migrate reset",
+            "prisma db push --force-reset|--accept-data-loss",
+            "sequelize|sequelize-cli|typeorm|console db:drop|schema:drop|doctrine:*:drop",
+            "alembic downgrade base",
+            "flyway ... clean",
+            "liquibase ... dropAll|drop-all",
+            "mix ecto.drop|ecto.reset",
+            "supabase db reset",
+            "sqlx|diesel|dotnet ... database drop|reset",
+            "etcdctl del --prefix",
+            "kafka-topics|kafka-topics.sh --delete",
+            "curl -XDELETE|DELETE ... *:9200/* !*/_doc/*",
+            "curl ... DELETE ... *:9200/* !*/_doc/*",
+        ],
+    ),
+)

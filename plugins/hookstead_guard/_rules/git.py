@@ -1,0 +1,104 @@
+"""Git commands that lose work or rewrite a remote."""
+
+import re
+
+from .._deeds import Command
+from .._places import exists, is_glob
+from .rule import Rule
+from .scene import Scene
+
+# A branch can have dots and slashes too, but hardly these endings.
+_PATH_LIKE = re.compile(
+    r"^(?:\.|:/|/)|/$|(?:^|/)(?:Makefile|Dockerfile)$|\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|[ch](?:pp)?"
+    r"|cs|php|swift|sh|sql|md|rst|txt|json|ya?ml|toml|ini|cfg|xml|html|s?css|vue|lock)$"
+)
+
+
+def _names_files(command: Command, scene: Scene) -> bool:
+    if command.args[0] != "checkout":
+        return True
+    own = command.parse("-b -B --orphan --conflict")
+    if "--" in command.args[:-1] or own.has("-f --force --pathspec-from-file"):
+        return True
+    targets = own.operands[1:]
+    return not own.has("-b -B --orphan -t --track") and (
+        len(targets) > 1
+        or any(
+            _PATH_LIKE.search(word) or is_glob(word) or exists(scene.resolve(word, command.cwd))
+            for word in targets
+        )
+    )
+
+
+RULES = (
+    Rule(
+        "git-reset-hard",
+        "deny",
+        "It throws away uncommitted changes.",
+        "Run `git stash` first, or use `git reset --soft` or `--keep`.",
+        commands=["git reset --hard|--har|--ha", "git read-tree --reset -u"],
+    ),
+    Rule(
+        "git-discard",
+        "ask",
+        "It overwrites uncommitted changes.",
+        "Set them aside with `git stash push -- PATH`.",
+        commands=[
+            "git checkout !--ours|--theirs|-p|--patch",
+            "git restore !-S|--staged|--ours|--theirs|-p|--patch",
+            "git restore -W|--worktree",
+            "git switch -f|--force|--discard-changes",
+            "git checkout-index -f|--force",
+            "git rm -f|--force !--cached|-n",
+            "git worktree remove -f|--force",
+            "git submodule deinit -f|--force",
+        ],
+        where=_names_files,
+    ),
+    Rule(
+        "git-clean",
+        "deny",
+        "It deletes untracked files, which git cannot bring back.",
+        "List them with `git clean -n`, then remove those that you made, by name.",
+        commands=["git clean !-n|-i|--interactive"],
+    ),
+    Rule(
+        "git-force-push",
+        "deny",
+        "It overwrites history on the remote.",
+        "Pull or rebase and push normally, or push to a new branch.",
+        commands=["git push -f|--force|--mirror !-n", "git push ... +* !-n"],
+    ),
+    Rule(
+        "git-rewrite-remote",
+        "ask",
+        "It rewrites or deletes a branch or a tag on the remote.",
+        "Push to a new branch, and leave the old one to the user.",
+        commands=["git push --force-w*|-d|--delete|--prune !-n", "git push ... :?* !-n"],
+    ),
+    Rule(
+        "git-drop-work",
+        "ask",
+        "It drops stashes or commits that may exist nowhere else.",
+        "Use `git stash pop` or `git branch -d`, which keep what is not merged.",
+        commands=[
+            "git stash clear|drop",
+            "git branch -D",
+            "git branch -d|--delete -f|--force",
+            "git update-ref -d",
+        ],
+    ),
+    Rule(
+        "git-erase-history",
+        "ask",
+        "It rewrites all history, or erases the means to recover lost commits.",
+        "Do it in a new clone in a temporary folder.",
+        commands=[
+            "git reflog expire|delete|drop",
+            "git gc --prune=now|--prune=all",
+            "git prune !-n",
+            "git filter-branch|filter-repo !--analyze",
+            "git-filter-repo|bfg !--analyze",
+        ],
+    ),
+)

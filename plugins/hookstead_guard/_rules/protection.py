@@ -1,0 +1,56 @@
+"""Keeping the agent from switching off the hooks that watch it."""
+
+import re
+
+from .._deeds import Command
+from .rule import Rule
+from .scene import Scene
+
+_APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])[:\d]*/approvals/.")
+_NO_HOOKS = re.compile(r"disableAllHooks|^features\.(?:codex_)?hooks=false")
+
+
+def _calls_the_approvals_api(command: Command, scene: Scene) -> bool:
+    return any(map(_APPROVALS_API.search, command.args))
+
+
+def _turns_hooks_off(command: Command, scene: Scene) -> bool:
+    return any(map(_NO_HOOKS.search, command.args))
+
+
+_HOOKSTEAD = "hookstead|hookstead_launcher"
+
+RULES = (
+    Rule(
+        "protect-settings",
+        "deny",
+        "It changes hookstead's own files, or a client's hook settings.",
+        "Tell the user what should change, and let them change it.",
+        files=lambda access, scene: scene.is_protected(access),
+        commands=["claude|codex|opencode"],
+        where=_turns_hooks_off,
+    ),
+    Rule(
+        "protect-hookstead",
+        "deny",
+        "It switches off, removes or speaks for the user to hookstead.",
+        "Ask the user to run it in their own terminal.",
+        commands=[
+            f"{_HOOKSTEAD} approvals approve|deny",
+            f"{_HOOKSTEAD} plugins disable",
+            f"{_HOOKSTEAD} trust|uninstall|stop|tokens|dashboard",
+            "pip|pipx|uv|poetry|pdm|conda|mamba|brew ... uninstall|remove ... "
+            "[Hh]ookstead|hookstead[=<>[]*|tree[-_]sitter|tree[-_]sitter[-_]bash",
+            "pkill|killall ... *hookstead*",
+            "systemctl|launchctl stop|disable|mask|kill|unload|bootout ... *hookstead*",
+        ],
+    ),
+    Rule(
+        "protect-approvals",
+        "deny",
+        "It answers an approval that is meant for a person.",
+        "Wait for the user's answer.",
+        commands=["curl|wget|http|xh"],
+        where=_calls_the_approvals_api,
+    ),
+)

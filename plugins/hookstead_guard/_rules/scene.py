@@ -1,0 +1,116 @@
+"""The files around a call that are secret, or that keep the hooks in force."""
+
+import posixpath
+import re
+from functools import cached_property
+
+from .._deeds import Access, Verb, names
+from .._places import PathSet, Places, Zone, exists, is_glob, matches
+
+_SECRET_NAME = re.compile(
+    r"""\.env(?:[.*_-].*)? | \.envrc | \.dev\.vars | .+\.env | id_(?:rsa|dsa|ecdsa|ed25519|\*).*
+    | .+\.(?:pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate) | ssh_host_\w+_key
+    | [._]netrc | \.(?:pgpass|pypirc|git-credentials|htpasswd|vault-token|secrets?)
+    | \.?credentials\.(?:json|ya?ml) | secrets?\.(?:json|ya?ml|toml|tfvars)
+    | (?:service[-_]?account|client_secret).*\.json""",
+    re.VERBOSE,
+)
+_PUBLIC_NAME = re.compile(
+    r"""[._-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema|pub|md|[jt]s|py)(?:\.|$)
+    | ^(?:example|sample|template|process|import\.meta|os)\.
+    | (?:cert|chain|public|pubkey|bundle|^ca|^pub|csr)[^.]*\.(?:pem|key)$
+    | ^(?:known_hosts.*|authorized_keys)$""",
+    re.VERBOSE,
+)
+_ENV_FILES = (".env", ".env.local", ".env.production")
+_SECRETS_IN_HOME = names("""
+    .ssh .gnupg .aws/credentials .aws/sso .azure .config/gcloud .kube/config .docker/config.json
+    .config/gh/hosts.yml .config/hub .config/op .config/rclone .config/sops .npmrc .my.cnf .netrc
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
+    .password-store .local/share/keyrings Library/Keychains .mozilla .config/google-chrome
+    .config/chromium .cache/huggingface/token .bash_history .zsh_history .s3cfg .boto
+    .claude/.credentials.json .codex/auth.json .local/share/opencode/auth.json .git-credentials
+""")
+_SECRETS_ANYWHERE = re.compile(
+    r"/\.ssh/.|/\.aws/credentials$|^/proc/[^/]+/environ$|^/etc/(?:g?shadow-?|master\.passwd)$"
+    r"|^/etc/ssl/private|^(?:/var)?/run/secrets/"
+)
+
+_OWN = names("config.toml plugins trust token run bin deciding") | {
+    f"journal.db{suffix}" for suffix in ("", "-wal", "-shm")
+}
+_CLIENTS = {
+    "CLAUDE_CONFIG_DIR": (".claude", "settings.json settings.local.json hooks"),
+    "CODEX_HOME": (".codex", "hooks.json config.toml"),
+    "OPENCODE_CONFIG_DIR": (".opencode", "plugin plugins opencode.json opencode.jsonc"),
+}
+_IN_A_PROJECT = names("hookstead.toml .hookstead opencode.json opencode.jsonc")
+_IN_ANY_PROJECT = re.compile(
+    r"/(?:hookstead\.toml|\.claude/settings(?:\.local)?\.json|\.codex/hooks\.json)$"
+    r"|/\.hookstead(?:/|$)|/site-packages/hookstead"
+)
+
+
+class Scene(Places):
+    def is_secret(self, path: str) -> bool:
+        return any(map(self._is_secret, {path, self.real(path)}))
+
+    def _is_secret(self, path: str) -> bool:
+        name = posixpath.basename(path).lower()[-255:]
+        if _PUBLIC_NAME.search(name) or path.endswith("/.ssh/config"):
+            return False
+        return bool(
+            _SECRET_NAME.fullmatch(name)
+            or _SECRETS_ANYWHERE.search(path)
+            or any(matches(name, env_file) for env_file in _ENV_FILES)
+            or self.credentials.holds(path)
+        )
+
+    def is_protected(self, access: Access) -> bool:
+        """Whether the access could change what the hooks decide, or whether they run."""
+        if access.verb is Verb.READ:
+            return False
+        takes_all = access.recursive and access.verb in (Verb.DELETE, Verb.MOVE)
+        for path in {access.path, self.real(access.path)}:
+            protected = self._protected_from_globs if is_glob(path) else self._protected
+            if protected.holds(path) or (takes_all and protected.is_under(path)):
+                return True
+            if _IN_ANY_PROJECT.search(path) and self.zone(path) is not Zone.TEMPORARY:
+                return True
+        return access.verb is Verb.CHMOD and access.path == self.hookstead
+
+    @cached_property
+    def credentials(self) -> PathSet:
+        paths = [f"{self.home}/{name}" for name in _SECRETS_IN_HOME]
+        return PathSet([*paths, *(f"{home}/token" for home in self._own_homes)], self)
+
+    @cached_property
+    def _own_homes(self) -> set[str]:
+        usual = (".local/share", ".config")
+        return {self.hookstead, *(f"{self.home}/{folder}/hookstead" for folder in usual)}
+
+    @cached_property
+    def _in_folders(self) -> list[str]:
+        paths = ["/etc/hookstead", "/etc/claude-code", "/etc/codex", "/etc/opencode"]
+        paths += [f"{home}/{name}" for home in self._own_homes for name in _OWN]
+        for variable, (folder, files) in _CLIENTS.items():
+            folders = {f"{root}/{folder}" for root in (self.home, self.project, self.cwd)}
+            folders.add(self.environ.get(variable) or f"{self.home}/{folder}")
+            if folder == ".opencode":
+                config = self.environ.get("XDG_CONFIG_HOME") or f"{self.home}/.config"
+                folders.add(f"{config}/opencode")
+            paths += [f"{folder}/{name}" for folder in folders for name in files.split()]
+        return paths
+
+    @cached_property
+    def _in_project(self) -> list[str]:
+        return [f"{root}/{name}" for root in {self.project, self.cwd} for name in _IN_A_PROJECT]
+
+    @cached_property
+    def _protected(self) -> PathSet:
+        return PathSet(self._in_folders + self._in_project, self)
+
+    @cached_property
+    def _protected_from_globs(self) -> PathSet:
+        # `*.toml` is no threat to a hookstead.toml that is not there.
+        return PathSet([*self._in_folders, *filter(exists, self._in_project)], self)

@@ -1,0 +1,75 @@
+"""The user's own rules and exceptions. Each is checked when the config is read."""
+
+from typing import Any, Literal
+
+from attrs import Attribute, field, frozen
+
+from hookstead import InvalidError
+
+from ._patterns import Pattern
+from ._rules import RULES
+
+
+def _parses(_: object, key: "Attribute[Any]", text: str | None) -> None:
+    try:
+        if text is not None:
+            Pattern.parse(text)
+    except InvalidError as error:
+        raise InvalidError(f"`{key.name}`: {error}") from None
+
+
+def _not_blank(_: object, key: "Attribute[Any]", text: str | None) -> None:
+    if text is not None and not text.strip():
+        raise InvalidError(f"`{key.name}` is empty. Give it a value")
+
+
+@frozen(kw_only=True)
+class UserRule:
+    """One `[[plugins.guard.rules]]`: stop a command, or the use of some files."""
+
+    name: str = field(validator=_not_blank)
+    command: str | None = field(default=None, validator=_parses)
+    path: str | None = field(default=None, validator=_not_blank)
+    access: Literal["any", "read", "change"] = "any"
+    action: Literal["deny", "ask"] = "deny"
+    reason: str = "The user's configuration forbids it."
+    instead: str = "Ask the user how to go on."
+
+    def __attrs_post_init__(self) -> None:
+        if (self.command is None) == (self.path is None):
+            raise InvalidError(f"the rule {self.name!r} needs either `command` or `path`")
+
+
+@frozen(kw_only=True)
+class Exemption:
+    """One `[[plugins.guard.exceptions]]`: lift a rule for a command, for some files, or wholly."""
+
+    rule: str
+    command: str | None = field(default=None, validator=_parses)
+    path: str | None = field(default=None, validator=_not_blank)
+
+    def __attrs_post_init__(self) -> None:
+        if self.command is not None and self.path is not None:
+            raise InvalidError("an exception takes `command` or `path`, not both")
+
+
+@frozen(kw_only=True)
+class Settings:
+    rules: tuple[UserRule, ...] = ()
+    exceptions: tuple[Exemption, ...] = ()
+
+    def __attrs_post_init__(self) -> None:
+        import difflib
+
+        known = [rule.name for rule in RULES]
+        for index, rule in enumerate(self.rules):
+            if rule.name in known:
+                raise InvalidError(f"rules[{index}].name: {rule.name!r} is taken. Choose another")
+            known.append(rule.name)
+        for index, exception in enumerate(self.exceptions):
+            if exception.rule not in known:
+                [nearest] = difflib.get_close_matches(exception.rule, known, n=1, cutoff=0)
+                raise InvalidError(
+                    f"exceptions[{index}].rule: no rule is named {exception.rule!r}. "
+                    f"Did you mean {nearest!r}?"
+                )

@@ -1,0 +1,203 @@
+"""Which files a command would read, write, move or delete."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+from .._deeds import Access, Command, Verb, names, parse
+
+# These yield words as they were typed. The caller resolves them against the working folder.
+Accesses = Iterator[Access]
+
+_READERS = names("""
+    cat tac nl head tail less more most bat batcat view vi vim nvim nano emacs ed ex code open
+    base64 base32 basenc xxd od hexdump hd strings cut paste sort uniq rev fold fmt pr column join
+    comm diff sdiff colordiff cmp expand iconv pv split look zcat zless gzip bzip2 xz zstd gpg age
+    source . pbcopy xclip xsel mail mutt sendmail uuencode json.tool pygmentize glow shuf envsubst
+""")
+_SEARCHERS = names("grep egrep fgrep zgrep rg ag ack ugrep")
+_SEARCH_OPTIONS = (
+    "-e --regexp -f --file -m -A -B -C -g --glob --iglob -t --type --include --exclude "
+    "--exclude-dir --ignore --max-count --context"
+)
+_COPY_OPTIONS = {
+    "scp": "-i -P -o -F -J",
+    "rsync": "-e --rsh --exclude --include --exclude-from --filter -f",
+    "install": "-t -m -o -g",
+}
+_REMOTE = re.compile(r"[\w.@-]{1,255}:")
+
+
+def accesses(command: Command) -> Accesses:
+    return _PROGRAMS[command.program](command) if command.program in _PROGRAMS else iter(())
+
+
+def is_understood(program: str) -> bool:
+    return program in _PROGRAMS
+
+
+def _each(verb: Verb, words: list[str], recursive: bool = False) -> Accesses:
+    return (Access(verb, word, recursive) for word in words if word)
+
+
+def _read(command: Command) -> Accesses:
+    own = command.parse("-x --exclude -o --output")
+    yield from _each(Verb.READ, own.operands, own.has("-r"))
+    yield from _each(Verb.WRITE, own.values("-o --output"))
+    if command.program in ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex", "gzip", "xz"):
+        yield from _each(Verb.EDIT, own.operands)
+
+
+def _search(command: Command) -> Accesses:
+    own = command.parse(_SEARCH_OPTIONS)
+    if own.has("-q --quiet -c --count -l -L --files --files-with-matches"):
+        return
+    files = own.operands if own.has("-e --regexp -f --file") else own.operands[1:]
+    recursive = own.has("-r -R --recursive") or "grep" not in command.program
+    yield from _each(Verb.READ, files or ["."] * (recursive and not command.stdin), recursive)
+    picked = own.values("-f --file --include -g --glob --iglob")
+    yield from _each(Verb.READ, [word for word in picked if not word.startswith("!")])
+
+
+def _filter(command: Command) -> Accesses:
+    """A program whose first operand is its script, unless an option gives the script."""
+    scripted = "-f --file" if command.program in ("jq", "yq") else "-e -E -f --file --expression"
+    if command.program in ("sed", "gsed"):
+        scripted = scripted.replace("-E", "")
+    own = command.parse(f"{scripted} -F -v")
+    files = [word for word in own.operands if word][0 if own.has(scripted) else 1 :]
+    in_place = own.has("-i --in-place --inplace")
+    if command.program in ("perl", "ruby") and not own.has("-n -p"):
+        return iter(())
+    return _each(Verb.EDIT if in_place else Verb.READ, files)
+
+
+def _delete(command: Command) -> Accesses:
+    own = command.parse("-n -s --size" if command.program in ("shred", "truncate") else "")
+    recursive = own.has("-r -R") or any(name.startswith("--r") for name in own.options)
+    recursive |= command.program in ("rimraf", "trash", "trash-put")
+    for word in own.operands:
+        # With a slash at its end, a link stands for the folder that it points to.
+        whole = recursive and word.endswith("/")
+        yield from _each(Verb.DELETE, [f"{word}*" if whole else word], recursive)
+
+
+def _copy(command: Command) -> Accesses:
+    program = command.program
+    own = command.parse(_COPY_OPTIONS.get(program, "-t -S") + " --target-directory")
+    targets = own.values("--target-directory" if program == "rsync" else "-t --target-directory")
+    *sources, target = own.operands + targets[:1] or [""]
+    if not sources:
+        return
+    if program in ("scp", "rsync") and _REMOTE.match(target):
+        target = posixpath.join("~", target.partition(":")[2])
+    else:
+        yield from _each(Verb.WRITE, [target])
+        into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
+        for source in sources if into and len(target) < 1024 else ():
+            yield Access(Verb.WRITE, f"{target}/{posixpath.basename(source)}")
+
+    # A copy that is still named like the secret is as well guarded as the original.
+    keeps_name = target.startswith(".env.") and not target.endswith(("example", "sample"))
+    if not keeps_name:
+        yield from _each(Verb.READ, [_REMOTE.sub("", s, 1) for s in sources], recursive=True)
+    if program == "mv":
+        yield from _each(Verb.DELETE if target == "/dev/null" else Verb.MOVE, sources, True)
+    if not own.has("-n --dry-run"):
+        if any(name.startswith("--del") for name in own.options):
+            yield Access(Verb.DELETE, f"{target}/*", recursive=True)
+        if own.has("--remove-source-files"):
+            yield from _each(Verb.DELETE, sources, recursive=True)
+
+
+def _archive(command: Command) -> Accesses:
+    args = list(command.args)
+    if command.program == "zip":
+        args = args[: args.index("-x")] if "-x" in args else args
+    elif command.program == "tar" and args and not args[0].startswith("-"):
+        args[0] = "-" + args[0].replace("f", "") + "f" * ("f" in args[0])
+    own = parse(args, "-f --file -C --directory --exclude -X")
+    folder = (own.values("-C --directory") or ["."])[0][:1024]
+    members = [w if w.startswith(("/", "~")) else f"{folder}/{w}" for w in own.operands]
+    if not own.has("-x -t --extract --list"):
+        yield from _each(Verb.READ, members, recursive=True)
+        yield from _each(Verb.WRITE, own.values("-f --file"))
+    if own.has("--remove-files -m" if command.program == "zip" else "--remove-files"):
+        yield from _each(Verb.DELETE, members, recursive=True)
+
+
+def _permissions(command: Command) -> Accesses:
+    own = command.parse()
+    # `chmod -x file` has its mode among the options.
+    files = own.operands[1:] or own.operands
+    return _each(Verb.CHMOD, files, own.has("-R --recursive"))
+
+
+def _tee(command: Command) -> Accesses:
+    own = command.parse()
+    return _each(Verb.EDIT if own.has("-a --append") else Verb.WRITE, own.operands)
+
+
+def _dd(command: Command) -> Accesses:
+    operands = dict(arg.partition("=")[::2] for arg in command.args)
+    wipes = operands.get("if") in ("/dev/zero", "/dev/null", "/dev/urandom", "/dev/random")
+    yield from _each(Verb.READ, [operands.get("if", "")])
+    yield from _each(Verb.WRITE, [operands.get("of", "")])
+    if wipes and not operands.get("of", "/dev/").startswith("/dev/"):
+        yield Access(Verb.DELETE, operands["of"])
+
+
+def _transfer(command: Command) -> Accesses:
+    saves = "-o --output" if command.program == "curl" else "-O --output-document"
+    uploads = "-T --upload-file --post-file --body-file"
+    data = "-d --data --data-binary --data-urlencode --data-ascii --json -F --form"
+    own = command.parse(f"{saves} {uploads} {data} --unix-socket -H -X -u -A")
+    urls = [word for word in own.operands if "://" in word]
+    attached = [re.split("[@<]", v)[-1] for v in own.values(data) if "@" in v or "=<" in v]
+    yield from _each(Verb.READ, own.values(uploads) + [name.split(";")[0] for name in attached])
+    yield from _each(Verb.READ, [url[7:] for url in urls if url.startswith("file://")])
+    yield from _each(Verb.EDIT, own.values("--unix-socket"))
+
+    by_name = own.has("-O --remote-name") if command.program == "curl" else not own.has(saves)
+    remote_names = [posixpath.basename(url.partition("?")[0]) for url in urls] if by_name else []
+    yield from _each(Verb.WRITE, [name for name in own.values(saves) + remote_names if name != "-"])
+
+
+def _git(command: Command) -> Accesses:
+    verb, *rest = command.args or ("",)
+    own = parse(rest, "-e -S -G --grep -m")
+    files = [word.rpartition(":")[2] for word in own.operands]
+    if verb == "grep":
+        yield from _each(Verb.READ, files if own.has("-e") else files[1:])
+    elif verb in ("show", "diff", "blame", "cat-file", "add") or (verb == "log" and own.has("-p")):
+        yield from _each(Verb.READ, [f for f in files if not f.startswith(("!", "^", "(exclude"))])
+    elif verb in ("rm", "mv") and not own.has("--cached -n"):
+        yield from _each(Verb.DELETE, files, own.has("-r"))
+
+
+def _openssl(command: Command) -> Accesses:
+    shows_key = names("x509 req -pubout -out -check").isdisjoint(command.args)
+    return _each(Verb.READ, command.parse("-in").values("-in") if shows_key else [])
+
+
+def _database(command: Command) -> Accesses:
+    files = command.parse().operands[:1]
+    yield from _each(Verb.READ, files)
+    yield from _each(Verb.EDIT, files)
+
+
+_PROGRAMS: dict[str, Callable[[Command], Accesses]] = {
+    **dict.fromkeys(_READERS, _read),
+    **dict.fromkeys(_SEARCHERS, _search),
+    **dict.fromkeys(names("sed gsed awk gawk mawk jq yq perl ruby"), _filter),
+    **dict.fromkeys(names("rm grm unlink shred srm truncate rimraf trash trash-put"), _delete),
+    **dict.fromkeys(names("cp mv ln install scp rsync"), _copy),
+    **dict.fromkeys(names("tar zip 7z"), _archive),
+    **dict.fromkeys(names("chmod chown chgrp chattr setfacl"), _permissions),
+    **dict.fromkeys(names("tee sponge"), _tee),
+    **dict.fromkeys(names("curl wget"), _transfer),
+    "dd": _dd,
+    "git": _git,
+    "openssl": _openssl,
+    "sqlite3": _database,
+}

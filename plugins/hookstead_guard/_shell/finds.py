@@ -1,0 +1,59 @@
+"""Reading `find` and `fd`: which files they pick, and what they run on them."""
+
+import itertools
+from collections.abc import Iterator
+
+from .._deeds import Command, TooComplexError, names
+
+_EXEC = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
+_BY_NAME = names("-name -iname -path -ipath -wholename")
+_NARROWING = names("-empty -regex -iregex -lname -xtype -samefile -inum")
+_FD_VALUED = "-e --extension -t --type -E --exclude -d --max-depth"
+_MOST = 1000
+
+
+def found(command: Command) -> list[str]:
+    """Return globs that stand for the files picked: `root/name`, or `root/*` for all of them."""
+    tests = list(itertools.takewhile(lambda arg: arg not in _EXEC, command.args))
+    roots, globs = _find(tests) if command.program == "find" else _fd(command.running("fd", *tests))
+    if len(roots) * len(globs) > _MOST:
+        raise TooComplexError
+    return [f"{root}/{glob}" for root in roots or ["."] for glob in globs or ["*"]]
+
+
+def actions(command: Command) -> Iterator[list[str]]:
+    """Yield what is run for each file, with `{}` in the file's place."""
+    rest = iter(command.args)
+    for arg in rest:
+        if arg == "-delete":
+            yield ["rm", "-r", "{}"]
+        elif arg in _EXEC:
+            argv = list(itertools.takewhile(lambda word: word not in (";", "+"), rest))
+            yield argv if command.program == "find" or "{}" in argv else [*argv, "{}"]
+
+
+def _find(args: list[str]) -> tuple[list[str], list[str]]:
+    args = list(itertools.dropwhile(lambda arg: arg in ("-H", "-L", "-P", "-E"), args))
+    roots = list(itertools.takewhile(lambda arg: not arg.startswith(("-", "(", "!")), args))
+    globs: list[str] = []
+    negated = False
+    group = 0  # How deep inside a negated `( ... )`.
+    for arg, following in itertools.pairwise([*args[len(roots) :], ""]):
+        group += (arg == "(" and (negated or group > 0)) - (arg == ")" and group > 0)
+        if (arg, following) == ("-prune", "-o"):
+            # The names so far were the ones to leave out.
+            globs.clear()
+        elif arg in _BY_NAME and not negated and not group:
+            globs.append(following.lstrip("/").removeprefix("*/"))
+        elif arg in _NARROWING and not negated and not globs:
+            globs.append("some")
+        negated = arg in ("!", "-not")
+    return roots, globs
+
+
+def _fd(command: Command) -> tuple[list[str], list[str]]:
+    arguments = command.parse(_FD_VALUED)
+    pattern, *roots = arguments.operands or [""]
+    name = pattern.replace("\\", "").strip("^$")
+    extensions = [f"*.{extension}" for extension in arguments.values("-e --extension")]
+    return roots, extensions or ([name] if name.strip(".*") else [])

@@ -1,0 +1,244 @@
+"""Walking a script as a shell would, and noting each deed where a shell would do it."""
+
+import contextlib
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+from tree_sitter import Node
+
+from .._deeds import (
+    SECRET,
+    UNKNOWN,
+    Access,
+    Command,
+    Deed,
+    Origin,
+    Sign,
+    TooComplexError,
+    Verb,
+    names,
+)
+from .._places import Places
+from . import syntax
+from .builtins import BUILTINS
+from .machine import Machine
+from .respell import INLINE
+from .scope import BREAK, SECRET_NAME, Scope
+from .words import Expander
+from .wrappers import Script
+
+_RESERVED = re.compile("[\0\ue000-\ue01f]")
+_CHAINS = names("list pipeline redirected_statement negated_command")
+_BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
+_WORDS = names("string concatenation expansion command_substitution process_substitution")
+_ALARMING = re.compile(
+    r"\b(?:rm|shred|dd|mkfs|chmod|chown|mv|delete|destroy|drop|truncate|reset|clean|push|restore"
+    r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh|claude|codex)\b",
+    re.IGNORECASE,
+)
+
+
+def follow(script: str, cwd: str, places: Places) -> list[tuple[Deed, Origin]]:
+    """Return everything that a script would do, each with the command that does it."""
+    script = _RESERVED.sub("_", script)
+    # A secret's value is never looked at, so it can never reach a reason.
+    environ = {name: v for name, v in places.environ.items() if not SECRET_NAME.search(name)}
+    given = {"HOME": places.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
+    usual = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": places.hookstead}
+
+    walker = _Walker(places, len(script))
+    try:
+        if SECRET in walker.source(script, Scope(ChainMap(usual | environ | given))):
+            walker.machine.note(Sign.PRINTS_SECRET, text=script)
+    except TooComplexError:
+        walker.machine.note(Sign.TOO_COMPLEX, text=script)
+    return list(walker.machine.deeds)
+
+
+class _Walker:
+    """Each method follows one kind of node, and returns what it would print."""
+
+    def __init__(self, places: Places, length: int) -> None:
+        self.places = places
+        self.machine = Machine(places, length)
+        self.words = Expander(self._substitute, self.machine.spend)
+        self.calling: list[str] = []
+
+    def source(self, script: str, scope: Scope) -> str:
+        self.machine.spend(len(script) + 20)
+        root = syntax.parse(script)
+        if root.has_error and _ALARMING.search(re.sub(r"""['"\\]""", "", script)):
+            self.machine.note(Sign.BAD_SYNTAX, text=script)
+        return self._statement(root, scope)
+
+    def _statement(self, node: Node, scope: Scope) -> str:
+        kind = node.type
+        with self.machine.deeper():
+            if kind in _CHAINS:
+                return self._chain(syntax.steps(node), scope)
+            if kind in ("command", "file_redirect"):
+                step = (node, []) if kind == "command" else (None, [node])
+                return self._step(syntax.Step("", *step), scope)
+            if kind in _BRANCHES:
+                with self._branch(scope) as branch:
+                    return self._children(node, branch)
+            if kind == "for_statement":
+                return self._loop(node, scope)
+            if kind == "variable_assignment":
+                self._assign(node, scope)
+            elif kind == "function_definition":
+                self._define(node, scope)
+            elif kind == "unset_command":
+                scope.variables.update(dict.fromkeys(map(syntax.text, node.named_children), ""))
+            elif kind in _WORDS:
+                self.words.value([node], scope)
+            else:
+                return self._children(node, scope.child() if kind == "subshell" else scope)
+            return ""
+
+    def _children(self, node: Node, scope: Scope) -> str:
+        return "".join([self._statement(child, scope) for child in node.named_children])
+
+    @contextlib.contextmanager
+    def _branch(self, scope: Scope) -> Iterator[Scope]:
+        branch = scope.child()
+        yield branch
+        scope.join(branch)
+
+    def _chain(self, steps: list[syntax.Step], scope: Scope) -> str:
+        printed: list[str] = []
+        for step in steps:
+            if step.operator in ("|", "|&") and printed:
+                printed.append(self._step(step, evolve(scope.child(), stdin=printed.pop())))
+            elif step.operator == "||":
+                with self._branch(scope) as branch:
+                    printed.append(self._step(step, branch))
+            else:
+                printed.append(self._step(step, scope))
+        return "".join(printed)
+
+    def _step(self, step: syntax.Step, scope: Scope) -> str:
+        """Follow one statement with its redirections."""
+        node, redirects, words = step.node, list(step.redirects), []
+        for child in node.children if node and node.type == "command" else ():
+            if child.type == "variable_assignment":
+                # It holds only for the command, whose own words are expanded without it.
+                self._assign(child, scope.child())
+            else:
+                (redirects if child.type == "file_redirect" else words).append(child)
+
+        targets = []
+        for redirect in redirects:
+            target, *more = list(syntax.words(redirect.children_by_field_name("destination"))) or [
+                []
+            ]
+            words += (piece for word in more for piece in word)
+            operator = "".join(syntax.text(c) for c in redirect.children[:2] if c not in target[:1])
+            targets.append((operator, self.words.value(target, scope).replace(BREAK, " ")))
+        argv = self.words.fields(words, scope)
+
+        with self.machine.citing([node, *step.redirects[:3]]):
+            command = Command(tuple(argv), scope.cwd, scope.stdin, scope.mounts)
+            for operator, word in targets:
+                if word.startswith(INLINE):
+                    command = evolve(command, stdin=word[1:])
+                elif operator.endswith("<"):
+                    self.machine.access(Access(Verb.READ, word), command)
+                    command = evolve(command, stdin=self.machine.read(word, command))
+
+            if node and node.type != "command":
+                printed = self._statement(node, evolve(scope, stdin=command.stdin))
+            else:
+                printed = self._run(command, scope) if argv else ""
+
+            for operator, word in targets:
+                if ">" in operator and not re.fullmatch(r"\d?-?", word):
+                    is_output = operator[0] in ">&1"
+                    self.machine.write(word, printed * is_output, command, ">>" in operator)
+                    printed *= not is_output
+        return printed
+
+    def _run(self, command: Command, scope: Scope) -> str:
+        with self.machine.deeper():
+            self.machine.spend(sum(map(len, command.argv)) + len(command.stdin) // 8)
+            name, args = command.argv[0], command.args
+            if name in scope.functions and name not in self.calling:
+                return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
+            if name in BUILTINS:
+                BUILTINS[name](command, scope, self.places)
+                return ""
+            if name == "eval":
+                return self.source(" ".join(args), scope)
+            if name in ("trap", "alias") and args:
+                # Judged as if it ran now, but without its effect on what follows.
+                source = args[0].partition("=")[2] if name == "alias" else args[0]
+                self.source(f'{source} "$@"' if name == "alias" else source, scope.child())
+                return ""
+
+            printed = [self._inner(inner, scope) for inner in self.machine.run(command)]
+            if name in ("source", ".") and args:
+                printed.append(self.source(self.machine.read(args[0], command), scope))
+            return "".join(printed) or self.machine.output(command)
+
+    def _inner(self, inner: Command | Script, scope: Scope) -> str:
+        if isinstance(inner, Command):
+            return self._run(inner, scope) if inner.argv else ""
+        shell = evolve(
+            scope.child(),
+            arguments=inner.arguments or ("sh",),
+            stdin=inner.command.stdin,
+            mounts=inner.command.mounts,
+        )
+        shell.variables["PWD"] = inner.command.cwd
+        return self.source(inner.source, shell)
+
+    def _assign(self, node: Node, scope: Scope) -> None:
+        name = syntax.text(node.child_by_field_name("name")).partition("[")[0]
+        parts = node.children_by_field_name("value")
+        value = self.words.value(parts, scope)
+        if any(child.type == "+=" for child in node.children):
+            is_array = bool(parts) and parts[0].type == "array"
+            value = (scope.get(name) or "") + BREAK * is_array + value
+            self.machine.spend(len(value))
+        if name != "PWD":
+            scope.variables[name] = value
+
+    def _loop(self, node: Node, scope: Scope) -> str:
+        name = syntax.text(node.child_by_field_name("variable"))
+        values = self.words.fields(node.children_by_field_name("value"), scope)
+        printed = []
+        for value in dict.fromkeys(values or scope.arguments[1:] or [UNKNOWN]):
+            scope.variables[name] = value
+            printed += [
+                self._statement(body, scope) for body in node.children_by_field_name("body")
+            ]
+        return "".join(printed)
+
+    def _define(self, node: Node, scope: Scope) -> None:
+        name, body = syntax.text(node.child_by_field_name("name")), node.child_by_field_name("body")
+        if body is None:
+            return
+        scope.functions[name] = body
+        if f"{name}|{name}&" in "".join(syntax.text(body).split()):
+            self.machine.note(Sign.FORK_BOMB, text=syntax.text(node))
+        # A later call, which the guard would see only by name, could run it. Its arguments are
+        # judged where it is called, so here they are harmless.
+        self._call(name, (name, *["/tmp/argument/a"] * 9), scope.child())
+
+    def _call(self, name: str, argv: Sequence[str], scope: Scope) -> str:
+        self.calling.append(name)
+        printed = self._statement(scope.functions[name], evolve(scope, arguments=argv))
+        self.calling.pop()
+        return printed
+
+    def _substitute(self, node: Node, scope: Scope) -> str:
+        with self.machine.deeper():
+            if node.type == "expansion":
+                return self.words.value(node.named_children[1:], scope)
+            printed = self._children(node, scope.child())
+            if node.type == "process_substitution":
+                return self.machine.pipe(printed)
+            reads_file = node.child_by_field_name("redirect") is not None
+            return UNKNOWN if reads_file else printed

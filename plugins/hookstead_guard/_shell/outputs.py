@@ -1,0 +1,129 @@
+"""What a command would print, as far as that can be told without running it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from .._deeds import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
+from .._patterns import Pattern
+from .._places import Places, is_glob
+from .finds import found
+from .scope import SECRET_NAME
+
+DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
+
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|0?[0-7]{1,3}|.)", re.DOTALL)
+_FORMAT = re.compile(r"%[-\d.]{0,8}[a-z]")
+_SECRET_WORD = re.compile("secret|token|passw|key|credential", re.IGNORECASE)
+
+_PICK_LINES = names("head tail sort uniq grep egrep fgrep rg tee tac shuf pv less more")
+_RESHAPE = names("base64 xxd od rev cut tr sed awk jq yq")
+_NAMES = names("date whoami id hostname uname uuidgen seq nproc wc")
+_SET_UP = names(
+    "init env shellenv hook shell-hook shell.bash activate export completion completions docker-env"
+)
+_SET_UP_TOOLS = names("ssh-agent dircolors lesspipe dbus-launch keychain luarocks fzf")
+_PRINT_SECRETS = [
+    Pattern.parse(text)
+    for text in (
+        "gh|glab auth token",
+        "gh auth status -t|--show-token",
+        "gcloud auth ... print-access-token|print-identity-token",
+        "gcloud secrets versions access",
+        "az account get-access-token",
+        "az keyvault secret show",
+        "aws secretsmanager get-secret-value",
+        "aws ssm get-parameter* --with-decryption",
+        "aws configure export-credentials",
+        "aws configure get *secret*|*token",
+        "kubectl|oc get secret|secrets|secret/* -o*|--output",
+        "kubectl|oc config view --raw",
+        "vault kv get",
+        "op read",
+        "pass show",
+        "security find-*-password -w|-g",
+        "security dump-keychain",
+        "secret-tool lookup",
+        "gpg|gpg2 --export-secret-*",
+        "git credential fill",
+    )
+]
+
+
+def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
+    """`read` gives the content of the file that a word names."""
+    program, args = command.program, command.args
+    if any(pattern.matches(command) for pattern in _PRINT_SECRETS):
+        return SECRET
+    if program in DOWNLOADERS:
+        return DOWNLOADED
+    if program in _NAMES:
+        return "name\n"
+    if program in _PICK_LINES and command.stdin:
+        picks_secrets = ENVIRONMENT in command.stdin and any(map(_SECRET_WORD.search, args))
+        return SECRET if picks_secrets else command.stdin
+
+    operands = [arg for arg in args if not arg.startswith("-")]
+    match program, operands:
+        case "echo", _:
+            words = args[1:] if args and re.fullmatch("-[neE]+", args[0]) else args
+            return unescape(" ".join(words)) + "\n"
+        case "printf", [template, *values]:
+            return _printf(unescape(template), values)
+        case "cat", _:
+            return "".join(map(read, operands)) if operands else command.stdin
+        case ":" | "true" | "false" | "test" | "exit" | "return" | "mkdir", _:
+            return ""
+        case "pwd", _:
+            return command.cwd
+        case "mktemp", _:
+            return "/tmp/tmp.XXXXXXXXXX"
+        case "realpath" | "readlink", [path]:
+            return places.resolve(path, command.cwd)
+        case "dirname", [path] if not OPAQUE.search(path):
+            return posixpath.dirname(path.rstrip("/")) or ("/" if path.startswith("/") else ".")
+        case "basename", [path, *_] if not OPAQUE.search(path):
+            return posixpath.basename(path.rstrip("/"))
+        case "which" | "command" | "type", [name]:
+            return name
+        case "env" | "printenv" | "set", []:
+            return ENVIRONMENT
+        case "printenv", _ if any(map(SECRET_NAME.search, operands)):
+            return SECRET
+        case "find" | "fd" | "fdfind", _:
+            return "\n".join(found(command))
+        case "ls", [_, *_] if "-d" in args or all(map(is_glob, operands)):
+            return "\n".join(operands)
+        case "git", ["rev-parse"] if "--show-toplevel" in args:
+            return places.project if command.cwd == places.cwd else UNKNOWN
+        case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):
+            return "name\n"
+
+    if DOWNLOADED in command.stdin:
+        return DOWNLOADED
+    if SECRET in command.stdin and program in _RESHAPE:
+        return SECRET
+    sets_up = not command.stdin and not _SET_UP.isdisjoint(operands[:2])
+    return LOCAL if sets_up or program in _SET_UP_TOOLS else UNKNOWN
+
+
+def unescape(text: str) -> str:
+    """Read backslash escapes, as `$'...'` and `printf` do."""
+
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if len(code) > 1 or code in "01234567":
+            number = int(code[1:], 16) if code[0] in "xu" else int(code, 8)
+            return chr(number) if number else "\n"
+        return {"n": "\n", "t": "\t", "\\": "\\", "'": "'"}.get(code, escape[0])
+
+    return _ESCAPE.sub(character, text)
+
+
+def _printf(template: str, values: list[str]) -> str:
+    slots = len(_FORMAT.findall(template))
+    rounds = -(-len(values) // slots) if slots and values else 1
+    if rounds > 1 and len(template) > 100:
+        return UNKNOWN
+    rest = iter(values)
+    return _FORMAT.sub(lambda _: next(rest, ""), template * rounds)

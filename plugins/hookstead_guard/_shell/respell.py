@@ -1,0 +1,173 @@
+r"""Respelling a script into the part of bash that tree-sitter-bash reads correctly.
+
+The grammar misreads some valid scripts without reporting an error, which would hide commands. It
+joins a line to the pipeline before it, splits `$a/$b/c` and words with a line continuation, takes
+`\rm` at the start of a line for an argument, and misses substitutions in backticks and here
+documents. Each of those has a plainer spelling with the same meaning.
+"""
+
+import re
+
+from .._deeds import TooComplexError, names
+
+INLINE = "\ue010"
+"""Starts the target of a `<` that is the text of a here document or string, not a file's name."""
+
+_DEEPEST = 16
+_EXPANSIONS = r"""
+    (?P<escape>\\.) | (?P<backticks>`(?:[^`\\]|\\.)*+`?)
+  | (?P<variable>\$(?:[A-Za-z_][A-Za-z0-9_]*|[0-9@*\#?$!-])) | (?P<open>\$\(\(|\$\(|\$\{)
+"""
+_QUOTES = r"""(?P<quoted>'[^']*+'?|\$'(?:[^'\\]|\\.)*+'?) | (?P<quote>\$?")"""
+_CODE = re.compile(
+    rf"""(?P<word>[^\s\\`$'"<>()|&;]++) | (?P<space>[^\S\n]++) | (?P<newline>\n)
+    | {_EXPANSIONS} | {_QUOTES} | (?P<paren>\(\(|[<>]?\() | (?P<close>\)) | (?P<herestring><<<[ \t]*)
+    | (?P<heredoc><<-?[ \t]*+(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s<>()|&;'"\\])++)
+    | (?P<redirect>&>>?|[<>][&|>]?) | (?P<operator>[|&;]++) | (?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_TEXT = re.compile(rf"""{_EXPANSIONS} | (?P<quote>") | (?P<other>[^\\`$"]++|.)""", re.X | re.S)
+_BRACES = re.compile(
+    rf"""{_EXPANSIONS} | {_QUOTES} | (?P<close>\}}) | (?P<other>[^\\`$"'}}]++|.)""", re.X | re.S
+)
+_PATTERNS = {'"': _TEXT, "<<": _TEXT, "${": _BRACES}
+_OPENERS = names("if then elif else while until do { !")
+
+
+def respell(script: str, context: str = "", depth: int = 0) -> str:
+    if depth > _DEEPEST:
+        raise TooComplexError
+    return _Speller(script, context, depth).run()
+
+
+def quote(text: str) -> str:
+    return "'" + text.replace("'", "'\"'\"'") + "'"
+
+
+class _Speller:
+    """One pass over a script. Each kind of token has the method of its name, or stays as it is."""
+
+    def __init__(self, script: str, context: str, depth: int) -> None:
+        self.script, self.depth = script, depth
+        self.position = 0
+        self.out: list[str] = []
+        self.contexts = [context]
+        self.heredocs: list[tuple[int, str]] = []
+        self.command_is_next = True
+        self.word_is_next = True
+        self.in_case_header = False
+
+    def run(self) -> str:
+        while token := _PATTERNS.get(self.contexts[-1], _CODE).match(self.script, self.position):
+            self.position = token.end()
+            self.out.append(getattr(self, token.lastgroup or "", self.part)(token[0]))
+        return "".join(self.out)
+
+    def part(self, text: str) -> str:
+        self.command_is_next = self.word_is_next = False
+        return text
+
+    def other(self, text: str) -> str:
+        return self.part("\\$" if text == "$" and self.contexts[-1] != "${" else text)
+
+    def space(self, text: str) -> str:
+        self.word_is_next = True
+        return " "
+
+    def operator(self, text: str) -> str:
+        self.command_is_next = self.word_is_next = True
+        return text
+
+    def redirect(self, text: str) -> str:
+        self.command_is_next, self.word_is_next = False, True
+        return ">>" if text == "<>" else text
+
+    def word(self, text: str) -> str:
+        if not self.word_is_next or self.contexts[-1] == "((":
+            return self.part(text)
+        if text.startswith("#"):
+            end = self.script.find("\n", self.position)
+            self.position = len(self.script) if end < 0 else end
+            return ""
+        if self.command_is_next and text in ("time", "coproc", "-p"):
+            return ""
+        if (self.command_is_next and text in _OPENERS) or (self.in_case_header and text == "in"):
+            self.in_case_header = False
+            return self.operator(text)
+        if text == "{" and self.out[-4:-3] == ["function"]:
+            return self.operator(text)
+        self.in_case_header |= self.command_is_next and text == "case"
+        return self.part(f"''{text}" if text.startswith("{") and text != "{" else text)
+
+    def newline(self, text: str) -> str:
+        for slot, operator in self.heredocs:
+            self.out[slot] = f"< {INLINE}{self._document(operator)} "
+        self.heredocs.clear()
+        if self.command_is_next or self.contexts[-1] in ("((", "=("):
+            return self.space(text)
+        return self.operator(";\n")
+
+    def escape(self, text: str) -> str:
+        if text == "\\\n":
+            return ""
+        if self.contexts[-1] == "<<" and text == '\\"':
+            return '\\\\\\"'
+        return self.part(text if self.contexts[-1] in _PATTERNS else quote(text[1]))
+
+    def variable(self, text: str) -> str:
+        return self.part(f"${{{text[1:]}}}")
+
+    def backticks(self, text: str) -> str:
+        script = re.sub(r"\\([\\`$])", r"\1", text[1:].removesuffix("`"))
+        return self.part(f"$( {respell(script, depth=self.depth + 1).strip() or ':'} )")
+
+    def quote(self, text: str) -> str:
+        if self.contexts[-1] == "<<":
+            return '\\"'
+        if self.contexts[-1] == '"':
+            self.contexts.pop()
+        else:
+            self.contexts.append('"')
+        return self.part('"')
+
+    def open(self, text: str) -> str:
+        self.contexts += ["((", "(("] if text.endswith("((") else [text]
+        return self.operator(text)
+
+    def paren(self, text: str) -> str:
+        if self.contexts[-1] == "((":
+            self.contexts += ["(("] * text.count("(")
+        elif text == "(" and self.out and self.out[-1].endswith("="):
+            self.contexts.append("=(")
+        else:
+            return self.open(text)
+        return self.operator(text)
+
+    def close(self, text: str) -> str:
+        opener = self.contexts.pop() if len(self.contexts) > 1 else "("
+        # A plain `)` can end a case's pattern or a function's header, which take no `;`.
+        return self.operator(text) if opener == "(" else self.part(text)
+
+    def herestring(self, text: str) -> str:
+        return self.part(f"< {INLINE}")
+
+    def heredoc(self, text: str) -> str:
+        if self.contexts[-1] == "((":
+            return text
+        self.heredocs.append((len(self.out), text))
+        return self.part(f"< {INLINE}''")
+
+    def _document(self, operator: str) -> str:
+        """Consume the lines of a here document, and return them as one word."""
+        indent = "\t" if operator.startswith("<<-") else ""
+        word = operator[3 if indent else 2 :].strip()
+        delimiter = re.sub(r"""['"\\]""", "", word)
+        lines = []
+        while self.position < len(self.script):
+            end = self.script.find("\n", self.position) + 1 or len(self.script)
+            line, self.position = self.script[self.position : end].lstrip(indent), end
+            if line.rstrip("\r\n") == delimiter:
+                break
+            lines.append(line)
+        body = "".join(lines)
+        return quote(body) if word != delimiter else f'"{respell(body, "<<", self.depth + 1)}"'

@@ -1,0 +1,53 @@
+"""What a shell knows at one point of a script."""
+
+import re
+from collections import ChainMap
+from collections.abc import Sequence
+
+from attrs import define, evolve, field
+from tree_sitter import Node
+
+from .._deeds import SECRET, UNKNOWN
+
+BREAK = "\ue011"
+"""Separates the fields of a word, and the items of an array."""
+
+SECRET_NAME = re.compile(
+    r"(?:SECRET|TOKEN|PASSWORD|PASSWD|_PASS|(?:API|SECRET|PRIVATE|ACCESS|MASTER)_?KEY)$"
+)
+
+
+@define
+class Scope:
+    variables: ChainMap[str, str]
+    """The working folder is here too, as `PWD`, so that branches treat it like any variable."""
+    functions: ChainMap[str, Node] = field(factory=ChainMap)
+    arguments: Sequence[str] = (UNKNOWN, UNKNOWN)
+    """`$0`, `$1` and so on."""
+    stdin: str = ""
+    mounts: tuple[tuple[str, str], ...] | None = None
+
+    @property
+    def cwd(self) -> str:
+        return self.variables["PWD"]
+
+    def get(self, name: str) -> str | None:
+        """Return a variable's value, or `None` if it is not known to be set."""
+        if name in ("@", "*"):
+            return BREAK.join(self.arguments[1:])
+        if name.isdecimal():
+            position = int(name[:9])
+            return self.arguments[position] if position < len(self.arguments) else None
+        return self.variables.get(name, SECRET if SECRET_NAME.search(name) else None)
+
+    def child(self) -> "Scope":
+        """Return a scope whose changes stay in it."""
+        return evolve(
+            self, variables=self.variables.new_child(), functions=self.functions.new_child()
+        )
+
+    def join(self, branch: "Scope") -> None:
+        """Take in a child that may or may not have run: what it changed is now in doubt."""
+        self.functions.update(branch.functions.maps[0])
+        for name, value in branch.variables.maps[0].items():
+            self.variables[name] = value if self.variables.get(name, value) == value else UNKNOWN

@@ -1,0 +1,239 @@
+"""Programs that run other programs, and what each would run."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+from attrs import evolve, frozen
+
+from .._deeds import UNKNOWN, Command, TooComplexError, names, parse
+from .._places import Places
+from . import finds
+
+SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
+GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
+
+
+@frozen
+class Script:
+    """Shell source that a new shell runs, in the place and with the input of `command`."""
+
+    source: str
+    command: Command
+    arguments: tuple[str, ...] = ()
+
+
+Runs = Iterator[Command | Script]
+
+
+@frozen
+class _Prefix:
+    """A program whose own options and operands come first, and then a command."""
+
+    valued: str = ""
+    skip: int = 0
+    """How many operands are its own."""
+    script: str = ""
+    """Its options whose value is shell source."""
+    chdir: str = ""
+    joins: bool = False
+    """Whether it hands its operands to a shell as one string."""
+
+
+_SUDO = _Prefix("-u -g -h -p -C -R -T -U --user --group --host --prompt", chdir="-D --chdir")
+_UV = "--with --from --python -p --project --extra --group --package --env-file --spec"
+_PREFIXES = {
+    **dict.fromkeys(
+        names("command builtin nohup setsid busybox toybox unbuffer chronic caffeinate noglob")
+        | names("fakeroot torsocks proxychains unshare firejail bunx pnpx systemd-run valgrind"),
+        _Prefix(),
+    ),
+    **dict.fromkeys(("sudo", "doas", "pkexec", "run0"), _SUDO),
+    **dict.fromkeys(("uv run", "uvx", "pipx run"), _Prefix(_UV, chdir="--directory")),
+    **dict.fromkeys(
+        [f"{tool} run" for tool in names("poetry pipenv pdm hatch rye pixi doppler op dotenvx")]
+        + [f"{tool} exec" for tool in names("bundle pnpm yarn npm asdf pyenv rbenv")]
+        + ["pnpm dlx", "yarn dlx", "bun x"],
+        _Prefix(),
+    ),
+    **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _Prefix("-n --name -p --prefix")),
+    **dict.fromkeys(("chroot", "taskset", "chrt", "gosu", "setarch"), _Prefix(skip=1)),
+    **dict.fromkeys(("direnv exec", "mise exec", "aws-vault exec"), _Prefix(skip=1)),
+    **dict.fromkeys(("strace", "ltrace"), _Prefix("-o -e -p -s")),
+    **dict.fromkeys(("timeout", "gtimeout"), _Prefix("-s -k --signal --kill-after", skip=1)),
+    **dict.fromkeys(("su", "runuser"), _Prefix("-u -s -g", script="-c --command")),
+    "env": _Prefix("-u --unset", script="-S --split-string", chdir="-C --chdir"),
+    "exec": _Prefix("-a"),
+    "time": _Prefix("-f -o --format --output"),
+    "nice": _Prefix("-n --adjustment"),
+    "ionice": _Prefix("-c -n --class"),
+    "stdbuf": _Prefix("-i -o -e"),
+    "sshpass": _Prefix("-p -f"),
+    "nsenter": _Prefix("-t --target"),
+    "xvfb-run": _Prefix("-s -n"),
+    "dotenv": _Prefix("-e -f"),
+    "flock": _Prefix("-w -E --timeout", skip=1, script="-c --command"),
+    "script": _Prefix(skip=1, script="-c --command"),
+    "nix-shell": _Prefix("-p", script="--run --command"),
+    "npx": _Prefix("-p --package", script="-c --call"),
+    "watch": _Prefix("-n --interval", joins=True),
+    "screen": _Prefix("-S"),
+    **dict.fromkeys(
+        ("tmux new", "tmux new-session", "tmux new-window", "tmux send-keys", "tmux split-window"),
+        _Prefix("-s -t -n -c", joins=True),
+    ),
+}
+
+_ASSIGNMENT = re.compile(r"\w+=")
+_CONTAINER_OPTIONS = (
+    "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
+    "--entrypoint --platform -m --memory --cpus -l --label -h --hostname --add-host --gpus "
+    "--restart --cap-add --device --shm-size -c --container -n --namespace --context"
+)
+_SSH_OPTIONS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w"
+_XARGS_OPTIONS = "-I -J -n -P -L -s -d -E -a -j --max-args --max-procs --delimiter --jobs"
+_LARGEST = 4_000_000
+
+
+@frozen
+class Wrappers:
+    places: Places
+    read: Callable[[str, Command], str]
+    """Gives the content of the file that a word names."""
+
+    def runs(self, command: Command) -> Runs:
+        program = command.program
+        if (name := " ".join((program, *command.args[:1]))) in _PREFIXES:
+            return self._prefixed(command.running(*command.args or command.argv), _PREFIXES[name])
+        match program:
+            case "command" if command.parse(leading=True).has("-v -V"):
+                return iter(())
+            case _ if program in _PREFIXES:
+                return self._prefixed(command, _PREFIXES[program])
+            case _ if program in SHELLS:
+                return self._shell(command)
+            case "xargs" | "parallel":
+                return self._xargs(command)
+            case "find" | "fd" | "fdfind":
+                return self._find(command)
+            case "ssh":
+                return self._ssh(command)
+            case "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc":
+                return self._container(command)
+            case "git":
+                return self._git(command)
+            case "at" | "batch":
+                return iter([Script(command.stdin, evolve(command, stdin=""))])
+            case "yarn" | "pnpm" | "bun" if command.args[:1] == ("prisma",):
+                return iter([command.running(*command.args)])
+        return iter(())
+
+    def _moved(self, command: Command, folders: list[str]) -> Command:
+        for folder in folders:
+            command = evolve(command, cwd=self.places.resolve(folder, command.cwd))
+        return command
+
+    def _prefixed(self, command: Command, prefix: _Prefix) -> Runs:
+        valued = f"{prefix.valued} {prefix.script} {prefix.chdir}"
+        own = command.parse(valued, leading=command.program not in ("su", "script"))
+        rest = parse(own.operands[prefix.skip :], valued, leading=True)
+        command = self._moved(command, own.values(prefix.chdir))
+        argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))
+
+        if sources := own.values(prefix.script) + rest.values(prefix.script):
+            yield from (Script(source, command) for source in sources)
+        elif command.program == "su" or (prefix is _SUDO and not argv):
+            yield command.running("sh")
+        elif prefix.joins:
+            yield Script(" ".join(argv), command)
+        elif argv:
+            # A package runner's `tool@version` is that tool.
+            yield command.running(re.sub(r"(?<=\w)@[\w.]+$", "", argv[0][:1024]), *argv[1:])
+
+    def _shell(self, command: Command) -> Runs:
+        args = ["-" + arg[1:] if arg in ("+x", "+e", "+o") else arg for arg in command.args]
+        own = parse(args, "-o -O --rcfile --init-file", leading=True)
+        first, *rest = own.operands or ["-"]
+        if own.has("-n --version --help"):
+            return
+        if own.has("-c"):
+            yield Script(first, command, tuple(rest))
+        elif own.has("-s") or first in ("-", "/dev/stdin"):
+            arguments = rest if first in ("-", "/dev/stdin") else own.operands
+            yield Script(command.stdin, evolve(command, stdin=""), ("sh", *arguments))
+        else:
+            yield Script(self.read(first, command), command, (first, *rest))
+
+    def _xargs(self, command: Command) -> Runs:
+        own = command.parse(_XARGS_OPTIONS, leading=True)
+        argv, items = own.operands or ["echo"], command.stdin.split() or [UNKNOWN]
+        if ":::" in argv:
+            argv, items = argv[: argv.index(":::")], argv[argv.index(":::") + 1 :]
+        elif own.has("-a"):
+            items = [UNKNOWN]
+        marks = own.values("-I -J") or ["{}"]
+        if command.program == "parallel" and len(argv) == 1:
+            argv = ["sh", "-c", argv[0] if "{}" in argv[0] else f"{argv[0]} {{}}"]
+        if own.has("-I -J") or any(marks[0] in word for word in argv):
+            yield from _filled(command, argv, marks[0], items)
+        else:
+            yield evolve(command, argv=(*argv, *items), stdin="")
+
+    def _find(self, command: Command) -> Runs:
+        items = finds.found(command)
+        for argv in finds.actions(command):
+            yield from _filled(command, argv, "{}", items)
+
+    def _ssh(self, command: Command) -> Runs:
+        after_host = command.parse(_SSH_OPTIONS, leading=True).operands[1:]
+        argv = parse(after_host, _SSH_OPTIONS, leading=True).operands
+        yield Script(" ".join(argv) or "sh", evolve(command, cwd=self.places.home))
+
+    def _container(self, command: Command) -> Runs:
+        verbs = [at for at, arg in enumerate(command.args[:8]) if arg in ("exec", "run")]
+        if not verbs:
+            return
+        verb, *rest = command.args[verbs[0] :]
+        own = parse(rest, _CONTAINER_OPTIONS, leading=True)
+        argv = parse(own.operands[1:], _CONTAINER_OPTIONS, leading=True).operands
+        argv = own.values("--entrypoint") + argv
+        if verb == "run" and not any("compose" in word for word in command.argv[:2]):
+            volumes = [volume.split(":") for volume in own.values("-v --volume")[:20]]
+            mounts = tuple(
+                (posixpath.normpath(parts[1]), self.places.resolve(parts[0], command.cwd))
+                for parts in volumes
+                if len(parts) > 1
+            )
+            command = self._moved(
+                evolve(command, cwd="/", mounts=mounts), own.values("-w --workdir")
+            )
+        if argv:
+            yield command.running(*argv)
+
+    def _git(self, command: Command) -> Runs:
+        own = command.parse(GIT_OPTIONS, leading=True)
+        for setting in own.values("-c"):
+            key, _, value = setting.partition("=")
+            if key.startswith("alias."):
+                yield Script(value[1:] if value.startswith("!") else f"git {value}", command)
+        match own.operands:
+            case _ if own.options and own.operands:
+                # Rules then see the subcommand first.
+                yield self._moved(command, own.values("-C")).running("git", *own.operands)
+            case ["submodule", "foreach", *rest]:
+                yield Script(" ".join(parse(rest, leading=True).operands), command)
+            case ["rebase", *rest]:
+                for source in parse(rest, "-x --exec").values("-x --exec"):
+                    yield Script(source, command)
+            case ["bisect", "run", _, *_]:
+                yield command.running(*own.operands[2:])
+
+
+def _filled(command: Command, argv: list[str], mark: str, items: list[str]) -> Runs:
+    """Yield the command for each item, with the item in place of `mark`."""
+    marks = sum(word.count(mark) for word in argv)
+    for item in dict.fromkeys(items) if argv else ():
+        if marks * len(item) > _LARGEST:
+            raise TooComplexError
+        yield evolve(command, argv=tuple(word.replace(mark, item) for word in argv), stdin="")
