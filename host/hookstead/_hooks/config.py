@@ -154,7 +154,7 @@ class Config:
         if self.is_required(name):
             if table.data:
                 self.notices.append(
-                    f"[plugins.{name}] in {table.source} is ignored: the system requires that plugin."
+                    f"[plugins.{name}] in {table.source} is ignored: the system requires it."
                 )
             return
         if "required" in table.data and table.level != "system":

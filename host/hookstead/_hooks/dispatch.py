@@ -23,6 +23,8 @@ from .workers import MAX_ABANDONED, Workers
 
 DEFAULT_TIMEOUT = 30.0
 
+Meter = Callable[[str, str, float], None]
+
 
 @frozen(kw_only=True, eq=False)
 class Hook:
@@ -55,8 +57,12 @@ class Caller(Protocol):
     @property
     def workers(self) -> Workers: ...
 
-    def open(self, plugin: str) -> tuple[Any, Writes]:
-        """Return the `thread` for one hook call, and the handle on its writes."""
+    @property
+    def meter(self) -> Meter | None:
+        """Is told the plugin, the point and the seconds of every hook call."""
+
+    def open(self, plugin: str, nth: int) -> tuple[Any, Writes]:
+        """Return the `thread` for a plugin's nth hook at this point, and the handle on it."""
 
     def log(self, plugin: str) -> Any: ...
 
@@ -92,11 +98,12 @@ async def dispatch(
 
 
 class _Dispatch:
-    __slots__ = ("answers", "args", "caller", "calls", "final", "point", "stale")
+    __slots__ = ("answers", "args", "caller", "calls", "final", "meter", "point", "stale")
 
     def __init__(self, point: Point, args: dict[str, Any], caller: Caller, final: bool) -> None:
         self.point, self.args, self.caller, self.final = point, args, caller, final
         self.answers: list[Answer] = []
+        self.meter = caller.meter
         self.calls = 0
         self.stale = 0
         """How many hooks, from the first, saw a form of the call that was then rewritten."""
@@ -116,7 +123,7 @@ class _Dispatch:
             writes, started = None, perf_counter()
             try:
                 if hook.own:
-                    taken, writes = self.arguments(hook)
+                    taken, writes = self.arguments(hooks, index)
                 else:
                     taken = {name: args[name] for name in hook.arguments}
                 coroutine = hook.function(**taken)
@@ -130,10 +137,12 @@ class _Dispatch:
                 value = self.caught(hook, error, writes)
             self.accept(index, hook, value, perf_counter() - started, writes)
 
-    def arguments(self, hook: Hook) -> tuple[dict[str, Any], Writes | None]:
+    def arguments(self, hooks: Sequence[Hook], index: int) -> tuple[dict[str, Any], Writes | None]:
+        hook = hooks[index]
         taken, writes = {name: self.args[name] for name in hook.arguments}, None
         if "thread" in hook.own:
-            taken["thread"], writes = self.caller.open(hook.plugin)
+            nth = sum(earlier.plugin == hook.plugin for earlier in hooks[:index])
+            taken["thread"], writes = self.caller.open(hook.plugin, nth)
         if "log" in hook.own:
             taken["log"] = self.caller.log(hook.plugin)
         if "settings" in hook.own:
@@ -166,6 +175,8 @@ class _Dispatch:
         self, index: int, hook: Hook, value: Any, seconds: float, writes: Writes | None
     ) -> None:
         self.calls += 1
+        if self.meter:
+            self.meter(hook.plugin, self.point.name, seconds)
         if seconds > hook.timeout:
             value = self.late(hook)
         elif value is not None and type(value) is not Failure:
@@ -252,7 +263,7 @@ class _Hop:
                 if self._abandoned:
                     return None
                 hook, self._started, self._inside = self._hooks[self._index], perf_counter(), True
-                taken, self._writes = run.arguments(hook)
+                taken, self._writes = run.arguments(self._hooks, self._index)
             try:
                 if run.caller.workers.abandoned.get(hook.plugin, 0) >= MAX_ABANDONED:
                     value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from .registry import Registry
 
 _SET_UP_SECONDS = 15.0
 
+Stamp = tuple[int, int, int] | None
+
 
 @frozen(kw_only=True)
 class Loader:
@@ -36,13 +39,15 @@ class Loader:
     overrides: Mapping[str, Any] | None = None
     discover: bool = True
 
-    def fingerprint(self, root: Path | None) -> tuple[object, ...]:
-        """Return a value that changes when `load` could give another result."""
+    def sources(self, root: Path | None) -> list[str]:
+        """Return the files and folders whose change could make `load` give another result."""
         paths = [system_config(), self.home / "config.toml"]
-        paths += projects.plugin_files(self.home / "plugins")
+        for folder in (system_config().parent / "plugins", self.home / "plugins"):
+            paths += [folder, *projects.plugin_files(folder)]
         if root:
             paths += [projects.trust_record(root, self.home), *projects.project_files(root)]
-        return tuple((path, stamp(path)) for path in paths)
+            paths += [root / name for name in (projects.PLUGINS, *projects.FOREIGN_FOLDERS)]
+        return [str(path) for path in paths]
 
     def load(self, root: Path | None) -> PluginSet:
         layers = own_layers(self.home, self.overrides)
@@ -156,9 +161,9 @@ def _untrusted(project: Project, config: Config) -> list[Plugin]:
     ]
 
 
-def stamp(path: Path) -> tuple[int, int, int] | None:
+def stamp(path: str) -> Stamp:
     try:
-        status = path.stat()
-    except OSError:
+        status = os.stat(path)  # noqa: PTH116 (this runs many times for each hook call)
+    except (OSError, ValueError):
         return None
     return status.st_ctime_ns, status.st_size, status.st_ino

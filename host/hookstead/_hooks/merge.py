@@ -5,9 +5,8 @@ from typing import Any
 
 from attrs import evolve
 
-from .._values import answers as answer_types
 from .._values.answers import Allow, Amend, Ask, Compaction, Decision, Deny, Rewrite, TurnDecision
-from .._values.calls import ToolCall, ToolResult
+from .._values.calls import ToolCall
 from .._values.convert import plain
 from .._values.data import freeze
 from .._values.errors import InvalidError
@@ -31,7 +30,9 @@ def checked(value: Any, args: Args) -> Any:
     """Return a hook's answer in the form that is merged. Refuse one that cannot be obeyed."""
     match value:
         case Mapping():
-            for name, text in answer_types.variables(value).items():
+            for name, text in value.items():
+                if not (isinstance(name, str) and isinstance(text, str)):
+                    raise InvalidError(f"The variable {name!r:.60} and its value must be strings.")
                 if not name or "=" in name or "\0" in name + text:
                     raise InvalidError(f"{name!r} cannot be set as an environment variable.")
             return Variables(dict(value))
@@ -64,9 +65,9 @@ def chain(value: Any, args: dict[str, Any], view: Callable[[ToolCall], ToolCall]
             if isinstance(value, TurnDecision) and value.output is not None:
                 args["output"] = value.output
         case Amend(text=str(text)):
-            args["result"] = with_text(args["result"], text)
+            args["result"] = args["result"].with_text(text)
         case Failure() if "result" in args:
-            args["result"] = with_text(args["result"], _withheld(value))
+            args["result"] = args["result"].with_text(_withheld(value))
         case Messages((changed,)) if "message" in args:
             args["message"] = evolve(
                 args["message"],
@@ -76,12 +77,6 @@ def chain(value: Any, args: dict[str, Any], view: Callable[[ToolCall], ToolCall]
             )
         case Messages():
             args["messages"] = value.messages
-
-
-def with_text(result: ToolResult, text: str) -> ToolResult:
-    if result.status == "success":
-        return ToolResult("success", text)
-    return ToolResult(result.status, error=text)
 
 
 def _withheld(failure: Failure) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._values.errors import InvalidError, NotFoundError, suggest
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
 from .._values.models import Model
 from .agents import Agent
 from .capabilities import Capability
@@ -38,6 +38,7 @@ class PluginSet:
     ) -> None:
         self.config, self.options = config, config.options
         self.plugins, self.project = plugins, project
+        self.models: dict[str, Model] = {}
         self._registry = registry
         self._equipped: dict[str, Equipment] = {}
         self._chains: weakref.WeakKeyDictionary[Equipment, Chains] = weakref.WeakKeyDictionary()
@@ -57,6 +58,8 @@ class PluginSet:
             for mask in plugin.registered.get("register_masks", ())
         ]
 
+        self.mask_or_none = self.mask if self.masks else None
+
         nobody = Plugin(name="")
         default = Agent(DEFAULT_AGENT, instructions=_DEFAULT_INSTRUCTIONS).use(*self.capabilities)
         self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, nobody)}
@@ -71,6 +74,14 @@ class PluginSet:
         return self.config.notices + [
             f"Plugin {p.name!r} could not load: {p.error}" for p in failed
         ]
+
+    @property
+    def active(self) -> list[str]:
+        return [plugin.name for plugin in self.plugins if plugin.status == "active"]
+
+    @property
+    def holds_resources(self) -> bool:
+        return bool(self.models) or any(plugin.unload for plugin in self.plugins)
 
     def equipment(self, id: str) -> Equipment:
         if id not in self._equipped:
@@ -96,13 +107,23 @@ class PluginSet:
         return sorted(hooks, key=lambda hook: hook.rank)
 
     def model(self, name: str) -> Model:
+        if name in self.models:
+            return self.models[name]
         provider, colon, rest = name.partition(":")
         if not colon or not rest or provider not in self.providers:
             raise InvalidError(
                 f"Unknown model {name!r:.100}. Write it as provider:name, with one of these "
                 f"providers: {', '.join(sorted(self.providers))}."
             )
-        return self.providers[provider][0](rest)
+        try:
+            model = self.providers[provider][0](rest)
+        except HooksteadError as error:
+            raise InvalidError(str(error)) from None
+        except Exception as error:
+            raise InvalidError(f"The provider of {name!r} failed: {describe(error)}") from None
+        if not isinstance(model, Model):
+            raise InvalidError(f"The provider of {name!r} must return a hookstead.Model.")
+        return self.models.setdefault(name, model)
 
     def mask(self, text: str) -> str:
         for mask in self.masks:

@@ -1,6 +1,7 @@
 """One plugin, loaded: its status, its settings, its hooks and what it registers."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -107,7 +108,7 @@ def activate(
             continue
         taken = {key: offered[key] for key in arguments_of(function, offered_by(name), name)}
         if name == "plugin_unload":
-            plugin.unload = lambda function=function, taken=taken: function(**taken)  # type: ignore[misc]
+            plugin.unload = functools.partial(function, **taken)
         elif (returned := function(**taken)) is not None:
             plugin.registered[name] = _checked(name, returned)
     return plugin
@@ -119,7 +120,7 @@ def _checked(name: str, returned: Any) -> Any:
         if isinstance(returned, Mapping) and all(map(callable, returned.values())):
             return dict(returned)
         raise InvalidError("register_models must return a dict from provider names to functions.")
-    items = [returned] if isinstance(returned, kind) else returned
-    if hasattr(items, "__iter__") and all(isinstance(i, kind) for i in (items := list(items))):
+    items = list(returned) if isinstance(returned, Iterable) else [returned]
+    if all(isinstance(item, kind) for item in items):
         return items
     raise InvalidError(f"{name} must return a list of {kind.__name__}.")

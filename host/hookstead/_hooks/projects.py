@@ -1,6 +1,7 @@
 """A project's own config and plugins, which count only while the user trusts them."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,7 +15,7 @@ PLUGINS = ".hookstead/plugins"
 
 # Other clients' hooks are code too, and a plugin can run them.
 _FOREIGN = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json")
-_FOREIGN_FOLDERS = (".claude/hooks", ".codex/hooks", ".opencode/plugin", ".opencode/plugins")
+FOREIGN_FOLDERS = (".claude/hooks", ".codex/hooks", ".opencode/plugin", ".opencode/plugins")
 
 
 def find_root(cwd: Path, home: Path) -> Path | None:
@@ -22,13 +23,22 @@ def find_root(cwd: Path, home: Path) -> Path | None:
     for folder in (cwd, *cwd.parents):
         names = [CONFIG] if folder / ".hookstead" == home else [CONFIG, PLUGINS]
         if folder != Path.home():  # There, the clients' files are the user's own.
-            names += [*_FOREIGN, *_FOREIGN_FOLDERS]
+            names += [*_FOREIGN, *FOREIGN_FOLDERS]
         try:
             if any((folder / name).exists() for name in names):
                 return folder
         except (OSError, ValueError):
             continue
     return None
+
+
+def signposts(cwd: str) -> list[str]:
+    """Return the folders that change when `find_root` could give another answer."""
+    start = Path(os.path.realpath(cwd))
+    holders = {name.partition("/")[0] for name in (PLUGINS, *FOREIGN_FOLDERS)}
+    folders = [start, *start.parents]
+    inner = [folder / name for folder in folders for name in holders]
+    return [*map(str, folders), *filter(os.path.isdir, map(str, inner))]
 
 
 def plugin_files(folder: Path) -> list[Path]:
@@ -39,7 +49,7 @@ def project_files(root: Path) -> list[Path]:
     paths = [root / CONFIG, *plugin_files(root / PLUGINS)]
     if root != Path.home():
         paths += [root / name for name in _FOREIGN]
-        for folder in _FOREIGN_FOLDERS:
+        for folder in FOREIGN_FOLDERS:
             found = (root / folder).rglob("*")
             paths += sorted(p for p in found if not {"node_modules", "__pycache__"} & {*p.parts})
     return [path for path in paths if path.is_file()]

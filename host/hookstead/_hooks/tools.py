@@ -62,7 +62,7 @@ class Tool:
             typed: Any = structure(args, self._arguments)
         except InvalidError as error:
             raise InvalidError(f"Bad arguments for {self.name!r}: {error}") from None
-        return vars(typed)
+        return dict(vars(typed))
 
 
 @overload

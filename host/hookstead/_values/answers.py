@@ -1,6 +1,6 @@
 """What hooks answer with. Each answer checks its own fields, so a mistake fails in the hook."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from attrs import field, frozen
@@ -23,18 +23,19 @@ def _lines(value: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(map(checked_text, [value] if isinstance(value, str) else value))
 
 
-def _mapping_to(kind: type, example: str) -> Callable[[Mapping[str, Any]], Mapping[str, Any]]:
-    def convert(value: Mapping[str, Any]) -> Mapping[str, Any]:
-        if not isinstance(value, Mapping) or not all(isinstance(v, kind) for v in value.values()):
-            raise InvalidError(f"Expected a dict such as {example}, not {value!r:.100}.")
-        return freeze_object(value)
-
-    return convert
+def _mapping_to(kind: type, value: Mapping[str, Any], example: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(v, kind) for v in value.values()):
+        raise InvalidError(f"Expected a dict such as {example}, not {value!r:.100}.")
+    return freeze_object(value)
 
 
-_switches = _mapping_to(bool, "{'name': False}")
-_by_call = _mapping_to(str, "{call.id: 'reason'}")
-variables = _mapping_to(str, "{'NAME': 'value'}")
+def _switches(value: Mapping[str, bool]) -> Mapping[str, bool]:
+    return _mapping_to(bool, value, "{'name': False}")
+
+
+def _by_call(value: Mapping[str, str]) -> Mapping[str, str]:
+    reasons = _mapping_to(str, value, "{call.id: 'reason'}")
+    return freeze_object({id: _reason(reason) for id, reason in reasons.items()})
 
 
 @frozen

@@ -61,6 +61,12 @@ class ToolResult:
             return self.result or ""
         return json.dumps(self.result, ensure_ascii=False)
 
+    def with_text(self, text: str) -> "ToolResult":
+        """Return a result with the same status that reads as `text`."""
+        if self.status == "success":
+            return ToolResult("success", text)
+        return ToolResult(self.status, error=text)
+
 
 @frozen
 class Approval:

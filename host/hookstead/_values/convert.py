@@ -50,6 +50,10 @@ def _choice(value: Any, kind: Any) -> Any:
     return value
 
 
+def _is_literal(kind: Any) -> bool:
+    return typing.get_origin(kind) is typing.Literal
+
+
 def is_union(kind: Any) -> bool:
     return typing.get_origin(kind) in (typing.Union, types.UnionType)
 
@@ -79,7 +83,7 @@ class _Converter(cattrs.Converter):
             self.register_unstructure_hook(moment, moment.isoformat)
         self.register_structure_hook(Path, lambda value, _: Path(_primitive(value, str)))
         self.register_structure_hook(uuid.UUID, lambda value, _: uuid.UUID(_primitive(value, str)))
-        self.register_structure_hook_func(lambda t: typing.get_origin(t) is typing.Literal, _choice)
+        self.register_structure_hook_func(_is_literal, _choice)
         self.register_structure_hook_func(is_union, self._first_that_fits)
         self.register_structure_hook_func(lambda t: t is Any, lambda value, _: thaw(value))
         self.register_unstructure_hook(uuid.UUID, str)

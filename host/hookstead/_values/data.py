@@ -118,3 +118,12 @@ def parse_json(text: str | bytes) -> Any:
         raise InvalidError(f"The JSON is nested over the limit of {MAX_DEPTH} levels.") from None
     except ValueError as error:
         raise InvalidError(f"Not valid JSON: {error}.") from None
+
+
+def read_only(value: Any) -> Any:
+    """As `freeze`, for data that the host has put together from parts already checked."""
+    if type(value) is dict:
+        return FrozenDict({key: read_only(item) for key, item in value.items()})
+    if type(value) in (list, tuple):
+        return FrozenList([read_only(item) for item in value])
+    return value

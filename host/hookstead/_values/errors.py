@@ -43,6 +43,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:30])}."
 
 
+def missing_extra(feature: str, extra: str) -> HooksteadError:
+    return HooksteadError(
+        f"{feature} needs the {extra} extra. In hookstead's checkout, run: pip install '.[{extra}]'"
+    )
+
+
 def describe(error: BaseException) -> str:
     """Return an exception as one line. Ours need no class name to be understood."""
     if isinstance(error, HooksteadError):

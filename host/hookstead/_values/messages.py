@@ -10,6 +10,7 @@ from .data import EMPTY, checked_text, freeze_object
 
 Role = Literal["user", "assistant", "system", "tool"]
 Side = Literal["a", "b"]
+SIDES: tuple[Side, ...] = ("a", "b")
 
 
 @frozen

@@ -1,0 +1,101 @@
+"""What a script asks of the runtime, and what it is told about its surroundings."""
+
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from attrs import Factory, define
+
+from .._values.calls import Approval, ToolCall
+from .._values.entries import Entry
+from .._values.manifests import Manifest
+from .._values.messages import Message, Side
+from .._values.models import ToolSpec
+from .state import State
+
+T = TypeVar("T")
+
+
+@define
+class Scene:
+    """All that a script may look at."""
+
+    thread: State
+    manifest: Manifest
+    hooked: Container[str]
+    """The points that have hooks. The others make no action."""
+    max_steps: int = 0
+    context_window: Callable[[Side], int | None] = lambda side: None
+    tally: dict[str, list[float]] = Factory(dict)
+    """By point: actions, hook calls and milliseconds."""
+
+
+@define
+class RunHooks:
+    """Run every hook at one point. Gives an `Outcome`."""
+
+    point: str
+    id: str | None
+    """The same each time this action is run for the same reason, so that its writes are too."""
+    args: dict[str, Any]
+    depth: int = 0
+    recheck: bool = False
+    """Only host-wide plugins judge, and they cannot rewrite."""
+
+
+@define
+class CallModel:
+    """Gives a `ModelReply`, or raises `ModelError`."""
+
+    side: Side
+    instructions: tuple[str, ...]
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    output_schema: Mapping[str, Any] | None = None
+    stream_as: str | None = None
+    """The id of the message that streamed text belongs to. If `None`, nothing is streamed."""
+
+
+@define
+class Withdraw:
+    """Tell listeners that the text which was streamed for a message does not stand."""
+
+    message_id: str
+
+
+@define
+class RunTool:
+    """Store `start` durably, then run the tool. Gives a `ToolResult`, or `None` if it waits."""
+
+    call: ToolCall
+    start: Entry
+    shell_env: Mapping[str, str]
+    depth: int
+
+
+@define
+class CheckOutput:
+    """Raises `InvalidError` unless the data fits the agent's output type."""
+
+    data: Any
+
+
+@define
+class Confirm:
+    """Ask a person, if there is one. Gives an `Answered`, or `None`."""
+
+    approval: Approval
+
+
+@define
+class Together:
+    """Run scripts at the same time. Gives their results."""
+
+    scripts: Sequence["Script[Any]"]
+
+
+Action: TypeAlias = RunHooks | CallModel | Withdraw | RunTool | CheckOutput | Confirm | Together
+Script: TypeAlias = Generator[Action | Entry, Any, T]
+
+
+class BlockedError(Exception):
+    """Unwinds a script to the end of its turn. The argument is the reason."""

@@ -1,0 +1,101 @@
+"""Replacing the older part of a context with a summary. The journal keeps everything."""
+
+import json
+from collections.abc import Sequence
+
+from .._values.answers import Compaction
+from .._values.entries import Compacted, Patched
+from .._values.errors import ContextOverflowError, ModelError
+from .._values.messages import Message, Side
+from .._values.models import ModelReply
+from .actions import BlockedError, CallModel, Scene, Script
+from .context import assemble
+from .history import size_of
+from .hooks import consult, created, patches_at
+
+_CHARS_PER_TOKEN = 4
+_FULL = 0.8
+_PROMPT = (
+    "Summarise this conversation for an agent who will carry on with nothing else to go by. Keep "
+    "the user's goals and rules, what has been done and found, exact names and paths, and what is "
+    "still to do."
+)
+
+
+def start_session(scene: Scene, source: str) -> Script[None]:
+    # The session is not the turn, so these writes have no key.
+    patches = yield from patches_at(scene, "session.start", None, {"source": source})
+    if patches != scene.thread.patches:
+        yield Patched("session", patches)
+
+
+def is_nearly_full(scene: Scene, side: Side) -> bool:
+    window, thread = scene.context_window(side), scene.thread
+    if window is None or len(thread.history.messages) < 2:
+        return False
+    tokens, size_then = thread.measured
+    tokens += (thread.history.size - size_then) // _CHARS_PER_TOKEN
+    # If the last summary did not get below the mark, another would not, until there is more to cut.
+    grown = (thread.history.size - thread.compacted_size) // _CHARS_PER_TOKEN
+    return tokens > window * _FULL and (not thread.compacted_size or grown > window * (1 - _FULL))
+
+
+def compact(scene: Scene, side: Side) -> Script[None]:
+    thread = scene.thread
+    messages, window = thread.history.snapshot(), scene.context_window(side)
+    room = min(thread.history.size, window * _CHARS_PER_TOKEN) if window else thread.history.size
+    older = messages[: _cut(messages, keep=room // 4)]
+    if not older:
+        yield Compacted()
+        return
+
+    subject = f"summary.{older[-1].id}"
+    outcome = yield from consult(scene, "session.compacting", subject, {"messages": older})
+    if outcome.failure:
+        raise BlockedError(outcome.failure)
+    steering: Compaction = outcome.merged or Compaction()
+
+    visible = yield from assemble(scene, subject, None, older)
+    limit = window * _CHARS_PER_TOKEN // 2 if window else None
+    summary = yield from _summarise(side, steering.prompt or _PROMPT, _transcript(visible), limit)
+    text = "\n\n".join(["A summary of the conversation so far:", summary, *steering.context])
+    message = yield from created(scene, Message("user", text, id=subject[:64], silent=True))
+    yield Compacted(message, len(older))
+    yield from start_session(scene, "compact")
+
+
+def _cut(messages: Sequence[Message], keep: int) -> int:
+    """Return where the kept tail starts. It never starts between a call and its results."""
+    cut = len(messages)
+    for index in range(len(messages) - 1, 0, -1):
+        keep -= size_of(messages[index])
+        if keep < 0:
+            break
+        if messages[index].role != "tool":
+            cut = index
+    return cut
+
+
+def _transcript(messages: Sequence[Message]) -> str:
+    lines = []
+    for message in messages:
+        lines.append(f"[{message.role}] {message.content}")
+        lines += [f"[call] {call.name} {json.dumps(call.args)}" for call in message.tool_calls]
+    return "\n".join(lines)
+
+
+def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> Script[str]:
+    limit = min(limit or len(transcript), len(transcript), 2_000_000)
+    for _ in range(6):
+        shown = transcript
+        if len(transcript) > limit:
+            shown = f"{transcript[: limit // 3]}\n[…]\n{transcript[-(limit * 2 // 3) :]}"
+        try:
+            reply: ModelReply = yield CallModel(side, (prompt,), (Message("user", shown),))
+        except ContextOverflowError:
+            limit = max(limit // 2, 3)
+            continue
+        if not reply.text.strip():
+            raise ModelError("The model gave an empty summary, so the history is as it was.")
+        return reply.text
+    raise ModelError("The history cannot be summarised in the model's context. Start a new thread.")

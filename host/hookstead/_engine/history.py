@@ -1,0 +1,101 @@
+"""A thread's context, kept in an order that every provider accepts."""
+
+from collections.abc import Iterable, Sequence
+
+from attrs import evolve
+
+from .._values.calls import ToolCall
+from .._values.messages import Message, Side
+
+_GO_ON = Message("user", "Continue.", silent=True)
+
+
+class History:
+    """Holds back whatever arrives between an assistant's calls and their last result."""
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self.messages: list[Message] = []
+        self.size = 0
+        """In characters."""
+        self._results: dict[str, Message | None] = {}
+        self._held: list[Message] = []
+        for message in messages:
+            self.add(message)
+
+    def add(self, message: Message) -> None:
+        self.size += size_of(message)
+        if message.role == "tool":
+            if message.call_id in self._results:
+                self._results[message.call_id] = message
+                if all(self._results.values()):
+                    self._release()
+        elif self._results and not message.tool_calls:
+            self._held.append(message)
+        else:
+            self.close()
+            self.messages.append(message)
+            self._results = {call.id: None for call in message.tool_calls}
+
+    def close(self) -> None:
+        """Give a result to each call that has none."""
+        if self._results:
+            for id, result in self._results.items():
+                missing = Message(
+                    "tool", "The result is not available.", call_id=id, status="error"
+                )
+                self._results[id] = result or missing
+            self._release()
+
+    def _release(self) -> None:
+        self.messages += [result for result in self._results.values() if result]
+        self.messages += self._held
+        self._results, self._held = {}, []
+
+    def snapshot(self) -> tuple[Message, ...]:
+        if not self._results:
+            return tuple(self.messages)
+        return (*self.messages, *filter(None, self._results.values()), *self._held)
+
+
+def size_of(message: Message) -> int:
+    if not message.tool_calls:
+        return len(message.content) + 16
+    return len(message.content) + sum(len(repr(call.args)) + 32 for call in message.tool_calls)
+
+
+def mended(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Return any list of messages as a valid history: calls are unique, and have their results."""
+    history, seen = History(), set[str]()
+
+    def is_new(call: ToolCall) -> bool:
+        fresh = bool(call.id) and call.id not in seen
+        seen.add(call.id)
+        return fresh
+
+    for message in messages:
+        if message.tool_calls:
+            calls = tuple(filter(is_new, message.tool_calls)) if message.role == "assistant" else ()
+            if calls != message.tool_calls:
+                message = evolve(message, tool_calls=calls, provider_data={})
+        history.add(message)
+    history.close()
+    return tuple(history.messages)
+
+
+def framed(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Make a valid history open with the user, and leave the last word to someone else."""
+    first = next((message for message in messages if message.role != "system"), None)
+    if first is None or first.role != "user":
+        messages = (_GO_ON, *messages)
+    return (*messages, _GO_ON) if messages[-1].role == "assistant" else messages
+
+
+def as_seen_by(side: Side, messages: Sequence[Message]) -> tuple[Message, ...]:
+    """To one side, the other is the user, and the other's tools are none of its business."""
+    seen = []
+    for message in messages:
+        if message.side == side or message.role in ("user", "system"):
+            seen.append(message)
+        elif message.role == "assistant" and message.content:
+            seen.append(Message("user", message.content, id=message.id, side=message.side))
+    return tuple(seen)

@@ -1,0 +1,104 @@
+"""Scripts that consult the hooks at one point, and record what they said."""
+
+from typing import Any
+
+from attrs import evolve
+
+from .._values.answers import Amend, Decision, Patch, TurnDecision
+from .._values.convert import compact
+from .._values.data import EMPTY
+from .._values.entries import HookAnswer, Judged, StateUpdated
+from .._values.messages import Message
+from .._values.outcomes import ANSWER_NAMES, Messages, Outcome, SignedPatch, Variables
+from .actions import BlockedError, RunHooks, Scene, Script
+
+NO_OPINION = Outcome("")
+
+
+def consult(
+    scene: Scene,
+    point: str,
+    subject: object,
+    args: dict[str, Any],
+    depth: int = 0,
+    *,
+    recheck: bool = False,
+) -> Script[Outcome]:
+    """Run one action for all the hooks at a point. `subject` tells it from the turn's others."""
+    if point not in scene.hooked:
+        return NO_OPINION
+    call = args.get("call")
+    id = None if subject is None else f"{point}:{subject}"
+    outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
+
+    tally = scene.tally.setdefault(point, [0, 0, 0.0])
+    tally[0] += 1
+    tally[1] += outcome.calls
+    tally[2] += outcome.ms
+    if outcome.answers:
+        yield judged(outcome, call)
+    return outcome
+
+
+def judged(outcome: Outcome, call: Any = None) -> Judged:
+    answers = tuple(
+        HookAnswer(
+            a.plugin, ANSWER_NAMES[type(a.value)], _detail(a.value), round(a.ms, 3), a.enforced
+        )
+        for a in outcome.answers
+    )
+    silent = max(0, outcome.calls - len(answers))
+    return Judged(outcome.point, answers, silent, round(outcome.ms, 3), call)
+
+
+def _detail(value: Any) -> dict[str, Any]:
+    """What is kept of an answer. Text in mid-chain may hold what a later hook removes."""
+    match value:
+        case Variables():
+            return {"names": sorted(value.values)}
+        case Messages():
+            return {"count": len(value.messages)}
+        case Amend():
+            return {"replaced": value.text is not None, "context": value.context}
+        case Decision() | TurnDecision():
+            detail = dict(compact.unstructure(evolve(value, text=None)))
+            replaced = detail.pop("output", value.text) is not None
+            return detail | {"replaced": True} if replaced else detail
+    return dict(compact.unstructure(value))
+
+
+def patches_at(
+    scene: Scene, point: str, subject: object, args: dict[str, Any]
+) -> Script[tuple[SignedPatch, ...]]:
+    """Consult a point that answers with patches. Merge their state, and obey a block."""
+    merged = (yield from consult(scene, point, subject, args)).merged
+    if merged is None:
+        return ()
+    if values := {k: v for signed in merged.patches for k, v in signed.patch.state.items()}:
+        yield StateUpdated(values)
+    if merged.block:
+        raise BlockedError(merged.block)
+    rest = (SignedPatch(s.plugin, evolve(s.patch, state=EMPTY)) for s in merged.patches)
+    return tuple(signed for signed in rest if signed.patch != Patch())
+
+
+def created(scene: Scene, message: Message, depth: int = 0) -> Script[Message]:
+    """Return a message as the create hooks leave it."""
+    if "message.create.before" not in scene.hooked:
+        return message
+    outcome = yield from consult(
+        scene, "message.create.before", message.id, {"message": message}, depth
+    )
+    if outcome.failure:
+        raise BlockedError(outcome.failure)
+    return outcome.merged or message
+
+
+def filtered(
+    scene: Scene, point: str, subject: object, messages: tuple[Message, ...]
+) -> Script[tuple[Message, ...] | None]:
+    """Return the messages as a point's hooks leave them, or `None` if they had no opinion."""
+    outcome = yield from consult(scene, point, subject, {"messages": messages})
+    if outcome.failure:
+        raise BlockedError(outcome.failure)
+    return outcome.merged  # type: ignore[no-any-return]

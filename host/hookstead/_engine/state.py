@@ -1,0 +1,302 @@
+"""A thread's state: the fold of its journal. Applying an entry does not depend on its length."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from attrs import Factory, define
+
+from .._values import entries
+from .._values.calls import Approval, ToolCall
+from .._values.data import EMPTY, FrozenDict, freeze, freeze_object
+from .._values.entries import OWN_RUNTIME, Entry, Retry, TurnRequest
+from .._values.messages import Message, Side
+from .._values.models import Usage
+from .._values.outcomes import Objection, SignedPatch
+from .._values.sessions import Effect
+from .history import History
+
+EFFECT_ACTION = "effect:"
+_RESULTS_KEPT = 32
+
+
+@define
+class OpenCall:
+    """A call that has no result yet. `call` is its latest form."""
+
+    call: ToolCall
+    denial: Objection | None = None
+    question: Objection | None = None
+    approval: Approval | None = None
+    reply: entries.Answered | None = None
+    started: bool = False
+    depth: int = 0
+
+
+@define
+class Turn:
+    request: TurnRequest
+    manifest: str
+    info: Mapping[str, Any]
+    patches: tuple[SignedPatch, ...] = ()
+    opened: bool = False
+    """Whether `turn.before` is done."""
+    step: int = 0
+    side: Side = "a"
+    answers: int = 0
+    calls: dict[str, OpenCall] = Factory(dict)
+    queued: int = 0
+    attempts: dict[str, int] = Factory(dict)
+    retry: Retry | None = None
+    """The latest step's retry."""
+    owes_feedback: bool = False
+    final: entries.Stepped | None = None
+    stop: entries.StopRequested | None = None
+    paused: bool = False
+    nudges: int = 0
+    """Counts what came from outside and may let a waiting call go on."""
+    forced: int = 0
+    usage: Usage = Usage()
+    changed: dict[str, None] = Factory(dict)
+
+
+class State:
+    def __init__(self, id: str) -> None:
+        self.id = id
+        self.head = 0
+        """How many entries have been applied."""
+        self.created = entries.Created("", "")
+        self.values: Mapping[str, Any] = EMPTY
+        self.history = History()
+        self.patches: tuple[SignedPatch, ...] = ()
+        self.turn: Turn | None = None
+        self.last_request: TurnRequest | None = None
+        self.requests: deque[TurnRequest] = deque()
+        self.early_stops: dict[str, entries.StopRequested] = {}
+        self.tool_queue: deque[entries.CallQueued] = deque()
+        self.results: dict[str, entries.TurnEnded] = {}
+        self.approvals: dict[str, Approval] = {}
+        self.turn_ids: set[str] = set()
+        self.call_ids: set[str] = set()
+        self.written: dict[str, Entry] = {}
+        self.effects: dict[str, Effect] = {}
+        self.started_effects: set[str] = set()
+        self._due: list[tuple[float, int, str]] = []
+        self.wants_compaction = False
+        self.compaction_error: str | None = None
+        self.compacted_size = 0
+        self.measured = (0, 0)
+        """The context's tokens as the provider last counted them, and its size at that time."""
+
+    @property
+    def has_work(self) -> bool:
+        if self.created.runtime != OWN_RUNTIME:
+            return False
+        if self.turn:
+            return not self.turn.paused
+        return bool(self.requests or self.tool_queue or self.wants_compaction)
+
+    @property
+    def status(self) -> Literal["idle", "running", "waiting"]:
+        if self.created.runtime != OWN_RUNTIME:
+            return "waiting" if self.approvals else "running" if self.turn else "idle"
+        return "running" if self.has_work else "waiting" if self.turn else "idle"
+
+    @property
+    def next_effect(self) -> Effect | None:
+        while self._due and self._due[0][2] not in self.effects:
+            heapq.heappop(self._due)
+        return self.effects[self._due[0][2]] if self._due else None
+
+    def apply(self, entry: Entry) -> None:
+        self.head += 1
+        if entry.key is not None:
+            self.written[entry.key] = entry
+        if fold := _FOLDS.get(type(entry)):
+            fold(self, entry)
+
+    def _created(self, entry: entries.Created) -> None:
+        self.created = entry
+
+    def _turn_queued(self, entry: entries.TurnQueued) -> None:
+        if entry.request.id not in self.turn_ids:
+            self.turn_ids.add(entry.request.id)
+            self.requests.append(entry.request)
+
+    def _turn_started(self, entry: entries.TurnStarted) -> None:
+        request = self.last_request = entry.request
+        if self.requests and self.requests[0].id == request.id:
+            self.requests.popleft()
+        self.turn_ids.add(request.id)
+        self.turn = Turn(request, entry.manifest, freeze_object(request.info))
+        self.turn.stop = self.early_stops.pop(request.id, None)
+        if request.message:
+            self._remember(request.message)
+
+    def _patched(self, entry: entries.Patched) -> None:
+        if entry.scope == "session":
+            self.patches = entry.patches
+        elif self.turn:
+            self.turn.patches, self.turn.opened = entry.patches, True
+
+    def _state_updated(self, entry: entries.StateUpdated) -> None:
+        self.values = FrozenDict({**self.values, **freeze(entry.values)})
+
+    def _stepped(self, entry: entries.Stepped) -> None:
+        turn, message = self._open_turn(), entry.message
+        self._remember(message)
+        turn.step += 1
+        turn.opened, turn.side, turn.retry = True, entry.next_side, entry.retry
+        if entry.usage.input_tokens or entry.usage.output_tokens:
+            turn.usage += entry.usage
+            self.measured = (
+                entry.usage.input_tokens + entry.usage.output_tokens,
+                self.history.size,
+            )
+        for call in message.tool_calls:
+            self.call_ids.add(call.id)
+            turn.calls[call.id] = OpenCall(
+                call, entry.deny.get(call.id), entry.approve.get(call.id)
+            )
+        if entry.retry:
+            turn.attempts[entry.retry.point] = turn.attempts.get(entry.retry.point, 0) + 1
+            turn.owes_feedback = not message.tool_calls
+        elif not message.tool_calls:
+            turn.answers += 1
+        if entry.final:
+            turn.final = entry
+
+    def _said(self, entry: entries.Said) -> None:
+        self._remember(entry.message)
+        if entry.is_feedback and self.turn:
+            self.turn.owes_feedback = False
+
+    def _call_queued(self, entry: entries.CallQueued) -> None:
+        self.call_ids.add(entry.call.id)
+        self.tool_queue.append(entry)
+        if self.turn:
+            self.turn.queued += 1
+
+    def _call_dequeued(self, entry: entries.CallDequeued) -> None:
+        turn, queued = self._open_turn(), self.tool_queue.popleft()
+        self._remember(entry.message)
+        turn.opened = True
+        turn.calls[queued.call.id] = OpenCall(queued.call, depth=queued.depth)
+
+    def _asked(self, entry: entries.Asked) -> None:
+        approval = self.approvals[entry.approval.id] = entry.approval
+        if open := self._open_call(approval.call.id):
+            open.call, open.approval, open.reply = approval.call, approval, None
+
+    def _answered(self, entry: entries.Answered) -> None:
+        approval = self.approvals.pop(entry.approval, None)
+        if approval and (open := self._open_call(approval.call.id)):
+            open.reply = entry
+            self._nudge()
+
+    def _call_started(self, entry: entries.CallStarted) -> None:
+        if open := self._open_call(entry.call.id):
+            open.call, open.started = entry.call, True
+
+    def _call_ended(self, entry: entries.CallEnded) -> None:
+        if entry.message:
+            self._remember(entry.message)
+        if self.tool_queue and self.tool_queue[0].call.id == entry.call_id:
+            self.tool_queue.popleft()
+        if self.turn:
+            open = self.turn.calls.pop(entry.call_id, None)
+            if open and open.approval:
+                self.approvals.pop(open.approval.id, None)
+            if entry.changed:
+                self.turn.changed.update(dict.fromkeys(entry.changed))
+
+    def _stop_requested(self, entry: entries.StopRequested) -> None:
+        if self.turn and self.turn.request.id == entry.turn:
+            self.turn.stop = entry
+            self._nudge()
+        elif any(request.id == entry.turn for request in self.requests):
+            self.early_stops[entry.turn] = entry
+
+    def _side_forced(self, entry: entries.SideForced) -> None:
+        if self.turn:
+            self.turn.side = entry.side
+            self.turn.forced += 1
+
+    def _nudge(self, entry: Entry | None = None) -> None:
+        if self.turn:
+            self.turn.paused = False
+            self.turn.nudges += 1
+
+    def _turn_ended(self, entry: entries.TurnEnded) -> None:
+        self.results[entry.turn] = entry
+        if len(self.results) > _RESULTS_KEPT:
+            del self.results[next(iter(self.results))]
+        if entry.status == "waiting":
+            self._open_turn().paused = True
+            return
+        self.turn = None
+        if self.written:
+            self.written = {k: e for k, e in self.written.items() if k.startswith(EFFECT_ACTION)}
+        if entry.withdrawn:
+            self.history = History(m for m in self.history.snapshot() if m.id != entry.withdrawn)
+
+    def _compaction_requested(self, entry: entries.CompactionRequested) -> None:
+        self.wants_compaction = True
+
+    def _compacted(self, entry: entries.Compacted) -> None:
+        self.wants_compaction, self.compaction_error = False, entry.error
+        if entry.message:
+            self.history = History([entry.message, *self.history.snapshot()[entry.count :]])
+            self.compacted_size, self.measured = self.history.size, (0, 0)
+
+    def _effect_scheduled(self, entry: entries.EffectScheduled) -> None:
+        self.effects[entry.effect.id] = entry.effect
+        heapq.heappush(self._due, (entry.effect.due, self.head, entry.effect.id))
+
+    def _effect_updated(self, entry: entries.EffectUpdated) -> None:
+        if entry.status == "started":
+            self.started_effects.add(entry.id)
+            return
+        self.effects.pop(entry.id, None)
+        self.started_effects.discard(entry.id)
+        own = EFFECT_ACTION + entry.id
+        self.written = {k: e for k, e in self.written.items() if not k.startswith(own)}
+
+    def _remember(self, message: Message) -> None:
+        # A client keeps its own context; its messages are only recorded.
+        if self.created.runtime == OWN_RUNTIME:
+            self.history.add(message)
+
+    def _open_turn(self) -> Turn:
+        if self.turn is None:
+            raise ValueError("an entry of a turn stands outside any turn")
+        return self.turn
+
+    def _open_call(self, id: str) -> OpenCall | None:
+        return self.turn.calls.get(id) if self.turn else None
+
+
+_FOLDS: Mapping[type, Callable[[State, Any], None]] = {
+    entries.Created: State._created,
+    entries.TurnQueued: State._turn_queued,
+    entries.TurnStarted: State._turn_started,
+    entries.Patched: State._patched,
+    entries.StateUpdated: State._state_updated,
+    entries.Stepped: State._stepped,
+    entries.Said: State._said,
+    entries.CallQueued: State._call_queued,
+    entries.CallDequeued: State._call_dequeued,
+    entries.Asked: State._asked,
+    entries.Answered: State._answered,
+    entries.CallStarted: State._call_started,
+    entries.CallEnded: State._call_ended,
+    entries.StopRequested: State._stop_requested,
+    entries.SideForced: State._side_forced,
+    entries.Resumed: State._nudge,
+    entries.TurnEnded: State._turn_ended,
+    entries.CompactionRequested: State._compaction_requested,
+    entries.Compacted: State._compacted,
+    entries.EffectScheduled: State._effect_scheduled,
+    entries.EffectUpdated: State._effect_updated,
+}

@@ -1,0 +1,152 @@
+"""A turn, from its request to its end."""
+
+from attrs import evolve
+
+from .._values.entries import (
+    CallDequeued,
+    CallEnded,
+    Compacted,
+    Patched,
+    Said,
+    TurnEnded,
+    TurnRequest,
+)
+from .._values.errors import HooksteadError, StoreError
+from .._values.messages import Message
+from .._values.sessions import TurnStatus
+from .actions import BlockedError, Scene, Script
+from .calls import UNCERTAIN, denied, end_call, run_calls
+from .compaction import compact, start_session
+from .hooks import created, patches_at
+from .state import Turn
+from .steps import step
+
+Ending = tuple[TurnStatus, str]
+
+
+class ManifestChangedError(HooksteadError):
+    def __init__(self, agent: str) -> None:
+        super().__init__(
+            f"The agent {agent!r} has changed since this turn began, and no executor serves its "
+            "old manifest. Send the message again."
+        )
+
+
+def prepare(scene: Scene, request: TurnRequest) -> Script[TurnRequest]:
+    """Put a request's message through the create hooks, before anything of it is stored."""
+    if request.message is None or "message.create.before" not in scene.hooked:
+        return request
+    try:
+        return evolve(request, message=(yield from created(scene, request.message, request.depth)))
+    except BlockedError as failure:
+        return evolve(request, message=None, blocked=str(failure))
+
+
+def run_turn(scene: Scene, turn: Turn, session: str | None, has_model: bool) -> Script[None]:
+    """Take a turn from wherever it stands until it ends or waits.
+
+    `session` is the source for `session.start`, if that is due.
+    """
+    try:
+        if turn.manifest != scene.manifest.hash and not turn.stop:
+            raise ManifestChangedError(scene.manifest.agent)
+        if turn.request.blocked:
+            raise BlockedError(turn.request.blocked)
+        if session and not turn.stop:
+            yield from start_session(scene, session)
+        ending: Ending | None = None
+        while ending is None:
+            ending = yield from _advance(scene, turn, has_model)
+        status, text = ending
+    except BlockedError as reason:
+        status, text = "blocked", str(reason)
+    except StoreError:
+        raise
+    except HooksteadError as error:
+        status, text = "failed", str(error)
+    yield from end_turn(scene, turn, status, text)
+
+
+def _advance(scene: Scene, turn: Turn, has_model: bool) -> Script[Ending | None]:
+    """Do the one thing that comes next."""
+    thread, request = scene.thread, turn.request
+    if turn.stop and (turn.calls or thread.tool_queue or not turn.final):
+        return "stopped", turn.stop.reason
+
+    if turn.calls:
+        nudges = turn.nudges
+        if not (yield from run_calls(scene, turn)) and turn.nudges == nudges:
+            return "waiting", "The turn waits for approval."
+    elif not turn.opened and "turn.before" in scene.hooked:
+        text = request.message.content if request.message else ""
+        yield Patched("turn", (yield from patches_at(scene, "turn.before", "", {"input": text})))
+    elif turn.owes_feedback and turn.retry:
+        feedback = Message(
+            "user",
+            turn.retry.feedback.reason,
+            id=f"{request.id}.{turn.step}.feedback",
+            silent=not scene.manifest.stream,
+            metadata={"feedback": turn.retry.feedback.plugins},
+        )
+        yield Said((yield from created(scene, feedback)), is_feedback=True)
+    elif thread.tool_queue:
+        call = thread.tool_queue[0].call
+        proposal = Message("assistant", id=f"queued.{call.id}", tool_calls=(call,), side=turn.side)
+        yield CallDequeued((yield from created(scene, proposal)))
+    elif turn.final:
+        if turn.final.final == "stopped":
+            return "stopped", f"The sides used their {scene.manifest.max_rounds} rounds."
+        return "completed", turn.final.message.content
+    elif request.message is None and not has_model:
+        return "completed", ""
+    elif 0 < scene.max_steps <= turn.step:
+        return "stopped", _over_budget(scene, turn)
+    else:
+        yield from step(scene, turn)
+    return None
+
+
+def _over_budget(scene: Scene, turn: Turn) -> str:
+    cause = ""
+    if turn.retry and turn.retry.feedback.plugins:
+        hooks = " and ".join(map(repr, turn.retry.feedback.plugins))
+        cause = f" The {turn.retry.point} hook of {hooks} kept asking for a retry."
+    return (
+        f"The turn used its budget of {scene.max_steps} steps.{cause} "
+        "Raise max_steps, or set it to 0 for no limit."
+    )
+
+
+def end_turn(scene: Scene, turn: Turn, status: TurnStatus, text: str) -> Script[None]:
+    """End a turn with a valid history: every call that is open or queued gets a result."""
+    thread, request = scene.thread, turn.request
+    if status != "waiting" and (turn.calls or thread.tool_queue):
+        not_run = denied(f"Not run, because the turn ended as {status}: {text}")
+        # These texts are the host's own, and a turn must end even if no hook can be reached.
+        unhooked = Scene(thread, scene.manifest, hooked=())
+        for open in list(turn.calls.values()):
+            yield from end_call(unhooked, turn, open.call, UNCERTAIN if open.started else not_run)
+        while thread.tool_queue:
+            call = thread.tool_queue[0].call
+            yield CallEnded(call.id, call.name, "denied", None, not_run)
+
+    refused = status == "blocked" and not turn.opened and request.message is not None
+    yield TurnEnded(
+        turn=request.id,
+        status=status,
+        text=text,
+        output=turn.final.output if turn.final and status == "completed" else None,
+        usage=turn.usage,
+        hooks={point: [*tally[:2], round(tally[2], 2)] for point, tally in scene.tally.items()},
+        changed=tuple(turn.changed),
+        withdrawn=request.id if refused else None,
+    )
+
+
+def compact_at_rest(scene: Scene) -> Script[None]:
+    try:
+        yield from compact(scene, "a")
+    except StoreError:
+        raise
+    except (BlockedError, HooksteadError) as error:
+        yield Compacted(error=str(error))

@@ -1,0 +1,126 @@
+"""Handing events to listeners and to observer hooks. Neither can slow a turn."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve
+
+from .._hooks.dispatch import Hook, dispatch
+from .._hooks.points import POINTS
+from .._values.announcements import events_of
+from .._values.data import read_only
+from .._values.entries import Entry, message_of
+from .._values.errors import HooksteadError
+from .._values.events import Event
+from .._values.masking import masked
+from .live import LiveThread, Pending
+from .ports import Action
+
+if TYPE_CHECKING:
+    from .core import Runtime
+
+BACKLOG = 10_000
+"""How far one plugin's observers may fall behind. Past that, the newest events are dropped."""
+
+_MAX_ECHO = 3
+"""An event that an observer caused is observed too, but only so many times over."""
+
+_Item = tuple[Hook, str, dict[str, Any], Action]
+
+
+class Bus:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._backlogs: dict[str, deque[_Item]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.listeners: list[Callable[[Event], object]] = []
+        self.passing: Callable[[Event], None] | None = None
+        """Is told the events that are not stored."""
+        self.stored: Callable[[], None] | None = None
+        """Is told of each commit."""
+        self.dropped: Counter[str] = Counter()
+
+    def has_audience(self, live: LiveThread) -> bool:
+        return bool(self.listeners or self.passing) or "event" in self._runtime.chains(live)
+
+    def committed(self, live: LiveThread, items: Sequence[Pending]) -> None:
+        self.publish(live, items)
+        if self.stored:
+            self.stored()
+
+    def publish(self, live: LiveThread, items: Sequence[Pending]) -> None:
+        chains = self._runtime.chains(live)
+        if "message.create.after" in chains:
+            for _, item, depth in items:
+                if isinstance(item, Entry) and (message := message_of(item)):
+                    self.observe(live, "message.create.after", {"message": message}, depth)
+
+        wanted = bool(self.listeners) or "event" in chains
+        for time, item, depth in items:
+            if isinstance(item, Event):
+                event = self._deliver(live, item, depth)
+                if self.passing:
+                    self.passing(event)
+            elif wanted:
+                for event in events_of(live.id, time, item):
+                    self._deliver(live, event, depth)
+
+    def _deliver(self, live: LiveThread, event: Event, depth: int) -> Event:
+        mask = live.plugins.mask_or_none
+        event = evolve(event, data=read_only(masked(event.data, mask) if mask else event.data))
+        for listener in list(self.listeners):
+            try:
+                listener(event)
+            except Exception:
+                self._runtime.log.exception("a listener failed")
+        self.observe(live, "event", {"event": event}, depth)
+        return event
+
+    def observe(self, live: LiveThread, point: str, args: dict[str, Any], depth: int = 0) -> None:
+        """Queue a call to each hook at an observer point. Each plugin keeps its own pace."""
+        if depth > _MAX_ECHO:
+            return
+        for hook in self._runtime.chains(live).get(point, ()):
+            backlog = self._backlogs.get(hook.plugin)
+            if backlog is None:
+                backlog = self._backlogs[hook.plugin] = deque()
+                task = self._runtime.spawn(self._work(hook.plugin, backlog))
+                self._tasks.add(task)
+                task.add_done_callback(self._tasks.discard)
+            if len(backlog) < BACKLOG:
+                backlog.append((hook, point, args, Action(live, live.session, None, depth)))
+                continue
+            self.dropped[hook.plugin] += 1
+            if self.dropped[hook.plugin] % BACKLOG == 1:
+                self._runtime.log.warning(
+                    f"Plugin {hook.plugin!r} is too slow for its events, so some are dropped.",
+                    dropped=self.dropped[hook.plugin],
+                )
+
+    async def _work(self, plugin: str, backlog: deque[_Item]) -> None:
+        try:
+            count = 0
+            while backlog:
+                hook, point, args, action = backlog.popleft()
+                args = {**args, "session": action.session, "home": self._runtime.home}
+                try:
+                    await dispatch(POINTS[point], [hook], args, action)
+                except HooksteadError as error:
+                    self._runtime.log.warning(str(error), plugin=plugin)
+                action.commit()
+                if (count := count + 1) % 32 == 0:
+                    await asyncio.sleep(0)
+        finally:
+            del self._backlogs[plugin]
+
+    async def drain(self, seconds: float) -> None:
+        deadline = self._runtime.loop.time() + seconds
+        while self._tasks and (left := deadline - self._runtime.loop.time()) > 0:
+            await asyncio.wait(self._tasks, timeout=left)
+        for plugin, backlog in self._backlogs.items():
+            self.dropped[plugin] += len(backlog)
+            self._runtime.log.warning(
+                f"Plugin {plugin!r} did not get through its events in time.", dropped=len(backlog)
+            )

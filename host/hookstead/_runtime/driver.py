@@ -1,0 +1,218 @@
+"""Driving threads in this process: their turns, their effects and their mail."""
+
+import asyncio
+import contextlib
+import time
+from typing import TYPE_CHECKING
+
+from .._engine import turns
+from .._engine.state import EFFECT_ACTION
+from .._stores.store import ConflictError
+from .._values.calls import ToolCall
+from .._values.data import EMPTY
+from .._values.entries import EffectUpdated, TurnRequest, TurnStarted
+from .._values.errors import HooksteadError, StoreError, describe
+from .._values.sessions import Effect
+from .executors import run_function
+from .live import LiveThread
+from .ports import Action, new_id
+
+if TYPE_CHECKING:
+    from .core import Runtime
+
+_GUEST_PAUSE = 0.1
+_MAIL_PAUSE = 0.2
+
+
+class Driver:
+    """Nothing here ticks while no thread is held."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._owned: set[LiveThread] = set()
+        self._mail_timer: asyncio.TimerHandle | None = None
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.draining = False
+        """Turns in flight may end, but none begins."""
+
+    def wake(self, live: LiveThread) -> None:
+        """See to it that some process drives this thread."""
+        if live.driver and not live.driver.done():
+            live.drive_again = True
+        elif not self._runtime.closing:
+            self._runtime.scheduler.wake(live.id)
+
+    def start(self, live: LiveThread) -> asyncio.Task[None]:
+        """Drive a thread here, until it has no work. Return the task that does."""
+        live.drive_again = True
+        if live.driver is None or live.driver.done():
+            live.driver = self._track(self._runtime.loop.create_task(self._drive(live)))
+            live.driver.add_done_callback(lambda _: live.notify())
+        return live.driver
+
+    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        def finished(_: object) -> None:
+            self.tasks.discard(task)
+            if not task.cancelled():
+                task.exception()  # Whoever started it reports this, if they are still there.
+
+        self.tasks.add(task)
+        task.add_done_callback(finished)
+        return task
+
+    def interrupt(self, live: LiveThread) -> None:
+        if live.driver and live.is_driven and not live.interrupted:
+            live.interrupted = True
+            # Never from within the driver's own step, where the cancel would land just anywhere.
+            self._runtime.loop.call_soon(
+                lambda: live.interrupted and live.driver and live.driver.cancel()
+            )
+
+    async def _drive(self, live: LiveThread) -> None:
+        while live.drive_again:
+            live.drive_again = False
+            try:
+                async with live:
+                    while live.owned and self._can_work(live):
+                        await self._work(live)
+                    elsewhere = not live.owned and (live.state.has_work or live.has_mail)
+            except ConflictError:
+                elsewhere = True
+            if elsewhere and not self.draining:
+                live.drive_again = True
+                await asyncio.sleep(_GUEST_PAUSE)
+            elif live.state.head and not self._can_work(live):
+                return
+
+    def _can_work(self, live: LiveThread) -> bool:
+        turn = live.state.turn
+        if not live.state.has_work or (self.draining and not turn):
+            return False
+        # An agent that is unknown here may be another program's, which shares this journal.
+        return self._runtime.knows(live) or bool(turn and turn.stop)
+
+    async def _work(self, live: LiveThread) -> None:
+        await self._runtime.settle_in(live)
+        runner, state = self._runtime.runner(live), live.state
+        if state.turn is None and (state.requests or state.tool_queue):
+            self._begin(live, runner.scene.manifest.hash)
+        if state.turn is None:
+            script = turns.compact_at_rest(runner.scene)
+        else:
+            is_fresh = len(state.turn_ids) == 1 + len(state.requests) and not state.turn.opened
+            source = None if live.session_open else "startup" if is_fresh else "resume"
+            live.session_open = True  # Until a session.start hook blocks.
+            script = turns.run_turn(runner.scene, state.turn, source, runner.model("a") is not None)
+
+        live.is_driven = True
+        try:
+            await runner.run(script)
+        except asyncio.CancelledError:
+            # The script is dropped. The next one finds the stop, and closes the turn.
+            task = asyncio.current_task()
+            if not (live.interrupted and task and task.uncancel() == 0):
+                raise
+        except HooksteadError:
+            raise
+        except Exception as error:
+            self._runtime.log.exception("a turn crashed", thread=live.id)
+            if state.turn is None:
+                raise
+            reason = f"The turn crashed: {describe(error)}"
+            await runner.run(turns.end_turn(runner.scene, state.turn, "failed", reason))
+        finally:
+            live.is_driven = live.interrupted = False
+        if state.turn is None:
+            live.tally.clear()
+
+    def _begin(self, live: LiveThread, manifest: str) -> None:
+        state, last = live.state, live.state.last_request
+        model = live.models.pop(last.id, None) if last else None
+        if state.requests:
+            request = state.requests[0]
+        else:
+            # Nobody sent this turn, so it goes on as the last one did.
+            request = TurnRequest(
+                id=new_id(),
+                info=last.info if last else EMPTY,
+                model=last.model if last else None,
+                depth=state.tool_queue[0].depth,
+            )
+            if model:
+                live.models[request.id] = model
+        live.append(TurnStarted(request, manifest), request.depth)
+
+    # Effects
+
+    def start_effects(self, live: LiveThread) -> asyncio.Task[None]:
+        if live.effects is None or live.effects.done():
+            live.effects = self._track(self._runtime.loop.create_task(self._run_effects(live)))
+        return live.effects
+
+    async def _run_effects(self, live: LiveThread) -> None:
+        """Run the effects that are due, in order, beside any turn."""
+        while (effect := live.state.next_effect) and not self.draining:
+            if effect.due > time.time():
+                self._runtime.scheduler.wake_at(live.id, effect.due)
+                return
+            async with live:
+                if live.owned and live.state.next_effect is effect:
+                    await self._runtime.settle_in(live)
+                    if effect.name not in live.plugins.effects and not self._runtime.serves_all:
+                        return  # It may be another program's.
+                    await self._run_effect(live, effect)
+                    continue
+            await asyncio.sleep(_GUEST_PAUSE)
+
+    async def _run_effect(self, live: LiveThread, effect: Effect) -> None:
+        found = live.plugins.effects.get(effect.name)
+        if found is None:
+            ending = EffectUpdated(
+                effect.id, effect.name, "error", "No plugin has this effect now."
+            )
+        elif effect.id in live.state.started_effects and not found[0]._manifest.idempotent:
+            ending = EffectUpdated(effect.id, effect.name, "uncertain", "It was cut off.")
+        else:
+            live.append(EffectUpdated(effect.id, effect.name, "started"))
+            await live.flush()
+            action = Action(live, live.session, EFFECT_ACTION + effect.id)
+            result = await run_function(
+                *found, ToolCall(effect.id, effect.name, effect.args), action
+            )
+            action.commit()
+            await live.submitted()
+            failed = result.status != "success"
+            ending = EffectUpdated(
+                effect.id, effect.name, "error" if failed else "success", result.error
+            )
+        if ending.error:
+            self._runtime.log.warning(f"Effect {effect.name!r}: {ending.error}", thread=live.id)
+        live.append(ending)
+
+    # Mail
+
+    def watch(self, live: LiveThread) -> None:
+        """While a thread is held here, other processes reach it only through its inbox."""
+        self._owned.add(live)
+        if self._mail_timer is None and not self._runtime.store.database.is_private:
+            self._mail_timer = self._runtime.loop.call_later(_MAIL_PAUSE, self._look_for_mail)
+
+    def unwatch(self, live: LiveThread) -> None:
+        self._owned.discard(live)
+
+    def _look_for_mail(self) -> None:
+        self._mail_timer = None
+        if self._owned and not self._runtime.closing:
+            self._runtime.spawn(self._fetch_mail())
+
+    async def _fetch_mail(self) -> None:
+        with contextlib.suppress(StoreError):  # The holders meet the same fault, and report it.
+            waiting = set(await self._runtime.store.with_mail())
+            for live in list(self._owned):
+                if live.id in waiting:
+                    await live.check_mail()
+                if (effect := live.state.next_effect) and effect.due <= time.time():
+                    self.start_effects(live)
+        for live in self._owned:
+            self.watch(live)
+            break

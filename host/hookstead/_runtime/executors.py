@@ -1,0 +1,109 @@
+"""Executors run an agent's hooks and tools. This one is a function call; the daemon has another."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from .._hooks.agents import SuspendedError
+from .._hooks.dispatch import Caller, is_cancelling
+from .._hooks.equipment import Equipment
+from .._hooks.plugins import Plugin
+from .._hooks.signatures import is_async
+from .._hooks.tools import Tool
+from .._values.calls import ToolCall, ToolResult
+from .._values.convert import plain, structure
+from .._values.data import EMPTY, freeze
+from .._values.errors import InvalidError, describe
+
+
+class ToolCaller(Caller, Protocol):
+    def given(self) -> Mapping[str, Any]:
+        """Return `session` and `home`."""
+
+
+class Executor(Protocol):
+    @property
+    def equipment(self) -> Equipment:
+        """The manifest, and the hooks that stand for the agent in each point's chain."""
+
+    async def ready(self) -> None:
+        """Wait until a tool could start at once. Its start is recorded only then."""
+
+    async def run_tool(
+        self, call: ToolCall, shell_env: Mapping[str, str], caller: ToolCaller
+    ) -> ToolResult | None:
+        """Return the result, or `None` if the call waits for a sub-agent."""
+
+    async def check_output(self, data: Any) -> None: ...
+
+    def typed_output(self, data: Any) -> Any: ...
+
+
+class LocalExecutor:
+    __slots__ = ("equipment",)
+
+    def __init__(self, equipment: Equipment) -> None:
+        self.equipment = equipment
+
+    async def ready(self) -> None:
+        pass
+
+    async def run_tool(
+        self, call: ToolCall, shell_env: Mapping[str, str], caller: ToolCaller
+    ) -> ToolResult | None:
+        try:
+            return await run_function(*self.equipment.tools[call.name], call, caller, shell_env)
+        except SuspendedError:
+            return None
+
+    async def check_output(self, data: Any) -> None:
+        structure(data, self.equipment.output)
+
+    def typed_output(self, data: Any) -> Any:
+        kind = self.equipment.output
+        return data if kind is None or data is None else structure(data, kind)
+
+
+async def run_function(
+    tool: Tool,
+    plugin: Plugin,
+    call: ToolCall,
+    caller: ToolCaller,
+    shell_env: Mapping[str, str] = EMPTY,
+) -> ToolResult:
+    """Run a tool, an effect, an endpoint or a command. What it raises becomes its result."""
+    writes, finished = None, False
+    try:
+        args = tool._bind(call.args)
+        if tool._given:
+            thread, writes = caller.open(plugin.name, 0)
+            offered: dict[str, Any] = {"thread": thread, "call": call, "settings": plugin.settings}
+            offered |= {"shell_env": shell_env, **caller.given()}
+            for name in tool._given:
+                args[name] = caller.log(plugin.name) if name == "log" else offered[name]
+        value = await _call(functools.partial(tool._function, **args), tool._function, caller)
+        finished = True
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt | GeneratorExit | SuspendedError):
+            raise
+        if is_cancelling(error):
+            raise
+        finished = True
+        caller.log(plugin.name).debug("tool raised", tool=call.name, exc_info=error)
+        return ToolResult("error", error=describe(error) or "The tool failed.")
+    finally:
+        if writes:
+            writes.close(keep=finished)
+
+    if isinstance(value, ToolResult):
+        return value
+    try:
+        return ToolResult("success", freeze(plain.unstructure(value)))
+    except (InvalidError, RecursionError) as error:
+        return ToolResult("error", error=f"The tool ran, but its result cannot be kept: {error}")
+
+
+async def _call(bound: Callable[[], Any], function: Callable[..., Any], caller: Caller) -> Any:
+    value = bound() if is_async(function) else await caller.workers.submit(bound)
+    return await value if inspect.isawaitable(value) else value

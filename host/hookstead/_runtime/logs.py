@@ -1,0 +1,39 @@
+"""The host's logger: structlog in front of the standard library's `hookstead` logger."""
+
+import logging
+from collections.abc import MutableMapping
+from typing import Any
+
+import structlog
+
+from .._values.masking import Mask, masked_whole
+
+
+def make_logger(mask: Mask) -> Any:
+    """Return a logger that touches no global configuration, and masks all that it is given."""
+
+    def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {key: masked_whole(_plain(value), mask) for key, value in line.items()}
+
+    def hand_over(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {"msg": line.pop("event", ""), "extra": {"fields": line}}
+
+    return structlog.wrap_logger(
+        logging.getLogger("hookstead"),
+        processors=[
+            structlog.stdlib.filter_by_level,
+            structlog.processors.format_exc_info,
+            apply_mask,
+            hand_over,
+        ],
+        wrapper_class=structlog.stdlib.BoundLogger,
+        context_class=dict,
+    ).bind()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)

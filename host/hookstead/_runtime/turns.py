@@ -1,0 +1,185 @@
+"""Turns from the outside: sending, waiting, approving and cancelling."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .._engine import turns
+from .._values import entries
+from .._values.calls import Approval
+from .._values.data import EMPTY, checked_text, freeze_object
+from .._values.entries import CHILD_MARK, OWN_RUNTIME, TurnRequest, parent_of
+from .._values.errors import InvalidError, NotFoundError
+from .._values.messages import Message
+from .._values.models import Model
+from .._values.sessions import TurnResult
+from .live import LiveThread
+from .ports import digest, new_id
+
+if TYPE_CHECKING:
+    from .core import Runtime
+
+
+class Turns:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+
+    async def send(
+        self,
+        live: LiveThread,
+        prompt: str,
+        *,
+        info: Mapping[str, Any] | None = None,
+        model: str | Model | None = None,
+        confirm: bool = True,
+        key: str | None = None,
+    ) -> str:
+        """Add a turn to a held thread, and return its id. A `key` seen before adds nothing."""
+        state, id = live.state, new_id() if key is None else digest(live.id, key)
+        if state.created.runtime != OWN_RUNTIME:
+            raise InvalidError(
+                f"This thread records a {state.created.runtime} session. Write there."
+            )
+        if isinstance(model, Model):
+            live.models[id] = model
+        if id in state.turn_ids:
+            return id
+
+        runner = self._runtime.runner(live, strict=True)
+        request = TurnRequest(
+            id=id,
+            message=Message("user", prompt, id=id),
+            info=freeze_object(info or EMPTY),
+            model=model if isinstance(model, str) else None,
+            confirm=confirm,
+        )
+        request = await runner.run(turns.prepare(runner.scene, request))
+        if id in state.turn_ids:
+            return id
+        if (
+            live.owned
+            and not state.turn
+            and not state.has_work
+            and not self._runtime.driver.draining
+        ):
+            if state.last_request:
+                live.models.pop(state.last_request.id, None)
+            live.append(entries.TurnStarted(request, runner.scene.manifest.hash))
+        else:
+            live.append(entries.TurnQueued(request))
+        return id
+
+    async def finish(self, live: LiveThread, turn: str) -> TurnResult:
+        """Drive a held thread here, or watch whoever does, until a turn ends or has to wait."""
+        if not live.owned:
+            await live.flush()
+        driver = None
+        while (ended := self._ending(live, turn)) is None:
+            if driver and driver.done():
+                driver.result()
+                self._runtime.executor(live, strict=True)
+                if not (live.state.has_work or live.has_mail) or self._runtime.driver.draining:
+                    raise NotFoundError(f"The turn {turn} is no longer in thread {live.id}.")
+            driver = self._runtime.driver.start(live)
+            await live.changed()
+
+        await live.flush()
+        mask = live.plugins.mask
+        return TurnResult(
+            thread=live.id,
+            status=ended.status,
+            text=ended.text if ended.status == "completed" else mask(ended.text),
+            output=self._runtime.executor(live).typed_output(ended.output),
+            usage=ended.usage,
+            approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
+        )
+
+    def _ending(self, live: LiveThread, turn: str) -> entries.TurnEnded | None:
+        state, ended = live.state, live.state.results.get(turn)
+        if ended and ended.status != "waiting":
+            return ended
+        if state.turn and state.turn.paused and not live.has_mail:
+            behind = "The message is queued behind a turn that waits for approval."
+            return ended or entries.TurnEnded(turn=turn, status="waiting", text=behind)
+        return None
+
+    async def finish_or_cancel(self, live: LiveThread, turn: str) -> TurnResult:
+        try:
+            return await self.finish(live, turn)
+        except asyncio.CancelledError:
+            if not self._runtime.closing:
+                await self.cancel(live, turn)
+                await self.finish(live, turn)
+            raise
+
+    async def run_child(
+        self, parent: LiveThread, id: str, agent: str, prompt: str, model: str | Model | None
+    ) -> TurnResult:
+        """Run a sub-agent. Run again with the same id, it waits for the same turn."""
+        runtime, request = self._runtime, parent.state.last_request
+        await parent.flush()
+        child = await runtime.open(id, agent=agent, cwd=parent.session.cwd, seize=parent.may_seize)
+        child.may_seize = parent.may_seize
+        equipment = runtime.executor(child).equipment
+        if not (model or equipment.models or equipment.manifest.sides[0].model):
+            model = runtime.runner(parent).model(
+                parent.state.turn.side if parent.state.turn else "a"
+            )
+        async with child:
+            turn = await self.send(
+                child,
+                prompt,
+                info=request.info if request else None,
+                model=model,
+                confirm=request.confirm if request else True,
+                key="task",
+            )
+            self.nudge(child)
+            return await self.finish(child, turn)
+
+    def nudge(self, live: LiveThread) -> None:
+        """Have a waiting turn look again at what it waits for."""
+        if live.state.turn and (live.state.turn.paused or not live.owned):
+            live.append(entries.Resumed())
+
+    async def approvals(self, thread: str | None = None) -> list[Approval]:
+        """Return the approvals that wait, in all threads, or in one and its sub-agents."""
+        found = await self._runtime.store.approvals()
+        if thread is None:
+            return found
+        return [a for a in found if (a.thread + CHILD_MARK).startswith(thread + CHILD_MARK)]
+
+    async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
+        approval = next((each for each in await self.approvals() if each.id == id), None)
+        gone = NotFoundError(
+            f"No approval {id!r:.60} is waiting. `hookstead approvals` lists them."
+        )
+        if approval is None:
+            raise gone
+        async with await self._runtime.open(approval.thread) as live:
+            if id not in live.state.approvals:
+                raise gone
+            live.append(entries.Answered(id, approved, by, checked_text(reason)))
+        await self._tell_ancestors(approval.thread)
+        return approval
+
+    async def _tell_ancestors(self, thread: str) -> None:
+        while thread := parent_of(thread) or "":
+            async with await self._runtime.open(thread) as live:
+                if live.state.turn and live.state.created.runtime == OWN_RUNTIME:
+                    live.append(entries.Resumed())
+
+    async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:
+        """Stop a turn at once, with its sub-agents. Return false if there was none."""
+        async with live:
+            current = live.state.turn.request.id if live.state.turn else None
+            turn = turn or current
+            if turn is None or live.state.created.runtime != OWN_RUNTIME:
+                return False
+            live.append(entries.StopRequested(turn, "The turn was cancelled.", at_once=True))
+        if turn == current:
+            for row in await self._runtime.store.family(live.id):
+                if parent_of(row.id) == live.id and row.status != "idle":
+                    await self.cancel(await self._runtime.open(row.id))
+            await self._tell_ancestors(live.id)
+        return True

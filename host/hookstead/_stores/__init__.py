@@ -1,0 +1,1 @@
+"""The journal, on SQLite or PostgreSQL. One `Store` holds the SQL; a database adapts it."""

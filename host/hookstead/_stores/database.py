@@ -1,0 +1,167 @@
+"""What the store needs of a database, and the thread that does its blocking work."""
+
+import asyncio
+import contextlib
+import hashlib
+import queue
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from .._values.errors import HooksteadError, StoreError
+from .schema import FORMAT, MIGRATIONS, check_format
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+
+class Database(ABC):
+    """One blocking connection. SQL is written with `?` for its parameters."""
+
+    where: str
+    """Names the database to a person. It holds no password."""
+    serial: str
+    name_type: str
+    is_private = False
+    """Whether only this process can see it, and nothing of it outlives the process."""
+    locks_block = False
+    """Whether `lock` and `unlock` wait for the database."""
+
+    @abstractmethod
+    def connect(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Start a transaction that excludes other writers, so that cursors commit in order."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Commit durably, and let a daemon that listens know."""
+
+    @abstractmethod
+    def lock(self, thread: str) -> bool:
+        """Try to become a thread's one writer. The lock ends with the process."""
+
+    @abstractmethod
+    def unlock(self, thread: str) -> None: ...
+
+    @abstractmethod
+    async def listen(self, heard: Callable[[str], None]) -> None:
+        """Until cancelled, pass on what other processes broadcast, and "" for their commits."""
+
+    def broadcast(self, text: str) -> None:  # noqa: B027
+        """Send something that is not stored to the other nodes, if there can be any."""
+
+    @abstractmethod
+    def version(self) -> int: ...
+
+    @abstractmethod
+    def set_version(self, version: int) -> None: ...
+
+    @abstractmethod
+    def size(self) -> int:
+        """Bytes in use."""
+
+    @abstractmethod
+    def explain(self, error: Exception) -> StoreError: ...
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+            self.commit()
+        except BaseException:
+            with contextlib.suppress(Exception):
+                self.execute("ROLLBACK")
+            raise
+
+    def migrate(self) -> None:
+        if self.version() == FORMAT:
+            return
+        with self.transaction():
+            version = self.version()  # Another process may have been first.
+            check_format(version, self.where)
+            for statements in MIGRATIONS[version:]:
+                for sql in statements:
+                    self.execute(sql.format(serial=self.serial, name=self.name_type))
+            self.set_version(FORMAT)
+
+
+_Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]"]
+
+
+class Worker:
+    """Runs jobs in order, off the event loop. Writes that are ready share one commit."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._loop = asyncio.get_running_loop()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._closed = False
+        if not database.is_private:
+            threading.Thread(target=self._serve, name="hookstead-store", daemon=True).start()
+
+    def submit(self, function: Callable[[], T], *, writes: bool = False) -> asyncio.Future[T]:
+        """A write may refuse with a `HooksteadError`, but only before it has changed anything."""
+        job: _Job = (function, writes, self._loop.create_future())
+        if self._closed:
+            job[2].set_exception(StoreError("The host is closed. Use it inside `async with`."))
+        elif self._database.is_private:
+            _settle([job], self._run([job]))
+        else:
+            self._jobs.put(job)
+        return job[2]
+
+    def close(self) -> None:
+        self._closed = True
+        self._jobs.put(None)
+
+    def _serve(self) -> None:
+        job = self._jobs.get()
+        while job:
+            group, following = [job], []
+            while job[1] and not self._jobs.empty() and len(group) < 500:
+                next = self._jobs.get()
+                if next is None or not next[1]:
+                    following.append(next)
+                    break
+                group.append(next)
+            with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
+                self._loop.call_soon_threadsafe(_settle, group, self._run(group))
+            del group, job
+            job = following[0] if following else self._jobs.get()
+
+    def _run(self, group: list[_Job]) -> list[tuple[bool, Any]]:
+        outcomes: list[tuple[bool, Any]] = []
+        try:
+            with self._database.transaction() if group[0][1] else contextlib.nullcontext():
+                for function, _, _ in group:
+                    try:
+                        outcomes.append((True, function()))
+                    except HooksteadError as refusal:
+                        outcomes.append((False, refusal))
+        except Exception as error:
+            failure = error if isinstance(error, StoreError) else self._database.explain(error)
+            return [(False, failure)] * len(group)
+        return outcomes
+
+
+def _settle(group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
+    for (_, _, future), (succeeded, value) in zip(group, outcomes, strict=True):
+        if not future.done():
+            future.set_result(value) if succeeded else future.set_exception(value)
+
+
+def lock_number(thread: str) -> int:
+    return int.from_bytes(hashlib.blake2b(thread.encode(), digest_size=7).digest())

@@ -1,0 +1,89 @@
+"""The stored format: the tables, their migrations, and entries as JSON."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._values import entries
+from .._values.convert import compact
+from .._values.entries import Entry
+from .._values.errors import StoreError
+from .._values.masking import Mask, masked
+
+MIGRATIONS: Sequence[Sequence[str]] = [
+    [
+        # One row for each thread. All but `head` could be had from its entries.
+        """CREATE TABLE threads (
+            number {serial}, id {name} NOT NULL UNIQUE,
+            agent TEXT NOT NULL, runtime TEXT NOT NULL, cwd TEXT NOT NULL, title TEXT NOT NULL,
+            created DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL,
+            status TEXT NOT NULL, head BIGINT NOT NULL,
+            messages BIGINT NOT NULL, silent BIGINT NOT NULL,
+            approvals TEXT, due DOUBLE PRECISION)""",
+        "CREATE INDEX threads_asking ON threads (number) WHERE approvals IS NOT NULL",
+        # `shown` is 1 for a message, 0 for a silent one, and NULL for any other entry.
+        """CREATE TABLE entries (
+            cursor {serial}, thread BIGINT NOT NULL, seq BIGINT NOT NULL,
+            time DOUBLE PRECISION NOT NULL, kind TEXT NOT NULL, shown SMALLINT,
+            body TEXT NOT NULL)""",
+        "CREATE UNIQUE INDEX entries_in_order ON entries (thread, seq)",
+        # Entries from processes that do not hold a thread, until its writer moves them over.
+        """CREATE TABLE inbox (
+            number {serial}, thread {name} NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL)""",
+        # Small records that belong to no thread: tokens, and remote executors' manifests.
+        """CREATE TABLE records (
+            kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (kind, name))""",
+    ],
+]
+FORMAT = len(MIGRATIONS)
+
+_CLASSES: Mapping[str, type[Entry]] = {
+    re.sub(r"(?<=.)([A-Z])", r".\1", name).lower(): kind
+    for name, kind in vars(entries).items()
+    if isinstance(kind, type) and issubclass(kind, Entry) and kind is not Entry
+}
+KINDS: Mapping[type[Entry], str] = {kind: name for name, kind in _CLASSES.items()}
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
+
+
+def check_format(version: int, where: str) -> None:
+    if version > FORMAT:
+        raise StoreError(
+            f"{where} has format {version}, and this hookstead reads up to {FORMAT}. "
+            "It was left untouched. Upgrade hookstead."
+        )
+
+
+def dump(value: object, mask: Mask | None = None) -> str:
+    data = compact.unstructure(value)
+    if mask:
+        data = masked(data, mask)
+    text = _ENCODER.encode(data)
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:  # A lone surrogate, which only an escape can carry.
+            return json.dumps(data, separators=(",", ":"))
+    return text
+
+
+def load(kind: str, body: str, thread: str) -> Any:
+    try:
+        return compact.structure(json.loads(body), _CLASSES[kind])
+    except Exception:
+        raise damaged(thread, f"an entry of kind {kind!r} cannot be read") from None
+
+
+def damaged(thread: str, cause: object) -> StoreError:
+    return StoreError(
+        f"The journal of thread {thread} is damaged: {cause}. Restore the journal from a backup, "
+        f"or remove the thread with `hookstead threads delete {thread}`."
+    )
+
+
+def storable(text: str) -> str:
+    """Return text that every database takes, for a column that is only shown."""
+    return text.replace("\0", " ").encode(errors="replace").decode()

@@ -1,0 +1,164 @@
+"""The journal in one SQLite file, or in memory."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import sqlite3
+import struct
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._values.errors import StoreError
+from .database import Database, Row, lock_number
+from .schema import check_format
+
+_APPLICATION_ID = int.from_bytes(b"hkst")
+_BUSY_SECONDS = 30
+
+
+class SQLite(Database):
+    serial = "INTEGER PRIMARY KEY AUTOINCREMENT"
+    name_type = "TEXT"
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._bell = f"{path}-bell"
+        self._locks: int | None = None
+        self._listening = False
+        self.where = str(path or "The journal in memory")
+        self.is_private = path is None
+
+    def connect(self) -> None:
+        if self._path:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Never opened here if it exists: a close would drop this process's SQLite locks.
+            with contextlib.suppress(FileExistsError):
+                self._path.touch(0o600, exist_ok=False)
+        self._connection = sqlite3.connect(
+            self._path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        check_format(self.version(), self.where)
+        if self._path:
+            self._use_wal()
+            self._locks = os.open(f"{self._path}-locks", os.O_RDWR | os.O_CREAT, 0o600)
+            for pragma in ("synchronous = FULL", "fullfsync = ON", "journal_size_limit = 8000000"):
+                self.execute(f"PRAGMA {pragma}")
+        self.migrate()
+
+    def _use_wal(self) -> None:
+        # This pragma does not wait for the busy timeout.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self.execute("PRAGMA journal_mode = WAL")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+            else:
+                return
+
+    def close(self) -> None:
+        if hasattr(self, "_connection"):
+            self._connection.close()
+        if self._locks is not None:
+            os.close(self._locks)
+            self._locks = None
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def begin(self) -> None:
+        self._connection.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        self._connection.execute("COMMIT")
+        if self._path and not self._listening:
+            with contextlib.suppress(OSError):  # No daemon listens, or it has been rung already.
+                bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
+                try:
+                    os.write(bell, b"!")
+                finally:
+                    os.close(bell)
+
+    async def listen(self, heard: Callable[[str], None]) -> None:
+        if self._path is None:
+            return
+        with contextlib.suppress(FileExistsError):
+            os.mkfifo(self._bell, 0o600)
+        # Open for writing too, or it would read as closed each time a ringer leaves.
+        bell, loop = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK), asyncio.get_running_loop()
+
+        def rung() -> None:
+            with contextlib.suppress(BlockingIOError):
+                os.read(bell, 65_536)
+            heard("")
+
+        loop.add_reader(bell, rung)
+        self._listening = True
+        try:
+            await loop.create_future()
+        finally:
+            self._listening = False
+            loop.remove_reader(bell)
+            os.close(bell)
+
+    def lock(self, thread: str) -> bool:
+        try:
+            self._set_lock(thread, fcntl.F_WRLCK)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def unlock(self, thread: str) -> None:
+        self._set_lock(thread, fcntl.F_UNLCK)
+
+    def _set_lock(self, thread: str, kind: int) -> None:
+        """Lock one byte of a shared file, so that a thousand threads need one descriptor."""
+        if self._locks is None:
+            return
+        if hasattr(fcntl, "F_OFD_SETLK"):
+            # These also hold between two hosts in one process.
+            span = struct.pack("hhqqi4x", kind, os.SEEK_SET, lock_number(thread), 1, 0)
+            fcntl.fcntl(self._locks, fcntl.F_OFD_SETLK, span)
+        else:
+            command = fcntl.LOCK_UN if kind == fcntl.F_UNLCK else fcntl.LOCK_EX | fcntl.LOCK_NB
+            fcntl.lockf(self._locks, command, 1, lock_number(thread))
+
+    def version(self) -> int:
+        ((application, version, tables),) = self.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if tables and application != _APPLICATION_ID:
+            raise StoreError(f"{self.where} is another program's database. Move it away.")
+        return int(version)
+
+    def set_version(self, version: int) -> None:
+        self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        self.execute(f"PRAGMA user_version = {version}")
+
+    def size(self) -> int:
+        ((size,),) = self.execute(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
+        return int(size)
+
+    def explain(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            advice = "Restore it from a backup, or move it away to start afresh."
+            return StoreError(f"{self.where} is damaged ({error}), and was left as it is. {advice}")
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", 0) == 28:
+            return StoreError(
+                f"Cannot write {self.where} ({error}). The disk may be full: free some space and "
+                "try again. What was stored before is safe."
+            )
+        return StoreError(f"Cannot use {self.where}: {error}. Check that folder and its owner.")

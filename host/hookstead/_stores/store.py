@@ -1,0 +1,287 @@
+"""The journal's reads and writes, in SQL that both databases understand."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import define, evolve
+
+from .._values.calls import Approval
+from .._values.convert import compact
+from .._values.entries import CHILD_MARK, Created, Entry, Record, ThreadSummary, message_of
+from .._values.errors import InvalidError, StoreError
+from .._values.masking import Mask
+from .._values.messages import MessagePage
+from .database import Database, Row, Worker
+from .schema import KINDS, dump, load, storable
+from .sqlite import SQLite
+
+_PAGE = 1000
+_SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
+_RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
+_FAMILY = "(id = ? OR (id > ? AND id < ?))"
+
+
+class ConflictError(StoreError):
+    """Another writer has moved the thread on. Nothing of this batch was stored."""
+
+
+@define
+class Batch:
+    """Entries to append to a thread whose journal is `head` entries long, and how they leave it."""
+
+    thread: str
+    head: int
+    entries: Sequence[tuple[float, Entry]]
+    status: str = "idle"
+    approvals: tuple[Approval, ...] = ()
+    due: float | None = None
+    mask: Mask | None = None
+    from_inbox: Sequence[int] = ()
+
+
+def open_database(location: str | None, home: Path) -> Database:
+    if location is None:
+        return SQLite(home / "journal.db")
+    if location == ":memory:":
+        return SQLite(None)
+    if location.startswith(("postgresql://", "postgres://")):
+        from .postgres import PostgreSQL
+
+        return PostgreSQL(location)
+    if "://" in location or "=" in location:
+        raise InvalidError("`store` must be a postgresql:// URL, or the path of a SQLite file.")
+    return SQLite(home / Path(location).expanduser())
+
+
+def _family(thread: str) -> tuple[str, str, str]:
+    return thread, thread + CHILD_MARK, thread + chr(ord(CHILD_MARK) + 1)
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._worker = Worker(database)
+        self.submit = self._worker.submit
+
+    @classmethod
+    async def open(cls, database: Database) -> "Store":
+        store = cls(database)
+        try:
+            await store.submit(database.connect)
+        except BaseException:
+            await store.close()
+            raise
+        return store
+
+    async def close(self) -> None:
+        closed = self.submit(self.database.close)
+        self._worker.close()
+        await closed
+
+    async def rows(self, sql: str, *parameters: Any) -> list[Row]:
+        return await self.submit(lambda: self.database.execute(sql, parameters))
+
+    async def change(self, sql: str, *parameters: Any) -> list[Row]:
+        return await self.submit(lambda: self.database.execute(sql, parameters), writes=True)
+
+    async def lock(self, thread: str) -> bool:
+        if self.database.locks_block:
+            return await self.submit(lambda: self.database.lock(thread))
+        return self.database.lock(thread)
+
+    async def unlock(self, thread: str) -> None:
+        if self.database.locks_block:
+            await self.submit(lambda: self.database.unlock(thread))
+        else:
+            self.database.unlock(thread)
+
+    # Writing
+
+    def append(self, batch: Batch) -> asyncio.Future[None]:
+        """Batches are stored in the order of these calls, each whole or not at all."""
+        return self.submit(lambda: self._append(batch), writes=True)
+
+    def _append(self, batch: Batch) -> None:
+        rows, title, counts = [], "", [0, 0]
+        for seq, (time, entry) in enumerate(batch.entries, batch.head + 1):
+            shown = None
+            if message := message_of(entry):
+                shown = int(not message.silent)
+                counts[shown] += 1
+                if not title and shown and message.role == "user":
+                    text = batch.mask(message.content[:4000]) if batch.mask else message.content
+                    title = storable(" ".join(text[:400].split())[:100])
+            rows.append((seq, time, KINDS[type(entry)], shown, dump(entry, batch.mask)))
+
+        number = self._advance(batch, title, silent=counts[0], messages=counts[1])
+        self.database.execute_many(
+            "INSERT INTO entries (thread, seq, time, kind, shown, body) VALUES (?, ?, ?, ?, ?, ?)",
+            [(number, *row) for row in rows],
+        )
+        if batch.from_inbox:
+            taken = [(item,) for item in batch.from_inbox]
+            self.database.execute_many("DELETE FROM inbox WHERE number = ?", taken)
+
+    def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
+        """Move the thread's head, unless another writer has. This check is the fence."""
+        (time, first), head = batch.entries[0], batch.head + len(batch.entries)
+        approvals = dump(batch.approvals, batch.mask) if batch.approvals else None
+        values = (title, time, batch.status, head, messages, silent, approvals, batch.due)
+        if isinstance(first, Created):
+            found = self.database.execute(
+                "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
+                "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
+                "ON CONFLICT DO NOTHING RETURNING number",
+                (*values, batch.thread, first.agent, first.runtime, storable(first.cwd), time),
+            )
+        else:
+            found = self.database.execute(
+                "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
+                "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
+                "approvals = ?, due = ? WHERE id = ? AND head = ? RETURNING number",
+                (*values, batch.thread, batch.head),
+            )
+        if not found:
+            raise ConflictError(f"Another process has changed thread {batch.thread}. Try again.")
+        return int(found[0][0])
+
+    def post(
+        self, thread: str, entries: Sequence[Entry], mask: Mask | None
+    ) -> asyncio.Future[None]:
+        """Leave entries for the process that holds a thread."""
+        rows = [(thread, KINDS[type(entry)], dump(entry, mask)) for entry in entries]
+        sql = "INSERT INTO inbox (thread, kind, body) VALUES (?, ?, ?)"
+        return self.submit(lambda: self.database.execute_many(sql, rows), writes=True)
+
+    async def delete(self, thread: str) -> None:
+        """Remove a thread, with its sub-agents' threads."""
+
+        def delete() -> None:
+            family, execute = _family(thread), self.database.execute
+            numbers = f"SELECT number FROM threads WHERE {_FAMILY}"
+            execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
+            execute(f"DELETE FROM inbox WHERE {_FAMILY.replace('id', 'thread')}", family)
+            execute(f"DELETE FROM threads WHERE {_FAMILY}", family)
+
+        await self.submit(delete, writes=True)
+
+    # Reading
+
+    async def news(
+        self, thread: str, head: int
+    ) -> tuple[int, list[Entry], list[tuple[int, Entry]]]:
+        """Return the stored head, a page of the entries after `head`, and the thread's inbox."""
+
+        def read() -> tuple[int, list[Row], list[Row]]:
+            execute = self.database.execute
+            # The inbox first: an entry that is being moved is then seen twice, not missed.
+            inbox = execute(
+                "SELECT number, kind, body FROM inbox WHERE thread = ? ORDER BY number", (thread,)
+            )
+            found = execute("SELECT number, head FROM threads WHERE id = ?", (thread,))
+            number, stored = found[0] if found else (0, 0)
+            if stored <= head:
+                return stored, [], inbox
+            sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq > ? ORDER BY seq LIMIT ?"
+            return stored, execute(sql, (number, head, _PAGE)), inbox
+
+        stored, rows, inbox = await self.submit(read)
+        entries = [load(kind, body, thread) for kind, body in rows]
+        return stored, entries, [(number, load(kind, body, thread)) for number, kind, body in inbox]
+
+    async def records(
+        self, after: int = 0, thread: str | None = None, kinds: Sequence[type[Entry]] = ()
+    ) -> AsyncIterator[Record]:
+        """Yield the stored entries after a cursor, in order, in flat memory."""
+        where, parameters = "", [KINDS[kind] for kind in kinds]
+        if kinds:
+            where += f" AND kind IN ({', '.join('?' * len(kinds))})"
+        if thread is not None:
+            where += " AND id = ?"
+            parameters.append(thread)
+        sql = (
+            f"{_RECORDS} WHERE cursor > ?{where} ORDER BY {'seq' if thread else 'cursor'} LIMIT 200"
+        )
+        while True:
+            rows = await self.rows(sql, after, *parameters)
+            for after, id, time, kind, body in rows:
+                yield Record(after, id, time, load(kind, body, id))
+            if len(rows) < 200:
+                return
+
+    async def cursor(self) -> int:
+        return int((await self.rows("SELECT coalesce(max(cursor), 0) FROM entries"))[0][0])
+
+    async def messages(
+        self, thread: str, limit: int, offset: int, order: str, include_silent: bool, max_depth: int
+    ) -> MessagePage:
+        def read() -> tuple[int, list[Row]]:
+            execute = self.database.execute
+            sql = "SELECT number, id, messages, silent FROM threads WHERE "
+            found = execute(sql + _FAMILY, _family(thread)) if max_depth else None
+            found = found or execute(sql + "id = ?", (thread,))
+            family = [row for row in found if depth_of(row[1]) <= max_depth]
+            numbers = ", ".join(str(row[0]) for row in family) or "0"
+            page = execute(
+                f"{_RECORDS} WHERE thread IN ({numbers}) AND shown >= ? "
+                f"ORDER BY {'cursor' if len(family) > 1 else 'seq'} "
+                f"{'ASC' if order == 'asc' else 'DESC'} LIMIT ? OFFSET ?",
+                (int(not include_silent), limit, offset),
+            )
+            return sum(row[2] + row[3] * include_silent for row in family), page
+
+        def depth_of(id: str) -> int:
+            return id.count(CHILD_MARK) - thread.count(CHILD_MARK)
+
+        total, rows = await self.submit(read)
+        messages = []
+        for _, id, _, kind, body in rows:
+            message = load(kind, body, id).message
+            messages.append(message if id == thread else evolve(message, depth=depth_of(id)))
+        return MessagePage(tuple(messages), total, offset + len(messages) < total)
+
+    async def threads(
+        self, where: str = "TRUE", *parameters: Any, limit: int = 2**31, offset: int = 0
+    ) -> list[ThreadSummary]:
+        """Return the threads that meet an SQL condition, the most recently active first."""
+        sql = f"SELECT {', '.join(_SUMMARY)} FROM threads WHERE {where} ORDER BY updated DESC"
+        rows = await self.rows(f"{sql} LIMIT ? OFFSET ?", *parameters, limit, offset)
+        return [ThreadSummary(**dict(zip(_SUMMARY, row, strict=True))) for row in rows]
+
+    async def thread(self, id: str) -> ThreadSummary | None:
+        return next(iter(await self.threads("id = ?", storable(id))), None)
+
+    async def family(self, thread: str) -> list[ThreadSummary]:
+        return await self.threads(_FAMILY, *_family(thread))
+
+    async def approvals(self) -> list[Approval]:
+        rows = await self.rows(
+            "SELECT approvals FROM threads WHERE approvals IS NOT NULL ORDER BY number"
+        )
+        return [compact.structure(each, Approval) for (text,) in rows for each in json.loads(text)]
+
+    async def with_mail(self) -> list[str]:
+        return [thread for (thread,) in await self.rows("SELECT DISTINCT thread FROM inbox")]
+
+    async def with_effects(self) -> list[Row]:
+        return await self.rows("SELECT id, due FROM threads WHERE due IS NOT NULL")
+
+    # Records that belong to no thread
+
+    async def put_record(self, kind: str, name: str, data: Any) -> None:
+        await self.change(
+            "INSERT INTO records VALUES (?, ?, ?) "
+            "ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
+            *(kind, name, json.dumps(data)),
+        )
+
+    async def get_records(self, kind: str) -> dict[str, Any]:
+        rows = await self.rows("SELECT name, body FROM records WHERE kind = ? ORDER BY name", kind)
+        return {name: json.loads(body) for name, body in rows}
+
+    async def delete_record(self, kind: str, name: str) -> bool:
+        sql = "DELETE FROM records WHERE kind = ? AND name = ? RETURNING name"
+        return bool(await self.change(sql, kind, storable(name)))

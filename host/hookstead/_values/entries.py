@@ -1,0 +1,256 @@
+"""The entries of a journal. Their names and fields are the stored format.
+
+Each entry is whole in itself, so a journal that is cut after any entry is a valid one.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import frozen
+
+from .calls import Approval, Status, ToolCall, ToolResult
+from .data import EMPTY
+from .messages import Message, Side
+from .models import Usage
+from .outcomes import Objection, SignedPatch
+from .sessions import Effect, TurnStatus
+
+OWN_RUNTIME = "hookstead"
+CHILD_MARK = "~"
+"""A child thread's id is its parent's, this mark, and a name."""
+
+
+def parent_of(thread: str) -> str | None:
+    return thread.rpartition(CHILD_MARK)[0] or None
+
+
+@frozen(kw_only=True)
+class Entry:
+    key: str | None = None
+    """On a write by a hook or a tool: its action, plugin and sequence. A rerun finds it by this."""
+
+
+@frozen
+class Created(Entry):
+    agent: str
+    cwd: str
+    runtime: str = OWN_RUNTIME
+
+
+@frozen(kw_only=True)
+class TurnRequest:
+    id: str
+    message: Message | None = None
+    info: Mapping[str, Any] = EMPTY
+    model: str | None = None
+    confirm: bool = True
+    blocked: str | None = None
+    """Why the message could not be stored."""
+    depth: int = 0
+
+
+@frozen
+class TurnQueued(Entry):
+    request: TurnRequest
+
+
+@frozen
+class TurnStarted(Entry):
+    request: TurnRequest
+    manifest: str = ""
+
+    @property
+    def message(self) -> Message | None:
+        return self.request.message
+
+
+@frozen
+class Patched(Entry):
+    scope: Literal["session", "turn"]
+    patches: tuple[SignedPatch, ...] = ()
+
+
+@frozen
+class StateUpdated(Entry):
+    values: Mapping[str, Any]
+
+
+@frozen
+class HookAnswer:
+    plugin: str
+    answer: str
+    detail: Mapping[str, Any]
+    ms: float
+    enforced: bool = True
+
+
+@frozen
+class Judged(Entry):
+    """A hook point at which some hook had an opinion. For people: the fold ignores it."""
+
+    point: str
+    answers: tuple[HookAnswer, ...]
+    silent: int
+    ms: float
+    call: ToolCall | None = None
+
+
+@frozen
+class Retry:
+    point: str
+    feedback: Objection
+
+
+@frozen(kw_only=True)
+class Stepped(Entry):
+    """One model reply, with all that the hooks decided about it."""
+
+    message: Message
+    usage: Usage = Usage()
+    deny: Mapping[str, Objection] = EMPTY
+    approve: Mapping[str, Objection] = EMPTY
+    retry: Retry | None = None
+    final: TurnStatus | None = None
+    """Set if this is the turn's answer."""
+    output: Any = None
+    next_side: Side = "a"
+
+
+@frozen
+class Said(Entry):
+    message: Message
+    is_feedback: bool = False
+
+
+@frozen
+class CallQueued(Entry):
+    call: ToolCall
+    depth: int = 0
+
+
+@frozen
+class CallDequeued(Entry):
+    """The message proposes the first queued call, so that the model reads it as its own."""
+
+    message: Message
+
+
+@frozen
+class Asked(Entry):
+    approval: Approval
+
+
+@frozen
+class Answered(Entry):
+    approval: str
+    approved: bool
+    by: str
+    reason: str = ""
+
+
+@frozen
+class CallStarted(Entry):
+    call: ToolCall
+
+
+@frozen
+class CallEnded(Entry):
+    call_id: str
+    name: str
+    status: Status
+    message: Message | None = None
+    ending: ToolResult | None = None
+    """In place of `message`, for a call that is no part of the history."""
+    changed: tuple[str, ...] = ()
+
+
+@frozen
+class StopRequested(Entry):
+    turn: str
+    reason: str
+    at_once: bool = False
+
+
+@frozen
+class SideForced(Entry):
+    side: Side
+
+
+@frozen
+class Resumed(Entry):
+    """A sub-agent that the turn waits for may be able to go on."""
+
+
+@frozen(kw_only=True)
+class TurnEnded(Entry):
+    """With the status `waiting`, the turn stays open and ends again later."""
+
+    turn: str
+    status: TurnStatus
+    text: str = ""
+    output: Any = None
+    usage: Usage = Usage()
+    hooks: Mapping[str, Any] = EMPTY
+    changed: tuple[str, ...] = ()
+    withdrawn: str | None = None
+    """The id of a blocked prompt, which no later model call may see."""
+
+
+@frozen
+class CompactionRequested(Entry):
+    pass
+
+
+@frozen
+class Compacted(Entry):
+    """The first `count` messages of the context give way to `message`."""
+
+    message: Message | None = None
+    count: int = 0
+    error: str | None = None
+
+
+@frozen
+class Emitted(Entry):
+    type: str
+    data: Mapping[str, Any]
+
+
+@frozen
+class EffectScheduled(Entry):
+    effect: Effect
+
+
+@frozen
+class EffectUpdated(Entry):
+    id: str
+    name: str
+    status: Literal["started", "success", "error", "uncertain", "cancelled"]
+    error: str | None = None
+
+
+def message_of(entry: Entry) -> Message | None:
+    return getattr(entry, "message", None)
+
+
+@frozen
+class Record:
+    """A stored entry. `cursor` orders it among the entries of all threads."""
+
+    cursor: int
+    thread: str
+    time: float
+    entry: Entry
+
+
+@frozen(kw_only=True)
+class ThreadSummary:
+    id: str
+    agent: str
+    runtime: str
+    cwd: str
+    title: str
+    status: Literal["idle", "running", "waiting"]
+    created: float
+    updated: float
+    messages: int
