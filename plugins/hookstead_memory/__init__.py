@@ -6,11 +6,13 @@ from typing import Any
 from _hookstead_notices import warn_once
 from hookstead import (
     Capability,
+    Event,
     Message,
     Patch,
     Session,
     ThreadState,
     capability,
+    events,
     hookimpl,
 )
 
@@ -20,8 +22,8 @@ from ._settings import Settings
 __all__ = [
     "Settings",
     "after_create_message",
+    "event",
     "register_capabilities",
-    "session_end",
     "session_start",
     "turn_after",
     "turn_before",
@@ -70,6 +72,6 @@ def after_create_message(
 
 
 @hookimpl
-def session_end(source: str, session: Session, home: Path) -> None:
-    if source == "delete":
+async def event(event: Event, session: Session, home: Path) -> None:
+    if event.type == events.SESSION_DELETED:
         _transcripts.path_of(session, home).unlink(missing_ok=True)

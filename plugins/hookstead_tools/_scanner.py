@@ -49,7 +49,7 @@ def _chosen(root: Path, glob: str | None) -> Iterator[Path]:
     if root.is_file():
         return iter([root])
     if not root.is_dir():
-        sys.exit(f"Cannot search {root}: there is no such file or folder.")
+        sys.exit(f"Cannot search {root}: it is missing, or is not a file or a folder.")
     files = _walk(root, _inherited_rules(root))
     if not glob:
         return files
@@ -105,7 +105,9 @@ def _rules_in(folder: Path) -> Rules:
         except OSError:
             continue
         if lines:
-            rules.append((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))))
+            # To git, `logs/**` is what is inside the folder. To pathspec it is the folder too.
+            patterns = [re.sub(r"/\*\*(/?)$", r"/**/*\1", line) for line in lines]
+            rules.append((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, patterns))))
     return rules
 
 
@@ -120,8 +122,15 @@ def _is_pattern(line: str) -> bool:
 
 def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
     for folder, spec in reversed(rules):
-        name = f"{path.relative_to(folder)}{'/' if is_folder else ''}"
-        if (ignored := spec.check_file(name).include) is not None:
+        name = str(path.relative_to(folder))
+        if is_folder:  # The spec's own check is for files, and would miss a `!*/`.
+            found = (
+                each.include for each in reversed(spec.patterns) if each.match_file(f"{name}/")
+            )
+            ignored = next(found, None)
+        else:
+            ignored = spec.check_file(name).include
+        if ignored is not None:
             return ignored
     return False
 

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from _hookstead_processes import StartError, run
-from support.workbench import Lifeline
 
 
 @pytest.fixture
@@ -65,11 +64,12 @@ async def test_a_timeout_ends_a_command_that_never_stops_writing(start):
 
 
 async def test_a_cancel_kills_children_too_even_if_they_ignore_sigterm(start, tmp_path):
-    lifeline = Lifeline(tmp_path)
-    task = asyncio.create_task(start("trap '' TERM; sleep 600 > lifeline & wait"))
+    os.mkfifo(tmp_path / "held")
+    task = asyncio.create_task(start("trap '' TERM; sleep 600 > held & wait"))
 
-    async with lifeline.held():
+    with await asyncio.to_thread((tmp_path / "held").open) as held:
         task.cancel()
+        assert await asyncio.to_thread(held.read) == ""  # It ends only when the child does.
 
     with pytest.raises(asyncio.CancelledError):
         await task

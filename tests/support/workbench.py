@@ -1,14 +1,11 @@
 """A real folder and a real host, for the plugins that touch files and run commands."""
 
-import asyncio
-import contextlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from structlog.testing import capture_logs
 
 from hookstead import Host
 from support.models import Script, calls
@@ -21,7 +18,7 @@ class Bench:
         self.root = root
         self.home = root / "home"
         self.project = root / "project"
-        self.project.mkdir()
+        self.project.mkdir(exist_ok=True)
         self.plugins = {}
         """The `[plugins]` table."""
         self._logs = logs
@@ -60,11 +57,14 @@ class Bench:
     @property
     def seen(self):
         """Everything in the model's last request."""
-        return "\n".join(message.content for message in self.model.requests[-1].messages)
+        request = self.model.requests[-1]
+        return "\n".join([*request.instructions, *(m.content for m in request.messages)])
 
     @property
     def notices(self):
-        return [entry["event"] for entry in self._logs if entry["log_level"] == "warning"]
+        return [
+            record.getMessage() for record in self._logs.records if record.levelname == "WARNING"
+        ]
 
     def file(self, name, content):
         path = self.project / name
@@ -92,23 +92,7 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
+def bench(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    with capture_logs() as logs:
-        yield Bench(tmp_path, logs)
-
-
-class Lifeline:
-    """A FIFO that shows when a command has started, and when all of its processes are gone."""
-
-    def __init__(self, folder):
-        self.path = folder / "lifeline"
-        os.mkfifo(self.path)
-
-    @contextlib.asynccontextmanager
-    async def held(self):
-        """Enter once a command opens the FIFO, and leave once nothing holds it open."""
-        with await asyncio.to_thread(self.path.open) as pipe:
-            yield
-            await asyncio.to_thread(pipe.read)
+    return Bench(tmp_path, caplog)
