@@ -1,0 +1,58 @@
+"""Writes every call and every decision to a JSON Lines file."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from hookstead import Event, InvalidError, Session, hookimpl
+
+from . import _file, _records
+
+__all__ = ["Settings"]
+
+
+@frozen(kw_only=True)
+class Settings:
+    """The table `[plugins.audit]`."""
+
+    path: str = "audit/audit.jsonl"
+    """A relative path starts at the host's home."""
+    max_bytes: int = 10_000_000
+    """The file is rotated before it would grow past this."""
+    keep: int = 5
+    """How many rotated files are kept."""
+    results: bool = False
+    """Record what each tool returned."""
+
+    def __attrs_post_init__(self) -> None:
+        if not Path(self.path).name or "\0" in self.path:
+            raise InvalidError("path: expected the name of a file")
+        for key, value in (("max_bytes", self.max_bytes), ("keep", self.keep)):
+            if value < 1:
+                raise InvalidError(f"{key}: expected 1 or more, not {value}")
+
+
+_failing: set[Path] = set()
+"""Files that could not be written last time. A full disk gives one notice, not one an event."""
+
+
+@hookimpl
+async def event(event: Event, session: Session, settings: Settings, home: Path, log: Any) -> None:
+    # Async, so that the many events which make no record cost no hop to a thread.
+    lines = _records.lines(event, session, results=settings.results)
+    if not lines:
+        return
+    path = home / Path(settings.path).expanduser()
+    try:
+        await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
+    except OSError as error:
+        if path not in _failing:
+            _failing.add(path)
+            log.warning(
+                f"Calls are not being audited: cannot write {path}: {error.strerror}. "
+                "Mend that, or change `path` in [plugins.audit]."
+            )
+    else:
+        _failing.discard(path)

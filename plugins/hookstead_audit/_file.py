@@ -1,0 +1,42 @@
+"""Appending to a rotated file that several processes share."""
+
+import fcntl
+import itertools
+import os
+from pathlib import Path
+
+
+def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
+    """Add whole lines. The file is opened each time, since another writer may have rotated it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.exists() and not path.is_file():
+        raise OSError(0, "Not a regular file")
+
+    # The lock has a file of its own, because the log changes its name.
+    with open(f"{path}.lock", "ab", opener=_private) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        size = path.stat().st_size if path.exists() else 0
+        if size and size + len(lines) > max_bytes:
+            _rotate(path, keep)
+
+        with open(path, "a+b", opener=_private) as file:
+            end = file.tell()
+            # A writer that was killed may have left half a line. It must not spoil the next.
+            if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
+                file.write(b"\n")
+            file.write(lines)
+
+
+def _rotate(path: Path, keep: int) -> None:
+    """Move each file up by one number, as far as the first that is free, or the oldest."""
+    names = [path]
+    for number in itertools.count(1):
+        names.append(Path(f"{path}.{number}"))
+        if number == keep or not names[-1].exists():
+            break
+    for older, newer in itertools.pairwise(reversed(names)):
+        newer.replace(older)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
