@@ -1,0 +1,219 @@
+"""One life of a connection, from the start of a server to its end.
+
+It has a thread and a loop of its own: it is opened while plugins load, where there is no loop, and
+the SDK's client must be entered and left in one task.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TextIO
+
+import anyio
+import httpx2
+from attrs import frozen
+from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from hookstead import HooksteadError
+
+from ._server import Server, expand
+
+_MAX_PAGES = 100
+_STDERR_KEPT = 4096
+_EXIT_SECONDS = 10
+_CLOSED = "it closed the connection"
+
+# With no handler, the SDK prints a traceback for every stray line that a server writes.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class DownError(Exception):
+    """The server cannot be reached. The text says why."""
+
+
+@frozen
+class Listing:
+    """What a server offers."""
+
+    tools: tuple[types.Tool, ...]
+    instructions: str | None
+
+
+class Link:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._stderr = b""
+        self._loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._lock = threading.Lock()
+        self.alive = True
+        self.ready: Future[Listing] = Future()
+        self.ready.set_running_or_notify_cancel()  # One waiter that gives up must not cancel it.
+        self._thread = threading.Thread(target=self._run, name="hookstead-mcp", daemon=True)
+        self._thread.start()
+
+    async def call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
+        """Call a tool, from any loop."""
+        with self._lock:
+            if not self.alive:
+                raise DownError(self._explain(_CLOSED))
+            future = asyncio.run_coroutine_threadsafe(self._call(name, args), self._loop)
+        return await asyncio.wrap_future(future)
+
+    def stop(self) -> None:
+        with self._lock:
+            if self.alive:
+                self.alive = False
+                self._loop.call_soon_threadsafe(self._stopping.set)
+
+    def join(self, seconds: float = _EXIT_SECONDS) -> bool:
+        """Wait for the server to be gone, and return whether it is."""
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        cause = _CLOSED
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            try:
+                runner.run(self._live())
+            except Exception as error:
+                cause = _cause(error)
+            self.stop()
+        if not self.ready.done():
+            self.ready.set_exception(DownError(self._explain(cause)))
+
+    async def _live(self) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._hold)
+            await self._stopping.wait()
+            group.cancel_scope.cancel()
+        # Closing the client has failed these. Let them say so before the loop cancels them.
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=1)
+
+    async def _hold(self) -> None:
+        async with Client(self._watched(), cache=None) as self._client:
+            self.ready.set_result(await self._list())
+            await anyio.sleep_forever()
+
+    async def _list(self) -> Listing:
+        tools: list[types.Tool] = []
+        cursor = None
+        for _ in range(_MAX_PAGES if self._client.server_capabilities.tools else 0):
+            page = await self._client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        return Listing(tuple(tools), self._client.instructions)
+
+    async def _call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
+        if task := asyncio.current_task():
+            self._calls.add(task)
+            task.add_done_callback(self._calls.discard)
+        try:
+            return await self._client.call_tool(name, args, self._server.call_timeout)
+        except ConnectionClosedError as error:
+            raise DownError(self._explain(_cause(error))) from None
+        except (asyncio.CancelledError, RuntimeError):
+            if self.alive:
+                raise
+            # The link ended under the call. That must not look like a cancel of the turn.
+            raise DownError(self._explain(_CLOSED)) from None
+
+    @contextlib.asynccontextmanager
+    async def _watched(self) -> AsyncIterator[Any]:
+        """The transport, with its end noticed at once and not by the next call.
+
+        A call that fails cannot be made again, since it may have run.
+        """
+        sender, receiver = anyio.create_memory_object_stream[Any]()
+
+        async def relay(incoming: Any) -> None:
+            with sender, contextlib.suppress(anyio.BrokenResourceError):
+                async for message in incoming:
+                    await sender.send(message)
+                self.stop()
+
+        transport = self._http(self._server.url) if self._server.url else self._stdio()
+        with sender, receiver:
+            async with transport as (incoming, outgoing), anyio.create_task_group() as group:
+                group.start_soon(relay, incoming)
+                yield receiver, outgoing
+                group.cancel_scope.cancel()
+
+    @contextlib.asynccontextmanager
+    async def _http(self, url: str) -> AsyncIterator[Any]:
+        headers = expand(self._server.headers)
+        for name, value in headers.items():
+            # The HTTP library's own error would quote the value, which is often a key.
+            if not (value.isascii() and value.isprintable() and value == value.strip()):
+                raise HooksteadError(f"the header {name} has a character that HTTP does not allow")
+
+        async def check(response: httpx2.Response) -> None:
+            if response.status_code in (401, 403) and not self.ready.done():
+                raise HooksteadError(f"it answered {response.status_code}, so check `headers`")
+
+        async with (
+            httpx2.AsyncClient(
+                headers=headers,
+                timeout=httpx2.Timeout(30, read=None),  # `call_timeout` bounds a call.
+                event_hooks={"response": [check]},
+            ) as http,
+            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+        ):
+            yield pair
+
+    @contextlib.asynccontextmanager
+    async def _stdio(self) -> AsyncIterator[Any]:
+        server = self._server
+        parameters = StdioServerParameters(
+            command=os.path.expanduser(server.command or ""),  # noqa: PTH111 (Path drops "./")
+            args=list(server.args),
+            env=expand(server.env),  # The SDK adds HOME, PATH and the like, and no more.
+            cwd=server.cwd and Path(server.cwd).expanduser(),
+        )
+        with self._kept_stderr() as errlog:
+            async with stdio_client(parameters, errlog) as pair:
+                yield pair
+
+    @contextlib.contextmanager
+    def _kept_stderr(self) -> Iterator[TextIO]:
+        """A server's stderr stays off the terminal. Its last line explains a death."""
+
+        def read() -> None:
+            with contextlib.suppress(BlockingIOError):
+                self._stderr = (self._stderr + os.read(source, 1 << 16))[-_STDERR_KEPT:]
+
+        source, sink = os.pipe()
+        os.set_blocking(source, False)
+        self._loop.add_reader(source, read)
+        try:
+            with os.fdopen(sink, "w") as errlog:
+                yield errlog
+        finally:
+            read()
+            self._loop.remove_reader(source)
+            os.close(source)
+
+    def _explain(self, cause: str) -> str:
+        lines = self._stderr.decode(errors="replace").strip().splitlines()
+        return f"{cause}; its last words were {lines[-1][-300:]!r}" if lines else cause
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError):
+        if error.__cause__ is None:
+            return _CLOSED
+        error = error.__cause__
+    text = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,78 @@
+"""A server's tools and results, in the host's terms."""
+
+import hashlib
+import json
+import re
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mcp import types
+
+from hookstead import Capability, InvalidError, Tool, ToolError, capability, tool
+
+from ._connection import Connection
+from ._link import Listing
+
+_LONGEST_NAME = 64
+
+
+def offer(id: str, connection: Connection, listing: Listing, log: Any) -> Capability:
+    wanted = connection.server.tools
+    tools: dict[str, Tool] = {}
+    for remote in listing.tools:
+        if any(fnmatchcase(remote.name, pattern) for pattern in wanted):
+            try:
+                tools[remote.name] = _tool(connection, remote)
+            except InvalidError as error:
+                log.warning(f"MCP server {connection.name!r}: {remote.name!r} is left out. {error}")
+
+    for pattern in wanted:
+        if pattern != "*" and not any(fnmatchcase(each.name, pattern) for each in listing.tools):
+            names = [each.name for each in listing.tools][:30]
+            log.warning(f"MCP server {connection.name!r} has no tool {pattern!r}. It has {names}.")
+    return capability(id, instructions=listing.instructions or (), tools=tools.values())
+
+
+def _tool(connection: Connection, remote: types.Tool) -> Tool:
+    async def call(args: dict[str, Any], log: Any) -> str:
+        result = await connection.call(remote.name, args, log)
+        text = "\n".join(map(_text, result.content))
+        if not text and result.structured_content is not None:
+            text = json.dumps(result.structured_content, ensure_ascii=False)
+        if result.is_error:
+            raise ToolError(text or "The tool failed, and gave no reason.")
+        return text
+
+    return tool(
+        call,
+        name=_name(connection.name, remote.name),
+        description=remote.description or remote.title or "",
+        parameters=remote.input_schema,
+        kind="mcp",
+        confirm=connection.server.confirm,
+    )
+
+
+def _name(server: str, remote: str) -> str:
+    """The name that Claude Code gives the same tool, so that one hook matches both."""
+    name = f"mcp__{server}__{remote}"
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if safe == name and len(name) <= _LONGEST_NAME:
+        return name
+    # MCP allows names that providers refuse. The digest keeps `a.b` apart from `a_b`.
+    digest = hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
+    return f"{safe[: _LONGEST_NAME - 7]}_{digest}"
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return resource.text
+        case types.EmbeddedResource():
+            return f"[binary resource {block.resource.uri}, not shown]"
+        case types.ResourceLink():
+            return f"[resource {block.name}: {block.uri}]"
+        case _:
+            return f"[{block.mime_type} {block.type}, not shown]"

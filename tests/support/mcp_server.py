@@ -1,0 +1,79 @@
+"""A real MCP server. It speaks stdio, or HTTP on a listening socket whose number it is given."""
+
+import asyncio
+import os
+import socket
+import sys
+
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from starlette.responses import Response
+
+server = MCPServer("shop", instructions="Prices are in cents.", log_level="CRITICAL")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Add two prices."""
+    return a + b
+
+
+@server.tool(name="stock.level", structured_output=False)
+def stock_level() -> list[object]:
+    return ["12 left", Image(data=b"chart", format="png")]
+
+
+@server.tool()
+def refuse() -> str:
+    raise ToolError("Out of stock.")
+
+
+@server.tool()
+def pid() -> int:
+    return os.getpid()
+
+
+@server.tool()
+def variable(name: str) -> str:
+    return os.environ.get(name, "unset")
+
+
+@server.tool()
+def header(name: str, context: Context) -> str:
+    return context.request_context.request.headers.get(name, "unset")
+
+
+@server.tool()
+async def hang() -> None:
+    await asyncio.Event().wait()
+
+
+@server.tool()
+def crash() -> None:
+    print("the shelf fell", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def with_moods(app):
+    """`?locked` wants a login. `?old` knows only the protocol versions that have sessions."""
+
+    async def answer(scope, receive, send):
+        mood = scope.get("query_string")
+        if mood == b"locked":
+            await Response(status_code=401)(scope, receive, send)
+        elif mood == b"old" and (b"mcp-method", b"server/discover") in scope["headers"]:
+            await Response(status_code=400)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return answer
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        server.run()
+    else:
+        import uvicorn
+
+        config = uvicorn.Config(with_moods(server.streamable_http_app()), log_level="critical")
+        uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
