@@ -25,7 +25,7 @@ from hookstead import (
 
 from . import _answers, _events, _json_hooks, _judges, _opencode
 from ._caller import Caller
-from ._memory import Judged, memory_of
+from ._memory import Judged, forget
 from ._settings import Settings
 
 __all__ = ["Settings"]
@@ -181,5 +181,5 @@ def register_agents() -> list[Agent]:
 
 
 @hookimpl
-def plugin_unload(settings: Settings) -> None:
-    memory_of(settings).close()
+def plugin_unload(home: Path) -> None:
+    forget(home)

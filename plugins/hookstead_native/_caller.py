@@ -30,7 +30,7 @@ class Caller:
 
     @property
     def memory(self) -> Memory:
-        return memory_of(self.settings)
+        return memory_of(self.home)
 
     @property
     def user_home(self) -> Path:
@@ -45,7 +45,7 @@ class Caller:
         # files that the model has changed, and nobody has vouched for those.
         root = Path(self.session.project)
         now = _sources.stamps(_sources.project_files(root))
-        if self.memory.trusted.setdefault(root, now) == now:
+        if self.memory.trusted.setdefault(self.settings, now) == now:
             return root
         self._warn_untrusted(root)
         return None

@@ -54,7 +54,7 @@ async def _command(handler: Handler, payload: Json, view: View | None, caller: C
         cwd=caller.session.cwd,
         env=caller.session.environ,
         extra_env=variables,
-        stdin=f"{json.dumps(payload)}\n".encode(),
+        stdin=_encoded(payload) + b"\n",
         timeout=handler.timeout,
         merge=False,
         limit=_MAX_OUTPUT,
@@ -68,6 +68,12 @@ async def _command(handler: Handler, payload: Json, view: View | None, caller: C
     )
 
 
+def _encoded(payload: Json) -> bytes:
+    """As the clients send it, with no spaces or escaped letters: some hooks only grep it."""
+    text = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
 async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
     import httpx
 
@@ -77,7 +83,7 @@ async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
         async with (
             httpx.AsyncClient(timeout=None) as client,
             client.stream(
-                "POST", handler.target, content=json.dumps(payload), headers=headers
+                "POST", handler.target, content=_encoded(payload), headers=headers
             ) as response,
         ):
             if not response.is_success:

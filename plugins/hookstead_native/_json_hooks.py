@@ -60,7 +60,8 @@ async def fire(
     if not chosen:
         return replies
 
-    common = {**fields, **_common_fields(caller, await _transcript.write(caller))}
+    transcript = await _transcript.write(caller, fields.get("last_assistant_message"))
+    common = {**fields, **_common_fields(caller, transcript)}
     waited = []
     for handler, view in chosen:
         payload = {

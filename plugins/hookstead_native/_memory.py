@@ -1,4 +1,4 @@
-"""What one load of the plugin keeps from call to call."""
+"""What the plugin keeps from call to call, and across reloads of the config."""
 
 import asyncio
 import contextlib
@@ -36,15 +36,23 @@ class Judged:
     replies: tuple[Reply, ...]
 
 
+@frozen
+class Written:
+    """The stored messages that a transcript holds: how many, the last one's id, and their bytes."""
+
+    count: int = 0
+    last: str = ""
+    size: int = 0
+
+
 @define
 class Memory:
     declared: Recent[Hashable, Declared] = field(factory=Recent)
-    trusted: dict[Path, Stamps] = field(factory=dict)
-    """A project's files, as they were when the host vouched for them."""
+    trusted: WeakKeyDictionary[Settings, Stamps] = field(factory=WeakKeyDictionary)
+    """For each load of the plugin, its project's files as they were when first used."""
     said: Recent[Hashable, None] = field(factory=Recent)
     calls: Recent[tuple[str, str], Judged] = field(factory=Recent)
-    transcripts: Recent[Path, tuple[int, str]] = field(factory=Recent)
-    """How many messages each file holds, and the id of the last."""
+    transcripts: Recent[Path, Written] = field(factory=Recent)
     writing: asyncio.Lock = field(factory=asyncio.Lock)
     background: dict[asyncio.Task[None], str] = field(factory=dict)
     """The `async` hooks that are running, with their sessions."""
@@ -58,9 +66,14 @@ class Memory:
             self.workers.popitem()[1].close()
 
 
-# One module serves every host and project in a process, and only `settings` tells them apart.
-_memories: WeakKeyDictionary[Settings, Memory] = WeakKeyDictionary()
+# One module serves every host in a process, and a hook can tell them apart only by their homes.
+_memories: dict[Path, Memory] = {}
 
 
-def memory_of(settings: Settings) -> Memory:
-    return _memories.get(settings) or _memories.setdefault(settings, Memory())
+def memory_of(home: Path) -> Memory:
+    return _memories.get(home) or _memories.setdefault(home, Memory())
+
+
+def forget(home: Path) -> None:
+    if memory := _memories.pop(home, None):
+        memory.close()

@@ -196,7 +196,7 @@ async def _worker(caller: Caller, files: list[Path]) -> Worker:
     """Return the project's process. One that has died, or has old code, is replaced."""
     workers, root = caller.memory.workers, caller.root
     key = (root, *dict.fromkeys(file.parent for file in files))
-    version = _sources.stamps(files)
+    version = (caller.settings.javascript, _sources.stamps(files))
 
     worker = workers.pop(key, None)
     retired: list[Worker] = []

@@ -7,7 +7,7 @@ from attrs import field, frozen, validators
 Client = Literal["claude-code", "codex", "opencode"]
 
 
-# Compared by identity: each load of the plugin has its own, and its memory hangs on that.
+# Compared by identity: a new one is the only sign that the host has checked trust again.
 @frozen(kw_only=True, eq=False)
 class Settings:
     clients: tuple[Client, ...] = ("claude-code", "codex", "opencode")

@@ -8,26 +8,34 @@ from typing import Any
 from hookstead import Message, Session
 
 from ._caller import Caller
+from ._memory import Written
 from ._views import views
 
 SUFFIX = ".jsonl"
 
 
-async def write(caller: Caller) -> Path:
-    """Bring the session's transcript up to date. Only new messages are written."""
-    path = caller.file(SUFFIX)
-    async with caller.memory.writing:
-        count, last = caller.memory.transcripts.get(path, (0, "")) if path.exists() else (0, "")
-        messages = await _messages_from(caller, max(count - 1, 0))
-        if count and [message.id for message in messages[:1]] != [last]:
-            count, messages = 0, await _messages_from(caller, 0)  # Some have been removed.
-        fresh = messages[1:] if count else messages
+async def write(caller: Caller, answer: str | None) -> Path:
+    """Bring the session's transcript up to date. Only new messages are written.
+
+    Stop hooks look there for the final `answer`, which is not stored until they have passed it.
+    It is added as a last line, which the next write replaces.
+    """
+    path, memory = caller.file(SUFFIX), caller.memory
+    async with memory.writing:
+        done = memory.transcripts.get(path, Written()) if path.exists() else Written()
+        messages = await _messages_from(caller, max(done.count - 1, 0))
+        if done.count and [message.id for message in messages[:1]] != [done.last]:
+            done, messages = Written(), await _messages_from(caller, 0)  # Some were removed.
+        fresh = messages[1:] if done.count else messages
+        last = messages[-1] if messages else Message("user")
 
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(path, "a" if count else "w", encoding="ascii", opener=private) as file:
-            file.writelines(json.dumps(_line(each, caller.session)) + "\n" for each in fresh)
-        if messages:
-            caller.memory.transcripts[path] = count + len(fresh), messages[-1].id
+        with open(path, "ab", opener=private) as file:
+            file.seek(file.truncate(done.size))
+            file.writelines(_line(message, caller.session) for message in fresh)
+            memory.transcripts[path] = Written(done.count + len(fresh), last.id, file.tell())
+            if answer is not None and (last.role, last.content) != ("assistant", answer):
+                file.write(_line(Message("assistant", answer), caller.session))
     return path
 
 
@@ -44,9 +52,9 @@ async def _messages_from(caller: Caller, offset: int) -> list[Message]:
             return messages
 
 
-def _line(message: Message, session: Session) -> dict[str, Any]:
+def _line(message: Message, session: Session) -> bytes:
     role = "user" if message.role == "tool" else message.role
-    return {
+    entry = {
         "type": role,
         "uuid": message.id,
         "sessionId": session.id,
@@ -54,6 +62,8 @@ def _line(message: Message, session: Session) -> dict[str, Any]:
         "isMeta": message.silent,
         "message": {"role": role, "content": _content(message, session)},
     }
+    # No spaces, since hooks grep for text such as `"role":"assistant"`.
+    return json.dumps(entry, separators=(",", ":")).encode() + b"\n"
 
 
 def _content(message: Message, session: Session) -> Any:

@@ -38,7 +38,7 @@ class Worker:
         self, program: str | None, environ: Mapping[str, str], setup: Json, version: Hashable
     ) -> None:
         self.version = version
-        """What the plugins' files were when it started."""
+        """What its program and the plugins' files were when it started."""
         self.hooks: list[str] | None = None
         """The hooks that its plugins have, once it has said."""
         self.faults: list[tuple[str, str]] = []
