@@ -112,7 +112,7 @@ def refusal_by(person: str, reason: str) -> str:
 
 
 def asked(thread: str, call: ToolCall, question: Objection) -> Asked:
-    id = hashlib.sha256(ascii((thread, call.id, question.plugins)).encode()).hexdigest()[:12]
+    id = hashlib.sha256(ascii((thread, call, question.plugins)).encode()).hexdigest()[:12]
     return Asked(Approval(id, thread, call, question.reason, question.plugins))
 
 

@@ -45,7 +45,7 @@ def compact(scene: Scene, side: Side) -> Script[None]:
     messages, window = thread.history.snapshot(), scene.context_window(side)
     room = min(thread.history.size, window * _CHARS_PER_TOKEN) if window else thread.history.size
     older = messages[: _cut(messages, keep=room // 4)]
-    if not older:
+    if not older or thread.history.size == thread.compacted_size:  # Nothing new to summarise.
         yield Compacted()
         return
 

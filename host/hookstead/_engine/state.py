@@ -18,7 +18,6 @@ from .._values.sessions import Effect
 from .history import History
 
 EFFECT_ACTION = "effect:"
-_RESULTS_KEPT = 32
 
 
 @define
@@ -77,6 +76,8 @@ class State:
         self.tool_queue: deque[entries.CallQueued] = deque()
         self.results: dict[str, entries.TurnEnded] = {}
         self.approvals: dict[str, Approval] = {}
+        self.replies: dict[str, entries.Answered] = {}
+        """By call, the answers for a client's calls that have not ended."""
         self.turn_ids: set[str] = set()
         self.call_ids: set[str] = set()
         self.written: dict[str, Entry] = {}
@@ -90,8 +91,13 @@ class State:
         """The context's tokens as the provider last counted them, and its size at that time."""
 
     @property
+    def is_own(self) -> bool:
+        """If false, a client runs the session, and the journal only records it."""
+        return self.created.runtime == OWN_RUNTIME
+
+    @property
     def has_work(self) -> bool:
-        if self.created.runtime != OWN_RUNTIME:
+        if not self.is_own:
             return False
         if self.turn:
             return not self.turn.paused
@@ -99,7 +105,7 @@ class State:
 
     @property
     def status(self) -> Literal["idle", "running", "waiting"]:
-        if self.created.runtime != OWN_RUNTIME:
+        if not self.is_own:
             return "waiting" if self.approvals else "running" if self.turn else "idle"
         return "running" if self.has_work else "waiting" if self.turn else "idle"
 
@@ -144,6 +150,8 @@ class State:
         self.values = FrozenDict({**self.values, **freeze(entry.values)})
 
     def _stepped(self, entry: entries.Stepped) -> None:
+        if not (self.turn or self.is_own):
+            return  # Two nodes have recorded a client's hooks out of order.
         turn, message = self._open_turn(), entry.message
         self._remember(message)
         turn.step += 1
@@ -194,12 +202,15 @@ class State:
         if approval and (open := self._open_call(approval.call.id)):
             open.reply = entry
             self._nudge()
+        elif approval:
+            self.replies[approval.call.id] = entry
 
     def _call_started(self, entry: entries.CallStarted) -> None:
         if open := self._open_call(entry.call.id):
             open.call, open.started = entry.call, True
 
     def _call_ended(self, entry: entries.CallEnded) -> None:
+        self.replies.pop(entry.call_id, None)
         if entry.message:
             self._remember(entry.message)
         if self.tool_queue and self.tool_queue[0].call.id == entry.call_id:
@@ -229,9 +240,11 @@ class State:
             self.turn.nudges += 1
 
     def _turn_ended(self, entry: entries.TurnEnded) -> None:
-        self.results[entry.turn] = entry
-        if len(self.results) > _RESULTS_KEPT:
-            del self.results[next(iter(self.results))]
+        if self.is_own:
+            self.results[entry.turn] = entry
+        else:
+            self.approvals.clear()
+            self.turn_ids.clear()
         if entry.status == "waiting":
             self._open_turn().paused = True
             return
@@ -264,8 +277,7 @@ class State:
         self.written = {k: e for k, e in self.written.items() if not k.startswith(own)}
 
     def _remember(self, message: Message) -> None:
-        # A client keeps its own context; its messages are only recorded.
-        if self.created.runtime == OWN_RUNTIME:
+        if self.is_own:
             self.history.add(message)
 
     def _open_turn(self) -> Turn:

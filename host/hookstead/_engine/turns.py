@@ -130,7 +130,7 @@ def end_turn(scene: Scene, turn: Turn, status: TurnStatus, text: str) -> Script[
             call = thread.tool_queue[0].call
             yield CallEnded(call.id, call.name, "denied", None, not_run)
 
-    refused = status == "blocked" and not turn.opened and request.message is not None
+    refused = status == "blocked" and not turn.step and request.message is not None
     yield TurnEnded(
         turn=request.id,
         status=status,

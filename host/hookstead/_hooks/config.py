@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar
 
 from attrs import field, fields_dict, frozen, validators
 
+import hookstead_launcher
+
 from .._values.convert import structure
 from .._values.errors import InvalidError
 
@@ -18,11 +20,8 @@ _PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")
 
 
 def default_home() -> Path:
-    if home := os.environ.get("HOOKSTEAD_HOME"):
-        return Path(home).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("hookstead")
+    home = os.environ.get("HOOKSTEAD_HOME") or hookstead_launcher.default_home()
+    return Path(home).expanduser().absolute()
 
 
 def system_config() -> Path:
@@ -52,10 +51,12 @@ class DaemonOptions:
         default=None, validator=validators.optional([validators.ge(0), validators.le(65_535)])
     )
     allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    ask_timeout: float = field(default=45.0, validator=[validators.ge(0), validators.le(500)])
     rate_limit: int = field(default=2000, validator=validators.ge(1))
     lease: float = field(default=15.0, validator=validators.gt(0))
     drain: float = field(default=30.0, validator=validators.ge(0))
-    retention_days: float = field(default=90.0, validator=validators.ge(0))
+    retention_days: float = field(default=0.0, validator=validators.ge(0))
     retention_mb: float = field(default=2000.0, validator=validators.ge(0))
 
 
@@ -148,6 +149,8 @@ class Config:
                 merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
             for name, table in layer.data.get("plugins", {}).items():
                 self._add(name, Layer(layer.source, table, layer.level))
+        if store := os.environ.get("HOOKSTEAD_STORE"):  # For a URL with a password in it.
+            merged["store"] = store
         self.options = structure(merged, Options)
 
     def _add(self, name: str, table: Layer) -> None:

@@ -61,7 +61,7 @@ class Caller(Protocol):
     def meter(self) -> Meter | None:
         """Is told the plugin, the point and the seconds of every hook call."""
 
-    def open(self, plugin: str, nth: int) -> tuple[Any, Writes]:
+    def open(self, plugin: str, nth: str) -> tuple[Any, Writes]:
         """Return the `thread` for a plugin's nth hook at this point, and the handle on it."""
 
     def log(self, plugin: str) -> Any: ...
@@ -142,7 +142,9 @@ class _Dispatch:
         taken, writes = {name: self.args[name] for name in hook.arguments}, None
         if "thread" in hook.own:
             nth = sum(earlier.plugin == hook.plugin for earlier in hooks[:index])
-            taken["thread"], writes = self.caller.open(hook.plugin, nth)
+            # The second pass judges another form of the call, so it is no rerun of the first.
+            name = f"{nth}.final" if self.final else str(nth)
+            taken["thread"], writes = self.caller.open(hook.plugin, name)
         if "log" in hook.own:
             taken["log"] = self.caller.log(hook.plugin)
         if "settings" in hook.own:

@@ -13,7 +13,7 @@ from .._values.answers import Deny
 from .._values.errors import HooksteadError, suggest
 from . import discovery, projects
 from .agents import Agent
-from .config import Config, Layer, Policy, own_layers, parse_toml, read_bytes, system_config
+from .config import Config, Policy, own_layers, read_bytes, system_config
 from .discovery import Candidate
 from .dispatch import Hook
 from .files import write_atomically
@@ -54,10 +54,7 @@ class Loader:
         project = Project.read(root) if root else None
         trusted = project if project and project.is_trusted(self.home) else None
         if trusted:
-            path = trusted.root / projects.CONFIG
-            layers.append(
-                Layer(str(path), parse_toml(trusted.files.get(path, b""), path), "project")
-            )
+            layers.append(trusted.layer())
         config = Config(layers)
 
         registry = Registry()

@@ -110,6 +110,9 @@ class PluginSet:
         if name in self.models:
             return self.models[name]
         provider, colon, rest = name.partition(":")
+        for plugin in self.plugins:
+            if plugin.name == provider and plugin.status == "failed":
+                raise InvalidError(f"The provider {provider!r} could not load: {plugin.error}")
         if not colon or not rest or provider not in self.providers:
             raise InvalidError(
                 f"Unknown model {name!r:.100}. Write it as provider:name, with one of these "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from .config import read_bytes
+from .config import Layer, parse_toml, read_bytes
 from .files import write_atomically
 
 CONFIG = "hookstead.toml"
@@ -69,6 +69,10 @@ class Project:
     @property
     def plugins(self) -> list[Path]:
         return [path for path in self.files if path.parent == self.root / PLUGINS]
+
+    def layer(self) -> Layer:
+        path = self.root / CONFIG
+        return Layer(str(path), parse_toml(self.files.get(path, b""), path), "project")
 
     def record(self, home: Path) -> Path:
         return trust_record(self.root, home)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import getpass
-import os
 import re
 import time
 import weakref
@@ -22,7 +21,7 @@ from .._hooks.workers import Workers
 from .._stores.store import Store, open_database
 from .._values.calls import Approval, ToolCall
 from .._values.entries import CHILD_MARK, OWN_RUNTIME, Created, parent_of
-from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, no_thread, suggest
 from .._values.events import Event
 from .._values.manifests import Manifest
 from .._values.messages import SIDES, Side
@@ -92,8 +91,7 @@ class Runtime:
     async def start(self, store: str | None, cwd: str | None = None) -> None:
         try:
             options = (await self.scopes.plugins(cwd)).options
-            location = store or os.environ.get("HOOKSTEAD_STORE") or options.store
-            self.store = await Store.open(open_database(location, self.home))
+            self.store = await Store.open(open_database(store or options.store, self.home))
         except BaseException:
             await self._unload()
             raise
@@ -160,9 +158,7 @@ class Runtime:
             await self.settle_in(live, cwd if runtime != OWN_RUNTIME else None)
             return True
         if agent is None:
-            raise NotFoundError(
-                f"There is no thread {live.id!r:.140}. `hookstead threads` lists them."
-            )
+            raise no_thread(live.id)
         if not live.owned:
             return False
 
@@ -207,7 +203,7 @@ class Runtime:
         return self.live(id)
 
     def end_session(self, live: LiveThread, source: str) -> None:
-        if live.session_open and live.state.created.runtime == OWN_RUNTIME:
+        if live.session_open and live.state.is_own:
             live.session_open = False
             self.bus.observe(live, "session.end", {"source": source})
 
@@ -215,7 +211,7 @@ class Runtime:
         """Delete a thread without reading it, so that a damaged one can go too."""
         family = await self.store.family(id) if await self.store.thread(id) else []
         if not family:
-            raise NotFoundError(f"There is no thread {id!r:.140}. `hookstead threads` lists them.")
+            raise no_thread(id)
         async with contextlib.AsyncExitStack() as stack:
             lives = [await stack.enter_async_context(self.live(r.id).alone()) for r in family]
             await self.store.delete(id)
@@ -260,10 +256,6 @@ class Runtime:
                 f'model = "openai:NAME" in {self.home / "config.toml"}.'
             )
         return plugins.model(model) if isinstance(model, str) else model
-
-    def knows(self, live: LiveThread) -> bool:
-        agent = live.state.created.agent
-        return agent in live.plugins.agents or agent in self.remote
 
     def executor(self, live: LiveThread, *, strict: bool = False) -> Executor:
         """Return what runs a thread's agent. Unless `strict`, an unknown agent is an empty one."""

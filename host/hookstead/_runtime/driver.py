@@ -32,6 +32,8 @@ class Driver:
         self._owned: set[LiveThread] = set()
         self._mail_timer: asyncio.TimerHandle | None = None
         self.tasks: set[asyncio.Task[None]] = set()
+        self.is_passive = False
+        """What is written here is for some other process to drive."""
         self.draining = False
         """Turns in flight may end, but none begins."""
 
@@ -39,7 +41,7 @@ class Driver:
         """See to it that some process drives this thread."""
         if live.driver and not live.driver.done():
             live.drive_again = True
-        elif not self._runtime.closing:
+        elif not (self._runtime.closing or self.is_passive):
             self._runtime.scheduler.wake(live.id)
 
     def start(self, live: LiveThread) -> asyncio.Task[None]:
@@ -88,8 +90,21 @@ class Driver:
         turn = live.state.turn
         if not live.state.has_work or (self.draining and not turn):
             return False
-        # An agent that is unknown here may be another program's, which shares this journal.
-        return self._runtime.knows(live) or bool(turn and turn.stop)
+        return bool(turn and turn.stop) or self.obstacle(live) is None
+
+    def obstacle(self, live: LiveThread) -> HooksteadError | None:
+        """Say why a thread's next turn is left for a process that has its agent and its model."""
+        state = live.state
+        request = state.turn.request if state.turn else next(iter(state.requests), None)
+        try:
+            equipment = self._runtime.executor(live, strict=True).equipment
+            if request and request.message and not (state.turn and state.turn.final):
+                given = live.models.get(request.id) or request.model
+                if self._runtime.model_for(equipment, "a", live.plugins, given) is None:
+                    self._runtime.resolve(None, live.plugins)
+        except HooksteadError as error:
+            return error
+        return None
 
     async def _work(self, live: LiveThread) -> None:
         await self._runtime.settle_in(live)
@@ -104,13 +119,13 @@ class Driver:
             live.session_open = True  # Until a session.start hook blocks.
             script = turns.run_turn(runner.scene, state.turn, source, runner.model("a") is not None)
 
+        had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))
         live.is_driven = True
         try:
             await runner.run(script)
         except asyncio.CancelledError:
             # The script is dropped. The next one finds the stop, and closes the turn.
-            task = asyncio.current_task()
-            if not (live.interrupted and task and task.uncancel() == 0):
+            if not live.interrupted or self._runtime.closing:
                 raise
         except HooksteadError:
             raise
@@ -121,9 +136,13 @@ class Driver:
             reason = f"The turn crashed: {describe(error)}"
             await runner.run(turns.end_turn(runner.scene, state.turn, "failed", reason))
         finally:
+            if live.interrupted and live.driver:
+                live.driver.uncancel()
             live.is_driven = live.interrupted = False
         if state.turn is None:
             live.tally.clear()
+            if had_waited:
+                await self._runtime.turns.cancel_children(live)
 
     def _begin(self, live: LiveThread, manifest: str) -> None:
         state, last = live.state, live.state.last_request
@@ -151,18 +170,24 @@ class Driver:
 
     async def _run_effects(self, live: LiveThread) -> None:
         """Run the effects that are due, in order, beside any turn."""
-        while (effect := live.state.next_effect) and not self.draining:
+        while (effect := self._next_effect(live)) and not self.draining:
             if effect.due > time.time():
                 self._runtime.scheduler.wake_at(live.id, effect.due)
                 return
             async with live:
-                if live.owned and live.state.next_effect is effect:
-                    await self._runtime.settle_in(live)
-                    if effect.name not in live.plugins.effects and not self._runtime.serves_all:
-                        return  # It may be another program's.
+                await self._runtime.settle_in(live)
+                if live.owned and self._next_effect(live) is effect:
                     await self._run_effect(live, effect)
                     continue
             await asyncio.sleep(_GUEST_PAUSE)
+
+    def _next_effect(self, live: LiveThread) -> Effect | None:
+        effect, known = live.state.next_effect, live.plugins.effects
+        if effect is None or effect.name in known or self._runtime.serves_all:
+            return effect
+        # That one may be another program's, which shares this journal.
+        ours = (each for each in live.state.effects.values() if each.name in known)
+        return min(ours, key=lambda each: each.due, default=None)
 
     async def _run_effect(self, live: LiveThread, effect: Effect) -> None:
         found = live.plugins.effects.get(effect.name)

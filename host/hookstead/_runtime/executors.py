@@ -77,7 +77,7 @@ async def run_function(
     try:
         args = tool._bind(call.args)
         if tool._given:
-            thread, writes = caller.open(plugin.name, 0)
+            thread, writes = caller.open(plugin.name, "0")
             offered: dict[str, Any] = {"thread": thread, "call": call, "settings": plugin.settings}
             offered |= {"shell_env": shell_env, **caller.given()}
             for name in tool._given:

@@ -12,7 +12,7 @@ from .._hooks.config import default_home
 from .._values.calls import Approval
 from .._values.data import checked_text, freeze_object
 from .._values.entries import CHILD_MARK
-from .._values.errors import HooksteadError, InvalidError, NotFoundError
+from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
 from .._values.models import Model
 from .._values.sessions import TurnResult
@@ -124,12 +124,12 @@ class Host:
         await live.submitted()
         async with live:
             self._take_over(live, model)
-            while live.state.has_work or live.has_mail:
-                runtime.executor(live, strict=True)
-                await asyncio.shield(runtime.driver.start(live))
-            if live.state.last_request is None:
-                raise NotFoundError(f"The thread {thread} has had no turn yet.")
-            return await runtime.turns.finish(live, live.state.last_request.id)
+            try:
+                return await runtime.turns.settle(live)
+            except asyncio.CancelledError:
+                if not runtime.closing and await runtime.turns.cancel(live):
+                    await runtime.turns.settle(live, one_turn=True)
+                raise
 
     def _take_over(self, live: LiveThread, model: str | Model | None) -> None:
         state = live.state

@@ -10,7 +10,7 @@ from .._engine.state import State
 from .._hooks.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
 from .._stores.store import Batch
-from .._values.entries import Answered, Entry, StopRequested, TurnEnded
+from .._values.entries import Answered, EffectScheduled, Entry, StopRequested, TurnEnded
 from .._values.errors import HooksteadError, InvalidError, StoreError
 from .._values.events import Event
 from .._values.models import Model
@@ -64,7 +64,7 @@ class LiveThread:
         self._timer: asyncio.TimerHandle | None = None
         self._writing: asyncio.Future[None] | None = None
         self._error: StoreError | None = None
-        self._due: float | None = None
+        self._created = 0.0
         self._waiters: list[asyncio.Future[None]] = []
         self._backlog: list[tuple[Entry, int]] = []
         self._submitting: asyncio.Task[None] | None = None
@@ -113,7 +113,7 @@ class LiveThread:
     async def _claim(self) -> None:
         store = self.runtime.store
         self._locked = self._locked or await store.lock(self.id)
-        mail = []
+        mail: Sequence[tuple[int, Entry]] = ()
         if not (self._is_new or (store.database.is_private and self.state.head)):
             mail = await self._catch_up()
         if mail and self.state.head:
@@ -125,23 +125,21 @@ class LiveThread:
             self._take(mail)
         self.notify()
 
-    async def _catch_up(self) -> list[tuple[int, Entry]]:
+    async def _catch_up(self) -> Sequence[tuple[int, Entry]]:
         while True:
-            head, entries, mail = await self.runtime.store.news(self.id, self.state.head)
-            if head < self.state.head:  # Another process has deleted it.
+            news = await self.runtime.store.news(self.id, self.state.head)
+            if self.state.head and news.created != self._created:  # Another process deleted it.
                 self._forget()
                 continue
             try:
-                for entry in entries:
+                for entry in news.entries:
                     self.state.apply(entry)
             except (ValueError, LookupError) as error:
                 self._forget()
                 raise damaged(self.id, error) from None
-            self._stored_head = self.state.head
-            if self.state.head >= head:
-                return mail
-            if not entries:
-                raise damaged(self.id, "its last entries are missing")
+            self._stored_head, self._created = self.state.head, news.created
+            if self.state.head >= news.head:
+                return news.mail
 
     async def _let_go(self) -> None:
         self.holds -= 1
@@ -167,7 +165,7 @@ class LiveThread:
     async def check_mail(self) -> None:
         async with self:
             if self.owned:
-                self._take((await self.runtime.store.news(self.id, 2**62))[2])
+                self._take((await self.runtime.store.news(self.id, 2**62)).mail)
 
     def _take(self, mail: Sequence[tuple[int, Entry]]) -> None:
         for number, entry in mail:
@@ -257,6 +255,8 @@ class LiveThread:
             self._after(self._writing, lambda: self.runtime.bus.publish(self, items))
             return
 
+        if self._stored_head == 0:
+            self._created = entries[0][0]
         effect = state.next_effect
         batch = Batch(
             self.id,
@@ -267,6 +267,7 @@ class LiveThread:
             effect.due if effect else None,
             self.plugins.mask_or_none,
             self._from_inbox,
+            self._created,
         )
         self._stored_head, self._from_inbox = state.head, []
         stored = self.runtime.store.append(batch)
@@ -292,9 +293,9 @@ class LiveThread:
             future.add_done_callback(lambda _: then())
 
     def _committed(self, batch: Batch, items: list[Pending]) -> None:
-        if batch.due is not None and batch.due != self._due:
-            self.runtime.scheduler.wake_at(self.id, batch.due)
-        self._due = batch.due
+        for _, entry in batch.entries if batch.due is not None else ():
+            if type(entry) is EffectScheduled:
+                self.runtime.scheduler.wake_at(self.id, entry.effect.due)
         self.runtime.bus.committed(self, items)
 
     # Waiting

@@ -16,7 +16,7 @@ from .._engine import calls, hooks
 from .._engine.actions import BlockedError
 from .._values import entries
 from .._values.calls import ToolCall, ToolResult
-from .._values.entries import CHILD_MARK, OWN_RUNTIME, Entry
+from .._values.entries import CHILD_MARK, Entry
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
 from .._values.manifests import Manifest
 from .._values.messages import Message, MessagePage
@@ -63,7 +63,7 @@ class Action:
         self.workers, self.meter = live.runtime.workers, live.runtime.meter
         self.told: list[Entry] = []
 
-    def open(self, plugin: str, nth: int) -> tuple[ThreadState, "LocalPort"]:
+    def open(self, plugin: str, nth: str) -> tuple[ThreadState, "LocalPort"]:
         port = LocalPort(self, None if self.id is None else f"{self.id}/{plugin}/{nth}")
         return ThreadState(port), port
 
@@ -133,7 +133,7 @@ class LocalPort:
 
     def step_count(self) -> int | None:
         state = self._live.state
-        running = state.turn and not state.turn.paused and state.created.runtime == OWN_RUNTIME
+        running = state.turn and not state.turn.paused and state.is_own
         return state.turn.step if state.turn and running else None
 
     def message_history(self) -> tuple[Message, ...]:
@@ -151,7 +151,7 @@ class LocalPort:
 
     @property
     def _manifest(self) -> Manifest:
-        if self._live.state.created.runtime != OWN_RUNTIME:
+        if not self._live.state.is_own:
             raise InvalidError(
                 f"{self._live.state.created.runtime} runs this session's tools itself."
             )
@@ -287,7 +287,7 @@ class LocalPort:
 
     async def _ask_compact(self, key: str | None) -> None:
         live = self._live
-        if live.state.created.runtime != OWN_RUNTIME:
+        if not live.state.is_own:
             raise InvalidError(f"{live.state.created.runtime} compacts its own sessions.")
         self._append(entries.CompactionRequested(key=key))
         if live.owned and live.state.turn is None:

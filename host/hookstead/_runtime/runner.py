@@ -159,11 +159,18 @@ class Runner:
         if self._runtime.approver is None:
             return None
         await self._live.flush()
-        approved = await self._runtime.approver(action.approval)
+        live, id = self._live, action.approval.id
+        asking = asyncio.ensure_future(self._runtime.approver(action.approval))
+        asking.add_done_callback(lambda _: live.notify())
+        try:
+            while not asking.done() and id in live.state.approvals:  # Someone else may be first.
+                await live.changed()
+        finally:
+            asking.cancel()
         await self._refresh()
-        if approved is None:
+        if id not in live.state.approvals or (approved := asking.result()) is None:
             return None
-        return Answered(action.approval.id, bool(approved), self._runtime.user)
+        return Answered(id, bool(approved), self._runtime.user)
 
     async def _together(self, action: actions.Together) -> list[Any]:
         tasks = [asyncio.ensure_future(self.run(script)) for script in action.scripts]

@@ -8,7 +8,7 @@ from .._engine import turns
 from .._values import entries
 from .._values.calls import Approval
 from .._values.data import EMPTY, checked_text, freeze_object
-from .._values.entries import CHILD_MARK, OWN_RUNTIME, TurnRequest, parent_of
+from .._values.entries import CHILD_MARK, TurnRequest, parent_of
 from .._values.errors import InvalidError, NotFoundError
 from .._values.messages import Message
 from .._values.models import Model
@@ -18,6 +18,10 @@ from .ports import digest, new_id
 
 if TYPE_CHECKING:
     from .core import Runtime
+
+
+def _no_approval(id: str) -> NotFoundError:
+    return NotFoundError(f"No approval {id!r:.60} is waiting. `hookstead approvals` lists them.")
 
 
 class Turns:
@@ -36,7 +40,7 @@ class Turns:
     ) -> str:
         """Add a turn to a held thread, and return its id. A `key` seen before adds nothing."""
         state, id = live.state, new_id() if key is None else digest(live.id, key)
-        if state.created.runtime != OWN_RUNTIME:
+        if not state.is_own:
             raise InvalidError(
                 f"This thread records a {state.created.runtime} session. Write there."
             )
@@ -77,7 +81,8 @@ class Turns:
         while (ended := self._ending(live, turn)) is None:
             if driver and driver.done():
                 driver.result()
-                self._runtime.executor(live, strict=True)
+                if obstacle := self._runtime.driver.obstacle(live):
+                    raise obstacle
                 if not (live.state.has_work or live.has_mail) or self._runtime.driver.draining:
                     raise NotFoundError(f"The turn {turn} is no longer in thread {live.id}.")
             driver = self._runtime.driver.start(live)
@@ -112,6 +117,17 @@ class Turns:
                 await self.finish(live, turn)
             raise
 
+    async def settle(self, live: LiveThread, *, one_turn: bool = False) -> TurnResult:
+        """Finish a thread's open turn and, unless `one_turn`, all the work behind it."""
+        async with live:
+            while not one_turn and (live.state.has_work or live.has_mail):
+                await asyncio.shield(self._runtime.driver.start(live))
+                if live.state.has_work and (obstacle := self._runtime.driver.obstacle(live)):
+                    raise obstacle
+            if live.state.last_request is None:
+                raise NotFoundError(f"The thread {live.id} has had no turn yet.")
+            return await self.finish(live, live.state.last_request.id)
+
     async def run_child(
         self, parent: LiveThread, id: str, agent: str, prompt: str, model: str | Model | None
     ) -> TurnResult:
@@ -135,7 +151,7 @@ class Turns:
                 key="task",
             )
             self.nudge(child)
-            return await self.finish(child, turn)
+            return await self.finish_or_cancel(child, turn)
 
     def nudge(self, live: LiveThread) -> None:
         """Have a waiting turn look again at what it waits for."""
@@ -149,16 +165,17 @@ class Turns:
             return found
         return [a for a in found if (a.thread + CHILD_MARK).startswith(thread + CHILD_MARK)]
 
+    async def approval(self, id: str) -> Approval:
+        for approval in await self.approvals():
+            if approval.id == id:
+                return approval
+        raise _no_approval(id)
+
     async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
-        approval = next((each for each in await self.approvals() if each.id == id), None)
-        gone = NotFoundError(
-            f"No approval {id!r:.60} is waiting. `hookstead approvals` lists them."
-        )
-        if approval is None:
-            raise gone
+        approval = await self.approval(id)
         async with await self._runtime.open(approval.thread) as live:
             if id not in live.state.approvals:
-                raise gone
+                raise _no_approval(id)
             live.append(entries.Answered(id, approved, by, checked_text(reason)))
         await self._tell_ancestors(approval.thread)
         return approval
@@ -166,20 +183,25 @@ class Turns:
     async def _tell_ancestors(self, thread: str) -> None:
         while thread := parent_of(thread) or "":
             async with await self._runtime.open(thread) as live:
-                if live.state.turn and live.state.created.runtime == OWN_RUNTIME:
+                if live.state.turn and live.state.is_own:
                     live.append(entries.Resumed())
 
     async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:
-        """Stop a turn at once, with its sub-agents. Return false if there was none."""
+        """Stop a turn at once. Return false if there was none."""
         async with live:
             current = live.state.turn.request.id if live.state.turn else None
             turn = turn or current
-            if turn is None or live.state.created.runtime != OWN_RUNTIME:
+            if turn is None or not live.state.is_own:
                 return False
             live.append(entries.StopRequested(turn, "The turn was cancelled.", at_once=True))
         if turn == current:
-            for row in await self._runtime.store.family(live.id):
-                if parent_of(row.id) == live.id and row.status != "idle":
-                    await self.cancel(await self._runtime.open(row.id))
             await self._tell_ancestors(live.id)
         return True
+
+    async def cancel_children(self, live: LiveThread) -> None:
+        """Stop the sub-agents that a turn has left waiting."""
+        for row in await self._runtime.store.family(live.id):
+            if parent_of(row.id) == live.id and row.status != "idle":
+                child = await self._runtime.open(row.id)
+                if await self.cancel(child):
+                    await self.settle(child, one_turn=True)

@@ -15,7 +15,7 @@ from .._values.errors import InvalidError, StoreError
 from .._values.masking import Mask
 from .._values.messages import MessagePage
 from .database import Database, Row, Worker
-from .schema import KINDS, dump, load, storable
+from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
 
 _PAGE = 1000
@@ -40,6 +40,16 @@ class Batch:
     due: float | None = None
     mask: Mask | None = None
     from_inbox: Sequence[int] = ()
+    created: float = 0.0
+    """When the thread was made, which tells it from an earlier one with the same id."""
+
+
+@define
+class News:
+    head: int
+    created: float
+    entries: Sequence[Entry]
+    mail: Sequence[tuple[int, Entry]]
 
 
 def open_database(location: str | None, home: Path) -> Database:
@@ -127,7 +137,8 @@ class Store:
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
-        (time, first), head = batch.entries[0], batch.head + len(batch.entries)
+        (created, first), time = batch.entries[0], batch.entries[-1][0]
+        head = batch.head + len(batch.entries)
         approvals = dump(batch.approvals, batch.mask) if batch.approvals else None
         values = (title, time, batch.status, head, messages, silent, approvals, batch.due)
         if isinstance(first, Created):
@@ -135,14 +146,14 @@ class Store:
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO NOTHING RETURNING number",
-                (*values, batch.thread, first.agent, first.runtime, storable(first.cwd), time),
+                (*values, batch.thread, first.agent, first.runtime, storable(first.cwd), created),
             )
         else:
             found = self.database.execute(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
-                "approvals = ?, due = ? WHERE id = ? AND head = ? RETURNING number",
-                (*values, batch.thread, batch.head),
+                "approvals = ?, due = ? WHERE id = ? AND head = ? AND created = ? RETURNING number",
+                (*values, batch.thread, batch.head, batch.created),
             )
         if not found:
             raise ConflictError(f"Another process has changed thread {batch.thread}. Try again.")
@@ -170,27 +181,31 @@ class Store:
 
     # Reading
 
-    async def news(
-        self, thread: str, head: int
-    ) -> tuple[int, list[Entry], list[tuple[int, Entry]]]:
-        """Return the stored head, a page of the entries after `head`, and the thread's inbox."""
+    async def news(self, thread: str, head: int) -> News:
+        """Return a page of a thread's entries after `head`, and its inbox."""
 
-        def read() -> tuple[int, list[Row], list[Row]]:
+        def read() -> tuple[Row, list[Row], list[Row]]:
             execute = self.database.execute
             # The inbox first: an entry that is being moved is then seen twice, not missed.
             inbox = execute(
                 "SELECT number, kind, body FROM inbox WHERE thread = ? ORDER BY number", (thread,)
             )
-            found = execute("SELECT number, head FROM threads WHERE id = ?", (thread,))
-            number, stored = found[0] if found else (0, 0)
-            if stored <= head:
-                return stored, [], inbox
-            sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq > ? ORDER BY seq LIMIT ?"
-            return stored, execute(sql, (number, head, _PAGE)), inbox
+            found = execute("SELECT number, head, created FROM threads WHERE id = ?", (thread,))
+            number, stored, _ = row = found[0] if found else (0, 0, 0.0)
+            sql = "SELECT seq, kind, body FROM entries WHERE thread = ? AND seq > ? ORDER BY seq"
+            return (
+                row,
+                execute(f"{sql} LIMIT {_PAGE}", (number, head)) if stored > head else [],
+                inbox,
+            )
 
-        stored, rows, inbox = await self.submit(read)
-        entries = [load(kind, body, thread) for kind, body in rows]
-        return stored, entries, [(number, load(kind, body, thread)) for number, kind, body in inbox]
+        (_, stored, created), rows, inbox = await self.submit(read)
+        if stored > head and (not rows or rows[-1][0] != head + len(rows)):
+            raise damaged(thread, "some of its entries are missing")
+        entries = [load(kind, body, thread) for _, kind, body in rows]
+        return News(
+            stored, created, entries, [(n, load(kind, body, thread)) for n, kind, body in inbox]
+        )
 
     async def records(
         self, after: int = 0, thread: str | None = None, kinds: Sequence[type[Entry]] = ()

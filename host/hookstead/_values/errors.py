@@ -43,6 +43,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:30])}."
 
 
+def no_thread(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no thread {id!r:.140}. `hookstead threads` lists them.")
+
+
 def missing_extra(feature: str, extra: str) -> HooksteadError:
     return HooksteadError(
         f"{feature} needs the {extra} extra. In hookstead's checkout, run: pip install '.[{extra}]'"

@@ -1,7 +1,7 @@
 """What a model provider is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from attrs import field, frozen
@@ -58,12 +58,16 @@ class ModelRequest:
     """Call this with each piece of text as it arrives."""
 
 
+def _calls(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+    return tuple(calls)
+
+
 @frozen
 class ModelReply:
     """A model's whole reply. The host replaces call ids that are empty or already used."""
 
     text: str = field(default="", converter=checked_text)
-    tool_calls: tuple[ToolCall, ...] = field(default=(), converter=tuple)
+    tool_calls: tuple[ToolCall, ...] = field(default=(), converter=_calls)
     usage: Usage = field(default=Usage(), kw_only=True)
     provider_data: Mapping[str, Any] = field(default=EMPTY, kw_only=True, converter=freeze_object)
 

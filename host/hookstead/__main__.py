@@ -1,0 +1,3 @@
+from hookstead_launcher import main
+
+main()

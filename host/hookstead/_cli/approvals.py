@@ -1,0 +1,90 @@
+"""`hookstead approvals`."""
+
+from argparse import Namespace
+
+from .._runtime.host import Host
+from .._runtime.live import LiveThread
+from .._values.convert import wire
+from .._values.entries import CHILD_MARK, Resumed
+from .._values.errors import HooksteadError
+from .console import Commands, Console, add_command
+from .display import LiveDisplay, call_text, indented
+from .hosting import CommandHost, anywhere, approver, report, until_interrupted
+from .threads import open_store
+
+
+def add_commands(commands: Commands) -> None:
+    root = add_command(commands, "approvals", list_approvals)
+    actions = root.add_subparsers(metavar="ACTION")
+    for parser in (root, add_command(actions, "list", list_approvals)):
+        parser.add_argument("--json", action="store_true")
+    for function in (approve, deny):
+        parser = add_command(actions, function.__name__, function)
+        parser.add_argument("id")
+        parser.add_argument(
+            "--reason", default="", help="for the journal; a denial's goes to the model"
+        )
+        parser.add_argument("--model", help="finish the turn with this model")
+
+
+async def list_approvals(args: Namespace, console: Console) -> None:
+    """List, approve and deny the calls that wait for a person."""
+    async with open_store() as store:
+        approvals = await store.approvals()
+    if args.json:
+        console.json(wire.unstructure(approvals))
+        return
+    for approval in approvals:
+        askers = ", ".join(approval.plugins) or "confirmation"
+        console.print(f"{approval.id}  thread {approval.thread}", "bold")
+        console.print(
+            indented(f"  {call_text(approval.call.name, approval.call.args)}", ""), "cyan"
+        )
+        console.print(indented(f"  [{askers}] {approval.prompt}", ""))
+    if not approvals:
+        console.print("Nothing waits for approval.")
+
+
+async def approve(args: Namespace, console: Console) -> int:
+    """Let a call run, and go on with its turn."""
+    return await _answer(args, console, approved=True)
+
+
+async def deny(args: Namespace, console: Console) -> int:
+    """Refuse a call, and go on with its turn."""
+    return await _answer(args, console, approved=False)
+
+
+async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
+    async with CommandHost(approver=approver(console)) as host:
+        runtime, model = host._runtime, anywhere(args.model)
+        approval = await runtime.turns.approval(args.id)
+        root = await runtime.open(approval.thread.partition(CHILD_MARK)[0])
+        obstacle = _obstacle(host, root, model)
+
+        # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
+        runtime.driver.is_passive = True
+        async with root:
+            await runtime.turns.answer(args.id, approved, runtime.user, args.reason)
+            console.note(f"{'Approved' if approved else 'Denied'} {args.id}.")
+            if not root.state.is_own:
+                return 0
+            if obstacle:
+                root.append(Resumed())  # A daemon that is running takes this as its cue.
+                console.note(f"The turn goes on in the program that runs it, not here: {obstacle}")
+                return 0
+            runtime.driver.is_passive = False
+            with host.listen(LiveDisplay(console)):
+                result = await until_interrupted(host.resume(root.id, model=model))
+    # The answer was taken. That the turn now waits for another is no failure of this command.
+    return 1 if result is None or (report(console, result) and result.status != "waiting") else 0
+
+
+def _obstacle(host: Host, live: LiveThread, model: str | None) -> str | None:
+    request = live.state.last_request
+    try:
+        given = model or (request.model if request else None)
+        host._runtime.check_model(live.state.created.agent, live.plugins, given)
+    except HooksteadError as error:
+        return str(error)
+    return None

@@ -1,0 +1,5 @@
+from .console import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

@@ -1,0 +1,85 @@
+"""The host as a command uses it, and the person at the terminal as its approver."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from .._hooks import projects
+from .._hooks.config import default_home
+from .._hooks.loading import Loader
+from .._hooks.plugin_set import PluginSet
+from .._runtime.core import Approver
+from .._runtime.host import Host
+from .._runtime.logs import make_logger
+from .._values.calls import Approval
+from .._values.sessions import TurnResult
+from .console import Console
+from .display import call_text
+
+T = TypeVar("T")
+
+
+class CommandHost(Host):
+    """A command is short-lived, so it takes up no turns or effects but those it is asked to."""
+
+    async def __aenter__(self) -> Self:
+        await self._start()
+        return self
+
+
+def plugins_here() -> PluginSet:
+    home = default_home()
+    return Loader(home=home, log=make_logger(str)).load(projects.find_root(Path.cwd(), home))
+
+
+def anywhere(model: str | None) -> str | None:
+    """Return a model's name as another process, in another folder, can use it."""
+    if model and model.startswith("scripted:") and model != "scripted:":
+        return f"scripted:{Path(model.removeprefix('scripted:')).expanduser().absolute()}"
+    return model
+
+
+def approver(console: Console, *, yes: bool = False) -> Approver | None:
+    one_at_a_time = asyncio.Lock()
+
+    async def ask(approval: Approval) -> bool | None:
+        if yes and not approval.plugins:
+            return True
+        if not console.has_person:
+            return None
+        async with one_at_a_time:
+            console.note(f"\n{call_text(approval.call.name, approval.call.args)}", "cyan")
+            asker = f"[{', '.join(approval.plugins)}] " if approval.plugins else ""
+            console.note(asker + approval.prompt, "yellow")
+            line = await console.read_line("Approve? [y/N] ")
+        return None if line is None else line.strip().lower() in ("y", "yes")
+
+    return ask if yes or console.has_person else None
+
+
+async def until_interrupted(work: Coroutine[Any, Any, T]) -> T | None:
+    """Return the result, or `None` if Ctrl-C or SIGTERM cancelled the work."""
+    loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+    signals = (signal.SIGINT, signal.SIGTERM)
+    for number in signals:
+        loop.add_signal_handler(number, task.cancel)
+    try:
+        await asyncio.wait([task])
+    finally:
+        for number in signals:
+            loop.remove_signal_handler(number)
+    return None if task.cancelled() else task.result()
+
+
+def report(console: Console, result: TurnResult) -> int:
+    """Say how a turn ended, and what to do next. Return the exit status."""
+    if result.status == "completed":
+        return 0
+    console.note(
+        f"{result.status}: {result.text}", "yellow" if result.status == "waiting" else "red"
+    )
+    for approval in result.approvals:
+        console.note(f"  hookstead approvals approve {approval.id}   # or deny")
+    return 1

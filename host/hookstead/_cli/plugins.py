@@ -1,0 +1,164 @@
+"""`hookstead plugins`, `manifest` and `trust`."""
+
+import importlib.util
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from .._hooks import discovery, projects
+from .._hooks.config import Config, decode, default_home, own_layers, read_bytes, system_config
+from .._hooks.files import write_atomically
+from .._hooks.projects import Project
+from .._values.errors import InvalidError, NotFoundError, suggest
+from .console import Commands, Console, add_command
+from .hosting import plugins_here
+
+
+def add_commands(commands: Commands) -> None:
+    root = add_command(commands, "plugins", list_plugins)
+    actions = root.add_subparsers(metavar="ACTION")
+    for parser in (root, add_command(actions, "list", list_plugins)):
+        parser.add_argument("--json", action="store_true")
+    add_command(actions, "order", order).add_argument("--agent", default="default")
+    add_command(actions, "enable", enable).add_argument("name")
+    add_command(actions, "disable", disable).add_argument("name")
+    add_command(actions, "install", install).add_argument("package", help="a name, a path or a URL")
+
+    add_command(commands, "manifest", manifest).add_argument("agent", nargs="?", default="default")
+    parser = add_command(commands, "trust", trust)
+    parser.add_argument("folder", nargs="?", default=".", type=Path)
+    parser.add_argument("--revoke", action="store_true", help="stop trusting the project")
+
+
+def list_plugins(args: Namespace, console: Console) -> None:
+    """List, order, enable, disable and install plugins."""
+    loaded = plugins_here()
+    for notice in loaded.config.notices:
+        console.note(f"warning: {notice}", "yellow")
+    plugins = sorted(loaded.plugins, key=lambda plugin: plugin.name)
+    if args.json:
+        console.json([plugin.to_json() for plugin in plugins])
+        return
+
+    rows = []
+    for plugin in plugins:
+        offers = plugin.points + [name.removeprefix("register_") for name in plugin.registered]
+        shadow = " (shadow)" if plugin.policy.mode == "shadow" else ""
+        rows.append((plugin.name, plugin.version or "-", plugin.status + shadow, ", ".join(offers)))
+    console.table(("NAME", "VERSION", "STATUS", "OFFERS"), rows)
+    for plugin in plugins:
+        if plugin.error:
+            closed = (
+                " Tool calls are denied until it is mended or disabled." if plugin.hooks else ""
+            )
+            console.print(f"\n{plugin.name}: {plugin.error}{closed}", "red")
+
+
+def order(args: Namespace, console: Console) -> None:
+    """Show the order in which hooks run at each point, and why."""
+    loaded = plugins_here()
+    equipment = loaded.equipment(args.agent)
+    chains = loaded.chains(equipment)
+    for point, hooks in chains.items():
+        console.print(point, "bold")
+        for number, hook in enumerate(hooks, 1):
+            if hook.rank:
+                why = "tryfirst" if hook.rank < 0 else "trylast"
+            elif hook in equipment.hooks.get(point, ()):
+                why = "the agent's own, in the order of use"
+            else:
+                why = (
+                    "in the order of config" if hook.plugin in loaded.config.policies else "by name"
+                )
+            console.print(f"  {number}. {hook.plugin} ({why})")
+    if not chains:
+        console.print("No hook is active. Try `hookstead plugins enable guard`.")
+
+
+def enable(args: Namespace, console: Console) -> None:
+    """Switch a plugin on, in your config.toml."""
+    _switch(args.name, console, enabled=True)
+
+
+def disable(args: Namespace, console: Console) -> None:
+    """Switch a plugin off, in your config.toml."""
+    _switch(args.name, console, enabled=False)
+
+
+def _switch(name: str, console: Console, *, enabled: bool) -> None:
+    import tomlkit
+
+    home = default_home()
+    config, root = Config(own_layers(home)), projects.find_root(Path.cwd(), home)
+    if config.is_required(name):
+        raise InvalidError(
+            f"{system_config()} requires {name!r}. Only an administrator can change it."
+        )
+
+    # Nothing is imported here: the plugin to switch off may be one that hangs.
+    folders = [system_config().parent / "plugins", home / "plugins"]
+    folders += [root / projects.PLUGINS] if root else []
+    known = {*config.policies, *(candidate.name for candidate in discovery.installed())}
+    known |= {path.stem for folder in folders for path in projects.plugin_files(folder)}
+    if name not in known and (enabled or name not in {p.name for p in plugins_here().plugins}):
+        raise NotFoundError(f"There is no plugin {name!r}. {suggest(name, known)}")
+
+    path = home / "config.toml"
+    document = tomlkit.parse(decode(read_bytes(path), path))
+    tables = document.setdefault("plugins", tomlkit.table(is_super_table=True))
+    if name in tables:
+        tables[name]["enabled"] = enabled
+    else:
+        tables[name] = {"enabled": enabled}
+    write_atomically(path, tomlkit.dumps(document))
+    console.print(f"{'Enabled' if enabled else 'Disabled'} {name} in {path}.")
+
+    if root and (project := Project.read(root)).is_trusted(home):
+        table = project.layer().data.get("plugins", {}).get(name, {})
+        if table.get("enabled", enabled) != enabled:
+            console.note(
+                f"warning: {root / projects.CONFIG} says otherwise, and wins here.", "yellow"
+            )
+
+
+def install(args: Namespace, console: Console) -> None:
+    """Print the command that installs a package into hookstead's own environment."""
+    console.print(install_command(args.package))
+
+
+def install_command(*package: str) -> str:
+    prefix = Path(sys.prefix)
+    if (prefix / "pipx_metadata.json").exists():
+        command = ["pipx", "inject", prefix.name]
+    elif importlib.util.find_spec("pip"):
+        command = [sys.executable, "-m", "pip", "install"]
+    else:
+        command = ["uv", "pip", "install", "--python", sys.executable]
+    return shlex.join([*command, *package])
+
+
+def manifest(args: Namespace, console: Console) -> None:
+    """Print an agent's manifest."""
+    console.json(plugins_here().equipment(args.agent).manifest.to_json(), indent=2)
+
+
+def trust(args: Namespace, console: Console) -> None:
+    """Let a project's own config, plugins and hooks count, until one of them changes."""
+    home = default_home()
+    root = projects.find_root(args.folder.resolve(), home)
+    if root is None:
+        raise NotFoundError(
+            f"There is nothing to trust in {args.folder.resolve()} or above it. "
+            f"A project has {projects.CONFIG}, {projects.PLUGINS}/, or a client's hooks."
+        )
+    project = Project.read(root)
+    if args.revoke:
+        project.record(home).unlink(missing_ok=True)
+        console.print(f"{root} is no longer trusted.")
+        return
+    Config([*own_layers(home), project.layer()])  # Refuse what could not be used.
+    project.trust(home)
+    console.print(f"Trusted {root}, with these files as they are now:")
+    for path in project.files:
+        console.print(f"  {path.relative_to(root)}")

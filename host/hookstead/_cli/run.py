@@ -1,0 +1,149 @@
+"""`hookstead run` and `hookstead chat`."""
+
+import argparse
+import sys
+import time
+from argparse import Namespace
+from typing import Any
+
+from .. import events
+from .._runtime.functions import call_registered
+from .._runtime.host import Host
+from .._runtime.ports import new_id
+from .._values.announcements import event_to_json
+from .._values.entries import Emitted
+from .._values.errors import HooksteadError, InvalidError
+from .._values.events import Event
+from .._values.sessions import TurnResult
+from .console import Commands, Console, add_command
+from .display import LiveDisplay
+from .hosting import CommandHost, anywhere, approver, report, until_interrupted
+
+
+def add_commands(commands: Commands) -> None:
+    parser = _with_turn_options(add_command(commands, "run", run))
+    parser.add_argument("--json", action="store_true", help="print one event a line")
+    parser.add_argument("prompt", help="what to ask; - reads it from stdin")
+    _with_turn_options(add_command(commands, "chat", chat))
+
+
+def _with_turn_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--model", help="provider:name, such as openai:NAME or scripted:FILE")
+    parser.add_argument("--agent", help="by default the thread's own, or `default`")
+    parser.add_argument("--thread", metavar="ID", help="create or continue this thread")
+    parser.add_argument(
+        "--yes", action="store_true", help="skip tools' confirmations, but never a plugin's Ask"
+    )
+    return parser
+
+
+async def _agent(host: Host, args: Namespace) -> str:
+    known = await host._runtime.store.thread(args.thread) if args.thread else None
+    return str(args.agent or (known.agent if known else "default"))
+
+
+async def _turn(host: Host, args: Namespace, thread: str, prompt: str) -> TurnResult:
+    agent, model = await _agent(host, args), anywhere(args.model)
+    turn = host.run(agent, prompt, thread=thread, model=model, confirm=not args.yes)
+    interrupted = TurnResult(thread=thread, status="stopped", text="The turn was cancelled.")
+    return await until_interrupted(turn) or interrupted
+
+
+class _JsonLines:
+    """Holds back a turn's end, so that it is the last line whatever observers send after it."""
+
+    def __init__(self, console: Console, thread: str) -> None:
+        self._console, self._thread = console, thread
+        self._held: dict[str, Any] = {}
+
+    def __call__(self, event: Event) -> None:
+        is_own = event.thread == self._thread
+        if self._held and is_own and event.type in (events.SESSION_STATUS, events.TURN_ENDED):
+            self._console.json(self._held)
+            self._held = {}
+        if is_own and event.type == events.TURN_ENDED:
+            self._held = event_to_json(event)
+        else:
+            self._console.json(event_to_json(event))
+
+    def end(self, result: TurnResult) -> None:
+        last = {"type": events.TURN_ENDED, "thread": result.thread, "timestamp": time.time()}
+        if self._held.get("status") == result.status:
+            self._console.json(self._held)
+        else:
+            self._console.json(last | {"status": result.status, "text": result.text})
+
+
+async def run(args: Namespace, console: Console) -> int:
+    """Run one turn in this folder.
+
+    The exit status is 0 only if the turn completed.
+    """
+    thread = new_id() if args.thread is None else args.thread
+    lines = _JsonLines(console, thread) if args.json else None
+    try:
+        prompt = (
+            sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+            if args.prompt == "-"
+            else args.prompt
+        )
+        if not prompt.strip():
+            raise InvalidError("The prompt is empty. Say what the agent should do.")
+        async with CommandHost(approver=approver(console, yes=args.yes)) as host:
+            with host.listen(lines or LiveDisplay(console)):
+                result = await _turn(host, args, thread, prompt)
+    except HooksteadError as error:
+        if lines:
+            lines.end(TurnResult(thread=thread, status="failed", text=str(error)))
+        raise
+
+    status = report(console, result)
+    if lines:
+        lines.end(result)
+    else:
+        console.note(f"hookstead threads show {thread}", "dim")
+    return status
+
+
+async def chat(args: Namespace, console: Console) -> None:
+    """Talk with an agent in this folder.
+
+    Ctrl-C stops a turn, and Ctrl-D leaves. /help lists the commands.
+    """
+    args.thread = thread = args.thread or new_id()
+    async with CommandHost(approver=approver(console, yes=args.yes)) as host:
+        runtime, agent = host._runtime, await _agent(host, args)
+        runtime.check_model(agent, await runtime.scopes.plugins("."), anywhere(args.model))
+        console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
+        with host.listen(LiveDisplay(console)):
+            while (line := await until_interrupted(console.read_line("\n> "))) not in (
+                None,
+                "/exit",
+            ):
+                try:
+                    if line and line.startswith("/") and "/" not in line.split()[0][1:]:
+                        await until_interrupted(_command(host, agent, thread, line, console))
+                    elif line and line.strip():
+                        report(console, await _turn(host, args, thread, line))
+                except HooksteadError as error:
+                    console.error(str(error))
+
+
+async def _command(host: Host, agent: str, thread: str, line: str, console: Console) -> None:
+    name, _, arguments = line[1:].partition(" ")
+    state = await host.create_thread(agent, id=thread)
+    live = await host._runtime.open(thread)
+    commands = live.plugins.commands
+    if name == "compact":
+        await state.compact()
+    elif name in commands:
+        parameters = commands[name][0]._manifest.parameters.get("properties", {})
+        given = dict(zip(parameters, [arguments], strict=False))
+        console.print((await call_registered(live, commands[name], given)).text)
+    else:
+        console.print("/compact  Summarise the history.\n/exit  Leave.")
+        for known, (tool, _) in commands.items():
+            console.print(f"/{known}  {tool._manifest.description}")
+        return
+    async with live:
+        live.append(Emitted(str(events.COMMAND_EXECUTED), {"name": name, "arguments": arguments}))

@@ -1,0 +1,24 @@
+"""Calling a plugin's endpoint or command on a thread."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._hooks.plugins import Plugin
+from .._hooks.tools import Tool
+from .._values.calls import ToolCall, ToolResult
+from .executors import run_function
+from .live import LiveThread
+from .ports import Action, new_id
+
+
+async def call_registered(
+    live: LiveThread, registered: tuple[Tool, Plugin], args: Mapping[str, Any]
+) -> ToolResult:
+    """Return once the function's writes are on disk."""
+    tool, plugin = registered
+    action = Action(live, live.session, None)
+    result = await run_function(tool, plugin, ToolCall(new_id(), tool.name, args), action)
+    action.commit()
+    await live.submitted()
+    await live.flush()
+    return result

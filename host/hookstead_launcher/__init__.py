@@ -1,0 +1,115 @@
+"""The `hookstead` command's first step, and the whole of `hookstead hook`.
+
+A client runs a hook command for every tool call, so this path imports nothing that the interpreter
+has not loaded already, bar `_socket`. That is why it stands outside the `hookstead` package.
+"""
+
+import _socket
+import posix
+import sys
+
+VERSION = "0.1.0"
+CLIENTS = ("claude-code", "codex", "opencode")
+SOCKET = "hook.sock"
+MAX_PAYLOAD = 32_000_000
+
+CLIENT_TIMEOUT = 600
+"""The seconds that `hookstead install` asks a client to wait. The daemon answers well before."""
+
+_SILENCE = 10.0
+"""A daemon at work sends a dot each second, so this long a silence means that it hangs."""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and len(arguments) > 1 and arguments[1] in CLIENTS:
+        given = arguments[3] if len(arguments) > 3 and arguments[2] == "--home" else None
+        hook(arguments[1], given or default_home())
+        return
+    from hookstead._cli import main as run_command
+
+    sys.exit(run_command(arguments))
+
+
+def default_home() -> str:
+    if (home := posix.environ.get(b"HOOKSTEAD_HOME", b"")).startswith(b"/"):
+        return home.decode(errors="surrogateescape")
+    user, data = posix.environ.get(b"HOME"), posix.environ.get(b"XDG_DATA_HOME", b"")
+    if home or not user:
+        from pathlib import Path
+
+        if home:
+            return str(Path(home.decode(errors="surrogateescape")).expanduser().absolute())
+        user = bytes(Path.home())
+    if not data.startswith(b"/"):
+        data = user + (
+            b"/Library/Application Support" if sys.platform == "darwin" else b"/.local/share"
+        )
+    return data.decode(errors="surrogateescape") + "/hookstead"
+
+
+def hook(client: str, home: str) -> None:
+    """Answer the payload on stdin. Whatever goes wrong, answer in the dialect, and exit 0."""
+    payload = b""
+    try:
+        while len(payload) <= MAX_PAYLOAD and (chunk := sys.stdin.buffer.read(MAX_PAYLOAD + 1)):
+            payload += chunk
+        if len(payload) > MAX_PAYLOAD:
+            raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
+        answer = exchange(client, home, payload)
+    except Exception as error:
+        from .fallback import answer_without_decision, explain
+
+        answer = answer_without_decision(client, payload, explain(error)).encode()
+    sys.stdout.buffer.write(answer)
+    sys.stdout.buffer.flush()
+
+
+def exchange(client: str, home: str, payload: bytes) -> bytes:
+    environ = b"\0".join([name + b"=" + value for name, value in posix.environ.items()])
+    head = f"hookstead {VERSION} {client} {len(environ)} {len(payload)}\n".encode()
+    for _ in range(3):
+        try:
+            connection = connect(home)
+        except (FileNotFoundError, ConnectionRefusedError):
+            from .starting import start_daemon
+
+            connection = start_daemon(home)
+        try:
+            connection.sendall(head + environ + payload)
+            reply = b""
+            while chunk := connection.recv(1 << 20):
+                reply += chunk
+        except ConnectionError:
+            reply = b""
+        finally:
+            connection.close()
+
+        status, _, body = reply.lstrip(b".").partition(b"\n")
+        if status == b"answer %d" % len(body):
+            return body
+        if status.startswith(b"refused"):
+            raise ValueError(body.decode(errors="replace"))
+        # The daemon is handing over, or has died. Hooks may run twice, so ask again.
+    raise ConnectionError("the daemon keeps closing the connection")
+
+
+def connect(home: str) -> _socket.socket:
+    connection = _socket.socket(_socket.AF_UNIX)
+    connection.settimeout(_SILENCE)
+    try:
+        path = f"{home}/run/{SOCKET}"
+        if len(path.encode(errors="surrogateescape")) < 100:
+            connection.connect(path)
+        else:  # Too long for a socket's address.
+            here = posix.open(".", posix.O_RDONLY)
+            try:
+                posix.chdir(f"{home}/run")
+                connection.connect(SOCKET)
+            finally:
+                posix.fchdir(here)
+                posix.close(here)
+    except OSError:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,52 @@
+"""Reading and replacing the text of a client's tool result, whatever its shape."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+# Claude Code drops a replacement that does not keep its tool's shape, so these strings must stay.
+_STRUCTURE = frozenset(
+    {"type", "mode", "status", "cellType", "cell_type", "edit_mode", "cell_id", "language"}
+    | {"filePath", "notebook_path", "agentId", "agentType", "url", "codeText", "usage"}
+    | {"base64", "data", "image_url", "detail", "mimeType", "media_type", "prompt"}
+)
+_MAIN = ("stdout", "content", "text", "result", "output")
+_RAW_COPY = ("persistedOutputPath", "persistedOutputSize")
+
+_Place = tuple[Any, str | int]
+
+
+def _texts(holder: Any) -> Iterator[_Place]:
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if key in _RAW_COPY or (key in _STRUCTURE and (key != "data" or isinstance(value, str))):
+            continue
+        if isinstance(value, str):
+            yield holder, key
+        elif isinstance(value, dict | list):
+            yield from _texts(value)
+
+
+def text_of(result: Any) -> str:
+    return "\n".join(filter(None, (holder[key] for holder, key in _texts([result]))))
+
+
+def with_text(result: Any, text: str) -> Any:
+    """Return a result of the same shape whose only text is `text`, or `None` if it has no text."""
+    root = [copy.deepcopy(result)]
+    places = list(_texts(root))
+    if not places:
+        return None
+    for holder, key in places:
+        holder[key] = ""
+    holder, key = next((place for place in places if place[1] in _MAIN), places[0])
+    holder[key] = text or "(empty)"
+
+    for holder in {id(h): h for h, _ in places if isinstance(h, list) and h is not root}.values():
+        holder[:] = [item for item in holder if item != ""]
+    for blocks in (root[0], root[0].get("content") if isinstance(root[0], dict) else None):
+        if isinstance(blocks, list):  # Providers refuse an empty text block.
+            blocks[:] = [b for b in blocks if not (isinstance(b, dict) and b.get("text") == "")]
+    if isinstance(root[0], dict):
+        for key in _RAW_COPY:
+            root[0].pop(key, None)
+    return root[0]
