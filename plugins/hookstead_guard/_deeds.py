@@ -4,7 +4,7 @@ import enum
 import re
 from collections.abc import Sequence
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 # Text that cannot be known before the command runs is one private-use character, which says where
 # it would come from. It then travels through variables, pipes and files like any other text.
@@ -67,7 +67,7 @@ class Arguments:
         return [value for name in names.split() for value in self.options.get(name, ()) if value]
 
 
-@frozen(cache_hash=True)
+@frozen
 class Command:
     """One program with its arguments, expanded as far as they can be known."""
 
@@ -91,7 +91,7 @@ class Command:
 
     def running(self, *argv: str) -> "Command":
         """Return another command in the same place."""
-        return evolve(self, argv=argv)
+        return Command(argv, self.cwd, self.stdin, self.mounts)
 
     def parse(self, valued: str = "", *, leading: bool = False) -> Arguments:
         return parse(self.args, valued, leading=leading)
@@ -104,7 +104,7 @@ Deed = Command | Access | Sign
 class Origin:
     """Where a deed comes from: the text to show for it, and the command that does it."""
 
-    text: str = field(eq=False)
+    text: str
     command: Command | None = None
 
 

@@ -20,6 +20,8 @@ _REHEARSALS = frozenset(
 )
 _CHANGES = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
+_FOR_FILES = tuple(rule for rule in RULES if rule.files)
+_pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
 
 
 def judge(call: ToolCall, scene: Scene, settings: Settings) -> Deny | Ask | None:
@@ -54,7 +56,7 @@ def _deeds(call: ToolCall, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
     for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
         path = scene.resolve(name.replace("\0", ""), scene.cwd)
         for verb in _verbs(call):
-            yield Access(verb, path, recursive=False), Origin(f"{call.name} {name}")
+            yield Access(verb, path), Origin(f"{call.name} {name}")
 
 
 def _verbs(call: ToolCall) -> tuple[Verb, ...]:
@@ -69,9 +71,6 @@ def _built_in(deed: Deed) -> tuple[Rule, ...]:
     if isinstance(deed, Command):
         return _for_program(deed.program) if _REHEARSALS.isdisjoint(deed.args) else ()
     return _FOR_FILES if isinstance(deed, Access) else RULES
-
-
-_FOR_FILES = tuple(rule for rule in RULES if rule.files)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -110,9 +109,6 @@ def _lifts(exception: Exemption, rule: Rule, deed: Deed, origin: Origin, scene: 
     if exception.path:
         return isinstance(deed, Access) and _is_in(exception.path, scene.real(deed.path), scene)
     return True
-
-
-_pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
 
 
 def _is_in(glob: str, path: str, scene: Scene) -> bool:

@@ -1,14 +1,17 @@
 """The notation for commands, which the built-in rules and the user's own share."""
 
+import re
 import shlex
 from fnmatch import fnmatchcase
 
-from attrs import frozen
+from attrs import field, frozen
 
 from hookstead import InvalidError
 
 from ._deeds import Command
+from ._places import is_glob
 
+_CLUSTER = re.compile("-[A-Za-z][A-Za-z0-9]*")
 _GAP = ("...",)
 _Choices = tuple[str, ...]
 
@@ -26,6 +29,13 @@ class Pattern:
     operands: tuple[_Choices, ...]
     options: tuple[_Choices, ...]
     absent: tuple[_Choices, ...]
+    keywords: frozenset[str] = field(init=False)
+    """Plain words, one of which must be there. They rule out most commands at once."""
+
+    @keywords.default
+    def _keywords(self) -> frozenset[str]:
+        plain = (c for c in self.operands if c != _GAP and not any(map(is_glob, c)))
+        return frozenset(next(plain, ()))
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
@@ -48,6 +58,7 @@ class Pattern:
         """With `exact`, the command must have no operands beyond the pattern's."""
         return (
             command.program in self.programs
+            and (not self.keywords or not self.keywords.isdisjoint(command.args))
             and self._has_operands(command.args, exact=exact)
             and all(_present(choices, command.args) for choices in self.options)
             and not any(_present(choices, command.args) for choices in self.absent)
@@ -82,6 +93,6 @@ def _present(choices: _Choices, args: tuple[str, ...]) -> bool:
     return any(
         _fits(arg, choices)
         or _fits(arg.partition("=")[0], choices)
-        or (arg.startswith("-") and arg[1:].isalnum() and not letters.isdisjoint(arg))
+        or (_CLUSTER.fullmatch(arg) and not letters.isdisjoint(arg))
         for arg in args
     )

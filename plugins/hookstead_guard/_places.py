@@ -1,6 +1,7 @@
 """Where a path lies: in the project, in a temporary folder, or somewhere that matters more."""
 
 import enum
+import functools
 import os.path
 import posixpath
 import re
@@ -15,6 +16,8 @@ _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
 _GLOB = re.compile(r"[*?[]")
 _EVERYTHING = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
 _HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
+_MEMBER = "/"
+_Tree = dict[str, "_Tree"]
 
 
 class Zone(enum.Enum):
@@ -40,6 +43,8 @@ class Places:
         self.project = project or self._repository() or self.cwd
         self.hookstead = str(hookstead)
         self._real: dict[str, str] = {"/": "/"}
+        self._absent: set[str] = set()
+        self.zone = functools.cache(self._zone)
 
         self._vital = [self.real(path) for path in (self.home, self.project, self.cwd)]
         home, root, _ = self._vital
@@ -83,18 +88,21 @@ class Places:
 
     def real(self, path: str) -> str:
         """Return the path with its symbolic links followed."""
-        if not path.startswith("/"):
-            return path
-        if path not in self._real:
-            parts = path.split("/")
-            found = 1
-            while found < len(parts) and exists("/".join(parts[: found + 1])):
-                found += 1
-            start = os.path.realpath("/".join(parts[:found]) or "/")
-            self._real[path] = posixpath.join(start, *parts[found:])
-        return self._real[path]
+        unknown = []
+        while path not in self._real and path.startswith("/"):
+            unknown.append(path)
+            path = path.rpartition("/")[0] or "/"
+        real = self._real.get(path, path)
+        for below in reversed(unknown):
+            folder, real = real, f"{real.rstrip('/')}/{below.rpartition('/')[2]}"
+            if folder in self._absent or not exists(real):
+                self._absent.add(real)
+            else:
+                real = os.path.realpath(real)
+            self._real[below] = real
+        return real
 
-    def zone(self, path: str) -> Zone:
+    def _zone(self, path: str) -> Zone:
         """Say what removing `path` would take. A link stands for itself, not for its target."""
         if not path.startswith("/"):
             return Zone.UNKNOWN
@@ -115,21 +123,33 @@ class PathSet:
     """Files and folders, each under the name that it is given and under its real one."""
 
     def __init__(self, paths: Iterable[str], places: Places) -> None:
-        self._paths = {name for path in paths for name in (path, places.real(path))}
-        self._prefixes = tuple(f"{path}/" for path in self._paths)
+        self._tree: _Tree = {}
+        for path in (form for given in paths for form in (given, places.real(given))):
+            folder = self._tree
+            for name in path.split("/"):
+                folder = folder.setdefault(name, {})
+            folder[_MEMBER] = {}
 
     def holds(self, path: str) -> bool:
         """Whether `path` is one of them or lies in one. A glob counts if it could."""
-        if f"{path}/".startswith(self._prefixes):
-            return True
-        parts = path.split("/")
-        return is_glob(path) and any(
-            len(parts) > own.count("/") and _agree(parts, own.split("/")) for own in self._paths
-        )
+        return any(_MEMBER in folder for level in self._descend(path) for folder in level)
 
     def is_under(self, path: str) -> bool:
         """Whether one of them lies in `path`."""
-        return any(covers(path, own) for own in self._paths)
+        return bool(self._descend(path.rstrip("/"))[-1])
+
+    def _descend(self, path: str) -> list[list[_Tree]]:
+        """Return, for each part of `path` in turn, the branches that it reaches."""
+        levels = [[self._tree]]
+        for part in path.split("/"):
+            if is_glob(part):
+                reached = [f[name] for f in levels[-1] for name in f if matches(part, name)]
+            else:
+                reached = [folder[part] for folder in levels[-1] if part in folder]
+            levels.append(reached)
+            if not reached:
+                break
+        return levels
 
 
 def exists(path: str) -> bool:
@@ -149,7 +169,7 @@ def covers(glob: str, path: str) -> bool:
     if within(path, glob):
         return True
     deep_enough = glob.count("/") <= path.count("/")
-    return deep_enough and is_glob(glob) and _agree(glob.split("/"), path.split("/"))
+    return deep_enough and is_glob(glob) and all(map(matches, glob.split("/"), path.split("/")))
 
 
 def matches(glob: str, name: str) -> bool:
@@ -160,10 +180,6 @@ def matches(glob: str, name: str) -> bool:
     start = _GLOB.split(glob, maxsplit=1)[0]
     hidden = name.startswith(".") and not start
     return name.startswith(start) and not hidden and fnmatchcase(name, glob)
-
-
-def _agree(globs: list[str], parts: list[str]) -> bool:
-    return all(map(matches, globs, parts))
 
 
 def _is_history(path: str) -> bool:

@@ -2,23 +2,27 @@
 
 import re
 
-from .._deeds import Command
+from .._deeds import UNKNOWN, Command
 from .._places import Zone
 from .rule import Rule
 from .scene import Scene
 
 _SQL_TEXT = re.compile(r"'[^']*+'|--\s[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
 _SQL_DROP = re.compile(
-    r"\bdrop\s+(?:database|schema|table|keyspace|user|role|owned|column|tablespace)\b"
+    r"(?:\b|^-[ce])drop\s+(?:database|schema|table|keyspace|user|role|owned|column|tablespace)\b"
     r"|(?:^|[=\n]|^-[ce])[ \t]{0,40}truncate\s+[\w\"`]",
     re.IGNORECASE,
 )
-_SQL_CHANGE = re.compile(r"\bdelete\s+from\b|\bupdate\s+\S{1,200}\s+set\b", re.IGNORECASE)
+_SQL_CHANGE = re.compile(
+    r"(?:\b|^-[ce])(?:delete\s+from|update\s+\S{1,200}\s+set)\b", re.IGNORECASE
+)
 _SQL_NARROWED = re.compile(
     r"\bwhere\b(?!\s+(?:1\s*=\s*1|true|1)\s*$)|^\s*explain\b(?!\s+analy)", re.IGNORECASE
 )
 _OTHER_DROP = re.compile(
-    r"^\s?flush(?:all|db)\b|dropDatabase|\.drop\(\)|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)",
+    r"^\s?flush(?:all|db)\b|dropDatabase|\.drop\(\)|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)"
+    r"|\.objects\.all\(\)\.delete\(|\b[A-Z]\w{0,80}\.(?:delete|destroy)_all|\(n\) detach delete"
+    rf"|^(?:del|unlink) {UNKNOWN}$",
     re.IGNORECASE | re.MULTILINE,
 )
 _SQL_CLIENTS = (
@@ -41,7 +45,7 @@ def _destroys_rows(command: Command, scene: Scene) -> bool:
 
 
 def _destroys_keys(command: Command, scene: Scene) -> bool:
-    return any(map(_OTHER_DROP.search, (*command.args, command.stdin)))
+    return any(map(_OTHER_DROP.search, (*command.args, " ".join(command.args[-2:]), command.stdin)))
 
 
 RULES = (
@@ -58,7 +62,7 @@ RULES = (
         "ask",
         "It empties a database or a collection.",
         "Delete only the keys or documents that this task made.",
-        commands=["redis-cli|valkey-cli|keydb-cli|mongo|mongosh"],
+        commands=["redis-cli|valkey-cli|keydb-cli|mongo|mongosh|cypher-shell|manage.py|rails"],
         where=_destroys_keys,
     ),
     Rule(
@@ -87,7 +91,9 @@ RULES = (
             "sqlx|diesel|dotnet ... database drop|reset",
             "etcdctl del --prefix",
             "kafka-topics|kafka-topics.sh --delete",
-            "curl -XDELETE|DELETE ... *:9200/* !*/_doc/*",
+            "influx bucket delete",
+            "npm|pnpm|yarn|bun|make|just|task ... db[:_-]drop|db[:_-]reset|drop[_-]db|reset[_-]db",
+            "curl -XDELETE ... *:9200/* !*/_doc/*",
             "curl ... DELETE ... *:9200/* !*/_doc/*",
         ],
     ),

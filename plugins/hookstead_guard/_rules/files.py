@@ -25,16 +25,12 @@ def _deletes_tree(zone: Zone) -> Callable[[Access, Scene], bool]:
 
 
 def _deletes_unknown(access: Access, scene: Scene) -> bool:
-    many = access.recursive or is_glob(access.path)
-    unknown = access.verb is Verb.DELETE and scene.zone(access.path) is Zone.UNKNOWN
-    return unknown and many and not access.path.endswith(_REBUILT)
-
-
-def _deletes_unknown_list(command: Command, scene: Scene) -> bool:
-    return any(
-        scene.zone(scene.resolve(item, command.cwd)) is Zone.UNKNOWN
-        for item in command.stdin.split()[:1]
-    )
+    path = access.path
+    if access.verb is not Verb.DELETE or scene.zone(path) is not Zone.UNKNOWN:
+        return False
+    # One file of a known name, or a cache, is little to lose wherever it is.
+    one_named_file = "/" in path and not access.recursive and not is_glob(path)
+    return not one_named_file and not path.endswith(_REBUILT)
 
 
 def _harms_history(access: Access, scene: Scene) -> bool:
@@ -56,6 +52,8 @@ def _deletes_file(access: Access, scene: Scene) -> bool:
 def _moves_away(command: Command, scene: Scene) -> bool:
     *sources, target = [scene.resolve(w, command.cwd) for w in command.parse().operands] or [""]
     zones = {scene.zone(source) for source in sources if _is_elsewhere(source, scene)}
+    if target == "/dev/null":
+        return True
     # Bringing a download into the project is ordinary.
     fetches = within(target, scene.project) and not any(map(_SYSTEM.match, sources))
     sorts_project = fetches and all(is_glob(s) and within(s, scene.project) for s in sources)
@@ -69,29 +67,28 @@ def _overwrites(access: Access, scene: Scene) -> bool:
     if scene.zone(scene.real(path)) not in (Zone.OUTSIDE, Zone.VITAL):
         return False
     if not within(path, scene.home):
-        return _SYSTEM.match(path) is not None
+        return path == "/" or _SYSTEM.match(path) is not None
     name = path[len(scene.home) + 1 :]
     replaces = access.verb is Verb.WRITE and _START_UP.fullmatch(name) is not None
     return replaces or name.startswith(".ssh/authorized_keys")
 
 
 def _changes_permissions(access: Access, scene: Scene) -> bool:
-    if access.verb is not Verb.CHMOD or (
-        within(access.path, scene.project) and scene.project not in ("/", scene.home)
-    ):
+    in_project = within(access.path, scene.project) and not within(scene.home, scene.project)
+    if access.verb is not Verb.CHMOD or in_project:
         return False
     zone = scene.zone(access.path)
     if access.recursive:
-        return zone is not Zone.TEMPORARY
+        return zone not in (Zone.TEMPORARY, Zone.PROJECT)
     return zone is Zone.VITAL or (zone is Zone.OUTSIDE and _SYSTEM.match(access.path) is not None)
 
 
 def _opens_or_locks_all(command: Command, scene: Scene) -> bool:
     own = command.parse()
     paths = [scene.resolve(word, command.cwd) for word in own.operands[1:]]
-    if own.has("-R --recursive") and any(scene.zone(path) is Zone.VITAL for path in paths):
+    if own.has("-R --recursive") and {Zone.VITAL, Zone.HISTORY} & set(map(scene.zone, paths)):
         return True
-    return any(map(scene.credentials.holds, paths))
+    return any(scene.credentials.holds(path) and scene.is_secret(path) for path in paths)
 
 
 def _shreds_work(command: Command, scene: Scene) -> bool:
@@ -127,8 +124,6 @@ RULES = (
         "What it deletes cannot be worked out before it runs.",
         "List the targets first, then delete them by their literal paths.",
         files=_deletes_unknown,
-        commands=["xargs|parallel ... rm|unlink|shred"],
-        where=_deletes_unknown_list,
     ),
     Rule(
         "delete-files",
@@ -166,7 +161,7 @@ RULES = (
         "It changes modes or owners across a whole tree, or of system files or keys.",
         "Change only the files in the project that need it.",
         files=_changes_permissions,
-        commands=["chmod *777|666|0666|000|0000|0|a+rw*|a-rw*|ugo+rw*|o+*|a+r"],
+        commands=["chmod *777|*666|*644|000|0000|0|a+rw*|a-rw*|ugo+rw*|o+*|a+r"],
         where=_opens_or_locks_all,
     ),
 )

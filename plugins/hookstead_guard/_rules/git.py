@@ -2,7 +2,7 @@
 
 import re
 
-from .._deeds import Command
+from .._deeds import UNKNOWN, Command
 from .._places import exists, is_glob
 from .rule import Rule
 from .scene import Scene
@@ -12,9 +12,12 @@ _PATH_LIKE = re.compile(
     r"^(?:\.|:/|/)|/$|(?:^|/)(?:Makefile|Dockerfile)$|\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|[ch](?:pp)?"
     r"|cs|php|swift|sh|sql|md|rst|txt|json|ya?ml|toml|ini|cfg|xml|html|s?css|vue|lock)$"
 )
+_BRANCH_LIKE = re.compile("(?:origin|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
 
 
 def _names_files(command: Command, scene: Scene) -> bool:
+    if command.args[0] == "apply":
+        return UNKNOWN in command.stdin
     if command.args[0] != "checkout":
         return True
     own = command.parse("-b -B --orphan --conflict")
@@ -26,6 +29,7 @@ def _names_files(command: Command, scene: Scene) -> bool:
         or any(
             _PATH_LIKE.search(word) or is_glob(word) or exists(scene.resolve(word, command.cwd))
             for word in targets
+            if not _BRANCH_LIKE.match(word)
         )
     )
 
@@ -48,9 +52,9 @@ RULES = (
             "git restore !-S|--staged|--ours|--theirs|-p|--patch",
             "git restore -W|--worktree",
             "git switch -f|--force|--discard-changes",
+            "git apply -R|--reverse !--check|--cached",
             "git checkout-index -f|--force",
-            "git rm -f|--force !--cached|-n",
-            "git worktree remove -f|--force",
+            "git worktree remove -f|--force !/tmp/*",
             "git submodule deinit -f|--force",
         ],
         where=_names_files,
@@ -60,7 +64,7 @@ RULES = (
         "deny",
         "It deletes untracked files, which git cannot bring back.",
         "List them with `git clean -n`, then remove those that you made, by name.",
-        commands=["git clean !-n|-i|--interactive"],
+        commands=["git clean -f|--force|-d|-x|-X !-n|-i|--interactive"],
     ),
     Rule(
         "git-force-push",

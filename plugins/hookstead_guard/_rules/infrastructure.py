@@ -1,10 +1,12 @@
 """Destroying what runs or is kept elsewhere."""
 
+from .._deeds import UNKNOWN
 from .rule import Rule
 
 _TERRAFORM = "terraform|tofu|terragrunt"
 _DOCKER = "docker|podman|nerdctl"
 _KUBECTL = "kubectl|oc|k"
+_NOT_LOCAL = f"!*localhost*|*127.0.0.1*|*0.0.0.0*|:[0-9]*|{UNKNOWN}/*"
 
 RULES = (
     Rule(
@@ -43,6 +45,7 @@ RULES = (
             f"{_KUBECTL} delete !po|pod|pods|pod/*|job|job/*",
             f"{_KUBECTL} delete --all|-A|--all-namespaces",
             f"{_KUBECTL} drain",
+            f"{_KUBECTL} scale --replicas=0",
             f"{_KUBECTL} replace --force",
             "helm uninstall|delete|del|un",
             "kubeadm reset",
@@ -72,8 +75,10 @@ RULES = (
             "vault secrets disable",
             "vault kv destroy",
             "gh|glab repo|release|secret delete",
-            "gh api DELETE",
+            "gh api ... DELETE",
             "gh api -XDELETE|--method=DELETE",
+            f"curl|http|xh ... DELETE {_NOT_LOCAL}",
+            f"curl -XDELETE|--request=DELETE {_NOT_LOCAL}",
             "npm|pnpm|yarn unpublish",
             "cargo|gem yank",
             "vagrant destroy",
@@ -92,6 +97,8 @@ RULES = (
             f"{_DOCKER} compose down -v|--volumes",
             "docker-compose|podman-compose down -v|--volumes",
             f"{_DOCKER} stack rm",
+            f"{_DOCKER} rm|rmi [*]",
+            f"{_DOCKER} container|image rm [*]",
         ],
     ),
 )

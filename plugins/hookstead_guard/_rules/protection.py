@@ -41,7 +41,7 @@ RULES = (
             f"{_HOOKSTEAD} trust|uninstall|stop|tokens|dashboard",
             "pip|pipx|uv|poetry|pdm|conda|mamba|brew ... uninstall|remove ... "
             "[Hh]ookstead|hookstead[=<>[]*|tree[-_]sitter|tree[-_]sitter[-_]bash",
-            "pkill|killall ... *hookstead*",
+            "kill|pkill|killall ... *hookstead*",
             "systemctl|launchctl stop|disable|mask|kill|unload|bootout ... *hookstead*",
         ],
     ),

@@ -12,7 +12,8 @@ _SECRET_NAME = re.compile(
     | .+\.(?:pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate) | ssh_host_\w+_key
     | [._]netrc | \.(?:pgpass|pypirc|git-credentials|htpasswd|vault-token|secrets?)
     | \.?credentials\.(?:json|ya?ml) | secrets?\.(?:json|ya?ml|toml|tfvars)
-    | (?:service[-_]?account|client_secret).*\.json""",
+    | (?:.*service[-_]?account|client_secret|.*firebase-adminsdk).*\.json
+    | (?:gcp|sa|google|aws)[-_](?:key|credentials)\.json""",
     re.VERBOSE,
 )
 _PUBLIC_NAME = re.compile(
@@ -33,7 +34,7 @@ _SECRETS_IN_HOME = names("""
 """)
 _SECRETS_ANYWHERE = re.compile(
     r"/\.ssh/.|/\.aws/credentials$|^/proc/[^/]+/environ$|^/etc/(?:g?shadow-?|master\.passwd)$"
-    r"|^/etc/ssl/private|^(?:/var)?/run/secrets/"
+    r"|^/etc/ssl/private|^(?:/var)?/run/secrets/|/\.?secrets/[\w-]+(?:\.txt)?$"
 )
 
 _OWN = names("config.toml plugins trust token run bin deciding") | {
@@ -64,13 +65,14 @@ class Scene(Places):
             or _SECRETS_ANYWHERE.search(path)
             or any(matches(name, env_file) for env_file in _ENV_FILES)
             or self.credentials.holds(path)
+            or path.removeprefix(self.home) in ("/.aws", "/.kube", "/.docker")
         )
 
     def is_protected(self, access: Access) -> bool:
         """Whether the access could change what the hooks decide, or whether they run."""
         if access.verb is Verb.READ:
             return False
-        takes_all = access.recursive and access.verb in (Verb.DELETE, Verb.MOVE)
+        takes_all = access.recursive and access.verb is not Verb.CHMOD
         for path in {access.path, self.real(access.path)}:
             protected = self._protected_from_globs if is_glob(path) else self._protected
             if protected.holds(path) or (takes_all and protected.is_under(path)):

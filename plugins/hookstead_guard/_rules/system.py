@@ -51,7 +51,10 @@ RULES = (
             "kill 1 !-0|-l",
             "kill -1 -9|-KILL|-SIGKILL|-TERM|-15|-s|--",
             "pkill|killall -u|-U|--user !-f",
-            "crontab -r",
+            "crontab !-l|-e",
+            "apt|apt-get --allow-remove-essential",
+            "apt|apt-get|dnf|yum remove|purge|erase ... "
+            "libc6|glibc|systemd|sudo|bash|coreutils|python3|openssh-server|linux-image*|kernel",
             "userdel|deluser|groupdel|chpasswd",
             "passwd root",
             "iptables|ip6tables -F|--flush",

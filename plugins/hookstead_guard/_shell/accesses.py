@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from .._deeds import Access, Command, Verb, names, parse
+from .scope import SECRET_WORD
 
 # These yield words as they were typed. The caller resolves them against the working folder.
 Accesses = Iterator[Access]
@@ -54,7 +55,10 @@ def _search(command: Command) -> Accesses:
         return
     files = own.operands if own.has("-e --regexp -f --file") else own.operands[1:]
     recursive = own.has("-r -R --recursive") or "grep" not in command.program
-    yield from _each(Verb.READ, files or ["."] * (recursive and not command.stdin), recursive)
+    # A search of the whole home is ordinary, unless it looks for secrets.
+    seeks_secrets = any(map(SECRET_WORD.search, command.args))
+    files = files or ["."] * (recursive and not command.stdin)
+    yield from _each(Verb.READ, files, recursive and seeks_secrets)
     picked = own.values("-f --file --include -g --glob --iglob")
     yield from _each(Verb.READ, [word for word in picked if not word.startswith("!")])
 
@@ -64,8 +68,9 @@ def _filter(command: Command) -> Accesses:
     scripted = "-f --file" if command.program in ("jq", "yq") else "-e -E -f --file --expression"
     if command.program in ("sed", "gsed"):
         scripted = scripted.replace("-E", "")
-    own = command.parse(f"{scripted} -F -v")
-    files = [word for word in own.operands if word][0 if own.has(scripted) else 1 :]
+    own = command.parse(f"{scripted} -F -v --arg --argjson")
+    not_files = len(own.values("--arg --argjson")) + (not own.has(scripted))
+    files = [word for word in own.operands if word not in ("", "e", "eval")][not_files:]
     in_place = own.has("-i --in-place --inplace")
     if command.program in ("perl", "ruby") and not own.has("-n -p"):
         return iter(())
@@ -95,12 +100,15 @@ def _copy(command: Command) -> Accesses:
         yield from _each(Verb.WRITE, [target])
         into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
         for source in sources if into and len(target) < 1024 else ():
-            yield Access(Verb.WRITE, f"{target}/{posixpath.basename(source)}")
+            name = posixpath.basename(source)
+            yield Access(Verb.WRITE, f"{target}/{name}", recursive=bool(name.strip(".")))
 
     # A copy that is still named like the secret is as well guarded as the original.
-    keeps_name = target.startswith(".env.") and not target.endswith(("example", "sample"))
+    keeps_name = target.startswith(".env") and not target.endswith(("example", "sample"))
     if not keeps_name:
         yield from _each(Verb.READ, [_REMOTE.sub("", s, 1) for s in sources], recursive=True)
+    if sources == ["/dev/null"]:
+        yield Access(Verb.DELETE, target)
     if program == "mv":
         yield from _each(Verb.DELETE if target == "/dev/null" else Verb.MOVE, sources, True)
     if not own.has("-n --dry-run"):
@@ -122,6 +130,8 @@ def _archive(command: Command) -> Accesses:
     if not own.has("-x -t --extract --list"):
         yield from _each(Verb.READ, members, recursive=True)
         yield from _each(Verb.WRITE, own.values("-f --file"))
+    elif own.has("-x --extract"):
+        yield from _each(Verb.EDIT, [folder, *members])
     if own.has("--remove-files -m" if command.program == "zip" else "--remove-files"):
         yield from _each(Verb.DELETE, members, recursive=True)
 
@@ -165,7 +175,7 @@ def _transfer(command: Command) -> Accesses:
 
 def _git(command: Command) -> Accesses:
     verb, *rest = command.args or ("",)
-    own = parse(rest, "-e -S -G --grep -m")
+    own = parse(rest, "-e -S -G --grep -m -A -B -C")
     files = [word.rpartition(":")[2] for word in own.operands]
     if verb == "grep":
         yield from _each(Verb.READ, files if own.has("-e") else files[1:])
@@ -178,6 +188,21 @@ def _git(command: Command) -> Accesses:
 def _openssl(command: Command) -> Accesses:
     shows_key = names("x509 req -pubout -out -check").isdisjoint(command.args)
     return _each(Verb.READ, command.parse("-in").values("-in") if shows_key else [])
+
+
+def _httpie(command: Command) -> Accesses:
+    attached = [word.partition("@")[2] for word in command.parse().operands[1:]]
+    return _each(Verb.READ, attached)
+
+
+def _xargs(command: Command) -> Accesses:
+    own = command.parse("-a --arg-file", leading=True)
+    return _each(Verb.READ, own.values("-a --arg-file"))
+
+
+def _touch(command: Command) -> Accesses:
+    own = command.parse("-r -d -i")
+    return _each(Verb.EDIT, own.values("-d") if command.program == "unzip" else own.operands)
 
 
 def _database(command: Command) -> Accesses:
@@ -196,6 +221,9 @@ _PROGRAMS: dict[str, Callable[[Command], Accesses]] = {
     **dict.fromkeys(names("chmod chown chgrp chattr setfacl"), _permissions),
     **dict.fromkeys(names("tee sponge"), _tee),
     **dict.fromkeys(names("curl wget"), _transfer),
+    **dict.fromkeys(names("http https xh"), _httpie),
+    **dict.fromkeys(names("touch patch unzip"), _touch),
+    "xargs": _xargs,
     "dd": _dd,
     "git": _git,
     "openssl": _openssl,

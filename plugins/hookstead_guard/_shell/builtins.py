@@ -6,12 +6,26 @@ from .._deeds import UNKNOWN, Command
 from .._places import Places
 from .scope import BREAK, Scope
 
+_LONGEST_STACK = 4096
+
 
 def _cd(command: Command, scope: Scope, places: Places) -> None:
     target = (command.parse().operands or ["~"])[0]
-    if target == "-" or command.program == "popd":
-        target = scope.variables["OLDPWD"]
+    target = scope.variables["OLDPWD"] if target == "-" else target
     scope.variables.update(OLDPWD=scope.cwd, PWD=places.resolve(target, scope.cwd))
+
+
+def _pushd(command: Command, scope: Scope, places: Places) -> None:
+    stack = scope.variables.get("DIRSTACK", UNKNOWN)
+    below = stack if len(stack) < _LONGEST_STACK else UNKNOWN
+    scope.variables["DIRSTACK"] = scope.cwd + BREAK + below
+    _cd(command, scope, places)
+
+
+def _popd(command: Command, scope: Scope, places: Places) -> None:
+    top, _, rest = scope.variables.get("DIRSTACK", UNKNOWN).partition(BREAK)
+    scope.variables["DIRSTACK"] = rest or UNKNOWN
+    _cd(command.running("cd", top), scope, places)
 
 
 def _read(command: Command, scope: Scope, places: Places) -> None:
@@ -22,15 +36,26 @@ def _read(command: Command, scope: Scope, places: Places) -> None:
     scope.variables.update({name: value for name in variables if name != "PWD"})
 
 
+def _printf(command: Command, scope: Scope, places: Places) -> None:
+    scope.variables.update(dict.fromkeys(command.parse("-v", leading=True).values("-v"), UNKNOWN))
+
+
+def _set(command: Command, scope: Scope, places: Places) -> None:
+    if command.args[:1] == ("--",):
+        scope.arguments = (scope.arguments[0], *command.args[1:])
+
+
 def _shift(command: Command, scope: Scope, places: Places) -> None:
-    if command.args in ((), ("1",)) and len(scope.arguments) < 100:
-        scope.arguments = [scope.arguments[0], *scope.arguments[2:]]
-    else:
-        scope.arguments = (UNKNOWN, UNKNOWN)
+    by_one = command.args in ((), ("1",)) and len(scope.arguments) < 100
+    scope.arguments = (scope.arguments[0], *(scope.arguments[2:] if by_one else [UNKNOWN]))
 
 
 BUILTINS: dict[str, Callable[[Command, Scope, Places], None]] = {
-    **dict.fromkeys(("cd", "pushd", "popd"), _cd),
     **dict.fromkeys(("read", "mapfile", "readarray"), _read),
+    "cd": _cd,
+    "pushd": _pushd,
+    "popd": _popd,
+    "printf": _printf,
+    "set": _set,
     "shift": _shift,
 }

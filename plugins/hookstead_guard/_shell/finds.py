@@ -44,8 +44,9 @@ def _find(args: list[str]) -> tuple[list[str], list[str]]:
             # The names so far were the ones to leave out.
             globs.clear()
         elif arg in _BY_NAME and not negated and not group:
-            globs.append(following.lstrip("/").removeprefix("*/"))
-        elif arg in _NARROWING and not negated and not globs:
+            # In a path, a leading `*` stands for the folders on the way.
+            globs.append((following.removeprefix("*") if "path" in arg else following).lstrip("/"))
+        elif (arg in _NARROWING or (arg, following) == ("-size", "0")) and not (negated or globs):
             globs.append("some")
         negated = arg in ("!", "-not")
     return roots, globs

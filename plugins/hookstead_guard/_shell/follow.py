@@ -1,6 +1,7 @@
 """Walking a script as a shell would, and noting each deed where a shell would do it."""
 
 import contextlib
+import itertools
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -11,26 +12,23 @@ from tree_sitter import Node
 from .._deeds import (
     SECRET,
     UNKNOWN,
-    Access,
     Command,
     Deed,
     Origin,
     Sign,
     TooComplexError,
-    Verb,
     names,
 )
 from .._places import Places
 from . import syntax
 from .builtins import BUILTINS
 from .machine import Machine
-from .respell import INLINE
 from .scope import BREAK, SECRET_NAME, Scope
 from .words import Expander
 from .wrappers import Script
 
 _RESERVED = re.compile("[\0\ue000-\ue01f]")
-_CHAINS = names("list pipeline redirected_statement negated_command")
+_CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
 _WORDS = names("string concatenation expansion command_substitution process_substitution")
 _ALARMING = re.compile(
@@ -52,9 +50,10 @@ def follow(script: str, cwd: str, places: Places) -> list[tuple[Deed, Origin]]:
     try:
         if SECRET in walker.source(script, Scope(ChainMap(usual | environ | given))):
             walker.machine.note(Sign.PRINTS_SECRET, text=script)
+        walker.finish()
     except TooComplexError:
         walker.machine.note(Sign.TOO_COMPLEX, text=script)
-    return list(walker.machine.deeds)
+    return walker.machine.deeds
 
 
 class _Walker:
@@ -65,6 +64,19 @@ class _Walker:
         self.machine = Machine(places, length)
         self.words = Expander(self._substitute, self.machine.spend)
         self.calling: list[str] = []
+        self.uncalled: dict[str, Scope] = {}
+        self.traps: list[tuple[str, Scope]] = []
+
+    def finish(self) -> None:
+        """Follow what the script leaves behind to run later, with its variables as they end up."""
+        while self.traps or self.uncalled:
+            if self.traps:
+                source, scope = self.traps.pop()
+                self.source(source, scope.child())
+            else:
+                # A later call would show the guard only the function's name.
+                name, scope = self.uncalled.popitem()
+                self._call(name, (name, UNKNOWN), scope.child())
 
     def source(self, script: str, scope: Scope) -> str:
         self.machine.spend(len(script) + 20)
@@ -78,9 +90,6 @@ class _Walker:
         with self.machine.deeper():
             if kind in _CHAINS:
                 return self._chain(syntax.steps(node), scope)
-            if kind in ("command", "file_redirect"):
-                step = (node, []) if kind == "command" else (None, [node])
-                return self._step(syntax.Step("", *step), scope)
             if kind in _BRANCHES:
                 with self._branch(scope) as branch:
                     return self._children(node, branch)
@@ -109,9 +118,11 @@ class _Walker:
 
     def _chain(self, steps: list[syntax.Step], scope: Scope) -> str:
         printed: list[str] = []
-        for step in steps:
-            if step.operator in ("|", "|&") and printed:
+        for step, following in itertools.zip_longest(steps, steps[1:]):
+            if step.operator == "|" and printed:
                 printed.append(self._step(step, evolve(scope.child(), stdin=printed.pop())))
+            elif following and following.operator == "|":
+                printed.append(self._step(step, scope.child()))
             elif step.operator == "||":
                 with self._branch(scope) as branch:
                     printed.append(self._step(step, branch))
@@ -121,44 +132,27 @@ class _Walker:
 
     def _step(self, step: syntax.Step, scope: Scope) -> str:
         """Follow one statement with its redirections."""
-        node, redirects, words = step.node, list(step.redirects), []
-        for child in node.children if node and node.type == "command" else ():
-            if child.type == "variable_assignment":
-                # It holds only for the command, whose own words are expanded without it.
-                self._assign(child, scope.child())
-            else:
-                (redirects if child.type == "file_redirect" else words).append(child)
+        parts = syntax.parts(step)
+        argv = self.words.fields(parts.words, scope)
+        targets = [
+            (operator, self.words.value(target, scope).replace(BREAK, " "))
+            for operator, target in parts.redirects
+        ]
+        if parts.assignments:
+            # They hold for this command alone, and not yet for its own words.
+            own = scope.child()
+            for assignment in parts.assignments:
+                self._assign(assignment, own)
+            scope = scope if argv and argv[0] in BUILTINS else own
 
-        targets = []
-        for redirect in redirects:
-            target, *more = list(syntax.words(redirect.children_by_field_name("destination"))) or [
-                []
-            ]
-            words += (piece for word in more for piece in word)
-            operator = "".join(syntax.text(c) for c in redirect.children[:2] if c not in target[:1])
-            targets.append((operator, self.words.value(target, scope).replace(BREAK, " ")))
-        argv = self.words.fields(words, scope)
-
-        with self.machine.citing([node, *step.redirects[:3]]):
+        with self.machine.citing([step.node, *step.redirects[:3]]):
             command = Command(tuple(argv), scope.cwd, scope.stdin, scope.mounts)
-            for operator, word in targets:
-                if word.startswith(INLINE):
-                    command = evolve(command, stdin=word[1:])
-                elif operator.endswith("<"):
-                    self.machine.access(Access(Verb.READ, word), command)
-                    command = evolve(command, stdin=self.machine.read(word, command))
-
-            if node and node.type != "command":
-                printed = self._statement(node, evolve(scope, stdin=command.stdin))
+            command = self.machine.redirect_input(command, targets)
+            if step.node and step.node.type != "command":
+                printed = self._statement(step.node, evolve(scope, stdin=command.stdin))
             else:
-                printed = self._run(command, scope) if argv else ""
-
-            for operator, word in targets:
-                if ">" in operator and not re.fullmatch(r"\d?-?", word):
-                    is_output = operator[0] in ">&1"
-                    self.machine.write(word, printed * is_output, command, ">>" in operator)
-                    printed *= not is_output
-        return printed
+                printed = self._run(command, scope) if argv else command.stdin
+            return self.machine.redirect_output(command, targets, printed)
 
     def _run(self, command: Command, scope: Scope) -> str:
         with self.machine.deeper():
@@ -168,13 +162,12 @@ class _Walker:
                 return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.places)
-                return ""
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:
-                # Judged as if it ran now, but without its effect on what follows.
-                source = args[0].partition("=")[2] if name == "alias" else args[0]
-                self.source(f'{source} "$@"' if name == "alias" else source, scope.child())
+                self.traps.append(
+                    (args[0].partition("=")[2] if name == "alias" else args[0], scope)
+                )
                 return ""
 
             printed = [self._inner(inner, scope) for inner in self.machine.run(command)]
@@ -221,13 +214,12 @@ class _Walker:
         if body is None:
             return
         scope.functions[name] = body
-        if f"{name}|{name}&" in "".join(syntax.text(body).split()):
-            self.machine.note(Sign.FORK_BOMB, text=syntax.text(node))
-        # A later call, which the guard would see only by name, could run it. Its arguments are
-        # judged where it is called, so here they are harmless.
-        self._call(name, (name, *["/tmp/argument/a"] * 9), scope.child())
+        if f"{name}|{name}&" in "".join(syntax.cite([body]).split()):
+            self.machine.note(Sign.FORK_BOMB, text=syntax.cite([node]))
+        self.uncalled[name] = scope
 
     def _call(self, name: str, argv: Sequence[str], scope: Scope) -> str:
+        self.uncalled.pop(name, None)
         self.calling.append(name)
         printed = self._statement(scope.functions[name], evolve(scope, arguments=argv))
         self.calling.pop()
@@ -240,5 +232,4 @@ class _Walker:
             printed = self._children(node, scope.child())
             if node.type == "process_substitution":
                 return self.machine.pipe(printed)
-            reads_file = node.child_by_field_name("redirect") is not None
-            return UNKNOWN if reads_file else printed
+            return printed

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from .._deeds import DOWNLOADED, OPAQUE, UNKNOWN, Command
+from .._deeds import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
 from .outputs import unescape
 from .wrappers import Runs, Script
 
@@ -27,33 +27,40 @@ _STRING_OR_COMMENT = re.compile(
     r"""|'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|(?<!\S)(?:\#|// ).*"""
 )
 _LITERAL = re.compile("\0(\\d+)\0")
-_CALL = re.compile(r"(?<![\w$])([A-Za-z_]\w*+)(?:\s?\(| (?=\0))")
+_CALL = re.compile(r"(?<![\w$])([A-Za-z_]\w*+)(?:\s?\(| (?=[\0$]|glob|ENV|Dir\.|File\.))")
 _BINDING = re.compile(r"\b(\w++) ?= ?(?=([^=;\n][^;\n]{0,200}))")
+_ALIAS = re.compile(r"\bimport (\w++) as (\w++)")
 _TERM = re.compile("\0(\\d+)\0|([A-Za-z_][\\w.]*+)(\\(?)")
+_PUNCTUATION = re.compile(r"[][(){},;\n]")
+_WRITE_MODE = re.compile(r"[wa]b?\+?|r\+")
 _PLACEHOLDER = re.compile(r"[$#]?\{[^{}]*\}")
 _FETCHES = re.compile(r"urlopen|requests\.get|httpx\.get|fetch\(|https?\.get|URI\.open|LWP")
 _EVALUATES = re.compile(r"(?<![\w.])(?:exec|eval)\b")
+_VARIABLE = re.compile(
+    r"(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.[(](\0\d+\0|\w+)[])]?\)"
+)
 _SPAN = 200
 
 _AS_SHELL = {
-    **dict.fromkeys(
-        ("rmtree", "remove_tree", "rm_rf", "rm_r", "remove_dir", "remove_entry", "rimraf"),
-        ("rm", "-r"),
-    ),
-    **dict.fromkeys(("rmSync", "rmdirSync", "removeSync", "emptyDirSync", "rm"), ("rm", "-r")),
-    **dict.fromkeys(("remove", "unlink", "unlinkSync", "delete"), ("rm",)),
-    **dict.fromkeys(
-        ("open", "read", "readlines", "read_text", "read_bytes", "readFile", "readFileSync"),
-        ("cat",),
-    ),
-    **dict.fromkeys(
-        ("file_get_contents", "readfile", "readTextFile", "dotenv_values", "copy", "copyfile"),
-        ("cat",),
-    ),
-    **dict.fromkeys(
-        ("write_text", "write_bytes", "writeFile", "writeFileSync", "file_put_contents"), ("tee",)
-    ),
+    name: shell
+    for shell, calls in {
+        ("rm", "-r"): "rmtree remove_tree rm_rf rm_r remove_dir remove_entry remove_entry_secure "
+        "rimraf rm rmSync rmdirSync removeSync emptyDirSync",
+        ("rm",): "remove unlink unlinkSync delete rm_f truncate truncateSync",
+        ("mv",): "rename renameSync replace move mv",
+        ("cp",): "copy copy2 copyfile copytree copyFileSync cpSync",
+        ("tee",): "write_text write_bytes writeFile writeFileSync appendFileSync file_put_contents",
+        ("cat",): "open fopen read readlines read_text read_bytes readFile readFileSync readfile "
+        "createReadStream file_get_contents readTextFile readTextFileSync dotenv_values",
+    }.items()
+    for name in calls.split()
 }
+_AMBIGUOUS = names("remove delete truncate rename replace move copy")
+"""Strings and lists have these too, so they count only after one of the file modules."""
+_QUERIES = names("execute executescript query")
+_PRINTS = names("print log puts")
+_FLUSHES = names("flushall flushdb drop_all drop_database dropDatabase")
+_FILE_MODULES = ("os.", "shutil.", "File.", "FileUtils.", "fs.", "Deno.")
 _PATH_METHODS = ("read_text", "read_bytes", "write_text", "write_bytes")
 _STARTS = re.compile(
     r"system|[pP]open|run|call|check_(?:call|output)|getoutput|shell_exec|passthru"
@@ -83,6 +90,8 @@ def runs(command: Command, read: Callable[[str, Command], str]) -> Runs:
         code = script if "system" in script else ""
     elif own.has(flags):
         code = "\n".join(own.values(flags))
+    elif script == "eval":
+        code = " ".join(own.operands[1:])
     elif script == "-":
         code = command.stdin
     else:
@@ -97,7 +106,8 @@ class _Code:
         self.command = command
         self.literals: list[str] = []
         self.code = _STRING_OR_COMMENT.sub(self._lift, code)
-        self.bindings = {name: value for name, value in _BINDING.findall(self.code)}
+        self.bindings = dict(_BINDING.findall(self.code))
+        self.aliases: dict[str, str] = {alias: name for name, alias in _ALIAS.findall(self.code)}
         globs = re.search(r"glob\((\0\d+\0)", self.code)
         self.loop_item = self._literal(globs[1]) if globs else UNKNOWN
 
@@ -120,25 +130,54 @@ class _Code:
             yield run(DOWNLOADED)
 
         for call in _CALL.finditer(code):
-            name = call[1]
-            starts = _STARTS.fullmatch(name)
-            if not starts and name not in _AS_SHELL and name not in ("execute", "query"):
-                continue
-            first, rest = _first_argument(code[call.end() : call.end() + _SPAN])
-            if name in _PATH_METHODS or (name == "unlink" and not first):
-                first = _receiver(code[max(0, call.start() - _SPAN) : call.start()])
-            literals = [self._literal(found) for found in _LITERAL.findall(first)]
-            others = [self._literal(found) for found in _LITERAL.findall(rest)]
+            if call[1] not in _AMBIGUOUS or code.endswith(_FILE_MODULES, 0, call.start()):
+                yield from self._call(call)
 
-            if starts and literals and ("[" in first[:2] or "[" in rest[:3]):
-                yield run(*literals, *(others if "[" in rest[:3] else ()))
-            elif starts and literals:
-                yield Script(UNKNOWN.join(literals), self.command)
-            elif name in _AS_SHELL:
-                writes = name == "open" and any(re.fullmatch("[wa]b?|r\\+", o) for o in others[:1])
-                yield run(*(("tee",) if writes else _AS_SHELL[name]), "--", self._path(first))
-            elif literals and ":memory:" not in self.literals[:50]:
-                yield run("sql", *literals)
+    def _call(self, call: re.Match[str]) -> Runs:
+        name: str = self.aliases.get(call[1]) or call[1]
+        run = self.command.running
+        following = self.code[call.end() : call.end() + _SPAN]
+        if name in _AS_SHELL:
+            yield from self._file_call(name, call.start(), _arguments(following))
+        elif _STARTS.fullmatch(name):
+            yield from self._process_call(_arguments(following))
+        elif name in _FLUSHES:
+            yield run("redis-cli", "flushall")
+        elif name in _QUERIES and ":memory:" not in self.literals[:50]:
+            yield run("sql", *self._literals(_arguments(following)[0]))
+        elif name in _PRINTS and (variable := _VARIABLE.match(following)):
+            yield run("printenv", *self._literals(variable[1]) or [variable[1]])
+
+    def _file_call(self, name: str, start: int, arguments: list[str]) -> Runs:
+        shell = _AS_SHELL[name]
+        first, second = [*arguments, ""][:2]
+        if name in _PATH_METHODS or (name == "unlink" and not first):
+            first = _receiver(self.code[max(0, start - _SPAN) : start])
+        if name == "open" and any(map(_WRITE_MODE.fullmatch, self._literals(second))):
+            shell = ("tee",)
+        paths = [".env" if name == "dotenv_values" and not first else self._path(first)]
+        paths += [self._path(second)] if shell[0] in ("mv", "cp") else []
+        # Any program removes a file that it names with a variable. Only a tree is worth a question.
+        if paths != [UNKNOWN] or "-r" in shell:
+            yield self.command.running(*shell, "--", *paths)
+
+    def _process_call(self, arguments: list[str]) -> Runs:
+        words = [
+            item
+            for argument in arguments
+            if not re.match(r"\w+ ?[=:]|\{", argument)
+            for item in (_arguments(argument[1:]) if argument.startswith("[") else [argument])
+        ]
+        if not words or not (literals := self._literals(words[0])):
+            return
+        if len(words) > 1 and " " not in literals[0]:
+            yield self.command.running(*map(self._path, words))
+        else:
+            is_built = "+" in words[0] or "%" in words[0]
+            yield Script(UNKNOWN.join(literals) + UNKNOWN * is_built, self.command)
+
+    def _literals(self, expression: str) -> list[str]:
+        return [self._literal(found) for found in _LITERAL.findall(expression)]
 
     def _path(self, expression: str, depth: int = 0) -> str:
         """Join the terms of an expression such as `Path.home() / name`."""
@@ -152,23 +191,25 @@ class _Code:
                 parts.append(self._path(self.bindings[name], depth + 1))
             elif last in _KNOWN:
                 parts.append(_KNOWN[last])
-            elif not called and name not in ("f", "r", "os.environ", "ENV"):
+            elif not called and name not in ("f", "r", "os.environ", "ENV", "glob"):
                 parts.append(self.loop_item)
         parts = [part for part in parts if part not in ("os", "path", "fs", "pathlib")]
         return "/".join(parts) or UNKNOWN
 
 
-def _first_argument(text: str) -> tuple[str, str]:
-    """Split what follows a call's `(` into its first argument and the others."""
-    depth, comma = 0, None
-    for at, character in enumerate(text):
-        depth += (character in "([{") - (character in ")]}")
-        if depth < 0 or (depth == 0 and character in ";\n" and text[:at].strip()):
-            text = text[:at]
+def _arguments(text: str) -> list[str]:
+    """Split what follows a call's `(` into its arguments."""
+    found, depth, start = [], 0, 0
+    for mark in _PUNCTUATION.finditer(f"{text};"):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        argument = text[start : mark.start()].strip()
+        if depth < 0 or mark[0] == ";" or (depth == 0 and mark[0] == "\n" and argument):
+            found.append(argument)
             break
-        if depth == 0 and character == "," and comma is None:
-            comma = at
-    return text[:comma].strip(), "" if comma is None else text[comma + 1 :]
+        if depth == 0 and mark[0] == ",":
+            found.append(argument)
+            start = mark.end()
+    return found
 
 
 def _receiver(text: str) -> str:

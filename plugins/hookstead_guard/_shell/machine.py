@@ -24,9 +24,12 @@ from .._places import Places, is_glob, matches, within
 from . import interpreters, syntax
 from .accesses import accesses
 from .outputs import DOWNLOADERS, output
-from .wrappers import Runs, Script, Wrappers
+from .respell import INLINE
+from .wrappers import SHELLS, Runs, Script, Wrappers
 
-_DEEPEST = 100
+_DEEPEST = 60
+"""A level takes up to ten of the interpreter's thousand stack frames."""
+_DESCRIPTOR = re.compile(r"\d?-?")
 _SHEBANG = re.compile(r"#!.{0,100}?\b(python|node|perl|ruby|php)")
 _SUSPECTS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat")
 
@@ -34,8 +37,7 @@ _SUSPECTS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat"
 class Machine:
     def __init__(self, places: Places, length: int) -> None:
         self.places = places
-        self.deeds: dict[tuple[Deed, Origin], None] = {}
-        """In order, and each once."""
+        self.deeds: list[tuple[Deed, Origin]] = []
         self._files: dict[str, str] = {}
         self._wrappers = Wrappers(places, self.read)
         self._cited: Sequence[Node | None] = ()
@@ -67,8 +69,8 @@ class Machine:
         self._cited, self._citation = outer
 
     def note(self, deed: Deed, command: Command | None = None, text: str = "") -> None:
-        self._citation = self._citation or " ".join(map(syntax.text, self._cited))[:200]
-        self.deeds.setdefault((deed, Origin(text or self._citation, command)))
+        self._citation = self._citation or syntax.cite(self._cited)
+        self.deeds.append((deed, Origin(text or self._citation, command)))
 
     def run(self, command: Command) -> Runs:
         """Note what a program does itself, and yield what it runs in turn."""
@@ -103,9 +105,10 @@ class Machine:
         elif name != LOCAL and not args and OPAQUE.match(name):
             self.note(Sign.RUNS_UNKNOWN)
         elif args:
-            for program in ("git", "terraform"):
-                self.note(command.running(program, *args))
-            if re.fullmatch("-[rRfv]*[rR][rRfv]*", args[0][:8]):
+            if any(arg.startswith("-") for arg in args):
+                self.note(command.running("git", *args))
+                self.note(command.running("terraform", *args))
+            if args[0].lower() in ("-rf", "-fr", "-rfv"):
                 yield command.running("rm", *args)
             elif args[0] in ("rm", "git", "sh", "bash"):
                 yield command.running(*args)
@@ -119,7 +122,7 @@ class Machine:
         path = self.places.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
         if command.mounts is None:
-            self.note(evolve(access, path=path), command)
+            self.note(Access(access.verb, path, access.recursive), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
                 self.note(
@@ -137,14 +140,37 @@ class Machine:
         self.spend(len(content) // 8)
         return "" if word == "/dev/null" else content
 
-    def write(self, word: str, content: str, command: Command, append: bool) -> None:
-        self.access(Access(Verb.EDIT if append else Verb.WRITE, word), command)
-        empties = not command.argv or command.program in (":", "true", "cat", "echo")
-        if empties and not append and not content.strip() and not word.startswith("/dev/"):
-            self.access(Access(Verb.DELETE, word), command)
+    def redirect_input(self, command: Command, redirects: list[tuple[str, str]]) -> Command:
+        for operator, word in redirects:
+            if word.startswith(INLINE):
+                command = evolve(command, stdin=word[1:])
+            elif word.startswith(("/dev/tcp/", "/dev/udp/")) and command.program in SHELLS:
+                command = evolve(command, stdin=DOWNLOADED)
+            elif operator.endswith("<"):
+                self.access(Access(Verb.READ, word), command)
+                command = evolve(command, stdin=self.read(word, command))
+        return command
+
+    def redirect_output(
+        self, command: Command, redirects: list[tuple[str, str]], printed: str
+    ) -> str:
+        """Write the files, and return what is left of the output."""
+        for operator, word in redirects:
+            if ">" not in operator or _DESCRIPTOR.fullmatch(word):
+                continue
+            self.access(Access(Verb.EDIT if ">>" in operator else Verb.WRITE, word), command)
+            if operator[0] in ">&1":
+                self._store(word, printed, command, append=">>" in operator)
+                printed = ""
+        return printed
+
+    def _store(self, word: str, content: str, command: Command, *, append: bool) -> None:
         path = self.places.resolve(word, command.cwd)
-        if not path.startswith((UNKNOWN, "/dev/")):
-            self._files[path] = f"{self.read(word, command)}\n{content}" if append else content
+        if path.startswith((UNKNOWN, "/dev/")):
+            return
+        if not append and not content.strip():
+            self.access(Access(Verb.DELETE, word), command)
+        self._files[path] = f"{self.read(word, command)}\n{content}" if append else content
 
     def pipe(self, content: str) -> str:
         """Return the name of a file that holds `content`, for `<(...)`."""

@@ -8,13 +8,12 @@ from .._deeds import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Co
 from .._patterns import Pattern
 from .._places import Places, is_glob
 from .finds import found
-from .scope import SECRET_NAME
+from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
 
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|0?[0-7]{1,3}|.)", re.DOTALL)
 _FORMAT = re.compile(r"%[-\d.]{0,8}[a-z]")
-_SECRET_WORD = re.compile("secret|token|passw|key|credential", re.IGNORECASE)
 
 _PICK_LINES = names("head tail sort uniq grep egrep fgrep rg tee tac shuf pv less more")
 _RESHAPE = names("base64 xxd od rev cut tr sed awk jq yq")
@@ -48,19 +47,20 @@ _PRINT_SECRETS = [
         "git credential fill",
     )
 ]
+_KEY_HOLDERS = {program for pattern in _PRINT_SECRETS for program in pattern.programs}
 
 
 def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
     """`read` gives the content of the file that a word names."""
     program, args = command.program, command.args
-    if any(pattern.matches(command) for pattern in _PRINT_SECRETS):
+    if program in _KEY_HOLDERS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
         return SECRET
     if program in DOWNLOADERS:
         return DOWNLOADED
     if program in _NAMES:
         return "name\n"
     if program in _PICK_LINES and command.stdin:
-        picks_secrets = ENVIRONMENT in command.stdin and any(map(_SECRET_WORD.search, args))
+        picks_secrets = ENVIRONMENT in command.stdin and any(map(SECRET_WORD.search, args))
         return SECRET if picks_secrets else command.stdin
 
     operands = [arg for arg in args if not arg.startswith("-")]
@@ -72,7 +72,7 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
             return _printf(unescape(template), values)
         case "cat", _:
             return "".join(map(read, operands)) if operands else command.stdin
-        case ":" | "true" | "false" | "test" | "exit" | "return" | "mkdir", _:
+        case ":" | "true" | "false" | "test" | "exit" | "cd" | "mkdir", _:
             return ""
         case "pwd", _:
             return command.cwd
@@ -92,8 +92,16 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
             return SECRET
         case "find" | "fd" | "fdfind", _:
             return "\n".join(found(command))
-        case "ls", [_, *_] if "-d" in args or all(map(is_glob, operands)):
-            return "\n".join(operands)
+        case "ls", _ if "-d" in args or all(map(is_glob, operands)):
+            return "\n".join(operands or ["*"])
+        case "docker" | "podman", ["ps" | "images"] | ["container" | "image", "ls"]:
+            return UNKNOWN if any(arg.startswith("--filter") for arg in args) else "*"
+        case "pgrep" | "pidof", [*_, name]:
+            return f"pid-of-{name}"
+        case "git", ["ls-files", _, *_]:
+            return "\n".join(f"{word}/*" if word == "." else word for word in operands[1:])
+        case "grep" | "rg", [_, *roots] if command.parse().has("-l --files-with-matches"):
+            return "\n".join(f"{root}/some" for root in roots or ["."])
         case "git", ["rev-parse"] if "--show-toplevel" in args:
             return places.project if command.cwd == places.cwd else UNKNOWN
         case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):

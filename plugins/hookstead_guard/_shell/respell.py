@@ -3,7 +3,8 @@ r"""Respelling a script into the part of bash that tree-sitter-bash reads correc
 The grammar misreads some valid scripts without reporting an error, which would hide commands. It
 joins a line to the pipeline before it, splits `$a/$b/c` and words with a line continuation, takes
 `\rm` at the start of a line for an argument, and misses substitutions in backticks and here
-documents. Each of those has a plainer spelling with the same meaning.
+documents. Long pipelines and here documents also take it quadratic time. Each of those has a
+plainer spelling with the same meaning.
 """
 
 import re
@@ -13,6 +14,9 @@ from .._deeds import TooComplexError, names
 INLINE = "\ue010"
 """Starts the target of a `<` that is the text of a here document or string, not a file's name."""
 
+PIPE = "\ue015"
+"""Stands as a command between two `&&`, in place of a `|`."""
+
 _DEEPEST = 16
 _EXPANSIONS = r"""
     (?P<escape>\\.) | (?P<backticks>`(?:[^`\\]|\\.)*+`?)
@@ -21,7 +25,8 @@ _EXPANSIONS = r"""
 _QUOTES = r"""(?P<quoted>'[^']*+'?|\$'(?:[^'\\]|\\.)*+'?) | (?P<quote>\$?")"""
 _CODE = re.compile(
     rf"""(?P<word>[^\s\\`$'"<>()|&;]++) | (?P<space>[^\S\n]++) | (?P<newline>\n)
-    | {_EXPANSIONS} | {_QUOTES} | (?P<paren>\(\(|[<>]?\() | (?P<close>\)) | (?P<herestring><<<[ \t]*)
+    | {_EXPANSIONS} | {_QUOTES} | (?P<paren>\(\(|[<>]?\() | (?P<close>\))
+    | (?P<herestring><<<[ \t]*)
     | (?P<heredoc><<-?[ \t]*+(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s<>()|&;'"\\])++)
     | (?P<redirect>&>>?|[<>][&|>]?) | (?P<operator>[|&;]++) | (?P<other>.)""",
     re.VERBOSE | re.DOTALL,
@@ -32,6 +37,7 @@ _BRACES = re.compile(
 )
 _PATTERNS = {'"': _TEXT, "<<": _TEXT, "${": _BRACES}
 _OPENERS = names("if then elif else while until do { !")
+_AWAITS = {"case": "in", "[[": "]]", "[": "]"}
 
 
 def respell(script: str, context: str = "", depth: int = 0) -> str:
@@ -50,18 +56,19 @@ class _Speller:
     def __init__(self, script: str, context: str, depth: int) -> None:
         self.script, self.depth = script, depth
         self.position = 0
-        self.out: list[str] = []
+        self.out = [" "]
         self.contexts = [context]
         self.heredocs: list[tuple[int, str]] = []
         self.command_is_next = True
         self.word_is_next = True
-        self.in_case_header = False
+        self.awaited = ""
+        """What ends the test, the case header or the case pattern that the text is in."""
 
     def run(self) -> str:
         while token := _PATTERNS.get(self.contexts[-1], _CODE).match(self.script, self.position):
             self.position = token.end()
             self.out.append(getattr(self, token.lastgroup or "", self.part)(token[0]))
-        return "".join(self.out)
+        return "".join(self.out[1:])
 
     def part(self, text: str) -> str:
         self.command_is_next = self.word_is_next = False
@@ -76,9 +83,18 @@ class _Speller:
 
     def operator(self, text: str) -> str:
         self.command_is_next = self.word_is_next = True
-        return text
+        if self.contexts[-1] == "((":
+            return text
+        if text in (";;", ";&", ";;&"):
+            self.awaited = ")"
+        elif text.startswith(";"):
+            self.awaited = ""
+        return f" && {PIPE} && " if text in ("|", "|&") and not self.awaited else text
 
     def redirect(self, text: str) -> str:
+        if self.out[-2:] == [" ", "0"]:
+            # The grammar takes this descriptor for an argument.
+            self.out[-1] = "" if text[0] == "<" else "9"
         self.command_is_next, self.word_is_next = False, True
         return ">>" if text == "<>" else text
 
@@ -89,15 +105,23 @@ class _Speller:
             end = self.script.find("\n", self.position)
             self.position = len(self.script) if end < 0 else end
             return ""
-        if self.command_is_next and text in ("time", "coproc", "-p"):
+        if self.command_is_next and text in ("time", "coproc", "-p") and not self.awaited:
             return ""
-        if (self.command_is_next and text in _OPENERS) or (self.in_case_header and text == "in"):
-            self.in_case_header = False
+        if text == "do" and self.out[-4:-3] == ["for"] and not self.command_is_next:
+            return self.operator("; do")
+        if (self.awaited, text) == ("in", "in"):
+            self.awaited = ")"
+            return self.operator(text)
+        if self.command_is_next and text in _OPENERS:
             return self.operator(text)
         if text == "{" and self.out[-4:-3] == ["function"]:
             return self.operator(text)
-        self.in_case_header |= self.command_is_next and text == "case"
-        return self.part(f"''{text}" if text.startswith("{") and text != "{" else text)
+        if text in (self.awaited, "esac"):
+            self.awaited = ""
+        elif self.command_is_next and text in _AWAITS and not self.awaited:
+            self.awaited = _AWAITS[text]
+        like_syntax = text != "{" and text.startswith(("{", "==", "=~")) and not self.awaited
+        return self.part(f"''{text}" if like_syntax else text)
 
     def newline(self, text: str) -> str:
         for slot, operator in self.heredocs:
@@ -135,18 +159,24 @@ class _Speller:
         return self.operator(text)
 
     def paren(self, text: str) -> str:
+        if self.awaited == ")" and self.command_is_next:
+            return " "
         if self.contexts[-1] == "((":
             self.contexts += ["(("] * text.count("(")
-        elif text == "(" and self.out and self.out[-1].endswith("="):
+        elif text == "(" and self.out[-1].endswith("="):
             self.contexts.append("=(")
         else:
             return self.open(text)
         return self.operator(text)
 
     def close(self, text: str) -> str:
-        opener = self.contexts.pop() if len(self.contexts) > 1 else "("
-        # A plain `)` can end a case's pattern or a function's header, which take no `;`.
-        return self.operator(text) if opener == "(" else self.part(text)
+        if self.awaited == text:
+            self.awaited = ""
+            return self.operator(text)
+        if len(self.contexts) > 1:
+            self.contexts.pop()
+        ends_function_header = self.out[-1] == "(" and self.out[-2][-1:] != "="
+        return self.operator(text) if ends_function_header else self.part(text)
 
     def herestring(self, text: str) -> str:
         return self.part(f"< {INLINE}")

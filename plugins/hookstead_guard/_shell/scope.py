@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Sequence
 
-from attrs import define, evolve, field
+from attrs import define, field
 from tree_sitter import Node
 
 from .._deeds import SECRET, UNKNOWN
@@ -15,6 +15,8 @@ BREAK = "\ue011"
 SECRET_NAME = re.compile(
     r"(?:SECRET|TOKEN|PASSWORD|PASSWD|_PASS|(?:API|SECRET|PRIVATE|ACCESS|MASTER)_?KEY)$"
 )
+SECRET_WORD = re.compile("secret|token|passw|key|credential|begin|akia", re.IGNORECASE)
+"""What a search for secrets looks for."""
 
 
 @define
@@ -22,7 +24,7 @@ class Scope:
     variables: ChainMap[str, str]
     """The working folder is here too, as `PWD`, so that branches treat it like any variable."""
     functions: ChainMap[str, Node] = field(factory=ChainMap)
-    arguments: Sequence[str] = (UNKNOWN, UNKNOWN)
+    arguments: Sequence[str] = ("bash", UNKNOWN)
     """`$0`, `$1` and so on."""
     stdin: str = ""
     mounts: tuple[tuple[str, str], ...] | None = None
@@ -42,9 +44,8 @@ class Scope:
 
     def child(self) -> "Scope":
         """Return a scope whose changes stay in it."""
-        return evolve(
-            self, variables=self.variables.new_child(), functions=self.functions.new_child()
-        )
+        variables, functions = self.variables.new_child(), self.functions.new_child()
+        return Scope(variables, functions, self.arguments, self.stdin, self.mounts)
 
     def join(self, branch: "Scope") -> None:
         """Take in a child that may or may not have run: what it changed is now in doubt."""

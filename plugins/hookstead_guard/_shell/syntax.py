@@ -9,9 +9,10 @@ from attrs import frozen
 from tree_sitter import Language, Node, Parser
 
 from .._deeds import TooComplexError
-from .respell import respell
+from .respell import INLINE, PIPE, respell
 
 _CHUNK = 1024
+_PIPE = PIPE.encode()
 _CHAINS = ("list", "pipeline", "negated_command")
 
 
@@ -24,6 +25,15 @@ class Step:
     redirects: list[Node]
 
 
+@frozen
+class Parts:
+    """The pieces of a step. A redirection is its operator, such as `2>`, and its target."""
+
+    assignments: list[Node]
+    words: list[Node]
+    redirects: list[tuple[str, list[Node]]]
+
+
 @functools.cache
 def _bash() -> Language:
     return Language(tree_sitter_bash.language())
@@ -33,21 +43,28 @@ def parse(script: str) -> Node:
     source = respell(script).encode(errors="replace")
     # Recovery from some syntax errors is quadratic. Processor time ignores a busy machine.
     deadline = time.thread_time() + 0.5 + len(source) * 1e-5
-    late = False
+    parsing = True
 
     def read(offset: int, _: object) -> bytes:
-        nonlocal late
-        late = late or time.thread_time() > deadline
+        # The tree goes on calling this for the text of its nodes.
+        late = parsing and time.thread_time() > deadline
         return b"" if late else source[offset : offset + _CHUNK]
 
     tree = Parser(_bash()).parse(read)
-    if late:
+    parsing = False
+    if time.thread_time() > deadline:
         raise TooComplexError
     return tree.root_node
 
 
 def text(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def cite(nodes: Iterable[Node | None]) -> str:
+    """Return the start of some nodes' source, close to how it was typed."""
+    source = " ".join(map(text, nodes))[:200]
+    return source.replace(f"&& {PIPE} &&", "|").replace(f"< {INLINE}", "<<< ")
 
 
 def steps(chain: Node) -> list[Step]:
@@ -61,12 +78,33 @@ def steps(chain: Node) -> list[Step]:
             if node.type == "redirected_statement" and not node.child_by_field_name("body"):
                 found.append(Step(operator, None, []))
             pending += reversed(node.children)
-        elif node.type == "file_redirect" and found:
+        elif node.type == "file_redirect":
+            found = found or [Step(operator, None, [])]
             found[-1].redirects.append(node)
+        elif node.end_byte - node.start_byte == len(_PIPE) and node.text == _PIPE:
+            operator = "|"
         elif node.is_named:
             found.append(Step(operator, node, []))
-        elif node.type != "!":
+            operator = ""
+        elif node.type != "!" and operator != "|":
             operator = node.type
+    return found
+
+
+def parts(step: Step) -> Parts:
+    found = Parts([], [], [])
+    own = step.node.children if step.node and step.node.type == "command" else []
+    for node in (*own, *step.redirects):
+        if node.type == "variable_assignment":
+            found.assignments.append(node)
+        elif node.type == "file_redirect":
+            # The grammar takes the arguments after a redirection for more of its targets.
+            target, *arguments = list(words(node.children_by_field_name("destination"))) or [[]]
+            operator = "".join(text(child) for child in node.children[:2] if child not in target)
+            found.redirects.append((operator, target))
+            found.words.extend(piece for word in arguments for piece in word)
+        else:
+            found.words.append(node)
     return found
 
 

@@ -20,7 +20,7 @@ _CHOICES = re.compile(f"{_OPEN}([^{_OPEN}{_COMMA}{_CLOSE}]*+{_COMMA}[^{_OPEN}{_C
 _PARAMETER = re.compile(r"\s*\$\{([#!]?)(\w+|[@*#?$!-])(?:\[([^\]]*)\])?(:?[-=?+]|##?|%%?|[^}]?)")
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 _SPACE = re.compile(r"\s+")
-_NUMBER = "1"
+_NUMBER = "42"
 _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_expansion")
 
 

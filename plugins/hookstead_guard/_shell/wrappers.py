@@ -46,20 +46,20 @@ _UV = "--with --from --python -p --project --extra --group --package --env-file 
 _PREFIXES = {
     **dict.fromkeys(
         names("command builtin nohup setsid busybox toybox unbuffer chronic caffeinate noglob")
-        | names("fakeroot torsocks proxychains unshare firejail bunx pnpx systemd-run valgrind"),
+        | names("cross-env entr wsl fakeroot proxychains unshare firejail bunx pnpx systemd-run"),
         _Prefix(),
     ),
     **dict.fromkeys(("sudo", "doas", "pkexec", "run0"), _SUDO),
     **dict.fromkeys(("uv run", "uvx", "pipx run"), _Prefix(_UV, chdir="--directory")),
     **dict.fromkeys(
         [f"{tool} run" for tool in names("poetry pipenv pdm hatch rye pixi doppler op dotenvx")]
-        + [f"{tool} exec" for tool in names("bundle pnpm yarn npm asdf pyenv rbenv")]
+        + [f"{tool} exec" for tool in names("bundle pnpm yarn asdf pyenv rbenv")]
         + ["pnpm dlx", "yarn dlx", "bun x"],
         _Prefix(),
     ),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _Prefix("-n --name -p --prefix")),
     **dict.fromkeys(("chroot", "taskset", "chrt", "gosu", "setarch"), _Prefix(skip=1)),
-    **dict.fromkeys(("direnv exec", "mise exec", "aws-vault exec"), _Prefix(skip=1)),
+    **dict.fromkeys(("direnv exec", "mise exec", "aws-vault exec", "lxc exec"), _Prefix(skip=1)),
     **dict.fromkeys(("strace", "ltrace"), _Prefix("-o -e -p -s")),
     **dict.fromkeys(("timeout", "gtimeout"), _Prefix("-s -k --signal --kill-after", skip=1)),
     **dict.fromkeys(("su", "runuser"), _Prefix("-u -s -g", script="-c --command")),
@@ -74,6 +74,11 @@ _PREFIXES = {
     "xvfb-run": _Prefix("-s -n"),
     "dotenv": _Prefix("-e -f"),
     "flock": _Prefix("-w -E --timeout", skip=1, script="-c --command"),
+    "sg": _Prefix(skip=1, script="-c"),
+    "ansible": _Prefix("-m -i -u", script="-a --args"),
+    "vagrant ssh": _Prefix(script="-c --command"),
+    "gcloud compute": _Prefix(script="--command"),
+    "npm exec": _Prefix("--package", script="-c --call"),
     "script": _Prefix(skip=1, script="-c --command"),
     "nix-shell": _Prefix("-p", script="--run --command"),
     "npx": _Prefix("-p --package", script="-c --call"),
@@ -85,6 +90,7 @@ _PREFIXES = {
     ),
 }
 
+_OPTIONS_ANYWHERE = names("su script ansible compute ssh")
 _ASSIGNMENT = re.compile(r"\w+=")
 _CONTAINER_OPTIONS = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
@@ -125,6 +131,8 @@ class Wrappers:
                 return self._git(command)
             case "at" | "batch":
                 return iter([Script(command.stdin, evolve(command, stdin=""))])
+            case "gio" if command.args[:1] in (("trash",), ("remove",)):
+                return iter([command.running("trash", *command.args[1:])])
             case "yarn" | "pnpm" | "bun" if command.args[:1] == ("prisma",):
                 return iter([command.running(*command.args)])
         return iter(())
@@ -136,7 +144,7 @@ class Wrappers:
 
     def _prefixed(self, command: Command, prefix: _Prefix) -> Runs:
         valued = f"{prefix.valued} {prefix.script} {prefix.chdir}"
-        own = command.parse(valued, leading=command.program not in ("su", "script"))
+        own = command.parse(valued, leading=command.program not in _OPTIONS_ANYWHERE)
         rest = parse(own.operands[prefix.skip :], valued, leading=True)
         command = self._moved(command, own.values(prefix.chdir))
         argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))

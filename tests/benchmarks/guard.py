@@ -1,0 +1,50 @@
+"""How the guard's time grows with a command's length. In step means a flat time for each MB."""
+
+import time
+from pathlib import Path
+
+from hookstead import Session, ToolCall
+from hookstead_guard import Settings, tool_execute_before
+
+SIZES = {"10 kB": 10_000, "100 kB": 100_000, "1 MB": 1_000_000}
+
+
+def numbered(template, size):
+    """Pieces that all differ, so that no cache flatters the figure."""
+    return "".join(template.format(n) for n in range(size // len(template.format(size // 50))))
+
+
+SHAPES = {
+    "script": lambda size: numbered("git add src/f{0}.py && rm -rf build/{0}\n", size),
+    "arguments": lambda size: "rm -f " + numbered("build/f{}.o ", size),
+    "pipeline": lambda size: "cat log" + numbered(" | grep -v word{}", size),
+    "here document": lambda size: "cat > f <<E\n" + numbered("line {} of $USER ", size) + "\nE",
+    "one string": lambda size: "echo '" + "text " * (size // 5) + "'",
+    "python": lambda size: "python - <<'E'\n" + numbered("print(open('f{}'))\n", size) + "E",
+    "nesting": lambda size: "echo " + "$(" * (size // 3) + "ls" + ")" * (size // 3),
+    "bad syntax": lambda size: numbered("rm {} ) ;; ( fi ", size),
+}
+
+
+def seconds(command):
+    call = ToolCall("1", "shell", {"command": command}, kind="shell")
+    session = Session(id="s", agent="a", cwd="/home/u/proj", environ={"HOME": "/home/u"})
+    start = time.process_time()
+    tool_execute_before(call, session, Settings(), Path("/home/u/.local/share/hookstead"))
+    return time.process_time() - start
+
+
+def measure() -> dict[str, float]:
+    """Milliseconds of processor time for each MB, by shape and size."""
+    seconds("ls")  # The first call loads the grammar.
+    figures = {}
+    for shape, make in SHAPES.items():
+        for label, size in SIZES.items():
+            command = make(size)
+            figures[f"{shape}, {label}"] = seconds(command) * 1e9 / len(command)
+    return figures
+
+
+if __name__ == "__main__":
+    for name, figure in measure().items():
+        print(f"{name:<24}{figure:>8.0f} ms/MB")
