@@ -133,9 +133,12 @@ async def test_an_overflow_is_compacted_and_the_call_is_made_again():
     assert played.script.requests[-1].messages[0].content.endswith("Gist.")
 
 
-@pytest.mark.parametrize("cycle", [[], ["Gist."]], ids=["summary too", "summary does not help"])
-async def test_an_overflow_that_never_ends_fails_the_turn(cycle):
-    played = await play(Agent("a"), *[ContextOverflowError("Too long."), *cycle] * 30, prompt=OLD)
+@pytest.mark.parametrize("summary", [ContextOverflowError("Too long."), "Gist."], ids=repr)
+async def test_an_overflow_that_never_ends_fails_the_turn(summary):
+    async def reply(request):
+        return summary if request.instructions else ContextOverflowError("Too long.")
+
+    played = await play(Agent("a"), *[reply] * 30, prompt=OLD)
     assert played.result.status == "failed"
     assert len(played.script.requests) < 10
 
@@ -151,3 +154,19 @@ async def test_a_hook_that_compacts_after_each_compaction_does_not_run_away():
         await thread.inject_message("user", OLD)
         await soon(thread.compact())
     assert len(script.requests) < 20
+
+
+async def test_a_prompt_that_a_step_hook_blocks_is_not_sent_to_be_summarised():
+    script = Script("Gist.")
+    agent = Agent("a").before("step", lambda: Patch(block="That holds a secret."))
+    async with hosting(agent, model=script, config={"context_window": 100}) as host:
+        thread = await host.create_thread("a")
+        await thread.inject_message("user", "Hello.")
+        assert (await host.run("a", "hunter2 " * 100, thread=thread.id)).status == "blocked"
+    assert script.requests == []
+
+
+async def test_a_summarys_tokens_count_in_the_turns_usage():
+    replies = [ModelReply(text, usage=Usage(10, 1)) for text in ("Gist.", "Done.")]
+    played = await play(Agent("a"), ContextOverflowError("Too long."), *replies, prompt=OLD)
+    assert played.result.usage == Usage(20, 2)

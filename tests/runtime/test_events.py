@@ -125,7 +125,7 @@ async def test_a_stuck_observer_holds_up_neither_the_turn_nor_other_observers():
     assert slow == quick
 
 
-async def test_a_backlog_is_bounded_and_drops_are_counted(capfd):
+async def test_a_backlog_is_bounded_and_drops_are_counted(caplog):
     gate, seen = Gate(), []
 
     async def stuck(event):
@@ -140,9 +140,8 @@ async def test_a_backlog_is_bounded_and_drops_are_counted(capfd):
         await thread.flush()
         gate.opened.set()
     assert seen == [None, *range(10_000)]
-    log = capfd.readouterr().err
-    assert "'slow' is too slow" in log
-    assert "dropped=37" in log
+    assert "'slow' is too slow" in caplog.text
+    assert caplog.records[-1].fields["dropped"] == 37
 
 
 @pytest.mark.parametrize("reaction", ["emit", "update_state", "queue_tool", "schedule_effect"])

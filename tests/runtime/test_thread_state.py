@@ -173,7 +173,7 @@ async def test_an_action_that_runs_again_repeats_none_of_its_writes(tmp_path, pl
     assert len(child.model.requests) == 1
 
 
-async def test_a_hook_that_judges_a_rewrite_again_writes_once():
+async def test_a_hook_that_judges_a_rewrite_again_writes_once_for_each_form():
     seen = []
 
     async def note(call, thread):
@@ -183,7 +183,7 @@ async def test_a_hook_that_judges_a_rewrite_again_writes_once():
     agent = Agent("a", tools=[recording("ping", [])]).before("tool.execute", note)
     agent = agent.before("tool.execute", lambda: Rewrite({"value": "new"}))
     played = await play(agent, calls(("ping", {})), "Done.")
-    assert (seen, contents(played.messages).count("Judged.")) == ([{}, {"value": "new"}], 1)
+    assert (seen, contents(played.messages).count("Judged.")) == ([{}, {"value": "new"}], 2)
 
 
 async def test_the_same_hook_writes_again_in_the_next_turn():

@@ -1,6 +1,7 @@
 """`queue_tool`, `invoke_tool` and `execution`."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -251,3 +252,24 @@ async def test_the_blocking_twins_refuse_to_block_the_loop():
         thread = await host.create_thread()
         with pytest.raises(HooksteadError, match="Await the call"):
             thread.sync.get_messages()
+
+
+async def test_a_call_that_a_cancelled_sync_tool_invoked_does_not_start(agent_with, ran):
+    gate, done = Gate(), threading.Event()
+
+    def start(thread):
+        try:
+            thread.sync.invoke_tool("ping")
+        finally:
+            done.set()
+
+    agent = agent_with(start)
+    agent = agent.before("tool.execute", lambda call: gate.wait() if call.name == "ping" else None)
+    async with hosting(agent, model=Script(START)) as host:
+        turn = asyncio.create_task(host.run("a", "Go.", thread="t"))
+        await soon(gate.reached.wait())
+        await host.cancel("t")
+        assert (await soon(turn)).status == "stopped"
+        gate.opened.set()
+        await until(done.is_set)
+    assert ran == []

@@ -233,3 +233,14 @@ async def test_cancelling_a_parent_withdraws_its_childs_question(boss, waiting, 
         for thread in ("t", approval.thread):
             assert (await soon(host.resume(thread))).status == "stopped"
         assert await host.approvals() == []
+
+
+async def test_an_approver_that_crashes_lets_nothing_run(agent, ran, host_of):
+    async def broken(approval):
+        raise OSError("The terminal has gone.")
+
+    async with host_of(agent, model=Script(PAY), approver=broken) as host:
+        result = await host.run("a", "Go.")
+        assert await host.approvals() == ran == []
+    assert result.status == "failed"
+    assert "The terminal has gone." in result.text

@@ -164,3 +164,34 @@ async def test_an_unknown_thread_is_not_found(store_location, id):
         for method in (host.thread, host.resume, host.cancel, host.delete_thread):
             with pytest.raises(NotFoundError, match="There is no thread"):
                 await method(id)
+
+
+async def test_mail_that_arrives_as_a_turn_ends_is_not_left_lying(store_location):
+    gate, ran = Gate(), []
+    agent = Agent("a", tools=[recording("ping", ran)], model=Script(gate.reply("One."), "Two."))
+    async with hosting(agent, store=store_location) as host:
+        await host.create_thread("a", id="t")
+        turn = asyncio.create_task(host.run("a", "Go.", thread="t"))
+        await soon(gate.reached.wait())
+        async with hosting(agent, store=store_location) as visitor:
+            (await visitor.thread("t")).queue_tool("ping")
+        gate.opened.set()
+        await soon(turn)
+        await until(lambda: ran)
+    assert ran == ["ping"]
+
+
+async def test_a_new_host_takes_up_the_mail_of_one_that_closed(store_location):
+    gate, ran = Gate(), []
+    agent = Agent("a", tools=[gate.tool(), recording("ping", ran, idempotent=True)])
+    async with hosting(agent, store=store_location) as host:
+        thread = await host.create_thread("a", id="t")
+        call = asyncio.create_task(thread.invoke_tool("slow"))
+        await soon(gate.reached.wait())
+        async with hosting(agent, store=store_location) as visitor:
+            (await visitor.thread("t")).queue_tool("ping")
+        gate.opened.set()
+        await soon(call)
+    async with hosting(agent, store=store_location):
+        await until(lambda: ran)
+    assert set(ran) == {"ping"}

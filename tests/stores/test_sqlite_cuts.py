@@ -11,7 +11,7 @@ import pytest
 
 from hookstead import Agent, Ask, Decision, Model, ModelReply, Patch, Rewrite, TurnDecision, tool
 from support.models import calls
-from support.turns import assert_valid, contents, hosting, soon, stored
+from support.turns import assert_valid, contents, hosting, plugin, soon, stored, until
 
 
 class Planned(Model):
@@ -80,7 +80,7 @@ def cut(path, length):
     with contextlib.closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("PRAGMA synchronous = OFF")
         connection.execute("DELETE FROM entries WHERE seq > ?", (length,))
-        connection.execute("UPDATE threads SET head = ?, status = 'running'", (length,))
+        connection.execute("UPDATE threads SET head = ?, status = 'running', due = 0", (length,))
 
 
 async def yes(approval):
@@ -123,3 +123,46 @@ async def test_a_turn_resumes_from_every_entry(tmp_path, seed):
         )
         assert entries(path)[:length] == kept
         assert [texts[text] for text in ("From a hook.", "From a tool.", "Once more.")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("idempotent", "status", "runs"), [(False, "uncertain", 1), (True, "success", 2)]
+)
+async def test_an_effect_that_was_cut_off_runs_again_only_if_idempotent(
+    tmp_path, idempotent, status, runs
+):
+    path, ran = tmp_path / "journal.db", []
+
+    async def remind(thread):
+        ran.append(await thread.inject_message("system", "Once."))
+
+    plugins = {"later": plugin(register_effects=lambda: [tool(remind, idempotent=idempotent)])}
+    async with hosting(store=str(path), plugins=plugins) as host:
+        await (await host.create_thread(id="t")).schedule_effect("remind")
+        await until(lambda: ran)
+    cut(path, len(entries(path)) - 1)
+
+    async with hosting(store=str(path), plugins=plugins):
+        await until(lambda: entries(path)[-1][1].get("status") == status)
+    assert ran == [ran[0]] * runs
+
+
+async def test_a_forced_side_does_not_take_over_the_step_that_was_cut_off(tmp_path):
+    class Named(Model):
+        async def complete(self, request):
+            return ModelReply(request.instructions[0])
+
+    async def hand_over(step, thread):
+        if step == 0:
+            thread.execution.force_turn("b")
+
+    path = tmp_path / "journal.db"
+    first = Agent("a", instructions="A").after("step", hand_over)
+    agent = first.facing(Agent("b", instructions="B"), until="B")
+    async with hosting(agent, store=str(path), model=Named()) as host:
+        await host.run("a", "Go.", thread="t")
+    cut(path, [kind for kind, _ in entries(path)].index("stepped"))
+
+    async with hosting(agent, store=str(path), model=Named()) as host:
+        await host.resume("t")
+        assert contents(await stored(await host.thread("t"))) == ["Go.", "A", "B"]

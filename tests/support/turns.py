@@ -9,6 +9,8 @@ from attrs import frozen
 from hookstead import Host, TurnResult, hookimpl, tool
 from support.models import Script
 
+PATIENCE = 15
+
 
 def plugin(**hooks):
     return SimpleNamespace(**{name: hookimpl(function) for name, function in hooks.items()})
@@ -104,11 +106,11 @@ def offered(request):
 
 async def soon(awaitable):
     """Fail, rather than hang, if something never ends."""
-    return await asyncio.wait_for(awaitable, 15)
+    return await asyncio.wait_for(awaitable, PATIENCE)
 
 
 async def until(condition):
-    async with asyncio.timeout(15):
+    async with asyncio.timeout(PATIENCE):
         while not (await met if inspect.isawaitable(met := condition()) else met):
             await asyncio.sleep(0.005)
 
