@@ -98,7 +98,7 @@ async def test_a_tool_accepts_just_what_its_schema_does(kind, given, received, w
 
 
 async def test_the_model_is_shown_the_docstring_and_not_the_host_s_parameters():
-    def refund(amount: Annotated[int, "In cents.", {"minimum": 1}], thread, session, note=""):
+    def refund(amount: Annotated[int, "In cents.", {"for": "another library"}], thread, session, note=""):
         """Pay money back."""
         return thread.id == session.id
 
@@ -107,7 +107,7 @@ async def test_the_model_is_shown_the_docstring_and_not_the_host_s_parameters():
     assert spec(played).parameters == {
         "type": "object",
         "properties": {
-            "amount": {"type": "integer", "description": "In cents.", "minimum": 1},
+            "amount": {"type": "integer", "description": "In cents."},
             "note": {},
         },
         "required": ["amount"],

@@ -122,7 +122,8 @@ async def test_an_abandoned_hook_s_own_timeout_cannot_cancel_the_turn(release_as
             await release_async.wait()
 
     async def answer(request):
-        timeouts[0].reschedule(0)
+        with contextlib.suppress(RuntimeError):  # It has ended with its hook.
+            timeouts[0].reschedule(0)
         await asyncio.sleep(0.01)
         return "done"
 

@@ -140,7 +140,7 @@ async def test_a_backlog_is_bounded_and_drops_are_counted(caplog):
         await thread.flush()
         gate.opened.set()
     assert seen == [None, *range(10_000)]
-    assert "'slow' is too slow" in caplog.text
+    assert "'slow' was too slow" in caplog.text
     assert caplog.records[-1].fields["dropped"] == 37
 
 

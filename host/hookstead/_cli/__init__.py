@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import inspect
-import os
 from collections.abc import Sequence
 
 from hookstead_launcher import VERSION
@@ -38,9 +37,6 @@ def main(arguments: Sequence[str]) -> int:
     try:
         status = args.command(args, console)
         return (asyncio.run(status) if inspect.iscoroutine(status) else status) or 0
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), console.out.fileno())
-        return 1
     except (HooksteadError, OSError) as error:
         if args.debug:
             raise

@@ -57,8 +57,11 @@ class Console:
         stream, text = to or self.out, safe(text)
         if style and stream.isatty() and not os.environ.get("NO_COLOR"):
             text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
-        stream.write(text)
-        stream.flush()
+        try:
+            stream.write(text)
+            stream.flush()
+        except BrokenPipeError:  # The reader has had enough, as `head` does. The work goes on.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
     def print(self, text: str = "", style: str = "") -> None:
         self.write(text + "\n", style)

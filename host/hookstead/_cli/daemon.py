@@ -1,5 +1,177 @@
-from .console import Commands
+"""`hookstead serve`, `status`, `stop`, `dashboard` and `executor`."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+import time
+from argparse import SUPPRESS, Namespace
+from pathlib import Path
+from typing import Any
+
+from hookstead_launcher.starting import DaemonError, is_running, running_daemon, start_daemon
+
+from .._hooks.agents import Agent
+from .._hooks.config import Config, default_home, own_layers
+from .._runtime.logs import make_logger
+from .._values.convert import wire
+from .._values.errors import HooksteadError, InvalidError
+from .console import Commands, Console, add_command
+from .hosting import plugins_here, until_interrupted
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    parser = add_command(commands, "serve", serve)
+    parser.add_argument("--port", type=int, help="0 takes any free one")
+    parser.add_argument("--detached", action="store_true", help=SUPPRESS)
+    add_command(commands, "status", status).add_argument("--json", action="store_true")
+    add_command(commands, "stop", stop)
+    parser = add_command(commands, "dashboard", dashboard)
+    parser.add_argument("--no-browser", action="store_true", help="only print the link")
+    parser = add_command(commands, "executor", executor)
+    parser.add_argument(
+        "--connect", metavar="URL", required=True, action="append", help="may be repeated"
+    )
+    parser.add_argument(
+        "--name", default="remote", help="its default agent's name (default: remote)"
+    )
+
+
+def serve(args: Namespace, console: Console) -> None:
+    """Run the daemon, in the foreground."""
+    import resource
+
+    from .._daemon.server import Server
+
+    # Each connection is a descriptor, and the usual soft limit is a thousand.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+
+    home = default_home()
+    os.environ["HOOKSTEAD_HOME"] = str(home)
+    server = Server(home, args.port, detached=args.detached, debug=args.debug)
+    try:
+        asyncio.run(server.run(Config(own_layers(home)).options))
+    except HooksteadError as error:
+        server.report_failure(error)
+        raise
+    if server.was_replaced and server.is_first and not args.detached:
+        code = "import sys; from hookstead_launcher.starting import stand_in; stand_in(sys.argv[1])"
+        os.execv(sys.executable, [sys.executable, "-P", "-c", code, str(home)])
+
+
+def ensure_daemon() -> dict[str, Any]:
+    """Return the `pid`, `url` and `token` of this home's daemon, which is started if need be."""
+    home = default_home()
+    try:
+        start_daemon(str(home)).close()
+    except (DaemonError, TimeoutError) as error:
+        raise HooksteadError(
+            f"There is no daemon: {str(error) or 'it did not start in time.'}"
+        ) from None
+    for _ in range(200):
+        if daemon := running_daemon(home):
+            return daemon
+        time.sleep(0.02)
+    raise HooksteadError(f"The daemon has stopped again. See {home / 'daemon.log'}.")
+
+
+async def status(args: Namespace, console: Console) -> int:
+    """Say whether this home's daemon runs. The exit status is 0 if it does."""
+    from ..client import Client
+
+    daemon = running_daemon(default_home())
+    if daemon is None:
+        console.print("null" if args.json else "No daemon runs. A hook starts one on demand.")
+        return 1
+    async with Client() as client:
+        found = await client.status()
+    if args.json:
+        console.json({"url": daemon["url"], **wire.unstructure(found)})
+        return 0
+    minutes = (time.time() - found.started) / 60
+    console.print(f"hookstead {found.version} runs at {daemon['url']} as process {found.pid}.")
+    executors = ", ".join(found.executors) or "none"
+    console.print(f"Up {minutes:,.0f} min; {found.running} running; executors: {executors}.")
+    for problem in found.problems:
+        console.print(problem, "red")
+    return 0
+
+
+def stop(args: Namespace, console: Console) -> None:
+    """End this home's daemon.
+
+    Turns in flight get `drain` seconds to end. The rest resume at its next start.
+    """
+    home = default_home()
+    if not is_running(home):
+        console.print("No daemon runs.")
+        return
+    drain = 30.0
+    with contextlib.suppress(HooksteadError):  # A broken config must not keep the daemon alive.
+        drain = Config(own_layers(home)).options.daemon.drain
+
+    told, deadline = set(), time.monotonic() + drain + 15
+    while is_running(home):
+        daemon, is_late = running_daemon(home), time.monotonic() > deadline
+        if daemon and (is_late or daemon["pid"] not in told):
+            told.add(daemon["pid"])
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(daemon["pid"], signal.SIGKILL if is_late else signal.SIGTERM)
+                os.kill(daemon["pid"], signal.SIGCONT)
+        if time.monotonic() > deadline + 5:
+            raise HooksteadError(
+                f"A process still holds {home / 'run' / 'daemon.lock'}. End it by hand."
+            )
+        time.sleep(0.03)
+    console.print("The daemon has stopped.")
+
+
+def dashboard(args: Namespace, console: Console) -> None:
+    """Open the dashboard in a browser. The daemon is started if need be."""
+    import webbrowser
+
+    from .._daemon.tokens import ticket
+
+    daemon = ensure_daemon()
+    link = f"{daemon['url']}/#token={ticket(daemon['token'])}"
+    console.print(link)
+    console.note("This link signs one browser in, within two minutes.", "dim")
+    if not args.no_browser:
+        webbrowser.open(link)
+
+
+async def executor(args: Namespace, console: Console) -> None:
+    """Serve this environment's agents and capabilities to a daemon.
+
+    The token is HOOKSTEAD_TOKEN, or else that of this home's daemon.
+    """
+    from .._daemon.executor import ExecutorProcess
+
+    home = default_home()
+    token = os.environ.pop("HOOKSTEAD_TOKEN", "") or (running_daemon(home) or {}).get("token")
+    if not token:
+        raise InvalidError(
+            "Set HOOKSTEAD_TOKEN. On the daemon's machine, `hookstead tokens create NAME "
+            "--scope executor` makes one."
+        )
+    if not args.debug:
+        logging.getLogger("hookstead").setLevel(logging.INFO)
+    plugins = plugins_here()
+    log = make_logger(plugins.mask)
+    for notice in plugins.notices:
+        log.warning(notice)
+    process = ExecutorProcess(plugins, Agent(args.name).build().id, Path(home), log)
+
+    async def serve_all() -> None:
+        await asyncio.gather(*(process.serve(url, token) for url in args.connect))
+
+    try:
+        await until_interrupted(serve_all())
+    finally:
+        for plugin in plugins.plugins:
+            if plugin.unload:
+                plugin.unload()

@@ -146,7 +146,7 @@ def manifest(args: Namespace, console: Console) -> None:
 def trust(args: Namespace, console: Console) -> None:
     """Let a project's own config, plugins and hooks count, until one of them changes."""
     home = default_home()
-    root = projects.find_root(args.folder.resolve(), home)
+    root = next(iter(projects.roots_above(args.folder.resolve(), home)), None)
     if root is None:
         raise NotFoundError(
             f"There is nothing to trust in {args.folder.resolve()} or above it. "

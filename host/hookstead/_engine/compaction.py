@@ -58,9 +58,9 @@ def compact(scene: Scene, side: Side) -> Script[None]:
     visible = yield from assemble(scene, subject, None, older)
     limit = window * _CHARS_PER_TOKEN // 2 if window else None
     summary = yield from _summarise(side, steering.prompt or _PROMPT, _transcript(visible), limit)
-    text = "\n\n".join(["A summary of the conversation so far:", summary, *steering.context])
+    text = "\n\n".join(["A summary of the conversation so far:", summary.text, *steering.context])
     message = yield from created(scene, Message("user", text, id=subject[:64], silent=True))
-    yield Compacted(message, len(older))
+    yield Compacted(message, len(older), usage=summary.usage)
     yield from start_session(scene, "compact")
 
 
@@ -84,7 +84,7 @@ def _transcript(messages: Sequence[Message]) -> str:
     return "\n".join(lines)
 
 
-def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> Script[str]:
+def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> Script[ModelReply]:
     limit = min(limit or len(transcript), len(transcript), 2_000_000)
     for _ in range(6):
         shown = transcript
@@ -97,5 +97,5 @@ def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> S
             continue
         if not reply.text.strip():
             raise ModelError("The model gave an empty summary, so the history is as it was.")
-        return reply.text
+        return reply
     raise ModelError("The history cannot be summarised in the model's context. Start a new thread.")

@@ -74,8 +74,10 @@ def patches_at(
     merged = (yield from consult(scene, point, subject, args)).merged
     if merged is None:
         return ()
-    if values := {k: v for signed in merged.patches for k, v in signed.patch.state.items()}:
-        yield StateUpdated(values)
+    values = {k: v for signed in merged.patches for k, v in signed.patch.state.items()}
+    key = None if subject is None else f"{point}:{subject}/state"
+    if values and key not in scene.thread.written:
+        yield StateUpdated(values, key=key)
     if merged.block:
         raise BlockedError(merged.block)
     rest = (SignedPatch(s.plugin, evolve(s.patch, state=EMPTY)) for s in merged.patches)

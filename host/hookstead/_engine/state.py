@@ -1,4 +1,4 @@
-"""A thread's state: the fold of its journal. Applying an entry does not depend on its length."""
+"""A thread's state: the fold of its journal. An ordinary entry costs the same at any length."""
 
 import heapq
 from collections import deque
@@ -56,6 +56,7 @@ class Turn:
     nudges: int = 0
     """Counts what came from outside and may let a waiting call go on."""
     forced: int = 0
+    following: Side | None = None
     usage: Usage = Usage()
     changed: dict[str, None] = Factory(dict)
 
@@ -154,7 +155,7 @@ class State:
             return  # Two nodes have recorded a client's hooks out of order.
         turn, message = self._open_turn(), entry.message
         self._remember(message)
-        turn.step += 1
+        turn.step, turn.following = turn.step + 1, None
         turn.opened, turn.side, turn.retry = True, entry.next_side, entry.retry
         if entry.usage.input_tokens or entry.usage.output_tokens:
             turn.usage += entry.usage
@@ -230,7 +231,9 @@ class State:
             self.early_stops[entry.turn] = entry
 
     def _side_forced(self, entry: entries.SideForced) -> None:
-        if self.turn:
+        if self.turn and entry.after_reply:
+            self.turn.following = entry.side
+        elif self.turn:
             self.turn.side = entry.side
             self.turn.forced += 1
 
@@ -259,6 +262,8 @@ class State:
 
     def _compacted(self, entry: entries.Compacted) -> None:
         self.wants_compaction, self.compaction_error = False, entry.error
+        if self.turn:
+            self.turn.usage += entry.usage
         if entry.message:
             self.history = History([entry.message, *self.history.snapshot()[entry.count :]])
             self.compacted_size, self.measured = self.history.size, (0, 0)

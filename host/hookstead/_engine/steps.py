@@ -1,10 +1,9 @@
 """One step: a model call, between its before and after hooks."""
 
-import json
 import re
 from typing import Any
 
-from attrs import define, evolve
+from attrs import define
 
 from .._values.calls import ToolCall
 from .._values.data import freeze, parse_json
@@ -51,11 +50,12 @@ class _Draft:
 
 def step(scene: Scene, turn: Turn) -> Script[None]:
     thread, manifest = scene.thread, scene.manifest
-    if thread.wants_compaction or is_nearly_full(scene, turn.side):
-        yield from compact(scene, turn.side)
     patches = yield from patches_at(scene, "step.before", turn.step, {"step": turn.step})
     if turn.stop:
         return
+
+    if thread.wants_compaction or is_nearly_full(scene, turn.side):
+        yield from compact(scene, turn.side)
 
     side, forced = turn.side, turn.forced
     id = f"{turn.request.id}.{turn.step}"
@@ -76,6 +76,8 @@ def step(scene: Scene, turn: Turn) -> Script[None]:
             provider_data=reply.provider_data,
         )
         message = yield from created(scene, message)
+        if draft.final and message.content != draft.text:
+            yield from _reread_output(scene, draft, message.content)
     except (BlockedError, ModelError):
         yield Withdraw(id)
         raise
@@ -83,8 +85,8 @@ def step(scene: Scene, turn: Turn) -> Script[None]:
         yield Withdraw(id)
 
     answered = not draft.calls and not draft.retry
-    if turn.forced != forced:
-        side = turn.side
+    if turn.following or turn.forced != forced:
+        side = turn.following or turn.side
     elif answered and len(manifest.sides) > 1:
         side = "b" if side == "a" else "a"
     yield Stepped(
@@ -200,11 +202,15 @@ def _review_answer(scene: Scene, turn: Turn, draft: _Draft) -> Script[None]:
     review: Review | None = (yield from consult(scene, "turn.after", turn.step, args)).merged
     if review is None:
         return
-    if review.output is not None:
-        review = evolve(review, text=json.dumps(review.output, ensure_ascii=False))
     draft.heed("turn.after", review)
-    if draft.final and review.text is not None and scene.manifest.output_schema is not None:
+    if draft.final and review.text is not None:
+        yield from _reread_output(scene, draft, draft.text)
+
+
+def _reread_output(scene: Scene, draft: _Draft, text: str) -> Script[None]:
+    """Keep the output true to a text that a hook has changed."""
+    if scene.manifest.output_schema is not None:
         try:
-            draft.output = yield from _parse_output(draft.text)
+            draft.output = yield from _parse_output(text)
         except InvalidError as error:
-            raise BlockedError(f"A turn.after hook broke the output schema: {error}") from None
+            raise BlockedError(f"A hook broke the output schema: {error}") from None

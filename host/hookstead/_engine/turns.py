@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from .._values.entries import (
+    Answered,
     CallDequeued,
     CallEnded,
     Compacted,
@@ -124,6 +125,8 @@ def end_turn(scene: Scene, turn: Turn, status: TurnStatus, text: str) -> Script[
         not_run = denied(f"Not run, because the turn ended as {status}: {text}")
         # These texts are the host's own, and a turn must end even if no hook can be reached.
         unhooked = Scene(thread, scene.manifest, hooked=())
+        for id in list(thread.approvals):
+            yield Answered(id, False, "hookstead", f"The turn ended as {status}.")
         for open in list(turn.calls.values()):
             yield from end_call(unhooked, turn, open.call, UNCERTAIN if open.started else not_run)
         while thread.tool_queue:

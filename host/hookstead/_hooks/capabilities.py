@@ -66,7 +66,15 @@ def capability(
         for scope, function in (by_scope or {}).items()
     ]
     lines = (instructions,) if isinstance(instructions, str) else tuple(instructions)
-    return Capability(id, lines, as_tools(tools), tuple(hooks), enabled, timeout)
+    return Capability(
+        id, lines, as_tools(tools), tuple(hooks), enabled, checked_timeout(timeout, "timeout")
+    )
+
+
+def checked_timeout(seconds: Any, name: str) -> float | None:
+    if seconds is not None and not (type(seconds) in (int, float) and 0 < seconds <= 86_400):
+        raise InvalidError(f"{name} must be a number of seconds, up to a day; not {seconds!r:.60}.")
+    return None if seconds is None else float(seconds)
 
 
 def bind(at: str, scope: str, function: Callable[..., Any]) -> tuple[Point, Callable[..., Any]]:

@@ -1,6 +1,7 @@
 """Configuration: the system's, the user's and the project's files, read as one."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -185,7 +186,8 @@ class Config:
     def _located(self, name: str, fault: str, sources: Mapping[str, str]) -> InvalidError:
         import difflib
 
-        key = fault.partition(":")[0].partition(".")[0].partition("[")[0]
+        # A converter's fault starts with its key, and a validator's with its key in quotes.
+        key = re.split(r"\W", fault.lstrip("'"), maxsplit=1)[0]
         if fault.startswith(f"{key}: unknown key"):
             for nearest in difflib.get_close_matches(key, fields_dict(Policy), n=1, cutoff=0.75):
                 fault = f"{key}: unknown key. Did you mean {nearest!r}?"

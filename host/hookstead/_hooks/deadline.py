@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import types
-from collections.abc import Coroutine, Generator
+from collections.abc import Awaitable, Coroutine, Generator
 from typing import Any
+
+_CLEAN_UP_SECONDS = 0.5
 
 
 class LateError(Exception):
@@ -13,10 +15,10 @@ class LateError(Exception):
 
 async def finish(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: float) -> Any:
     """Await a coroutine that has been started by hand, and has yielded `waiting`."""
-    deadline = asyncio.timeout(seconds)
+    deadline, last_call = asyncio.timeout(seconds), asyncio.timeout(seconds + _CLEAN_UP_SECONDS)
     try:
-        async with deadline:
-            result = await _resume(coroutine, waiting, deadline)
+        async with last_call, deadline:
+            result = await _resume(coroutine, waiting, last_call)
     except Exception:
         if not deadline.expired():
             raise
@@ -25,11 +27,18 @@ async def finish(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: flo
     return result
 
 
+async def within(awaitable: Awaitable[Any], seconds: float) -> Any:
+    async def wait() -> Any:
+        return await awaitable
+
+    return await finish(wait(), None, seconds)
+
+
 @types.coroutine
 def _resume(
-    coroutine: Coroutine[Any, Any, Any], waiting: Any, deadline: asyncio.Timeout | None
+    coroutine: Coroutine[Any, Any, Any], waiting: Any, last_call: asyncio.Timeout
 ) -> Generator[Any, None, Any]:
-    while True:
+    while not last_call.expired():
         try:
             try:
                 yield waiting
@@ -39,12 +48,7 @@ def _resume(
                 waiting = coroutine.send(None)
         except StopIteration as stop:
             return stop.value
-        if deadline is not None and deadline.expired():
-            # It is cleaning up, or it swallowed the cancel. Either way the turn does not wait.
-            asyncio.get_running_loop().create_task(_abandon(coroutine, waiting))
-            return None
-
-
-async def _abandon(coroutine: Coroutine[Any, Any, Any], waiting: Any) -> None:
+    # It has swallowed two cancels. Closing it here also ends its timeouts, which are on this task.
     with contextlib.suppress(Exception):
-        await _resume(coroutine, waiting, None)
+        coroutine.close()
+    return None

@@ -43,19 +43,28 @@ class Candidate:
 def installed() -> list[Candidate]:
     from importlib.metadata import entry_points
 
+    @functools.cache
+    def identify(package: Any) -> tuple[str, str | None]:
+        metadata = package.metadata if package else {}
+        return metadata.get("Name", "an unknown package"), metadata.get("Version")
+
     found: dict[str, Candidate] = {}
     for entry in sorted(entry_points(group="hookstead"), key=lambda e: (e.name, e.value)):
-        metadata = entry.dist.metadata if entry.dist else None
-        package = metadata["Name"] if metadata else "an unknown package"
-        ours, load = package == "hookstead", entry.load
+        package, version = identify(entry.dist)
+        ours, load, source = (
+            package == "hookstead",
+            entry.load,
+            functools.partial(_source_of, entry),
+        )
         if twin := found.get(entry.name):
             load = functools.partial(_refuse, f"{twin.origin} and {package} both have that name.")
+            source = functools.partial(_source_of, entry, twin.source())
         found[entry.name] = Candidate(
             name=entry.name,
             origin=package,
-            version=metadata["Version"] if metadata else None,
+            version=version,
             load=load,
-            source=functools.partial(_source_of, entry),
+            source=source,
             opt_in=ours and not twin and entry.name not in _ALWAYS_ON,
             built_in=ours and not twin,
         )
@@ -66,7 +75,11 @@ def _refuse(reason: str) -> None:
     raise HooksteadError(f"{reason} Uninstall one.")
 
 
-def _source_of(entry: "EntryPoint") -> bytes:
+def _source_of(entry: "EntryPoint", more: bytes = b"") -> bytes:
+    return _module_source(entry) + b"\n" + more
+
+
+def _module_source(entry: "EntryPoint") -> bytes:
     with contextlib.suppress(Exception):
         # Only the top package is looked up: finding a module inside it would import it.
         top, *rest = entry.module.split(".")
@@ -92,13 +105,20 @@ def from_file(path: Path, read: Callable[[], bytes]) -> Candidate:
     return Candidate(name=path.stem, origin=str(path), load=load, source=read)
 
 
+def from_object(name: str, plugin: object) -> Candidate:
+    def outline() -> bytes:
+        return "".join(f"{attribute} = ...\n" for attribute in dir(plugin)).encode()
+
+    return Candidate(name=name, origin="the Host's plugins", load=lambda: plugin, source=outline)
+
+
 def looks_deciding(candidate: Candidate) -> bool:
     """Say whether a plugin's source has a deciding hook, even a misspelt one."""
     import difflib
 
     deciding = [name for name, point in BY_FUNCTION.items() if point.merge]
     try:
-        names = re.findall(rb"def\s+(\w+)", candidate.source())
+        names = set(re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", candidate.source()))
     except HooksteadError:
         return False
     return any(difflib.get_close_matches(name.decode(), deciding, cutoff=0.85) for name in names)

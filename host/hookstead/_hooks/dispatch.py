@@ -17,7 +17,7 @@ from .._values.calls import ToolCall
 from .._values.errors import describe
 from .._values.outcomes import Answer, Failure, Outcome
 from . import merge
-from .deadline import LateError, finish
+from .deadline import LateError, finish, within
 from .points import Point
 from .workers import MAX_ABANDONED, Workers
 
@@ -65,6 +65,9 @@ class Caller(Protocol):
         """Return the `thread` for a plugin's nth hook at this point, and the handle on it."""
 
     def log(self, plugin: str) -> Any: ...
+
+    def typed_output(self, data: Any) -> Any:
+        """Return JSON data as the agent's output type."""
 
     def view(self, call: ToolCall) -> ToolCall:
         """Return a rewritten call with its `kind` and `paths` made true again."""
@@ -168,7 +171,7 @@ class _Dispatch:
 
     def crashed(self, hook: Hook, error: BaseException) -> Failure:
         self.caller.log(hook.plugin).debug("hook crashed", exc_info=error)
-        if "result" in self.args or "message" in self.args:
+        if self.args.keys() & {"result", "message", "messages"}:
             # The text of the error may quote the secret that this hook was to remove.
             return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")
         return self.failure(hook, describe(error))
@@ -219,7 +222,7 @@ class _Dispatch:
             expected = f"{names} or None" if names else "None"
             return self.failure(hook, f"it returned {type(value).__name__}. Return {expected}.")
         try:
-            return merge.checked(value, self.args)
+            return merge.checked(value, self.args, self.caller.typed_output)
         except Exception as error:
             return self.failure(hook, describe(error))
 
@@ -312,7 +315,7 @@ class _Hop:
     async def _finish(self, pending: Awaitable[Any]) -> None:
         hook = self._hooks[self._index]
         try:
-            value = await asyncio.wait_for(pending, hook.timeout)
+            value = await within(pending, hook.timeout)
         except BaseException as error:
             value = self._run.caught(hook, error, self._writes)
         self._accept(value)

@@ -19,7 +19,6 @@ from .dispatch import Hook
 from .files import write_atomically
 from .plugin_set import PluginSet
 from .plugins import Plugin, activate
-from .points import POINTS
 from .projects import Project
 from .registry import Registry
 
@@ -38,10 +37,12 @@ class Loader:
     plugins: Mapping[str, object] = field(factory=dict)
     overrides: Mapping[str, Any] | None = None
     discover: bool = True
+    remembers: bool = True
+    """Whether to note in the home which plugins decide."""
 
     def sources(self, root: Path | None) -> list[str]:
         """Return the files and folders whose change could make `load` give another result."""
-        paths = [system_config(), self.home / "config.toml"]
+        paths = [system_config(), self.home / "config.toml", self.home / "trust"]
         for folder in (system_config().parent / "plugins", self.home / "plugins"):
             paths += [folder, *projects.plugin_files(folder)]
         if root:
@@ -64,7 +65,11 @@ class Loader:
         if project and not trusted:
             plugins += _untrusted(project, config)
         loaded = PluginSet(
-            config, plugins, self.agents, registry, trusted.root if trusted else None
+            config,
+            plugins,
+            self.agents,
+            registry,
+            trusted.root if trusted and trusted.is_wholly_trusted(self.home) else None,
         )
         for plugin in plugins:
             self._keep_closed(plugin, candidates.get(plugin.name), config)
@@ -84,10 +89,7 @@ class Loader:
                 discovery.from_file(path, functools.partial(project.files.__getitem__, path))
                 for path in project.plugins
             ]
-        nearer += [
-            Candidate(name=name, origin="the Host's plugins", load=lambda given=given: given)  # type: ignore[misc]
-            for name, given in self.plugins.items()
-        ]
+        nearer += [discovery.from_object(name, given) for name, given in self.plugins.items()]
         for candidate in nearer:
             if config.is_required(candidate.name):
                 config.notices.append(
@@ -125,18 +127,24 @@ class Loader:
         """Let a broken guard deny tool calls. A working one is noted, in case it breaks."""
         note = self.home / "deciding" / plugin.name.replace("/", "_")
         if plugin.status == "active":
-            decides = any(POINTS[name].merge for name in plugin.points)
-            if plugin.name not in self.plugins and decides != note.exists():
+            if (
+                self.remembers
+                and plugin.name not in self.plugins
+                and plugin.decides != note.exists()
+            ):
                 with contextlib.suppress(HooksteadError, OSError):
-                    write_atomically(note, "") if decides else note.unlink()
+                    write_atomically(note, "") if plugin.decides else note.unlink()
             return
         if plugin.status != "failed" or plugin.policy.on_error == "open":
             return
-        named = plugin.name in config.policies
-        if named or note.exists() or (candidate and discovery.looks_deciding(candidate)):
+        is_known = plugin.name in config.policies or plugin.was_deciding
+        if is_known or note.exists() or (candidate and discovery.looks_deciding(candidate)):
+            advice = f"Mend it, or run `hookstead plugins disable {plugin.name}`."
+            if plugin.policy.required:
+                advice = f"{system_config()} requires it, so ask an administrator to mend it."
             denial = Deny(
-                f"Plugin {plugin.name!r} could not load, so tool calls are denied. {plugin.error} "
-                f"Mend it, or run `hookstead plugins disable {plugin.name}`."
+                f"Plugin {plugin.name!r} could not load, so tool calls are denied.\n"
+                f"{plugin.error}\n{advice}"
             )
 
             async def deny() -> Deny:

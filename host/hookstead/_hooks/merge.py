@@ -1,17 +1,19 @@
 """How answers chain from hook to hook, and merge into one. All of it is pure."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, fields_dict, has
 
 from .._values.answers import Allow, Amend, Ask, Compaction, Decision, Deny, Rewrite, TurnDecision
 from .._values.calls import ToolCall
 from .._values.convert import plain
-from .._values.data import freeze
+from .._values.data import MAX_TEXT, freeze, parse_json
 from .._values.errors import InvalidError
 from .._values.messages import Message
 from .._values.outcomes import (
+    ANSWER_NAMES,
     Answer,
     Failure,
     Messages,
@@ -26,8 +28,11 @@ from .._values.outcomes import (
 Args = Mapping[str, Any]
 
 
-def checked(value: Any, args: Args) -> Any:
+def checked(value: Any, args: Args, typed_output: Callable[[Any], Any]) -> Any:
     """Return a hook's answer in the form that is merged. Refuse one that cannot be obeyed."""
+    if has(type(value)) and type(value) not in ANSWER_NAMES:  # A subclass counts as its base.
+        base = next(kind for kind in type(value).__mro__ if kind in (*ANSWER_NAMES, Message))
+        value = base(**{name: getattr(value, name) for name in fields_dict(base)})
     match value:
         case Mapping():
             for name, text in value.items():
@@ -47,11 +52,24 @@ def checked(value: Any, args: Args) -> Any:
             proposed = {call.id for call in args["tool_calls"]}
             if unknown := {*value.deny, *value.approve} - proposed:
                 raise InvalidError(f"No proposed call has the id {min(unknown)!r}. Use call.id.")
-        case TurnDecision(output=output) if output is not None:
-            if args["output"] is None:
-                raise InvalidError("The agent has no output schema. Replace `text` instead.")
-            freeze(plain.unstructure(output))
+        case TurnDecision() if args["output"] is not None:
+            return _with_both(value, typed_output)
+        case TurnDecision() if value.output is not None:
+            raise InvalidError("The agent has no output schema. Replace `text` instead.")
     return value
+
+
+def _with_both(decision: TurnDecision, typed_output: Callable[[Any], Any]) -> TurnDecision:
+    """The text and the output are one answer, so the next hook sees both changed."""
+    try:
+        if decision.output is not None:
+            text = json.dumps(freeze(plain.unstructure(decision.output)), ensure_ascii=False)
+            decision = evolve(decision, text=text)
+        if decision.text is None:
+            return decision
+        return evolve(decision, output=typed_output(freeze(parse_json(decision.text))))
+    except InvalidError as error:
+        raise InvalidError(f"it broke the output schema: {error}") from None
 
 
 def chain(value: Any, args: dict[str, Any], view: Callable[[ToolCall], ToolCall]) -> None:
@@ -93,7 +111,7 @@ def _joined(reasons: Iterable[tuple[str, str | None]]) -> Objection | None:
     if not given:
         return None
     plugins = tuple(dict.fromkeys(plugin for plugin, _ in given))
-    return Objection("\n".join(dict.fromkeys(reason for _, reason in given)), plugins)
+    return Objection("\n".join(dict.fromkeys(reason for _, reason in given))[:MAX_TEXT], plugins)
 
 
 def _block(answers: Sequence[Answer]) -> str | None:
@@ -149,7 +167,7 @@ def amendment(answers: Sequence[Answer], args: Args) -> Amend:
         return Amend(text=_withheld(failures[0].value))
     replaced = any(a.value.text is not None for a in answers)
     context = "\n\n".join(a.value.context for a in answers if a.value.context)
-    return Amend(text=args["result"].text if replaced else None, context=context or None)
+    return Amend(text=args["result"].text if replaced else None, context=context[:MAX_TEXT] or None)
 
 
 def variables(answers: Sequence[Answer], args: Args) -> dict[str, str]:

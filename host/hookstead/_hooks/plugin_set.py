@@ -43,7 +43,7 @@ class PluginSet:
         self._equipped: dict[str, Equipment] = {}
         self._chains: weakref.WeakKeyDictionary[Equipment, Chains] = weakref.WeakKeyDictionary()
 
-        taken: dict[tuple[str, str], str] = {}
+        taken = {("agents", DEFAULT_AGENT): "hookstead"}
         for plugin in plugins:
             _claim_names(plugin, taken)
         self.capabilities: dict[str, tuple[Capability, Plugin]] = self._named("capabilities")
@@ -180,6 +180,6 @@ def _claim_names(plugin: Plugin, taken: dict[tuple[str, str], str]) -> None:
         if owner := taken.get((kind, name)):
             error = f"Its {kind} include {name!r}, which plugin {owner!r} has too."
             plugin.status, plugin.error = "failed", f"{error} Rename it, or disable one of the two."
-            plugin.hooks, plugin.registered = {}, {}
+            plugin.was_deciding, plugin.hooks, plugin.registered = plugin.decides, {}, {}
             return
     taken.update(dict.fromkeys(names, plugin.name))

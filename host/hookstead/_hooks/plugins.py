@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pluggy
-from attrs import define, field, frozen, has
+from attrs import define, field, fields_dict, frozen, has
 
 from .._values.errors import InvalidError
 from .agents import Agent
-from .capabilities import Capability
+from .capabilities import Capability, checked_timeout
 from .config import Config, Policy
 from .dispatch import DEFAULT_TIMEOUT, Hook
 from .points import BY_FUNCTION, POINTS, Point
@@ -49,6 +49,12 @@ class Plugin:
     registered: dict[str, Any] = field(factory=dict)
     """By registration hook, what it returned."""
     unload: Callable[[], object] | None = None
+    was_deciding: bool = False
+    """Of a plugin that loaded and was then refused."""
+
+    @property
+    def decides(self) -> bool:
+        return any(POINTS[name].merge for name in self.points)
 
     @property
     def points(self) -> list[str]:
@@ -95,9 +101,11 @@ def activate(
     kind = getattr(module, "Settings", _NoSettings)
     if not (isinstance(kind, type) and has(kind)):
         raise InvalidError("Its Settings must be an attrs class. Put @attrs.frozen above it.")
+    for name in fields_dict(kind).keys() & fields_dict(Policy).keys():
+        raise InvalidError(f"The config key {name!r} is the host's own. Rename that setting.")
     settings: Any = config.settings(plugin.name, kind)
     plugin.settings = None if kind is _NoSettings else settings
-    plugin.timeout = getattr(module, "HOOK_TIMEOUT", None)
+    plugin.timeout = checked_timeout(getattr(module, "HOOK_TIMEOUT", None), "HOOK_TIMEOUT")
 
     offered = {"settings": plugin.settings, "home": home, "log": log.bind(plugin=plugin.name)}
     for name, implementation in registry.add(module, plugin.name):

@@ -19,17 +19,25 @@ FOREIGN_FOLDERS = (".claude/hooks", ".codex/hooks", ".opencode/plugin", ".openco
 
 
 def find_root(cwd: Path, home: Path) -> Path | None:
-    """Return the nearest folder, from `cwd` up, that has files to trust."""
+    """Return the project that governs a folder.
+
+    A file in a subfolder, which anyone could put there, does not hide a trusted project above it.
+    """
+    roots = roots_above(cwd, home)
+    trusted = (root for root in roots if trust_record(root, home).exists())
+    return next(trusted, roots[0] if roots else None)
+
+
+def roots_above(cwd: Path, home: Path) -> list[Path]:
+    """Return the folders, from `cwd` up, that have files to trust."""
+    roots = []
     for folder in (cwd, *cwd.parents):
         names = [CONFIG] if folder / ".hookstead" == home else [CONFIG, PLUGINS]
         if folder != Path.home():  # There, the clients' files are the user's own.
             names += [*_FOREIGN, *FOREIGN_FOLDERS]
-        try:
-            if any((folder / name).exists() for name in names):
-                return folder
-        except (OSError, ValueError):
-            continue
-    return None
+        if any(os.path.exists(folder / name) for name in names):  # noqa: PTH110 (it never raises)
+            roots.append(folder)
+    return roots
 
 
 def signposts(cwd: str) -> list[str]:
@@ -78,14 +86,20 @@ class Project:
         return trust_record(self.root, home)
 
     def is_trusted(self, home: Path) -> bool:
-        return read_bytes(self.record(home)) == self._listing()
+        """Go by our own files alone. Clients rewrite theirs, which must not end a guard."""
+        return read_bytes(self.record(home)).startswith(self._listing(own=True))
+
+    def is_wholly_trusted(self, home: Path) -> bool:
+        return read_bytes(self.record(home)) == self._listing(own=True) + self._listing(own=False)
 
     def trust(self, home: Path) -> None:
-        write_atomically(self.record(home), self._listing())
+        write_atomically(self.record(home), self._listing(own=True) + self._listing(own=False))
 
-    def _listing(self) -> bytes:
-        lines = [f"{hashlib.sha256(data).hexdigest()} {str(p)!a}" for p, data in self.files.items()]
-        return "\n".join([ascii(str(self.root)), *lines, ""]).encode()
+    def _listing(self, *, own: bool) -> bytes:
+        ours = {self.root / CONFIG, *self.plugins}
+        paths = [path for path in self.files if (path in ours) == own]
+        lines = [f"{hashlib.sha256(self.files[path]).hexdigest()} {str(path)!a}" for path in paths]
+        return "\n".join([ascii(str(self.root)), *lines, "\n"]).encode()
 
 
 def trust_record(root: Path, home: Path) -> Path:

@@ -62,8 +62,11 @@ class Registry(pluggy.PluginManager):
 
 def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
     for attribute in dir(plugin):
-        if inspect.isroutine(inspect.getattr_static(plugin, attribute, None)):
+        found = inspect.getattr_static(plugin, attribute, None)
+        if inspect.isroutine(found):
             yield attribute, getattr(plugin, attribute)
+        elif isinstance(inspect.getattr_static(found, _MARK, None), dict):
+            raise InvalidError(f"{attribute} would never run. Put @hookimpl on a plain function.")
 
 
 def _check(plugin: object, attribute: str, function: Any, marks: Any) -> None:

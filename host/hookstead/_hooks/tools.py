@@ -13,7 +13,7 @@ from attrs import field, frozen
 from .._values.calls import Kind
 from .._values.convert import structure
 from .._values.data import freeze_object, thaw
-from .._values.errors import InvalidError
+from .._values.errors import InvalidError, suggest
 from .._values.manifests import ToolManifest
 from .._values.schema import schema_of
 
@@ -89,6 +89,8 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         return functools.partial(tool, **options)
 
     settings: dict[str, Any] = dict(options)
+    for key in settings.keys() - _Options.__annotations__.keys():
+        raise InvalidError(f"@tool has no option {key!r}. {suggest(key, _Options.__annotations__)}")
     name = settings.setdefault("name", getattr(function, "__name__", ""))
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise InvalidError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
@@ -98,24 +100,45 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         settings[key] = (names,) if isinstance(names, str) else tuple(names)
 
     parameters = inspect.signature(function).parameters
-    given = tuple(key for key in _GIVEN if key in parameters and not _is_text(parameters[key]))
+    given = tuple(
+        key for key in _GIVEN if key in parameters and not _is_the_models(parameters[key])
+    )
     arguments = None
     if "parameters" not in settings:
         try:
-            arguments = _as_class(function, [p for p in parameters.values() if p.name not in given])
-            settings["parameters"] = schema_of(arguments)
+            theirs = [p for p in parameters.values() if p.name not in given]
+            settings["parameters"] = schema_of(_as_class(function, theirs, notes=True))
+            arguments = _as_class(function, theirs, notes=False)
         except (InvalidError, NameError) as error:
             raise InvalidError(f"Tool {name!r} has a bad parameter: {error}") from None
     settings["parameters"] = freeze_object(settings["parameters"])
-    return Tool(function, ToolManifest(**settings), given, arguments)
+    return Tool(function, _check(ToolManifest(**settings)), given, arguments)
 
 
-def _is_text(parameter: inspect.Parameter) -> bool:
+def _is_the_models(parameter: inspect.Parameter) -> bool:
     """A `session: str` is the model's to give, though it has the name of one of ours."""
-    return parameter.annotation in (str, "str")
+    hint = parameter.annotation
+    text = hint if isinstance(hint, str) else inspect.formatannotation(hint)
+    return bool(re.match(r"(?:\w+\.)?(?:(?:Annotated|Optional)\[)?(?:str|int|float|bool)\b", text))
 
 
-def _as_class(function: Callable[..., Any], parameters: list[inspect.Parameter]) -> type:
+def _check(manifest: ToolManifest) -> ToolManifest:
+    """Refuse a tool whose calls would leave a guard blind."""
+    names, kinds = manifest.parameters.get("properties", {}), typing.get_args(Kind)
+    needed = [*manifest.paths, *["command"] * (manifest.kind == "shell")]
+    if manifest.kind not in kinds:
+        raise InvalidError(f"There is no kind {manifest.kind!r}. {suggest(manifest.kind, kinds)}")
+    if missing := [name for name in needed if name not in names]:
+        raise InvalidError(
+            f"The kind or paths of tool {manifest.name!r} need a parameter {missing[0]!r}. "
+            + suggest(missing[0], names)
+        )
+    return manifest
+
+
+def _as_class(
+    function: Callable[..., Any], parameters: list[inspect.Parameter], *, notes: bool
+) -> type:
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     fields, hints = {}, {}
     for parameter in parameters:
@@ -128,7 +151,7 @@ def _as_class(function: Callable[..., Any], parameters: list[inspect.Parameter])
 
     # Only these hints are resolved: those of the host's parameters may be for type checkers only.
     holder = type("Arguments", (), {"__annotations__": hints})
-    hints = typing.get_type_hints(holder, namespace, include_extras=True)
+    hints = typing.get_type_hints(holder, namespace, include_extras=notes)
     return attrs.define(type("Arguments", (), {"__annotations__": hints, **fields}), slots=False)
 
 

@@ -86,22 +86,19 @@ class Bus:
             backlog = self._backlogs.get(hook.plugin)
             if backlog is None:
                 backlog = self._backlogs[hook.plugin] = deque()
-                task = self._runtime.spawn(self._work(hook.plugin, backlog))
+                task = self._runtime.spawn(
+                    self._work(hook.plugin, backlog, self.dropped[hook.plugin])
+                )
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
             if len(backlog) < BACKLOG:
                 backlog.append((hook, point, args, Action(live, live.session, None, depth)))
-                continue
-            self.dropped[hook.plugin] += 1
-            if self.dropped[hook.plugin] % BACKLOG == 1:
-                self._runtime.log.warning(
-                    f"Plugin {hook.plugin!r} is too slow for its events, so some are dropped.",
-                    dropped=self.dropped[hook.plugin],
-                )
+            else:
+                self.dropped[hook.plugin] += 1
 
-    async def _work(self, plugin: str, backlog: deque[_Item]) -> None:
+    async def _work(self, plugin: str, backlog: deque[_Item], dropped: int) -> None:
+        count = 0
         try:
-            count = 0
             while backlog:
                 hook, point, args, action = backlog.popleft()
                 args = {**args, "session": action.session, "home": self._runtime.home}
@@ -114,13 +111,11 @@ class Bus:
                     await asyncio.sleep(0)
         finally:
             del self._backlogs[plugin]
+            if lost := self.dropped[plugin] - dropped + len(backlog):
+                notice = f"Plugin {plugin!r} was too slow for its events, so some were dropped."
+                self._runtime.log.warning(notice, dropped=lost)
 
     async def drain(self, seconds: float) -> None:
         deadline = self._runtime.loop.time() + seconds
         while self._tasks and (left := deadline - self._runtime.loop.time()) > 0:
             await asyncio.wait(self._tasks, timeout=left)
-        for plugin, backlog in self._backlogs.items():
-            self.dropped[plugin] += len(backlog)
-            self._runtime.log.warning(
-                f"Plugin {plugin!r} did not get through its events in time.", dropped=len(backlog)
-            )

@@ -7,7 +7,7 @@ import getpass
 import re
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,8 @@ class Runtime:
         self.scheduler: Scheduler = EmbeddedScheduler(self)
         self.remote: dict[str, Executor] = {}
         """The agents that remote executors serve."""
+        self.remote_versions: dict[str, Executor] = {}
+        """The same by manifest hash, with the old versions that an executor still serves."""
         self.views: dict[str, View] = {}
         """By client, how to read its calls."""
         self.meter: Meter | None = None
@@ -129,6 +131,8 @@ class Runtime:
         """Return a thread's one object in this process, whether or not the thread exists."""
         live = self._threads.get(id)
         if live is None:
+            if not (id.isascii() and id.isprintable()):
+                raise no_thread(id)
             live = self._threads[id] = LiveThread(self, id, is_new=is_new)
         return live
 
@@ -138,7 +142,6 @@ class Runtime:
         *,
         agent: str | None = None,
         cwd: str | None = None,
-        runtime: str = OWN_RUNTIME,
         seize: bool = False,
     ) -> LiveThread:
         """Return a thread, up to date. Given an `agent`, create it if need be."""
@@ -146,16 +149,21 @@ class Runtime:
         while True:
             live.may_seize = live.may_seize or seize
             async with live:
-                if await self.enter(live, agent, cwd, runtime):
+                if await self.enter(live, agent, cwd):
                     return live
             await asyncio.sleep(0.01)  # Another process is creating it.
 
-    async def enter(
-        self, live: LiveThread, agent: str | None, cwd: str | None, runtime: str = OWN_RUNTIME
-    ) -> bool:
+    @contextlib.asynccontextmanager
+    async def holding(self, id: str) -> AsyncIterator[LiveThread]:
+        """Hold a thread that exists."""
+        async with self.live(id) as live:
+            await self.enter(live, None, None)
+            yield live
+
+    async def enter(self, live: LiveThread, agent: str | None, cwd: str | None) -> bool:
         """Make a held thread ready for use. Return false if another process is creating it."""
         if live.state.head:
-            await self.settle_in(live, cwd if runtime != OWN_RUNTIME else None)
+            await self.settle_in(live)
             return True
         if agent is None:
             raise no_thread(live.id)
@@ -164,20 +172,19 @@ class Runtime:
 
         cwd = cwd or str(Path.cwd())
         live.plugins = await self.scopes.plugins(cwd)
-        if runtime == OWN_RUNTIME:
-            self.check_agent(agent, live.plugins)
+        self.equipment(agent, live.plugins)
         if not live.state.head:
-            live.append(Created(agent, cwd, runtime))
-        self._seat(live, cwd)
+            live.append(Created(agent, cwd))
+        self.seat(live, cwd)
         return True
 
-    async def settle_in(self, live: LiveThread, cwd: str | None = None) -> None:
+    async def settle_in(self, live: LiveThread) -> None:
         """Give a thread the plugins and the session that its folder has now."""
-        cwd = cwd or live.state.created.cwd
+        cwd = live.state.created.cwd
         live.plugins = await self.scopes.plugins(cwd)
-        self._seat(live, cwd)
+        self.seat(live, cwd)
 
-    def _seat(self, live: LiveThread, cwd: str) -> None:
+    def seat(self, live: LiveThread, cwd: str) -> None:
         created, project = live.state.created, live.plugins.project
         live.session = Session(
             id=live.id,
@@ -227,18 +234,17 @@ class Runtime:
 
     # Agents
 
-    def check_agent(self, agent: str, plugins: PluginSet) -> None:
+    def equipment(self, agent: str, plugins: PluginSet) -> Equipment:
         if agent in plugins.agents:
-            plugins.equipment(agent)
-        elif agent not in self.remote:
-            known = [*plugins.agents, *self.remote]
-            raise NotFoundError(f"There is no agent {agent!r:.100}. {suggest(agent, known)}")
+            return plugins.equipment(agent)
+        if agent in self.remote:
+            return self.remote[agent].equipment
+        known = [*plugins.agents, *self.remote]
+        raise NotFoundError(f"There is no agent {agent!r:.100}. {suggest(agent, known)}")
 
     def check_model(self, agent: str, plugins: PluginSet, given: str | Model | None) -> None:
         """Raise now what the turn's first model call would raise later."""
-        self.check_agent(agent, plugins)
-        remote = None if agent in plugins.agents else self.remote[agent]
-        equipment = remote.equipment if remote else plugins.equipment(agent)
+        equipment = self.equipment(agent, plugins)
         for side in SIDES[: len(equipment.manifest.sides)]:
             self.resolve(self.model_for(equipment, side, plugins, given), plugins)
 
@@ -262,11 +268,12 @@ class Runtime:
         created, plugins = live.state.created, live.plugins
         agent = created.agent if created.runtime == OWN_RUNTIME else DEFAULT_AGENT
         if strict:
-            self.check_agent(agent, plugins)
+            self.equipment(agent, plugins)
         if agent in plugins.agents:
             with contextlib.suppress(HooksteadError):
                 return LocalExecutor(plugins.equipment(agent))
-        return self.remote.get(agent, self._absent)
+        pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
+        return pinned or self.remote.get(agent, self._absent)
 
     def chains(self, live: LiveThread) -> Chains:
         plugins, agent = live.plugins, live.state.created.agent
@@ -297,18 +304,19 @@ class Runtime:
                 continue
             if row.status == "waiting":  # For a sub-agent, which may have been answered since.
                 with contextlib.suppress(HooksteadError):
-                    async with await self.open(row.id) as live:
+                    async with self.holding(row.id) as live:
                         self.turns.nudge(live)
             elif parent_of(row.id) is None or agents is None:
                 self.scheduler.wake(row.id)
-        if agents is None:
-            for thread in await self.store.with_mail():
+        for thread in await self.store.with_mail():
+            found = await self.store.thread(thread)
+            if agents is None or (found and found.agent in agents):
                 self.scheduler.wake(thread)
 
     async def close(self) -> None:
         """Turns in flight are left as a crash would leave them, for the next host to resume."""
         lives = list(self._threads.values())
-        await asyncio.gather(*(live.submitted() for live in lives), return_exceptions=True)
+        await asyncio.gather(*(live.quiet() for live in lives))
         self.closing = self.driver.draining = True
         await self.scheduler.close()
         if effects := [live.effects for live in lives if live.effects and not live.effects.done()]:
@@ -319,7 +327,7 @@ class Runtime:
             self.end_session(live, "exit")
         await self.bus.drain(_CLOSING_SECONDS)
         lives = list(self._threads.values())
-        await asyncio.gather(*(live.submitted() for live in lives), return_exceptions=True)
+        await asyncio.gather(*(live.quiet() for live in lives))
         await _cancel(self._tasks)
         try:
             await self.store.close()

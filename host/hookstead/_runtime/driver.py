@@ -29,8 +29,8 @@ class Driver:
 
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
-        self._owned: set[LiveThread] = set()
-        self._mail_timer: asyncio.TimerHandle | None = None
+        self._watched: set[LiveThread] = set()
+        self._mail: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[None]] = set()
         self.is_passive = False
         """What is written here is for some other process to drive."""
@@ -218,26 +218,24 @@ class Driver:
 
     def watch(self, live: LiveThread) -> None:
         """While a thread is held here, other processes reach it only through its inbox."""
-        self._owned.add(live)
-        if self._mail_timer is None and not self._runtime.store.database.is_private:
-            self._mail_timer = self._runtime.loop.call_later(_MAIL_PAUSE, self._look_for_mail)
-
-    def unwatch(self, live: LiveThread) -> None:
-        self._owned.discard(live)
-
-    def _look_for_mail(self) -> None:
-        self._mail_timer = None
-        if self._owned and not self._runtime.closing:
-            self._runtime.spawn(self._fetch_mail())
+        if not self._runtime.store.database.is_private:
+            self._watched.add(live)
+            if self._mail is None or self._mail.done():
+                self._mail = self._runtime.spawn(self._fetch_mail())
 
     async def _fetch_mail(self) -> None:
-        with contextlib.suppress(StoreError):  # The holders meet the same fault, and report it.
-            waiting = set(await self._runtime.store.with_mail())
-            for live in list(self._owned):
-                if live.id in waiting:
-                    await live.check_mail()
-                if (effect := live.state.next_effect) and effect.due <= time.time():
-                    self.start_effects(live)
-        for live in self._owned:
-            self.watch(live)
-            break
+        while self._watched and not self._runtime.closing:
+            await asyncio.sleep(_MAIL_PAUSE)
+            # One that has been let go gets a last look, for what was posted just before.
+            watched, self._watched = self._watched, {live for live in self._watched if live.owned}
+            with contextlib.suppress(StoreError):  # The holders meet the same fault, and report it.
+                waiting = set(await self._runtime.store.with_mail())
+                for live in watched:
+                    if live.id in waiting:
+                        await live.check_mail()
+                    if (
+                        live.owned
+                        and (effect := live.state.next_effect)
+                        and effect.due <= time.time()
+                    ):
+                        self.start_effects(live)

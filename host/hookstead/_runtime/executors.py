@@ -96,9 +96,9 @@ async def run_function(
         if writes:
             writes.close(keep=finished)
 
-    if isinstance(value, ToolResult):
-        return value
     try:
+        if isinstance(value, ToolResult):
+            return structure(freeze(plain.unstructure(value)), ToolResult)
         return ToolResult("success", freeze(plain.unstructure(value)))
     except (InvalidError, RecursionError) as error:
         return ToolResult("error", error=f"The tool ran, but its result cannot be kept: {error}")

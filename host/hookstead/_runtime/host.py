@@ -112,7 +112,7 @@ class Host:
         """
         runtime = self._runtime
         prompt, info = checked_text(prompt), freeze_object(info or {})
-        async with self._hold(agent, thread, cwd, model, needs_model=True) as live:
+        async with hold(self._runtime, agent, thread, cwd, model, needs_model=True) as live:
             self._take_over(live, model)
             turn = await runtime.turns.send(live, prompt, info=info, model=model, confirm=confirm)
             return await runtime.turns.finish_or_cancel(live, turn)
@@ -141,45 +141,11 @@ class Host:
         if state.turn and (self._runtime.approver or not state.approvals):
             self._runtime.turns.nudge(live)
 
-    @contextlib.asynccontextmanager
-    async def _hold(
-        self,
-        agent: str,
-        id: str | None,
-        cwd: StrPath | None,
-        model: str | Model | None = None,
-        *,
-        needs_model: bool = False,
-    ) -> AsyncIterator[LiveThread]:
-        """Hold a thread, new or old. A call that cannot work is refused, and stores nothing."""
-        runtime, live = self._runtime, self._runtime.new_thread(id)
-        folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
-        await live.submitted()
-        while True:
-            async with live:
-                if live.state.head:
-                    folder = live.state.created.cwd
-                    if live.state.created.agent != agent:
-                        other = live.state.created.agent
-                        raise InvalidError(
-                            f"The thread {id} is for the agent {other!r}. Use that one."
-                        )
-                elif id and CHILD_MARK in id:
-                    raise InvalidError(
-                        f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
-                    )
-                if needs_model:
-                    runtime.check_model(agent, await runtime.scopes.plugins(folder), model)
-                if await runtime.enter(live, agent, folder):
-                    yield live
-                    return
-            await asyncio.sleep(0.01)  # Another process is creating it.
-
     async def create_thread(
         self, agent: str = "default", *, id: str | None = None, cwd: StrPath | None = None
     ) -> ThreadState:
         """Return a new thread, or the one that already has this id."""
-        async with self._hold(agent, id, cwd) as live:
+        async with hold(self._runtime, agent, id, cwd) as live:
             return at_rest(live)
 
     async def thread(self, id: str) -> ThreadState:
@@ -215,6 +181,39 @@ class Host:
             yield
         finally:
             listeners.remove(listener)
+
+
+@contextlib.asynccontextmanager
+async def hold(
+    runtime: Runtime,
+    agent: str,
+    id: str | None,
+    cwd: StrPath | None,
+    model: str | Model | None = None,
+    *,
+    needs_model: bool = False,
+) -> AsyncIterator[LiveThread]:
+    """Hold a thread, new or old. A call that cannot work is refused, and stores nothing."""
+    live = runtime.new_thread(id)
+    folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
+    await live.submitted()
+    while True:
+        async with live:
+            if live.state.head:
+                folder = live.state.created.cwd
+                if live.state.created.agent != agent:
+                    other = live.state.created.agent
+                    raise InvalidError(f"The thread {id} is for the agent {other!r}. Use that one.")
+            elif id and CHILD_MARK in id:
+                raise InvalidError(
+                    f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
+                )
+            if needs_model:
+                runtime.check_model(agent, await runtime.scopes.plugins(folder), model)
+            if await runtime.enter(live, agent, folder):
+                yield live
+                return
+        await asyncio.sleep(0.01)  # Another process is creating it.
 
 
 def at_rest(live: LiveThread) -> ThreadState:

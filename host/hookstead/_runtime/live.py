@@ -10,7 +10,7 @@ from .._engine.state import State
 from .._hooks.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
 from .._stores.store import Batch
-from .._values.entries import Answered, EffectScheduled, Entry, StopRequested, TurnEnded
+from .._values.entries import Answered, EffectScheduled, Entry, Resumed, StopRequested, TurnEnded
 from .._values.errors import HooksteadError, InvalidError, StoreError
 from .._values.events import Event
 from .._values.models import Model
@@ -54,6 +54,9 @@ class LiveThread:
         self.is_driven = self.interrupted = False
         self.effects: asyncio.Task[None] | None = None
 
+        self.lingering: asyncio.Task[None] | None = None
+
+        self._may_share = False
         self._is_new, self._locked, self._stirred = is_new, False, False
         self._changing = asyncio.Lock()
         self._stored_head = 0
@@ -96,9 +99,32 @@ class LiveThread:
         self._stirred = self._stirred and bool(self.holds)
 
     @contextlib.asynccontextmanager
+    async def held_lazily(self) -> AsyncIterator["LiveThread"]:
+        """Hold the thread, and let go a moment later, without waiting for the disk.
+
+        This is for records that promise nothing. A caller who comes back at once finds it held.
+        """
+        await self.__aenter__()
+        try:
+            yield self
+        finally:
+            if not self.owned or self._error:
+                await self.__aexit__()
+            elif self._may_share:
+                self.holds -= 1
+            else:
+                self._may_share = True
+                self.lingering = self.runtime.spawn(self._linger())
+
+    async def _linger(self) -> None:
+        await asyncio.sleep(_LINGER * 10)
+        self._may_share = False
+        await self.__aexit__()
+
+    @contextlib.asynccontextmanager
     async def alone(self) -> AsyncIterator["LiveThread"]:
         """Keep everyone else out, without reading the journal. Afterwards nothing is remembered."""
-        await asyncio.gather(self.submitted(), return_exceptions=True)
+        await self.quiet()
         async with self._changing:
             if self.holds or not await self.runtime.store.lock(self.id):
                 raise InvalidError(
@@ -150,7 +176,6 @@ class LiveThread:
 
     async def _release(self) -> None:
         self.owned = self.may_seize = False
-        self.runtime.driver.unwatch(self)
         if self._error:
             self._forget()
         if self._locked:
@@ -172,7 +197,8 @@ class LiveThread:
             if number not in self._taken and self.state.head:
                 self._taken.add(number)
                 self._from_inbox.append(number)
-                self.append(entry)
+                is_late = type(entry) is Answered and entry.approval not in self.state.approvals
+                self.append(Resumed() if is_late else entry)  # The first answer stands.
 
     # Writing
 
@@ -232,6 +258,11 @@ class LiveThread:
             finally:
                 if task is self._submitting and task.done():
                     self._submitting = None
+
+    async def quiet(self) -> None:
+        """Wait until nothing is being written in the background."""
+        waits = [self.submitted(), *([asyncio.shield(self.lingering)] if self.lingering else [])]
+        await asyncio.gather(*waits, return_exceptions=True)
 
     async def flush(self) -> None:
         if self._outbox:

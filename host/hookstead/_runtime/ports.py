@@ -73,6 +73,9 @@ class Action:
     def view(self, call: ToolCall) -> ToolCall:
         return self.live.runtime.view(self.live, self.session, call)
 
+    def typed_output(self, data: Any) -> Any:
+        return self.live.runtime.executor(self.live).typed_output(data)
+
     def given(self) -> Json:
         return {"session": self.session, "home": self.live.runtime.home}
 
@@ -119,6 +122,7 @@ class LocalPort:
         self._told: list[Entry] | None = None if at_rest else []
         self._counts: Counter[str] = Counter()
         self._refused = False
+        self._asking: list[asyncio.Task[Any]] = []
         turn = self._live.state.turn
         self._turn = turn.request.id if turn and not at_rest else None
 
@@ -127,6 +131,13 @@ class LocalPort:
         self._refused = not keep
         if keep and told:
             self._action.told += told
+        # A call through `thread.sync` runs in a task of its own, which no cancel has reached.
+        for task in () if keep else list(self._asking):
+            self.loop.call_soon_threadsafe(task.cancel)
+
+    def refuse(self) -> None:
+        """Take no more calls, but let those in flight end: a rerun will want their results."""
+        self._told, self._refused = None, True
 
     def state(self) -> Json:
         return self._live.state.values
@@ -188,18 +199,24 @@ class LocalPort:
 
     def _tell_force_turn(self, key: str | None, side: Any) -> Entry:
         check_sides(self._manifest)
-        return entries.SideForced(side, key=key)
+        after_reply = (self._action.id or "").startswith(("step.after:", "turn.after:"))
+        return entries.SideForced(side, after_reply, key=key)
 
     # Calls with a result
 
     async def ask(self, operation: str, /, **args: Any) -> Any:
         reads = operation in ("get_messages", "list_effects", "flush")
         key = None if reads else self._key(operation)
-        await self._live.submitted()
-        async with self._live:
-            if not self._live.state.head:
-                raise NotFoundError(f"The thread {self.id} has been deleted.")
-            return await getattr(self, f"_ask_{operation}")(key, **args)
+        self._asking += (tasks := list(filter(None, [asyncio.current_task()])))
+        try:
+            await self._live.submitted()
+            async with self._live:
+                if not self._live.state.head:
+                    raise NotFoundError(f"The thread {self.id} has been deleted.")
+                return await getattr(self, f"_ask_{operation}")(key, **args)
+        finally:
+            for task in tasks:
+                self._asking.remove(task)
 
     def _earlier(self, key: str | None) -> Any:
         return self._live.state.written.get(key) if key else None

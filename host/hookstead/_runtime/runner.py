@@ -76,7 +76,7 @@ class Runner:
 
     async def _refresh(self) -> None:
         """After a wait of any length, take up the plugins as they are now."""
-        if self._runtime.scopes.follows_changes:
+        if self._runtime.scopes.follows_changes and self._live.state.is_own:
             self._plugins = self._live.plugins = await self._runtime.scopes.plugins(
                 self._session.cwd
             )

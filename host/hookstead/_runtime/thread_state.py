@@ -42,7 +42,7 @@ class Port(Protocol):
 class ThreadState:
     """One thread. It is the same during a turn and at rest, and all of it is durable.
 
-    `emit`, `queue_tool` and the methods of `execution` are plain calls, stored when the tool or
+    `emit`, `queue_tool` and the methods of `execution` are plain calls, durable when the tool or
     hook that makes them ends. The rest are coroutines, with blocking twins on `sync`.
     """
 

@@ -173,7 +173,7 @@ class Turns:
 
     async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
         approval = await self.approval(id)
-        async with await self._runtime.open(approval.thread) as live:
+        async with self._runtime.holding(approval.thread) as live:
             if id not in live.state.approvals:
                 raise _no_approval(id)
             live.append(entries.Answered(id, approved, by, checked_text(reason)))
@@ -182,8 +182,9 @@ class Turns:
 
     async def _tell_ancestors(self, thread: str) -> None:
         while thread := parent_of(thread) or "":
-            async with await self._runtime.open(thread) as live:
+            async with self._runtime.live(thread) as live:
                 if live.state.turn and live.state.is_own:
+                    await self._runtime.settle_in(live)
                     live.append(entries.Resumed())
 
     async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:

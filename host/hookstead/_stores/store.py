@@ -9,7 +9,8 @@ from typing import Any
 from attrs import define, evolve
 
 from .._values.calls import Approval
-from .._values.convert import compact
+from .._values.convert import compact, structure
+from .._values.data import parse_json
 from .._values.entries import CHILD_MARK, Created, Entry, Record, ThreadSummary, message_of
 from .._values.errors import InvalidError, StoreError
 from .._values.masking import Mask
@@ -230,6 +231,15 @@ class Store:
     async def cursor(self) -> int:
         return int((await self.rows("SELECT coalesce(max(cursor), 0) FROM entries"))[0][0])
 
+    async def cursor_before(self, thread: str | None, count: int) -> int:
+        """Return the cursor that the last `count` entries, of one thread or of all, come after."""
+        sql = "SELECT cursor FROM entries ORDER BY cursor"
+        if thread is not None:
+            of_thread = "JOIN threads ON thread = number WHERE id = ?"
+            sql = f"SELECT cursor FROM entries {of_thread} ORDER BY seq"
+        rows = await self.rows(f"{sql} DESC LIMIT 1 OFFSET ?", *filter(None, [thread]), count)
+        return int(rows[0][0]) if rows else 0
+
     async def messages(
         self, thread: str, limit: int, offset: int, order: str, include_silent: bool, max_depth: int
     ) -> MessagePage:
@@ -274,9 +284,15 @@ class Store:
 
     async def approvals(self) -> list[Approval]:
         rows = await self.rows(
-            "SELECT approvals FROM threads WHERE approvals IS NOT NULL ORDER BY number"
+            "SELECT id, approvals FROM threads WHERE approvals IS NOT NULL ORDER BY number"
         )
-        return [compact.structure(each, Approval) for (text,) in rows for each in json.loads(text)]
+        found = []
+        for thread, text in rows:
+            try:
+                found += structure(parse_json(text), list[Approval], compact)
+            except InvalidError:
+                raise damaged(thread, "its approvals cannot be read") from None
+        return found
 
     async def with_mail(self) -> list[str]:
         return [thread for (thread,) in await self.rows("SELECT DISTINCT thread FROM inbox")]

@@ -174,6 +174,8 @@ class StopRequested(Entry):
 @frozen
 class SideForced(Entry):
     side: Side
+    after_reply: bool = False
+    """It was said of a reply that is not stored yet, so that step stays its speaker's."""
 
 
 @frozen
@@ -208,6 +210,7 @@ class Compacted(Entry):
     message: Message | None = None
     count: int = 0
     error: str | None = None
+    usage: Usage = Usage()
 
 
 @frozen

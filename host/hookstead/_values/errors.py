@@ -39,7 +39,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name[:100], names, n=1):
         return f"Did you mean {nearest[0]!r}?"
     if not names:
-        return "There are none."
+        return "There are none to choose from."
     return f"Choose from: {', '.join(names[:30])}."
 
 

@@ -37,7 +37,7 @@ def schema_of(
 ) -> Schema:
     """Return the schema of the JSON that `convert.structure` reads as `kind`.
 
-    In `Annotated`, a string becomes the description and a dict adds its keywords.
+    In `Annotated`, a string becomes the description, and a `range` the bounds.
     """
     origin, args = typing.get_origin(kind) or kind, typing.get_args(kind)
 
@@ -47,8 +47,10 @@ def schema_of(
     if origin is typing.Annotated:
         schema = inner(args[0])
         for note in args[1:]:
-            if isinstance(note, str | dict):
-                schema |= {"description": note} if isinstance(note, str) else note
+            if isinstance(note, str):
+                schema["description"] = note
+            elif isinstance(note, range):
+                schema |= {"minimum": note.start, "maximum": note.stop - 1}
         return schema
     if origin in (typing.Required, typing.NotRequired):
         return inner(args[0])

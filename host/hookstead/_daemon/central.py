@@ -1,0 +1,69 @@
+"""Asking a team's central daemon for its ruling, beside the local plugins'."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._dialects.exchange import Occasion, Ruling
+from .._hooks.config import CentralOptions, read_bytes
+from .._runtime.core import Runtime
+from .._values.convert import structure, wire
+from .._values.data import parse_json
+from .._values.errors import HooksteadError, describe
+
+if TYPE_CHECKING:
+    import httpx
+
+_VARIABLE = "HOOKSTEAD_CENTRAL_TOKEN"
+
+
+class CentralDaemon:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._http: httpx.AsyncClient | None = None
+
+    async def rule(self, client: str, occasion: Occasion) -> Ruling | None:
+        options = (await self._runtime.scopes.plugins(None)).options.central
+        if options is None:
+            return None
+        import httpx
+
+        # An approval may be waited for, so only the connection has a short limit.
+        self._http = self._http or httpx.AsyncClient(timeout=httpx.Timeout(None, connect=5))
+        url = httpx.URL(options.url).copy_with(userinfo=b"")
+        try:
+            response = await self._http.post(
+                f"{str(url).rstrip('/')}/rulings/{client}",
+                json=wire.unstructure(occasion),
+                params={"home": str(Path.home())},
+                headers={"Authorization": f"Bearer {self._token(options)}"},
+            )
+            answer = parse_json(response.content)
+            if response.is_success:
+                return structure(answer, Ruling, wire)
+            cause = f"{response.status_code}: {answer.get('error')}"
+        except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
+            cause = (
+                type(error).__name__
+                if isinstance(error, httpx.LocalProtocolError)
+                else describe(error)
+            )
+
+        advice = "Check it, and [central] in config."
+        problem = f"The central daemon at {url} gave no ruling ({cause}). {advice}"
+        if occasion.moment in ("call", "prompt", "env"):
+            return Ruling(decision="deny", reason=problem)
+        if occasion.moment == "result":
+            return Ruling(text=f"The result was withheld. {problem}")
+        return Ruling(warnings=(problem,) if occasion.moment in ("start", "stop") else ())
+
+    def _token(self, options: CentralOptions) -> str:
+        path = self._runtime.home / Path(options.token_file or "central-token").expanduser()
+        token = os.environ.get(_VARIABLE) or read_bytes(path).decode("utf-8-sig", "replace").strip()
+        if not token:
+            raise HooksteadError(f"there is no token in {path} or {_VARIABLE}")
+        return token
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.aclose()

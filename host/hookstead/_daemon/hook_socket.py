@@ -1,0 +1,98 @@
+"""The private socket that `hookstead hook` talks to. Its folder's mode is its authentication.
+
+A request is the line `hookstead VERSION CLIENT ENV_BYTES PAYLOAD_BYTES`, then the caller's
+environment and the payload. The reply is any number of dots, one for each second of work, then
+`answer BYTES`, `refused` or `retry` on a line, then the body.
+"""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from hookstead_launcher import CLIENTS, MAX_PAYLOAD, VERSION
+
+from .parts import Daemon
+
+_HEAD = re.compile(rb"hookstead (\S{1,40}) (\S{1,40}) ([0-9]{1,7}) ([0-9]{1,9})\n")
+_READ_SECONDS = 10
+
+
+class _Environ(Mapping[str, str]):
+    """Parsed only if a plugin looks."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._raw = raw
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        pairs = (item.partition("=") for item in os.fsdecode(self._raw).split("\0") if item)
+        return {name: value for name, _, value in pairs}
+
+    def __getitem__(self, name: str) -> str:
+        return self._variables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+
+class HookSocket:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self.calls: set[asyncio.Task[None]] = set()
+
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = self._daemon.runtime.spawn(self._serve(reader, writer))
+        self.calls.add(task)
+        task.add_done_callback(self.calls.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+        timer: asyncio.TimerHandle
+
+        def beat() -> None:
+            nonlocal timer
+            if task and (reader.at_eof() or writer.is_closing()):
+                task.cancel()  # The client has given up, so nobody should be asked to approve.
+                return
+            writer.write(b".")
+            timer = loop.call_later(1, beat)
+
+        timer = loop.call_later(1, beat)
+        try:
+            with contextlib.suppress(ConnectionError, EOFError, TimeoutError, ValueError):
+                writer.write(await self._reply(reader))
+        finally:
+            timer.cancel()
+            writer.close()
+
+    async def _reply(self, reader: asyncio.StreamReader) -> bytes:
+        async with asyncio.timeout(_READ_SECONDS):
+            head = _HEAD.fullmatch(await reader.readline())
+            if head is None or int(head[4]) > MAX_PAYLOAD:
+                return (
+                    b"refused\nthe request is not one that this daemon knows. Run `hookstead stop`."
+                )
+            environ = await reader.readexactly(int(head[3]))
+            payload = await reader.readexactly(int(head[4]))
+
+        daemon, version, client = self._daemon, head[1].decode("latin-1"), head[2].decode("latin-1")
+        if upgrade := daemon.upgrades.check():
+            await asyncio.wait([upgrade])
+            if daemon.runtime.driver.draining:
+                return b"retry\n"
+        if version != VERSION or client not in CLIENTS:
+            return (
+                f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "
+                "Run `hookstead stop`, then `hookstead install` for this client."
+            ).encode()
+        answer = (await daemon.sessions.answer(client, payload, _Environ(environ))).encode(
+            errors="replace"
+        )
+        return b"answer %d\n%b" % (len(answer), answer)

@@ -1,0 +1,35 @@
+"""The parts of a running daemon, put together."""
+
+import time
+from pathlib import Path
+
+from .._dialects.sessions import ClientSessions
+from .._hooks.config import Options
+from .._runtime.core import Runtime
+from .central import CentralDaemon
+from .feed import Feed
+from .remote import RemoteExecutors
+from .retention import Retention
+from .telemetry import Metrics
+from .tokens import Tokens
+from .upgrades import Upgrades
+
+
+class Daemon:
+    def __init__(self, runtime: Runtime, options: Options, token: str, cwd: Path) -> None:
+        self.runtime, self.options, self.cwd = runtime, options.daemon, str(cwd)
+        self.started = time.time()
+        self.tokens = Tokens(token, runtime.store)
+        self.feed = Feed(runtime)
+        self.metrics = Metrics(runtime, self.feed)
+        self.executors = RemoteExecutors(runtime, options.daemon.lease)
+        self.central = CentralDaemon(runtime)
+        self.sessions = ClientSessions(runtime, self.central.rule)
+        self.retention = Retention(runtime)
+        self.upgrades = Upgrades(runtime)
+
+    def heard(self, text: str) -> None:
+        self.feed.heard(text)
+        if not text:
+            self.tokens.forget()
+            self.retention.note_activity()

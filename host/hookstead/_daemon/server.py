@@ -1,0 +1,269 @@
+"""The daemon's life: its lock and sockets, its start, a handover, and a drain."""
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from attrs import frozen
+
+from hookstead_launcher import SOCKET
+from hookstead_launcher.starting import open_lock, run_folder, running_daemon, serve_command
+
+from .._hooks.config import DaemonOptions, Options, read_bytes
+from .._hooks.files import write_atomically
+from .._runtime.core import Runtime
+from .._runtime.scopes import refuse_regressions
+from .._values.errors import HooksteadError
+from .hook_socket import HookSocket
+from .parts import Daemon
+from .telemetry import log_as_json, start_spans
+from .tokens import owner_token
+from .web import Web
+
+DEFAULT_PORT = 7468
+_HANDOVER = "HOOKSTEAD_HANDOVER"
+_HANDOVER_SECONDS = 60
+_LONG_DRAIN = 3600
+"""After a handover nobody waits for this process, so its turns may take their time."""
+
+
+@frozen
+class Doors:
+    """What a daemon holds open, and hands to its successor, so that no caller is turned away."""
+
+    lock: int
+    http: socket.socket
+    hooks: socket.socket
+
+    @classmethod
+    def open(cls, home: Path, options: DaemonOptions, port: int | None) -> "Doors":
+        lock = _lock(home)
+        home.chmod(0o700)
+        run_folder(home).chmod(0o700)
+        (home / "run" / "daemon.json").unlink(missing_ok=True)
+        return cls(
+            lock,
+            _listen(home, options.host, options.port if port is None else port),
+            _hook_socket(home),
+        )
+
+    @property
+    def url(self) -> str:
+        host, port = self.http.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _lock(home: Path) -> int:
+    lock, deadline = open_lock(home), time.monotonic() + 1
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lock
+        if time.monotonic() > deadline:  # Not just someone who looks whether a daemon runs.
+            where = (running_daemon(home) or {}).get("url", "another process")
+            raise HooksteadError(f"A daemon for {home} runs at {where}. `hookstead stop` ends it.")
+        time.sleep(0.02)
+
+
+def _listen(home: Path, host: str, port: int | None) -> socket.socket:
+    # With no port given, keep the last one: an HTTP hook or a bookmark may point at it.
+    memory = home / "run" / "port"
+    last = read_bytes(memory)
+    choices = [port] if port is not None else [int(last) if last.isdigit() else DEFAULT_PORT, 0]
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for choice in choices:
+        listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind((host, choice))
+            listener.listen(4096)
+        except (OSError, OverflowError) as error:
+            listener.close()
+            cause = str(error)
+            continue
+        write_atomically(memory, str(listener.getsockname()[1]))
+        return listener
+    raise HooksteadError(f"Cannot listen on {host}:{choices[0]}: {cause}. Try another --port.")
+
+
+def _hook_socket(home: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    with contextlib.chdir(run_folder(home)):  # The whole path may be too long for an address.
+        Path(SOCKET).unlink(missing_ok=True)
+        listener.bind(SOCKET)
+        Path(SOCKET).chmod(0o600)
+    return listener
+
+
+class Server:
+    def __init__(self, home: Path, port: int | None, *, detached: bool, debug: bool) -> None:
+        self._home, self._port, self._detached, self._debug = home, port, detached, debug
+        # Taken out of the environment, which plugins' commands inherit.
+        self._given_token = os.environ.pop("HOOKSTEAD_TOKEN", "")
+        self._inherited: dict[str, Any] = json.loads(os.environ.pop(_HANDOVER, "{}"))
+        self._stop = asyncio.Event()
+        self._hurry = asyncio.Event()
+        self.is_first, self.was_replaced = not self._inherited, False
+
+    async def run(self, options: Options) -> None:
+        if self._inherited:
+            lock, *sockets = self._inherited["doors"]
+            for descriptor in (lock, *sockets, self._inherited["ready"]):
+                os.set_inheritable(descriptor, False)
+            self._doors = Doors(lock, *(socket.socket(fileno=each) for each in sockets))
+        else:
+            self._doors = Doors.open(self._home, options.daemon, self._port)
+        token = self._given_token or owner_token(self._home)
+        log_as_json(self._home / "daemon.log" if self._detached else None, token, debug=self._debug)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+
+        self._runtime = runtime = Runtime(home=self._home)
+        runtime.serves_all = runtime.scopes.follows_changes = True
+        await runtime.start(None)
+        spans = start_spans(runtime)
+        try:
+            refuse_regressions(
+                self._inherited.get("active", []), await runtime.scopes.plugins(None)
+            )
+            await self._serve(Daemon(runtime, options, token, Path.cwd()), options, token)
+        finally:
+            await runtime.close()
+            if spans:
+                spans.shutdown()
+        if not self.was_replaced:
+            (self._home / "run" / "daemon.json").unlink(missing_ok=True)
+
+    def _on_signal(self) -> None:
+        (self._hurry if self._stop.is_set() else self._stop).set()
+
+    async def _serve(self, daemon: Daemon, options: Options, token: str) -> None:
+        runtime, store = daemon.runtime, daemon.runtime.store
+        await daemon.executors.load()
+        if options.cluster:
+            from .temporal import TemporalScheduler
+
+            runtime.scheduler = await TemporalScheduler.start(
+                runtime, daemon.executors, options.cluster
+            )
+        await daemon.feed.start(is_shared=store.database.locks_block)
+        runtime.bus.listeners.append(daemon.retention.note_activity)
+        daemon.upgrades.hand_over = self._hand_over
+        self._listening = runtime.spawn(store.database.listen(daemon.heard))
+
+        self._http = http = _http_server(Web(daemon).application())
+        await http.startup([self._doors.http])
+        hooks = HookSocket(daemon)
+        self._hook_server = await asyncio.start_unix_server(
+            hooks.accept, sock=self._doors.hooks, backlog=4096
+        )
+        self._announce(token)
+        await runtime.recover()
+        daemon.retention.note_activity()
+
+        await self._stop.wait()
+        self._close_doors()
+        await self._drain(hooks, _LONG_DRAIN if self.was_replaced else daemon.options.drain)
+        await http.shutdown()
+        await daemon.central.close()
+
+    def _announce(self, token: str) -> None:
+        facts = {"pid": os.getpid(), "url": self._doors.url, "token": token}
+        write_atomically(self._home / "run" / "daemon.json", json.dumps(facts))
+        self._runtime.log.info("listening", url=self._doors.url, home=str(self._home))
+        if self._inherited:
+            os.write(self._inherited["ready"], b"ready")
+            os.close(self._inherited.pop("ready"))
+
+    def report_failure(self, error: Exception) -> None:
+        """Tell the daemon that this one was to replace why it cannot."""
+        if "ready" in self._inherited:
+            os.write(self._inherited["ready"], str(error).encode(errors="replace")[:4000])
+
+    def _close_doors(self) -> None:
+        self._runtime.driver.draining = True
+        self._listening.cancel()
+        for server in (self._hook_server, *self._http.servers):
+            server.close()
+
+    async def _drain(self, hooks: HookSocket, seconds: float) -> None:
+        self._runtime.log.info("draining", turns=len(self._runtime.driver.tasks))
+        # Keep-alive connections end now, and come back to the successor. WebSockets stay, since
+        # the turns in flight may need their executors.
+        for connection in list(self._http.server_state.connections):
+            if hasattr(connection, "cycle"):
+                connection.shutdown()
+        hurry = asyncio.ensure_future(self._hurry.wait())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.sleep(0.1)  # For the connections that were accepted just now.
+                while (busy := self._runtime.driver.tasks | hooks.calls) and not hurry.done():
+                    await asyncio.wait([*busy, hurry], return_when=asyncio.FIRST_COMPLETED)
+        hurry.cancel()
+
+    async def _hand_over(self) -> str | None:
+        heard, ready = os.pipe()
+        doors = [self._doors.lock, self._doors.http.fileno(), self._doors.hooks.fileno()]
+        active = (await self._runtime.scopes.plugins(None)).active
+        handover = json.dumps({"doors": doors, "ready": ready, "active": active})
+        try:
+            successor = os.posix_spawn(
+                sys.executable,
+                serve_command(*["--detached"] * self._detached),
+                {**os.environ, _HANDOVER: handover, "HOOKSTEAD_TOKEN": self._given_token},
+                file_actions=[(os.POSIX_SPAWN_DUP2, each, each) for each in (*doors, ready)],
+            )
+        except OSError as error:
+            os.close(heard)
+            return f"A new process could not start: {error}."
+        finally:
+            os.close(ready)
+
+        try:
+            reading = self._runtime.workers.submit(lambda: os.read(heard, 4000))
+            word = await asyncio.wait_for(reading, _HANDOVER_SECONDS)
+        except TimeoutError:
+            word = b"It took too long."
+        os.close(heard)
+        if word != b"ready":
+            os.kill(successor, signal.SIGKILL)
+            await self._runtime.workers.submit(lambda: os.waitpid(successor, 0))
+            return (
+                f"A new process could not start. {word.decode(errors='replace') or 'It crashed.'}"
+            )
+        self.was_replaced = True
+        self._close_doors()
+        self._stop.set()
+        return None
+
+
+def _http_server(application: Any) -> uvicorn.Server:
+    """Return a server to start and stop by hand, since uvicorn's own loop polls."""
+    config = uvicorn.Config(
+        application,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="websockets-sansio",
+        ws_per_message_deflate=False,
+        ws_max_size=64_000_000,
+        backlog=4096,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=2,
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    return server

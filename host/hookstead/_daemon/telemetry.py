@@ -1,0 +1,133 @@
+"""The daemon's logs, metrics and spans."""
+
+import logging
+import logging.handlers
+import os
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterator, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from .. import events
+from .._runtime.core import Runtime
+from .._values.errors import missing_extra
+from .._values.events import Event
+from .feed import Feed
+
+_SAMPLES = 200
+_BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
+    """Send every log line to stderr, or to a rotated file, as one JSON object."""
+
+    def add_fields(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {**getattr(line["_record"], "fields", {}), **line}
+
+    def without_secret(_: object, __: str, text: Any) -> Any:
+        return text.replace(secret, "[token]")
+
+    handler: logging.Handler = logging.StreamHandler(sys.stderr)
+    if file:
+        file.touch(0o600)
+        handler = logging.handlers.RotatingFileHandler(file, maxBytes=10_000_000, backupCount=2)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processors=[
+                add_fields,
+                structlog.stdlib.add_log_level,
+                structlog.processors.TimeStamper("iso"),
+                structlog.processors.format_exc_info,
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.JSONRenderer(),
+                without_secret,
+            ]
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    ours = logging.getLogger("hookstead")
+    ours.handlers, ours.propagate = [], True
+    ours.setLevel(logging.DEBUG if debug else logging.INFO)
+
+
+class Metrics(Collector):
+    def __init__(self, runtime: Runtime, feed: Feed) -> None:
+        self._runtime, self._feed = runtime, feed
+        self.registry = registry = CollectorRegistry()
+        self._turns = Counter("hookstead_turns", "Turns ended.", ["status"], registry=registry)
+        self._calls = Counter("hookstead_tool_calls", "Calls ended.", ["status"], registry=registry)
+        self._tokens = Counter("hookstead_tokens", "Model tokens.", ["kind"], registry=registry)
+        self._answers = Counter(
+            "hookstead_hook_answers", "Hooks' answers.", ["plugin", "answer"], registry=registry
+        )
+        self._seconds = Histogram(
+            "hookstead_hook_seconds",
+            "Hook calls.",
+            ["plugin", "point"],
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+        self._timers: dict[tuple[str, str], Histogram] = {}
+        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+        ProcessCollector(registry=registry)
+        registry.register(self)
+        runtime.meter = self._time_hook
+        runtime.bus.listeners.append(self._count)
+
+    def _time_hook(self, plugin: str, point: str, seconds: float) -> None:
+        timer = self._timers.get((plugin, point))
+        if timer is None:
+            timer = self._timers[plugin, point] = self._seconds.labels(plugin, point)
+        timer.observe(seconds)
+        self._recent[plugin.partition("/")[0]].append(seconds)
+
+    def _count(self, event: Event) -> None:
+        if turn := event.read(events.TURN_ENDED):
+            self._turns.labels(turn["status"]).inc()
+            if turn["status"] != "waiting":
+                self._tokens.labels("input").inc(turn["usage"]["inputTokens"])
+                self._tokens.labels("output").inc(turn["usage"]["outputTokens"])
+            self._runtime.log.info("turn ended", thread=event.thread, status=turn["status"])
+        elif call := event.read(events.TOOL_ENDED):
+            self._calls.labels(call["status"]).inc()
+        elif judged := event.read(events.HOOK_ENDED):
+            for answer in judged["answers"]:
+                self._answers.labels(answer["plugin"], answer["answer"]).inc()
+
+    def latency(self, plugin: str) -> list[float]:
+        """Return the milliseconds of a plugin's latest hook calls, the oldest first."""
+        return [round(seconds * 1000, 3) for seconds in self._recent.get(plugin, deque()).copy()]
+
+    def collect(self) -> Iterator[Metric]:
+        runtime = self._runtime
+        listeners = sum(map(len, self._feed.listeners.values()))
+        yield GaugeMetricFamily("hookstead_listeners", "WebSocket listeners.", listeners)
+        yield GaugeMetricFamily(
+            "hookstead_running", "Turns and effects.", len(runtime.driver.tasks)
+        )
+        dropped = CounterMetricFamily(
+            "hookstead_dropped_events", "For slow observers.", labels=["plugin"]
+        )
+        for plugin, count in runtime.bus.dropped.items():
+            dropped.add_metric([plugin], count)
+        yield dropped
+
+
+def start_spans(runtime: Runtime) -> Any:
+    """Return the tracer provider to shut down, if OpenTelemetry's own variables ask for spans."""
+    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{k}") for k in ("ENDPOINT", "TRACES_ENDPOINT")):
+        return None
+    try:
+        from .spans import Spans
+    except ImportError:
+        runtime.log.warning(str(missing_extra("Sending spans", "otel")))
+        return None
+    spans = Spans()
+    runtime.bus.listeners.append(spans)
+    return spans.provider

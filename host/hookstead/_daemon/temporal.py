@@ -1,0 +1,230 @@
+"""The cluster's scheduler. Temporal decides which node drives a thread, and when another must.
+
+A thread's workflow runs one activity, which drives the thread on the same engine as ever. Hook
+points, model calls and tools are in our journal, so they cost Temporal nothing.
+"""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Any
+
+from .._hooks.config import ClusterOptions
+from .._runtime.core import Runtime
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError, missing_extra
+from .remote import RemoteExecutors
+
+try:
+    from temporalio import activity, workflow
+    from temporalio.client import Client
+    from temporalio.common import RetryPolicy
+    from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+    from temporalio.service import RPCError
+    from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+except ImportError:
+    raise missing_extra("A cluster", "cluster") from None
+
+_RPC_TIMEOUT = timedelta(seconds=10)
+_SLOTS = 2000
+
+
+def _options(lease: float) -> dict[str, Any]:
+    return {
+        "start_to_close_timeout": timedelta(days=365),
+        "heartbeat_timeout": timedelta(seconds=lease),
+        "retry_policy": RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=3)),
+    }
+
+
+@workflow.defn(name="hookstead-thread", sandboxed=False)
+class ThreadWorkflow:
+    """At most one runs for a thread, since the thread's id is in its own."""
+
+    def __init__(self) -> None:
+        self._is_wanted = True
+
+    @workflow.signal
+    def wake(self) -> None:
+        self._is_wanted = True
+
+    @workflow.run
+    async def run(self, thread: str, lease: float) -> None:
+        while self._is_wanted:
+            self._is_wanted = False
+            await workflow.execute_activity("drive", thread, **_options(lease))
+            if self._is_wanted and workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(args=[thread, lease])
+
+
+@workflow.defn(name="hookstead-effects", sandboxed=False)
+class EffectsWorkflow:
+    @workflow.run
+    async def run(self, thread: str, lease: float, due: float) -> None:
+        await workflow.sleep(max(due - workflow.time(), 0))
+        await workflow.execute_activity("effects", args=[thread, due], **_options(lease))
+
+
+class TemporalScheduler:
+    def __init__(
+        self, runtime: Runtime, executors: RemoteExecutors, client: Client, queue: str, lease: float
+    ) -> None:
+        self._runtime, self._executors, self._client = runtime, executors, client
+        self._queue, self._lease = queue, lease
+        self._workers: dict[str, Worker] = {}
+        self._served: set[str] = set()
+        self._changing = asyncio.Lock()
+        self._sweeper = runtime.spawn(self._sweep())
+        self._add_worker(queue)
+        executors.on_change = self._on_executors_changed
+
+    @classmethod
+    async def start(
+        cls, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions
+    ) -> "TemporalScheduler":
+        if not runtime.store.database.locks_block:
+            raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
+        key = os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY")
+        try:
+            connecting = Client.connect(options.temporal, namespace=options.namespace, api_key=key)
+            client = await asyncio.wait_for(connecting, 10)
+            await client.count_workflows("WorkflowId = 'hookstead'", rpc_timeout=_RPC_TIMEOUT)
+        except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
+            cause = error.message if isinstance(error, RPCError) else "no connection"
+            raise HooksteadError(
+                f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
+                "Check that it is running, and [cluster] in config."
+            ) from None
+        lease = (await runtime.scopes.plugins(None)).options.daemon.lease
+        return cls(runtime, executors, client, options.task_queue, lease)
+
+    # Asking for work to be done
+
+    def wake(self, thread: str) -> None:
+        async def start() -> None:
+            await self._client.start_workflow(
+                ThreadWorkflow.run,
+                args=[thread, self._lease],
+                id=f"{self._queue}/{thread}",
+                task_queue=await self._queue_for(thread),
+                start_signal="wake",
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+        self._runtime.spawn(self._insist(start))
+
+    def wake_at(self, thread: str, due: float) -> None:
+        async def start() -> None:
+            with contextlib.suppress(WorkflowAlreadyStartedError):
+                await self._client.start_workflow(
+                    EffectsWorkflow.run,
+                    args=[thread, self._lease, due],
+                    id=f"{self._queue}/{thread}/{due!r}",
+                    task_queue=self._queue,
+                    rpc_timeout=_RPC_TIMEOUT,
+                )
+
+        self._runtime.spawn(self._insist(start))
+
+    async def _insist(self, start: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await start()
+            except (RPCError, StoreError) as error:
+                self._runtime.log.warning(f"Work could not be scheduled: {error}. Trying again.")
+                await asyncio.sleep(1)
+
+    async def _queue_for(self, thread: str) -> str:
+        """A remote agent's turns go to the nodes that its executors are connected to."""
+        agent = self._runtime.live(thread).state.created.agent
+        if not agent and (row := await self._runtime.store.thread(thread)):
+            agent = row.agent
+        await self._executors.look_up(agent)
+        return f"{self._queue}/{agent}" if agent in self._runtime.remote else self._queue
+
+    async def _sweep(self) -> None:
+        """Find work whose node died between committing it and scheduling it."""
+        store = self._runtime.store
+        while True:
+            await asyncio.sleep(self._lease * 2)
+            with contextlib.suppress(StoreError):
+                stale = time.time() - self._lease * 2
+                quiet = await store.threads(
+                    "runtime = 'hookstead' AND status = 'running' AND updated < ?", stale
+                )
+                for thread in {*(row.id for row in quiet), *await store.with_mail()}:
+                    self.wake(thread)
+                for thread, due in await store.with_effects():
+                    if due < stale:
+                        self.wake_at(thread, due)
+
+    # Doing it
+
+    def _add_worker(self, queue: str) -> None:
+        worker = self._workers[queue] = Worker(
+            self._client,
+            task_queue=queue,
+            workflows=[ThreadWorkflow, EffectsWorkflow],
+            activities=[self._drive, self._effects],
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_concurrent_activities=_SLOTS,
+            max_cached_workflows=0,  # A sticky queue would wait for a dead node.
+            max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
+        )
+        self._runtime.spawn(worker.run())
+
+    def _on_executors_changed(self, served: set[str]) -> None:
+        self._served = {f"{self._queue}/{agent}" for agent in served}
+        self._runtime.spawn(self._match_workers())
+
+    async def _match_workers(self) -> None:
+        async with self._changing:
+            for queue in self._workers.keys() - self._served - {self._queue}:
+                await self._workers.pop(queue).shutdown()
+            for queue in self._served - self._workers.keys() if not self._runtime.closing else ():
+                self._add_worker(queue)
+
+    @activity.defn(name="drive")
+    async def _drive(self, thread: str) -> None:
+        await self._attend(thread, self._runtime.driver.start)
+
+    @activity.defn(name="effects")
+    async def _effects(self, thread: str, due: float) -> None:
+        await asyncio.sleep(min(max(due - time.time(), 0), self._lease / 2))  # Clocks differ.
+        await self._attend(thread, self._runtime.driver.start_effects)
+
+    async def _attend(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
+        """Run a thread's work here, and keep telling Temporal that this node is alive."""
+        runtime = self._runtime
+        try:
+            if runtime.driver.draining:
+                raise HooksteadError("This node is draining.")
+            live = await runtime.open(thread)
+            await self._executors.look_up(live.state.created.agent)
+            task, head, since = start(live), live.state.head, time.monotonic()
+            while not task.done():
+                await asyncio.wait([task], timeout=self._lease / 4)
+                activity.heartbeat()
+                if live.state.head != head:
+                    head, since = live.state.head, time.monotonic()
+                # Another node has the lock, yet Temporal has taken the work from a node, and
+                # nothing moves: that node is paused. From here on, the journal's fence stops it.
+                is_stuck = (
+                    activity.info().attempt > 1 and time.monotonic() - since > self._lease / 2
+                )
+                live.may_seize = live.may_seize or (is_stuck and not live.owned and not task.done())
+            task.result()
+            if runtime.driver.draining and live.state.has_work:
+                raise HooksteadError("This node is draining.")
+        except NotFoundError:
+            return
+        except HooksteadError as error:
+            raise ApplicationError(str(error)) from None
+
+    async def close(self) -> None:
+        self._sweeper.cancel()
+        workers, self._workers = list(self._workers.values()), {}
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(worker.shutdown() for worker in workers)), 5)

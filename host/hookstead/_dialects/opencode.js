@@ -1,0 +1,220 @@
+// Written by `hookstead install opencode`, which also replaces it. It hands OpenCode's hooks to
+// hookstead, and carries out the answers.
+import { spawn } from "node:child_process";
+
+const COMMAND = __COMMAND__;
+const PATIENCE_MS = 590_000; // OpenCode itself would wait for ever.
+const MAX_BACKLOG = 5_000;
+
+function exchange(payload) {
+  return new Promise((resolve, reject) => {
+    const child = spawn(COMMAND[0], COMMAND.slice(1), {
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: PATIENCE_MS,
+    });
+    const chunks = [];
+    child.stdout.on("data", (chunk) => chunks.push(chunk));
+    child.on("error", reject);
+    child.on("close", () => {
+      try {
+        resolve(JSON.parse(Buffer.concat(chunks).toString()));
+      } catch {
+        reject(new Error("its hook command gave no answer"));
+      }
+    });
+    child.stdin.on("error", () => {}); // "close" reports it.
+    child.stdin.end(JSON.stringify(payload));
+  });
+}
+
+// The model reads `output`, or an MCP tool's `content`. `metadata` holds second copies.
+function replaceResult(result, text) {
+  if (Array.isArray(result.content)) {
+    result.content = [{ type: "text", text }];
+    delete result.structuredContent;
+    return;
+  }
+  result.output = text;
+  for (const key of ["output", "preview"]) {
+    if (typeof result.metadata?.[key] === "string") result.metadata[key] = text;
+  }
+  if (typeof result.metadata?.display?.text === "string") result.metadata.display.text = text;
+}
+
+export const Hookstead = async ({ client, directory }) => {
+  // Installed for both the user and the project, this file is loaded twice.
+  const claim = Symbol.for(`hookstead:${directory}`);
+  if (globalThis[claim]) return {};
+  globalThis[claim] = true;
+
+  const sessions = new Map();
+  const failures = new Map(); // By call, what the model may read of a tool that threw.
+  const unfinished = new Set();
+  let backlog = [];
+  let sending = false;
+
+  function session(id) {
+    if (!sessions.has(id)) sessions.set(id, { due: "resume", standing: [], turn: [] });
+    return sessions.get(id);
+  }
+
+  function ancestors(id) {
+    const parent = sessions.get(id)?.parent;
+    return parent ? [...ancestors(parent), parent] : [];
+  }
+
+  function track(promise) {
+    const settled = promise.catch(() => {}).finally(() => unfinished.delete(settled));
+    unfinished.add(settled);
+  }
+
+  async function ask(hook, input, output) {
+    let answer;
+    try {
+      answer = await exchange({ hook, input, output, directory, ancestors: ancestors(input.sessionID) });
+    } catch (error) {
+      const reason = `hookstead could not decide: ${error.message}. Run \`hookstead doctor\`.`;
+      answer = { error: reason, output: `The result was withheld. ${reason}` };
+    }
+    if (answer.warning) {
+      const message = `hookstead: ${answer.warning}`;
+      track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
+      track(client.tui.showToast({ body: { message, variant: "warning" } }));
+    }
+    return answer;
+  }
+
+  async function obey(hook, input, output) {
+    const answer = await ask(hook, input, output);
+    if (answer.error) throw new Error(answer.error);
+    return answer;
+  }
+
+  // OpenCode has no hook for a session's start, so it is told at the next thing that waits for us.
+  async function start(sessionID, agent) {
+    const state = session(sessionID);
+    if (!state.due) return;
+    const text = state.due;
+    state.due = null;
+    state.standing = (await ask("session.start", { sessionID, agent, text })).context ?? [];
+  }
+
+  async function review(input, result) {
+    const answer = await ask("tool.execute.after", input, result);
+    if (answer.output !== undefined) replaceResult(result, answer.output);
+    for (const text of answer.context ?? []) {
+      if (Array.isArray(result.content)) result.content.push({ type: "text", text });
+      else result.output += `\n\n${text}`;
+    }
+    return result;
+  }
+
+  async function stop(sessionID) {
+    const state = session(sessionID);
+    if (!state.busy) return;
+    state.busy = false;
+    const path = { id: sessionID };
+    const last = (await client.session.messages({ path })).data?.at(-1);
+    if (last?.info.role !== "assistant" || last.info.error) return;
+
+    const text = last.parts.filter((part) => part.type === "text").map((part) => part.text).join("\n");
+    const { retry } = await ask("session.stop", { sessionID, text, again: state.again });
+    if (!retry) return;
+    Object.assign(state, { busy: true, again: true, ours: true });
+    const { agent, providerID, modelID } = last.info;
+    const parts = [{ type: "text", text: retry, synthetic: true }];
+    await client.session.prompt({ path, body: { agent, model: { providerID, modelID }, parts } });
+    await stop(sessionID); // While OpenCode exits, the next idle event may never come.
+  }
+
+  // Bus events come in hundreds, so they travel in batches, one batch at a time.
+  async function sendBacklog() {
+    sending = true;
+    try {
+      while (backlog.length) {
+        const batch = backlog;
+        backlog = [];
+        await exchange({ hook: "batch", batch });
+      }
+    } finally {
+      sending = false;
+    }
+  }
+
+  return {
+    async event({ event }) {
+      const { sessionID, info } = event.properties ?? {};
+      if (event.type === "session.created") {
+        Object.assign(session(info.id), { due: "startup", parent: info.parentID });
+      }
+      if (event.type === "session.compacted") session(sessionID).due = "compact";
+      if (event.type === "session.idle") track(stop(sessionID));
+
+      if (backlog.length < MAX_BACKLOG) {
+        backlog.push({ hook: "event", input: { event }, directory, ancestors: ancestors(sessionID) });
+      }
+      if (!sending) track(sendBacklog());
+    },
+
+    async "chat.message"(input, output) {
+      const state = session(input.sessionID);
+      if (state.ours) {
+        state.ours = false;
+        return;
+      }
+      await start(input.sessionID, input.agent);
+      const answer = await obey("chat.message", input, { parts: output.parts });
+      Object.assign(state, { busy: true, again: false, turn: answer.context ?? [] });
+    },
+
+    async "experimental.chat.system.transform"({ sessionID }, output) {
+      if (!sessionID) return;
+      await start(sessionID);
+      output.system.push(...session(sessionID).standing, ...session(sessionID).turn);
+    },
+
+    async "tool.execute.before"(input, output) {
+      const { args } = await obey("tool.execute.before", input, output).catch((error) => {
+        failures.set(input.callID, error.message); // It never ran, so there is nothing to review.
+        throw error;
+      });
+      if (!args) return;
+      // OpenCode keeps its own reference to this object, so it must change in place.
+      for (const key of Object.keys(output.args)) delete output.args[key];
+      Object.assign(output.args, args);
+    },
+
+    "tool.execute.after": review,
+
+    // A tool that throws gets no after hook. This is the last stop before the model reads its error.
+    async "experimental.chat.messages.transform"(_, output) {
+      for (const part of output.messages.flatMap((message) => message.parts)) {
+        if (part.type !== "tool" || part.state.status !== "error") continue;
+        const { tool, sessionID, callID, state } = part;
+        if (!failures.has(callID)) {
+          const input = { tool, sessionID, callID, args: state.input };
+          failures.set(callID, (await review(input, { output: state.error, isError: true })).output);
+        }
+        state.error = failures.get(callID);
+      }
+    },
+
+    async "shell.env"(input, output) {
+      Object.assign(output.env, (await obey("shell.env", input)).env);
+    },
+
+    async "experimental.session.compacting"(input, output) {
+      const { context = [], prompt } = await ask("experimental.session.compacting", input);
+      output.context.push(...context);
+      if (prompt) output.prompt = [prompt, ...output.context].join("\n\n");
+    },
+
+    async dispose() {
+      while (unfinished.size) await Promise.all(unfinished);
+      for (const [sessionID, state] of sessions) {
+        if (!state.due) await ask("session.end", { sessionID, text: "exit" });
+      }
+      delete globalThis[claim];
+    },
+  };
+};

@@ -1,0 +1,126 @@
+"""OpenCode's dialect. The other half of it is `opencode.js`, which runs inside the client."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import evolve
+
+from hookstead_launcher.results import text_of
+
+from .._values.calls import ToolCall, ToolResult
+from .exchange import Moment, Occasion, Payload, Ruling, table_at, text_at
+from .views import Tools, viewed
+
+_MOMENTS: Mapping[str, Moment] = {
+    "session.start": "start",
+    "session.end": "end",
+    "session.stop": "stop",
+    "chat.message": "prompt",
+    "tool.execute.before": "call",
+    "tool.execute.after": "result",
+    "shell.env": "env",
+    "experimental.session.compacting": "compact",
+}
+_TOOLS: Tools = {
+    "bash": ("shell", ""),
+    "read": ("read", "filePath"),
+    "write": ("write", "filePath"),
+    "edit": ("edit", "filePath"),
+    "multiedit": ("edit", "filePath"),
+    "apply_patch": ("edit", "patchText"),
+    "patch": ("edit", "patchText"),
+    "glob": ("search", "path"),
+    "grep": ("search", "path"),
+    "list": ("search", "path"),
+    "webfetch": ("fetch", ""),
+    "websearch": ("fetch", ""),
+    "task": ("agent", ""),
+}
+_FREQUENT = (
+    "message.",
+    "session.status",
+    "session.updated",
+    "session.diff",
+    "file.watcher.",
+    "lsp.",
+)
+
+
+def view(call: ToolCall, cwd: str) -> ToolCall:
+    # An MCP tool is named SERVER_TOOL, with nothing else to know it by.
+    return viewed(call, cwd, _TOOLS, "mcp" if "_" in call.name else "other")
+
+
+def read(payload: Payload) -> Occasion:
+    name = text_at(payload, "hook", None)
+    given, made = table_at(payload, "input"), table_at(payload, "output")
+    ancestors = payload.get("ancestors")
+    ancestors = [str(id) for id in ancestors] if isinstance(ancestors, list) else []
+    occasion = Occasion(
+        moment=_MOMENTS.get(name, "event"),
+        name=name,
+        session=(*ancestors, text_at(given, "sessionID", "opencode")),
+        cwd=text_at(given, "cwd", text_at(payload, "directory", "/")),
+        agent=text_at(given, "agent", "default") if ancestors else "default",
+        text=text_at(given, "text"),
+        again=given.get("again") is True,
+    )
+    match occasion.moment:
+        case "event":
+            return _bus_event(occasion, table_at(given, "event") or payload, ancestors)
+        case "prompt":
+            parts = made.get("parts") if isinstance(made.get("parts"), list) else []
+            return evolve(
+                occasion, text="\n".join(filter(None, (text_at(p, "text") for p in parts or ())))
+            )
+        case "stop":
+            return evolve(occasion, is_fixed=bool(ancestors))
+        case "call" | "result":
+            return _tool_event(occasion, given, made)
+    return occasion
+
+
+def _bus_event(occasion: Occasion, event: Payload, ancestors: list[str]) -> Occasion:
+    name, session = (
+        text_at(event, "type", occasion.name),
+        table_at(event, "properties").get("sessionID"),
+    )
+    is_placed = isinstance(session, str) and bool(session)
+    return evolve(
+        occasion,
+        name=name,
+        session=(*ancestors, str(session)) if is_placed else occasion.session,
+        payload=event,
+        is_passing=name.startswith(_FREQUENT) or not is_placed,
+    )
+
+
+def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
+    args = table_at(made if occasion.moment == "call" else given, "args")
+    call = ToolCall(
+        text_at(given, "callID", os.urandom(6).hex()), text_at(given, "tool", None), args
+    )
+    result = None
+    if occasion.moment == "result":
+        text = text_of(made.get("output", made.get("content")))
+        failed = made.get("isError") is True or table_at(made, "metadata").get("exit") not in (
+            0,
+            None,
+        )
+        result = ToolResult("error", error=text) if failed else ToolResult("success", text)
+    return evolve(occasion, call=view(call, occasion.cwd), result=result)
+
+
+def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> dict[str, Any]:
+    answer = {
+        "error": ruling.reason if ruling.decision == "deny" else None,
+        "retry": ruling.reason if ruling.decision == "retry" else None,
+        "args": ruling.args,
+        "output": ruling.text,
+        "context": ruling.context or None,
+        "env": ruling.env or None,
+        "prompt": ruling.prompt,
+        "warning": "\n".join(ruling.warnings) or None,
+    }
+    return {key: value for key, value in answer.items() if value is not None}

@@ -1,0 +1,97 @@
+"""The bodies of the HTTP API, shared by the daemon and the Python client."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import frozen
+
+from .data import EMPTY
+
+
+@frozen
+class Health:
+    status: Literal["ok"] = "ok"
+
+
+@frozen(kw_only=True)
+class DaemonStatus:
+    version: str
+    pid: int
+    started: float
+    running: int
+    """Threads with a turn or an effect in flight here."""
+    executors: tuple[str, ...]
+    problems: tuple[str, ...]
+    """Changes to config, plugins or packages that could not be taken up."""
+
+
+@frozen(kw_only=True)
+class AgentInfo:
+    id: str
+    description: str
+    remote: bool
+
+
+@frozen(kw_only=True)
+class PluginInfo:
+    name: str
+    version: str | None
+    status: Literal["active", "inactive", "failed"]
+    hooks: tuple[str, ...]
+    error: str | None
+    mode: Literal["enforce", "shadow"]
+    latency_ms: tuple[float, ...]
+    """Of its latest hook calls, the oldest first."""
+
+
+@frozen(kw_only=True)
+class NewThread:
+    agent: str = "default"
+    id: str | None = None
+    cwd: str | None = None
+
+
+@frozen(kw_only=True)
+class NewMessage:
+    content: str
+    info: Mapping[str, Any] = EMPTY
+    model: str | None = None
+    confirm: bool = True
+    idempotency_key: str | None = None
+
+
+@frozen
+class Sent:
+    turn: str
+
+
+@frozen
+class Done:
+    done: bool = True
+    """False if there was nothing to do."""
+
+
+@frozen(kw_only=True)
+class NewEffect:
+    name: str
+    args: Mapping[str, Any] = EMPTY
+    delay_ms: int = 0
+
+
+@frozen
+class Scheduled:
+    id: str
+
+
+@frozen(kw_only=True)
+class Reply:
+    approved: bool
+    reason: str = ""
+
+
+@frozen
+class History:
+    events: tuple[Mapping[str, Any], ...]
+    cursor: int
+    """Where to go on from, here or on the WebSocket."""
+    has_more: bool

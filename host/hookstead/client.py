@@ -1,0 +1,264 @@
+"""A typed client for the daemon's HTTP and WebSocket API."""
+
+import asyncio
+import json
+import os
+import uuid
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from hookstead_launcher.starting import running_daemon
+
+from . import events as event_types
+from ._hooks.config import default_home
+from ._runtime.thread_state import Order
+from ._values import api
+from ._values.api import AgentInfo, DaemonStatus, PluginInfo
+from ._values.calls import Approval, ToolResult
+from ._values.convert import structure, wire
+from ._values.data import EMPTY
+from ._values.entries import ThreadSummary
+from ._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
+from ._values.events import Event
+from ._values.messages import MessagePage
+from ._values.models import Usage
+from ._values.sessions import Effect, TurnResult
+
+__all__ = ["AgentInfo", "Client", "DaemonStatus", "PluginInfo", "ThreadSummary"]
+
+T = TypeVar("T")
+Json = Mapping[str, Any]
+
+_ERRORS: Mapping[int, type[HooksteadError]] = {
+    400: InvalidError,
+    404: NotFoundError,
+    503: StoreError,
+}
+
+
+def _error(status: int, body: bytes) -> HooksteadError:
+    try:
+        text = str(json.loads(body)["error"])
+    except (ValueError, LookupError, TypeError):
+        text = f"The daemon answered {status}."
+    return _ERRORS.get(status, HooksteadError)(text)
+
+
+def _path(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='~:')}" for part in parts)
+
+
+class Client:
+    """Use it with `async with`. By default it talks to this home's daemon, as its owner."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        local = running_daemon(default_home()) or {}
+        if not (url := url or local.get("url")):
+            raise HooksteadError(
+                "No daemon runs for this home. Start `hookstead serve`, or give a URL."
+            )
+        # The owner's token is never sent to any other address.
+        own = local.get("token") if url.rstrip("/") == local.get("url") else None
+        self._url = url.rstrip("/")
+        self._headers = {
+            "Authorization": f"Bearer {token or own or os.environ.get('HOOKSTEAD_TOKEN', '-')}"
+        }
+        self._http = httpx.AsyncClient(
+            base_url=self._url,
+            headers=self._headers,
+            timeout=httpx.Timeout(600, connect=10),
+            trust_env=False,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    async def _call(
+        self, kind: type[T], method: str, path: str, body: Any = None, **query: Any
+    ) -> T:
+        params = {name: value for name, value in query.items() if value is not None}
+        content = None if body is None else json.dumps(wire.unstructure(body))
+        try:
+            response = await self._http.request(method, path, content=content, params=params)
+        except httpx.HTTPError as error:
+            raise HooksteadError(
+                f"Cannot reach the daemon at {self._url}: {type(error).__name__}."
+            ) from None
+        if not response.is_success:
+            raise _error(response.status_code, response.content)
+        return structure(response.json(), kind, wire)
+
+    async def status(self) -> DaemonStatus:
+        return await self._call(DaemonStatus, "GET", "/status")
+
+    async def agents(self) -> list[AgentInfo]:
+        return await self._call(list[AgentInfo], "GET", "/agents")
+
+    async def manifest(self, agent: str) -> dict[str, Any]:
+        return await self._call(dict[str, Any], "GET", _path("agents", agent, "manifest"))
+
+    async def plugins(self) -> list[PluginInfo]:
+        return await self._call(list[PluginInfo], "GET", "/plugins")
+
+    async def threads(
+        self, search: str = "", limit: int = 100, offset: int = 0
+    ) -> list[ThreadSummary]:
+        return await self._call(
+            list[ThreadSummary], "GET", "/threads", search=search, limit=limit, offset=offset
+        )
+
+    async def thread(self, id: str) -> ThreadSummary:
+        return await self._call(ThreadSummary, "GET", _path("threads", id))
+
+    async def create_thread(
+        self, agent: str = "default", *, id: str | None = None, cwd: str | None = None
+    ) -> ThreadSummary:
+        return await self._call(
+            ThreadSummary, "POST", "/threads", api.NewThread(agent=agent, id=id, cwd=cwd)
+        )
+
+    async def delete_thread(self, id: str) -> None:
+        await self._call(api.Done, "DELETE", _path("threads", id))
+
+    async def send(
+        self,
+        thread: str,
+        content: str,
+        *,
+        info: Json = EMPTY,
+        model: str | None = None,
+        confirm: bool = True,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Start or queue a turn, and return its id. Give a key to make a repeat harmless."""
+        message = api.NewMessage(
+            content=content,
+            info=info,
+            model=model,
+            confirm=confirm,
+            idempotency_key=idempotency_key,
+        )
+        return (
+            await self._call(api.Sent, "POST", _path("threads", thread, "messages"), message)
+        ).turn
+
+    async def run(
+        self,
+        thread: str,
+        content: str,
+        *,
+        info: Json = EMPTY,
+        model: str | None = None,
+        confirm: bool = True,
+    ) -> TurnResult:
+        """Send a message, and wait until its turn ends or waits for a person."""
+        cursor = (await self._call(api.History, "GET", "/history", thread=thread, limit=0)).cursor
+        key = str(uuid.uuid4())
+        turn = await self.send(
+            thread, content, info=info, model=model, confirm=confirm, idempotency_key=key
+        )
+        stream = self.events(thread, cursor=cursor)
+        try:
+            async for event in stream:
+                if (ended := event.read(event_types.TURN_ENDED)) and ended["turn"] == turn:
+                    break
+        finally:
+            await stream.aclose()
+        ours = [a for a in await self.approvals() if f"{a.thread}~".startswith(f"{thread}~")]
+        return TurnResult(
+            thread=thread,
+            status=event.data["status"],
+            text=event.data["text"],
+            output=event.data["output"],
+            usage=structure(event.data["usage"], Usage, wire),
+            approvals=tuple(ours),
+        )
+
+    async def get_messages(
+        self,
+        thread: str,
+        limit: int = 100,
+        offset: int = 0,
+        order: Order = "desc",
+        include_silent: bool = False,
+        max_depth: int = 0,
+    ) -> MessagePage:
+        query = {"limit": limit, "offset": offset, "order": order}
+        query |= {"includeSilent": include_silent, "maxDepth": max_depth}
+        return await self._call(MessagePage, "GET", _path("threads", thread, "messages"), **query)
+
+    async def cancel(self, thread: str) -> bool:
+        return (await self._call(api.Done, "POST", _path("threads", thread, "cancel"))).done
+
+    async def compact(self, thread: str) -> None:
+        await self._call(api.Done, "POST", _path("threads", thread, "compact"))
+
+    async def approvals(self) -> list[Approval]:
+        return await self._call(list[Approval], "GET", "/approvals")
+
+    async def approve(self, id: str) -> Approval:
+        return await self._call(Approval, "POST", _path("approvals", id), api.Reply(approved=True))
+
+    async def deny(self, id: str, reason: str = "") -> Approval:
+        return await self._call(
+            Approval, "POST", _path("approvals", id), api.Reply(approved=False, reason=reason)
+        )
+
+    async def list_effects(self, thread: str) -> list[Effect]:
+        return await self._call(list[Effect], "GET", _path("threads", thread, "effects"))
+
+    async def schedule_effect(
+        self, thread: str, name: str, args: Json = EMPTY, delay_ms: int = 0
+    ) -> str:
+        effect = api.NewEffect(name=name, args=args, delay_ms=delay_ms)
+        return (
+            await self._call(api.Scheduled, "POST", _path("threads", thread, "effects"), effect)
+        ).id
+
+    async def cancel_effect(self, thread: str, id: str) -> None:
+        await self._call(api.Done, "DELETE", _path("threads", thread, "effects", id))
+
+    async def call_endpoint(self, thread: str, name: str, args: Json = EMPTY) -> ToolResult:
+        return await self._call(
+            ToolResult, "POST", _path("threads", thread, "endpoints", name), args
+        )
+
+    async def events(
+        self, thread: str | None = None, *, cursor: int | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """Yield the events of one thread, or of all. It reconnects, and misses no stored event.
+
+        By default it starts from now; a `cursor` of 0 starts from the beginning. Each stored event
+        has its own in `event.data["cursor"]`.
+        """
+        address = self._url.replace("http", "ws", 1) + _path(
+            *(("threads", thread) if thread else ()), "events"
+        )
+        pause = 0.05
+        while True:
+            url = address if cursor is None else f"{address}?cursor={cursor}"
+            try:
+                async with connect(
+                    url, additional_headers=self._headers, max_size=None, proxy=None
+                ) as socket:
+                    async for text in socket:
+                        data, pause = json.loads(text), 0.05
+                        cursor = data.get("cursor", cursor)
+                        kind, source, time = (
+                            data.pop(key) for key in ("type", "thread", "timestamp")
+                        )
+                        yield Event(kind, data, thread=source, timestamp=time)
+            except InvalidStatus as error:
+                if error.response.status_code < 429:
+                    raise _error(error.response.status_code, bytes(error.response.body)) from None
+            except (OSError, WebSocketException, TimeoutError):
+                pass
+            await asyncio.sleep(pause := min(pause * 2, 5))
