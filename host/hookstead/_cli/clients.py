@@ -1,5 +1,147 @@
-from .console import Commands
+"""`hookstead install`, `uninstall` and `hook`."""
+
+import difflib
+from argparse import Namespace
+from pathlib import Path
+
+from hookstead_launcher import CLIENTS
+
+from .._daemon.tokens import create_token, is_current, list_tokens, revoke_token
+from .._dialects import install as plans
+from .._dialects.claude_code import WORKTREE_COMMAND
+from .._dialects.install import HTTP_HOOK_TOKEN, Change
+from .._hooks.files import write_atomically
+from .._values.errors import InvalidError
+from .console import Commands, Console, add_command
+from .daemon import ensure_daemon
+from .doctor import doctor
+from .hosting import plugins_here
+from .threads import open_store
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    for function in (install, uninstall):
+        parser = add_command(commands, function.__name__, function)
+        parser.add_argument("client", choices=CLIENTS)
+        parser.add_argument("--scope", choices=plans.SCOPES, default="user", help="default: user")
+        parser.add_argument("--dry-run", action="store_true", help="show the change; write nothing")
+        parser.add_argument(
+            "--root", type=Path, default=Path("/"), help="stands for / in the managed scope"
+        )
+        if function is install:
+            parser.add_argument(
+                "--http", action="store_true", help="Claude Code: faster, but fails open"
+            )
+            parser.add_argument(
+                "--watch",
+                action="append",
+                default=[],
+                metavar="FILE",
+                help="Claude Code: report its changes",
+            )
+    add_command(commands, "doctor", doctor)
+
+    # The launcher answers `hook CLIENT` before any of this is imported. This is for the help.
+    parser = commands.add_parser("hook", help="answer one of a client's hook payloads, from stdin")
+    parser.add_argument("client", choices=CLIENTS)
+
+
+async def install(args: Namespace, console: Console) -> None:
+    """Let your plugins govern Claude Code, Codex or OpenCode."""
+    if (args.http or args.watch) and args.client != "claude-code":
+        raise InvalidError("Only Claude Code has --http and --watch.")
+    if args.http and args.scope == "managed":
+        raise InvalidError(
+            "Each user has a daemon of their own, so managed settings cannot use --http."
+        )
+
+    path = plans.settings_path(args.client, args.scope, args.root.absolute())
+    command = plans.hook_command(args.client, for_everyone=args.scope == "managed")
+    if args.client == "opencode":
+        changes = _opencode(args, path, command)
+    else:
+        plans.read_settings(path)  # Refuse a broken file before a token is made for it.
+        groups = plans.wanted_groups(
+            args.client,
+            command,
+            http=await _http_access(path, dry_run=args.dry_run) if args.http else None,
+            watch=tuple(args.watch),
+            worktrees=args.client == "claude-code" and WORKTREE_COMMAND in plugins_here().commands,
+        )
+        changes = [plans.plan_hooks(path, groups)]
+        if args.client == "codex" and args.scope != "managed":
+            changes.append(plans.plan_codex_feature())
+
+    _apply(changes, args, console, unchanged=f"Already installed in {path}.")
+    if args.http:
+        if not args.dry_run:
+            path.chmod(0o600)  # It holds a token now.
+        console.print(
+            "Over HTTP, Claude Code lets every call run while the daemon is down.", "yellow"
+        )
+    if args.client == "codex" and args.scope != "managed":
+        console.print(
+            "Codex skips hooks, in silence, until you trust them: start it, and run /hooks.",
+            "yellow",
+        )
+    if not args.dry_run:
+        console.print("Start a new session to use it. `hookstead doctor` checks each link.")
+
+
+async def uninstall(args: Namespace, console: Console) -> None:
+    """Take hookstead out of a client's settings."""
+    path = plans.settings_path(args.client, args.scope, args.root.absolute())
+    if args.client == "opencode":
+        _apply(_opencode(args, path, None), args, console, unchanged=f"Not installed in {path}.")
+        return
+
+    had_token = _installed_token(path) is not None
+    _apply([plans.plan_hooks(path, {})], args, console, unchanged=f"Not installed in {path}.")
+    others = (plans.settings_path(args.client, scope) for scope in ("user", "project"))
+    if had_token and not args.dry_run and not any(map(_installed_token, others)):
+        async with open_store() as store:
+            if HTTP_HOOK_TOKEN in await list_tokens(store):
+                await revoke_token(store, HTTP_HOOK_TOKEN)
+
+
+def _opencode(args: Namespace, path: Path, command: list[str] | None) -> list[Change]:
+    changes = [plans.plan_plugin(path, command)]
+    if args.scope == "managed":
+        changes.append(plans.plan_managed_listing(path, args.root.absolute(), listed=bool(command)))
+    return changes
+
+
+def _installed_token(path: Path) -> str | None:
+    for *_, handler in plans.our_handlers(plans.read_settings(path)[1].value):
+        if isinstance(headers := handler.get("headers"), dict):
+            return str(headers.get("Authorization")).removeprefix("Bearer ")
+    return None
+
+
+async def _http_access(path: Path, *, dry_run: bool) -> tuple[str, str]:
+    if dry_run:
+        return "http://127.0.0.1:PORT", "TOKEN"
+    url = ensure_daemon()["url"]
+    async with open_store() as store:
+        for token in map(_installed_token, (path, plans.settings_path("claude-code", "user"))):
+            if token and await is_current(store, HTTP_HOOK_TOKEN, token):
+                return url, token
+        if HTTP_HOOK_TOKEN in await list_tokens(store):
+            await revoke_token(store, HTTP_HOOK_TOKEN)
+        return url, await create_token(store, HTTP_HOOK_TOKEN, ["hook"])
+
+
+def _apply(changes: list[Change], args: Namespace, console: Console, unchanged: str) -> None:
+    changes = [change for change in changes if change.after != change.before]
+    if not changes:
+        console.print(unchanged)
+    for change in changes:
+        if args.dry_run:
+            old, new, name = change.before.splitlines(), change.after.splitlines(), str(change.path)
+            console.print("\n".join(difflib.unified_diff(old, new, name, name, lineterm="")))
+        elif change.after:
+            write_atomically(change.path, change.after, 0o644)
+            console.print(f"Wrote {change.path}.")
+        else:
+            change.path.unlink()
+            console.print(f"Removed {change.path}.")

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -42,7 +43,7 @@ class Console:
 
     def __init__(self, out: TextIO, err: TextIO) -> None:
         self.out, self.err = out, err
-        self._typed = b""
+        self._typed, self._progress_due = b"", 0.0
         self._reading: asyncio.Future[bytes] | None = None
 
     @classmethod
@@ -81,6 +82,16 @@ class Console:
         for number, cells in enumerate(lines):
             line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
             self.print(line.rstrip(), "" if number else "bold")
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        """Show progress on stderr: in place on a terminal, and now and then in a log."""
+        is_terminal, now = self.err.isatty(), time.monotonic()
+        if done < total and now < self._progress_due:
+            return
+        self._progress_due = now + (0.1 if is_terminal else 2)
+        ending = "\r" if is_terminal and done < total else "\n"
+        self.err.write(f"{done:,} of {total:,} {what}{ending}")
+        self.err.flush()
 
     @property
     def has_person(self) -> bool:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from typing import Any
 
 from .. import events
-from .._runtime.functions import call_registered
+from .._runtime.functions import call_command
 from .._runtime.host import Host
 from .._runtime.ports import new_id
 from .._values.announcements import event_to_json
@@ -137,9 +137,7 @@ async def _command(host: Host, agent: str, thread: str, line: str, console: Cons
     if name == "compact":
         await state.compact()
     elif name in commands:
-        parameters = commands[name][0]._manifest.parameters.get("properties", {})
-        given = dict(zip(parameters, [arguments], strict=False))
-        console.print((await call_registered(live, commands[name], given)).text)
+        console.print((await call_command(live, name, arguments)).text)
     else:
         console.print("/compact  Summarise the history.\n/exit  Leave.")
         for known, (tool, _) in commands.items():

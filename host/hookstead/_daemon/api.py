@@ -12,6 +12,7 @@ from starlette.responses import Response
 from hookstead_launcher import VERSION
 
 from .._dialects.exchange import Occasion, Ruling
+from .._dialects.install import FORWARDED, HTTP_HOOK_TOKEN
 from .._runtime.functions import call_registered
 from .._runtime.host import at_rest, hold
 from .._runtime.thread_state import MAX_PAGE, Order
@@ -33,9 +34,6 @@ Depth = Annotated[int, range(101)]
 Cursor = Annotated[int, range(2**53)]
 ClientName = Literal["claude-code", "codex", "opencode"]
 Json = Mapping[str, Any]
-
-HTTP_HOOK_TOKEN = "claude-code-http"
-FORWARDED = {"X-Hookstead-Path": "PATH", "X-Hookstead-Virtual-Env": "VIRTUAL_ENV"}
 
 
 @route("GET", "/health", None)

@@ -67,6 +67,10 @@ async def create_token(store: Store, name: str, scopes: Iterable[str]) -> str:
     return token
 
 
+async def is_current(store: Store, name: str, token: str) -> bool:
+    return bool((await list_tokens(store)).get(name, {}).get("hash") == _hashed(token))
+
+
 async def revoke_token(store: Store, name: str) -> None:
     if not await store.delete_record(_KIND, name):
         raise NotFoundError(

@@ -13,6 +13,8 @@ class Ability:
     points: tuple[str, ...]
     lacking: Mapping[str, str]
     """By client that cannot honour it, what happens instead."""
+    clue: str = ""
+    """A pattern in the source of any plugin that gives this answer, for `doctor` to go by."""
 
 
 def _nowhere(instead: str) -> dict[str, str]:
@@ -25,34 +27,52 @@ _PATCHES = ("session.start", "turn.before")
 
 ABILITIES: Mapping[str, Ability] = {
     "deny": Ability("Deny a call", _BEFORE, {}),
-    "ask": Ability("Ask a person", _BEFORE, {"codex": _WAITS, "opencode": _WAITS}),
+    "ask": Ability("Ask a person", _BEFORE, {"codex": _WAITS, "opencode": _WAITS}, r"\bAsk\b"),
     "allow": Ability(
-        "Skip the confirmation", _BEFORE, dict.fromkeys(CLIENTS[1:], "the client's rules apply")
+        "Skip the confirmation",
+        _BEFORE,
+        dict.fromkeys(CLIENTS[1:], "the client's rules apply"),
+        r"\bAllow\b",
     ),
     "rewrite": Ability("Rewrite a shell, patch or MCP call", _BEFORE, {}),
-    "rewrite-any": Ability("Rewrite any other call", _BEFORE, {"codex": "the call is denied"}),
+    "rewrite-any": Ability(
+        "Rewrite any other call", _BEFORE, {"codex": "the call is denied"}, r"\bRewrite\("
+    ),
     "replace": Ability("Replace a result", _AFTER, {}),
     "replace-any": Ability(
         "Replace the result of an edit or a failed call",
         _AFTER,
         {"claude-code": "the model reads the original"},
+        r"Amend\([^)]*\btext=",
     ),
     "see-failures": Ability(
         "See a failed patch or MCP call", _AFTER, {"codex": "the hook is not called"}
     ),
     "context": Ability("Add instructions or context", (*_PATCHES, *_AFTER), {}),
     "block": Ability("Block a prompt", _PATCHES, {}),
-    "switch": Ability("Hide a tool", _PATCHES, _nowhere("its calls are denied")),
-    "capabilities": Ability("Switch a capability", _PATCHES, _nowhere("ignored")),
+    "switch": Ability(
+        "Hide a tool", _PATCHES, _nowhere("its calls are denied"), r"Patch\([^)]*tools="
+    ),
+    "capabilities": Ability(
+        "Switch a capability", _PATCHES, _nowhere("ignored"), r"Patch\([^)]*capabilities="
+    ),
     "env": Ability("Set shell variables", ("shell.env",), {"codex": "ignored"}),
     "retry": Ability("Send the agent back", ("turn.after",), {}),
-    "retry-any": Ability("Send a sub-agent back", ("turn.after",), {"opencode": "it stops"}),
-    "edit": Ability("Replace or withhold the answer", ("turn.after",), _nowhere("it stands")),
+    "retry-any": Ability(
+        "Send a sub-agent back", ("turn.after",), {"opencode": "it stops"}, "retry="
+    ),
+    "edit": Ability(
+        "Replace or withhold the answer",
+        ("turn.after",),
+        _nowhere("it stands"),
+        r"TurnDecision\([^)]*(text|block)=",
+    ),
     "keep": Ability("Keep context through a compaction", ("session.compacting",), {}),
     "summary": Ability(
         "Replace the summary prompt",
         ("session.compacting",),
         {"claude-code": "added to the client's own", "codex": "ignored"},
+        r"Compaction\([^)]*prompt=",
     ),
     "message": Ability(
         "Change a prompt", ("message.create.before",), _nowhere("only the journal's copy changes")

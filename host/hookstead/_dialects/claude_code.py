@@ -9,7 +9,10 @@ from . import command_hooks
 from .exchange import Occasion, Payload, Ruling
 from .views import Tools, viewed
 
-# WorktreeCreate is not here: a hook for it replaces git's worktrees by its mere presence.
+WORKTREE_COMMAND = "worktree-create"
+"""A hook for WorktreeCreate replaces git's worktrees by its mere presence. So it is installed only
+if a plugin takes that job, by registering a command of this name that returns the new folder."""
+
 EVENTS = (
     *("SessionStart", "InstructionsLoaded", "UserPromptSubmit", "PreToolUse", "PermissionRequest"),
     *("PermissionDenied", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStart"),
@@ -56,6 +59,9 @@ def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> command_hooks
     if occasion.moment == "compact":  # Plain text joins the summary prompt. JSON is refused here.
         lines = [ruling.prompt or "", *ruling.context]
         return "\n\n".join(["Also:", *filter(None, lines)]) if any(lines) else {}
+
+    if occasion.name == "WorktreeCreate":
+        return ruling.text or ""
 
     specific: command_hooks.Reply = {}
     if ruling.decision == "allow":

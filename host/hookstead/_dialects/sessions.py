@@ -19,6 +19,7 @@ from hookstead_launcher.fallback import answer_without_decision
 from .._engine import calls
 from .._hooks.files import write_atomically
 from .._runtime.core import THREAD_ID, Runtime
+from .._runtime.functions import call_command
 from .._runtime.live import LiveThread
 from .._runtime.ports import digest, new_id
 from .._runtime.runner import Runner
@@ -31,7 +32,8 @@ from .._values.events import Event
 from .._values.outcomes import Objection, Verdict
 from . import DIALECTS, rulings
 from .abilities import can, shortfall
-from .exchange import Occasion, Payload, Ruling
+from .claude_code import WORKTREE_COMMAND
+from .exchange import Occasion, Payload, Ruling, text_at
 from .rulings import Memo, Visit
 
 Central = Callable[[str, Occasion], Awaitable[Ruling | None]]
@@ -41,8 +43,11 @@ _DEADLINE = CLIENT_TIMEOUT - 30
 
 
 class ClientSessions:
-    def __init__(self, runtime: Runtime, central: Central | None = None) -> None:
+    def __init__(
+        self, runtime: Runtime, central: Central | None = None, env_folder: Path | None = None
+    ) -> None:
         self._runtime, self._central = runtime, central
+        self._env_folder = env_folder or runtime.home / "run" / "env"
         self._memos: weakref.WeakKeyDictionary[LiveThread, Memo] = weakref.WeakKeyDictionary()
         runtime.views.update({name: dialect.view for name, dialect in DIALECTS.items()})
 
@@ -138,6 +143,11 @@ class ClientSessions:
                     )
                     return
                 live.append(entry)
+                if occasion.name == "WorktreeCreate" and WORKTREE_COMMAND in live.plugins.commands:
+                    made = await call_command(
+                        live, WORKTREE_COMMAND, text_at(occasion.payload, "name")
+                    )
+                    visit.ruling.text = made.text if made.status == "success" else None
         await self._consult_central(visit, occasion)
 
     async def _consult_central(self, visit: Visit, occasion: Occasion) -> Ruling | None:
@@ -265,7 +275,7 @@ class ClientSessions:
 
     def _pass_variables(self, occasion: Occasion, ruling: Ruling, environ: Environ) -> None:
         """Claude Code caches its env file, so that only sources ours, which is kept current."""
-        ours = self._runtime.home / "run" / "env" / digest(occasion.session[0])
+        ours = self._env_folder / digest(occasion.session[0])
         if occasion.moment == "end":
             ours.unlink(missing_ok=True)
         if occasion.name == "SessionStart" and (theirs := environ.get("CLAUDE_ENV_FILE")):

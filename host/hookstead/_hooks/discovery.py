@@ -112,13 +112,13 @@ def from_object(name: str, plugin: object) -> Candidate:
     return Candidate(name=name, origin="the Host's plugins", load=lambda: plugin, source=outline)
 
 
-def looks_deciding(candidate: Candidate) -> bool:
+def looks_deciding(source: Callable[[], bytes]) -> bool:
     """Say whether a plugin's source has a deciding hook, even a misspelt one."""
     import difflib
 
     deciding = [name for name, point in BY_FUNCTION.items() if point.merge]
     try:
-        names = set(re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", candidate.source()))
+        names = set(re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", source()))
     except HooksteadError:
         return False
     return any(difflib.get_close_matches(name.decode(), deciding, cutoff=0.85) for name in names)

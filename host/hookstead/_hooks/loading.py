@@ -72,11 +72,15 @@ class Loader:
             trusted.root if trusted and trusted.is_wholly_trusted(self.home) else None,
         )
         for plugin in plugins:
-            self._keep_closed(plugin, candidates.get(plugin.name), config)
+            self._keep_closed(plugin, config)
         return loaded
 
     def _candidates(self, config: Config, project: Project | None) -> dict[str, Candidate]:
-        found = {c.name: c for c in discovery.installed() if self.discover or c.built_in}
+        found = {
+            candidate.name: candidate
+            for candidate in discovery.installed()
+            if self.discover or candidate.built_in or candidate.name in config.policies
+        }
         for path in projects.plugin_files(system_config().parent / "plugins"):
             found[path.stem] = discovery.from_file(path, functools.partial(read_bytes, path))
 
@@ -107,6 +111,7 @@ class Loader:
         plugin = Plugin(name=name, policy=policy or Policy())
         if candidate:
             plugin.origin, plugin.version = candidate.origin, candidate.version
+            plugin.source = candidate.source
         if not plugin.policy.enabled or (candidate and candidate.opt_in and not policy):
             return evolve(plugin, status="inactive")
         if candidate is None:
@@ -123,7 +128,7 @@ class Loader:
         except HooksteadError as error:
             return evolve(plugin, status="failed", error=str(error))
 
-    def _keep_closed(self, plugin: Plugin, candidate: Candidate | None, config: Config) -> None:
+    def _keep_closed(self, plugin: Plugin, config: Config) -> None:
         """Let a broken guard deny tool calls. A working one is noted, in case it breaks."""
         note = self.home / "deciding" / plugin.name.replace("/", "_")
         if plugin.status == "active":
@@ -138,7 +143,7 @@ class Loader:
         if plugin.status != "failed" or plugin.policy.on_error == "open":
             return
         is_known = plugin.name in config.policies or plugin.was_deciding
-        if is_known or note.exists() or (candidate and discovery.looks_deciding(candidate)):
+        if is_known or note.exists() or discovery.looks_deciding(plugin.source):
             advice = f"Mend it, or run `hookstead plugins disable {plugin.name}`."
             if plugin.policy.required:
                 advice = f"{system_config()} requires it, so ask an administrator to mend it."

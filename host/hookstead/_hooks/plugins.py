@@ -39,6 +39,7 @@ class _NoSettings:
 class Plugin:
     name: str
     origin: str = ""
+    source: Callable[[], bytes] = bytes
     version: str | None = None
     status: Literal["active", "inactive", "failed"] = "active"
     error: str | None = None

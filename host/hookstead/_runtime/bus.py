@@ -80,7 +80,7 @@ class Bus:
 
     def observe(self, live: LiveThread, point: str, args: dict[str, Any], depth: int = 0) -> None:
         """Queue a call to each hook at an observer point. Each plugin keeps its own pace."""
-        if depth > _MAX_ECHO:
+        if depth > _MAX_ECHO or not self._runtime.has_observers:
             return
         for hook in self._runtime.chains(live).get(point, ()):
             backlog = self._backlogs.get(hook.plugin)

@@ -59,7 +59,11 @@ class Runtime:
         discover: bool = True,
         model: str | Model | None = None,
         approver: Approver | None = None,
+        is_dry: bool = False,
+        observers: bool = True,
     ) -> None:
+        self.is_dry, self.has_observers = is_dry, observers
+        """A dry host runs no tool and no effect, and writes nothing in its home."""
         self.home, self.model, self.approver = home, model, approver
         self.loop = asyncio.get_running_loop()
         self.log = make_logger(self._mask)
@@ -71,9 +75,11 @@ class Runtime:
             plugins=plugins or {},
             overrides=config,
             discover=discover,
+            remembers=not is_dry,
         )
         self.scopes = Scopes(loader, self.workers)
         self.bus, self.driver, self.turns = Bus(self), Driver(self), Turns(self)
+        self.driver.is_passive = is_dry
         self.scheduler: Scheduler = EmbeddedScheduler(self)
         self.remote: dict[str, Executor] = {}
         """The agents that remote executors serve."""
@@ -313,10 +319,13 @@ class Runtime:
             if agents is None or (found and found.agent in agents):
                 self.scheduler.wake(thread)
 
+    async def quiet(self) -> None:
+        await asyncio.gather(*(live.quiet() for live in list(self._threads.values())))
+
     async def close(self) -> None:
         """Turns in flight are left as a crash would leave them, for the next host to resume."""
+        await self.quiet()
         lives = list(self._threads.values())
-        await asyncio.gather(*(live.quiet() for live in lives))
         self.closing = self.driver.draining = True
         await self.scheduler.close()
         if effects := [live.effects for live in lives if live.effects and not live.effects.done()]:
@@ -326,8 +335,7 @@ class Runtime:
         for live in lives:
             self.end_session(live, "exit")
         await self.bus.drain(_CLOSING_SECONDS)
-        lives = list(self._threads.values())
-        await asyncio.gather(*(live.quiet() for live in lives))
+        await self.quiet()
         await _cancel(self._tasks)
         try:
             await self.store.close()

@@ -22,3 +22,10 @@ async def call_registered(
     await live.submitted()
     await live.flush()
     return result
+
+
+async def call_command(live: LiveThread, name: str, text: str) -> ToolResult:
+    """A command takes its text as its one argument, if it has any."""
+    registered = live.plugins.commands[name]
+    parameters = registered[0]._manifest.parameters.get("properties", {})
+    return await call_registered(live, registered, dict(zip(parameters, [text], strict=False)))

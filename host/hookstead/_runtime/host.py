@@ -35,7 +35,7 @@ class Host:
         store: `":memory:"`, the path of a SQLite file, or a `postgresql://` URL.
         model: The model for agents that name none.
         approver: Asks a person about a call. If it returns `None`, or is not given, the turn waits.
-        discover: If false, third-party packages are not looked for.
+        discover: If false, a third-party package counts only if config names it.
     """
 
     def __init__(

@@ -142,6 +142,8 @@ class Runner:
 
     async def _run_tool(self, action: actions.RunTool) -> ToolResult | None:
         live, call = self._live, action.call
+        if self._runtime.is_dry:
+            return ToolResult("denied", error="No tool runs in a rehearsal.")
         await self._executor.ready()
         live.append(action.start, action.depth)
         if not self._runtime.store.database.is_private:

@@ -44,7 +44,7 @@ class EmbeddedScheduler:
 
     def _ring(self, thread: str) -> None:
         del self._timers[thread]
-        if not self._runtime.closing:
+        if not (self._runtime.closing or self._runtime.is_dry):
             self._runtime.spawn(self._insist(thread, self._runtime.driver.start_effects))
 
     async def _insist(self, thread: str, start: Callable[[LiveThread], Awaitable[None]]) -> None:

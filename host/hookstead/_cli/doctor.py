@@ -1,0 +1,192 @@
+"""`hookstead doctor`."""
+
+import asyncio
+import contextlib
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from hookstead_launcher import CLIENTS
+
+from .._dialects import install
+from .._dialects.abilities import ABILITIES, shortfall
+from .._dialects.stand_ins import STAND_INS
+from .._hooks.config import decode, parse_toml, read_bytes
+from .._hooks.plugin_set import PluginSet
+from .._runtime.ports import new_id
+from .._values.errors import HooksteadError, describe
+from .console import Console
+from .daemon import ensure_daemon
+from .hosting import plugins_here
+from .threads import open_store
+
+_PROBE_TOOL = "hookstead-doctor"
+
+# Loads the installed plugin as OpenCode would, and calls its hook. Our launcher does the rest.
+_NODE_PROBE = """
+const [source, payload] = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
+import("data:text/javascript," + encodeURIComponent(source))
+  .then((module) => module.Hookstead({ client: {}, directory: payload.directory }))
+  .then((hooks) => hooks[payload.hook](payload.input, payload.output))
+  .catch((error) => console.log(error.message));
+"""
+
+
+class _Report:
+    def __init__(self, console: Console) -> None:
+        self._console, self.failures = console, 0
+
+    def ok(self, text: str) -> None:
+        self._console.print(f"ok    {text}", "green")
+
+    def note(self, text: str) -> None:
+        self._console.print(f"note  {text}")
+
+    def fail(self, text: str) -> None:
+        self.failures += 1
+        self._console.print(f"FAIL  {text}", "red")
+
+
+async def doctor(args: Namespace, console: Console) -> int:
+    """Prove each link with a real round trip, and say what each client cannot honour."""
+    report = _Report(console)
+    try:
+        plugins = plugins_here()
+        _check_plugins(report, plugins)
+        await _check_daemon(report)
+    except HooksteadError as error:
+        report.fail(str(error))
+        return 1
+
+    for client in CLIENTS:
+        try:
+            if await _check_client(report, client):
+                _check_answers(report, client, plugins)
+            else:
+                report.note(f"{client}: not installed. `hookstead install {client}` does that.")
+        except HooksteadError as error:
+            report.fail(f"{client}: {error}")
+    return min(report.failures, 1)
+
+
+def _check_plugins(report: _Report, plugins: PluginSet) -> None:
+    report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
+    for notice in plugins.config.notices:
+        report.note(notice)
+    for plugin in plugins.plugins:
+        if plugin.status == "failed":
+            report.fail(f"plugin {plugin.name}: {plugin.error}")
+
+
+async def _check_daemon(report: _Report) -> None:
+    from ..client import Client
+
+    async with open_store() as store:
+        await store.cursor()
+        report.ok(f"the journal opens: {store.database.where}")
+    url = ensure_daemon()["url"]
+    async with Client() as client:
+        for problem in (await client.status()).problems:
+            report.fail(f"daemon: {problem}")
+    report.ok(f"the daemon answers at {url}")
+
+
+async def _check_client(report: _Report, client: str) -> bool:
+    installed = 0
+    for path in dict.fromkeys(install.settings_path(client, scope) for scope in install.SCOPES):
+        handler = _handler(report, client, path)
+        if handler is None:
+            continue
+        installed += 1
+        if problem := await _probe(client, handler):
+            report.fail(f"{client}: the hook in {path} {problem} Run `hookstead install {client}`.")
+        else:
+            report.ok(f"{client}: a call went through the hook in {path}, to the journal and back")
+    if installed > 1 and client == "codex":
+        report.note("codex: it is installed twice, so each hook runs twice. Uninstall one.")
+    return bool(installed)
+
+
+def _handler(report: _Report, client: str, path: Path) -> dict[str, Any] | None:
+    """Return the installed handler for tool calls, and report what would keep it from running."""
+    if client == "opencode":
+        source = decode(read_bytes(path), path)
+        command = re.search(r"^const COMMAND = (.*);$", source, re.MULTILINE)
+        return command and {"source": source, "command": shlex.join(json.loads(command[1]))}
+
+    settings = install.read_settings(path)[1].value
+    ours = {found[0]: found[1:] for found in install.our_handlers(settings)}
+    if "PreToolUse" not in ours:
+        return None
+    group, index, handler = ours["PreToolUse"]
+    if client == "claude-code" and path != install.settings_path(client, "managed"):
+        for file in (path, Path(".claude/settings.json"), Path(".claude/settings.local.json")):
+            if install.read_settings(file)[1].value.get("disableAllHooks"):
+                report.fail(
+                    f"{client}: {file} sets disableAllHooks, so the hook does not run here."
+                )
+    if client == "codex" and path != install.settings_path(client, "managed"):
+        config = parse_toml(read_bytes(install.codex_config()), install.codex_config())
+        if f"{path}:pre_tool_use:{group}:{index}" not in config.get("hooks", {}).get("state", {}):
+            report.fail(
+                f"{client}: it skips the hook until you trust it. Start it, and run /hooks."
+            )
+        if config.get("features", {}).get("hooks") is False:
+            report.fail(f"{client}: {install.codex_config()} switches hooks off.")
+    return dict(handler)
+
+
+async def _probe(client: str, handler: dict[str, Any]) -> str | None:
+    """Send a call for a tool that does not exist, and look for it in the journal."""
+    session = f"doctor-{new_id()}"
+    payload = STAND_INS[client](session, str(Path.cwd())).before(_PROBE_TOOL, {})
+    try:
+        answer = await _send(handler, payload)
+    except Exception as error:
+        return f"did not answer: {describe(error)}."
+
+    async with open_store() as store:
+        for _ in range(100):
+            if await store.thread(session):
+                break
+            await asyncio.sleep(0.03)
+        else:
+            return (
+                f"did not reach this home's daemon. It said: {answer.strip()[:300] or 'nothing'}."
+            )
+        with contextlib.suppress(HooksteadError):
+            await store.delete(session)
+    return f"got no decision: {answer[:300]}." if "could not decide" in answer else None
+
+
+async def _send(handler: dict[str, Any], payload: Any) -> str:
+    if "url" in handler:
+        import httpx
+
+        headers = {"Authorization": handler["headers"]["Authorization"]}
+        async with httpx.AsyncClient(timeout=60, trust_env=False) as http:
+            return (await http.post(handler["url"], json=payload, headers=headers)).text
+
+    command, given = ["sh", "-c", handler["command"]], payload
+    if "source" in handler and (node := shutil.which("node")):
+        command, given = [node, "-e", _NODE_PROBE], [handler["source"], payload]
+    done = subprocess.run(
+        command, input=json.dumps(given), capture_output=True, text=True, timeout=100
+    )
+    return done.stdout + done.stderr
+
+
+def _check_answers(report: _Report, client: str, plugins: PluginSet) -> None:
+    for plugin in plugins.plugins:
+        if plugin.status != "active" or not plugin.points:
+            continue
+        source = plugin.source().decode(errors="replace")
+        for name, ability in ABILITIES.items():
+            is_used = {*ability.points} & {*plugin.points} and re.search(ability.clue, source)
+            if is_used and client in ability.lacking:
+                report.note(f"plugin {plugin.name}: {shortfall(client, name)}")
