@@ -1,0 +1,116 @@
+"""`nox` runs lint, types and tests, and needs only Python. Run the others with `nox -s NAME`."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "types", "tests"]
+nox.options.default_venv_backend = "uv|virtualenv"
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+CLIENTS = (
+    "@anthropic-ai/claude-code@2.1.358",
+    "@openai/codex@0.177.3",
+    "opencode-ai@1.19.5",
+    # For OpenCode plugins in TypeScript, on a Node that cannot strip types itself.
+    "esbuild@0.28.2",
+    "typescript@5.9.3",
+)
+
+
+def install(session: nox.Session, *packages: str, group: str = "test") -> None:
+    session.install(*packages, *nox.project.dependency_groups(PROJECT, group))
+
+
+def pytest(session: nox.Session, *defaults: str) -> None:
+    session.run("pytest", *(session.posargs or defaults))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check all code with ruff."""
+    install(session, group="lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the source with strict mypy."""
+    install(session, ".[cluster,mcp,otel]", group="types")
+    session.run("mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the default suite on the installed package."""
+    install(session, ".[mcp,otel]")
+    # Much of the suite waits for processes, so it pays to have more workers than cores.
+    pytest(session, "-q", "-n", str(min((os.cpu_count() or 1) + 1, 8)), "--dist", "loadfile")
+
+
+@nox.session(python=["3.11", "3.12", "3.13"])
+def pythons(session: nox.Session) -> None:
+    """Run the default suite on each supported Python."""
+    tests(session)
+
+
+@nox.session
+def api(session: nox.Session) -> None:
+    """Check the daemon against its OpenAPI document."""
+    install(session, ".", "schemathesis>=4")
+    pytest(session, "-q", "tests/api")
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Test the dashboard. Needs Chromium on the PATH."""
+    install(session, ".", "playwright>=1.50")
+    pytest(session, "-q", "tests/browser")
+
+
+@nox.session
+def clients(session: nox.Session) -> None:
+    """Test with the real Claude Code, Codex and OpenCode. Needs Node and npm."""
+    install(session, ".", "ruff")
+    folder = Path(session.cache_dir, "clients").absolute()
+    session.run("npm", "install", "--silent", "--prefix", str(folder), *CLIENTS, external=True)
+    session.run(
+        *_loopback_only(),
+        str(Path(session.bin, "pytest")),
+        *(session.posargs or ("-q", "-n", "2", "tests/clients")),
+        env={"HOOKSTEAD_TEST_CLIENTS": str(folder / "node_modules" / ".bin")},
+        external=True,
+    )
+
+
+def _loopback_only() -> list[str]:
+    """Where Linux allows it, cut the clients off from every address but the scripted model's."""
+    wrapper = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    works = shutil.which("unshare") and subprocess.run([*wrapper, "true"]).returncode == 0
+    return wrapper if works else []
+
+
+@nox.session
+def cluster(session: nox.Session) -> None:
+    """Test two daemons on PostgreSQL and Temporal. Needs both servers' programs installed."""
+    install(session, ".[cluster]")
+    pytest(session, "-q", "tests/cluster")
+
+
+@nox.session(venv_backend="virtualenv")
+def model(session: nox.Session) -> None:
+    """Run a small real model behind a real OpenAI-compatible server."""
+    install(session, ".", "torch==2.13.0", "transformers[serving]>=5.27")
+    pytest(session, "-q", "tests/model")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure against the targets and the peers. It fails where a target is missed."""
+    install(session, ".[cluster]", "uv")
+    session.run("python", "-m", "benchmarks", *session.posargs, env={"PYTHONPATH": "tests"})
