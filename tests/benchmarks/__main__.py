@@ -1,0 +1,86 @@
+"""Run groups of benchmarks, print a Markdown table, and fail if a target is missed."""
+
+import argparse
+import importlib
+import os
+import platform
+import sqlite3
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from . import plot
+from .figures import Figure, Row, table
+from .run import Run
+
+DEFAULT_GROUPS = ("peers", "core", "daemon", "hook", "plugins")
+GROUPS = (*DEFAULT_GROUPS, "cluster")
+
+
+def parse():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "groups",
+        nargs="*",
+        metavar="GROUP",
+        help=f"any of {', '.join(GROUPS)}; by default all but cluster, which needs servers",
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="write the peers plot, as SVG")
+    parser.add_argument(
+        "--quick", action="store_true", help="a tenth of the work, to see that it all runs"
+    )
+    options = parser.parse_args()
+    options.groups = options.groups or DEFAULT_GROUPS
+    if unknown := [group for group in options.groups if group not in GROUPS]:
+        parser.error(f"there is no group {unknown[0]!r}. Choose from: {', '.join(GROUPS)}.")
+    if options.plot and "peers" not in options.groups:
+        parser.error("--plot draws the peers group. Name that group too.")
+    if options.plot and not options.plot.parent.is_dir():
+        parser.error(f"--plot: there is no folder {options.plot.parent}. Create it first.")
+    if sys.platform != "linux":
+        parser.error("the benchmarks read memory and context switches from /proc. Use Linux.")
+    return options
+
+
+def rows_of(group, run):
+    """A group that breaks counts as a miss, and takes no other group's figures with it."""
+    try:
+        module = importlib.import_module(f"benchmarks.{group}")
+        if group == "cluster":
+            yield from (Row(name, Figure([value])) for name, value in module.measure().items())
+        else:
+            yield from module.rows(run)
+    except Exception as error:
+        traceback.print_exc()
+        yield Row("the group runs to its end", type(error).__name__, "no error", met=False)
+
+
+def describe_machine():
+    return (
+        f"{platform.system()} on {platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+        f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}. "
+        f"Load average before the run: {os.getloadavg()[0]:.1f}."
+    )
+
+
+def main():
+    options, machine, results = parse(), describe_machine(), {}
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        run = Run(Path(scratch), quick=options.quick)
+        for group in options.groups:
+            started = time.monotonic()
+            results[group] = list(rows_of(group, run))
+            print(f"{group}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+
+    print(table(results), machine, *run.notes, sep="\n\n")
+    if options.quick:
+        print("\nThis quick run has smaller sizes and too few samples. Do not quote it.")
+    if options.plot and run.panels:
+        options.plot.write_text(plot.draw(run.panels), encoding="utf-8")
+    return int(any(row.met is False for rows in results.values() for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

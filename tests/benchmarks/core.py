@@ -1,0 +1,139 @@
+"""The core's own costs: dispatch and import here, and long threads in `threads`."""
+
+import asyncio
+import queue
+import sys
+import threading
+from types import SimpleNamespace
+
+import pluggy
+
+from hookstead import ToolCall
+from hookstead._hooks.dispatch import Hook, dispatch
+from hookstead._hooks.points import POINTS
+from hookstead._hooks.workers import Workers
+
+from . import threads
+from .figures import Figure, Row, at_most, within
+from .ours import opened
+from .processes import import_costs
+from .workload import HOOKS, MODEL_CALLS, TOOL_CALLS
+
+CALL = ToolCall("1", "add", {"a": 1, "b": 2})
+BATCH = 100
+"""Calls in one sample. A single one is too short for the clock."""
+
+
+def rows(run):
+    yield from asyncio.run(dispatch_rows(run))
+    yield asyncio.run(hook_point_row(run))
+    yield from import_rows(run)
+    yield from threads.rows(run)
+
+
+def sync_hook(call):
+    pass
+
+
+async def async_hook(call):
+    pass
+
+
+def bare_pluggy():
+    class Spec:
+        @pluggy.HookspecMarker("bare")
+        def point(self, call): ...
+
+    class Plugin:
+        @pluggy.HookimplMarker("bare")
+        def point(self, call):
+            pass
+
+    manager = pluggy.PluginManager("bare")
+    manager.add_hookspecs(Spec)
+    for _ in range(HOOKS):
+        manager.register(Plugin())
+
+    async def batch():
+        for _ in range(BATCH):
+            manager.hook.point(call=CALL)
+
+    return batch
+
+
+def bare_hop(jobs):
+    """To a thread and back in the fewest steps, so that no pool's overhead pads the allowance."""
+    loop = asyncio.get_running_loop()
+
+    def serve():
+        while (future := jobs.get()) is not None:
+            loop.call_soon_threadsafe(future.set_result, None)
+
+    async def batch():
+        for _ in range(BATCH):
+            jobs.put(future := loop.create_future())
+            await future
+
+    threading.Thread(target=serve, daemon=True).start()
+    return batch
+
+
+def our_dispatch(function, workers):
+    is_async = function is async_hook
+    hooks = [
+        Hook(plugin=f"plugin{n}", function=function, arguments=("call",), is_async=is_async)
+        for n in range(HOOKS)
+    ]
+    point, caller = POINTS["tool.execute.before"], SimpleNamespace(workers=workers, meter=None)
+
+    async def batch():
+        for _ in range(BATCH):
+            outcome = await dispatch(point, hooks, {"call": CALL}, caller)
+        assert (outcome.calls, outcome.answers) == (HOOKS, ()), outcome
+
+    return batch
+
+
+async def dispatch_rows(run):
+    workers, jobs = Workers(), queue.SimpleQueue()
+    cases = {
+        "pluggy": bare_pluggy(),
+        "hop": bare_hop(jobs),
+        "async": our_dispatch(async_hook, workers),
+        "sync": our_dispatch(sync_hook, workers),
+    }
+    try:
+        samples = await run.time_async(cases, rounds=100)
+    finally:
+        workers.close()
+        jobs.put(None)
+
+    us = {name: Figure([t * 1000 / BATCH for t in ms], "µs") for name, ms in samples.items()}
+    less_hop = Figure([t - us["hop"].median for t in us["sync"].samples], "µs")
+    return [
+        within("dispatch to ten async hooks", us["async"], 5, us["pluggy"], "pluggy"),
+        within("dispatch to ten sync hooks, less the hop", less_hop, 5, us["pluggy"], "pluggy"),
+        Row("a bare pluggy call to ten hooks", us["pluggy"]),
+        Row("a bare hop to a thread and back", us["hop"]),
+    ]
+
+
+async def hook_point_row(run):
+    """What a user pays for a point: dispatch, and all that the engine does around it."""
+    points, samples = 2 * (MODEL_CALLS + TOOL_CALLS), []
+    async with opened() as hooked, opened(hooks=0) as plain:
+        for _ in range(run.size(200)):
+            (with_hooks,), (without,) = await hooked.sample(), await plain.sample()
+            samples.append((with_hooks - without) * 1000 / points)
+    return Row("what a point with ten async hooks adds to a turn", Figure(samples, "µs"))
+
+
+def import_rows(run):
+    cases = {
+        "ours": (sys.executable, "import hookstead"),
+        "four": (sys.executable, "import attrs, cattrs, pluggy, structlog"),
+    }
+    times, memories = import_costs(run, cases, rounds=10)
+    yield within("`import hookstead`", times["ours"], 1.5, times["four"], "its four dependencies")
+    yield Row("importing attrs, cattrs, pluggy and structlog", times["four"])
+    yield at_most("memory after `import hookstead`", memories["ours"], 40)
