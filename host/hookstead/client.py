@@ -1,6 +1,7 @@
 """A typed client for the daemon's HTTP and WebSocket API."""
 
 import asyncio
+import contextlib
 import json
 import os
 import uuid
@@ -9,6 +10,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+from attrs import evolve
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
@@ -20,13 +22,12 @@ from ._runtime.thread_state import Order
 from ._values import api
 from ._values.api import AgentInfo, DaemonStatus, PluginInfo
 from ._values.calls import Approval, ToolResult
-from ._values.convert import structure, wire
+from ._values.convert import replies, structure, wire
 from ._values.data import EMPTY
 from ._values.entries import ThreadSummary
 from ._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
 from ._values.events import Event
 from ._values.messages import MessagePage
-from ._values.models import Usage
 from ._values.sessions import Effect, TurnResult
 
 __all__ = ["AgentInfo", "Client", "DaemonStatus", "PluginInfo", "ThreadSummary"]
@@ -86,15 +87,22 @@ class Client:
     ) -> T:
         params = {name: value for name, value in query.items() if value is not None}
         content = None if body is None else json.dumps(wire.unstructure(body))
-        try:
-            response = await self._http.request(method, path, content=content, params=params)
-        except httpx.HTTPError as error:
-            raise HooksteadError(
-                f"Cannot reach the daemon at {self._url}: {type(error).__name__}."
-            ) from None
+        # A daemon that hands over closes its connections, so ask again where that can do no harm.
+        may_repeat = method == "GET" or isinstance(body, api.NewMessage)
+        for attempts_left in (2, 1, 0):
+            try:
+                response = await self._http.request(method, path, content=content, params=params)
+                break
+            except httpx.TransportError as error:
+                if not (attempts_left and (may_repeat or isinstance(error, httpx.ConnectError))):
+                    cause = type(error).__name__
+                    raise HooksteadError(
+                        f"Cannot reach the daemon at {self._url}: {cause}."
+                    ) from None
+                await asyncio.sleep(0.1)
         if not response.is_success:
             raise _error(response.status_code, response.content)
-        return structure(response.json(), kind, wire)
+        return structure(response.json(), kind, replies)
 
     async def status(self) -> DaemonStatus:
         return await self._call(DaemonStatus, "GET", "/status")
@@ -144,7 +152,7 @@ class Client:
             info=info,
             model=model,
             confirm=confirm,
-            idempotency_key=idempotency_key,
+            idempotency_key=idempotency_key or str(uuid.uuid4()),
         )
         return (
             await self._call(api.Sent, "POST", _path("threads", thread, "messages"), message)
@@ -161,26 +169,26 @@ class Client:
     ) -> TurnResult:
         """Send a message, and wait until its turn ends or waits for a person."""
         cursor = (await self._call(api.History, "GET", "/history", thread=thread, limit=0)).cursor
-        key = str(uuid.uuid4())
-        turn = await self.send(
-            thread, content, info=info, model=model, confirm=confirm, idempotency_key=key
-        )
-        stream = self.events(thread, cursor=cursor)
-        try:
+        turn = await self.send(thread, content, info=info, model=model, confirm=confirm)
+        behind = "The message is queued behind a turn that waits for approval."
+        result = TurnResult(thread=thread, status="waiting", text=behind)
+        async with contextlib.aclosing(self.events(thread, cursor=cursor)) as stream:
             async for event in stream:
-                if (ended := event.read(event_types.TURN_ENDED)) and ended["turn"] == turn:
+                ended = event.read(event_types.TURN_ENDED)
+                if ended and ended["turn"] == turn:
+                    result = structure({**ended, "thread": thread}, TurnResult, replies)
                     break
-        finally:
-            await stream.aclose()
+                may_be_stuck = ended or event.type == event_types.SERVER_CONNECTED
+                if may_be_stuck and await self._is_behind_approval(thread, turn):
+                    break
         ours = [a for a in await self.approvals() if f"{a.thread}~".startswith(f"{thread}~")]
-        return TurnResult(
-            thread=thread,
-            status=event.data["status"],
-            text=event.data["text"],
-            output=event.data["output"],
-            usage=structure(event.data["usage"], Usage, wire),
-            approvals=tuple(ours),
-        )
+        return evolve(result, approvals=tuple(ours))
+
+    async def _is_behind_approval(self, thread: str, turn: str) -> bool:
+        if (await self.thread(thread)).status != "waiting":
+            return False
+        latest = (await self._call(api.History, "GET", "/history", thread=thread, limit=100)).events
+        return not any(event.get("turn") == turn for event in latest)
 
     async def get_messages(
         self,

@@ -56,7 +56,7 @@ def hook(client: str, home: str) -> None:
             payload += chunk
         if len(payload) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
-        answer = exchange(client, home, payload)
+        answer = exchange(client, home, payload, posix.environ)
     except Exception as error:
         from .fallback import answer_without_decision, explain
 
@@ -65,8 +65,8 @@ def hook(client: str, home: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def exchange(client: str, home: str, payload: bytes) -> bytes:
-    environ = b"\0".join([name + b"=" + value for name, value in posix.environ.items()])
+def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, bytes]) -> bytes:
+    environ = b"\0".join([name + b"=" + value for name, value in variables.items()])
     head = f"hookstead {VERSION} {client} {len(environ)} {len(payload)}\n".encode()
     for _ in range(3):
         try:

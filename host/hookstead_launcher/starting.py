@@ -46,6 +46,11 @@ def is_running(home: str | Path) -> bool:
     return False
 
 
+def wait_for_end(home: str | Path) -> None:
+    with os.fdopen(open_lock(home)) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+
+
 def running_daemon(home: str | Path) -> dict[str, Any] | None:
     """Return the `pid`, `url` and `token` of the daemon, if one is up."""
     with contextlib.suppress(OSError, ValueError):
@@ -105,6 +110,6 @@ def stand_in(home: str) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, pass_on)
-    fcntl.flock(open_lock(home), fcntl.LOCK_SH)
+    wait_for_end(home)
     # A daemon that ends well removes this file.
     sys.exit(Path(home, "run", "daemon.json").exists())

@@ -59,7 +59,7 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
     async with CommandHost(approver=approver(console)) as host:
         runtime, model = host._runtime, anywhere(args.model)
         approval = await runtime.turns.approval(args.id)
-        root = await runtime.open(approval.thread.partition(CHILD_MARK)[0])
+        root = await runtime.threads.open(approval.thread.partition(CHILD_MARK)[0])
         obstacle = _obstacle(host, root, model)
 
         # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
@@ -84,7 +84,7 @@ def _obstacle(host: Host, live: LiveThread, model: str | None) -> str | None:
     request = live.state.last_request
     try:
         given = model or (request.model if request else None)
-        host._runtime.check_model(live.state.created.agent, live.plugins, given)
+        host._runtime.agents.check_model(live.state.created.agent, live.plugins, given)
     except HooksteadError as error:
         return str(error)
     return None

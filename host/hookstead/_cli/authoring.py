@@ -159,7 +159,7 @@ async def _try_payload(runtime: Runtime, args: Namespace, console: Console) -> N
 
     answers = _Answers(runtime, console)
     ruling = await ClientSessions(runtime).rule(client, occasion, os.environ)
-    await runtime.quiet()
+    await runtime.threads.quiet()
     answers.end()
     console.print("\nMerged", "bold")
     console.print(indented(f"  {_merged(ruling)}", ""))

@@ -89,12 +89,12 @@ class _Judge:
     async def _stand_in(self, thread: ThreadSummary) -> LiveThread:
         live, created = self._scratch, Created(thread.agent, thread.cwd, thread.runtime)
         if live and (live.state.created != created or live.state.head > 1):
-            await self._runtime.delete(live.id)
+            await self._runtime.threads.delete(live.id)
             live = None
         if live is None:
-            async with self._runtime.new_thread(None) as live:
+            async with self._runtime.threads.new(None) as live:
                 live.append(created)
-                await self._runtime.settle_in(live)
+                await self._runtime.threads.settle_in(live)
         self._scratch = live
         return live
 
@@ -112,7 +112,7 @@ class _Judge:
             "session": session,
             "home": self._runtime.home,
         }
-        hooks = self._runtime.chains(live).get(_POINT, ())
+        hooks = self._runtime.agents.chains(live).get(_POINT, ())
         outcome = await dispatch(POINTS[_POINT], hooks, args, Action(live, session, None))
         return outcome.merged or Verdict(call)
 

@@ -113,7 +113,7 @@ async def chat(args: Namespace, console: Console) -> None:
     args.thread = thread = args.thread or new_id()
     async with CommandHost(approver=approver(console, yes=args.yes)) as host:
         runtime, agent = host._runtime, await _agent(host, args)
-        runtime.check_model(agent, await runtime.scopes.plugins("."), anywhere(args.model))
+        runtime.agents.check_model(agent, await runtime.scopes.plugins("."), anywhere(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
             while (line := await until_interrupted(console.read_line("\n> "))) not in (
@@ -132,7 +132,7 @@ async def chat(args: Namespace, console: Console) -> None:
 async def _command(host: Host, agent: str, thread: str, line: str, console: Console) -> None:
     name, _, arguments = line[1:].partition(" ")
     state = await host.create_thread(agent, id=thread)
-    live = await host._runtime.open(thread)
+    live = await host._runtime.threads.open(thread)
     commands = live.plugins.commands
     if name == "compact":
         await state.compact()

@@ -100,7 +100,9 @@ async def cancel(args: Namespace, console: Console) -> None:
     """Stop a thread's turn, in whatever process it runs."""
     async with CommandHost() as host:
         if await host.cancel(args.id):
-            await host._runtime.turns.settle(await host._runtime.open(args.id), one_turn=True)
+            await host._runtime.turns.settle(
+                await host._runtime.threads.open(args.id), one_turn=True
+            )
             console.print(f"Cancelled the turn of {args.id}.")
         else:
             console.print(f"The thread {args.id} has no turn to cancel.")

@@ -1,5 +1,7 @@
 """The HTTP routes."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +11,7 @@ from prometheus_client import generate_latest
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hookstead_launcher import VERSION
+from hookstead_launcher import VERSION, exchange
 
 from .._dialects.exchange import Occasion, Ruling
 from .._dialects.install import FORWARDED, HTTP_HOOK_TOKEN
@@ -24,6 +26,7 @@ from .._values.entries import ThreadSummary
 from .._values.errors import InvalidError, NotFoundError, no_thread, suggest
 from .._values.messages import MessagePage
 from .._values.sessions import Effect
+from .hook_socket import encoded
 from .parts import Daemon
 from .routing import openapi, route
 from .tokens import Principal
@@ -80,7 +83,7 @@ async def list_agents(daemon: Daemon) -> list[api.AgentInfo]:
         for id, (agent, _) in local.items()
     ] + [
         api.AgentInfo(id=id, description=executor.equipment.manifest.description, remote=True)
-        for id, executor in daemon.runtime.remote.items()
+        for id, executor in daemon.runtime.agents.remote.items()
         if id not in local
     ]
 
@@ -88,7 +91,7 @@ async def list_agents(daemon: Daemon) -> list[api.AgentInfo]:
 @route("GET", "/agents/{id}/manifest", "read")
 async def get_manifest(daemon: Daemon, id: str) -> Json:
     """Return an agent's manifest."""
-    return daemon.runtime.equipment(
+    return daemon.runtime.agents.equipment(
         id, await daemon.runtime.scopes.plugins(daemon.cwd)
     ).manifest.to_json()
 
@@ -150,7 +153,7 @@ async def get_thread(daemon: Daemon, id: str) -> ThreadSummary:
 @route("DELETE", "/threads/{id}", "admin")
 async def delete_thread(daemon: Daemon, id: str) -> api.Done:
     """Delete a thread that is not running, with its sub-agents' threads."""
-    await daemon.runtime.delete(id)
+    await daemon.runtime.threads.delete(id)
     return api.Done()
 
 
@@ -162,11 +165,11 @@ async def send_message(
 
     A key that the thread has seen before adds nothing, and gives the same turn.
     """
-    runtime, key = daemon.runtime, idempotency_key or body.idempotency_key
-    async with runtime.holding(id) as live:
+    runtime, key = daemon.runtime, idempotency_key or body.idempotency_key or None
+    async with runtime.threads.holding(id) as live:
         if live.state.is_own:
             await daemon.executors.look_up(live.state.created.agent)
-            runtime.check_model(live.state.created.agent, live.plugins, body.model)
+            runtime.agents.check_model(live.state.created.agent, live.plugins, body.model)
         turn = await runtime.turns.send(
             live, body.content, info=body.info, model=body.model, confirm=body.confirm, key=key
         )
@@ -208,33 +211,33 @@ async def get_history(
 @route("POST", "/threads/{id}/cancel", "admin")
 async def cancel_turn(daemon: Daemon, id: str) -> api.Done:
     """Stop a thread's turn at once."""
-    return api.Done(await daemon.runtime.turns.cancel(await daemon.runtime.open(id)))
+    return api.Done(await daemon.runtime.turns.cancel(await daemon.runtime.threads.open(id)))
 
 
 @route("POST", "/threads/{id}/compact", "admin")
 async def compact_thread(daemon: Daemon, id: str) -> api.Done:
     """Summarise a thread's history."""
-    await at_rest(await daemon.runtime.open(id)).compact()
+    await at_rest(await daemon.runtime.threads.open(id)).compact()
     return api.Done()
 
 
 @route("GET", "/threads/{id}/effects", "read")
 async def list_effects(daemon: Daemon, id: str) -> tuple[Effect, ...]:
     """List the effects that have not ended."""
-    return await at_rest(await daemon.runtime.open(id)).list_effects()
+    return await at_rest(await daemon.runtime.threads.open(id)).list_effects()
 
 
 @route("POST", "/threads/{id}/effects", "admin")
 async def schedule_effect(daemon: Daemon, id: str, body: api.NewEffect) -> api.Scheduled:
     """Schedule an effect that a plugin has registered."""
-    thread = at_rest(await daemon.runtime.open(id))
+    thread = at_rest(await daemon.runtime.threads.open(id))
     return api.Scheduled(await thread.schedule_effect(body.name, body.args, body.delay_ms))
 
 
 @route("DELETE", "/threads/{id}/effects/{effect}", "admin")
 async def cancel_effect(daemon: Daemon, id: str, effect: str) -> api.Done:
     """Cancel an effect that has not started."""
-    if not await at_rest(await daemon.runtime.open(id)).cancel_effect(effect):
+    if not await at_rest(await daemon.runtime.threads.open(id)).cancel_effect(effect):
         raise NotFoundError(f"No effect {effect!r:.60} is waiting on this thread.")
     return api.Done()
 
@@ -242,7 +245,7 @@ async def cancel_effect(daemon: Daemon, id: str, effect: str) -> api.Done:
 @route("POST", "/threads/{id}/endpoints/{name}", "admin")
 async def call_endpoint(daemon: Daemon, id: str, name: str, body: Json | None = None) -> ToolResult:
     """Call a plugin's endpoint on a thread, with the body as its arguments."""
-    live = await daemon.runtime.open(id)
+    live = await daemon.runtime.threads.open(id)
     known = live.plugins.endpoints
     if name not in known:
         raise NotFoundError(f"No plugin has the endpoint {name!r:.100}. {suggest(name, known)}")
@@ -273,7 +276,14 @@ async def answer_hook(daemon: Daemon, who: Principal, request: Request, client: 
         given = {name: request.headers.get(header) for header, name in FORWARDED.items()}
         if forwarded := {name: value for name, value in given.items() if value}:
             environ = {**os.environ, **forwarded}
-    answer = await daemon.sessions.answer(client, request.state.body, environ)
+    payload, answer = request.state.body, None
+    if await daemon.upgrades.has_handed_over():  # The new packages may hold a new guard.
+        relay = functools.partial(
+            exchange, client, str(daemon.runtime.home), payload, encoded(environ)
+        )
+        with contextlib.suppress(OSError, ValueError):
+            answer = (await daemon.runtime.workers.submit(relay)).decode()
+    answer = answer or await daemon.sessions.answer(client, payload, environ)
     return Response(answer if answer[:1] == "{" else "{}", media_type="application/json")  # type: ignore[return-value]
 
 

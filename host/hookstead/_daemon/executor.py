@@ -22,7 +22,7 @@ from .._runtime.thread_state import ThreadState
 from .._values.calls import ToolCall
 from .._values.convert import structure, wire
 from .._values.data import freeze
-from .._values.errors import HooksteadError, InvalidError
+from .._values.errors import HooksteadError, InvalidError, describe
 from .._values.manifests import SCHEMA_VERSION
 from .._values.messages import Message
 from .._values.sessions import Session
@@ -54,16 +54,36 @@ class ExecutorProcess:
         return json.dumps(hello | {"agents": agents})
 
     async def serve(self, url: str, token: str) -> None:
-        """Serve one daemon, and connect again whenever it is lost."""
+        """Serve one daemon. When it hands over, serve its successor too, while it drains."""
+        connections: set[asyncio.Task[None]] = set()
+        try:
+            while True:
+                moved = asyncio.Event()
+                serving = asyncio.create_task(self._stay_connected(url, token, moved))
+                waiting = asyncio.create_task(moved.wait())
+                connections.add(serving)
+                serving.add_done_callback(connections.discard)
+                try:
+                    await asyncio.wait([serving, waiting], return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    waiting.cancel()
+                if serving.done():
+                    serving.result()
+        finally:
+            for task in connections:
+                task.cancel()
+            await asyncio.gather(*connections, return_exceptions=True)
+
+    async def _stay_connected(self, url: str, token: str, moved: asyncio.Event) -> None:
         address, pause = url.replace("http", "ws", 1).rstrip("/") + "/executors", 0.1
         headers = {"Authorization": f"Bearer {token}"}
-        while True:
+        while not moved.is_set():
             try:
                 async with connect(
                     address, additional_headers=headers, max_size=None, compression=None, proxy=None
                 ) as socket:
                     pause = 0.1
-                    await _Connection(self, socket, url).run()
+                    await _Connection(self, socket, url, moved).run()
             except (InvalidURI, ValueError):
                 raise InvalidError(
                     f"{url!r} is not a daemon's URL, such as http://HOST:PORT."
@@ -75,7 +95,7 @@ class ExecutorProcess:
                         f"The daemon refused this executor: {reason or error}"
                     ) from None
             except (OSError, WebSocketException, TimeoutError) as error:
-                if pause == 0.1:
+                if pause == 0.1 and not moved.is_set():
                     self.log.warning(
                         f"No connection to {url} ({error}). Trying again until there is."
                     )
@@ -83,7 +103,10 @@ class ExecutorProcess:
 
 
 class _Connection:
-    def __init__(self, process: ExecutorProcess, socket: Any, url: str) -> None:
+    def __init__(
+        self, process: ExecutorProcess, socket: Any, url: str, moved: asyncio.Event
+    ) -> None:
+        self._moved = moved
         self.process, self._socket, self._url = process, socket, url
         self.loop = asyncio.get_running_loop()
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
@@ -128,6 +151,8 @@ class _Connection:
                 log.info(f"Serving {', '.join(served) or 'nothing'} to {self._url}.")
                 for name in message["shadowed"]:
                     log.warning(f"The daemon has an agent {name!r} of its own, and uses that.")
+            case "moved":
+                self._moved.set()
             case "rejected":
                 raise HooksteadError(f"The daemon refused this executor: {message['reason']}")
             case "action":
@@ -150,8 +175,8 @@ class _Connection:
 
     async def _perform(self, offer: Json) -> None:
         value: Any = None
-        executor = self.process.agents[offer["agent"]]
         try:
+            executor = self.process.agents[offer["agent"]]
             if offer["kind"] == "output":
                 await executor.check_output(offer["data"])
             elif offer["kind"] == "tool":
@@ -160,9 +185,9 @@ class _Connection:
                 value = wire.unstructure(await executor.run_tool(call, offer["shellEnv"], caller))
             else:
                 value = await self._run_hooks(offer, executor)
-        except HooksteadError as error:
-            value = str(error)
-        self.send(type="result", lease=offer["lease"], value=value)
+            self.send(type="result", lease=offer["lease"], value=value)
+        except Exception as error:
+            self.send(type="error", lease=offer["lease"], reason=describe(error))
 
     async def _run_hooks(self, offer: Json, executor: LocalExecutor) -> Json:
         point, caller = (

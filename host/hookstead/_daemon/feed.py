@@ -61,6 +61,7 @@ class Feed:
         self._runtime, self._store = runtime, runtime.store
         self.listeners: dict[str | None, set[Listener]] = {}
         self._is_stale = False
+        self._told_until: dict[str, float] = {}
         self._unstored: deque[tuple[float, str, str]] = deque(maxlen=20_000)
         """Passing events that wait for the stored ones before them: time, thread and JSON."""
         self._pump: asyncio.Task[None] | None = None
@@ -120,7 +121,9 @@ class Feed:
             self._start_pump()
 
     def _on_passing(self, time: float, thread: str, text: str) -> None:
-        if None in self.listeners or thread in self.listeners:
+        # From another node it can come too late: text, after the message that it was a piece of.
+        is_late = time < self._told_until.get(thread, 0)
+        if (None in self.listeners or thread in self.listeners) and not is_late:
             self._unstored.append((time, thread, text))
             self._start_pump()
 
@@ -134,9 +137,12 @@ class Feed:
             try:
                 await self._read()
             except StoreError:  # Listeners come back with their cursors once it is mended.
-                for listener in set().union(*self.listeners.values()):
-                    listener.dropped.set()
+                self.drop_all()
         self._offer_unstored(until=math.inf)
+
+    def drop_all(self) -> None:
+        for listener in set().union(*self.listeners.values()):
+            listener.dropped.set()
 
     def _offer_unstored(self, until: float) -> None:
         while self._unstored and self._unstored[0][0] <= until:
@@ -151,6 +157,9 @@ class Feed:
                 return
             self._position = max(self._position, record.cursor)
             self._offer_unstored(until=record.time)
+            if len(self._told_until) > 10_000:
+                self._told_until.clear()
+            self._told_until[record.thread] = record.time
             if None in self.listeners or record.thread in self.listeners:
                 for event in numbered(record):
                     self._offer(record.thread, event["cursor"], json.dumps(event))

@@ -33,30 +33,35 @@ def token_of(connection: HTTPConnection) -> str:
     return ""
 
 
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
 class Gate:
     def __init__(self, daemon: Daemon) -> None:
-        self._daemon, self._options = daemon, daemon.options
-        self._hosts = {
-            "localhost",
-            *map(str.lower, (self._options.host, *self._options.allowed_hosts)),
-        }
+        self._daemon = daemon
         self._allowances: dict[str, tuple[float, float]] = {}
 
-    def check_source(self, connection: HTTPConnection) -> None:
+    async def check_source(self, connection: HTTPConnection) -> None:
         """Keep web pages out: one can rebind its own name to us, but cannot forge an address."""
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
-        try:
+        name = ""
+        with contextlib.suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
-            if name not in self._hosts:
-                ipaddress.ip_address(name)
-        except ValueError:
+        is_local = name == "localhost" or _is_address(name)
+        is_same_origin = not origin or origin.partition("://")[2] == host
+        if is_local and is_same_origin:
+            return
+
+        options = await self._daemon.current_options()
+        if not is_local and name not in map(str.lower, (options.host, *options.allowed_hosts)):
             advice = "Add it to allowed_hosts under [daemon]."
-            raise RefusalError(403, f"The Host {host!r:.100} is not allowed. {advice}") from None
-        if (
-            origin
-            and origin.partition("://")[2] != host
-            and origin not in self._options.allowed_origins
-        ):
+            raise RefusalError(403, f"The Host {host!r:.100} is not allowed. {advice}")
+        if not is_same_origin and origin not in options.allowed_origins:
             advice = "Add it to allowed_origins under [daemon]."
             raise RefusalError(403, f"The Origin {origin!r:.100} is not allowed. {advice}")
 
@@ -73,9 +78,9 @@ class Gate:
             raise RefusalError(403, f"The token {who.name!r} lacks the scope {scope!r}.")
         return who
 
-    def count(self, who: Principal) -> None:
+    async def count(self, who: Principal) -> None:
         """A token may burst up to one second's worth of requests."""
-        rate, now = self._options.rate_limit, time.monotonic()
+        rate, now = (await self._daemon.current_options()).rate_limit, time.monotonic()
         left, then = self._allowances.get(who.name, (rate, now))
         left = min(rate, left + (now - then) * rate)
         self._allowances[who.name] = max(left - 1, 0) if left >= 1 else left, now

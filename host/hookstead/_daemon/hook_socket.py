@@ -41,6 +41,10 @@ class _Environ(Mapping[str, str]):
         return len(self._variables)
 
 
+def encoded(environ: Mapping[str, str]) -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in environ.items()}
+
+
 class HookSocket:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
@@ -83,10 +87,8 @@ class HookSocket:
             payload = await reader.readexactly(int(head[4]))
 
         daemon, version, client = self._daemon, head[1].decode("latin-1"), head[2].decode("latin-1")
-        if upgrade := daemon.upgrades.check():
-            await asyncio.wait([upgrade])
-            if daemon.runtime.driver.draining:
-                return b"retry\n"
+        if await daemon.upgrades.has_handed_over():
+            return b"retry\n"
         if version != VERSION or client not in CLIENTS:
             return (
                 f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "

@@ -8,13 +8,23 @@ the executor has been silent for the length of a lease, the number is void and t
 from collections.abc import Mapping
 from typing import Any
 
+from .._hooks.points import POINTS
+from .._runtime.thread_state import Execution, Port, ThreadState
 from .._values import errors
 from .._values.calls import ToolCall, ToolResult
 from .._values.convert import structure, wire
 from .._values.data import freeze
 from .._values.events import Event
 from .._values.messages import Message, MessagePage
-from .._values.outcomes import ANSWER_NAMES, ANSWER_TYPES, Answer, Outcome
+from .._values.outcomes import (
+    ANSWER_NAMES,
+    ANSWER_TYPES,
+    Answer,
+    Failure,
+    Messages,
+    Outcome,
+    Variables,
+)
 from .._values.sessions import Effect, Session, TurnResult
 
 Json = Mapping[str, Any]
@@ -27,6 +37,7 @@ _ARGUMENT_TYPES: Mapping[str, Any] = {
     "messages": tuple[Message, ...],
     "event": Event,
 }
+_WRAPPED: Mapping[type, type] = {Mapping: Variables, Message: Messages, list: Messages}
 THREAD_RESULTS: Mapping[str, Any] = {
     "invoke_tool": ToolResult,
     "inject_message": Message,
@@ -50,6 +61,22 @@ def load_arguments(data: Json) -> dict[str, Any]:
     }
 
 
+def call_thread(port: Port, operation: str, data: Json) -> Any:
+    """Make an executor's call through `ThreadState`, so that its checks run on this side too."""
+    if operation not in (*THREAD_RESULTS, "emit", "queue_tool", "stop", "force_turn"):
+        raise errors.InvalidError(f"A thread has no operation {operation!r:.60}.")
+    target = Execution(port) if operation in ("stop", "force_turn") else ThreadState(port)
+    try:
+        args = load_arguments(data)
+        if message := args.pop("message", None):
+            args = {
+                name: getattr(message, name) for name in ("role", "content", "silent", "metadata")
+            }
+        return getattr(target, operation)(**args)
+    except (TypeError, AttributeError) as error:
+        raise errors.InvalidError(f"Bad arguments for {operation}: {error}") from None
+
+
 def dump_session(session: Session) -> dict[str, Any]:
     """All but the environment, which is each process's own."""
     return {name: getattr(session, name) for name in ("id", "agent", "cwd", "runtime", "parent")}
@@ -69,6 +96,9 @@ def load_outcome(point: str, data: Json) -> Outcome:
         Answer(plugin, structure(value, ANSWER_TYPES[name], wire), ms, enforced)
         for plugin, name, value, ms, enforced in rows
     ]
+    kinds = [_WRAPPED.get(kind, kind) for kind in (*POINTS[point].answers, Failure)]
+    if not all(type(answer.value) in kinds for answer in answers):
+        raise errors.InvalidError("it gave an answer that this point does not have.")
     return Outcome(point, tuple(answers), structure(data.get("calls"), int))
 
 

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from .._dialects.sessions import ClientSessions
-from .._hooks.config import Options
+from .._hooks.config import DaemonOptions, Options
 from .._runtime.core import Runtime
 from .central import CentralDaemon
 from .feed import Feed
@@ -16,7 +16,9 @@ from .upgrades import Upgrades
 
 
 class Daemon:
-    def __init__(self, runtime: Runtime, options: Options, token: str, cwd: Path) -> None:
+    def __init__(
+        self, runtime: Runtime, options: Options, token: str, cwd: Path, upgrades: Upgrades
+    ) -> None:
         self.runtime, self.options, self.cwd = runtime, options.daemon, str(cwd)
         self.started = time.time()
         self.tokens = Tokens(token, runtime.store)
@@ -26,7 +28,11 @@ class Daemon:
         self.central = CentralDaemon(runtime)
         self.sessions = ClientSessions(runtime, self.central.rule)
         self.retention = Retention(runtime)
-        self.upgrades = Upgrades(runtime)
+        self.upgrades = upgrades
+
+    async def current_options(self) -> DaemonOptions:
+        self.options = (await self.runtime.scopes.plugins(None)).options.daemon
+        return self.options
 
     def heard(self, text: str) -> None:
         self.feed.heard(text)

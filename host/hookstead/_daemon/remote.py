@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 from collections.abc import Awaitable, Callable, Mapping
@@ -11,6 +12,7 @@ from attrs import define, field
 
 from .._engine.calls import UNCERTAIN
 from .._engine.turns import ManifestChangedError
+from .._hooks.agents import Agent
 from .._hooks.dispatch import Hook
 from .._hooks.equipment import Equipment
 from .._hooks.points import POINTS
@@ -73,6 +75,9 @@ class RemoteAgent:
         data = {key: value for key, value in published["manifest"].items() if key != "hash"}
         is_known = data.get("schemaVersion") == SCHEMA_VERSION
         manifest = structure(data, Manifest, wire) if is_known else Manifest(agent=data["agent"])
+        Agent(structure(manifest.agent, str)).build()
+        if len(manifest.sides) not in (1, 2):
+            raise InvalidError(f"The manifest of {manifest.agent!r} must have one side or two.")
         self.equipment = Equipment(manifest)
         self.update(published)
 
@@ -118,7 +123,7 @@ class RemoteAgent:
         try:
             async with asyncio.timeout(_PATIENCE):
                 while not (alive := [link for link in self.links if link.is_alive]):
-                    if self._pool.runtime.remote.get(self._id) is not self:
+                    if self._pool.runtime.agents.remote.get(self._id) is not self:
                         raise ManifestChangedError(self._id)
                     if (
                         self._pool.on_change
@@ -171,18 +176,18 @@ class RemoteAgent:
         try:
             result = await attempt(offer, caller, call.name)
             return None if result is None else structure(result, ToolResult, wire)
-        except (_LostError, InvalidError):
+        except _LostError:
             return UNCERTAIN
+        except InvalidError as error:
+            return UNCERTAIN.with_text(f"{UNCERTAIN.text} Its executor failed: {error}")
 
     async def check_output(self, data: Any) -> None:
         try:
-            problem = await self._until_answered({"kind": "output", "data": data}, None, "")
+            await self._until_answered({"kind": "output", "data": data}, None, "")
         except _LostError:
             raise HooksteadError(
                 f"{_MAX_OFFERS} executors were lost on checking the output."
             ) from None
-        if problem:
-            raise InvalidError(str(problem))
 
     def typed_output(self, data: Any) -> Any:
         return data
@@ -216,12 +221,12 @@ class RemoteExecutors:
     async def load(self) -> None:
         """Know the agents that were published before a restart, or at another node."""
         for name, published in (await self.runtime.store.get_records(_RECORD)).items():
-            if name not in self.runtime.remote:
+            if name not in self.runtime.agents.remote:
                 self._publish(published)
 
     async def look_up(self, agent: str) -> None:
         if (
-            agent not in self.runtime.remote
+            agent not in self.runtime.agents.remote
             and agent not in (await self.runtime.scopes.plugins(None)).agents
         ):
             await self.load()
@@ -231,8 +236,15 @@ class RemoteExecutors:
         manifest = agent.equipment.manifest
         agent = self._agents.setdefault(manifest.hash, agent)
         agent.update(published)
-        self.runtime.remote[manifest.agent] = self.runtime.remote_versions[manifest.hash] = agent
+        self.runtime.agents.remote[manifest.agent] = self.runtime.agents.remote_versions[
+            manifest.hash
+        ] = agent
         return agent
+
+    def send_on(self) -> None:
+        """Have the executors connect to the successor too. They stay for the turns in flight."""
+        for link in {link for agent in self._agents.values() for link in agent.links}:
+            link.send(type="moved")
 
     def _changed(self) -> None:
         served = set()
@@ -241,8 +253,8 @@ class RemoteExecutors:
             name = agent.equipment.manifest.agent
             if any(link.is_alive for link in agent.links):
                 served.add(name)
-            if not agent.links and self.runtime.remote.get(name) is not agent:
-                del self._agents[hash], self.runtime.remote_versions[hash]
+            if not agent.links and self.runtime.agents.remote.get(name) is not agent:
+                del self._agents[hash], self.runtime.agents.remote_versions[hash]
         if self.on_change:
             self.on_change(served)
 
@@ -325,6 +337,8 @@ class RemoteExecutors:
             )
         elif message["type"] == "result":
             lease.result.set_result(message["value"])
+        elif message["type"] == "error":
+            lease.result.set_exception(InvalidError(str(message["reason"])[:2000]))
         elif lease.action:
             key = str(message["plugin"]), str(message["nth"])
             if key not in lease.ports:
@@ -336,15 +350,16 @@ class RemoteExecutors:
         if operation == "close":
             port.close(keep=bool(message["keep"]))
             return
-        args = leases.load_arguments(message["args"])
+        call = functools.partial(leases.call_thread, port, operation, message["args"])
         if operation not in leases.THREAD_RESULTS:
-            port.tell(operation, **args)
+            call()
             return
+        request = message["request"]
 
         async def ask() -> None:
-            reply: dict[str, Any] = {"type": "reply", "request": message["request"]}
+            reply: dict[str, Any] = {"type": "reply", "request": request}
             try:
-                reply["value"] = wire.unstructure(await port.ask(operation, **args))
+                reply["value"] = wire.unstructure(await call())
             except HooksteadError as error:
                 reply["error"] = leases.dump_error(error)
             link.send(**reply, state=port.state())

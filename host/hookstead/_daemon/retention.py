@@ -45,7 +45,7 @@ class Retention:
             if not (too_large or (options.retention_days and updated < oldest)):
                 break
             with contextlib.suppress(InvalidError, NotFoundError):  # In use, or gone already.
-                await runtime.delete(id)
+                await runtime.threads.delete(id)
                 deleted += 1
             too_large = too_large and await is_too_large()
         if deleted:

@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,13 @@ import uvicorn
 from attrs import frozen
 
 from hookstead_launcher import SOCKET
-from hookstead_launcher.starting import open_lock, run_folder, running_daemon, serve_command
+from hookstead_launcher.starting import (
+    open_lock,
+    run_folder,
+    running_daemon,
+    serve_command,
+    wait_for_end,
+)
 
 from .._hooks.config import DaemonOptions, Options, read_bytes
 from .._hooks.files import write_atomically
@@ -27,6 +34,7 @@ from .hook_socket import HookSocket
 from .parts import Daemon
 from .telemetry import log_as_json, start_spans
 from .tokens import owner_token
+from .upgrades import Upgrades
 from .web import Web
 
 DEFAULT_PORT = 7468
@@ -130,13 +138,14 @@ class Server:
 
         self._runtime = runtime = Runtime(home=self._home)
         runtime.serves_all = runtime.scopes.follows_changes = True
+        upgrades = Upgrades(runtime)  # Before the plugins load, so that no install falls between.
         await runtime.start(None)
         spans = start_spans(runtime)
         try:
             refuse_regressions(
                 self._inherited.get("active", []), await runtime.scopes.plugins(None)
             )
-            await self._serve(Daemon(runtime, options, token, Path.cwd()), options, token)
+            await self._serve(Daemon(runtime, options, token, Path.cwd(), upgrades), options, token)
         finally:
             await runtime.close()
             if spans:
@@ -145,7 +154,10 @@ class Server:
             (self._home / "run" / "daemon.json").unlink(missing_ok=True)
 
     def _on_signal(self) -> None:
-        (self._hurry if self._stop.is_set() else self._stop).set()
+        if self.was_replaced and (successor := running_daemon(self._home)):
+            os.kill(successor["pid"], signal.SIGTERM)  # Whoever sent it means the whole daemon.
+        else:
+            (self._hurry if self._stop.is_set() else self._stop).set()
 
     async def _serve(self, daemon: Daemon, options: Options, token: str) -> None:
         runtime, store = daemon.runtime, daemon.runtime.store
@@ -161,7 +173,8 @@ class Server:
         daemon.upgrades.hand_over = self._hand_over
         self._listening = runtime.spawn(store.database.listen(daemon.heard))
 
-        self._http = http = _http_server(Web(daemon).application())
+        web = Web(daemon)
+        self._http = http = _http_server(web.application())
         await http.startup([self._doors.http])
         hooks = HookSocket(daemon)
         self._hook_server = await asyncio.start_unix_server(
@@ -173,7 +186,14 @@ class Server:
 
         await self._stop.wait()
         self._close_doors()
-        await self._drain(hooks, _LONG_DRAIN if self.was_replaced else daemon.options.drain)
+        seconds = daemon.options.drain
+        if self.was_replaced:
+            daemon.feed.drop_all()
+            daemon.executors.send_on()
+            runtime.spawn(self._follow_successor(seconds))
+        await self._drain(
+            lambda: {*hooks.calls, *web.requests}, _LONG_DRAIN if self.was_replaced else seconds
+        )
         await http.shutdown()
         await daemon.central.close()
 
@@ -196,7 +216,14 @@ class Server:
         for server in (self._hook_server, *self._http.servers):
             server.close()
 
-    async def _drain(self, hooks: HookSocket, seconds: float) -> None:
+    async def _follow_successor(self, seconds: float) -> None:
+        """Leave the lock to the successor, and do not outlive it by more than a drain."""
+        os.close(self._doors.lock)
+        await self._runtime.workers.submit(lambda: wait_for_end(self._home))
+        await asyncio.sleep(seconds)
+        self._hurry.set()
+
+    async def _drain(self, calls: Callable[[], set[asyncio.Future[None]]], seconds: float) -> None:
         self._runtime.log.info("draining", turns=len(self._runtime.driver.tasks))
         # Keep-alive connections end now, and come back to the successor. WebSockets stay, since
         # the turns in flight may need their executors.
@@ -207,8 +234,9 @@ class Server:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await asyncio.sleep(0.1)  # For the connections that were accepted just now.
-                while (busy := self._runtime.driver.tasks | hooks.calls) and not hurry.done():
-                    await asyncio.wait([*busy, hurry], return_when=asyncio.FIRST_COMPLETED)
+                while (busy := calls() | self._runtime.driver.tasks) and not hurry.done():
+                    waits: set[asyncio.Future[Any]] = {*busy, hurry}
+                    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         hurry.cancel()
 
     async def _hand_over(self) -> str | None:

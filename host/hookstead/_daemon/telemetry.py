@@ -3,6 +3,7 @@
 import logging
 import logging.handlers
 import os
+import re
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator, MutableMapping
@@ -27,11 +28,16 @@ _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
     """Send every log line to stderr, or to a rotated file, as one JSON object."""
 
+    # A very short token would match all over the JSON, and is no secret anyway.
+    secrets = re.compile(
+        "|".join([r"hookstead_[\w-]{43}", *[re.escape(secret)] * (len(secret) > 7)])
+    )
+
     def add_fields(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
         return {**getattr(line["_record"], "fields", {}), **line}
 
     def without_secret(_: object, __: str, text: Any) -> Any:
-        return text.replace(secret, "[token]")
+        return secrets.sub("[token]", text)
 
     handler: logging.Handler = logging.StreamHandler(sys.stderr)
     if file:

@@ -14,6 +14,7 @@ from typing import Any
 
 from .._hooks.config import ClusterOptions
 from .._runtime.core import Runtime
+from .._stores.postgres import PostgreSQL
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError, missing_extra
 from .remote import RemoteExecutors
 
@@ -73,6 +74,8 @@ class TemporalScheduler:
     ) -> None:
         self._runtime, self._executors, self._client = runtime, executors, client
         self._queue, self._lease = queue, lease
+        self._task_timeout = timedelta(seconds=min(lease, 10))
+        """How long a workflow's step is left with a node that has gone silent."""
         self._workers: dict[str, Worker] = {}
         self._served: set[str] = set()
         self._changing = asyncio.Lock()
@@ -84,7 +87,8 @@ class TemporalScheduler:
     async def start(
         cls, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions
     ) -> "TemporalScheduler":
-        if not runtime.store.database.locks_block:
+        database = runtime.store.database
+        if not isinstance(database, PostgreSQL):
             raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
         key = os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY")
         try:
@@ -97,8 +101,8 @@ class TemporalScheduler:
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."
             ) from None
-        lease = (await runtime.scopes.plugins(None)).options.daemon.lease
-        return cls(runtime, executors, client, options.task_queue, lease)
+        database.lease = (await runtime.scopes.plugins(None)).options.daemon.lease
+        return cls(runtime, executors, client, options.task_queue, database.lease)
 
     # Asking for work to be done
 
@@ -109,6 +113,7 @@ class TemporalScheduler:
                 args=[thread, self._lease],
                 id=f"{self._queue}/{thread}",
                 task_queue=await self._queue_for(thread),
+                task_timeout=self._task_timeout,
                 start_signal="wake",
                 rpc_timeout=_RPC_TIMEOUT,
             )
@@ -123,6 +128,7 @@ class TemporalScheduler:
                     args=[thread, self._lease, due],
                     id=f"{self._queue}/{thread}/{due!r}",
                     task_queue=self._queue,
+                    task_timeout=self._task_timeout,
                     rpc_timeout=_RPC_TIMEOUT,
                 )
 
@@ -138,11 +144,11 @@ class TemporalScheduler:
 
     async def _queue_for(self, thread: str) -> str:
         """A remote agent's turns go to the nodes that its executors are connected to."""
-        agent = self._runtime.live(thread).state.created.agent
+        agent = self._runtime.threads.live(thread).state.created.agent
         if not agent and (row := await self._runtime.store.thread(thread)):
             agent = row.agent
         await self._executors.look_up(agent)
-        return f"{self._queue}/{agent}" if agent in self._runtime.remote else self._queue
+        return f"{self._queue}/{agent}" if agent in self._runtime.agents.remote else self._queue
 
     async def _sweep(self) -> None:
         """Find work whose node died between committing it and scheduling it."""
@@ -196,25 +202,20 @@ class TemporalScheduler:
         await self._attend(thread, self._runtime.driver.start_effects)
 
     async def _attend(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
-        """Run a thread's work here, and keep telling Temporal that this node is alive."""
+        """Run a thread's work here, and keep telling Temporal that this node is alive.
+
+        If another node still holds the thread, the driver waits until that one ends or is silent.
+        """
         runtime = self._runtime
         try:
             if runtime.driver.draining:
                 raise HooksteadError("This node is draining.")
-            live = await runtime.open(thread)
+            live = await runtime.threads.open(thread)
             await self._executors.look_up(live.state.created.agent)
-            task, head, since = start(live), live.state.head, time.monotonic()
+            task = start(live)
             while not task.done():
                 await asyncio.wait([task], timeout=self._lease / 4)
                 activity.heartbeat()
-                if live.state.head != head:
-                    head, since = live.state.head, time.monotonic()
-                # Another node has the lock, yet Temporal has taken the work from a node, and
-                # nothing moves: that node is paused. From here on, the journal's fence stops it.
-                is_stuck = (
-                    activity.info().attempt > 1 and time.monotonic() - since > self._lease / 2
-                )
-                live.may_seize = live.may_seize or (is_stuck and not live.owned and not task.done())
             task.result()
             if runtime.driver.draining and live.state.has_work:
                 raise HooksteadError("This node is draining.")

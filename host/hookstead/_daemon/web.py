@@ -62,6 +62,8 @@ def _problem(error: Exception) -> Response:
 class Web:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon, self._gate = daemon, Gate(daemon)
+        self.requests: set[asyncio.Future[None]] = set()
+        """Those in flight, for a drain to wait for."""
 
     def application(self) -> Starlette:
         by_path: dict[str, dict[str, routing.Route]] = {}
@@ -79,15 +81,18 @@ class Web:
             Route("/dashboard/{name}", self._page),
             Route("/sign-in", self._sign_in, methods=["POST"]),
         ]
-        origins = self._daemon.options.allowed_origins
-        cors = Middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"])
+        daemon = self._daemon
+
+        class Cors(CORSMiddleware):
+            def is_allowed_origin(self, origin: str) -> bool:
+                return origin in daemon.options.allowed_origins
 
         async def explain(_: Request, error: Exception) -> Response:
             return _problem(error)
 
         application = Starlette(
             routes=routes,
-            middleware=[cors] if origins else [],
+            middleware=[Middleware(Cors, allow_methods=["*"], allow_headers=["*"])],
             exception_handlers=dict.fromkeys(
                 (HooksteadError, RefusalError, HTTPException), explain
             ),
@@ -100,7 +105,8 @@ class Web:
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             route = methods["GET" if request.method == "HEAD" else request.method]
-            self._gate.check_source(request)
+            await self._gate.check_source(request)
+            self.requests.add(finished := asyncio.get_running_loop().create_future())
             try:
                 return await self._serve(route, request)
             except ClientDisconnect:
@@ -113,6 +119,9 @@ class Web:
                     raise
                 client = request.path_params["client"]
                 return _json(json.loads(answer_without_decision(client, b"", str(error))))
+            finally:
+                self.requests.discard(finished)
+                finished.set_result(None)
 
         return endpoint
 
@@ -122,7 +131,7 @@ class Web:
             who = await self._gate.admit(request, route.scope)
             self._daemon.upgrades.check()
             if route.scope != "hook":  # A client that is turned away lets its call run.
-                self._gate.count(who)
+                await self._gate.count(who)
         if request.method == "POST":
             body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
             request.state.body = body
@@ -139,8 +148,8 @@ class Web:
     # WebSockets
 
     async def _accept(self, socket: WebSocket, scope: str) -> None:
-        self._gate.check_source(socket)
-        self._gate.count(await self._gate.admit(socket, scope))
+        await self._gate.check_source(socket)
+        await self._gate.count(await self._gate.admit(socket, scope))
 
     async def _open(self, socket: WebSocket) -> None:
         await socket.accept(
@@ -159,13 +168,13 @@ class Web:
 
         async with self._daemon.feed.subscribe(thread) as (listener, now):
             await self._open(socket)
-            sending = self._send(socket, listener, now if cursor is None else int(cursor))
+            sending = self._send(socket, listener, min(int(cursor or now), now), now)
             await _first_of(sending, _until_closed(socket), listener.dropped.wait())
         with contextlib.suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
             reason = "Too far behind, or no longer allowed. Reconnect with your last cursor."
             await asyncio.wait_for(socket.close(1013, reason), 5)
 
-    async def _send(self, socket: WebSocket, listener: Listener, cursor: int) -> None:
+    async def _send(self, socket: WebSocket, listener: Listener, cursor: int, now: int) -> None:
         hello = {
             "type": events.SERVER_CONNECTED,
             "version": VERSION,
@@ -173,6 +182,8 @@ class Web:
         }
         await socket.send_text(json.dumps(hello | {"timestamp": time.time(), "cursor": cursor}))
         async for event in self._daemon.feed.history(listener.thread, cursor):
+            if event["cursor"] > now:  # The listener has the rest, with the text between them.
+                break
             await socket.send_text(json.dumps(event))
             cursor = event["cursor"]
 
@@ -204,7 +215,7 @@ class Web:
     # The dashboard
 
     async def _sign_in(self, request: Request) -> Response:
-        self._gate.check_source(request)
+        await self._gate.check_source(request)
         tokens, token = self._daemon.tokens, token_of(request)
         if tokens.redeem(token):
             token = tokens.dashboard
@@ -217,7 +228,7 @@ class Web:
         return response
 
     async def _page(self, request: Request) -> Response:
-        self._gate.check_source(request)
+        await self._gate.check_source(request)
         name, cookie = request.path_params.get("name"), request.cookies.get(_cookie(request), "")
         if not hmac.compare_digest(cookie.encode(), self._daemon.tokens.page_cookie.encode()):
             if name is None and not token_of(request):
@@ -237,7 +248,9 @@ class Web:
 
 
 def _cookie(request: Request) -> str:
-    return f"hookstead-{request.url.port or 0}"  # Two daemons on one machine share a cookie jar.
+    return (
+        f"hookstead-{request.scope['server'][1]}"  # Two daemons on one machine share a cookie jar.
+    )
 
 
 def _sign_in_page() -> Response:

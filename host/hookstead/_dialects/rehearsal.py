@@ -67,7 +67,7 @@ async def dry_runtime(
 @contextlib.asynccontextmanager
 async def rehearse(runtime: Runtime, name: str, cwd: str) -> AsyncIterator[Rehearsal]:
     if name == OWN_RUNTIME:
-        yield _Own(await runtime.open(new_id(), agent="default", cwd=cwd))
+        yield _Own(await runtime.threads.open(new_id(), agent="default", cwd=cwd))
         return
     with tempfile.TemporaryDirectory() as folder:
         yield _Client(runtime, name, cwd, Path(folder))
@@ -92,7 +92,7 @@ class _Own:
             return await runner.run(script(runner.scene, *args))
 
     def _call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
-        return self._live.runtime.view(
+        return self._live.runtime.agents.view(
             self._live, self._live.session, ToolCall(new_id(), name, args)
         )
 
@@ -179,7 +179,7 @@ class _Client:
             answer = await self._sessions.answer(
                 self._name, json.dumps(payload).encode(), os.environ
             )
-            await self._runtime.live(self.id).flush()
+            await self._runtime.threads.live(self.id).flush()
         finally:
             self._runtime.bus.listeners.remove(listen)
         self.reply = json.loads(answer)

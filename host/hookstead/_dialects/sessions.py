@@ -18,11 +18,12 @@ from hookstead_launcher.fallback import answer_without_decision
 
 from .._engine import calls
 from .._hooks.files import write_atomically
-from .._runtime.core import THREAD_ID, Runtime
+from .._runtime.core import Runtime
 from .._runtime.functions import call_command
 from .._runtime.live import LiveThread
 from .._runtime.ports import digest, new_id
 from .._runtime.runner import Runner
+from .._runtime.threads import THREAD_ID
 from .._values import entries
 from .._values.calls import ToolCall
 from .._values.data import freeze_object, parse_json
@@ -49,7 +50,7 @@ class ClientSessions:
         self._runtime, self._central = runtime, central
         self._env_folder = env_folder or runtime.home / "run" / "env"
         self._memos: weakref.WeakKeyDictionary[LiveThread, Memo] = weakref.WeakKeyDictionary()
-        runtime.views.update({name: dialect.view for name, dialect in DIALECTS.items()})
+        runtime.agents.views.update({name: dialect.view for name, dialect in DIALECTS.items()})
 
     async def answer(self, client: str, raw: bytes, environ: Environ) -> str:
         """Return the client's reply to a payload. This never raises, and is never late."""
@@ -96,7 +97,7 @@ class ClientSessions:
         """
         async with self._hold(client, occasion, remote) as live:
             live.session = session = evolve(live.session, cwd=occasion.cwd, environ=environ)
-            runner = Runner(live, self._runtime.executor(live), session)
+            runner = Runner(live, self._runtime.agents.executor(live), session)
             visit = Visit(
                 runner.scene, occasion, client, self._memos.setdefault(live, Memo()), new_id()
             )
@@ -251,11 +252,11 @@ class ClientSessions:
         names = [name if re.fullmatch(THREAD_ID, name) else digest(name) for name in session[:6]]
         if remote:  # One member of a team cannot write into another's session.
             names[0] = f"{re.sub(r'[^A-Za-z0-9_.-]', '-', remote)}:{names[0]}"
-        live = runtime.live(CHILD_MARK.join(names))
+        live = runtime.threads.live(CHILD_MARK.join(names))
         while True:
             async with live.held_lazily():
                 if live.state.head and live.state.created.runtime != client:
-                    live = runtime.live(
+                    live = runtime.threads.live(
                         f"{client}:{digest(live.id)}"
                     )  # Another runtime has that id.
                     continue
@@ -268,7 +269,7 @@ class ClientSessions:
                 if live.state.head or occasion.is_passing:
                     if not live.state.head:
                         live.state.created = entries.Created(occasion.agent, occasion.cwd, client)
-                    runtime.seat(live, occasion.cwd)
+                    runtime.threads.seat(live, occasion.cwd)
                     yield live
                     return
             await asyncio.sleep(0.01)  # Another node is creating it.

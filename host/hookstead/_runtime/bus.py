@@ -15,8 +15,9 @@ from .._values.entries import Entry, message_of
 from .._values.errors import HooksteadError
 from .._values.events import Event
 from .._values.masking import masked
-from .live import LiveThread, Pending
+from .live import LiveThread
 from .ports import Action
+from .writer import Pending
 
 if TYPE_CHECKING:
     from .core import Runtime
@@ -43,7 +44,7 @@ class Bus:
         self.dropped: Counter[str] = Counter()
 
     def has_audience(self, live: LiveThread) -> bool:
-        return bool(self.listeners or self.passing) or "event" in self._runtime.chains(live)
+        return bool(self.listeners or self.passing) or "event" in self._runtime.agents.chains(live)
 
     def committed(self, live: LiveThread, items: Sequence[Pending]) -> None:
         self.publish(live, items)
@@ -51,7 +52,7 @@ class Bus:
             self.stored()
 
     def publish(self, live: LiveThread, items: Sequence[Pending]) -> None:
-        chains = self._runtime.chains(live)
+        chains = self._runtime.agents.chains(live)
         if "message.create.after" in chains:
             for _, item, depth in items:
                 if isinstance(item, Entry) and (message := message_of(item)):
@@ -82,7 +83,7 @@ class Bus:
         """Queue a call to each hook at an observer point. Each plugin keeps its own pace."""
         if depth > _MAX_ECHO or not self._runtime.has_observers:
             return
-        for hook in self._runtime.chains(live).get(point, ()):
+        for hook in self._runtime.agents.chains(live).get(point, ()):
             backlog = self._backlogs.get(hook.plugin)
             if backlog is None:
                 backlog = self._backlogs[hook.plugin] = deque()

@@ -97,17 +97,17 @@ class Driver:
         state = live.state
         request = state.turn.request if state.turn else next(iter(state.requests), None)
         try:
-            equipment = self._runtime.executor(live, strict=True).equipment
+            equipment = self._runtime.agents.executor(live, strict=True).equipment
             if request and request.message and not (state.turn and state.turn.final):
                 given = live.models.get(request.id) or request.model
-                if self._runtime.model_for(equipment, "a", live.plugins, given) is None:
-                    self._runtime.resolve(None, live.plugins)
+                if self._runtime.agents.model_for(equipment, "a", live.plugins, given) is None:
+                    self._runtime.agents.resolve(None, live.plugins)
         except HooksteadError as error:
             return error
         return None
 
     async def _work(self, live: LiveThread) -> None:
-        await self._runtime.settle_in(live)
+        await self._runtime.threads.settle_in(live)
         runner, state = self._runtime.runner(live), live.state
         if state.turn is None and (state.requests or state.tool_queue):
             self._begin(live, runner.scene.manifest.hash)
@@ -175,7 +175,7 @@ class Driver:
                 self._runtime.scheduler.wake_at(live.id, effect.due)
                 return
             async with live:
-                await self._runtime.settle_in(live)
+                await self._runtime.threads.settle_in(live)
                 if live.owned and self._next_effect(live) is effect:
                     await self._run_effect(live, effect)
                     continue

@@ -120,7 +120,7 @@ class Host:
     async def resume(self, thread: str, *, model: str | Model | None = None) -> TurnResult:
         """Finish a thread's open and queued turns, and return how the last one ended."""
         runtime = self._runtime
-        live = await runtime.open(thread)
+        live = await runtime.threads.open(thread)
         await live.submitted()
         async with live:
             self._take_over(live, model)
@@ -150,15 +150,15 @@ class Host:
 
     async def thread(self, id: str) -> ThreadState:
         """Return a thread, to read and write from outside a turn."""
-        return at_rest(await self._runtime.open(id))
+        return at_rest(await self._runtime.threads.open(id))
 
     async def delete_thread(self, id: str) -> None:
         """Delete a thread that is not running, with its sub-agents' threads."""
-        await self._runtime.delete(id)
+        await self._runtime.threads.delete(id)
 
     async def cancel(self, thread: str) -> bool:
         """Stop a thread's turn at once, in whatever process. Return false if it has none."""
-        return await self._runtime.turns.cancel(await self._runtime.open(thread))
+        return await self._runtime.turns.cancel(await self._runtime.threads.open(thread))
 
     async def approvals(self) -> list[Approval]:
         """Return the calls that wait for a person."""
@@ -194,7 +194,7 @@ async def hold(
     needs_model: bool = False,
 ) -> AsyncIterator[LiveThread]:
     """Hold a thread, new or old. A call that cannot work is refused, and stores nothing."""
-    live = runtime.new_thread(id)
+    live = runtime.threads.new(id)
     folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
     await live.submitted()
     while True:
@@ -209,8 +209,8 @@ async def hold(
                     f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
                 )
             if needs_model:
-                runtime.check_model(agent, await runtime.scopes.plugins(folder), model)
-            if await runtime.enter(live, agent, folder):
+                runtime.agents.check_model(agent, await runtime.scopes.plugins(folder), model)
+            if await runtime.threads.enter(live, agent, folder):
                 yield live
                 return
         await asyncio.sleep(0.01)  # Another process is creating it.

@@ -71,10 +71,10 @@ class Action:
         return self.live.runtime.log.bind(plugin=plugin, session=self.session.id)
 
     def view(self, call: ToolCall) -> ToolCall:
-        return self.live.runtime.view(self.live, self.session, call)
+        return self.live.runtime.agents.view(self.live, self.session, call)
 
     def typed_output(self, data: Any) -> Any:
-        return self.live.runtime.executor(self.live).typed_output(data)
+        return self.live.runtime.agents.executor(self.live).typed_output(data)
 
     def given(self) -> Json:
         return {"session": self.session, "home": self.live.runtime.home}
@@ -166,7 +166,7 @@ class LocalPort:
             raise InvalidError(
                 f"{self._live.state.created.runtime} runs this session's tools itself."
             )
-        return self._runtime.executor(self._live).equipment.manifest
+        return self._runtime.agents.executor(self._live).equipment.manifest
 
     def _call(self, name: str, args: Json, key: str | None) -> ToolCall:
         check_use(self._manifest, self._action.tool, name, self._action.depth)

@@ -66,10 +66,10 @@ class Runner:
     def model(self, side: Side) -> str | Model | None:
         request = self._live.state.last_request
         given = (self._live.models.get(request.id) or request.model) if request else None
-        return self._runtime.model_for(self._executor.equipment, side, self._plugins, given)
+        return self._runtime.agents.model_for(self._executor.equipment, side, self._plugins, given)
 
     def _resolve(self, side: Side) -> Model:
-        return self._runtime.resolve(self.model(side), self._plugins)
+        return self._runtime.agents.resolve(self.model(side), self._plugins)
 
     def _window(self, side: Side) -> int | None:
         return self._plugins.options.context_window or self._resolve(side).context_window

@@ -52,7 +52,7 @@ class EmbeddedScheduler:
         while True:
             try:
                 with contextlib.suppress(NotFoundError):
-                    await asyncio.shield(start(await self._runtime.open(thread)))
+                    await asyncio.shield(start(await self._runtime.threads.open(thread)))
             except StoreError as error:
                 self._runtime.log.warning(f"{error} Trying again in {pause:g} s.", thread=thread)
                 await asyncio.sleep(pause)

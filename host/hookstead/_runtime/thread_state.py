@@ -141,7 +141,10 @@ class ThreadState:
     async def run_agent(self, agent: str, prompt: str, *, model: str | None = None) -> TurnResult:
         """Run one turn of an agent on a child thread."""
         result: TurnResult = await self._port.ask(
-            "run_agent", agent=checked_text(agent), prompt=checked_text(prompt), model=model
+            "run_agent",
+            agent=checked_text(agent),
+            prompt=checked_text(prompt),
+            model=model and checked_text(model),
         )
         return result
 

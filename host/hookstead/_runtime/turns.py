@@ -46,6 +46,8 @@ class Turns:
             )
         if isinstance(model, Model):
             live.models[id] = model
+        if live.owned and live.holds > 1 and not self._runtime.store.database.is_private:
+            await live.check_mail()  # A message that another process has acknowledged comes first.
         if id in state.turn_ids:
             return id
 
@@ -94,7 +96,7 @@ class Turns:
             thread=live.id,
             status=ended.status,
             text=ended.text if ended.status == "completed" else mask(ended.text),
-            output=self._runtime.executor(live).typed_output(ended.output),
+            output=self._runtime.agents.executor(live).typed_output(ended.output),
             usage=ended.usage,
             approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
         )
@@ -134,9 +136,11 @@ class Turns:
         """Run a sub-agent. Run again with the same id, it waits for the same turn."""
         runtime, request = self._runtime, parent.state.last_request
         await parent.flush()
-        child = await runtime.open(id, agent=agent, cwd=parent.session.cwd, seize=parent.may_seize)
+        child = await runtime.threads.open(
+            id, agent=agent, cwd=parent.session.cwd, seize=parent.may_seize
+        )
         child.may_seize = parent.may_seize
-        equipment = runtime.executor(child).equipment
+        equipment = runtime.agents.executor(child).equipment
         if not (model or equipment.models or equipment.manifest.sides[0].model):
             model = runtime.runner(parent).model(
                 parent.state.turn.side if parent.state.turn else "a"
@@ -173,7 +177,7 @@ class Turns:
 
     async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
         approval = await self.approval(id)
-        async with self._runtime.holding(approval.thread) as live:
+        async with self._runtime.threads.holding(approval.thread) as live:
             if id not in live.state.approvals:
                 raise _no_approval(id)
             live.append(entries.Answered(id, approved, by, checked_text(reason)))
@@ -182,9 +186,9 @@ class Turns:
 
     async def _tell_ancestors(self, thread: str) -> None:
         while thread := parent_of(thread) or "":
-            async with self._runtime.live(thread) as live:
+            async with self._runtime.threads.live(thread) as live:
                 if live.state.turn and live.state.is_own:
-                    await self._runtime.settle_in(live)
+                    await self._runtime.threads.settle_in(live)
                     live.append(entries.Resumed())
 
     async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:
@@ -203,6 +207,6 @@ class Turns:
         """Stop the sub-agents that a turn has left waiting."""
         for row in await self._runtime.store.family(live.id):
             if parent_of(row.id) == live.id and row.status != "idle":
-                child = await self._runtime.open(row.id)
+                child = await self._runtime.threads.open(row.id)
                 if await self.cancel(child):
                     await self.settle(child, one_turn=True)

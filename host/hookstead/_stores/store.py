@@ -30,25 +30,36 @@ class ConflictError(StoreError):
 
 
 @define
+class Mark:
+    """Where a journal ends. The times tell it from another journal of the same id and length."""
+
+    head: int = 0
+    created: float = 0.0
+    updated: float = 0.0
+
+
+@define
 class Batch:
-    """Entries to append to a thread whose journal is `head` entries long, and how they leave it."""
+    """Entries to append to a thread whose journal ends at `after`, and how they leave it."""
 
     thread: str
-    head: int
+    after: Mark
     entries: Sequence[tuple[float, Entry]]
     status: str = "idle"
     approvals: tuple[Approval, ...] = ()
     due: float | None = None
     mask: Mask | None = None
     from_inbox: Sequence[int] = ()
-    created: float = 0.0
-    """When the thread was made, which tells it from an earlier one with the same id."""
+
+    @property
+    def end(self) -> Mark:
+        created = self.after.created if self.after.head else self.entries[0][0]
+        return Mark(self.after.head + len(self.entries), created, self.entries[-1][0])
 
 
 @define
 class News:
-    head: int
-    created: float
+    end: Mark
     entries: Sequence[Entry]
     mail: Sequence[tuple[int, Entry]]
 
@@ -117,7 +128,7 @@ class Store:
 
     def _append(self, batch: Batch) -> None:
         rows, title, counts = [], "", [0, 0]
-        for seq, (time, entry) in enumerate(batch.entries, batch.head + 1):
+        for seq, (time, entry) in enumerate(batch.entries, batch.after.head + 1):
             shown = None
             if message := message_of(entry):
                 shown = int(not message.silent)
@@ -138,23 +149,38 @@ class Store:
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
-        (created, first), time = batch.entries[0], batch.entries[-1][0]
-        head = batch.head + len(batch.entries)
+        first, end = batch.entries[0][1], batch.end
         approvals = dump(batch.approvals, batch.mask) if batch.approvals else None
-        values = (title, time, batch.status, head, messages, silent, approvals, batch.due)
+        values = (
+            title,
+            end.updated,
+            batch.status,
+            end.head,
+            messages,
+            silent,
+            approvals,
+            batch.due,
+        )
         if isinstance(first, Created):
             found = self.database.execute(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO NOTHING RETURNING number",
-                (*values, batch.thread, first.agent, first.runtime, storable(first.cwd), created),
+                (
+                    *values,
+                    batch.thread,
+                    first.agent,
+                    first.runtime,
+                    storable(first.cwd),
+                    end.created,
+                ),
             )
         else:
             found = self.database.execute(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
-                "approvals = ?, due = ? WHERE id = ? AND head = ? AND created = ? RETURNING number",
-                (*values, batch.thread, batch.head, batch.created),
+                "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ? RETURNING number",
+                (*values, batch.thread, batch.after.head, batch.after.updated),
             )
         if not found:
             raise ConflictError(f"Another process has changed thread {batch.thread}. Try again.")
@@ -185,27 +211,25 @@ class Store:
     async def news(self, thread: str, head: int) -> News:
         """Return a page of a thread's entries after `head`, and its inbox."""
 
-        def read() -> tuple[Row, list[Row], list[Row]]:
+        def read() -> tuple[Mark, list[Row], list[Row]]:
             execute = self.database.execute
             # The inbox first: an entry that is being moved is then seen twice, not missed.
             inbox = execute(
                 "SELECT number, kind, body FROM inbox WHERE thread = ? ORDER BY number", (thread,)
             )
-            found = execute("SELECT number, head, created FROM threads WHERE id = ?", (thread,))
-            number, stored, _ = row = found[0] if found else (0, 0, 0.0)
-            sql = "SELECT seq, kind, body FROM entries WHERE thread = ? AND seq > ? ORDER BY seq"
-            return (
-                row,
-                execute(f"{sql} LIMIT {_PAGE}", (number, head)) if stored > head else [],
-                inbox,
-            )
+            sql = "SELECT number, head, created, updated FROM threads WHERE id = ?"
+            number, *mark = next(iter(execute(sql, (thread,))), (0,))
+            end = Mark(*mark)
+            sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq BETWEEN ? AND ?"
+            span = (number, head + 1, min(end.head, head + _PAGE))
+            return end, execute(f"{sql} ORDER BY seq", span) if end.head > head else [], inbox
 
-        (_, stored, created), rows, inbox = await self.submit(read)
-        if stored > head and (not rows or rows[-1][0] != head + len(rows)):
+        end, rows, inbox = await self.submit(read)
+        if len(rows) < min(end.head - head, _PAGE):
             raise damaged(thread, "some of its entries are missing")
-        entries = [load(kind, body, thread) for _, kind, body in rows]
+        entries = [load(kind, body, thread) for kind, body in rows]
         return News(
-            stored, created, entries, [(n, load(kind, body, thread)) for n, kind, body in inbox]
+            end, entries, [(number, load(kind, body, thread)) for number, kind, body in inbox]
         )
 
     async def records(

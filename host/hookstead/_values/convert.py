@@ -70,9 +70,9 @@ def _shape(kind: Any) -> type | None:
 
 
 class _Converter(cattrs.Converter):
-    def __init__(self, *, omit_if_default: bool) -> None:
+    def __init__(self, *, omit_if_default: bool = False, is_strict: bool = True) -> None:
         super().__init__(
-            forbid_extra_keys=True,
+            forbid_extra_keys=is_strict,
             omit_if_default=omit_if_default,
             unstruct_collection_overrides={Set: list},
         )
@@ -139,16 +139,20 @@ def _in_camel_case(make: Callable[..., Any]) -> Callable[[type, cattrs.Converter
     return factory
 
 
-plain = _Converter(omit_if_default=False)
+plain = _Converter()
 """For users' own types: tool arguments and results, settings, outputs."""
 
 compact = _Converter(omit_if_default=True)
 """For the journal, where a default is not worth its bytes."""
 
-wire = _Converter(omit_if_default=False)
+wire = _Converter()
 """For manifests, events and HTTP, where keys are camelCase."""
 
-wire.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
+replies = _Converter(is_strict=False)
+"""As `wire`, for what a daemon sends, since a later one may add keys."""
+
+for _converter in (wire, replies):
+    _converter.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
 wire.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
 
 
@@ -157,19 +161,25 @@ def structure(data: Any, kind: type[T], converter: cattrs.Converter = plain) -> 
     try:
         return typing.cast(T, converter.get_structure_hook(kind)(data, kind))
     except Exception as error:
-        raise InvalidError("; ".join(_faults(error, "")[:10])) from None
+        raise InvalidError(
+            "; ".join(_faults(error, "", camel if converter is wire else str)[:10])
+        ) from None
 
 
-def _faults(error: BaseException, path: str) -> list[str]:
+def _faults(error: BaseException, path: str, spell: Callable[[str], str]) -> list[str]:
     if isinstance(error, cattrs.ClassValidationError | cattrs.IterableValidationError):
         noted, rest = error.group_exceptions()
-        found = [fault for inner in rest for fault in _faults(inner, path)]
+        found = [fault for inner in rest for fault in _faults(inner, path, spell)]
         for inner, note in noted:
-            part = note.name if isinstance(note, cattrs.AttributeValidationNote) else note.index
-            found += _faults(inner, f"{path}[{part}]" if type(part) is int else f"{path}.{part}")
+            part = (
+                spell(note.name) if isinstance(note, cattrs.AttributeValidationNote) else note.index
+            )
+            found += _faults(
+                inner, f"{path}[{part}]" if type(part) is int else f"{path}.{part}", spell
+            )
         return found
     if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        known = list(typing.get_type_hints(error.cl))
+        known = list(map(spell, typing.get_type_hints(error.cl)))
         return [
             f"{f'{path}.{key}'[1:]:.100}: unknown key. {suggest(key, known).rstrip('.')}"
             for key in sorted(error.extra_fields)[:10]

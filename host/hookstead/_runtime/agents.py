@@ -1,0 +1,81 @@
+"""Which executor, hooks and model stand behind a thread's agent."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from .._hooks.equipment import Equipment
+from .._hooks.plugin_set import DEFAULT_AGENT, Chains, PluginSet
+from .._values.calls import ToolCall
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
+from .._values.manifests import Manifest
+from .._values.messages import SIDES, Side
+from .._values.models import Model
+from .._values.sessions import Session
+from .executors import Executor, LocalExecutor
+from .live import LiveThread
+
+
+class Agents:
+    def __init__(self, home: Path, model: str | Model | None) -> None:
+        self._home, self._model = home, model
+        self._absent = LocalExecutor(Equipment(Manifest(agent="")))
+        self.remote: dict[str, Executor] = {}
+        """The agents that remote executors serve."""
+        self.remote_versions: dict[str, Executor] = {}
+        """The same by manifest hash, with the old versions that an executor still serves."""
+        self.views: dict[str, Callable[[ToolCall, str], ToolCall]] = {}
+        """By client, how to read its calls."""
+
+    def equipment(self, agent: str, plugins: PluginSet) -> Equipment:
+        if agent in plugins.agents:
+            return plugins.equipment(agent)
+        if agent in self.remote:
+            return self.remote[agent].equipment
+        known = [*plugins.agents, *self.remote]
+        raise NotFoundError(f"There is no agent {agent!r:.100}. {suggest(agent, known)}")
+
+    def check_model(self, agent: str, plugins: PluginSet, given: str | Model | None) -> None:
+        """Raise now what the turn's first model call would raise later."""
+        equipment = self.equipment(agent, plugins)
+        for side in SIDES[: len(equipment.manifest.sides)]:
+            self.resolve(self.model_for(equipment, side, plugins, given), plugins)
+
+    def model_for(
+        self, equipment: Equipment, side: Side, plugins: PluginSet, given: str | Model | None
+    ) -> str | Model | None:
+        """Return the caller's choice, else the agent's, else the host's."""
+        own = equipment.models.get(side) or equipment.manifest.side(side).model
+        return given or own or self._model or plugins.options.model
+
+    def resolve(self, model: str | Model | None, plugins: PluginSet) -> Model:
+        if model is None:
+            raise InvalidError(
+                "No model is set. Pass one, such as --model openai:NAME, or put "
+                f'model = "openai:NAME" in {self._home / "config.toml"}.'
+            )
+        return plugins.model(model) if isinstance(model, str) else model
+
+    def executor(self, live: LiveThread, *, strict: bool = False) -> Executor:
+        """Return what runs a thread's agent. Unless `strict`, an unknown agent is an empty one."""
+        created, plugins = live.state.created, live.plugins
+        agent = created.agent if live.state.is_own else DEFAULT_AGENT
+        if strict:
+            self.equipment(agent, plugins)
+        if agent in plugins.agents:
+            with contextlib.suppress(HooksteadError):
+                return LocalExecutor(plugins.equipment(agent))
+        pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
+        return pinned or self.remote.get(agent, self._absent)
+
+    def chains(self, live: LiveThread) -> Chains:
+        plugins, agent = live.plugins, live.state.created.agent
+        if live.chained[0] is not plugins or agent in self.remote:
+            live.chained = plugins, plugins.chains(self.executor(live).equipment)
+        return live.chained[1]
+
+    def view(self, live: LiveThread, session: Session, call: ToolCall) -> ToolCall:
+        if not live.state.is_own:
+            return self.views[session.runtime](call, session.cwd)
+        tool = self.executor(live).equipment.manifest.tools.get(call.name)
+        return tool.view(call, session.cwd) if tool else call
