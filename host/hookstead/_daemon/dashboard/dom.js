@@ -1,0 +1,76 @@
+// Building and updating the page. Strings only ever become text nodes, never markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]";
+
+/** Make an element from "tag.class.class", optional attributes and `onevent`s, and children. */
+export function el(selector, ...rest) {
+  return build((tag) => document.createElement(tag), selector, rest);
+}
+
+export function svg(selector, ...rest) {
+  return build((tag) => document.createElementNS(SVG, tag), selector, rest);
+}
+
+function build(create, selector, children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = create(tag);
+  if (classes.length) node.classList.add(...classes);
+
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(node, children);
+}
+
+/** Replace a node's children. Falsy ones are left out, so `condition && child` works. */
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+/** Set text only if it differs, so that a live region does not repeat itself. */
+export function say(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+const drawn = new WeakMap();
+
+/**
+ * Make a node's children match `entries`, each a `{key, stamp, draw}`.
+ *
+ * A child is drawn again only when its stamp changes, so live updates leave focus, selections
+ * and half-typed text alone.
+ */
+export function reconcile(parent, entries) {
+  const before = drawn.get(parent) ?? new Map();
+  const after = new Map();
+  const focused = document.activeElement;
+  let heir = parent.contains(focused) ? focused : null;
+
+  for (const { key, stamp, draw } of entries.filter(Boolean)) {
+    const old = before.get(key);
+    const node = old && old.stamp === stamp ? old.node : draw(old?.node);
+    if (heir && old && node !== old.node && old.node.contains(focused)) {
+      heir = focusables(node)[focusables(old.node).indexOf(focused)];
+    }
+    after.set(key, { stamp, node });
+  }
+  for (const [key, { node }] of before) {
+    if (after.get(key)?.node !== node) node.remove();
+  }
+
+  let next = parent.firstChild;
+  for (const { node } of after.values()) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+  drawn.set(parent, after);
+  if (heir?.isConnected && heir !== document.activeElement) heir.focus({ preventScroll: true });
+}
+
+function focusables(node) {
+  return [node, ...node.querySelectorAll(FOCUSABLE)];
+}

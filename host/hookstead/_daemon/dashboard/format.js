@@ -1,0 +1,58 @@
+// Values as people read them.
+
+export const RUNTIMES = new Map([
+  ["hookstead", "Hookstead"],
+  ["claude-code", "Claude Code"],
+  ["codex", "Codex"],
+  ["opencode", "OpenCode"],
+]);
+
+const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+const DAY = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
+const TELLING_ARGUMENTS = ["command", "path", "file_path", "filePath", "url", "pattern", "query"];
+
+// Controls, zero-width characters and direction overrides can make one command look like another.
+const INVISIBLE = /(?![\t\n])[\p{Cc}\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]/gu;
+
+export function visible(text) {
+  return text.replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+}
+
+export function when(seconds) {
+  const date = new Date(seconds * 1000);
+  return (date.toDateString() === new Date().toDateString() ? CLOCK : DAY).format(date);
+}
+
+export function duration(ms) {
+  if (ms < 1) return `${Math.round(ms * 1000)} µs`;
+  if (ms < 1000) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+export function count(number, noun) {
+  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function asText(value) {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+export function oneLine(text) {
+  return visible(text.slice(0, 300).replace(/\s+/g, " ").trim());
+}
+
+/** The argument that says most about a call. */
+export function gist(args) {
+  const name = TELLING_ARGUMENTS.find((each) => typeof args[each] === "string");
+  if (name) return args[name];
+  return Object.keys(args).length ? JSON.stringify(args) : "";
+}
+
+export function titleOf(thread) {
+  return oneLine(thread.title) || `Untitled ${thread.id.slice(-8)}`;
+}
+
+export function threadLink(id, view = "threads") {
+  return `#/${view}/${encodeURIComponent(id)}`;
+}

@@ -1,0 +1,136 @@
+// What the page knows of the daemon, kept current by its events. Nothing is polled.
+
+import { credentials, get } from "./api.js";
+import { subscribe } from "./hookstead.js";
+import { Log } from "./log.js";
+
+const MAX_THREADS = 3000;
+const MAX_PAGE = 1000;
+const RETRY_MS = 2000;
+const CHANGES_APPROVALS = /^(permission\.|turn\.ended|session\.deleted)/;
+
+/**
+ * Hear a thread's latest stored events, or every thread's, and then the live ones.
+ * `fromStart` replays all that is stored. It ends when `signal` aborts.
+ */
+export async function follow({ thread, fromStart, signal, onEvent, onStatus }) {
+  const report = (status, refusal) => {
+    if (refusal?.status === 401) credentials.refuse();
+    if (!signal.aborted) onStatus(status, refusal);
+  };
+
+  let past = fromStart && { events: [], cursor: 0 };
+  while (!past && !signal.aborted) {
+    try {
+      past = await get("/history", { thread, limit: MAX_PAGE });
+    } catch (error) {
+      if ([400, 401, 403, 404].includes(error.status)) return report("refused", error);
+      report("reconnecting");
+      await sleep(RETRY_MS);
+    }
+  }
+  if (signal.aborted) return;
+
+  for (const event of past.events) onEvent(event);
+  const token = credentials.token();
+  const events = subscribe({ token, thread, cursor: past.cursor, onStatus: report });
+  events.on("*", onEvent);
+  signal.addEventListener("abort", () => events.close());
+}
+
+/** Fires `change` when any of its fields has changed, and `refresh` after reading them afresh. */
+export class Live extends EventTarget {
+  log = new Log();
+  /** By id, the most recently active last. */
+  threads = new Map();
+  /** By thread, the `id` and `text` of the reply that is streaming. */
+  drafts = new Map();
+  approvals = [];
+  status = null;
+  connection = "connecting";
+
+  refresh = paced(500, async () => {
+    const limit = this.threads.size ? 200 : MAX_PAGE;
+    const [threads, status] = await Promise.all([get("/threads", { limit }), get("/status")]);
+    for (const thread of threads.reverse()) {
+      this.threads.delete(thread.id);
+      this.threads.set(thread.id, thread);
+    }
+    for (const id of [...this.threads.keys()].slice(0, -MAX_THREADS)) this.threads.delete(id);
+    this.status = status;
+    this.dispatchEvent(new Event("refresh"));
+    this.changed();
+  });
+
+  refreshApprovals = paced(50, async () => {
+    this.approvals = await get("/approvals");
+    this.changed();
+  });
+
+  start(signal) {
+    follow({
+      signal,
+      onEvent: (event) => this.#hear(event),
+      onStatus: (status) => {
+        this.connection = status;
+        this.drafts.clear(); // They would have a gap.
+        if (status === "open") this.refreshApprovals();
+        this.changed();
+      },
+    });
+    // No event tells of an edit to config or plugins, but whoever made one comes back to look.
+    addEventListener("focus", this.refresh, { signal });
+  }
+
+  changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+
+  #hear(event) {
+    this.#draft(event);
+    if (event.type.startsWith("message.part.")) return this.changed();
+    this.log.add(event);
+    if (event.type === "session.deleted") this.threads.delete(event.thread);
+    if (CHANGES_APPROVALS.test(event.type)) this.refreshApprovals();
+    this.refresh();
+    this.changed();
+  }
+
+  // Streamed text is not stored, so a page that opens in mid-reply can only get it from here.
+  #draft({ type, thread, messageId, message, delta }) {
+    const draft = this.drafts.get(thread);
+    const isSame = draft?.id === (messageId ?? message?.id);
+    if (type === "message.part.updated") {
+      this.drafts.set(thread, { id: messageId, text: isSame ? draft.text + delta : delta });
+    } else if (isSame || type === "turn.ended" || type === "session.deleted") {
+      this.drafts.delete(thread);
+    }
+  }
+}
+
+/** Wrap a read so that it runs at once, then at most every `ms`, and once after the last call. */
+export function paced(ms, read) {
+  let isWanted = false;
+  let isRunning = false;
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    while (isWanted) {
+      isWanted = false;
+      try {
+        await read();
+      } catch (error) {
+        // The connection's status shows an outage, and reconnecting reads everything again.
+        if (error.status === undefined) reportError(error);
+        if ([429, 503].includes(error.status)) isWanted = await sleep(RETRY_MS).then(() => true);
+      }
+      await sleep(ms);
+    }
+    isRunning = false;
+  };
+}
+
+function sleep(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}

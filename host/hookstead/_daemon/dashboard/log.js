@@ -1,0 +1,171 @@
+// Events, folded into the items that people think in: a message, a call with all that was said
+// about it, the end of a turn. The oldest items are dropped, so memory is bounded.
+
+import { asText } from "./format.js";
+
+const MAX_ITEMS = 3000;
+const MAX_CHARACTERS = 8_000_000;
+
+/** Events that stand alone, as a label, a text and perhaps a status. */
+const NOTES = new Map([
+  ["session.created", (event) => ["session", `Started in ${event.cwd}`]],
+  ["session.compacted", (event) => ["summary", event.summary]],
+  ["session.updated", (event) => ["state", asText(event.state)]],
+  ["session.error", (event) => ["error", event.error, "failed"]],
+  ["command.executed", (event) => ["command", `/${event.name} ${event.arguments}`]],
+  ["effect.updated", (event) => ["effect", `${event.name} ${event.error ?? ""}`, event.status]],
+  ["event", (event) => [event.eventType, event.data === null ? "" : asText(event.data)]],
+  ["client.event", (event) => [event.name, asText(event.payload)]],
+]);
+
+export class Log {
+  /** Whether older items have been dropped. */
+  isCut = false;
+
+  #items = new Map();
+  /** Items that later events add to, by thread and then by the id that those events give. */
+  #open = new Map();
+  #characters = 0;
+  #serial = 0;
+
+  /** Every item has a `key`, a `kind`, a `thread`, a `time`, and a `stamp` that changes with it. */
+  get items() {
+    return [...this.#items.values()];
+  }
+
+  add(event) {
+    const item = this.#fold(event);
+    if (!item) return;
+    this.#index(item, event.message?.content ?? { ...event, type: "", thread: "" });
+
+    for (const oldest of this.#items.values()) {
+      const fits = this.#items.size <= MAX_ITEMS && this.#characters <= MAX_CHARACTERS;
+      if (fits || oldest === item) break;
+      this.#drop(oldest);
+      this.isCut = true;
+    }
+  }
+
+  #fold(event) {
+    switch (event.type) {
+      case "turn.started":
+        this.#settle(event.thread);
+        return this.#append(event, { kind: "start", turn: event.turn });
+      case "turn.ended":
+        if (event.status === "waiting") return null;
+        this.#settle(event.thread);
+        return this.#append(event, { kind: "end", ending: event });
+      case "message.updated":
+        return this.#message(event, event.message);
+      case "hook.ended":
+        if (!event.answers.length) return null; // Not stored, so a reload would lose it.
+        return this.#judged(event);
+      case "permission.asked": {
+        const call = this.#call(event, event.callId, event.name, event.args);
+        this.#register(call, `approval ${event.id}`);
+        return Object.assign(call, { status: "waiting", args: event.args, question: event });
+      }
+      case "permission.replied": {
+        const call = this.#find(event, `approval ${event.id}`);
+        const status = event.approved ? "approved" : "denied";
+        return call && Object.assign(call, { status, reply: event });
+      }
+      case "tool.started": {
+        const call = this.#call(event, event.callId, event.name, event.args);
+        return Object.assign(call, { status: "running", args: event.args, began: event.timestamp });
+      }
+      case "tool.ended": {
+        const call = this.#call(event, event.callId, event.name, {});
+        const ms = call.began && (event.timestamp - call.began) * 1000;
+        this.#release(call);
+        return Object.assign(call, { status: event.status, result: event.result, ms });
+      }
+      case "session.deleted":
+        for (const item of this.items) if (item.thread === event.thread) this.#drop(item);
+        return null;
+      default: {
+        const [label, text, status] = NOTES.get(event.type)?.(event) ?? [];
+        if (label === undefined || event.cursor === undefined) return null;
+        return this.#append(event, { kind: "note", type: event.type, label, text, status });
+      }
+    }
+  }
+
+  #message(event, { id, role, content, silent, callId, toolCalls }) {
+    if (role === "tool") {
+      const call = this.#find(event, `call ${callId}`);
+      if (call) call.isSilent = silent;
+      return null;
+    }
+    const isShown = !silent && content.trim();
+    const message = isShown && this.#append(event, { kind: "message", id, role, text: content });
+    // A call that is refused before it starts has its arguments nowhere else.
+    for (const call of toolCalls)
+      this.#index(this.#call(event, call.id, call.name, call.args), call);
+    return message;
+  }
+
+  #judged(event) {
+    const { call } = event;
+    if (!call) return this.#append(event, { kind: "hooks", rulings: [event] });
+    const item = this.#call(event, call.id, call.name, call.args);
+    item.rulings.push(event);
+    return item;
+  }
+
+  #call(event, id, name, args) {
+    const blank = { kind: "call", name, args, status: "proposed", rulings: [] };
+    return this.#find(event, `call ${id}`) ?? this.#append(event, blank, `call ${id}`);
+  }
+
+  /** Nothing more will be heard of what a turn has left open. */
+  #settle(thread) {
+    for (const item of new Set(this.#open.get(thread)?.values())) {
+      Object.assign(item, { status: "no result", stamp: item.stamp + 1 });
+    }
+    this.#open.delete(thread);
+  }
+
+  #append({ thread, timestamp }, fields, id) {
+    const key = ++this.#serial;
+    const item = { key, thread, time: timestamp, stamp: 0, words: "", ids: [], ...fields };
+    this.#items.set(key, item);
+    if (id) this.#register(item, id);
+    return item;
+  }
+
+  #index(item, data) {
+    const words = wordsOf(data).toLowerCase();
+    item.stamp += 1;
+    item.words += words;
+    this.#characters += words.length;
+  }
+
+  #register(item, id) {
+    item.ids.push(id);
+    this.#open.set(item.thread, (this.#open.get(item.thread) ?? new Map()).set(id, item));
+  }
+
+  #find({ thread }, id) {
+    return this.#open.get(thread)?.get(id);
+  }
+
+  #release(item) {
+    const open = this.#open.get(item.thread);
+    for (const id of item.ids) if (open?.get(id) === item) open.delete(id);
+    if (!open?.size) this.#open.delete(item.thread);
+  }
+
+  #drop(item) {
+    this.#release(item);
+    this.#items.delete(item.key);
+    this.#characters -= item.words.length;
+  }
+}
+
+/** The strings in a value, for searching. */
+function wordsOf(value) {
+  if (typeof value === "string") return value;
+  if (value === null || typeof value !== "object") return "";
+  return `${Object.values(value).map(wordsOf).join(" ")} `;
+}

@@ -1,0 +1,62 @@
+// What the hooks at one point answered: who, what, why, and how fast.
+
+import { argumentDiff } from "./diff.js";
+import { el } from "./dom.js";
+import { count, duration } from "./format.js";
+import { badge, fields } from "./widgets.js";
+
+/** Draw a `hook.ended` event. */
+export function ruling({ point, call, answers, silent, ms }) {
+  let args = call?.args ?? {};
+  const rows = answers.map((answer) => {
+    const row = answerRow(answer, args);
+    // Each hook saw the arguments as the one before left them.
+    if (answer.answer === "rewrite" && answer.enforced) args = answer.detail.args;
+    return row;
+  });
+  const others = silent > 0 && `${count(silent, "other hook")} had no opinion`;
+  const head = el("div.ruling-head", el("code", point), el("span", others), took(ms));
+  return el("section.ruling", head, rows);
+}
+
+/** The word for an answer. A decision is named after the strictest thing in it. */
+export function verbOf({ answer, detail }) {
+  if (detail.block) return "block";
+  if (detail.retry) return "retry";
+  if (detail.deny) return "deny";
+  return detail.approve ? "ask" : answer;
+}
+
+export function reasonOf({ detail }) {
+  const byCall = Object.values(detail.deny ?? detail.approve ?? {}).join("\n");
+  return detail.reason ?? detail.block ?? detail.retry ?? byCall;
+}
+
+function answerRow(answer, args) {
+  const { plugin, detail, enforced, ms } = answer;
+  const { reason, block, retry, replaced, ...rest } = detail;
+  const others = Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== null));
+  const why = reason ?? block ?? retry;
+  return el(
+    "div.answer",
+    el(
+      "div.answer-head",
+      el("strong", plugin),
+      badge(verbOf(answer)),
+      !enforced && badge("not enforced"),
+      took(ms),
+    ),
+    why && el("p.reason", why),
+    replaced && el("p.reason", "Replaced the text."),
+    answer.answer === "rewrite" ? argumentDiff(args, detail.args) : fields(listed(others)),
+  );
+}
+
+function listed(values) {
+  const asLines = (value) => (Array.isArray(value) ? value.join("\n") : value);
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, asLines(value)]));
+}
+
+function took(ms) {
+  return el("span.took", duration(ms));
+}

@@ -1,0 +1,89 @@
+// The small parts that every view is made of.
+
+import { el } from "./dom.js";
+import { RUNTIMES, asText, count, visible, when } from "./format.js";
+
+const SHOWN_CHARACTERS = 4000;
+
+const TONES = new Map(
+  Object.entries({
+    good: ["success", "completed", "active", "allow", "approved"],
+    bad: ["denied", "deny", "blocked", "block", "error", "failed", "failure"],
+    wait: ["waiting", "ask", "asked", "retry", "uncertain"],
+    change: ["rewrite", "rewritten", "amend", "amended", "patch", "shadow"],
+    busy: ["running"],
+  }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
+);
+
+export function toneOf(word) {
+  return TONES.get(word) ?? "plain";
+}
+
+export function badge(word) {
+  return el("span.badge", { "data-tone": toneOf(word) }, word);
+}
+
+export function runtimeTag(runtime) {
+  return el("span.runtime", { "data-runtime": runtime }, RUNTIMES.get(runtime) ?? runtime ?? "…");
+}
+
+export function time(seconds) {
+  const date = new Date(seconds * 1000);
+  return el("time", { datetime: date.toISOString(), title: date.toLocaleString() }, when(seconds));
+}
+
+/** Text with its `code` set as code. */
+export function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? el("code", part) : part));
+}
+
+/** Verbatim text. A long one is cut until the reader asks for the rest. */
+export function block(text, limit = SHOWN_CHARACTERS) {
+  const shown = el("pre", visible(text.slice(0, limit)));
+  if (text.length <= limit) return shown;
+  const showAll = () => {
+    shown.textContent = visible(text);
+    shown.tabIndex = -1;
+    shown.focus({ preventScroll: true });
+  };
+  const label = `Show ${count(text.length - limit, "more character")}`;
+  shown.append("… ", el("button.link", { type: "button", onclick: showAll }, label));
+  return shown;
+}
+
+export function fields(values, limit) {
+  const pairs = Object.entries(values);
+  const draw = ([name, value]) => [el("dt", visible(name)), el("dd", block(asText(value), limit))];
+  return pairs.length > 0 && el("dl.fields", pairs.map(draw));
+}
+
+export function heading(title, subtitle, ...extras) {
+  const words = el("div", el("h1", { tabindex: -1 }, title), el("p.muted", subtitle));
+  return el("header.page-head", words, extras);
+}
+
+/** An entry for `reconcile` that stands in for a list with nothing in it. */
+export function emptyState(title, advice, ...commands) {
+  const lines = commands.length > 0 && el("pre", commands.join("\n"));
+  const draw = () => el("div.empty", el("h2", title), el("p", prose(advice)), lines);
+  return { key: `empty ${title}`, stamp: advice, draw };
+}
+
+export function searchBox(label, oninput) {
+  const attributes = { type: "search", placeholder: label, "aria-label": label, oninput };
+  return el("input.search", { ...attributes, "aria-keyshortcuts": "/" });
+}
+
+export function select(label, options, onchange) {
+  const choices = options.map(([value, text]) => el("option", { value }, text));
+  return el("select", { "aria-label": label, onchange }, choices);
+}
+
+export function runtimeSelect(onchange) {
+  return select("Runtime", [["", "All runtimes"], ...RUNTIMES], onchange);
+}
+
+/** A line for what went wrong, which screen readers announce. */
+export function alertLine() {
+  return el("p.alert", { role: "alert" });
+}

@@ -1,0 +1,58 @@
+"""A real daemon, and a page that fails its test on any script error or outside request."""
+
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import chromium
+from support.daemon import Daemon, call, write_script
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def daemon(home, project, tmp_path):
+    (home / "plugins").mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("rules.py"), home / "plugins")
+    replies = call("shell", command="echo hello > note.txt"), "The note is written."
+    model = write_script(tmp_path / "script.jsonl", *replies)
+    (home / "config.toml").write_text(f'model = "{model}"\n')
+    with Daemon(home, cwd=project) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def visitor(browser, daemon):
+    """A page that has not signed in."""
+    addresses, errors = [], []
+    with browser.new_context(
+        base_url=daemon.url, viewport={"width": 1440, "height": 900}
+    ) as context:
+        page = context.new_page()
+        context.on("request", lambda request: addresses.append(request.url))
+        page.on("websocket", lambda socket: addresses.append(socket.url))
+        page.on("pageerror", errors.append)
+        page.on(
+            "console", lambda line: "Content Security" in line.text and errors.append(line.text)
+        )
+        yield page
+
+    assert errors == []
+    assert {urlsplit(address).netloc for address in addresses} == {urlsplit(daemon.url).netloc}
+    assert not [address for address in addresses if daemon.token in address.partition("#")[0]]
+
+
+@pytest.fixture
+def page(visitor, daemon):
+    visitor.goto(f"/#token={daemon.token}")
+    expect(visitor.locator("#connection")).to_have_text("Live")
+    return visitor
