@@ -1,0 +1,130 @@
+"""`hookstead new`, `try` and `replay`, and shadow mode."""
+
+import json
+
+import pytest
+
+from support.daemon import call, command
+from support.terminal import json_lines, output, refusal, run
+
+OBSERVER = """
+    from pathlib import Path
+
+    @hookimpl
+    def event():
+        Path("observed").touch()
+
+    @hookimpl
+    def session_end():
+        Path("observed").touch()
+
+    @hookimpl
+    def tool_execute_before(thread):
+        thread.sync.update_state({"seen": True})
+"""
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def shells(*commands):
+    return [call("shell", command=text) for text in commands]
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [("my rule", "cannot name"), ("guard", "installed already"), ("taken", "exists already")],
+)
+def test_new_refuses_a_name_that_would_not_work(project, name, why):
+    (project / "taken").mkdir()
+    (project / "taken" / "README.md").write_text("Mine.")
+    before = files(project)
+
+    assert why in refusal(command("new", name))
+    assert files(project) == before
+
+
+def test_try_shows_each_answer_the_merged_one_and_each_runtimes(judge):
+    judge("eager", "Allow()")
+    judge("quiet", "None")
+    judge("strict", "Deny('Not today.')")
+
+    answers, merged, told = output("try", "make deploy").split("\n\n")
+
+    assert "[eager] tool.execute.before: allow" in answers
+    assert "[quiet] tool.execute.before: no opinion" in answers
+    assert "[strict] tool.execute.before: deny: Not today." in answers
+    assert merged == "Merged\n  deny: Not today."
+    replies = dict(line.split(maxsplit=1) for line in told.splitlines()[1:])
+    assert list(replies) == ["hookstead", "claude-code", "codex", "opencode"]
+    assert json.loads(replies["codex"])["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert json.loads(replies["opencode"]) == {"error": "Not today."}
+
+
+def test_try_runs_nothing_and_stores_nothing(plugin, tmp_path):
+    plugin("observer", OBSERVER)
+    before = files(tmp_path)
+
+    assert "Merged\n  no opinion" in output("try", "touch ran")
+    assert files(tmp_path) == before
+
+
+def test_try_reads_a_payload_as_windows_saves_it(judge, project):
+    judge("safer", "call.with_command(call.command + ' --dry-run')")
+    payload = {
+        "session_id": "s",
+        "cwd": str(project),
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": "make café"},
+    }
+    text = json.dumps(payload, indent=2, ensure_ascii=False)
+    (project / "payload.json").write_text(text, encoding="utf-16", newline="\r\n")
+
+    *_, heading, reply = output("try", "--payload", "payload.json").splitlines()
+
+    assert heading == "claude-code is told"
+    final = json.loads(reply)["hookSpecificOutput"]["updatedInput"]
+    assert final == {"command": "make café --dry-run"}
+
+
+def test_replay_lists_only_the_decisions_that_would_change(judge):
+    judge("rules", "Deny('Old rule.') if call.command in ('echo freed', 'echo kept') else None")
+    run(*shells("echo freed", "echo kept", "echo same", "echo caught"), "Done.")
+    judge("rules", "Deny('New rule.') if call.command in ('echo caught', 'echo kept') else None")
+
+    done = command("replay", "--json")
+
+    assert [
+        (change["args"]["command"], change["before"]["decision"], change["now"]["decision"])
+        for change in json_lines(done.stdout)
+    ] == [("echo freed", "deny", None), ("echo caught", None, "deny")]
+    assert "2 of 4 calls" in done.stderr
+
+
+def test_replay_runs_no_tool_calls_no_observer_and_writes_nothing(plugin, judge, tmp_path):
+    for thread in ("t", "t", "other"):
+        run(*shells("echo once >> ran"), "Done.", thread=thread)
+    plugin("observer", OBSERVER)
+    judge("careful", "Ask('Sure?')")
+    before = files(tmp_path)
+
+    shown = output("replay", "--thread", "t")
+
+    assert shown.count("no opinion -> ask [careful] Sure?") == 2
+    assert files(tmp_path) == before
+
+
+def test_a_shadow_plugin_is_recorded_and_shown_but_not_obeyed(judge, config, project):
+    judge("trial", "Deny('Would stop this.')")
+    config.write_text("[plugins.trial]\nmode = 'shadow'")
+
+    run(*shells("touch ran"), "Done.")
+
+    assert (project / "ran").exists()
+    assert "(not enforced) deny: Would stop this." in output("threads", "show", "t")
+    assert "active (shadow)" in output("plugins")
+
+    config.write_text("")
+    assert "no opinion -> deny [trial]" in output("replay")

@@ -1,0 +1,76 @@
+"""`hookstead threads` and `approvals`. Each command is a process of its own."""
+
+import json
+
+from support.daemon import call, command
+from support.terminal import json_lines, output, refusal, run
+
+
+def waiting_call(*then):
+    """Leave a turn waiting to run a command, and return the approval's id."""
+    done = run(call("shell", command="echo once >> ran"), *then, options=["--json"])
+    return json_lines(done.stdout, "permission.asked")[0]["id"]
+
+
+def test_threads_are_listed_shown_exported_and_deleted():
+    run("Old answer.", thread="old")
+    run(call("shell", command="echo hi"), "New answer.", thread="new", prompt="Greet me.")
+
+    header, newest, _ = output("threads").splitlines()
+    assert header.split() == ["ID", "UPDATED", "RUNTIME", "AGENT", "STATUS", "TITLE"]
+    assert newest.startswith("new ")
+    assert newest.endswith("Greet me.")
+    assert output("threads", "show", "new").splitlines()[1:] == [
+        "user: Greet me.",
+        "> shell: echo hi",
+        "  shell success: hi",
+        "assistant: New answer.",
+        "-- completed",
+    ]
+    stored = json_lines(output("threads", "export", "new"), "message.updated")
+    roles = [line["message"]["role"] for line in stored]
+    assert roles == ["user", "assistant", "tool", "assistant"]
+
+    output("threads", "delete", "new")
+
+    assert [thread["id"] for thread in json.loads(output("threads", "--json", "list"))] == ["old"]
+    assert "no thread 'new'" in refusal(command("threads", "show", "new"))
+
+
+def test_an_approval_from_another_folder_finishes_the_turn_once(project, tmp_path):
+    id = waiting_call("Done.")
+    assert f"{id}  thread t\n  shell: echo once >> ran\n" in output("approvals")
+
+    assert output("approvals", "approve", id, cwd=tmp_path) == "Done.\n"
+
+    assert id in refusal(command("approvals", "approve", id))
+    assert (project / "ran").read_text() == "once\n"
+
+
+def test_the_model_reads_the_reason_for_a_denial(project):
+    output("approvals", "deny", waiting_call("Very well."), "--reason", "Not on a Friday.")
+
+    [ended] = json_lines(output("threads", "export", "t"), "tool.ended")
+    assert ended["status"] == "denied"
+    assert "Not on a Friday." in ended["result"]
+    assert not (project / "ran").exists()
+
+
+def test_a_plugin_installed_meanwhile_judges_the_approved_call(judge, project):
+    id = waiting_call("Done.")
+    judge("newer", "Deny('No longer allowed.')")
+
+    done = command("approvals", "approve", id)
+
+    assert (done.returncode, done.stdout) == (0, "Done.\n")
+    assert "No longer allowed." in done.stderr
+    assert not (project / "ran").exists()
+
+
+def test_cancelling_a_waiting_turn_withdraws_its_approval(project):
+    id = waiting_call()
+
+    assert "Cancelled" in output("threads", "cancel", "t")
+
+    assert id in refusal(command("approvals", "approve", id))
+    assert not (project / "ran").exists()

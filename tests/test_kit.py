@@ -1,0 +1,314 @@
+"""The test kit, as a plugin's author uses it. `every_kit` runs a test in all four runtimes."""
+
+import contextlib
+import subprocess
+import sys
+import types
+
+import pytest
+from attrs import frozen
+
+from hookstead import (
+    Allow,
+    Amend,
+    Ask,
+    Deny,
+    HooksteadError,
+    InvalidError,
+    Patch,
+    TurnDecision,
+    events,
+    hookimpl,
+)
+from hookstead.testing import Kit
+
+
+def plugin(name="mine", /, **hooks):
+    module = types.ModuleType(name)
+    for point, function in hooks.items():
+        function.__name__ = point
+        setattr(module, point, hookimpl(function))
+    return module
+
+
+def judge(answer, name="mine"):
+    return plugin(name, tool_execute_before=lambda: answer)
+
+
+def test_with_no_opinion_a_call_passes_as_it_is_and_does_not_run(every_kit):
+    seen = every_kit.load(judge(None)).shell("touch ran", output="printed")
+
+    assert (seen.decision, seen.reason, seen.env) == (None, "", {})
+    assert (seen.command, seen.text) == ("touch ran", "printed")
+    assert not (every_kit.cwd / "ran").exists()
+
+
+@pytest.mark.parametrize(("answer", "decision"), [(Deny("Why."), "deny"), (Ask("Why."), "ask")])
+def test_a_stopped_call_has_a_reason_and_no_result(every_kit, answer, decision):
+    every_kit.load(judge(Allow(), "eager")).load(judge(answer))
+
+    for seen in (every_kit.shell("ls", output="x"), every_kit.read("a"), every_kit.write("a", "")):
+        assert (seen.decision, seen.reason, seen.text) == (decision, "Why.", "")
+
+
+def test_allow_is_seen_where_there_is_a_confirmation_to_skip(every_kit):
+    expected = "allow" if every_kit.runtime in ("hookstead", "claude-code") else None
+
+    assert every_kit.load(judge(Allow())).shell("ls").decision == expected
+
+
+def test_a_rewrite_is_the_command_that_would_run(every_kit):
+    every_kit.load(plugin(tool_execute_before=lambda call: call.with_command("ls -l")))
+
+    seen = every_kit.shell("ls")
+
+    assert (seen.decision, seen.command) == (None, "ls -l")
+
+
+def test_a_question_about_a_rewritten_call_shows_its_final_form(every_kit):
+    every_kit.load(plugin("longer", tool_execute_before=lambda call: call.with_command("ls -l")))
+
+    seen = every_kit.load(judge(Ask("Sure?"))).shell("ls")
+
+    assert (seen.decision, seen.command) == ("ask", "ls -l")
+
+
+def test_hooks_get_each_runtimes_own_calls_under_one_view(every_kit):
+    asked = []
+    every_kit.load(plugin(tool_execute_before=lambda call, session: asked.append((call, session))))
+
+    every_kit.read("a.txt")
+    every_kit.write("b c.txt", "text")
+
+    (read, session), (write, _) = asked
+    assert (session.runtime, session.cwd) == (every_kit.runtime, str(every_kit.cwd))
+    assert write.paths == (str(every_kit.cwd / "b c.txt"),)
+    assert not (every_kit.cwd / "b c.txt").exists()
+    if every_kit.runtime == "codex":
+        assert (read.command, write.kind) == (f"cat {every_kit.cwd / 'a.txt'}", "edit")
+    else:
+        assert (read.kind, write.kind) == ("read", "write")
+        assert read.paths == (str(every_kit.cwd / "a.txt"),)
+
+
+def test_a_result_is_what_the_model_would_read(every_kit):
+    def amend(result):
+        return Amend(text=result.text.upper(), context="A note.")
+
+    every_kit.load(plugin(tool_execute_after=amend))
+
+    assert every_kit.shell("ls", output="quiet").text == "QUIET\n\nA note."
+    assert every_kit.read("a.txt", output="quiet").text == "QUIET\n\nA note."
+
+
+def test_variables_reach_every_shell_but_that_of_codex(every_kit):
+    variables = {"QUOTED": 'it\'s $(not run)\nand "more"'}
+
+    seen = every_kit.load(plugin(shell_env=lambda: variables)).shell("env")
+
+    assert seen.env == ({} if every_kit.runtime == "codex" else variables)
+
+
+def test_the_first_prompt_also_starts_the_session(every_kit):
+    every_kit.load(
+        plugin(
+            session_start=lambda: Patch(instructions=["Welcome."]),
+            turn_before=lambda input: Patch(instructions=[f"About {input}."]),
+        )
+    )
+
+    assert every_kit.prompt("one").text == "Welcome.\n\nAbout one."
+    assert every_kit.prompt("two").text == "About two."
+
+
+def test_a_blocked_prompt_is_a_denial(every_kit):
+    seen = every_kit.load(plugin(turn_before=lambda: Patch(block="Closed."))).prompt("Hello.")
+
+    assert (seen.decision, seen.reason) == ("deny", "Closed.")
+
+
+def test_attempts_count_up_through_retries_and_start_again_with_a_prompt(every_kit):
+    def twice(attempt):
+        return TurnDecision(retry=f"Attempt {attempt}.") if attempt < 2 else None
+
+    every_kit.load(plugin(turn_after=twice)).prompt("Go.")
+    answers = [every_kit.stop("Done.") for _ in range(3)]
+
+    assert [(seen.decision, seen.reason) for seen in answers] == [
+        ("retry", "Attempt 0."),
+        ("retry", "Attempt 1."),
+        (None, ""),
+    ]
+    every_kit.prompt("Again.")
+    assert every_kit.stop("Done.").reason == "Attempt 0."
+
+
+def test_only_our_own_engine_can_replace_an_answer(every_kit):
+    seen = every_kit.load(plugin(turn_after=lambda: TurnDecision(text="Edited."))).stop("Draft.")
+
+    assert seen.text == ("Edited." if every_kit.runtime == "hookstead" else "Draft.")
+
+
+def test_state_lasts_from_one_call_to_the_next(every_kit):
+    def once(state, thread):
+        thread.sync.update_state({"used": True})
+        return Deny("Only once.") if state.get("used") else None
+
+    every_kit.load(plugin(tool_execute_before=once))
+
+    assert [every_kit.shell("ls").decision for _ in range(2)] == [None, "deny"]
+
+
+def test_events_are_returned_once_the_observers_have_had_them(every_kit):
+    observed = []
+    every_kit.load(judge(Deny("No."))).load(
+        plugin("spy", event=lambda event: observed.append(event))
+    )
+    assert every_kit.events() == []
+
+    every_kit.shell("ls")
+
+    assert every_kit.events() == observed
+    [judged] = filter(None, (event.read(events.HOOK_ENDED) for event in observed))
+    assert [(each["plugin"], each["answer"]) for each in judged["answers"]] == [("mine", "deny")]
+
+
+def test_events_pass_through_a_plugins_masks(every_kit):
+    masks = plugin("masks", register_masks=lambda: [lambda text: text.replace("sesame", "***")])
+
+    every_kit.load(masks).load(judge(Deny("No."))).shell("open sesame")
+
+    assert "open ***" in repr(every_kit.events())
+    assert "sesame" not in repr(every_kit.events())
+
+
+def test_an_observer_hears_how_each_call_ended(every_kit):
+    every_kit.load(
+        plugin(tool_execute_before=lambda call: Deny("No.") if "rm" in call.command else None)
+    )
+
+    every_kit.shell("ls", output="a.txt")
+    every_kit.shell("rm a.txt")
+
+    ended = filter(None, (event.read(events.TOOL_ENDED) for event in every_kit.events()))
+    assert [call["status"] for call in ended] == ["success", "denied"]
+
+
+@pytest.mark.parametrize(
+    ("table", "decision"), [({}, "deny"), ({"on_error": "open"}, None), ({"mode": "shadow"}, None)]
+)
+def test_a_crash_denies_unless_the_plugins_table_says_otherwise(every_kit, table, decision):
+    every_kit.load(plugin(tool_execute_before=lambda: 1 / 0), **table)
+
+    assert every_kit.shell("ls").decision == decision
+
+
+class Limit:
+    @frozen
+    class Settings:
+        length: int = 100
+
+    @hookimpl
+    async def tool_execute_before(self, call, settings):
+        return Deny("Too long.") if len(call.command) > settings.length else None
+
+
+def test_an_object_is_loaded_with_its_settings(every_kit):
+    every_kit.load(Limit(), length=2)
+
+    assert [every_kit.shell(text).decision for text in ("ls", "pwd")] == [None, "deny"]
+
+
+@pytest.mark.parametrize(
+    ("given", "settings", "clue"),
+    [
+        (Limit(), {"lenght": 2}, "Did you mean 'length'"),
+        ("gaurd", {}, "Did you mean 'guard'"),
+        (plugin(tool_execute_befor=lambda: None), {}, "tool_execute_before"),
+    ],
+)
+def test_a_plugin_that_cannot_load_is_an_error_and_not_a_denial(kit, given, settings, clue):
+    with pytest.raises(HooksteadError, match=clue):
+        kit.load(given, **settings).shell("ls")
+
+
+def test_plugins_are_loaded_before_the_first_call(kit):
+    kit.shell("ls")
+
+    with pytest.raises(HooksteadError, match="before the first call"):
+        kit.load("guard")
+
+
+def test_the_developers_own_plugins_take_no_part(kit, tmp_path):
+    (tmp_path / "system").mkdir()
+    (tmp_path / "system" / "config.toml").write_text("[plugins.guard]")
+
+    assert kit.shell("git push --force").decision is None
+
+
+def test_a_kit_needs_no_fixture_and_unloads_its_plugins_as_it_closes(tmp_path):
+    unloaded = []
+
+    with contextlib.closing(Kit(tmp_path, "codex")) as kit:
+        kit.load(plugin(plugin_unload=lambda: unloaded.append(True))).shell("ls")
+
+    assert unloaded == [True]
+    with pytest.raises(InvalidError, match="Did you mean 'claude-code'"):
+        Kit(tmp_path, "claude_code")
+
+
+class TestFirstPartyPluginsAgreeInEveryRuntime:
+    def test_guard(self, every_kit):
+        every_kit.load("guard")
+
+        assert "git-force-push" in every_kit.shell("git push --force").reason
+        assert every_kit.shell("rm -rf $SOMEWHERE").decision == "ask"
+        assert every_kit.shell("git status").decision is None
+        assert every_kit.read(".env").decision in ("deny", "ask")
+        assert every_kit.write(every_kit.home / "config.toml", "").decision == "deny"
+        assert every_kit.write("notes.md", "Never git push --force.").decision is None
+
+    def test_redact(self, every_kit):
+        every_kit.load("redact", values=["open sesame"])
+
+        assert every_kit.shell("env", output="a open sesame b").text == "a [REDACTED:custom] b"
+        assert every_kit.read("a.txt", output="open sesame").text == "[REDACTED:custom]"
+        assert every_kit.read("a.py", output="x = 1").text == "x = 1"
+        assert every_kit.write("a.txt", "[REDACTED:custom]").decision == "deny"
+        assert "open sesame" not in repr(every_kit.events())
+
+    def test_env(self, every_kit, tmp_path):
+        (tmp_path / "test.env").write_text("FROM_FILE='a b'\n")
+        every_kit.load("env", variables={"CI": "1"}, dotenv=[str(tmp_path / "test.env")])
+
+        expected = {} if every_kit.runtime == "codex" else {"CI": "1", "FROM_FILE": "a b"}
+        assert every_kit.shell("make").env == expected
+
+    def test_context(self, every_kit):
+        subprocess.run(["git", "init", "-q", "-b", "topic"], cwd=every_kit.cwd, check=True)
+        (every_kit.cwd / "TODO.md").write_text("Mend the roof.")
+
+        added = every_kit.load("context", files=["TODO.md"]).prompt("Go.").text
+
+        for fact in ("topic", "?? TODO.md", "Mend the roof."):
+            assert fact in added
+
+    def test_gate(self, every_kit):
+        every_kit.load("gate", command="echo 2 failed; test -e mended", run_untrusted=True)
+        every_kit.prompt("Go.")
+
+        sent_back = every_kit.stop("Done.")
+        (every_kit.cwd / "mended").touch()
+
+        assert sent_back.decision == "retry"
+        assert "2 failed" in sent_back.reason
+        assert every_kit.stop("Done.").decision is None
+
+    def test_lint(self, every_kit):
+        checkers = {"*.json": [sys.executable, "-m", "json.tool"]}
+        every_kit.load("lint", checkers=checkers, run_untrusted=True)
+        (every_kit.cwd / "bad.json").write_text("{")
+        (every_kit.cwd / "good.json").write_text("{}")
+
+        assert "Expecting property name" in every_kit.write("bad.json", "{").text
+        assert every_kit.write("good.json", "{}").text == "Done."
