@@ -272,7 +272,8 @@ async def answer_hook(daemon: Daemon, who: Principal, request: Request, client: 
     The clients fail open on an error status, so even a broken payload gets a 200 with a denial.
     """
     environ: Mapping[str, str] = os.environ
-    if who.name in ("owner", HTTP_HOOK_TOKEN):  # Nobody else may choose what programs we run.
+    # Nobody else may choose what programs we run.
+    if who.name == "owner" or who.name.startswith(HTTP_HOOK_TOKEN):
         given = {name: request.headers.get(header) for header, name in FORWARDED.items()}
         if forwarded := {name: value for name, value in given.items() if value}:
             environ = {**os.environ, **forwarded}

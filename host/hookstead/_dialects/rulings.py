@@ -14,7 +14,7 @@ from .._engine.hooks import consult, created, patches_at
 from .._values import entries
 from .._values.answers import Patch
 from .._values.calls import ToolCall, ToolResult
-from .._values.data import MAX_TEXT
+from .._values.data import MAX_TEXT, freeze_object
 from .._values.messages import Message
 from .._values.outcomes import Objection, Review, SignedPatch, Verdict
 from .._values.sessions import TurnStatus
@@ -212,4 +212,5 @@ def compact(visit: Visit) -> Script[None]:
 
 
 def client_event(occasion: Occasion) -> entries.Emitted:
-    return entries.Emitted(str(events.CLIENT), {"name": occasion.name, "payload": occasion.payload})
+    data = {"name": occasion.name, "payload": freeze_object(occasion.payload)}
+    return entries.Emitted(str(events.CLIENT), data)

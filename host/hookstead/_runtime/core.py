@@ -111,7 +111,7 @@ class Runtime:
         return task
 
     def runner(self, live: LiveThread, *, strict: bool = False) -> Runner:
-        return Runner(live, self.agents.executor(live, strict=strict), live.session)
+        return Runner(live, self.agents.executor(live, strict=strict))
 
     async def recover(self, agents: Sequence[str] | None = None) -> None:
         """Take up the effects, and the cut-off turns of some agents or of all."""

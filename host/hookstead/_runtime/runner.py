@@ -20,7 +20,6 @@ from .._values.events import Event
 from .._values.messages import Side
 from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
-from .._values.sessions import Session
 from .executors import Executor
 from .ports import Action
 
@@ -33,9 +32,9 @@ T = TypeVar("T")
 class Runner:
     """Runs scripts on one held thread. Its agent is fixed; host-wide plugins stay current."""
 
-    def __init__(self, live: "LiveThread", executor: Executor, session: Session) -> None:
+    def __init__(self, live: "LiveThread", executor: Executor) -> None:
         self._live, self._runtime, self._executor = live, live.runtime, executor
-        self._session, self._plugins = session, live.plugins
+        self._session, self._plugins = live.session, live.plugins
         self._chains = live.plugins.chains(executor.equipment)
         self._streamed: str | None = None
         manifest = executor.equipment.manifest

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import re
 import time
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -96,13 +97,14 @@ class Threads:
         live.plugins = await self._runtime.scopes.plugins(cwd)
         self.seat(live, cwd)
 
-    def seat(self, live: LiveThread, cwd: str) -> None:
+    def seat(self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ) -> None:
         created, project = live.state.created, live.plugins.project
         live.session = Session(
             id=live.id,
             agent=created.agent,
             cwd=cwd,
             runtime=created.runtime,
+            environ=environ,
             parent=parent_of(live.id),
             project=str(project) if project else None,
         )

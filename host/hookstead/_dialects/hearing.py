@@ -1,0 +1,172 @@
+"""One hook call from a client, put before the local plugins, a central daemon and a person."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from attrs import evolve
+
+from .._engine import calls
+from .._runtime.functions import call_command
+from .._runtime.live import LiveThread
+from .._runtime.ports import new_id
+from .._values import entries
+from .._values.calls import ToolCall
+from .._values.events import Event
+from .._values.outcomes import Objection, Verdict
+from . import DIALECTS, rulings
+from .abilities import can, shortfall
+from .claude_code import WORKTREE_COMMAND
+from .exchange import Occasion, Ruling, text_at
+from .rulings import Memo, Visit
+
+Central = Callable[[str, Occasion], Awaitable[Ruling | None]]
+
+
+class Hearing:
+    def __init__(
+        self, live: LiveThread, occasion: Occasion, memo: Memo, central: Central | None
+    ) -> None:
+        self._live, self._occasion, self._central = live, occasion, central
+        self._client = live.session.runtime
+        runner = live.runtime.runner(live)
+        self._run = runner.run
+        self._visit = Visit(runner.scene, occasion, self._client, memo, new_id())
+        self._ruling = self._visit.ruling
+
+    async def hold(self) -> Ruling:
+        occasion, visit = self._occasion, self._visit
+        match occasion.moment:
+            case "call" if occasion.call:
+                await self._call(occasion.call)
+            case "result" if occasion.call and occasion.result:
+                seen = await self._run(rulings.result(visit, occasion.call, occasion.result))
+                await self._consult_central(result=seen)
+                await self._run(rulings.record_result(visit, occasion.call, occasion.result))
+            case "stop":
+                await self._run(rulings.stop(visit))
+                await self._consult_central()
+                await self._run(rulings.record_stop(visit))
+            case "event" if occasion.is_passing:
+                entry = rulings.client_event(occasion)
+                event = Event(entry.type, entry.data, thread=self._live.id, timestamp=time.time())
+                self._live.announce(event)
+            case _:
+                await self._other()
+                await self._consult_central()
+        return self._ruling
+
+    async def _other(self) -> None:
+        live, occasion, visit = self._live, self._occasion, self._visit
+        match occasion.moment:
+            case "start":
+                await self._run(rulings.start(visit))
+                if self._client == "claude-code":
+                    await self._run(rulings.env(visit))
+                    self._ruling.decision = None  # A failure counts at each command instead.
+            case "end":
+                await self._run(rulings.end(visit))
+                live.runtime.bus.observe(live, "session.end", {"source": occasion.text})
+            case "prompt":
+                await self._run(rulings.prompt(visit))
+            case "env":
+                await self._run(rulings.env(visit))
+            case "compact":
+                await self._run(rulings.compact(visit))
+            case _:
+                live.append(rulings.client_event(occasion))
+                if occasion.name == "WorktreeCreate" and WORKTREE_COMMAND in live.plugins.commands:
+                    name = text_at(occasion.payload, "name")
+                    made = await call_command(live, WORKTREE_COMMAND, name)
+                    self._ruling.text = made.text if made.status == "success" else None
+
+    async def _consult_central(self, **changes: Any) -> Ruling | None:
+        if not (self._central and self._live.plugins.options.central):
+            return None
+        if theirs := await self._central(self._client, evolve(self._occasion, **changes)):
+            self._ruling.absorb(theirs)
+        return theirs
+
+    async def _call(self, proposed: ToolCall) -> None:
+        ruling, verdict = self._ruling, await self._judge(proposed)
+        call = verdict.call
+        is_rewritten = call.args != proposed.args
+        if is_rewritten and self._occasion.is_fixed and not can(self._client, "rewrite-any"):
+            cause = shortfall(self._client, "rewrite-any")
+            verdict = Verdict(call, "deny", f"A hook rewrote this call, but {cause}")
+        if verdict.decision == "ask" and ruling.decision != "deny" and not can(self._client, "ask"):
+            verdict = await self._ask(verdict)
+        ruling.absorb(Ruling(decision=verdict.decision, reason=verdict.reason))
+
+        # OpenCode has a hook of its own for a shell's variables.
+        if call.kind == "shell" and ruling.decision != "deny" and self._client != "opencode":
+            central_env = ruling.env
+            await self._run(rulings.env(self._visit))
+            ruling.env = (
+                ruling.env if central_env is None else {**(ruling.env or {}), **central_env}
+            )
+
+        if ruling.decision == "deny":
+            ruling.args, denial = None, calls.denied(ruling.reason)
+            self._live.append(entries.CallEnded(call.id, call.name, "denied", None, denial))
+        else:
+            ruling.args = call.args if is_rewritten else None
+            self._live.append(entries.CallStarted(call))
+
+    async def _judge(self, call: ToolCall) -> Verdict:
+        """Return the local plugins' verdict on the form of the call that would run."""
+        if refusal := self._occasion.refusal:
+            # The member's own plugins have decided, but the team's trail needs the call too.
+            answer = entries.HookAnswer("(local)", "deny", {"reason": refusal}, 0.0)
+            self._live.append(entries.Judged("tool.execute.before", (answer,), 0, 0.0, call))
+            return Verdict(call, "deny", refusal)
+
+        verdict = await self._run(rulings.judge(self._visit, call))
+        refusal = verdict.reason if verdict.decision == "deny" else None
+        theirs = await self._consult_central(call=verdict.call, refusal=refusal)
+        if refusal or theirs is None or theirs.args is None:
+            return verdict
+
+        final = DIALECTS[self._client].view(evolve(call, args=theirs.args), self._occasion.cwd)
+        again = await self._run(rulings.judge(self._visit, final, recheck=True))
+        still_asks = verdict.decision == "ask" and again.decision != "deny"
+        return evolve(verdict, call=final) if still_asks else again
+
+    async def _ask(self, verdict: Verdict) -> Verdict:
+        """Wait for a person, where the client cannot ask one."""
+        live, call = self._live, verdict.call
+        seconds = live.plugins.options.daemon.ask_timeout
+        asked = calls.asked(live.id, call, Objection(verdict.reason, verdict.plugins))
+        live.state.replies.pop(call.id, None)
+        live.append(asked)
+        try:
+            await live.flush()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._until_answered(call), seconds)
+        finally:
+            reply = live.state.replies.pop(call.id, None)
+            if reply is None:
+                live.append(
+                    entries.Answered(asked.approval.id, False, "hookstead", "No answer came.")
+                )
+
+        if reply is None:
+            advice = "Ask the user to watch `hookstead approvals` or the dashboard, then try again."
+            reason = f"{verdict.reason}\nNobody approved it in {seconds:g} s. {advice}"
+            return Verdict(call, "deny", reason)
+        if not reply.approved:
+            return Verdict(call, "deny", calls.refusal_by(reply.by, reply.reason))
+        again = await self._run(rulings.judge(self._visit, call, recheck=True))
+        return again if again.decision == "deny" else Verdict(call)
+
+    async def _until_answered(self, call: ToolCall) -> None:
+        live = self._live
+        while call.id not in live.state.replies:
+            if live.owned:
+                await live.changed()
+            else:
+                await asyncio.sleep(0.1)
+                async with live:
+                    pass  # Holding it again reads what the other node has written.
