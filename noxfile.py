@@ -99,7 +99,8 @@ def _loopback_only() -> list[str]:
 def cluster(session: nox.Session) -> None:
     """Test two daemons on PostgreSQL and Temporal. Needs both servers' programs installed."""
     install(session, ".[cluster]")
-    pytest(session, "-q", "tests/cluster")
+    session.env["HOOKSTEAD_TEST_STORE"] = "postgresql"
+    pytest(session, "-q", "tests/cluster", "tests/stores")
 
 
 @nox.session(venv_backend="virtualenv")

@@ -88,7 +88,7 @@ class Client:
         params = {name: value for name, value in query.items() if value is not None}
         content = None if body is None else json.dumps(wire.unstructure(body))
         # A daemon that hands over closes its connections, so ask again where that can do no harm.
-        may_repeat = method == "GET" or isinstance(body, api.NewMessage)
+        may_repeat = method == "GET" or isinstance(body, api.NewMessage | api.NewThread)
         for attempts_left in (2, 1, 0):
             try:
                 response = await self._http.request(method, path, content=content, params=params)
@@ -130,7 +130,10 @@ class Client:
         self, agent: str = "default", *, id: str | None = None, cwd: str | None = None
     ) -> ThreadSummary:
         return await self._call(
-            ThreadSummary, "POST", "/threads", api.NewThread(agent=agent, id=id, cwd=cwd)
+            ThreadSummary,
+            "POST",
+            "/threads",
+            api.NewThread(agent=agent, id=id or uuid.uuid4().hex[:12], cwd=cwd),
         )
 
     async def delete_thread(self, id: str) -> None:

@@ -124,7 +124,9 @@ class Kit:
 
     async def _start(self) -> tuple[Runtime, Rehearsal]:
         config = {"plugins": self._tables}
-        host = dry_runtime(self.home, config, plugins=self._plugins, discover=False)
+        host = dry_runtime(
+            self.home, config, plugins=self._plugins, discover=False, has_system=False
+        )
         runtime = await self._stack.enter_async_context(host)
         for plugin in (await runtime.scopes.plugins(str(self.cwd))).plugins:
             if plugin.status == "failed":

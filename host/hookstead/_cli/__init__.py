@@ -40,7 +40,10 @@ def main(arguments: Sequence[str]) -> int:
     except (HooksteadError, OSError) as error:
         if args.debug:
             raise
-        console.error(str(error))
+        if isinstance(error, OSError) and error.filename:
+            console.error(f"Cannot use {error.filename}: {error.strerror}.")
+        else:
+            console.error(str(error))
         return 1
     except KeyboardInterrupt:
         return 130

@@ -7,20 +7,17 @@ from .._runtime.live import LiveThread
 from .._values.convert import wire
 from .._values.entries import CHILD_MARK, Resumed
 from .._values.errors import HooksteadError
-from .console import Commands, Console, add_command
+from .console import Commands, Console, add_command, add_listing
 from .display import LiveDisplay, call_text, indented
 from .hosting import CommandHost, anywhere, approver, report, until_interrupted
 from .threads import open_store
 
 
 def add_commands(commands: Commands) -> None:
-    root = add_command(commands, "approvals", list_approvals)
-    actions = root.add_subparsers(metavar="ACTION")
-    for parser in (root, add_command(actions, "list", list_approvals)):
-        parser.add_argument("--json", action="store_true")
+    *_, actions = add_listing(commands, "approvals", list_approvals)
     for function in (approve, deny):
         parser = add_command(actions, function.__name__, function)
-        parser.add_argument("id")
+        parser.add_argument("id", help="the approval's")
         parser.add_argument(
             "--reason", default="", help="for the journal; a denial's goes to the model"
         )

@@ -141,7 +141,7 @@ async def _try_command(runtime: Runtime, command: str, console: Console) -> None
             console.print("\nMerged", "bold")
             console.print(indented(f"  {_merged(ruling)}", ""))
             console.print("\nEach runtime is told", "bold")
-        told = _merged(ruling) if session.reply is None else json.dumps(session.reply)
+        told = "the merged answer" if session.reply is None else json.dumps(session.reply)
         if ruling.decision == "ask" and name in ("codex", "opencode"):
             told = "nothing, until someone answers in `hookstead approvals`"
         console.print(indented(f"  {name:12} {told}", ""))
@@ -149,14 +149,19 @@ async def _try_command(runtime: Runtime, command: str, console: Console) -> None
 
 async def _try_payload(runtime: Runtime, args: Namespace, console: Console) -> None:
     content = sys.stdin.buffer.read() if args.payload == "-" else Path(args.payload).read_bytes()
-    payload = parse_json(decode(content, args.payload))
-    if not isinstance(payload, dict):
-        raise InvalidError("The payload is not a JSON object.")
+    try:
+        payload = parse_json(decode(content, "It"))
+    except InvalidError as error:
+        raise InvalidError(f"{args.payload}: {error}") from None
+    if not (isinstance(payload, dict) and payload.keys() & {"hook", "hook_event_name"}):
+        raise InvalidError(f"{args.payload} is no client's payload: it has no hook_event_name.")
     client = args.client or (
         "opencode" if "hook" in payload else "codex" if "turn_id" in payload else "claude-code"
     )
     occasion = DIALECTS[client].read(payload)
 
+    if occasion.moment == "event":
+        console.print(f"{occasion.name!r} has no hook point, so only observers would get it.\n")
     answers = _Answers(runtime, console)
     ruling = await ClientSessions(runtime).rule(client, occasion, os.environ)
     await runtime.threads.quiet()

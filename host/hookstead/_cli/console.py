@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import sys
+import termios
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
@@ -34,6 +35,18 @@ def add_command(
     return parser
 
 
+def add_listing(
+    commands: Commands, name: str, function: Callable[..., Any]
+) -> tuple[argparse.ArgumentParser, argparse.ArgumentParser, Commands]:
+    """Add a command that lists, bare or as `list`. Return both parsers, and its other actions."""
+    root = add_command(commands, name, function)
+    actions = root.add_subparsers(metavar="ACTION")
+    listing = actions.add_parser("list", help="the default", argument_default=argparse.SUPPRESS)
+    for parser in (root, listing):
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    return root, listing, actions
+
+
 def safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
@@ -43,7 +56,8 @@ class Console:
 
     def __init__(self, out: TextIO, err: TextIO) -> None:
         self.out, self.err = out, err
-        self._typed, self._progress_due = b"", 0.0
+        self._typed = b""
+        self._shows_progress, self._progress_due = False, time.monotonic() + 0.5
         self._reading: asyncio.Future[bytes] | None = None
 
     @classmethod
@@ -55,6 +69,7 @@ class Console:
         return cls(out, sys.stderr)
 
     def write(self, text: str, style: str = "", *, to: TextIO | None = None) -> None:
+        self._clear_progress()
         stream, text = to or self.out, safe(text)
         if style and stream.isatty() and not os.environ.get("NO_COLOR"):
             text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
@@ -89,9 +104,23 @@ class Console:
         if done < total and now < self._progress_due:
             return
         self._progress_due = now + (0.1 if is_terminal else 2)
-        ending = "\r" if is_terminal and done < total else "\n"
-        self.err.write(f"{done:,} of {total:,} {what}{ending}")
+        self._clear_progress()
+        self._shows_progress = is_terminal and done < total
+        self.err.write(f"{done:,} of {total:,} {what}" + ("" if self._shows_progress else "\n"))
         self.err.flush()
+
+    def _clear_progress(self) -> None:
+        if self._shows_progress:
+            self._shows_progress = False
+            self.err.write("\r\x1b[K")
+            self.err.flush()
+
+    def discard_typed(self) -> None:
+        """Drop what was typed ahead, so that it cannot answer a question that nobody has seen."""
+        termios.tcflush(0, termios.TCIFLUSH)
+        self._typed = b""
+        if self._reading and self._reading.done():
+            self._reading = None
 
     @property
     def has_person(self) -> bool:

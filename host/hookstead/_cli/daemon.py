@@ -80,7 +80,10 @@ def ensure_daemon() -> dict[str, Any]:
 
 
 async def status(args: Namespace, console: Console) -> int:
-    """Say whether this home's daemon runs. The exit status is 0 if it does."""
+    """Say whether this home's daemon runs.
+
+    The exit status is 0 if it does.
+    """
     from ..client import Client
 
     daemon = running_daemon(default_home())
@@ -131,7 +134,10 @@ def stop(args: Namespace, console: Console) -> None:
 
 
 def dashboard(args: Namespace, console: Console) -> None:
-    """Open the dashboard in a browser. The daemon is started if need be."""
+    """Open the dashboard in a browser.
+
+    The daemon is started if need be.
+    """
     import webbrowser
 
     from .._daemon.tokens import ticket

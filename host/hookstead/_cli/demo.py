@@ -89,7 +89,7 @@ async def demo(args: Namespace, console: Console) -> int:
     console.print(
         f"\nThe turn ended as {result.status}, with {stored.total} messages in SQLite.", "bold"
     )
-    console.print(f"To keep this plugin, save it in {default_home() / 'plugins'}. Next:")
+    console.print(f"Plugins like this one go in {default_home() / 'plugins'}. Next:")
     console.print(
         "  hookstead install claude-code   # or codex, opencode: the same plugin governs them"
     )

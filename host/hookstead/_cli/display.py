@@ -34,7 +34,7 @@ def answer_text(answer: Mapping[str, Any]) -> str:
     elif kind == "rewrite":
         text = call_text("rewrite", detail["args"])
     elif kind == "env":
-        text = f"sets {', '.join(detail['names'])}"
+        text = f"sets {', '.join(detail['names'])} for the next command"
     else:
         given = {key: value for key, value in detail.items() if value not in (None, False)}
         text = f"{kind} {json.dumps(given, ensure_ascii=False)}" if given else kind
@@ -97,14 +97,16 @@ class LiveDisplay:
                 self._streamed, self._mid_line = part["messageId"], True
             return
 
-        lines = list(lines_of(event))
+        # A person who is here is about to be asked, and needs no id.
+        is_asked = event.type == events.PERMISSION_ASKED and console.has_person
+        lines = [] if is_asked else list(lines_of(event))
         if (removed := event.read(events.MESSAGE_PART_REMOVED)) and removed[
             "messageId"
         ] == self._streamed:
             self._streamed = None
             lines.append(("  That text was withdrawn.", "yellow"))
         stored = event.read(events.MESSAGE_UPDATED)
-        if self._mid_line and (lines or stored):
+        if self._mid_line and (lines or stored or is_asked):
             console.print()
             self._mid_line = False
         for text, style in lines:

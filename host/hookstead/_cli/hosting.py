@@ -16,7 +16,7 @@ from .._runtime.logs import make_logger
 from .._values.calls import Approval
 from .._values.sessions import TurnResult
 from .console import Console
-from .display import call_text
+from .display import call_text, indented
 
 T = TypeVar("T")
 
@@ -50,9 +50,12 @@ def approver(console: Console, *, yes: bool = False) -> Approver | None:
         if not console.has_person:
             return None
         async with one_at_a_time:
-            console.note(f"\n{call_text(approval.call.name, approval.call.args)}", "cyan")
-            asker = f"[{', '.join(approval.plugins)}] " if approval.plugins else ""
-            console.note(asker + approval.prompt, "yellow")
+            console.discard_typed()
+            console.note(
+                "\n" + indented(call_text(approval.call.name, approval.call.args), ""), "cyan"
+            )
+            if approval.plugins:
+                console.note(f"[{', '.join(approval.plugins)}] {approval.prompt}", "yellow")
             line = await console.read_line("Approve? [y/N] ")
         return None if line is None else line.strip().lower() in ("y", "yes")
 

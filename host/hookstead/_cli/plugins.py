@@ -11,15 +11,12 @@ from .._hooks.config import Config, decode, default_home, own_layers, read_bytes
 from .._hooks.files import write_atomically
 from .._hooks.projects import Project
 from .._values.errors import InvalidError, NotFoundError, suggest
-from .console import Commands, Console, add_command
+from .console import Commands, Console, add_command, add_listing
 from .hosting import plugins_here
 
 
 def add_commands(commands: Commands) -> None:
-    root = add_command(commands, "plugins", list_plugins)
-    actions = root.add_subparsers(metavar="ACTION")
-    for parser in (root, add_command(actions, "list", list_plugins)):
-        parser.add_argument("--json", action="store_true")
+    *_, actions = add_listing(commands, "plugins", list_plugins)
     add_command(actions, "order", order).add_argument("--agent", default="default")
     add_command(actions, "enable", enable).add_argument("name")
     add_command(actions, "disable", disable).add_argument("name")
@@ -47,6 +44,7 @@ def list_plugins(args: Namespace, console: Console) -> None:
         shadow = " (shadow)" if plugin.policy.mode == "shadow" else ""
         rows.append((plugin.name, plugin.version or "-", plugin.status + shadow, ", ".join(offers)))
     console.table(("NAME", "VERSION", "STATUS", "OFFERS"), rows)
+    console.print("\n`hookstead plugins enable NAME` switches an inactive one on.", "dim")
     for plugin in plugins:
         if plugin.error:
             closed = (
@@ -124,7 +122,13 @@ def _switch(name: str, console: Console, *, enabled: bool) -> None:
 
 def install(args: Namespace, console: Console) -> None:
     """Print the command that installs a package into hookstead's own environment."""
-    console.print(install_command(args.package))
+    package = str(Path(args.package).absolute()) if Path(args.package).is_dir() else args.package
+    console.print(install_command(package))
+    if Path(sys.prefix, "uv-receipt.toml").exists():
+        advice = (
+            f"To keep it, add `--with {shlex.quote(package)}` to your `uv tool install` command."
+        )
+        console.note(f"uv drops it when it next installs hookstead. {advice}", "dim")
 
 
 def install_command(*package: str) -> str:

@@ -12,7 +12,7 @@ from .._runtime.host import Host
 from .._runtime.ports import new_id
 from .._values.announcements import event_to_json
 from .._values.entries import Emitted
-from .._values.errors import HooksteadError, InvalidError
+from .._values.errors import HooksteadError, InvalidError, suggest
 from .._values.events import Event
 from .._values.sessions import TurnResult
 from .console import Commands, Console, add_command
@@ -101,7 +101,7 @@ async def run(args: Namespace, console: Console) -> int:
     if lines:
         lines.end(result)
     else:
-        console.note(f"hookstead threads show {thread}", "dim")
+        console.note(f"See it again with: hookstead threads show {thread}", "dim")
     return status
 
 
@@ -138,10 +138,13 @@ async def _command(host: Host, agent: str, thread: str, line: str, console: Cons
         await state.compact()
     elif name in commands:
         console.print((await call_command(live, name, arguments)).text)
+    elif name != "help":
+        known = [*commands, "compact", "exit", "help"]
+        raise InvalidError(f"There is no command /{name}. {suggest(name, known)}")
     else:
         console.print("/compact  Summarise the history.\n/exit  Leave.")
-        for known, (tool, _) in commands.items():
-            console.print(f"/{known}  {tool._manifest.description}")
+        for command, (tool, _) in commands.items():
+            console.print(f"/{command}  {tool._manifest.description}")
         return
     async with live:
         live.append(Emitted(str(events.COMMAND_EXECUTED), {"name": name, "arguments": arguments}))

@@ -47,7 +47,7 @@ async def tokens(args: Namespace, console: Console) -> None:
 
 
 async def create(args: Namespace, console: Console) -> None:
-    """Print a new token. It cannot be shown again."""
+    """Print a new token, which cannot be shown again."""
     async with open_store() as store:
         console.print(await create_token(store, args.name, args.scope))
 

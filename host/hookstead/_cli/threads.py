@@ -12,19 +12,18 @@ from .._values.convert import wire
 from .._values.entries import ThreadSummary
 from .._values.errors import no_thread
 from .._values.events import Event
-from .console import Commands, Console, add_command
+from .console import Commands, Console, add_command, add_listing
 from .display import indented, transcript_lines
 from .hosting import CommandHost
 
 
 def add_commands(commands: Commands) -> None:
-    root = add_command(commands, "threads", list_threads)
-    actions = root.add_subparsers(metavar="ACTION")
-    for parser in (root, add_command(actions, "list", list_threads)):
-        parser.add_argument("--json", action="store_true")
-        parser.add_argument("--limit", type=count, default=50, help="how many (default: 50)")
+    root, listing, actions = add_listing(commands, "threads", list_threads)
+    for parser in (root, listing):
+        parser.add_argument("--limit", type=count, help="how many (default: 50)")
+    root.set_defaults(limit=50)
     for function in (show, export, cancel, delete):
-        add_command(actions, function.__name__, function).add_argument("id")
+        add_command(actions, function.__name__, function).add_argument("id", help="the thread's")
 
 
 def count(text: str) -> int:
@@ -99,6 +98,7 @@ async def export(args: Namespace, console: Console) -> None:
 async def cancel(args: Namespace, console: Console) -> None:
     """Stop a thread's turn, in whatever process it runs."""
     async with CommandHost() as host:
+        host._runtime.driver.is_passive = True  # A message that is queued stays so.
         if await host.cancel(args.id):
             await host._runtime.turns.settle(
                 await host._runtime.threads.open(args.id), one_turn=True

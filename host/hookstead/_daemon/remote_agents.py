@@ -123,9 +123,7 @@ class RemoteAgent:
                 while not (alive := [link for link in self.links if link.is_alive]):
                     if self._pool.runtime.agents.remote.get(self._id) is not self:
                         raise ManifestChangedError(self._id)
-                    if (
-                        self._pool.on_change
-                    ):  # Leave the turn as it is, for the node it comes back to.
+                    if self._pool.on_change:  # A cluster: it may come back at another node.
                         raise StoreError(f"No executor for {self._id!r} is connected to this node.")
                     self.changed.clear()
                     await self.changed.wait()

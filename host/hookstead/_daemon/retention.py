@@ -34,7 +34,7 @@ class Retention:
         async def is_too_large() -> bool:
             return bool(limit) and await store.submit(store.database.size) > limit
 
-        too_large, deleted = await is_too_large(), 0
+        too_large, deleted, measure_at = await is_too_large(), 0, 1
         if not (too_large or options.retention_days):
             return
         spare = await store.rows(
@@ -47,6 +47,8 @@ class Retention:
             with contextlib.suppress(InvalidError, NotFoundError):  # In use, or gone already.
                 await runtime.threads.delete(id)
                 deleted += 1
-            too_large = too_large and await is_too_large()
+            # Measuring is slow on PostgreSQL, so do it ever less often.
+            if too_large and deleted >= measure_at:
+                too_large, measure_at = await is_too_large(), deleted + 1 + deleted // 10
         if deleted:
             runtime.log.info("retention deleted threads", count=deleted)

@@ -4,12 +4,20 @@ import asyncio
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Awaitable, Callable
 
 from .._hooks.loading import Stamp, stamp
 from .._runtime.core import Runtime
 
 _RECORDS = (".dist-info", ".egg-info", ".pth")
+_INSTALL_NANOSECONDS = 300 * 10**9
+
+
+def _is_mid_install(installed: set[tuple[str, Stamp]]) -> bool:
+    """During an upgrade pip sets the old package aside as `~ame`, and a guard would be missing."""
+    fresh = time.time_ns() - _INSTALL_NANOSECONDS
+    return any("/~" in path and value and value[0] > fresh for path, value in installed)
 
 
 class Upgrades:
@@ -43,7 +51,7 @@ class Upgrades:
         if all(stamp(path) == value for path, value in self._watched.items()):
             return
         installed = self._look()
-        if installed != self._installed or self.problem:
+        if (installed != self._installed or self.problem) and not _is_mid_install(installed):
             self._installed = installed
             self._attempt = self._runtime.spawn(self._upgrade())
 

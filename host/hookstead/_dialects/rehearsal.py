@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from attrs import evolve
-
 from hookstead_launcher import CLIENTS
 
 from .. import events
@@ -22,7 +20,7 @@ from .._runtime.core import Runtime
 from .._runtime.live import LiveThread
 from .._runtime.ports import new_id
 from .._values.calls import ToolCall, ToolResult
-from .._values.entries import OWN_RUNTIME
+from .._values.entries import OWN_RUNTIME, CallEnded, CallStarted
 from .._values.events import Event
 from .._values.outcomes import SignedPatch
 from .exchange import Payload, Ruling
@@ -78,7 +76,7 @@ class _Own:
 
     def __init__(self, live: LiveThread) -> None:
         self._live, self.id = live, live.id
-        self._attempt, self._has_started = 0, False
+        self._calls, self._attempt, self._has_started = 0, 0, False
         self.reply: Any = None
 
     def tool(self, kind: str, target: str, content: str = "") -> Call:
@@ -92,34 +90,38 @@ class _Own:
             return await runner.run(script(runner.scene, *args))
 
     def _call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
-        return self._live.runtime.agents.view(
-            self._live, self._live.session, ToolCall(new_id(), name, args)
-        )
+        call = ToolCall(f"call_{self._calls}", name, args)
+        return self._live.runtime.agents.view(self._live, self._live.session, call)
 
     async def before(self, name: str, args: Mapping[str, Any]) -> Ruling:
+        self._calls += 1
         return await self._run(self._before, self._call(name, args))
 
     def _before(self, scene: Scene, call: ToolCall) -> Script[Ruling]:
         verdict = yield from calls.judge(scene, call)
         ruling = Ruling(decision=verdict.decision, reason=verdict.reason)
-        if verdict.decision == "deny":
-            return ruling
-        ruling.args = None if verdict.call.args == call.args else verdict.call.args
-        if call.kind == "shell":
+        if call.kind == "shell" and verdict.decision != "deny":
             outcome = yield from consult(
                 scene, "shell.env", call.id, {"cwd": self._live.session.cwd}
             )
             ruling.env = outcome.merged
-            return Ruling(decision="deny", reason=outcome.failure) if outcome.failure else ruling
+            if outcome.failure:
+                ruling = Ruling(decision="deny", reason=outcome.failure)
+        if ruling.decision == "deny":
+            yield CallEnded(call.id, call.name, "denied", None, calls.denied(ruling.reason))
+            return ruling
+        ruling.args = None if verdict.call.args == call.args else verdict.call.args
+        if ruling.decision != "ask":
+            yield CallStarted(verdict.call)
         return ruling
 
     async def after(self, name: str, args: Mapping[str, Any], output: str) -> Ruling:
         return await self._run(self._after, self._call(name, args), ToolResult("success", output))
 
     def _after(self, scene: Scene, call: ToolCall, result: ToolResult) -> Script[Ruling]:
-        return Ruling(
-            text=calls.amended(result, (yield from calls.review(scene, call, result))).text
-        )
+        result = calls.amended(result, (yield from calls.review(scene, call, result)))
+        yield CallEnded(call.id, call.name, "success", None, result, calls.changed_by(call, result))
+        return Ruling(text=result.text)
 
     async def prompt(self, text: str) -> Ruling:
         return await self._run(self._prompt, text)
@@ -168,11 +170,11 @@ class _Client:
         return self._stand_in.tool(kind, target, content)
 
     async def _send(self, payload: Payload) -> Ruling:
-        questions: list[str] = []
+        questions: list[events.PermissionAsked] = []
 
         def listen(event: Event) -> None:
             if asked := event.read(events.PERMISSION_ASKED):
-                questions.append(asked["prompt"])
+                questions.append(asked)
 
         self._runtime.bus.listeners.append(listen)
         try:
@@ -184,7 +186,9 @@ class _Client:
             self._runtime.bus.listeners.remove(listen)
         self.reply = json.loads(answer)
         understood = self._stand_in.understand(payload, self.reply)
-        return evolve(understood, decision="ask", reason=questions[0]) if questions else understood
+        for asked in questions:
+            return Ruling(decision="ask", reason=asked["prompt"], args=asked["args"])
+        return understood
 
     async def before(self, name: str, args: Mapping[str, Any]) -> Ruling:
         ruling = await self._send(self._stand_in.before(name, args))

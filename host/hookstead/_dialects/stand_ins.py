@@ -51,6 +51,8 @@ class ClaudeCode:
     def _response(self, name: str, output: str) -> Any:
         if name == "Bash":
             return {"stdout": output, "stderr": "", "interrupted": False, "isImage": False}
+        if name == "Write":
+            return {"type": "create", "content": output}
         return {"type": "text", "file": {"content": output}}
 
     def stop(self, text: str, again: bool) -> Payload:
@@ -102,7 +104,8 @@ class OpenCode(ClaudeCode):
         }[kind]
 
     def _hook(self, hook: str, output: Any = None, **given: Any) -> Payload:
-        given = {"sessionID": self.session, "callID": f"call_{self.calls}", **given}
+        call = {"callID": f"call_{self.calls}"} if hook.startswith(("tool.", "shell.")) else {}
+        given = {"sessionID": self.session, **call, **given}
         return {"hook": hook, "input": given, "output": output, "directory": self.cwd}
 
     def start(self) -> Payload:

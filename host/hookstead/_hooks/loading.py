@@ -37,6 +37,8 @@ class Loader:
     plugins: Mapping[str, object] = field(factory=dict)
     overrides: Mapping[str, Any] | None = None
     discover: bool = True
+    has_system: bool = True
+    """If false, the machine's own layer is left out, as for a plugin's tests."""
     remembers: bool = True
     """Whether to note in the home which plugins decide."""
 
@@ -51,7 +53,11 @@ class Loader:
         return [str(path) for path in paths]
 
     def load(self, root: Path | None) -> PluginSet:
-        layers = own_layers(self.home, self.overrides)
+        layers = [
+            layer
+            for layer in own_layers(self.home, self.overrides)
+            if self.has_system or layer.level != "system"
+        ]
         project = Project.read(root) if root else None
         trusted = project if project and project.is_trusted(self.home) else None
         if trusted:
@@ -81,7 +87,10 @@ class Loader:
             for candidate in discovery.installed()
             if self.discover or candidate.built_in or candidate.name in config.policies
         }
-        for path in projects.plugin_files(system_config().parent / "plugins"):
+        system = (
+            projects.plugin_files(system_config().parent / "plugins") if self.has_system else []
+        )
+        for path in system:
             found[path.stem] = discovery.from_file(path, functools.partial(read_bytes, path))
 
         nearer = [

@@ -48,6 +48,7 @@ class Runtime:
         approver: Approver | None = None,
         is_dry: bool = False,
         observers: bool = True,
+        has_system: bool = True,
     ) -> None:
         self.is_dry, self.has_observers = is_dry, observers
         """A dry host runs no tool and no effect, and writes nothing in its home."""
@@ -62,6 +63,7 @@ class Runtime:
             plugins=plugins or {},
             overrides=config,
             discover=discover,
+            has_system=has_system,
             remembers=not is_dry,
         )
         self.scopes = Scopes(loader, self.workers)

@@ -33,7 +33,7 @@ class Driver:
         self._mail: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[None]] = set()
         self.is_passive = False
-        """What is written here is for some other process to drive."""
+        """No turn is begun here unasked: that is left to some other process."""
         self.draining = False
         """Turns in flight may end, but none begins."""
 
@@ -88,7 +88,7 @@ class Driver:
 
     def _can_work(self, live: LiveThread) -> bool:
         turn = live.state.turn
-        if not live.state.has_work or (self.draining and not turn):
+        if not live.state.has_work or (not turn and (self.draining or self.is_passive)):
             return False
         return bool(turn and turn.stop) or self.obstacle(live) is None
 
@@ -217,7 +217,10 @@ class Driver:
     # Mail
 
     def watch(self, live: LiveThread) -> None:
-        """While a thread is held here, other processes reach it only through its inbox."""
+        """While a thread is held here, other processes reach it only through its inbox.
+
+        On PostgreSQL these looks are also the heartbeat that keeps this process's locks.
+        """
         if not self._runtime.store.database.is_private:
             self._watched.add(live)
             if self._mail is None or self._mail.done():

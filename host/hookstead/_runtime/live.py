@@ -39,8 +39,6 @@ class LiveThread:
 
         self.holds = 0
         self.owned = self.has_mail = False
-        self.may_seize = False
-        """The scheduler has found the owner silent. The journal's fence keeps that one out."""
         self._is_new = is_new
         self._locked = self._has_written = False
         self._changing = asyncio.Lock()
@@ -142,7 +140,7 @@ class LiveThread:
             mail = await self._catch_up()
         if mail and self.state.head:
             await self.runtime.threads.settle_in(self)
-        self._is_new, self.owned = False, self._locked or self.may_seize
+        self._is_new, self.owned = False, self._locked
         self.has_mail = bool(mail) and not self.owned
         if self.owned:
             self.runtime.driver.watch(self)
@@ -172,7 +170,7 @@ class LiveThread:
         async with self._changing:
             if self.holds:
                 return
-            self.owned = self.may_seize = False
+            self.owned = False
             if self._writer.error:
                 self._forget()
             if self._locked:

@@ -50,17 +50,11 @@ class Threads:
         return live
 
     async def open(
-        self,
-        id: str,
-        *,
-        agent: str | None = None,
-        cwd: str | None = None,
-        seize: bool = False,
+        self, id: str, *, agent: str | None = None, cwd: str | None = None
     ) -> LiveThread:
         """Return a thread, up to date. Given an `agent`, create it if need be."""
         live = self.live(id)
         while True:
-            live.may_seize = live.may_seize or seize
             async with live:
                 if await self.enter(live, agent, cwd):
                     return live

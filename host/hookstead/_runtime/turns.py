@@ -136,10 +136,7 @@ class Turns:
         """Run a sub-agent. Run again with the same id, it waits for the same turn."""
         runtime, request = self._runtime, parent.state.last_request
         await parent.flush()
-        child = await runtime.threads.open(
-            id, agent=agent, cwd=parent.session.cwd, seize=parent.may_seize
-        )
-        child.may_seize = parent.may_seize
+        child = await runtime.threads.open(id, agent=agent, cwd=parent.session.cwd)
         equipment = runtime.agents.executor(child).equipment
         if not (model or equipment.models or equipment.manifest.sides[0].model):
             model = runtime.runner(parent).model(
