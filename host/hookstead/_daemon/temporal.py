@@ -23,6 +23,9 @@ try:
     from temporalio.client import Client
     from temporalio.common import RetryPolicy
     from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+    from temporalio.exceptions import ApplicationErrorCategory as Category
+    from temporalio.runtime import Runtime as Core
+    from temporalio.runtime import TelemetryConfig
     from temporalio.service import RPCError
     from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 except ImportError:
@@ -92,7 +95,12 @@ class TemporalScheduler:
             raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
         key = os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY")
         try:
-            connecting = Client.connect(options.temporal, namespace=options.namespace, api_key=key)
+            connecting = Client.connect(
+                options.temporal,
+                namespace=options.namespace,
+                api_key=key,
+                runtime=Core(telemetry=TelemetryConfig(logging=None)),  # Its log is not JSON.
+            )
             client = await asyncio.wait_for(connecting, 10)
             await client.count_workflows("WorkflowId = 'hookstead'", rpc_timeout=_RPC_TIMEOUT)
         except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
@@ -179,17 +187,28 @@ class TemporalScheduler:
             max_cached_workflows=0,  # A sticky queue would wait for a dead node.
             max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
         )
-        self._runtime.spawn(worker.run())
+        self._runtime.spawn(self._run_worker(queue, worker))
+
+    async def _run_worker(self, queue: str, worker: Worker) -> None:
+        try:
+            await worker.run()
+        except RuntimeError:  # One that starts while Temporal is down gives up.
+            self._runtime.log.warning("Temporal gave no work. Trying again.", queue=queue)
+            if self._workers.get(queue) is worker:
+                del self._workers[queue]
+                self._runtime.spawn(self._match_workers(after=1))
 
     def _on_executors_changed(self, served: set[str]) -> None:
         self._served = {f"{self._queue}/{agent}" for agent in served}
         self._runtime.spawn(self._match_workers())
 
-    async def _match_workers(self) -> None:
+    async def _match_workers(self, after: float = 0) -> None:
+        await asyncio.sleep(after)
         async with self._changing:
-            for queue in self._workers.keys() - self._served - {self._queue}:
-                await self._workers.pop(queue).shutdown()
-            for queue in self._served - self._workers.keys() if not self._runtime.closing else ():
+            wanted = {self._queue, *self._served}
+            while unwanted := self._workers.keys() - wanted:
+                await self._workers.pop(unwanted.pop()).shutdown()
+            for queue in wanted - self._workers.keys() if not self._runtime.closing else ():
                 self._add_worker(queue)
 
     @activity.defn(name="drive")
@@ -222,7 +241,8 @@ class TemporalScheduler:
         except NotFoundError:
             return
         except HooksteadError as error:
-            raise ApplicationError(str(error)) from None
+            runtime.log.warning(f"{error} The work is offered again.", thread=thread)
+            raise ApplicationError(str(error), category=Category.BENIGN) from None
 
     async def close(self) -> None:
         self._sweeper.cancel()
