@@ -10,7 +10,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from .calls import Kind, ToolCall
-from .convert import wire
+from .convert import compact, wire
 from .messages import Side
 from .models import ToolSpec
 
@@ -88,7 +88,8 @@ class Manifest:
 
     @functools.cached_property
     def hash(self) -> str:
-        text = json.dumps(wire.unstructure(self), sort_keys=True)
+        # Without defaults, so that a field added later does not end every waiting turn.
+        text = json.dumps([self.schema_version, compact.unstructure(self)], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @functools.cached_property
