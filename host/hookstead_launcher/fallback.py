@@ -11,8 +11,6 @@ from typing import Any
 
 from .results import with_text
 
-_EVENT = re.compile(rb'"(?:hook_event_name|hook)"\s*:\s*"([\w.]+)"')
-
 
 def explain(error: BaseException) -> str:
     if isinstance(error, TimeoutError | BlockingIOError):
@@ -23,35 +21,33 @@ def explain(error: BaseException) -> str:
 
 
 def answer_without_decision(client: str, payload: bytes, cause: str) -> str:
+    key = "hook" if client == "opencode" else "hook_event_name"
     parsed: Any = None
     with contextlib.suppress(ValueError, RecursionError):
         parsed = json.loads(payload)
     if not isinstance(parsed, dict):
-        found = _EVENT.search(payload)
-        parsed = dict.fromkeys(("hook", "hook_event_name"), found and found[1].decode())
+        found = re.search(rb'"%b"\s*:\s*"([\w.]+)"' % key.encode(), payload)
+        parsed = {key: found and found[1].decode()}
 
     reason = f"hookstead could not decide: {cause}"
+    event = parsed[key] if isinstance(parsed.get(key), str) else ""
     if client == "opencode":
-        hook = parsed.get("hook")
-        return json.dumps(_opencode(hook if isinstance(hook, str) else None, reason))
-    event = parsed.get("hook_event_name")
-    return json.dumps(
-        _command_hook(client, event if isinstance(event, str) else None, parsed, reason)
-    )
+        return json.dumps(_opencode(event, reason))
+    return json.dumps(_command_hook(client, event, parsed, reason))
 
 
-def _opencode(hook: str | None, reason: str) -> dict[str, Any]:
-    if hook in (None, "", "tool.execute.before", "chat.message", "shell.env"):
+def _opencode(hook: str, reason: str) -> dict[str, Any]:
+    if hook in ("", "tool.execute.before", "chat.message", "shell.env"):
         return {"error": reason}
     if hook == "tool.execute.after":
         return {"output": f"The result was withheld. {reason}"}
     return {"warning": reason}
 
 
-def _command_hook(client: str, event: str | None, payload: Any, reason: str) -> dict[str, Any]:
+def _command_hook(client: str, event: str, payload: Any, reason: str) -> dict[str, Any]:
     withheld = f"The result was withheld. {reason}"
     # An event that cannot be told is taken for a call. At any other, this answer is void.
-    if event in (None, "", "PreToolUse"):
+    if event in ("", "PreToolUse"):
         denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
     if event == "UserPromptSubmit":

@@ -9,6 +9,7 @@ _STRUCTURE = frozenset(
     {"type", "mode", "status", "cellType", "cell_type", "edit_mode", "cell_id", "language"}
     | {"filePath", "notebook_path", "agentId", "agentType", "url", "codeText", "usage"}
     | {"base64", "data", "image_url", "detail", "mimeType", "media_type", "prompt"}
+    | {"resolvedModel", "toolsUsed", "toolsUsedLine", "harnessSectionHash", "outputFile"}
 )
 _MAIN = ("stdout", "content", "text", "result", "output")
 _RAW_COPY = ("persistedOutputPath", "persistedOutputSize")
@@ -16,14 +17,16 @@ _RAW_COPY = ("persistedOutputPath", "persistedOutputSize")
 _Place = tuple[Any, str | int]
 
 
-def _texts(holder: Any) -> Iterator[_Place]:
+def _texts(holder: Any, is_data: bool = False) -> Iterator[_Place]:
+    """Inside an MCP tool's own data, a key such as `url` is as much text as any other."""
     for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
-        if key in _RAW_COPY or (key in _STRUCTURE and (key != "data" or isinstance(value, str))):
+        is_structure = key in _STRUCTURE and (key != "data" or isinstance(value, str))
+        if (is_structure or key in _RAW_COPY) and not is_data:
             continue
         if isinstance(value, str):
             yield holder, key
         elif isinstance(value, dict | list):
-            yield from _texts(value)
+            yield from _texts(value, is_data or key == "structuredContent")
 
 
 def text_of(result: Any) -> str:

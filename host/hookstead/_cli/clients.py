@@ -11,6 +11,7 @@ from .._dialects import install as plans
 from .._dialects.claude_code import WORKTREE_COMMAND
 from .._dialects.install import HTTP_HOOK_TOKEN, Change
 from .._hooks.files import write_atomically
+from .._runtime.ports import digest
 from .._values.errors import InvalidError
 from .console import Commands, Console, add_command
 from .daemon import ensure_daemon
@@ -57,10 +58,10 @@ async def install(args: Namespace, console: Console) -> None:
 
     path = plans.settings_path(args.client, args.scope, args.root.absolute())
     command = plans.hook_command(args.client, for_everyone=args.scope == "managed")
+    had_token = args.client == "claude-code" and _installed_token(path)
     if args.client == "opencode":
         changes = _opencode(args, path, command)
     else:
-        plans.read_settings(path)  # Refuse a broken file before a token is made for it.
         groups = plans.wanted_groups(
             args.client,
             command,
@@ -73,9 +74,9 @@ async def install(args: Namespace, console: Console) -> None:
             changes.append(plans.plan_codex_feature())
 
     _apply(changes, args, console, unchanged=f"Already installed in {path}.")
+    if had_token and not (args.http or args.dry_run):
+        await _revoke(path)
     if args.http:
-        if not args.dry_run:
-            path.chmod(0o600)  # It holds a token now.
         console.print(
             "Over HTTP, Claude Code lets every call run while the daemon is down.", "yellow"
         )
@@ -95,13 +96,10 @@ async def uninstall(args: Namespace, console: Console) -> None:
         _apply(_opencode(args, path, None), args, console, unchanged=f"Not installed in {path}.")
         return
 
-    had_token = _installed_token(path) is not None
+    had_token = _installed_token(path)
     _apply([plans.plan_hooks(path, {})], args, console, unchanged=f"Not installed in {path}.")
-    others = (plans.settings_path(args.client, scope) for scope in ("user", "project"))
-    if had_token and not args.dry_run and not any(map(_installed_token, others)):
-        async with open_store() as store:
-            if HTTP_HOOK_TOKEN in await list_tokens(store):
-                await revoke_token(store, HTTP_HOOK_TOKEN)
+    if had_token and not args.dry_run:
+        await _revoke(path)
 
 
 def _opencode(args: Namespace, path: Path, command: list[str] | None) -> list[Change]:
@@ -118,17 +116,26 @@ def _installed_token(path: Path) -> str | None:
     return None
 
 
+def _token_name(path: Path) -> str:
+    # Each file has its own. Claude Code lets every call run where a token has been revoked.
+    return f"{HTTP_HOOK_TOKEN}-{digest(str(path))}"
+
+
+async def _revoke(path: Path) -> None:
+    async with open_store() as store:
+        if _token_name(path) in await list_tokens(store):
+            await revoke_token(store, _token_name(path))
+
+
 async def _http_access(path: Path, *, dry_run: bool) -> tuple[str, str]:
     if dry_run:
         return "http://127.0.0.1:PORT", "TOKEN"
-    url = ensure_daemon()["url"]
+    url, token = ensure_daemon()["url"], _installed_token(path)
     async with open_store() as store:
-        for token in map(_installed_token, (path, plans.settings_path("claude-code", "user"))):
-            if token and await is_current(store, HTTP_HOOK_TOKEN, token):
-                return url, token
-        if HTTP_HOOK_TOKEN in await list_tokens(store):
-            await revoke_token(store, HTTP_HOOK_TOKEN)
-        return url, await create_token(store, HTTP_HOOK_TOKEN, ["hook"])
+        if token and await is_current(store, _token_name(path), token):
+            return url, token
+        await _revoke(path)
+        return url, await create_token(store, _token_name(path), ["hook"])
 
 
 def _apply(changes: list[Change], args: Namespace, console: Console, unchanged: str) -> None:
@@ -140,7 +147,10 @@ def _apply(changes: list[Change], args: Namespace, console: Console, unchanged: 
             old, new, name = change.before.splitlines(), change.after.splitlines(), str(change.path)
             console.print("\n".join(difflib.unified_diff(old, new, name, name, lineterm="")))
         elif change.after:
-            write_atomically(change.path, change.after, 0o644)
+            has_token = getattr(args, "http", False)
+            if has_token and change.path.exists():
+                change.path.chmod(0o600)
+            write_atomically(change.path, change.after, 0o600 if has_token else 0o644)
             console.print(f"Wrote {change.path}.")
         else:
             change.path.unlink()

@@ -13,10 +13,10 @@ from typing import Any
 
 from hookstead_launcher import CLIENTS
 
-from .._dialects import install
+from .._dialects import codex_trust, install
 from .._dialects.abilities import ABILITIES, shortfall
 from .._dialects.stand_ins import STAND_INS
-from .._hooks.config import decode, parse_toml, read_bytes
+from .._hooks.config import decode, read_bytes
 from .._hooks.plugin_set import PluginSet
 from .._runtime.ports import new_id
 from .._values.errors import HooksteadError, describe
@@ -97,18 +97,20 @@ async def _check_daemon(report: _Report) -> None:
 
 
 async def _check_client(report: _Report, client: str) -> bool:
-    installed = 0
+    installed = []
     for path in dict.fromkeys(install.settings_path(client, scope) for scope in install.SCOPES):
         handler = _handler(report, client, path)
         if handler is None:
             continue
-        installed += 1
+        installed.append(handler)
         if problem := await _probe(client, handler):
             report.fail(f"{client}: the hook in {path} {problem} Run `hookstead install {client}`.")
         else:
             report.ok(f"{client}: a call went through the hook in {path}, to the journal and back")
-    if installed > 1 and client == "codex":
-        report.note("codex: it is installed twice, so each hook runs twice. Uninstall one.")
+    # Claude Code merges handlers that are the same, and our OpenCode plugin loads only once.
+    runs = {"codex": installed, "claude-code": {*map(json.dumps, installed)}}.get(client, ())
+    if len(runs) > 1:
+        report.note(f"{client}: it is installed twice, so each hook runs twice. Uninstall one.")
     return bool(installed)
 
 
@@ -124,20 +126,16 @@ def _handler(report: _Report, client: str, path: Path) -> dict[str, Any] | None:
     if "PreToolUse" not in ours:
         return None
     group, index, handler = ours["PreToolUse"]
-    if client == "claude-code" and path != install.settings_path(client, "managed"):
-        for file in (path, Path(".claude/settings.json"), Path(".claude/settings.local.json")):
+    is_own = path != install.settings_path(client, "managed")
+    if client == "claude-code" and is_own:
+        local = install.settings_path(client, "project")
+        for file in dict.fromkeys((path, local.with_name("settings.json"), local)):
             if install.read_settings(file)[1].value.get("disableAllHooks"):
                 report.fail(
                     f"{client}: {file} sets disableAllHooks, so the hook does not run here."
                 )
-    if client == "codex" and path != install.settings_path(client, "managed"):
-        config = parse_toml(read_bytes(install.codex_config()), install.codex_config())
-        if f"{path}:pre_tool_use:{group}:{index}" not in config.get("hooks", {}).get("state", {}):
-            report.fail(
-                f"{client}: it skips the hook until you trust it. Start it, and run /hooks."
-            )
-        if config.get("features", {}).get("hooks") is False:
-            report.fail(f"{client}: {install.codex_config()} switches hooks off.")
+    if client == "codex" and is_own and (obstacle := codex_trust.obstacle(path, group, index)):
+        report.fail(f"{client}: {obstacle}")
     return dict(handler)
 
 

@@ -10,6 +10,7 @@ from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
 from .exchange import Moment, Occasion, Payload, Ruling, text_at
+from .views import checked_folder
 
 Reply = dict[str, Any]
 
@@ -38,7 +39,7 @@ def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> Occasio
         moment=moment,
         name=name,
         session=tuple(filter(None, session)),
-        cwd=text_at(payload, "cwd", "/"),
+        cwd=checked_folder(text_at(payload, "cwd", "/")),
         agent=text_at(payload, "agent_type", "default"),
         text=text_at(payload, text_key, "startup" if moment == "start" else ""),
         again=payload.get("stop_hook_active") is True,

@@ -23,11 +23,15 @@ SCOPES: tuple[Scope, ...] = ("user", "project", "managed")
 Handler = Mapping[str, Any]
 
 HTTP_HOOK_TOKEN = "claude-code-http"
+"""How the name of each settings file's own token begins."""
 FORWARDED = {"X-Hookstead-Path": "PATH", "X-Hookstead-Virtual-Env": "VIRTUAL_ENV"}
 PLUGIN_BANNER = "// Written by `hookstead install opencode`"
 
 _END_TIMEOUT = 3
 """Codex allows no more at a session's end."""
+
+_NEW_FILE = "{}\n\n"
+"""The blank line tells a file that we made, and may remove, from a user's empty one."""
 
 
 @frozen
@@ -51,12 +55,10 @@ def hook_command(client: str, *, for_everyone: bool = False) -> list[str]:
 def is_ours(handler: Any) -> bool:
     if not isinstance(handler, dict):
         return False
-    command, url = str(handler.get("command")), str(handler.get("url"))
-    ours = (
-        "hookstead_launcher",
-        *(f"hookstead hook {name}" for name in hookstead_launcher.CLIENTS),
-    )
-    return any(mark in command for mark in ours) or url.endswith("/hooks/claude-code")
+    if isinstance(headers := handler.get("headers"), dict):
+        return headers.keys() >= FORWARDED.keys()
+    by_hand = (f"hookstead hook {name}" for name in hookstead_launcher.CLIENTS)
+    return any(mark in str(handler.get("command")) for mark in ("hookstead_launcher", *by_hand))
 
 
 def _folder(variable: str, default: Path) -> Path:
@@ -124,7 +126,7 @@ def read_settings(path: Path, *, allows_comments: bool = False) -> tuple[str, Js
     try:
         before = content.decode()
         text = before.removeprefix("\ufeff")
-        document = JsonText(text if text.strip() else "{}\n")
+        document = JsonText(text if text.strip() else _NEW_FILE)
         if not allows_comments:  # The client would skip the whole file, and our hook with it.
             json.loads(document.text)
     except (ValueError, RecursionError) as error:
@@ -141,7 +143,7 @@ def _untouched(path: Path, cause: str) -> InvalidError:
 def _change(path: Path, before: str, document: JsonText, untouched: str) -> Change:
     if document.text == untouched:
         return Change(path, before, before)
-    if not document.value and not document.text.strip("{} \r\n") and not path.is_symlink():
+    if document.text == _NEW_FILE and not path.is_symlink():
         return Change(path, before, "")
     return Change(path, before, "\ufeff" * before.startswith("\ufeff") + document.text)
 

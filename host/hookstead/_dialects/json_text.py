@@ -105,10 +105,10 @@ class JsonText:
         if node.children:
             end = list(node.children.values())[-1].end
             self._splice(end, end, "," + item)
+        elif self.text[node.start + 1 : node.end - 1].strip():  # It holds only comments.
+            self._splice(node.start + 1, node.start + 1, item)
         else:
-            is_bare = not self.text[node.start + 1 : node.end - 1].strip()
-            end = node.end - 1 if is_bare else node.start + 1
-            self._splice(node.start + 1, end, item + self._newline + outer)
+            self._splice(node.start + 1, node.end - 1, item + self._newline + outer)
 
     def remove(self, location: Location) -> None:
         """Remove a member or an element. Right after `add`, this gives back the very same text."""

@@ -42,14 +42,17 @@ function replaceResult(result, text) {
 }
 
 export const Hookstead = async ({ client, directory }) => {
-  // Installed for both the user and the project, this file is loaded twice.
-  const claim = Symbol.for(`hookstead:${directory}`);
-  if (globalThis[claim]) return {};
-  globalThis[claim] = true;
+  // An agent that is sent back while OpenCode exits runs in a new instance, which loads this
+  // plugin again, with a new `client`. It must take over where the old one was.
+  const shared = (globalThis[Symbol.for(`hookstead:${directory}`)] ??= {
+    sessions: new Map(),
+    failures: new Map(), // By call, what the model may read of a tool that threw.
+    unfinished: new Set(),
+  });
+  if (shared.client === client) return {}; // It is installed for both the user and the project.
+  shared.client = client;
 
-  const sessions = new Map();
-  const failures = new Map(); // By call, what the model may read of a tool that threw.
-  const unfinished = new Set();
+  const { sessions, failures, unfinished } = shared;
   let backlog = [];
   let sending = false;
 
@@ -68,6 +71,13 @@ export const Hookstead = async ({ client, directory }) => {
     unfinished.add(settled);
   }
 
+  function tell(text) {
+    const message = `hookstead: ${text}`;
+    track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
+    track(client.tui.showToast({ body: { message, variant: "warning" } }));
+    if (process.argv[2] === "run") console.error(message); // There is no screen for a toast.
+  }
+
   async function ask(hook, input, output) {
     let answer;
     try {
@@ -76,11 +86,7 @@ export const Hookstead = async ({ client, directory }) => {
       const reason = `hookstead could not decide: ${error.message}. Run \`hookstead doctor\`.`;
       answer = { error: reason, output: `The result was withheld. ${reason}` };
     }
-    if (answer.warning) {
-      const message = `hookstead: ${answer.warning}`;
-      track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
-      track(client.tui.showToast({ body: { message, variant: "warning" } }));
-    }
+    if (answer.warning) tell(answer.warning);
     return answer;
   }
 
@@ -143,6 +149,7 @@ export const Hookstead = async ({ client, directory }) => {
 
   return {
     async event({ event }) {
+      if (shared.client !== client) return; // The new instance hears it too.
       const { sessionID, info } = event.properties ?? {};
       if (event.type === "session.created") {
         Object.assign(session(info.id), { due: "startup", parent: info.parentID });
@@ -163,7 +170,10 @@ export const Hookstead = async ({ client, directory }) => {
         return;
       }
       await start(input.sessionID, input.agent);
-      const answer = await obey("chat.message", input, { parts: output.parts });
+      const answer = await obey("chat.message", input, { parts: output.parts }).catch((error) => {
+        tell(error.message); // OpenCode itself says only "Unexpected server error".
+        throw error;
+      });
       Object.assign(state, { busy: true, again: false, turn: answer.context ?? [] });
     },
 
@@ -212,9 +222,10 @@ export const Hookstead = async ({ client, directory }) => {
     async dispose() {
       while (unfinished.size) await Promise.all(unfinished);
       for (const [sessionID, state] of sessions) {
-        if (!state.due) await ask("session.end", { sessionID, text: "exit" });
+        if (state.due) continue;
+        state.due = "resume";
+        await ask("session.end", { sessionID, text: "exit" });
       }
-      delete globalThis[claim];
     },
   };
 };

@@ -10,7 +10,7 @@ from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
 from .exchange import Moment, Occasion, Payload, Ruling, table_at, text_at
-from .views import Tools, viewed
+from .views import Tools, checked_folder, viewed
 
 _MOMENTS: Mapping[str, Moment] = {
     "session.start": "start",
@@ -61,7 +61,7 @@ def read(payload: Payload) -> Occasion:
         moment=_MOMENTS.get(name, "event"),
         name=name,
         session=(*ancestors, text_at(given, "sessionID", "opencode")),
-        cwd=text_at(given, "cwd", text_at(payload, "directory", "/")),
+        cwd=checked_folder(text_at(given, "cwd", text_at(payload, "directory", "/"))),
         agent=text_at(given, "agent", "default") if ancestors else "default",
         text=text_at(given, "text"),
         again=given.get("again") is True,
@@ -70,10 +70,9 @@ def read(payload: Payload) -> Occasion:
         case "event":
             return _bus_event(occasion, table_at(given, "event") or payload, ancestors)
         case "prompt":
-            parts = made.get("parts") if isinstance(made.get("parts"), list) else []
-            return evolve(
-                occasion, text="\n".join(filter(None, (text_at(p, "text") for p in parts or ())))
-            )
+            parts = made.get("parts")
+            texts = [text_at(part, "text") for part in parts] if isinstance(parts, list) else []
+            return evolve(occasion, text="\n".join(filter(None, texts)))
         case "stop":
             return evolve(occasion, is_fixed=bool(ancestors))
         case "call" | "result":
@@ -82,10 +81,8 @@ def read(payload: Payload) -> Occasion:
 
 
 def _bus_event(occasion: Occasion, event: Payload, ancestors: list[str]) -> Occasion:
-    name, session = (
-        text_at(event, "type", occasion.name),
-        table_at(event, "properties").get("sessionID"),
-    )
+    name = text_at(event, "type", occasion.name)
+    session = table_at(event, "properties").get("sessionID")
     is_placed = isinstance(session, str) and bool(session)
     return evolve(
         occasion,
@@ -103,11 +100,8 @@ def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
     )
     result = None
     if occasion.moment == "result":
-        text = text_of(made.get("output", made.get("content")))
-        failed = made.get("isError") is True or table_at(made, "metadata").get("exit") not in (
-            0,
-            None,
-        )
+        text = text_of(made.get("output", made))  # An MCP tool's result comes as it is.
+        failed = made.get("isError") is True or bool(table_at(made, "metadata").get("exit"))
         result = ToolResult("error", error=text) if failed else ToolResult("success", text)
     return evolve(occasion, call=view(call, occasion.cwd), result=result)
 

@@ -16,6 +16,12 @@ Tools = Mapping[str, tuple[Kind, str]]
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.M)
 
 
+def checked_folder(cwd: str) -> str:
+    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", cwd):  # The other surrogates stand for bytes.
+        raise InvalidError(f"The payload's folder, {cwd!a:.100}, is not a path.")
+    return cwd
+
+
 def viewed(call: ToolCall, cwd: str, tools: Tools, otherwise: Kind) -> ToolCall:
     kind, argument = tools.get(call.name, (otherwise, ""))
     if kind == "shell":
