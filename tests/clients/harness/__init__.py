@@ -1,6 +1,6 @@
 """Drives the real coding clients, one headless turn at a time, against a scripted model."""
 
-from .clients import CLIENTS, ClaudeCode, Client, Codex, OpenCode, Turn
+from .clients import CLIENTS, ClaudeCode, Client, Codex, OpenCode, Turn, only
 from .model import Request, ScriptedModel
 from .replies import Call, Reply
 
@@ -15,4 +15,5 @@ __all__ = [
     "Request",
     "ScriptedModel",
     "Turn",
+    "only",
 ]

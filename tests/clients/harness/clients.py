@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 import attrs
+import pytest
 
 from .replies import Call
 
@@ -54,6 +55,14 @@ class Client(ABC):
     @abstractmethod
     def shell(self, command):
         """The call with which this client's model runs `command`."""
+
+    @abstractmethod
+    def create(self, name, line):
+        """The call that creates a file of one line in the project, with no shell."""
+
+    @abstractmethod
+    def delegate(self, prompt):
+        """The call that starts a sub-agent."""
 
     def run(self, prompt="Go.", *, resume=False, flags=(), timeout=90):
         """Run one turn; with `resume`, in the project's latest session."""
@@ -117,6 +126,12 @@ class ClaudeCode(Client):
     def shell(self, command):
         return Call("Bash", {"command": command})
 
+    def create(self, name, line):
+        return Call("Write", {"file_path": str(self.project / name), "content": f"{line}\n"})
+
+    def delegate(self, prompt):
+        return Call("Agent", {"description": "Help", "prompt": prompt, "run_in_background": False})
+
 
 class Codex(Client):
     name = "codex"
@@ -137,9 +152,16 @@ class Codex(Client):
     def shell(self, command):
         return Call("exec_command", {"cmd": command})
 
+    def create(self, name, line):
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+{line}\n*** End Patch\n"
+        return Call("apply_patch", patch)
+
+    def delegate(self, prompt):
+        return Call("spawn_agent", {"message": prompt}, "multi_agent_v1")
+
 
 CODEX_CONFIG = """\
-model = "scripted"
+model = "gpt-5.5"  # Codex offers its patch tool only to a model that it knows.
 model_provider = "scripted"
 sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
@@ -194,5 +216,16 @@ class OpenCode(Client):
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run a command"})
 
+    def create(self, name, line):
+        return Call("write", {"filePath": str(self.project / name), "content": f"{line}\n"})
+
+    def delegate(self, prompt):
+        return Call("task", {"description": "Help", "prompt": prompt, "subagent_type": "general"})
+
 
 CLIENTS = (ClaudeCode, Codex, OpenCode)
+
+
+def only(*clients):
+    """Mark a test as one for these clients, not for all."""
+    return pytest.mark.parametrize("client", clients, indirect=True, ids=lambda each: each.name)
