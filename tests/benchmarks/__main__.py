@@ -4,6 +4,8 @@ import argparse
 import importlib
 import os
 import platform
+import re
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -12,7 +14,7 @@ import traceback
 from pathlib import Path
 
 from . import plot
-from .figures import Figure, Row, table
+from .figures import HEADER, Figure, Row, at_most, section
 from .run import Run
 
 DEFAULT_GROUPS = ("peers", "core", "daemon", "hook", "plugins")
@@ -44,12 +46,18 @@ def parse():
     return options
 
 
+def cluster_row(name, value):
+    if limited := re.fullmatch(r"(.+) \(target: at most (.+)\)", name):
+        return at_most(limited[1], Figure([value]), float(limited[2]))
+    return Row(name, Figure([value]))
+
+
 def rows_of(group, run):
     """A group that breaks counts as a miss, and takes no other group's figures with it."""
     try:
         module = importlib.import_module(f"benchmarks.{group}")
         if group == "cluster":
-            yield from (Row(name, Figure([value])) for name, value in module.measure().items())
+            yield from (cluster_row(*item) for item in module.measure().items())
         else:
             yield from module.rows(run)
     except Exception as error:
@@ -66,20 +74,26 @@ def describe_machine():
 
 
 def main():
-    options, machine, results = parse(), describe_machine(), {}
+    options, machine, missed, seconds = parse(), describe_machine(), False, []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no daemon behind.
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         run = Run(Path(scratch), quick=options.quick)
         for group in options.groups:
             started = time.monotonic()
-            results[group] = list(rows_of(group, run))
-            print(f"{group}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+            rows = list(rows_of(group, run))
+            if not seconds:
+                print(HEADER)
+            print(section(group, rows), flush=True)
+            seconds.append(f"{group} {time.monotonic() - started:.0f} s")
+            missed |= any(row.met is False for row in rows)
+            if group == "peers" and options.plot and run.panels:
+                options.plot.write_text(plot.draw(run.panels), encoding="utf-8")
 
-    print(table(results), machine, *run.notes, sep="\n\n")
+    for note in (f"{machine} Run time: {', '.join(seconds)}.", *run.notes):
+        print(f"\n{note}")
     if options.quick:
         print("\nThis quick run has smaller sizes and too few samples. Do not quote it.")
-    if options.plot and run.panels:
-        options.plot.write_text(plot.draw(run.panels), encoding="utf-8")
-    return int(any(row.met is False for rows in results.values() for row in rows))
+    return int(missed)
 
 
 if __name__ == "__main__":

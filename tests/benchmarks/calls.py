@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import uuid
 
 from hookstead_launcher import exchange
@@ -65,16 +66,17 @@ def recorded(run, count):
     Half are in one endless session, and half in sessions of 25, so either kind of leak shows.
     """
     home, memory = home_with_plugins(run), []
+    send = functools.partial(exchange, "claude-code", str(home), variables=dict(os.environb))
     result = {"hook_event_name": "PostToolUse", "tool_response": {"stdout": "ok", "stderr": ""}}
     with Daemon(home, cwd=run.scratch) as daemon:
         for n in range(1, count + 1):
             call = {"session": f"short{n // 50}" if n % 2 else "endless", "id": n}
             forbidden = n % 100 == 0
             command = f"{FORBIDDEN if forbidden else HARMLESS} # {n}"
-            answer = exchange("claude-code", str(home), payload(run, command, **call))
+            answer = send(payload(run, command, **call))
             assert bool(denial(answer)) == forbidden, answer
             if n % 10 in (1, 2):
-                exchange("claude-code", str(home), payload(run, command, **call, **result))
+                send(payload(run, command, **call, **result))
             if n % (count // 10) == 0:
                 memory.append(resident_mb(daemon.process.pid))
         daemon.process.terminate()  # Not a kill: the last records are still on their way to disk.

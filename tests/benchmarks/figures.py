@@ -5,6 +5,8 @@ import statistics
 
 from attrs import field, frozen
 
+HEADER = "| measure | figure: median (quartiles, samples) | target | |\n|---|---|---|---|"
+
 
 def number(value):
     """Three significant digits, with no exponent."""
@@ -68,10 +70,8 @@ def all_of(measure, count, total):
     return Row(measure, f"{count:,} of {total:,}", "all", count == total)
 
 
-def table(groups):
+def section(group, rows):
+    """Return a group's lines of the table, which go under `HEADER`."""
     verdicts = {True: "met", False: "**missed**", None: ""}
-    lines = ["| measure | figure: median (quartiles, samples) | target | |", "|---|---|---|---|"]
-    for group, rows in groups.items():
-        lines.append(f"| **{group}** | | | |")
-        lines += [f"| {r.measure} | {r.figure} | {r.target} | {verdicts[r.met]} |" for r in rows]
-    return "\n".join(lines)
+    lines = [f"| {r.measure} | {r.figure} | {r.target} | {verdicts[r.met]} |" for r in rows]
+    return "\n".join([f"| **{group}** | | | |", *lines])
