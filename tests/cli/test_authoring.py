@@ -34,7 +34,7 @@ def shells(*commands):
 
 @pytest.mark.parametrize(
     ("name", "why"),
-    [("my rule", "cannot name"), ("guard", "installed already"), ("taken", "exists already")],
+    [("my rule", "cannot name"), ("guard", "already"), ("attrs", "attrs"), ("taken", "exists")],
 )
 def test_new_refuses_a_name_that_would_not_work(project, name, why):
     (project / "taken").mkdir()

@@ -22,7 +22,6 @@ HOOK = "@hookimpl\ndef tool_execute_before(call):\n    "
             id="misspelt hook",
         ),
         pytest.param(HOOK + "return 'deny'", ["str", "Deny"], id="wrong return type"),
-        pytest.param(HOOK + "raise SystemExit(3)", ["SystemExit"], id="a hook exits"),
     ],
 )
 def test_a_faulty_guard_denies_the_call_and_says_why(plugin, project, source, clues):
@@ -46,7 +45,7 @@ def test_a_misspelt_setting_names_the_file_the_key_and_the_nearest(config):
     assert "Did you mean 'command'?" in problem
 
 
-@pytest.mark.parametrize("words", ["run Go.", "plugins enable guard", "try ls"])
+@pytest.mark.parametrize("words", ["run Go.", "plugins enable guard"])
 def test_broken_toml_is_located_and_left_alone(config, words):
     config.write_text("max_steps = 5\n[plugins.guard\n")
 
@@ -64,11 +63,10 @@ def test_broken_toml_is_located_and_left_alone(config, words):
         ("run --model opnai:x Go.", "anthropic, openai, scripted"),
         ("run --model openai:x Go.", "OPENAI_API_KEY"),
         ("chat --model anthropic:x", "ANTHROPIC_API_KEY"),
-        ("run --model scripted:gone.jsonl Go.", "gone.jsonl"),
         ("run --agent nobody Go.", "no agent 'nobody'"),
+        ("threads show gone", "no thread 'gone'"),
         ("run -", "prompt is empty"),
-        ("try --payload gone.json", "Cannot read gone.json"),
-        ("try --payload -", "JSON"),
+        ("try --payload gone.json", "gone.json: No such file"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(words, clue):

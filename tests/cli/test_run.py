@@ -108,7 +108,7 @@ def test_nothing_that_a_plugin_prints_or_emits_spoils_the_json(plugin):
         @hookimpl
         def event(event, thread):
             if event.type == "turn.ended":
-                thread.sync.emit("late", {})
+                thread.emit("late", {})
         """,
     )
 

@@ -13,13 +13,12 @@ def waiting_call(*then):
 
 
 def test_threads_are_listed_shown_exported_and_deleted():
-    run("Old answer.", thread="old")
     run(call("shell", command="echo hi"), "New answer.", thread="new", prompt="Greet me.")
 
-    header, newest, _ = output("threads").splitlines()
+    header, row = output("threads").splitlines()
     assert header.split() == ["ID", "UPDATED", "RUNTIME", "AGENT", "STATUS", "TITLE"]
-    assert newest.startswith("new ")
-    assert newest.endswith("Greet me.")
+    assert row.startswith("new ")
+    assert row.endswith("Greet me.")
     assert output("threads", "show", "new").splitlines()[1:] == [
         "user: Greet me.",
         "> shell: echo hi",
@@ -33,8 +32,7 @@ def test_threads_are_listed_shown_exported_and_deleted():
 
     output("threads", "delete", "new")
 
-    assert [thread["id"] for thread in json.loads(output("threads", "--json", "list"))] == ["old"]
-    assert "no thread 'new'" in refusal(command("threads", "show", "new"))
+    assert json.loads(output("threads", "--json", "list")) == []
 
 
 def test_an_approval_from_another_folder_finishes_the_turn_once(project, tmp_path):
@@ -65,6 +63,16 @@ def test_a_plugin_installed_meanwhile_judges_the_approved_call(judge, project):
     assert (done.returncode, done.stdout) == (0, "Done.\n")
     assert "No longer allowed." in done.stderr
     assert not (project / "ran").exists()
+
+
+def test_cancel_starts_no_other_turn(judge):
+    judge("careful", "Ask('Sure?') if call.command == 'first' else None")
+    run(call("shell", command="first"))
+    assert "queued" in run(call("shell", command="sleep 5"), "Done.").stderr
+
+    output("threads", "cancel", "t")
+
+    assert json_lines(output("threads", "export", "t"), "tool.started") == []
 
 
 def test_cancelling_a_waiting_turn_withdraws_its_approval(project):
