@@ -23,6 +23,8 @@ CLIENTS = (
 
 
 def install(session: nox.Session, *packages: str, group: str = "test") -> None:
+    # pip compiles what it installs. Without this, each process that a test starts would have to.
+    session.env["UV_COMPILE_BYTECODE"] = "1"
     session.install(*packages, *nox.project.dependency_groups(PROJECT, group))
 
 

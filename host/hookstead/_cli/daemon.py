@@ -15,7 +15,7 @@ from hookstead_launcher.starting import DaemonError, is_running, running_daemon,
 
 from .._hooks.agents import Agent
 from .._hooks.config import Config, default_home, own_layers
-from .._runtime.logs import make_logger
+from .._runtime.logs import Log
 from .._values.convert import wire
 from .._values.errors import HooksteadError, InvalidError
 from .console import Commands, Console, add_command
@@ -167,7 +167,7 @@ async def executor(args: Namespace, console: Console) -> None:
     if not args.debug:
         logging.getLogger("hookstead").setLevel(logging.INFO)
     plugins = plugins_here()
-    log = make_logger(plugins.mask)
+    log = Log(plugins.mask)
     for notice in plugins.notices:
         log.warning(notice)
     process = ExecutorProcess(plugins, Agent(args.name).build().id, Path(home), log)

@@ -12,7 +12,7 @@ from .._hooks.loading import Loader
 from .._hooks.plugin_set import PluginSet
 from .._runtime.core import Approver
 from .._runtime.host import Host
-from .._runtime.logs import make_logger
+from .._runtime.logs import Log
 from .._values.calls import Approval
 from .._values.sessions import TurnResult
 from .console import Console
@@ -31,7 +31,7 @@ class CommandHost(Host):
 
 def plugins_here() -> PluginSet:
     home = default_home()
-    return Loader(home=home, log=make_logger(str)).load(projects.find_root(Path.cwd(), home))
+    return Loader(home=home, log=Log(str)).load(projects.find_root(Path.cwd(), home))
 
 
 def anywhere(model: str | None) -> str | None:

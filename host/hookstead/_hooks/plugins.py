@@ -108,14 +108,17 @@ def activate(
     plugin.settings = None if kind is _NoSettings else settings
     plugin.timeout = checked_timeout(getattr(module, "HOOK_TIMEOUT", None), "HOOK_TIMEOUT")
 
-    offered = {"settings": plugin.settings, "home": home, "log": log.bind(plugin=plugin.name)}
+    offered = {"settings": plugin.settings, "home": home}
     for name, implementation in registry.add(module, plugin.name):
         function = implementation.function
         if point := BY_FUNCTION.get(name):
             hook = plugin.hook(point, function, implementation)
             plugin.hooks.setdefault(point.name, []).append(hook)
             continue
-        taken = {key: offered[key] for key in arguments_of(function, offered_by(name), name)}
+        taken = {
+            key: log.bind(plugin=plugin.name) if key == "log" else offered[key]
+            for key in arguments_of(function, offered_by(name), name)
+        }
         if name == "plugin_unload":
             plugin.unload = functools.partial(function, **taken)
         elif (returned := function(**taken)) is not None:

@@ -40,11 +40,10 @@ def roots_above(cwd: Path, home: Path) -> list[Path]:
     return roots
 
 
-def signposts(cwd: str) -> list[str]:
+def signposts(cwd: Path) -> list[str]:
     """Return the folders that change when `find_root` could give another answer."""
-    start = Path(os.path.realpath(cwd))
     holders = {name.partition("/")[0] for name in (PLUGINS, *FOREIGN_FOLDERS)}
-    folders = [start, *start.parents]
+    folders = [cwd, *cwd.parents]
     inner = [folder / name for folder in folders for name in holders]
     return [*map(str, folders), *filter(os.path.isdir, map(str, inner))]
 

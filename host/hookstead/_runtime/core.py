@@ -21,7 +21,7 @@ from .agents import Agents
 from .bus import Bus
 from .driver import Driver
 from .live import LiveThread
-from .logs import make_logger
+from .logs import Log
 from .runner import Runner
 from .scheduler import EmbeddedScheduler, Scheduler
 from .scopes import Scopes
@@ -54,7 +54,7 @@ class Runtime:
         """A dry host runs no tool and no effect, and writes nothing in its home."""
         self.home, self.approver = home, approver
         self.loop = asyncio.get_running_loop()
-        self.log = make_logger(self._mask)
+        self.log = Log(self._mask)
         self.workers = Workers()
         loader = Loader(
             home=home,

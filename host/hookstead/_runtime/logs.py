@@ -4,13 +4,25 @@ import logging
 from collections.abc import MutableMapping
 from typing import Any
 
-import structlog
-
 from .._values.masking import Mask, masked_whole
 
 
-def make_logger(mask: Mask) -> Any:
-    """Return a logger that touches no global configuration, and masks all that it is given."""
+class Log:
+    """A logger that touches no global configuration, and masks all that it is given.
+
+    It is made at its first use: structlog takes longer to import than all of hookstead.
+    """
+
+    def __init__(self, mask: Mask) -> None:
+        self._mask, self._logger = mask, None
+
+    def __getattr__(self, name: str) -> Any:
+        self._logger = self._logger or _make_logger(self._mask)
+        return getattr(self._logger, name)
+
+
+def _make_logger(mask: Mask) -> Any:
+    import structlog
 
     def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
         return {key: masked_whole(_plain(value), mask) for key, value in line.items()}

@@ -11,7 +11,7 @@ from .._hooks import projects
 from .._hooks.loading import Loader, Stamp, stamp
 from .._hooks.plugin_set import PluginSet
 from .._hooks.workers import Workers
-from .._values.errors import HooksteadError
+from .._values.errors import HooksteadError, InvalidError
 
 _FOLDERS_KEPT = 500
 
@@ -60,10 +60,14 @@ class Scopes:
         return self._scopes[folder.root].plugins
 
     async def _look(self, cwd: str | None) -> _Folder:
+        try:
+            place = Path(os.path.realpath(cwd)) if cwd else None
+        except ValueError:
+            raise InvalidError(f"{cwd!r:.100} cannot be a folder's name.") from None
         # Stamps are taken before what they stand for is read, so no change falls in between.
-        watched = projects.signposts(cwd) if cwd else []
+        watched = projects.signposts(place) if place else []
         stamps = [*map(stamp, watched)]
-        root = projects.find_root(Path(os.path.realpath(cwd)), self._loader.home) if cwd else None
+        root = projects.find_root(place, self._loader.home) if place else None
         sources = self._loader.sources(root)
         fingerprint = [(path, stamp(path)) for path in sources]
 

@@ -189,6 +189,7 @@ class Execution:
 class _Blocking:
     def __init__(self, thread: ThreadState) -> None:
         self._thread = thread
+        self.emit, self.queue_tool = thread.emit, thread.queue_tool
 
     def _wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         loop = self._thread._port.loop
