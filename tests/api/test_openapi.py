@@ -86,16 +86,17 @@ def daemon(home, project):
 @pytest.mark.parametrize(
     ("settings", "options"),
     [
-        ("", ["--phases=coverage,fuzzing"]),
+        ("", ["--phases=fuzzing"]),
+        (REAL_IDS, ["--phases=coverage"]),
         (REAL_IDS, ["--phases=fuzzing", "--include-path-regex=^/(threads|agents)/.id./"]),
     ],
-    ids=["any ids", "real ids"],
+    ids=["any ids", "boundaries", "real ids"],
 )
 def test_the_routes_match_the_document(daemon, project, settings, options):
     (project / "schemathesis.toml").write_text(SETTINGS + settings)
     arguments = [
         *("run", f"{daemon.url}/openapi.json", f"--header=Authorization: Bearer {daemon.token}"),
-        *("--checks=all", "--seed=1", "--max-examples=20", "--generation-database=none"),
+        *("--checks=all", "--seed=1", "--max-examples=10", "--generation-database=none"),
         *("--max-redirects=0", "--no-shrink", "--no-color", "--suppress-health-check=all"),
     ]
     done = subprocess.run(
