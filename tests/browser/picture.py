@@ -72,7 +72,7 @@ def main():
         furnish(home := Path(folder, "home"))
         with Daemon(home, cwd=folder) as daemon:
             work(daemon)
-            size = {"width": 1440, "height": 900}
+            size = {"width": 1440, "height": 800}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)
             page.goto(f"{daemon.url}/#token={daemon.token}")
             page.get_by_role("link", name="Tidy the release branch").wait_for()

@@ -52,6 +52,7 @@ export class Live extends EventTarget {
   refresh = paced(500, async () => {
     const limit = this.threads.size ? 200 : MAX_PAGE;
     const [threads, status] = await Promise.all([get("/threads", { limit }), get("/status")]);
+    if (threads.length < limit) this.threads.clear(); // A deletion in an outage was never heard.
     for (const thread of threads.reverse()) {
       this.threads.delete(thread.id);
       this.threads.set(thread.id, thread);
