@@ -293,6 +293,7 @@ async def make_ruling(
     daemon: Daemon, who: Principal, client: ClientName, body: Occasion, home: str = "/"
 ) -> Ruling:
     """Rule on a hook call for another machine's daemon, which has this one as its `central`."""
+    daemon.upgrades.check()
     if not body.session:
         raise InvalidError("The body: session must not be empty.")
     return await daemon.sessions.rule(client, body, {**os.environ, "HOME": home}, remote=who.name)

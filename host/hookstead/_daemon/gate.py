@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import ipaddress
 import time
 from urllib.parse import urlsplit
@@ -33,6 +34,7 @@ def token_of(connection: HTTPConnection) -> str:
     return ""
 
 
+@functools.lru_cache(64)
 def _is_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name)

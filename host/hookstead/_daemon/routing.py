@@ -1,5 +1,6 @@
 """Routes as typed functions. One signature gives both the checks and the OpenAPI document."""
 
+import functools
 import inspect
 import re
 import typing
@@ -94,8 +95,13 @@ def _bare(kind: Any) -> Any:
     return typing.get_args(kind)[0] if is_union(kind) else kind
 
 
+@functools.cache
+def _schema(kind: Any) -> Mapping[str, Any]:
+    return schema_of(_bare(kind))
+
+
 def _from_text(text: str, kind: Any) -> Any:
-    expected = schema_of(_bare(kind)).get("type")
+    expected = _schema(kind).get("type")
     if expected == "integer" and re.fullmatch(r"-?[0-9]{1,18}", text):
         return int(text)
     return {"true": True, "false": False}.get(text, text) if expected == "boolean" else text
@@ -108,7 +114,7 @@ def _checked(what: str, data: Any, kind: Any) -> Any:
         value = structure(data, typing.get_args(plain)[0] if is_bounded else plain, wire)
     except InvalidError as error:
         raise InvalidError(f"{what}: {error}") from None
-    bounds = schema_of(plain) if is_bounded else {}
+    bounds = _schema(kind) if is_bounded else {}
     if "minimum" in bounds and not bounds["minimum"] <= value <= bounds["maximum"]:
         raise InvalidError(f"{what} must be from {bounds['minimum']} to {bounds['maximum']}.")
     return value

@@ -1,7 +1,10 @@
 """The daemon's logs, metrics and spans."""
 
+import bisect
+import itertools
 import logging
 import logging.handlers
+import math
 import os
 import re
 import sys
@@ -11,9 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from .. import events
 from .._runtime.core import Runtime
@@ -22,7 +31,7 @@ from .._values.events import Event
 from .feed import Feed
 
 _SAMPLES = 200
-_BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, math.inf)
 
 
 def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
@@ -72,14 +81,11 @@ class Metrics(Collector):
         self._answers = Counter(
             "hookstead_hook_answers", "Hooks' answers.", ["plugin", "answer"], registry=registry
         )
-        self._seconds = Histogram(
-            "hookstead_hook_seconds",
-            "Hook calls.",
-            ["plugin", "point"],
-            registry=registry,
-            buckets=_BUCKETS,
+        # A `Histogram` takes longer to record a hook than most hooks take to run.
+        self._seconds: defaultdict[tuple[str, str], list[float]] = defaultdict(
+            lambda: [0] * (len(_BUCKETS) + 1)
         )
-        self._timers: dict[tuple[str, str], Histogram] = {}
+        """By plugin and point: a count for each bucket, then the sum."""
         self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
         ProcessCollector(registry=registry)
         registry.register(self)
@@ -87,10 +93,9 @@ class Metrics(Collector):
         runtime.bus.listeners.append(self._count)
 
     def _time_hook(self, plugin: str, point: str, seconds: float) -> None:
-        timer = self._timers.get((plugin, point))
-        if timer is None:
-            timer = self._timers[plugin, point] = self._seconds.labels(plugin, point)
-        timer.observe(seconds)
+        counts = self._seconds[plugin, point]
+        counts[bisect.bisect_left(_BUCKETS, seconds)] += 1
+        counts[-1] += seconds
         self._recent[plugin.partition("/")[0]].append(seconds)
 
     def _count(self, event: Event) -> None:
@@ -123,6 +128,14 @@ class Metrics(Collector):
         for plugin, count in runtime.bus.dropped.items():
             dropped.add_metric([plugin], count)
         yield dropped
+
+        seconds = HistogramMetricFamily(
+            "hookstead_hook_seconds", "Hook calls.", labels=["plugin", "point"]
+        )
+        for labels, (*counts, total) in list(self._seconds.items()):
+            buckets = zip(map(floatToGoString, _BUCKETS), itertools.accumulate(counts), strict=True)
+            seconds.add_metric(labels, list(buckets), total)
+        yield seconds
 
 
 def start_spans(runtime: Runtime) -> Any:

@@ -67,7 +67,8 @@ class Web:
 
     def application(self) -> Starlette:
         by_path: dict[str, dict[str, routing.Route]] = {}
-        for route in routing.ROUTES:
+        # Routes are tried in order, and hooks come by far the most often.
+        for route in sorted(routing.ROUTES, key=lambda route: route.scope not in (None, "hook")):
             by_path.setdefault(route.path, {})[route.method] = route
         routes: list[BaseRoute] = [
             Route(path, self._endpoint(methods), methods=list(methods))
@@ -129,9 +130,9 @@ class Web:
         who, body = None, b""
         if route.scope:
             who = await self._gate.admit(request, route.scope)
+        if who and route.scope != "hook":  # A client that is turned away lets its call run.
             self._daemon.upgrades.check()
-            if route.scope != "hook":  # A client that is turned away lets its call run.
-                await self._gate.count(who)
+            await self._gate.count(who)
         if request.method == "POST":
             body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
             request.state.body = body

@@ -73,7 +73,7 @@ class Dialect:
 
 def text_at(data: Any, key: str, default: str | None = "") -> str:
     """Return a string field. With a `default` of `None` it is required."""
-    value = data.get(key) if isinstance(data, Mapping) else None
+    value = data.get(key) if isinstance(data, dict) else None
     if isinstance(value, str) and (value or default is not None):
         return value or default or ""
     if value is None and default is not None:
@@ -82,5 +82,5 @@ def text_at(data: Any, key: str, default: str | None = "") -> str:
 
 
 def table_at(data: Any, key: str) -> Payload:
-    value = data.get(key) if isinstance(data, Mapping) else None
-    return value if isinstance(value, Mapping) else EMPTY
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, dict) else EMPTY

@@ -30,6 +30,8 @@ class Memo:
     """What one daemon remembers of a session between two hook calls."""
 
     warned: set[str] = field(factory=set)
+    may_have_env: bool = True
+    """Whether the client may still hold variables that were set earlier."""
     kept: tuple[str, ...] = ()
     """Context to give back after a compaction."""
 
@@ -135,8 +137,8 @@ def env(visit: Visit) -> Script[None]:
     variables: Mapping[str, str] = outcome.merged or {}
     if outcome.failure:
         visit.refuse(outcome.failure)
-    elif not (variables and visit.lacks("env")):
-        visit.ruling.env = variables
+    elif (variables or visit.memo.may_have_env) and not (variables and visit.lacks("env")):
+        visit.ruling.env, visit.memo.may_have_env = variables, bool(variables)
 
 
 def result(visit: Visit, call: ToolCall, given: ToolResult) -> Script[ToolResult]:

@@ -125,12 +125,7 @@ class Dispatch:
 
             writes, started = None, perf_counter()
             try:
-                if hook.own:
-                    taken, writes = self.arguments(hooks, index)
-                else:
-                    taken = {}
-                    for name in hook.arguments:  # The hottest loop: a comprehension costs a call.
-                        taken[name] = args[name]
+                taken, writes = self.arguments(hooks, index)
                 coroutine = hook.function(**taken)
                 try:
                     waiting = coroutine.send(None)
@@ -144,7 +139,11 @@ class Dispatch:
 
     def arguments(self, hooks: Sequence[Hook], index: int) -> tuple[dict[str, Any], Writes | None]:
         hook = hooks[index]
-        taken, writes = {name: self.args[name] for name in hook.arguments}, None
+        taken, writes = {}, None
+        for name in hook.arguments:  # The hottest loop, where a comprehension would cost a call.
+            taken[name] = self.args[name]
+        if not hook.own:
+            return taken, None
         if "thread" in hook.own:
             nth = sum(earlier.plugin == hook.plugin for earlier in hooks[:index])
             # The second pass judges another form of the call, so it is no rerun of the first.

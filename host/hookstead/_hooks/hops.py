@@ -28,8 +28,10 @@ class Hop:
 
     async def run(self) -> int:
         """Return the index of the first hook that is still to run."""
-        future = self._run.caller.workers.submit(self._work)
+        # Once the worker is woken the two threads take turns at the GIL, so do that last.
+        future = asyncio.get_running_loop().create_future()
         self._watch(future)
+        self._run.caller.workers.submit(self._work, future)
         try:
             pending = await future
         except asyncio.CancelledError:
@@ -43,28 +45,33 @@ class Hop:
         return self._index
 
     def _work(self) -> Awaitable[Any] | None:
-        run = self._run
-        while self._index < len(self._hooks) and not self._hooks[self._index].is_async:
-            with self._lock:
-                if self._abandoned:
-                    return None
-                hook, self._started, self._inside = self._hooks[self._index], perf_counter(), True
-                taken, self._writes = run.arguments(self._hooks, self._index)
-            try:
-                if run.caller.workers.abandoned.get(hook.plugin, 0) >= MAX_ABANDONED:
-                    value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
-                else:
-                    value = hook.function(**taken)
-            except BaseException as error:
-                value = run.crashed(hook, error)
-            with self._lock:
+        run, hooks, lock = self._run, self._hooks, self._lock
+        hung = run.caller.workers.abandoned
+        # The lock is let go only while a hook runs, which is when the loop may abandon it.
+        with lock:
+            while not self._abandoned and self._index < len(hooks):
+                hook = hooks[self._index]
+                if hook.is_async:
+                    break
+                taken, self._writes = run.arguments(hooks, self._index)
+                self._started, self._inside = perf_counter(), True
+                lock.release()
+                try:
+                    if hung and hung.get(hook.plugin, 0) >= MAX_ABANDONED:
+                        value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
+                    else:
+                        value = hook.function(**taken)
+                except BaseException as error:
+                    value = run.crashed(hook, error)
+                finally:
+                    lock.acquire()
                 self._inside = False
                 if self._abandoned:
-                    run.caller.workers.abandoned[hook.plugin] -= 1
-                    return None
-                if value is not None and inspect.isawaitable(value):
+                    hung[hook.plugin] -= 1
+                elif value is not None and inspect.isawaitable(value):
                     return value  # A lambda around an async function: the loop takes over.
-                self._accept(value)
+                else:
+                    self._accept(value)
         return None
 
     def _accept(self, value: Any) -> None:

@@ -25,13 +25,16 @@ class Workers:
 
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._idle = threading.Semaphore(0)
+        self._idle: queue.SimpleQueue[None] = queue.SimpleQueue()
+        """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
         self.abandoned: Counter[str] = Counter()
 
-    def submit(self, function: Callable[[], T]) -> asyncio.Future[T]:
+    def submit(
+        self, function: Callable[[], T], into: asyncio.Future[T] | None = None
+    ) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
-        future: asyncio.Future[T] = loop.create_future()
+        future = loop.create_future() if into is None else into
         context = contextvars.copy_context()
 
         def settle(setter: Callable[[Any], None], value: Any) -> None:
@@ -47,21 +50,28 @@ class Workers:
                 outcome = future.set_exception, RuntimeError("StopIteration") if stop else error
             except BaseException as error:
                 outcome = future.set_exception, RuntimeError(repr(error))
-            self._idle.release()
+            self._idle.put(None)
             with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
                 loop.call_soon_threadsafe(settle, *outcome)
 
-        if not self._idle.acquire(blocking=False):
+        if not self._take_idle():
             threading.Thread(target=self._serve, name="hookstead-worker", daemon=True).start()
         self._jobs.put(job)
         return future
+
+    def _take_idle(self) -> bool:
+        try:
+            self._idle.get_nowait()
+        except queue.Empty:
+            return False
+        return True
 
     def _serve(self) -> None:
         while not self._closed:
             try:
                 job = self._jobs.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
-                if self._idle.acquire(blocking=False):
+                if self._take_idle():
                     return
                 continue
             if job is None:
@@ -71,5 +81,5 @@ class Workers:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle.acquire(blocking=False):
+        while self._take_idle():
             self._jobs.put(None)

@@ -13,12 +13,10 @@ from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
 from .._values.models import Model
 from .._values.sessions import Session
-from .writer import Writer
+from .writer import RECORD_LINGER, Writer
 
 if TYPE_CHECKING:
     from .core import Runtime
-
-_LAZY_SECONDS = 0.05
 
 Mail = Sequence[tuple[int, Entry]]
 
@@ -109,7 +107,7 @@ class LiveThread:
                 self._lingering = self.runtime.spawn(self._linger())
 
     async def _linger(self) -> None:
-        await asyncio.sleep(_LAZY_SECONDS)
+        await asyncio.sleep(RECORD_LINGER)
         self._may_share = False
         await self.__aexit__()
 

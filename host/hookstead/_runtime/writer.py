@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _LINGER = 0.005
 """Seconds that an entry may wait for others to share its commit, unless a promise needs it now."""
 
+RECORD_LINGER = 0.05
+"""The same for a client's session, which is only a record."""
+
 Pending = tuple[float, Entry | Event, int]
 """A time, an entry or an event, and how deep in reactions it is."""
 
@@ -36,7 +39,8 @@ class Writer:
     def add(self, item: Entry | Event, depth: int) -> None:
         self._pending.append((time.time(), item, depth))
         if self._timer is None:
-            self._timer = self._runtime.loop.call_later(_LINGER, self._commit)
+            seconds = _LINGER if self._live.state.is_own else RECORD_LINGER
+            self._timer = self._runtime.loop.call_later(seconds, self._commit)
 
     @property
     def is_idle(self) -> bool:
