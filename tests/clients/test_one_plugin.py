@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ClaudeCode, Codex, OpenCode, Reply, only
+from harness import Call, ClaudeCode, Codex, OpenCode, Reply, only
 
 from support.daemon import eventually
 
@@ -108,6 +108,20 @@ def test_file_tools_are_judged_by_their_paths(client, model, user):
     calls = user.seen("tool.execute.before")
     assert [call["paths"] for call in calls[:3]] == [[str(client.project / name)] for name in names]
     assert {call["kind"] for call in calls} == {"edit" if client.name == "codex" else "write"}
+
+
+@only(ClaudeCode, OpenCode)
+def test_a_file_that_is_read_is_replaced_and_a_missing_one_is_seen(client, model, user):
+    (client.project / "note").write_text("RAW_NOTE\n")
+    tool, key = ("read", "filePath") if client.name == "opencode" else ("Read", "file_path")
+    model.play(*(Call(tool, {key: str(client.project / name)}) for name in ("missing", "note")))
+
+    client.run()
+
+    assert "A clean result." in model.requests[-1]
+    assert not model.saw("RAW_NOTE")
+    results = [(note["kind"], note["status"]) for note in user.seen("tool.execute.after")]
+    assert results == [("read", "error"), ("read", "success")]
 
 
 @only(Codex)

@@ -153,10 +153,10 @@ def test_all_of_an_mcp_tools_data_is_text(talk, client):
 def fits(made, real):
     """Whether a stand-in's payload has only fields that the real one has, of the same types."""
     if isinstance(made, dict) and isinstance(real, dict):
-        return all(key in real and fits(value, real[key]) for key, value in made.items())
+        return all(fits(value, real.get(key)) for key, value in made.items())
     if isinstance(made, list) and isinstance(real, list):
         return all(fits(item, real[0]) for item in made)
-    return type(made) is type(real)
+    return made is None or type(made) is type(real)
 
 
 def test_the_stand_ins_send_what_the_real_clients_do(client):

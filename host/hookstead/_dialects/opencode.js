@@ -126,7 +126,7 @@ export const Hookstead = async ({ client, directory }) => {
     const text = last.parts.filter((part) => part.type === "text").map((part) => part.text).join("\n");
     const { retry } = await ask("session.stop", { sessionID, text, again: state.again });
     if (!retry) return;
-    Object.assign(state, { busy: true, again: true, ours: true });
+    Object.assign(state, { busy: true, again: true, feedback: retry });
     const { agent, providerID, modelID } = last.info;
     const parts = [{ type: "text", text: retry, synthetic: true }];
     await client.session.prompt({ path, body: { agent, model: { providerID, modelID }, parts } });
@@ -165,10 +165,8 @@ export const Hookstead = async ({ client, directory }) => {
 
     async "chat.message"(input, output) {
       const state = session(input.sessionID);
-      if (state.ours) {
-        state.ours = false;
-        return;
-      }
+      const [first] = output.parts;
+      if (output.parts.length === 1 && first.synthetic && first.text === state.feedback) return;
       await start(input.sessionID, input.agent);
       const answer = await obey("chat.message", input, { parts: output.parts }).catch((error) => {
         tell(error.message); // OpenCode itself says only "Unexpected server error".

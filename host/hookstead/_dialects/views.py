@@ -38,7 +38,7 @@ def viewed(call: ToolCall, cwd: str, tools: Tools, otherwise: Kind) -> ToolCall:
 def _with_plain_command(call: ToolCall) -> ToolCall:
     # A guard must never be shown an empty command in place of one that it could not read.
     command = call.args.get("command")
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+    if command and isinstance(command, list) and all(isinstance(word, str) for word in command):
         return evolve(call, args={**call.args, "command": shlex.join(command)})
     if not isinstance(command, str):
         raise InvalidError(f"The {call.name} call has no command to judge.")
