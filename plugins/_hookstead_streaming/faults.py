@@ -41,7 +41,7 @@ def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelErr
         detail = _message(json.loads(text)) or text
     except (ValueError, RecursionError):
         detail = text
-    return _classify(f"HTTP {status}: {detail or 'no reason given'}", text, status, _wait(headers))
+    return _classify(f"HTTP {status}: {detail or 'no reason given'}", text, status, headers)
 
 
 def stream_error(error: object) -> ModelError:
@@ -52,15 +52,17 @@ def stream_error(error: object) -> ModelError:
             pass
         case _:
             status = 500 if _PASSING.search(text) else 400
-    return _classify(_message(error) or text, text, status, None)
+    return _classify(_message(error) or text, text, status, {})
 
 
-def _classify(message: str, text: str, status: int, wait: float | None) -> ModelError:
+def _classify(message: str, text: str, status: int, headers: Mapping[str, str]) -> ModelError:
     # A rate limit also speaks of too many tokens, but a shorter history is not its cure.
     if status == 413 or (status != 429 and _OVERFLOW.search(text)):
         return ContextOverflowError(message)
-    if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text:
-        return PassingError(message, wait)
+    may_pass = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
+    # Both makers' servers can overrule the status.
+    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass):
+        return PassingError(message, _wait(headers))
     return RefusedError(message, status)
 
 
@@ -74,10 +76,12 @@ def _message(body: object) -> str | None:
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
-        return float(value)
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value := headers.get(name, "")):
+            return float(value) / per_second
     try:
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+        return max(
+            0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        )
     except (ValueError, OverflowError):
         return None

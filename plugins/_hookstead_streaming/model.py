@@ -128,15 +128,16 @@ class StreamingModel(Model):
 
     def _explained(self, error: ModelError, tries: int) -> ModelError:
         """Return the error as a person gets it: short, printable, with no secret, and a fix."""
-        provider = self.server.provider
         cause = self.server.hide_secrets(str(error))[:600]
         cause = " ".join("".join(c if c.isprintable() else " " for c in cause).split())
-        message = f"{provider}:{self.name} at {self.server.origin}: {cause.rstrip('.')}."
+        message = (
+            f"{self.server.provider}:{self.name} at {self.server.origin}: {cause.rstrip('.')}."
+        )
         match error:
             case ContextOverflowError():
                 return ContextOverflowError(message)
             case RefusedError(status=401 | 403):
-                message += f" Check {provider.upper()}_API_KEY."
+                message += f" Check {self.server.key_variable}."
             case RefusedError(status=status) if status < 400 or status in (404, 405):
                 message += " Check the model's name and the base URL."
             case PassingError(wait=float(wait)) if wait > _MAX_WAIT_SECONDS:

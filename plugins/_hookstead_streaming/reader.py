@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
+from attrs import evolve
+
 from hookstead import InvalidError, ModelError, ModelReply, ToolCall
 
 from .faults import PassingError, stream_error
@@ -18,6 +20,16 @@ Json = dict[str, Any]
 _MAX_SIZE = 4_000_000
 PART_SIZE = 1000
 """What a call or block counts for, so that a stream of empty ones is bounded too."""
+
+_OUT_OF_TOKENS = ("length", "max_tokens")
+_CUT_OFF = "\n\n[This answer was cut off at the token limit, max_tokens.]"
+# After these stop reasons, neither the text nor the calls that came before can be relied on.
+_UNUSABLE = {
+    "content_filter": "The provider declined to answer. Reword the request",
+    "refusal": "The provider declined to answer. Reword the request",
+    "schema_enforcement_failed": "The reply broke the schema that extra_body sets. Simplify it",
+    "pause_turn": "The provider paused in one of its own tools. Take them out of extra_body",
+}
 
 
 class Reader(ABC):
@@ -43,6 +55,10 @@ class Reader(ABC):
     def reply(self) -> ModelReply:
         """Return what was read."""
 
+    @property
+    def is_cut_off(self) -> bool:
+        return self.stop_reason in _OUT_OF_TOKENS
+
     def feed(self, chunk: bytes) -> None:
         self._read_all(self._decoder.feed(chunk))
 
@@ -51,17 +67,17 @@ class Reader(ABC):
             self._read_all(self._decoder.close())
         if not (self.stop_reason or (self.done and self.size)):
             raise PassingError("The stream ended before the reply did")
+        if self.stop_reason in _UNUSABLE:
+            raise ModelError(_UNUSABLE[self.stop_reason])
         try:
             reply = self.reply()
+            if not self.is_cut_off or reply.tool_calls:  # A call that was cut off says so itself.
+                return reply
+            if not reply.text.strip():
+                raise ModelError("The model ran out of tokens before it answered. Raise max_tokens")
+            return evolve(reply, text=reply.text + self.say(_CUT_OFF))
         except InvalidError as error:
             raise ModelError(f"The reply cannot be kept. {error}") from None
-
-        if not (reply.text or reply.tool_calls):
-            if self.stop_reason in ("length", "max_tokens"):
-                raise ModelError("The model ran out of tokens before it answered. Raise max_tokens")
-            if self.stop_reason in ("content_filter", "refusal"):
-                raise ModelError("The provider declined to answer. Reword the request")
-        return reply
 
     def say(self, piece: str) -> str:
         """Add to the text, and return the characters that were added."""

@@ -13,28 +13,32 @@ from hookstead import InvalidError
 class Server:
     base: SplitResult = field(repr=False)
     key: str = field(repr=False)
+    key_variable: str
     provider: str
     is_official: bool
 
     @classmethod
-    def find(cls, provider: str, configured: str | None, official: str) -> "Server":
-        """Read the provider's variables. No error quotes them: a URL can hold a secret too."""
-        url_variable, key_variable = f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_KEY"
+    def find(cls, provider: str, configured: str | None, official: str, *keys: str) -> "Server":
+        """Read the provider's variables. No error quotes them: a URL can hold a secret too.
+
+        Of the variables named in `keys`, the first that is set counts.
+        """
+        url_variable = f"{provider.upper()}_BASE_URL"
         base = _split(configured or os.environ.get(url_variable, "").strip() or official)
         if base is None:
             source = f"base_url in [plugins.{provider}]" if configured else url_variable
             raise InvalidError(f"{source} is not an HTTP address. Write it like {official}.")
 
-        key = os.environ.get(key_variable, "").strip()
-        is_official = base.hostname == urlsplit(official).hostname
+        key_variable = next(filter(header_value, keys), keys[0])
+        key = header_value(key_variable)
+        # A region has a name below the maker's own, such as eu.api.openai.com.
+        is_official = f".{base.hostname}".endswith(f".{urlsplit(official).hostname}")
         if is_official and not key:
             raise InvalidError(
                 f"{key_variable} is not set. Set it to your key, "
                 f"or set {url_variable} to a server that needs none."
             )
-        if not (key.isascii() and key.isprintable()):
-            raise InvalidError(f"{key_variable} has a character that no key has. Copy it again.")
-        return cls(base, key, provider, is_official)
+        return cls(base, key, key_variable, provider, is_official)
 
     @property
     def origin(self) -> str:
@@ -50,6 +54,14 @@ class Server:
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
             text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)
         return text
+
+
+def header_value(variable: str) -> str:
+    """Return a variable that is to be sent in a header; empty if it is not set."""
+    value = os.environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise InvalidError(f"{variable} has a character that cannot be sent. Copy it again.")
+    return value
 
 
 def _split(url: str) -> SplitResult | None:

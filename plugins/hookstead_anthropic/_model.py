@@ -13,6 +13,7 @@ from hookstead import ModelRequest, ToolCall, ToolSpec
 from ._reader import MessagesReader
 
 _CALL_ID = r"[A-Za-z0-9_-]{1,64}"
+_KEY, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 _MAX_TOKENS = 8192
 _CONTEXT_WINDOW = 200_000
 
@@ -21,14 +22,21 @@ class AnthropicModel(StreamingModel):
     path = "/v1/messages"
     reader = MessagesReader
 
-    def __init__(self, name: str, settings: ProviderSettings) -> None:
-        server = Server.find("anthropic", settings.base_url, "https://api.anthropic.com")
+    def __init__(self, name: str, settings: ProviderSettings, *, cache: bool | None) -> None:
+        server = Server.find(
+            "anthropic", settings.base_url, "https://api.anthropic.com", _KEY, _TOKEN
+        )
         super().__init__(name, server, settings)
         self.context_window = settings.context_window or _CONTEXT_WINDOW
+        self._cache = server.is_official if cache is None else cache
 
     def headers(self) -> dict[str, str]:
-        key = {"x-api-key": self.server.key} if self.server.key else {}
-        return {"anthropic-version": "2023-06-01", **key}
+        headers = {"anthropic-version": "2023-06-01"}
+        if self.server.key_variable == _TOKEN:
+            headers["authorization"] = f"Bearer {self.server.key}"
+        elif self.server.key:
+            headers["x-api-key"] = self.server.key
+        return headers
 
     def body(self, request: ModelRequest) -> Json:
         system, entries = arrange(request)
@@ -44,6 +52,8 @@ class AnthropicModel(StreamingModel):
         }
         if system:
             body["system"] = system
+        if self._cache:
+            body["cache_control"] = {"type": "ephemeral"}
 
         called = {call_name(call.name) for entry in entries for call in entry.last.tool_calls}
         if request.tools:

@@ -80,9 +80,8 @@ class MessagesReader(Reader):
         if self.stop_reason == "model_context_window_exceeded":
             raise ContextOverflowError("The reply ran past the end of the context window")
 
-        is_cut = self.stop_reason in ("max_tokens", "refusal")
         calls = tuple(
-            block.call(cut_off=is_cut and block is self._blocks[-1])
+            block.call(cut_off=self.is_cut_off and block is self._blocks[-1])
             for block in self._blocks
             if block.type == "tool_use"
         )

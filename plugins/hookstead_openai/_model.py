@@ -5,13 +5,14 @@ import json
 from _hookstead_streaming.history import Entry, arrange, call_id, call_name
 from _hookstead_streaming.model import StreamingModel
 from _hookstead_streaming.reader import Json
-from _hookstead_streaming.server import Server
+from _hookstead_streaming.server import Server, header_value
 from _hookstead_streaming.settings import ProviderSettings
 from hookstead import ModelRequest, ToolCall, ToolSpec
 
 from ._reader import ChatReader
 
 _CALL_ID = r"[!-~]{1,40}"
+_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 class OpenAIModel(StreamingModel):
@@ -19,11 +20,15 @@ class OpenAIModel(StreamingModel):
     reader = ChatReader
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
-        server = Server.find("openai", settings.base_url, "https://api.openai.com/v1")
+        server = Server.find(
+            "openai", settings.base_url, "https://api.openai.com/v1", "OPENAI_API_KEY"
+        )
         super().__init__(name, server, settings)
+        self._account = {header: header_value(variable) for header, variable in _ACCOUNT.items()}
 
     def headers(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self.server.key}"} if self.server.key else {}
+        key = {"authorization": f"Bearer {self.server.key}"} if self.server.key else {}
+        return key | {header: value for header, value in self._account.items() if value}
 
     def body(self, request: ModelRequest) -> Json:
         system, entries = arrange(request)

@@ -64,7 +64,7 @@ class ChatReader(Reader):
 
     def reply(self) -> ModelReply:
         calls = [call for call in self._calls if call.arguments.tell() or not call.may_be_echo]
-        cut = calls[-1] if calls and self.stop_reason == "length" else None
+        cut = calls[-1] if calls and self.is_cut_off else None
 
         kept: Json = {}
         reasoning = {key: whole(text.getvalue()) for key, text in self._reasoning.items()}

@@ -17,6 +17,8 @@ def server(monkeypatch):
     with ModelServer() as server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
+        for name in ("ANTHROPIC_AUTH_TOKEN", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hookstead import ContextOverflowError, Message, ModelError, ToolCall, ToolSpec, Usage
-from support.providers import block, document, ending, request, request_after, sse
+from support.providers import KEY, block, document, ending, failure, request, request_after, sse
 
 THOUGHT = {"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"}
 HIDDEN = {"type": "redacted_thinking", "data": "b3BhcXVl"}
@@ -123,3 +123,38 @@ async def test_tools_that_were_switched_off_cannot_be_called(connect, server):
 async def test_a_reply_with_no_answer_says_why(connect, stop_reason, error, complaint):
     with pytest.raises(error, match=complaint):
         await connect(sse(*ending(stop_reason))).complete(request())
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "complaint"),
+    [("refusal", "declined"), ("schema_enforcement_failed", "schema"), ("pause_turn", "paused")],
+)
+async def test_a_reply_that_the_server_broke_off_is_not_acted_on(connect, stop_reason, complaint):
+    response = sse(*block(0, text("I will")), *block(1, CALL), *ending(stop_reason))
+
+    with pytest.raises(ModelError, match=complaint):
+        await connect(response).complete(request())
+
+
+async def test_a_token_stands_in_for_a_missing_key(connect, server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "made-up-token")
+    await connect("Hi.").complete(request())
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+
+    with pytest.raises(ModelError, match=r"Bad \[hidden\]. Check ANTHROPIC_AUTH_TOKEN"):
+        await connect(failure(401, "Bad made-up-token")).complete(request())
+    sent = [(headers["x-api-key"], headers["authorization"]) for headers in server.headers]
+    assert sent == [(KEY, None), (None, "Bearer made-up-token")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "mark"),
+    [
+        ({}, None),
+        ({"prompt_cache": True}, {"type": "ephemeral"}),
+        ({"base_url": "https://api.anthropic.com"}, {"type": "ephemeral"}),
+        ({"base_url": "https://api.anthropic.com", "prompt_cache": False}, None),
+    ],
+)
+def test_prompts_are_cached_by_default_only_at_anthropic(connect, settings, mark):
+    assert connect(**settings).body(request()).get("cache_control") == mark  # It is not sent.

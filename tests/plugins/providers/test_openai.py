@@ -143,6 +143,8 @@ async def test_tools_and_instructions_are_sent(connect, server):
     [
         (sse(chunk("length", reasoning_content="Hm")), "Raise max_tokens"),
         (sse(chunk("content_filter")), "declined to answer"),
+        (sse(chunk(content="Half of"), chunk("content_filter")), "declined to answer"),
+        (stream(part("f", ONE), finish="content_filter"), "declined to answer"),
         (sse(chunk("error", content="Hal")), "broke off"),
         (sse("[DONE]"), "ended before"),
         (sse(chunk(content=5)), "'content' has the wrong type"),
@@ -152,3 +154,25 @@ async def test_tools_and_instructions_are_sent(connect, server):
 async def test_a_reply_with_no_answer_says_why(connect, response, complaint):
     with pytest.raises(ModelError, match=complaint):
         await connect(response, max_retries=0).complete(request())
+
+
+async def test_the_account_is_named_only_as_far_as_it_is_set(connect, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_1")
+    await connect("Hi.").complete(request())
+
+    assert server.headers[0]["openai-project"] == "proj_1"
+    assert "openai-organization" not in server.headers[0]
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        ("api.openai.com", "max_completion_tokens"),
+        ("eu.api.openai.com", "max_completion_tokens"),
+        ("localhost", "max_tokens"),
+    ],
+)
+def test_the_token_limit_has_the_name_that_its_server_knows(connect, host, name):
+    body = connect(base_url=f"https://{host}/v1", max_tokens=9).body(request())  # It is not sent.
+
+    assert {key: body[key] for key in body if key.startswith("max_")} == {name: 9}

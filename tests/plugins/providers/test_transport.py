@@ -125,6 +125,29 @@ async def test_retry_after_is_obeyed_unless_it_is_very_long(connect, pauses):
     assert pauses == [7, 0, pytest.approx(2, abs=0.4)]
 
 
+async def test_a_wait_in_milliseconds_comes_before_one_in_seconds(connect, pauses):
+    await connect(failure(429, retry_after_ms="250", retry_after="1"), "Hi.").complete(request())
+
+    assert pauses == [0.25]
+
+
+async def test_the_server_can_overrule_its_status_on_trying_again(connect):
+    model = connect(failure(400, x_should_retry="true"), failure(500, x_should_retry="false"))
+
+    with pytest.raises(ModelError, match=r"HTTP 500.*Tried 2 times"):
+        await model.complete(request())
+
+
+async def test_an_answer_cut_off_by_the_token_limit_says_so(connect, events):
+    stream = json.dumps(events(TEXT)).replace('"stop"', '"length"')
+    stream, pieces = json.loads(stream.replace("end_turn", "max_tokens")), []
+
+    reply = await connect(sse(*stream)).complete(request(on_text=pieces.append))
+
+    assert reply.text.startswith(f"{TEXT}\n\n[This answer was cut off")
+    assert "".join(pieces) == reply.text
+
+
 async def test_a_server_that_is_down_fails_after_the_last_try(connect):
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
