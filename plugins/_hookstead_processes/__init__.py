@@ -16,7 +16,7 @@ from hookstead import HooksteadError
 
 from ._excerpt import Excerpt
 
-__all__ = ["Finished", "StartError", "run"]
+__all__ = ["Finished", "StartError", "environment", "run", "signal_group"]
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -68,8 +68,7 @@ async def run(
         merge: Whether stderr goes to stdout, in the order written.
         limit: The bytes to keep of each stream, half from its head and half from its tail.
     """
-    inherited = {name: value for name, value in env.items() if not _is_secret(name)}
-    process = _start(command, cwd, {**inherited, **(extra_env or {})}, stdin is not None, merge)
+    process = _start(command, cwd, env, extra_env or {}, stdin is not None, merge)
     stdout, stderr = Excerpt(limit), Excerpt(limit)
     exited = _in_thread(process.wait)
     try:
@@ -94,6 +93,25 @@ async def run(
     )
 
 
+def environment(inherited: Mapping[str, str], extra: Mapping[str, str]) -> dict[bytes, bytes]:
+    """Return a child's variables: those inherited, less the host's own secrets, and `extra`."""
+    kept = {name: value for name, value in inherited.items() if not _is_secret(name)}
+    return {_encoded(name): _encoded(value) for name, value in {**kept, **extra}.items()}
+
+
+def signal_group(group: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _encoded(text: str) -> bytes:
+    """The locale may be plain ASCII, but text from config or a model is not bound by it."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
+
+
 def _is_secret(name: str) -> bool:
     return name in _PROVIDER_KEYS or (name.startswith("HOOKSTEAD_") and name != "HOOKSTEAD_HOME")
 
@@ -102,6 +120,7 @@ def _start(
     command: str | Sequence[str],
     cwd: str | os.PathLike[str],
     env: Mapping[str, str],
+    extra_env: Mapping[str, str],
     has_input: bool,
     merge: bool,
 ) -> subprocess.Popen[bytes]:
@@ -111,10 +130,10 @@ def _start(
         command = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
     try:
         return subprocess.Popen(
-            command,
+            [_encoded(word) for word in command],
             bufsize=0,
             cwd=cwd,
-            env=env,
+            env=environment(env, extra_env),
             stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge else subprocess.PIPE,
@@ -163,14 +182,9 @@ async def _within(seconds: float, *events: asyncio.Event) -> bool:
 
 async def _kill_group(group: int, exited: asyncio.Event) -> None:
     # SIGTERM comes first, so that a program such as git can remove its lock files.
-    _signal(group, signal.SIGTERM)
+    signal_group(group, signal.SIGTERM)
     try:
         await _within(_GRACE, exited)
     finally:
-        _signal(group, signal.SIGKILL)
+        signal_group(group, signal.SIGKILL)
     await _within(_GRACE, exited)
-
-
-def _signal(group: int, number: signal.Signals) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)

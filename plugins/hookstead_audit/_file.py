@@ -2,8 +2,9 @@
 
 import fcntl
 import itertools
-import os
 from pathlib import Path
+
+from _hookstead_files import append_lines, private
 
 
 def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
@@ -13,18 +14,12 @@ def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
         raise OSError(0, "Not a regular file")
 
     # The lock has a file of its own, because the log changes its name.
-    with open(f"{path}.lock", "ab", opener=_private) as lock:
+    with open(f"{path}.lock", "ab", opener=private) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         size = path.stat().st_size if path.exists() else 0
         if size and size + len(lines) > max_bytes:
             _rotate(path, keep)
-
-        with open(path, "a+b", opener=_private) as file:
-            end = file.tell()
-            # A writer that was killed may have left half a line. It must not spoil the next.
-            if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
-                file.write(b"\n")
-            file.write(lines)
+        append_lines(path, lines)
 
 
 def _rotate(path: Path, keep: int) -> None:
@@ -36,7 +31,3 @@ def _rotate(path: Path, keep: int) -> None:
             break
     for older, newer in itertools.pairwise(reversed(names)):
         newer.replace(older)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

@@ -48,7 +48,9 @@ def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capa
     if not settings.servers:
         return []
     if importlib.util.find_spec("mcp") is None:
-        raise HooksteadError("It needs the MCP SDK. Run: pip install 'hookstead[mcp]'")
+        raise HooksteadError(
+            "It needs the mcp extra. In hookstead's checkout, run: pip install '.[mcp]'"
+        )
     from ._connection import Connection
     from ._tools import offer
 

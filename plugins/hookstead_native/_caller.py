@@ -1,14 +1,15 @@
 """The session that hooks are run for, and how its user is told things."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from attrs import frozen
 
+from _hookstead_files import file_stem
+from _hookstead_notices import warn_once
 from hookstead import Session, ThreadState
 
 from . import _sources
@@ -65,17 +66,16 @@ class Caller:
 
     def file(self, suffix: str) -> Path:
         """Return the path of one of this session's files."""
-        return self.home / "native" / f"{quote(self.session.id, safe='')}{suffix}"
+        return self.home / "native" / f"{file_stem(self.session)}{suffix}"
 
-    def first_time(self, *what: Hashable) -> bool:
-        key = (self.session.id, *what)
-        is_new = key not in self.memory.said
-        self.memory.said[key] = None
+    def first_time(self, what: str) -> bool:
+        key = (self.session.id, what)
+        is_new = key not in self.memory.done
+        self.memory.done[key] = None
         return is_new
 
     def warn_once(self, text: str) -> None:
-        if self.first_time(text):
-            self.log.warning(text)
+        warn_once(self.log, self.session, text)
 
     def check_trust(self) -> None:
         if self.session.project or self.session.parent or not self.first_time("trust"):

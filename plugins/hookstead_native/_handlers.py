@@ -2,14 +2,13 @@
 
 import asyncio
 import json
-import os
 import re
 from pathlib import Path
 
 import _hookstead_processes as processes
 from hookstead import HooksteadError
 
-from . import _replies, _transcript
+from . import _replies
 from ._caller import Caller
 from ._hook_files import Handler
 from ._judges import JUDGES
@@ -44,8 +43,9 @@ async def run(handler: Handler, payload: Json, view: View | None, caller: Caller
 async def _command(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
     variables = {**handler.source.variables, "CLAUDE_PROJECT_DIR": str(caller.root)}
     if handler.event == "SessionStart":
-        variables["CLAUDE_ENV_FILE"] = str(caller.file(ENV_SUFFIX))
-        os.close(_transcript.private(variables["CLAUDE_ENV_FILE"], os.O_CREAT | os.O_WRONLY))
+        file = caller.file(ENV_SUFFIX)
+        file.touch(0o600)
+        variables["CLAUDE_ENV_FILE"] = str(file)
     if data := variables.get("CLAUDE_PLUGIN_DATA"):
         Path(data).mkdir(parents=True, exist_ok=True)
 
@@ -92,8 +92,8 @@ async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
                 body += chunk
                 if len(body) > _MAX_OUTPUT:
                     raise HooksteadError(_TOO_LONG)
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        # Only the class: the text can quote a header.
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
+        # The last two come of a bad header or proxy. Only the class: the text can quote them.
         raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
     return body.decode(errors="replace")
 

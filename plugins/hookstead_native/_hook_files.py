@@ -22,6 +22,7 @@ _TYPES = {
     "agent": ("prompt", 60.0),
 }
 _SHORTER_TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
+_LONGEST_TIMEOUT = 86_000  # Under the host's own, HOOK_TIMEOUT.
 _OUR_COMMAND = re.compile(r"""hookstead["']?\s+hook\b|hookstead_launcher|hookstead-hook""")
 _OUR_URL = re.compile(r"\w+://[^/]+/hooks/claude-code/?(?:[?#]|$)")
 
@@ -67,7 +68,8 @@ class Handler:
 def read_object(path: Path) -> Json:
     """Return a JSON file's object; an empty one if there is no such file."""
     try:
-        data = json.loads(path.read_bytes().strip() or b"{}")
+        content = path.read_bytes()
+        data = json.loads(content) if content.strip() else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
@@ -119,7 +121,7 @@ def _handler(source: Source, event: str, matcher: Any, entry: Any) -> Handler:
         return evolve(handler, fault='its "timeout" must be a number of seconds above 0.')
     if type == "command" and isinstance(entry.get("args"), list):
         target = " ".join(_word(str(word)) for word in (target, *entry["args"]))
-    return evolve(handler, target=target, timeout=timeout)
+    return evolve(handler, target=target, timeout=min(timeout, _LONGEST_TIMEOUT))
 
 
 def _word(text: str) -> str:

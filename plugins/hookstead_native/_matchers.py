@@ -1,6 +1,8 @@
 """Whether a hook applies: names, regular expressions, and rules such as `Edit(src/**)`."""
 
+import glob
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from attrs import frozen
@@ -45,7 +47,7 @@ def _regex(matcher: str) -> re.Pattern[str] | None:
     try:
         # JavaScript names a group without the P.
         return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", matcher))
-    except re.error:
+    except (re.error, OverflowError, RecursionError, ValueError):
         return None
 
 
@@ -78,7 +80,8 @@ def _rule_holds(tool: str, pattern: str, subject: Subject) -> bool:
 
 
 def _fits(pattern: str, text: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
+    # Not a regular expression of our own, which with many stars would backtrack for hours.
+    return fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))
 
 
 def _runs(pattern: str, command: str) -> bool:
@@ -100,5 +103,5 @@ def _covers(pattern: str, path: str, subject: Subject) -> bool:
         base, pattern = "", f"**/{pattern}"
 
     pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.strip("/"))
-    glob = "".join(_GLOB.get(piece) or re.escape(piece) for piece in pieces)
-    return bool(re.fullmatch(f"{re.escape(base.rstrip('/'))}/{glob}(?:/.*)?", path, re.DOTALL))
+    inside = "".join(_GLOB.get(piece) or re.escape(piece) for piece in pieces)
+    return bool(re.fullmatch(f"{re.escape(base.rstrip('/'))}/{inside}(?:/.*)?", path, re.DOTALL))

@@ -50,7 +50,8 @@ class Memory:
     declared: Recent[Hashable, Declared] = field(factory=Recent)
     trusted: WeakKeyDictionary[Settings, Stamps] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
-    said: Recent[Hashable, None] = field(factory=Recent)
+    done: Recent[tuple[str, str], None] = field(factory=Recent)
+    """By session, what is done only once: a `once` hook, or the look for untrusted hooks."""
     calls: Recent[tuple[str, str], Judged] = field(factory=Recent)
     transcripts: Recent[Path, Written] = field(factory=Recent)
     writing: asyncio.Lock = field(factory=asyncio.Lock)

@@ -71,7 +71,7 @@ def from_verdict(hook: str, answer: str) -> Reply:
     """Read a model's answer to a prompt or agent handler. It may talk around its JSON."""
     try:
         verdict = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
-    except ValueError:
+    except (ValueError, RecursionError):
         verdict = {}
     older = {"approve": True, "block": False}.get(str(verdict.get("decision")))
     ok = verdict.get("ok", older)

@@ -1,5 +1,6 @@
 """Where the clients keep their hooks, for the user and in a project."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -26,7 +27,7 @@ def stamps(paths: Iterable[Path]) -> Stamps:
 def _stamp(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_ctime_ns, status.st_size
 
@@ -144,7 +145,7 @@ def _add_plugin(declared: Declared, root: Path, variables: Mapping[str, str]) ->
         return Source(client="claude-code", path=root / name, variables=variables)
 
     manifest = source(".claude-plugin/plugin.json")
-    if not root.is_dir():
+    if not os.path.isdir(root):  # noqa: PTH112 (this never raises)
         declared.faults.append((manifest, f"The Claude plugin {root} is missing. Install it."))
     declared.add(source("hooks/hooks.json"))
     for entry in _listed(declared.read(manifest).get("hooks", [])):

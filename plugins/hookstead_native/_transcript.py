@@ -1,10 +1,10 @@
 """The file at `transcript_path`: the conversation as JSON Lines, in Claude Code's shape."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
+from _hookstead_files import private
 from hookstead import Message, Session
 
 from ._caller import Caller
@@ -37,10 +37,6 @@ async def write(caller: Caller, answer: str | None) -> Path:
             if answer is not None and (last.role, last.content) != ("assistant", answer):
                 file.write(_line(Message("assistant", answer), caller.session))
     return path
-
-
-def private(path: str | Path, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 async def _messages_from(caller: Caller, offset: int) -> list[Message]:

@@ -17,13 +17,13 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
+from _hookstead_processes import environment, signal_group
 from hookstead import HooksteadError
 
 from ._views import Json
 
 _SCRIPT = Path(__file__).parent / "_js/worker.mjs"
 _PROGRAMS = ("bun", "opencode", "node")
-_SECRETS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "HOOKSTEAD_TOKEN")
 _MAX_ANSWER = 64 * 2**20
 _GRACE = 2.0
 """Seconds for the plugins' `dispose` hooks."""
@@ -51,7 +51,7 @@ class Worker:
         # Left alone, Bun would download whatever package a plugin imports.
         (self._folder / "bunfig.toml").write_text('install.auto = "disable"\n')
         # This variable makes the `opencode` program act as the Bun that it is built on.
-        env = {k: v for k, v in environ.items() if k not in _SECRETS} | {"BUN_BE_BUN": "1"}
+        env = environment(environ, {"BUN_BE_BUN": "1"})
         try:
             with (self._folder / "stderr").open("wb") as stderr:
                 self._process = subprocess.Popen(
@@ -137,6 +137,5 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+    signal_group(process.pid, signal.SIGKILL)
     process.wait()

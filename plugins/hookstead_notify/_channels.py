@@ -59,7 +59,8 @@ async def post(news: News, session: Session, settings: Settings) -> None:
             cause = f"answered {response.status_code}"
     except TimeoutError:
         cause = f"did not answer within {settings.time_limit:g} s"
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
+        # The last two come of a proxy that cannot be used.
         cause = f"could not be reached ({type(error).__name__})"
     raise HooksteadError(
         f"The webhook at {urlsplit(url).hostname} {cause}. Check webhook in [plugins.notify]."

@@ -54,6 +54,14 @@ async def test_turns_that_change_nothing_can_go_unchecked(bench):
     assert (bench.project / "runs").read_text() == "\n"
 
 
+async def test_a_sub_agent_is_not_held_to_the_check(bench):
+    bench.plugins["gate"]["command"] = "echo >> runs"
+
+    await bench.delegate()
+
+    assert (bench.project / "runs").read_text() == "\n"
+
+
 async def test_the_check_runs_only_in_a_trusted_project_and_at_its_root(bench):
     bench.plugins["gate"] = {"command": "touch ran"}
     below = bench.file("src/a", "").parent

@@ -203,7 +203,7 @@ async def complaint(host):
 async def test_a_missing_sdk_names_the_install_command(hosting, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
 
-    assert "pip install 'hookstead[mcp]'" in await complaint(hosting(STDIO))
+    assert "pip install '.[mcp]'" in await complaint(hosting(STDIO))
 
 
 @pytest.mark.parametrize(

@@ -366,6 +366,15 @@ async def test_an_http_error_is_a_failure_and_no_decision(bench, hooks, server):
     assert "status 500" in bench.notices[0]
 
 
+async def test_a_proxy_that_cannot_be_used_fails_only_its_hook(bench, hooks, server, monkeypatch):
+    monkeypatch.setenv("all_proxy", "unknown://127.0.0.1")
+    hooks.add("PreToolUse", {"type": "http", "url": server.url})
+
+    await bench.succeeds("shell", command="true")
+
+    assert "its request failed" in bench.notices[0]
+
+
 async def test_hooksteads_own_entries_are_never_run(bench, hooks, server):
     commands = ["'/a b/hookstead' hook codex", "python -m hookstead_launcher", "hookstead-hook"]
     hooks.add(

@@ -61,6 +61,12 @@ async def test_a_waiting_approval_is_posted_once(bench, webhook):
     assert "shell waits for approval" in post["text"]
 
 
+async def test_the_end_of_a_sub_agents_turn_is_no_news(bench, webhook):
+    await bench.delegate()
+
+    assert [post["thread"] for post in webhook.posts] == ["main"]
+
+
 async def test_events_can_be_chosen(bench, webhook):
     bench.plugins["notify"]["events"] = ["permission.asked"]
 

@@ -55,6 +55,21 @@ async def test_only_the_hosts_secrets_are_withheld(start):
     assert dict(line.split("=") for line in finished.stdout.splitlines()) == kept
 
 
+async def test_text_outside_an_ascii_locale_reaches_the_command_as_utf8(start):
+    code = r"""
+import asyncio, os
+from _hookstead_processes import run
+env, extra = {**os.environ, "A": "\xe9"}, {"B": "\xf6"}
+done = asyncio.run(run("printf %s $A$B\xfc$C", cwd="/", env=env, extra_env=extra, timeout=60))
+print(ascii(done.stdout))
+"""
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "C": "ä"}
+
+    finished = await start([sys.executable, "-c", code], extra_env=locale)
+
+    assert finished.stdout.strip() == ascii("éöüä")
+
+
 async def test_a_timeout_ends_a_command_that_never_stops_writing(start):
     finished = await start(["yes"], timeout=0.1, limit=100)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hookstead import Host
+from hookstead import Agent, Host, tool
 from support.models import Script, calls
 
 
@@ -37,6 +37,22 @@ class Bench:
                 cwd=cwd or self.project,
                 confirm=confirm,
             )
+
+    async def delegate(self):
+        """Run a turn, on the thread `main`, in which a sub-agent runs one of its own."""
+
+        @tool
+        async def ask(thread) -> str:
+            return (await thread.run_agent("child", "Go.")).text
+
+        agents = [
+            Agent("parent", tools=[ask], model=Script(calls(("ask", {})), "Done.")).build(),
+            Agent("child", model=Script("My part is done.")).build(),
+        ]
+        async with self.host(agents=agents) as host:
+            await host.run("parent", "Go.", thread="main", cwd=self.project)
+            page = await (await host.thread("main")).get_messages()
+        assert "My part is done." in [message.content for message in page.messages]
 
     async def use(self, *named):
         """Return the messages that answer some calls, each given as `(name, args)`."""
