@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from hookstead import hookimpl
+from support.models import Script, calls
 from support.workbench import bench as bench
 
 
@@ -78,3 +80,18 @@ async def test_mistakes_are_told_apart_from_no_matches(bench):
     assert pattern.content.startswith("pattern is not a regular expression")
     assert "it is missing" in path.content
     assert (nothing.status, nothing.content) == ("success", "No matches.")
+
+
+async def test_hooks_see_the_folder_of_a_search_that_names_none(bench):
+    seen = []
+
+    class Watcher:
+        @hookimpl
+        def tool_execute_before(self, call):
+            seen.append(call.paths)
+
+    model = Script(calls(("search", {"pattern": "x"})), "Done.")
+    async with bench.host(plugins={"watcher": Watcher()}) as host:
+        await host.run("default", "Go.", model=model, cwd=bench.project)
+
+    assert seen == [(str(bench.project),)]
