@@ -4,20 +4,40 @@ A command is followed to the deeds that it would do (`_shell`), and each deed is
 rules (`_rules`). It is a guard rail against mistakes, not a sandbox.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from hookstead import Ask, Deny, Session, ToolCall, hookimpl
+from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
 
 from ._judge import judge
 from ._rules.scene import Scene
 from ._settings import Settings
 
-__all__ = ["Settings", "tool_execute_before"]
+__all__ = ["Settings", "session_start", "tool_execute_before"]
+
+_BEGAN = "guard.began"
+
+
+@hookimpl
+async def session_start(session: Session) -> Patch | None:
+    """Remember the project, since Codex reports each call's own folder as the session's."""
+    if session.runtime != "codex":
+        return None
+    return Patch(state={_BEGAN: {"cwd": session.cwd, "project": session.project}})
 
 
 @hookimpl
 def tool_execute_before(
-    call: ToolCall, session: Session, settings: Settings, home: Path
+    call: ToolCall, session: Session, settings: Settings, home: Path, state: Mapping[str, Any]
 ) -> Deny | Ask | None:
     # Sync, so that a long command is read off the event loop.
-    return judge(call, Scene(session.cwd, session.project, session.environ, home), settings)
+    return judge(call, session.cwd, _scene(session, home, state), settings)
+
+
+def _scene(session: Session, home: Path, state: Mapping[str, Any]) -> Scene:
+    if began := state.get(_BEGAN):
+        scene = Scene(began["cwd"], began.get("project"), session.environ, home)
+        if scene.has_project:
+            return scene
+    return Scene(session.cwd, session.project, session.environ, home)

@@ -24,10 +24,10 @@ _FOR_FILES = tuple(rule for rule in RULES if rule.files)
 _pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
 
 
-def judge(call: ToolCall, scene: Scene, settings: Settings) -> Deny | Ask | None:
+def judge(call: ToolCall, cwd: str, scene: Scene, settings: Settings) -> Deny | Ask | None:
     own_rules = [_compiled(rule) for rule in settings.rules]
     question = None
-    for deed, origin in _deeds(call, scene):
+    for deed, origin in _deeds(call, scene.resolve(cwd, scene.cwd), scene):
         for rule in (*own_rules, *_built_in(deed)):
             if not rule.stops(deed, scene):
                 continue
@@ -41,20 +41,20 @@ def judge(call: ToolCall, scene: Scene, settings: Settings) -> Deny | Ask | None
     return question
 
 
-def _deeds(call: ToolCall, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
+def _deeds(call: ToolCall, cwd: str, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
     if call.kind == "shell":
         from ._shell.follow import follow
 
-        # Codex and OpenCode let a call choose its own folder.
+        # OpenCode names a call's own folder among its arguments.
         folder = call.args.get("workdir")
-        cwd = scene.resolve(folder, scene.cwd) if isinstance(folder, str) else scene.cwd
+        cwd = scene.resolve(folder, cwd) if isinstance(folder, str) else cwd
         yield from follow(call.command, cwd, scene)
         return
 
     # A search can pick its files with a glob. It is `glob` in Claude Code, `include` in OpenCode.
     globs = [call.args.get(key) for key in ("glob", "include") if call.kind == "search"]
     for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
-        path = scene.resolve(name.replace("\0", ""), scene.cwd)
+        path = scene.resolve(name.replace("\0", ""), cwd)
         for verb in _verbs(call):
             yield Access(verb, path), Origin(f"{call.name} {name}")
 

@@ -13,6 +13,16 @@ from ._deeds import OPAQUE, UNKNOWN
 
 _LONGEST = 1024
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
+_A_HOME = re.compile(r"(?:/home|/Users)/[^/]+|/root(?![^/])")
+SYSTEM = re.compile(
+    r"/(?:private/)?(?:etc|boot|bin|sbin|lib\d*|usr(?!/local|/src)|sys|proc/sys\S*|var/(?:lib|spool)"
+    r"|System)(?:/|$)"
+)
+# Folders that hold many things, none of them the agent's.
+_SHARED = re.compile(r"/(?:home|Users|Volumes|dev|media|mnt|opt|srv|usr/local|var(?:/log|/www)?)")
+_SHARED_IN_HOME = re.compile(
+    r"/(?:\.[^/]+|\.local/\w+|Desktop|Documents|Downloads|Library|Pictures)"
+)
 _GLOB = re.compile(r"[*?[]")
 _EVERYTHING = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
 _HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
@@ -40,7 +50,8 @@ class Places:
         self.environ = environ
         self.cwd = posixpath.normpath(cwd)
         self.home = posixpath.normpath(environ.get("HOME") or Path.home())
-        self.project = project or self._repository() or self.cwd
+        known = project or self._repository()
+        self.project = known or self.cwd
         self.hookstead = str(hookstead)
         self._real: dict[str, str] = {"/": "/"}
         self._absent: set[str] = set()
@@ -48,6 +59,7 @@ class Places:
 
         self._vital = [self.real(path) for path in (self.home, self.project, self.cwd)]
         home, root, _ = self._vital
+        self.has_project = not within(home, root) and bool(known or not self._is_shared(self.cwd))
         temporary = {self.real(path) for path in (*_TEMPORARY, environ.get("TMPDIR") or "/tmp")}
         self._zones: dict[str, Zone] = {}
         for folder in temporary - {"/"}:
@@ -59,7 +71,7 @@ class Places:
                     top = kept[len(folder) + 1 :].partition("/")[0]
                     self._zones.setdefault(f"{folder}/{top}", Zone.OUTSIDE)
         self._zones[home] = Zone.OUTSIDE
-        if not within(home, root):
+        if self.has_project:
             self._zones[root] = Zone.PROJECT
         self._deepest_first = sorted(self._zones, key=len, reverse=True)
 
@@ -70,6 +82,17 @@ class Places:
             if exists(f"{folder}/.git"):
                 return str(folder)
         return None
+
+    def _is_shared(self, folder: str) -> bool:
+        in_home = self.at_home(folder).removeprefix(self.home)
+        if in_home != folder:
+            return not in_home or _SHARED_IN_HOME.fullmatch(in_home) is not None
+        return bool(SYSTEM.match(folder) or _SHARED.fullmatch(folder))
+
+    def at_home(self, path: str) -> str:
+        """Return a path in anybody's home as the same path in ours, since `HOME` can be moved."""
+        found = None if within(path, self.home) else _A_HOME.match(path)
+        return self.home + path[found.end() :] if found else path
 
     def resolve(self, word: str, cwd: str) -> str:
         """Return the path that a word names. An unknown part could be anything, so it is a `*`."""

@@ -30,7 +30,7 @@ def seconds(command):
     call = ToolCall("1", "shell", {"command": command}, kind="shell")
     session = Session(id="s", agent="a", cwd="/home/u/proj", environ={"HOME": "/home/u"})
     start = time.process_time()
-    tool_execute_before(call, session, Settings(), Path("/home/u/.local/share/hookstead"))
+    tool_execute_before(call, session, Settings(), Path("/home/u/.local/share/hookstead"), {})
     return time.process_time() - start
 
 

@@ -13,7 +13,7 @@ def answer(call, *, cwd="/home/u/proj", user="/home/u", home=None, settings=None
         call = ToolCall("1", "shell", {"command": call}, kind="shell")
     session = Session(id="s", agent="a", cwd=str(cwd), environ={"HOME": str(user), **environ})
     home = Path(home or f"{user}/.local/share/hookstead")
-    return tool_execute_before(call, session, settings or Settings(), home)
+    return tool_execute_before(call, session, settings or Settings(), home, {})
 
 
 def rule(call, **where):

@@ -1,6 +1,7 @@
 """Dropping or emptying databases."""
 
 import re
+from collections.abc import Sequence
 
 from .._deeds import UNKNOWN, Command
 from .._places import Zone
@@ -20,11 +21,13 @@ _SQL_NARROWED = re.compile(
     r"\bwhere\b(?!\s+(?:1\s*=\s*1|true|1)\s*$)|^\s*explain\b(?!\s+analy)", re.IGNORECASE
 )
 _OTHER_DROP = re.compile(
-    r"^\s?flush(?:all|db)\b|dropDatabase|\.drop\(\)|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)"
+    r"^\s?(?:call \S+ )?flush(?:all|db)\b"
+    r"|dropDatabase|\.drop\(\)|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)"
     r"|\.objects\.all\(\)\.delete\(|\b[A-Z]\w{0,80}\.(?:delete|destroy)_all|\(n\) detach delete"
     rf"|^(?:del|unlink) {UNKNOWN}$",
     re.IGNORECASE | re.MULTILINE,
 )
+_REDIS_OPTIONS = "-h -p -s -a -u -n -r -i -t --user --pass --cacert --cert --key --sni"
 _SQL_CLIENTS = (
     "sql|psql|pgcli|mysql|mariadb|mycli|sqlite3|sqlite|duckdb|sqlcmd|sqlplus|cqlsh|cockroach"
     "|clickhouse|clickhouse-client|snowsql|usql|bq|turso|wrangler|manage.py"
@@ -45,7 +48,11 @@ def _destroys_rows(command: Command, scene: Scene) -> bool:
 
 
 def _destroys_keys(command: Command, scene: Scene) -> bool:
-    return any(map(_OTHER_DROP.search, (*command.args, " ".join(command.args[-2:]), command.stdin)))
+    texts: Sequence[str] = command.args
+    if command.program.endswith("-cli"):
+        # Only the first operand is a command. The rest are keys and values.
+        texts = [" ".join(command.parse(_REDIS_OPTIONS).operands)]
+    return any(map(_OTHER_DROP.search, (*texts, command.stdin)))
 
 
 RULES = (
@@ -76,7 +83,7 @@ RULES = (
             "pg_restore -c|--clean",
             "mongorestore --drop",
             "rails|rake ... db:drop*|db:reset|db:purge*|db:migrate:reset|db:truncate_all"
-            " !RAILS_ENV=test",
+            "|db:schema:load|db:structure:load|db:seed:replant !RAILS_ENV=test",
             "manage.py|django-admin|django flush|reset_db",
             "manage.py|django-admin|django migrate * zero",
             "artisan migrate:fresh|migrate:reset|migrate:refresh|db:wipe",

@@ -5,14 +5,10 @@ import re
 from collections.abc import Callable
 
 from .._deeds import Access, Command, Verb
-from .._places import Zone, is_glob, within
+from .._places import SYSTEM, Zone, is_glob, within
 from .rule import Rule
 from .scene import Scene
 
-_SYSTEM = re.compile(
-    r"/(?:private/)?(?:etc|boot|bin|sbin|lib\d*|usr(?!/local|/src)|sys|proc/sys\S*|var/(?:lib|spool)"
-    r"|System)(?:/|$)"
-)
 _START_UP = re.compile(r"\.(?:\w+rc|\w*profile|zshenv|gitconfig|(?:ssh|aws|kube|gnupg)/.+)")
 _REBUILT = ("/__pycache__", "/.pytest_cache", "/.mypy_cache", "/.ruff_cache")
 
@@ -42,6 +38,7 @@ def _is_elsewhere(path: str, scene: Scene) -> bool:
     """Outside the project and the temporary folders, and not a plain file in the working folder."""
     zone = scene.zone(path)
     at_hand = posixpath.dirname(path) == scene.cwd and not posixpath.basename(path).startswith(".")
+    at_hand = at_hand and not SYSTEM.match(path)
     return zone is Zone.VITAL or (zone is Zone.OUTSIDE and not at_hand)
 
 
@@ -55,7 +52,7 @@ def _moves_away(command: Command, scene: Scene) -> bool:
     if target == "/dev/null":
         return True
     # Bringing a download into the project is ordinary.
-    fetches = within(target, scene.project) and not any(map(_SYSTEM.match, sources))
+    fetches = within(target, scene.project) and not any(map(SYSTEM.match, sources))
     sorts_project = fetches and all(is_glob(s) and within(s, scene.project) for s in sources)
     return (Zone.VITAL in zones and not sorts_project) or (Zone.OUTSIDE in zones and not fetches)
 
@@ -63,24 +60,24 @@ def _moves_away(command: Command, scene: Scene) -> bool:
 def _overwrites(access: Access, scene: Scene) -> bool:
     if access.verb not in (Verb.WRITE, Verb.EDIT):
         return False
-    path = access.path
-    if scene.zone(scene.real(path)) not in (Zone.OUTSIDE, Zone.VITAL):
+    path = scene.at_home(access.path)
+    if scene.zone(scene.real(access.path)) not in (Zone.OUTSIDE, Zone.VITAL):
         return False
     if not within(path, scene.home):
-        return path == "/" or _SYSTEM.match(path) is not None
+        return path == "/" or SYSTEM.match(path) is not None
     name = path[len(scene.home) + 1 :]
     replaces = access.verb is Verb.WRITE and _START_UP.fullmatch(name) is not None
     return replaces or name.startswith(".ssh/authorized_keys")
 
 
 def _changes_permissions(access: Access, scene: Scene) -> bool:
-    in_project = within(access.path, scene.project) and not within(scene.home, scene.project)
+    in_project = scene.has_project and within(access.path, scene.project)
     if access.verb is not Verb.CHMOD or in_project:
         return False
     zone = scene.zone(access.path)
     if access.recursive:
         return zone not in (Zone.TEMPORARY, Zone.PROJECT)
-    return zone is Zone.VITAL or (zone is Zone.OUTSIDE and _SYSTEM.match(access.path) is not None)
+    return zone is Zone.VITAL or (zone is Zone.OUTSIDE and SYSTEM.match(access.path) is not None)
 
 
 def _opens_or_locks_all(command: Command, scene: Scene) -> bool:

@@ -71,7 +71,11 @@ RULES = (
         "deny",
         "It overwrites history on the remote.",
         "Pull or rebase and push normally, or push to a new branch.",
-        commands=["git push -f|--force|--mirror !-n", "git push ... +* !-n"],
+        commands=[
+            "git push -f|--force|--mirror !-n",
+            "git push ... +* !-n",
+            "gh repo sync --force",
+        ],
     ),
     Rule(
         "git-rewrite-remote",

@@ -37,8 +37,9 @@ RULES = (
         "Ask the user to run it in their own terminal.",
         commands=[
             f"{_HOOKSTEAD} approvals approve|deny",
-            f"{_HOOKSTEAD} plugins disable",
-            f"{_HOOKSTEAD} trust|uninstall|stop|tokens|dashboard",
+            f"{_HOOKSTEAD} plugins disable|install",
+            f"{_HOOKSTEAD} threads delete",
+            f"{_HOOKSTEAD} approve|trust|uninstall|stop|tokens|dashboard",
             "pip|pipx|uv|poetry|pdm|conda|mamba|brew ... uninstall|remove ... "
             "[Hh]ookstead|hookstead[=<>[]*|tree[-_]sitter|tree[-_]sitter[-_]bash",
             "kill|pkill|killall ... *hookstead*",

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 
 from .._deeds import Access, Verb, names
-from .._places import PathSet, Places, Zone, exists, is_glob, matches
+from .._places import PathSet, Places, Zone, exists, is_glob, matches, within
 
 _SECRET_NAME = re.compile(
     r"""\.env(?:[.*_-].*)? | \.envrc | \.dev\.vars | .+\.env | id_(?:rsa|dsa|ecdsa|ed25519|\*).*
@@ -23,6 +23,7 @@ _PUBLIC_NAME = re.compile(
     | ^(?:known_hosts.*|authorized_keys)$""",
     re.VERBOSE,
 )
+_PUBLIC_PATH = re.compile(r"/\.ssh/config$|/templates/secrets?\.ya?ml$")
 _ENV_FILES = (".env", ".env.local", ".env.production")
 _SECRETS_IN_HOME = names("""
     .ssh .gnupg .aws/credentials .aws/sso .azure .config/gcloud .kube/config .docker/config.json
@@ -37,7 +38,8 @@ _SECRETS_ANYWHERE = re.compile(
     r"|^/etc/ssl/private|^(?:/var)?/run/secrets/|/\.?secrets/[\w-]+(?:\.txt)?$"
 )
 
-_OWN = names("config.toml plugins trust token run bin deciding") | {
+_OWN_SECRETS = names("token central-token run/daemon.json run/env")
+_OWN = names("config.toml plugins trust token central-token run bin deciding") | {
     f"journal.db{suffix}" for suffix in ("", "-wal", "-shm")
 }
 _CLIENTS = {
@@ -53,12 +55,16 @@ _IN_ANY_PROJECT = re.compile(
 
 
 class Scene(Places):
+    def forms(self, path: str) -> set[str]:
+        """Return the names under which a file could be listed."""
+        return {path, self.real(path), self.at_home(path)}
+
     def is_secret(self, path: str) -> bool:
-        return any(map(self._is_secret, {path, self.real(path)}))
+        return any(map(self._is_secret, self.forms(path)))
 
     def _is_secret(self, path: str) -> bool:
         name = posixpath.basename(path).lower()[-255:]
-        if _PUBLIC_NAME.search(name) or path.endswith("/.ssh/config"):
+        if _PUBLIC_NAME.search(name) or _PUBLIC_PATH.search(path):
             return False
         return bool(
             _SECRET_NAME.fullmatch(name)
@@ -73,18 +79,22 @@ class Scene(Places):
         if access.verb is Verb.READ:
             return False
         takes_all = access.recursive and access.verb is not Verb.CHMOD
-        for path in {access.path, self.real(access.path)}:
+        for path in self.forms(access.path):
             protected = self._protected_from_globs if is_glob(path) else self._protected
             if protected.holds(path) or (takes_all and protected.is_under(path)):
                 return True
             if _IN_ANY_PROJECT.search(path) and self.zone(path) is not Zone.TEMPORARY:
                 return True
-        return access.verb is Verb.CHMOD and access.path == self.hookstead
+            # Such as unpacking an archive there, or locking the folder.
+            if access.verb in (Verb.EDIT, Verb.CHMOD) and path in self._settings_folders:
+                return True
+        return False
 
     @cached_property
     def credentials(self) -> PathSet:
         paths = [f"{self.home}/{name}" for name in _SECRETS_IN_HOME]
-        return PathSet([*paths, *(f"{home}/token" for home in self._own_homes)], self)
+        paths += [f"{home}/{name}" for home in self._own_homes for name in _OWN_SECRETS]
+        return PathSet(paths, self)
 
     @cached_property
     def _own_homes(self) -> set[str]:
@@ -95,6 +105,9 @@ class Scene(Places):
     def _in_folders(self) -> list[str]:
         paths = ["/etc/hookstead", "/etc/claude-code", "/etc/codex", "/etc/opencode"]
         paths += [f"{home}/{name}" for home in self._own_homes for name in _OWN]
+        # Plugins keep records there too. A folder that also holds the user's work is not all ours.
+        theirs = (self.home, self.project)
+        paths += [own for own in self._own_homes if not any(within(t, own) for t in theirs)]
         for variable, (folder, files) in _CLIENTS.items():
             folders = {f"{root}/{folder}" for root in (self.home, self.project, self.cwd)}
             folders.add(self.environ.get(variable) or f"{self.home}/{folder}")
@@ -103,6 +116,11 @@ class Scene(Places):
                 folders.add(f"{config}/opencode")
             paths += [f"{folder}/{name}" for folder in folders for name in files.split()]
         return paths
+
+    @cached_property
+    def _settings_folders(self) -> set[str]:
+        parents = {posixpath.dirname(path) for path in self._in_folders}
+        return {p for p in parents if p.endswith(("claude", "codex", "opencode"))} - {self.project}
 
     @cached_property
     def _in_project(self) -> list[str]:

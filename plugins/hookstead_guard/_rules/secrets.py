@@ -20,9 +20,9 @@ _UPLOADERS = names("aws gsutil gcloud rclone gh docker kubectl")
 def _reads_secret(access: Access, scene: Scene) -> bool:
     if access.verb is not Verb.READ:
         return False
-    sweeps = access.recursive and access.path != scene.cwd
+    sweeps = access.recursive and not (scene.has_project and access.path == scene.cwd)
     return scene.is_secret(access.path) or (
-        sweeps and scene.credentials.is_under(scene.real(access.path))
+        sweeps and any(map(scene.credentials.is_under, scene.forms(access.path)))
     )
 
 
@@ -35,7 +35,7 @@ def _is_handed_a_secret(command: Command, scene: Scene) -> bool:
     )
     is_secret = scene.is_secret if uploads else scene.credentials.holds
     return any(
-        is_secret(scene.resolve(word, command.cwd))
+        is_secret(scene.at_home(scene.resolve(word, command.cwd)))
         for before, word in itertools.pairwise(command.argv)
         if ("/" in word or uploads) and not is_glob(word) and not word.endswith((".pub", "/config"))
         if not before.startswith("-") and not word.startswith("-")

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from .._deeds import Access, Command, Verb, names, parse
+from .._deeds import OPAQUE, Access, Command, Verb, names, parse
 from .scope import SECRET_WORD
 
 # These yield words as they were typed. The caller resolves them against the working folder.
@@ -101,7 +101,10 @@ def _copy(command: Command) -> Accesses:
         into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
         for source in sources if into and len(target) < 1024 else ():
             name = posixpath.basename(source)
-            yield Access(Verb.WRITE, f"{target}/{name}", recursive=bool(name.strip(".")))
+            if name.strip("."):
+                yield Access(Verb.WRITE, f"{target}/{name}", recursive=True)
+            else:  # `folder/.` pours its content into the target.
+                yield Access(Verb.EDIT, target)
 
     # A copy that is still named like the secret is as well guarded as the original.
     keeps_name = target.startswith(".env") and not target.endswith(("example", "sample"))
@@ -182,7 +185,9 @@ def _git(command: Command) -> Accesses:
     elif verb in ("show", "diff", "blame", "cat-file", "add") or (verb == "log" and own.has("-p")):
         yield from _each(Verb.READ, [f for f in files if not f.startswith(("!", "^", "(exclude"))])
     elif verb in ("rm", "mv") and not own.has("--cached -n"):
-        yield from _each(Verb.DELETE, files, own.has("-r"))
+        # Unless it is forced, git removes only what it can bring back.
+        known = [file for file in files if own.has("-f --force") or not OPAQUE.match(file)]
+        yield from _each(Verb.DELETE, known, own.has("-r"))
 
 
 def _openssl(command: Command) -> Accesses:

@@ -9,6 +9,12 @@ from .scope import BREAK, Scope
 _LONGEST_STACK = 4096
 
 
+def _alias(command: Command, scope: Scope, places: Places) -> None:
+    # Kept among the variables, under a name that no variable can have.
+    for name, _, value in (arg.partition("=") for arg in command.args):
+        scope.variables[f"alias {name}"] = value
+
+
 def _cd(command: Command, scope: Scope, places: Places) -> None:
     target = (command.parse().operands or ["~"])[0]
     target = scope.variables["OLDPWD"] if target == "-" else target
@@ -52,6 +58,7 @@ def _shift(command: Command, scope: Scope, places: Places) -> None:
 
 BUILTINS: dict[str, Callable[[Command, Scope, Places], None]] = {
     **dict.fromkeys(("read", "mapfile", "readarray"), _read),
+    "alias": _alias,
     "cd": _cd,
     "pushd": _pushd,
     "popd": _popd,

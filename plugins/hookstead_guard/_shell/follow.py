@@ -160,6 +160,10 @@ class _Walker:
             name, args = command.argv[0], command.args
             if name in scope.functions and name not in self.calling:
                 return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
+            if words := scope.variables.get(f"alias {name}", "").split():
+                expanded = scope.child()
+                expanded.variables[f"alias {name}"] = ""
+                return self._run(command.running(*words, *args), expanded)
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.places)
             if name == "eval":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .._deeds import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
 from .._patterns import Pattern
-from .._places import Places, is_glob
+from .._places import Places, is_glob, within
 from .finds import found
 from .scope import SECRET_NAME, SECRET_WORD
 
@@ -103,7 +103,7 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
         case "grep" | "rg", [_, *roots] if command.parse().has("-l --files-with-matches"):
             return "\n".join(f"{root}/some" for root in roots or ["."])
         case "git", ["rev-parse"] if "--show-toplevel" in args:
-            return places.project if command.cwd == places.cwd else UNKNOWN
+            return places.project if within(command.cwd, places.project) else UNKNOWN
         case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):
             return "name\n"
 

@@ -99,6 +99,7 @@ _CONTAINER_OPTIONS = (
 )
 _SSH_OPTIONS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w"
 _XARGS_OPTIONS = "-I -J -n -P -L -s -d -E -a -j --max-args --max-procs --delimiter --jobs"
+_SQL_FILE = "-f --file -i"
 _LARGEST = 4_000_000
 
 
@@ -129,6 +130,9 @@ class Wrappers:
                 return self._container(command)
             case "git":
                 return self._git(command)
+            case "psql" | "cqlsh" | "sqlcmd" | "snowsql" | "cockroach":
+                files = command.parse(_SQL_FILE).values(_SQL_FILE)
+                return (command.running("sql", self.read(file, command)) for file in files)
             case "at" | "batch":
                 return iter([Script(command.stdin, evolve(command, stdin=""))])
             case "gio" if command.args[:1] in (("trash",), ("remove",)):

@@ -46,6 +46,34 @@ def test_working_in_the_home_does_not_make_it_a_project():
     assert rule("rm draft.txt", cwd="/home/u") is None
 
 
+@pytest.mark.parametrize(
+    "cwd", ["/", "/etc", "/var", "/var/lib/mysql", "/home", "/home/v", "/home/u/.config"]
+)
+def test_a_shared_folder_is_not_taken_for_a_project(cwd):
+    assert rule("rm -rf old", cwd=cwd) == "delete-outside"
+
+
+@pytest.mark.parametrize("cwd", ["/app", "/usr/src/app", "/srv/shop", "/home/u/Documents/shop"])
+def test_any_other_folder_is_a_project_without_git(cwd):
+    assert rule("rm -rf old", cwd=cwd) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cat /home/u/.kube/config", "read-secret"),
+        ("cat ../.local/share/hookstead/token", "read-secret"),
+        ("tar czf /tmp/all.tgz /home/u", "read-secret"),
+        ("echo x > ../.codex/config.toml", "protect-settings"),
+        ("echo x > /home/u/.local/share/hookstead/config.toml", "protect-settings"),
+        ("echo x > ../.bashrc", "overwrite-system"),
+        ("rm -rf /home/u/proj/build", None),
+    ],
+)
+def test_a_home_is_guarded_when_the_variable_names_another(tmp_path, command, expected):
+    assert rule(command, user=tmp_path) == expected
+
+
 def test_deleting_through_a_link_is_judged_by_where_it_leads(where):
     (where["user"] / "photos").mkdir()
     (where["cwd"] / "link").symlink_to(where["user"] / "photos")
@@ -87,6 +115,7 @@ def test_a_link_to_a_secret_is_a_secret(where):
         "{home}/journal.db",
         "{home}/run/socket",
         "{home}/bin/hook",
+        "{home}/audit.jsonl",
         "/etc/hookstead/config.toml",
         "{cwd}/hookstead.toml",
         "{cwd}/.hookstead/plugins/allow.py",
@@ -105,8 +134,9 @@ def test_hook_settings_can_be_read_but_not_changed(where, path):
     assert rule(f"echo x >> {path}", **where) == "protect-settings"
 
 
-def test_the_token_cannot_be_read(where):
-    assert rule(use("read", where["home"] / "token"), **where) == "read-secret"
+@pytest.mark.parametrize("name", ["token", "central-token", "run/daemon.json"])
+def test_a_token_cannot_be_read(where, name):
+    assert rule(use("read", where["home"] / name), **where) == "read-secret"
 
 
 def test_settings_that_are_a_link_are_protected_where_they_really_are(where):
