@@ -21,7 +21,7 @@ from support.servers import PostgreSQL, Temporal
 TURNS = int(os.environ.get("HOOKSTEAD_TEST_TURNS", 60))
 SEED = int(os.environ.get("HOOKSTEAD_TEST_SEED", 1))
 THREADS = 12
-TURNS_PER_FAULT = 10
+TURNS_PER_FAULT = max(10, TURNS // 25)
 PATIENCE = 120
 FAULTS = [
     ("kill", "node"),

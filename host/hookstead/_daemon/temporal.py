@@ -20,6 +20,7 @@ from .remote import RemoteExecutors
 
 try:
     from temporalio import activity, workflow
+    from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
     from temporalio.client import Client
     from temporalio.common import RetryPolicy
     from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
@@ -72,19 +73,19 @@ class EffectsWorkflow:
 
 
 class TemporalScheduler:
+    _client: Client
+    _sweeper: asyncio.Task[None]
+
     def __init__(
-        self, runtime: Runtime, executors: RemoteExecutors, client: Client, queue: str, lease: float
+        self, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions, lease: float
     ) -> None:
-        self._runtime, self._executors, self._client = runtime, executors, client
-        self._queue, self._lease = queue, lease
+        self._runtime, self._executors, self._options = runtime, executors, options
+        self._queue, self._lease = options.task_queue, lease
         self._task_timeout = timedelta(seconds=min(lease, 10))
         """How long a workflow's step is left with a node that has gone silent."""
-        self._workers: dict[str, Worker] = {}
-        self._served: set[str] = set()
-        self._changing = asyncio.Lock()
-        self._sweeper = runtime.spawn(self._sweep())
-        self._add_worker(queue)
-        executors.on_change = self._on_executors_changed
+        self._core = Core(telemetry=TelemetryConfig(logging=None))  # Its log is not JSON.
+        self._workers: dict[str, asyncio.Task[None]] = {}
+        self._is_wanted: dict[object, bool] = {}
 
     @classmethod
     async def start(
@@ -93,24 +94,32 @@ class TemporalScheduler:
         database = runtime.store.database
         if not isinstance(database, PostgreSQL):
             raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
-        key = os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY")
+        database.lease = (await runtime.scopes.plugins(None)).options.daemon.lease
+        self = cls(runtime, executors, options, database.lease)
         try:
-            connecting = Client.connect(
-                options.temporal,
-                namespace=options.namespace,
-                api_key=key,
-                runtime=Core(telemetry=TelemetryConfig(logging=None)),  # Its log is not JSON.
+            self._client = await self._connect()
+            await self._client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=options.namespace), timeout=_RPC_TIMEOUT
             )
-            client = await asyncio.wait_for(connecting, 10)
-            await client.count_workflows("WorkflowId = 'hookstead'", rpc_timeout=_RPC_TIMEOUT)
         except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
             cause = error.message if isinstance(error, RPCError) else "no connection"
             raise HooksteadError(
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."
             ) from None
-        database.lease = (await runtime.scopes.plugins(None)).options.daemon.lease
-        return cls(runtime, executors, client, options.task_queue, database.lease)
+        self._sweeper = runtime.spawn(self._sweep())
+        executors.on_change = self._serve
+        self._serve(set())
+        return self
+
+    async def _connect(self) -> Client:
+        connecting = Client.connect(
+            self._options.temporal,
+            namespace=self._options.namespace,
+            api_key=os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY"),
+            runtime=self._core,
+        )
+        return await asyncio.wait_for(connecting, _RPC_TIMEOUT.seconds)
 
     # Asking for work to be done
 
@@ -126,7 +135,7 @@ class TemporalScheduler:
                 rpc_timeout=_RPC_TIMEOUT,
             )
 
-        self._runtime.spawn(self._insist(start))
+        self._ask(thread, start)
 
     def wake_at(self, thread: str, due: float) -> None:
         async def start() -> None:
@@ -140,15 +149,28 @@ class TemporalScheduler:
                     rpc_timeout=_RPC_TIMEOUT,
                 )
 
-        self._runtime.spawn(self._insist(start))
+        self._ask((thread, due), start)
 
-    async def _insist(self, start: Callable[[], Awaitable[None]]) -> None:
-        while True:
-            try:
-                return await start()
-            except (RPCError, StoreError) as error:
-                self._runtime.log.warning(f"Work could not be scheduled: {error}. Trying again.")
-                await asyncio.sleep(1)
+    def _ask(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+        """One request for each key is under way at a time, so that an outage piles none up."""
+        if key not in self._is_wanted:
+            self._runtime.spawn(self._insist(key, start))
+        self._is_wanted[key] = True
+
+    async def _insist(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+        try:
+            while self._is_wanted[key]:
+                self._is_wanted[key] = False
+                try:
+                    await start()
+                    if self._is_wanted[key]:  # Most likely for the same work.
+                        await asyncio.sleep(0.25)
+                except (RPCError, StoreError) as error:
+                    self._runtime.log.warning(f"Work was not scheduled: {error}. Trying again.")
+                    self._is_wanted[key] = True
+                    await asyncio.sleep(1)
+        finally:
+            del self._is_wanted[key]
 
     async def _queue_for(self, thread: str) -> str:
         """A remote agent's turns go to the nodes that its executors are connected to."""
@@ -176,40 +198,30 @@ class TemporalScheduler:
 
     # Doing it
 
-    def _add_worker(self, queue: str) -> None:
-        worker = self._workers[queue] = Worker(
-            self._client,
-            task_queue=queue,
-            workflows=[ThreadWorkflow, EffectsWorkflow],
-            activities=[self._drive, self._effects],
-            workflow_runner=UnsandboxedWorkflowRunner(),
-            max_concurrent_activities=_SLOTS,
-            max_cached_workflows=0,  # A sticky queue would wait for a dead node.
-            max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
-        )
-        self._runtime.spawn(self._run_worker(queue, worker))
+    def _serve(self, agents: set[str]) -> None:
+        """Take work from the common queue, and from those of these remote agents."""
+        wanted = {self._queue, *(f"{self._queue}/{agent}" for agent in agents)}
+        for queue in self._workers.keys() - wanted:
+            self._workers.pop(queue).cancel()
+        for queue in wanted - self._workers.keys() if not self._runtime.closing else ():
+            self._workers[queue] = self._runtime.spawn(self._work(queue))
 
-    async def _run_worker(self, queue: str, worker: Worker) -> None:
-        try:
-            await worker.run()
-        except RuntimeError:  # One that starts while Temporal is down gives up.
-            self._runtime.log.warning("Temporal gave no work. Trying again.", queue=queue)
-            if self._workers.get(queue) is worker:
-                del self._workers[queue]
-                self._runtime.spawn(self._match_workers(after=1))
-
-    def _on_executors_changed(self, served: set[str]) -> None:
-        self._served = {f"{self._queue}/{agent}" for agent in served}
-        self._runtime.spawn(self._match_workers())
-
-    async def _match_workers(self, after: float = 0) -> None:
-        await asyncio.sleep(after)
-        async with self._changing:
-            wanted = {self._queue, *self._served}
-            while unwanted := self._workers.keys() - wanted:
-                await self._workers.pop(unwanted.pop()).shutdown()
-            for queue in wanted - self._workers.keys() if not self._runtime.closing else ():
-                self._add_worker(queue)
+    async def _work(self, queue: str) -> None:
+        while True:
+            try:
+                await Worker(
+                    await self._connect(),  # One that had a worker for this queue refuses another.
+                    task_queue=queue,
+                    workflows=[ThreadWorkflow, EffectsWorkflow],
+                    activities=[self._drive, self._effects],
+                    workflow_runner=UnsandboxedWorkflowRunner(),
+                    max_concurrent_activities=_SLOTS,
+                    max_cached_workflows=0,  # A sticky queue would wait for a dead node.
+                    max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
+                ).run()
+            except (RuntimeError, TimeoutError):  # One that starts while Temporal is down gives up.
+                self._runtime.log.warning("Temporal gave no work. Trying again.", queue=queue)
+            await asyncio.sleep(1)
 
     @activity.defn(name="drive")
     async def _drive(self, thread: str) -> None:
@@ -245,7 +257,7 @@ class TemporalScheduler:
             raise ApplicationError(str(error), category=Category.BENIGN) from None
 
     async def close(self) -> None:
-        self._sweeper.cancel()
-        workers, self._workers = list(self._workers.values()), {}
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(worker.shutdown() for worker in workers)), 5)
+        tasks = [self._sweeper, *self._workers.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=5)
