@@ -82,7 +82,7 @@ async def test_mistakes_are_told_apart_from_no_matches(bench):
     assert (nothing.status, nothing.content) == ("success", "No matches.")
 
 
-async def test_hooks_see_the_folder_of_a_search_that_names_none(bench):
+async def test_hooks_see_only_the_folder_that_a_search_names(bench):
     seen = []
 
     class Watcher:
@@ -90,8 +90,12 @@ async def test_hooks_see_the_folder_of_a_search_that_names_none(bench):
         def tool_execute_before(self, call):
             seen.append(call.paths)
 
-    model = Script(calls(("search", {"pattern": "x"})), "Done.")
+    model = Script(
+        calls(("search", {"pattern": "x"})),
+        calls(("search", {"pattern": "x", "path": "."})),
+        "Done.",
+    )
     async with bench.host(plugins={"watcher": Watcher()}) as host:
         await host.run("default", "Go.", model=model, cwd=bench.project)
 
-    assert seen == [(str(bench.project),)]
+    assert seen == [(), (str(bench.project),)]

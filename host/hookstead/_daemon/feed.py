@@ -66,7 +66,7 @@ class Feed:
         """Passing events that wait for the stored ones before them: time, thread and JSON."""
         self._pump: asyncio.Task[None] | None = None
         self._position: int | None = None
-        self._cues_position = 0
+        self._cues_position = self._last_mail = 0
         self._cues: asyncio.Task[None] | None = None
         self._has_cues = False
         self._is_shared = False
@@ -111,7 +111,9 @@ class Feed:
                     else:
                         self._runtime.scheduler.wake(record.thread)
                 self._cues_position = end
-                for thread in await self._store.with_mail():
+                mail = await self._store.mail_after(self._last_mail)
+                for thread, number in mail:
+                    self._last_mail = max(self._last_mail, number)
                     self._runtime.scheduler.wake(thread)
             await asyncio.sleep(0.05)
 

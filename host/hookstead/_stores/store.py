@@ -319,7 +319,12 @@ class Store:
         return found
 
     async def with_mail(self) -> list[str]:
-        return [thread for (thread,) in await self.rows("SELECT DISTINCT thread FROM inbox")]
+        return [thread for thread, _ in await self.mail_after(0)]
+
+    async def mail_after(self, number: int) -> list[Row]:
+        """Return the threads with mail newer than `number`, each with its newest number."""
+        sql = "SELECT thread, max(number) FROM inbox WHERE number > ? GROUP BY thread"
+        return await self.rows(sql, number)
 
     async def with_effects(self) -> list[Row]:
         return await self.rows("SELECT id, due FROM threads WHERE due IS NOT NULL")
