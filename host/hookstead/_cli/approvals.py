@@ -26,7 +26,7 @@ def add_commands(commands: Commands) -> None:
 
 async def list_approvals(args: Namespace, console: Console) -> None:
     """List, approve and deny the calls that wait for a person."""
-    async with open_store() as store:
+    async with open_store(create=False) as store:
         approvals = await store.approvals()
     if args.json:
         console.json(wire.unstructure(approvals))

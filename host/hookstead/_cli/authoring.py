@@ -46,6 +46,8 @@ def add_commands(commands: Commands) -> None:
 
 def new(args: Namespace, console: Console) -> None:
     """Write a new plugin package, with a hook and a test, in a folder of that name."""
+    import importlib.metadata
+
     folder = Path(args.name)
     name = folder.name
     module = name.replace("-", "_").lower()
@@ -55,6 +57,8 @@ def new(args: Namespace, console: Console) -> None:
         )
     if name in {candidate.name for candidate in discovery.installed()}:
         raise InvalidError(f"A plugin named {name!r} is installed already. Choose another name.")
+    if next(iter(importlib.metadata.distributions(name=name)), None):
+        raise InvalidError(f"It would replace the installed package {name!r}. Choose another name.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InvalidError(f"{folder} exists already, and was left as it is. Choose another name.")
     if keyword.iskeyword(module) or module in {*sys.stdlib_module_names, "hookstead", "tests"}:

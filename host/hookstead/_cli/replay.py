@@ -123,7 +123,10 @@ async def replay(args: Namespace, console: Console) -> None:
     No tool runs, no observer is called, and nothing is written.
     """
     count = changed = 0
-    async with open_store() as store, dry_runtime(default_home(), observers=False) as runtime:
+    async with (
+        open_store(create=False) as store,
+        dry_runtime(default_home(), observers=False) as runtime,
+    ):
         if args.thread and not await store.thread(args.thread):
             raise no_thread(args.thread)
         judge, end = _Judge(runtime, store), await store.cursor()

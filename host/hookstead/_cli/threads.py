@@ -33,10 +33,13 @@ def count(text: str) -> int:
 
 
 @contextlib.asynccontextmanager
-async def open_store() -> AsyncIterator[Store]:
+async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
     """Open the journal alone, with no plugin loaded."""
     home = default_home()
-    store = await Store.open(open_database(Config(own_layers(home)).options.store, home))
+    location = Config(own_layers(home)).options.store
+    if not (create or location or (home / "journal.db").exists()):
+        location = ":memory:"
+    store = await Store.open(open_database(location, home))
     try:
         yield store
     finally:
@@ -45,7 +48,7 @@ async def open_store() -> AsyncIterator[Store]:
 
 async def list_threads(args: Namespace, console: Console) -> None:
     """List, show, export, cancel and delete threads."""
-    async with open_store() as store:
+    async with open_store(create=False) as store:
         threads = await store.threads(limit=args.limit)
     if args.json:
         console.json(wire.unstructure(threads))
@@ -78,7 +81,7 @@ async def _events(store: Store, id: str) -> AsyncIterator[Event]:
 
 async def show(args: Namespace, console: Console) -> None:
     """Show a thread: its messages, its calls, and what each plugin did."""
-    async with open_store() as store:
+    async with open_store(create=False) as store:
         thread = await _find(store, args.id)
         console.print(
             f"{thread.id}: {thread.runtime}, agent {thread.agent}, in {thread.cwd}", "dim"
@@ -90,7 +93,7 @@ async def show(args: Namespace, console: Console) -> None:
 
 async def export(args: Namespace, console: Console) -> None:
     """Print every stored event of a thread, as JSON Lines."""
-    async with open_store() as store:
+    async with open_store(create=False) as store:
         async for event in _events(store, (await _find(store, args.id)).id):
             console.json(event_to_json(event))
 
