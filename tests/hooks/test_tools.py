@@ -98,7 +98,9 @@ async def test_a_tool_accepts_just_what_its_schema_does(kind, given, received, w
 
 
 async def test_the_model_is_shown_the_docstring_and_not_the_host_s_parameters():
-    def refund(amount: Annotated[int, "In cents.", {"for": "another library"}], thread, session, note=""):
+    def refund(
+        amount: Annotated[int, "In cents.", {"for": "another library"}], thread, session, note=""
+    ):
         """Pay money back."""
         return thread.id == session.id
 

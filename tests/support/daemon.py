@@ -46,7 +46,7 @@ def call(name, **args):
 
 
 class Daemon:
-    """`hookstead serve` on a free port. As a context manager it starts, and is killed at the end."""
+    """`hookstead serve` on a free port. In a `with` block it starts, and is then killed."""
 
     def __init__(self, home, *, env=None, cwd=None, port=0):
         self.home, self.cwd, self.port = Path(home), cwd, port
