@@ -11,6 +11,7 @@ import pluggy
 from hookstead import ToolCall
 from hookstead._hooks.dispatch import Hook, dispatch
 from hookstead._hooks.points import POINTS
+from hookstead._hooks.signatures import picker
 from hookstead._hooks.workers import Workers
 
 from . import threads
@@ -81,7 +82,13 @@ def bare_hop(jobs):
 def our_dispatch(function, workers):
     is_async = function is async_hook
     hooks = [
-        Hook(plugin=f"plugin{n}", function=function, arguments=("call",), is_async=is_async)
+        Hook(
+            plugin=f"plugin{n}",
+            function=function,
+            arguments=("call",),
+            pick=picker(function, ["call"]),
+            is_async=is_async,
+        )
         for n in range(HOOKS)
     ]
     point, caller = POINTS["tool.execute.before"], SimpleNamespace(workers=workers, meter=None)

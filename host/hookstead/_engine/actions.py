@@ -27,6 +27,8 @@ class Scene:
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)
     """By point: actions, hook calls and milliseconds."""
+    offered: tuple[object, Any] | None = None
+    """The last step's tools and instructions, with what they were made from."""
 
 
 @define

@@ -59,7 +59,10 @@ def step(scene: Scene, turn: Turn) -> Script[None]:
 
     side, forced = turn.side, turn.forced
     id = f"{turn.request.id}.{turn.step}"
-    offered = offer(manifest, side, thread.patches + turn.patches + patches)
+    patches = thread.patches + turn.patches + patches
+    if scene.offered is None or scene.offered[0] != (side, patches):
+        scene.offered = (side, patches), offer(manifest, side, patches)
+    offered: Offer = scene.offered[1]
     try:
         reply = yield from _call_model(scene, turn, side, offered, id)
         draft = _draft(scene, reply, offered)

@@ -5,7 +5,7 @@ pluggy's own call loop is not used: it awaits nothing, and one exception skips t
 
 import asyncio
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -36,6 +36,8 @@ class Hook:
     """The arguments that it takes, of those that are the same for every hook."""
     own: tuple[str, ...] = ()
     """Which of `thread`, `log` and `settings` it takes."""
+    pick: Callable[[Mapping[str, Any]], Sequence[Any]] | None = None
+    """If it can take all its arguments by position, which is quicker, what picks them out."""
     is_async: bool = True
     is_group: bool = False
     """Stands for all of a remote executor's hooks, and returns their `Outcome`."""
@@ -112,38 +114,41 @@ class Dispatch:
         """How many hooks, from the first, saw a form of the call that was then rewritten."""
 
     async def through(self, hooks: Sequence[Hook]) -> None:
-        args, resume_at = self.args, 0
+        """This is the hottest loop, so an async hook with no opinion costs no call but its own."""
+        args, resume_at, started = self.args, 0, perf_counter()
         for index, hook in enumerate(hooks):
             if index < resume_at:
                 continue
             if not hook.is_async:
                 resume_at = await Hop(self, hooks, index).run()
-                continue
-            if hook.is_group:
+            elif hook.is_group:
                 self.accept_group(index, await hook.function(args, self.caller, self.final))
-                continue
-
-            writes, started = None, perf_counter()
-            try:
-                taken, writes = self.arguments(hooks, index)
-                coroutine = hook.function(**taken)
+            else:
+                writes = None
                 try:
-                    waiting = coroutine.send(None)
-                except StopIteration as stop:
-                    value = stop.value
-                else:
-                    value = await finish(coroutine, waiting, hook.timeout)
-            except BaseException as error:
-                value = self.caught(hook, error, writes)
-            self.accept(index, hook, value, perf_counter() - started, writes)
+                    if hook.pick:
+                        coroutine = hook.function(*hook.pick(args))
+                    else:
+                        taken, writes = self.arguments(hooks, index)
+                        coroutine = hook.function(**taken)
+                    try:
+                        waiting = coroutine.send(None)
+                    except StopIteration as stop:
+                        value = stop.value
+                    else:
+                        value = await finish(coroutine, waiting, hook.timeout)
+                except BaseException as error:
+                    value = self.caught(hook, error, writes)
+                ended = perf_counter()
+                if value is None and not (writes or self.meter) and ended - started <= hook.timeout:
+                    self.calls, started = self.calls + 1, ended
+                    continue
+                self.accept(index, hook, value, ended - started, writes)
+            started = perf_counter()
 
     def arguments(self, hooks: Sequence[Hook], index: int) -> tuple[dict[str, Any], Writes | None]:
         hook = hooks[index]
-        taken, writes = {}, None
-        for name in hook.arguments:  # The hottest loop, where a comprehension would cost a call.
-            taken[name] = self.args[name]
-        if not hook.own:
-            return taken, None
+        taken, writes = {name: self.args[name] for name in hook.arguments}, None
         if "thread" in hook.own:
             nth = sum(earlier.plugin == hook.plugin for earlier in hooks[:index])
             # The second pass judges another form of the call, so it is no rerun of the first.

@@ -49,16 +49,18 @@ class Hop:
         hung = run.caller.workers.abandoned
         # The lock is let go only while a hook runs, which is when the loop may abandon it.
         with lock:
-            while not self._abandoned and self._index < len(hooks):
-                hook = hooks[self._index]
-                if hook.is_async:
+            for hook in hooks[self._index :]:
+                if self._abandoned or hook.is_async:
                     break
-                taken, self._writes = run.arguments(hooks, self._index)
+                if not hook.pick:
+                    taken, self._writes = run.arguments(hooks, self._index)
                 self._started, self._inside = perf_counter(), True
                 lock.release()
                 try:
                     if hung and hung.get(hook.plugin, 0) >= MAX_ABANDONED:
                         value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
+                    elif hook.pick:
+                        value = hook.function(*hook.pick(run.args))
                     else:
                         value = hook.function(**taken)
                 except BaseException as error:

@@ -15,7 +15,7 @@ from .config import Config, Policy
 from .dispatch import DEFAULT_TIMEOUT, Hook
 from .points import BY_FUNCTION, POINTS, Point
 from .registry import Registry, offered_by
-from .signatures import arguments_of, is_async
+from .signatures import arguments_of, is_async, picker
 from .tools import Tool
 
 _OWN = ("thread", "log", "settings")
@@ -84,6 +84,7 @@ class Plugin:
             function=function,
             arguments=tuple(name for name in taken if name not in _OWN),
             own=tuple(name for name in taken if name in _OWN),
+            pick=None if {*taken} & {*_OWN} else picker(function, taken),
             is_async=is_async(function),
             rank=marks.trylast - marks.tryfirst,
             timeout=self.policy.timeout or timeout or self.timeout or DEFAULT_TIMEOUT,

@@ -1,7 +1,8 @@
 """Which of a hook's arguments a function takes."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._values.errors import InvalidError, suggest
@@ -32,6 +33,21 @@ def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str
                 f"The {hook} hook has no argument {name!r}. {suggest(name, offered)}"
             )
     return taken
+
+
+def picker(
+    function: Callable[..., Any], taken: Sequence[str]
+) -> Callable[[Mapping[str, Any]], Sequence[Any]] | None:
+    """Return what picks a function's arguments, if they are its first and can go by position."""
+    first = list(inspect.signature(function, follow_wrapped=False).parameters.values())[
+        : len(taken)
+    ]
+    if [each.name for each in first if each.kind is each.POSITIONAL_OR_KEYWORD] != list(taken):
+        return None
+    if len(taken) > 1:
+        return operator.itemgetter(*taken)
+    name = taken[0] if taken else ""
+    return (lambda args: (args[name],)) if taken else (lambda args: ())
 
 
 def is_async(function: Callable[..., Any]) -> bool:

@@ -5,7 +5,6 @@ the process alive.
 """
 
 import asyncio
-import contextlib
 import contextvars
 import queue
 import threading
@@ -18,6 +17,11 @@ T = TypeVar("T")
 _IDLE_SECONDS = 60
 MAX_ABANDONED = 8
 """Hung threads that one plugin may leave behind. Past this, its sync hooks fail at once."""
+
+
+def _settle(future: asyncio.Future[Any], setter: Callable[[Any], None], value: Any) -> None:
+    if not future.done():
+        setter(value)
 
 
 class Workers:
@@ -37,10 +41,6 @@ class Workers:
         future = loop.create_future() if into is None else into
         context = contextvars.copy_context()
 
-        def settle(setter: Callable[[Any], None], value: Any) -> None:
-            if not future.done():
-                setter(value)
-
         def job() -> None:
             try:
                 outcome: Any = future.set_result, context.run(function)
@@ -51,8 +51,10 @@ class Workers:
             except BaseException as error:
                 outcome = future.set_exception, RuntimeError(repr(error))
             self._idle.put(None)
-            with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
-                loop.call_soon_threadsafe(settle, *outcome)
+            try:
+                loop.call_soon_threadsafe(_settle, future, *outcome)
+            except RuntimeError:
+                return  # The loop has closed; nobody waits.
 
         if not self._take_idle():
             threading.Thread(target=self._serve, name="hookstead-worker", daemon=True).start()

@@ -43,9 +43,6 @@ class Bus:
         """Is told of each commit."""
         self.dropped: Counter[str] = Counter()
 
-    def has_audience(self, live: LiveThread) -> bool:
-        return bool(self.listeners or self.passing) or "event" in self._runtime.agents.chains(live)
-
     def committed(self, live: LiveThread, items: Sequence[Pending]) -> None:
         self.publish(live, items)
         if self.stored:

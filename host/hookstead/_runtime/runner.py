@@ -37,6 +37,7 @@ class Runner:
         self._session, self._plugins = live.session, live.plugins
         self._chains = live.plugins.chains(executor.equipment)
         self._streamed: str | None = None
+        self._models: dict[Side, Model] = {}
         manifest = executor.equipment.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
         self.scene = Scene(live.state, manifest, self._chains, steps, self._window, live.tally)
@@ -68,7 +69,9 @@ class Runner:
         return self._runtime.agents.model_for(self._executor.equipment, side, self._plugins, given)
 
     def _resolve(self, side: Side) -> Model:
-        return self._runtime.agents.resolve(self.model(side), self._plugins)
+        if side not in self._models:
+            self._models[side] = self._runtime.agents.resolve(self.model(side), self._plugins)
+        return self._models[side]
 
     def _window(self, side: Side) -> int | None:
         return self._plugins.options.context_window or self._resolve(side).context_window
@@ -79,7 +82,13 @@ class Runner:
             self._plugins = self._live.plugins = await self._runtime.scopes.plugins(
                 self._session.cwd
             )
+            self._models.clear()
             self._chains = self.scene.hooked = self._plugins.chains(self._executor.equipment)
+
+    @property
+    def _has_audience(self) -> bool:
+        bus = self._runtime.bus
+        return bool(bus.listeners or bus.passing or "event" in self._chains)
 
     def _announce(self, type: str, data: Mapping[str, Any], depth: int = 0) -> None:
         event = Event(str(type), data, thread=self._live.id, timestamp=time.time())
@@ -100,7 +109,7 @@ class Runner:
             live.session_open = False
         if caller.told:
             caller.commit()
-        if not outcome.answers and self._runtime.bus.has_audience(live):
+        if not outcome.answers and self._has_audience:
             depth = max(action.depth, turn.request.depth if turn else 0)
             self._announce(*hook_ended(judged(outcome, call)), depth)
         return outcome
@@ -109,7 +118,7 @@ class Runner:
         model, turn = self._resolve(action.side), self._live.state.turn
 
         def on_text(delta: str) -> None:
-            if delta and action.stream_as and self._runtime.bus.has_audience(self._live):
+            if delta and action.stream_as and self._has_audience:
                 self._streamed = action.stream_as
                 data = {"messageId": action.stream_as, "delta": delta}
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)
@@ -132,6 +141,8 @@ class Runner:
             raise ModelError(f"The model call failed: {describe(error)}") from None
         if not isinstance(reply, ModelReply):
             raise ModelError(f"The model gave {type(reply).__name__}. Return a ModelReply.")
+        if request.step % 16 == 15:
+            await asyncio.sleep(0)  # A turn in which nothing ever waits must still hear a cancel.
         await self._refresh()
         return reply
 

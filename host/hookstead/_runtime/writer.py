@@ -77,7 +77,8 @@ class Writer:
             self.from_inbox,
         )
         self.mark, self.from_inbox = batch.end, []
-        stored = self._runtime.store.append(batch)
+        is_alone = not self._runtime.serves_all and len(self._runtime.driver.tasks) <= 1
+        stored = self._runtime.store.append(batch, is_alone=is_alone)
         writing = self._writing = self._runtime.loop.create_future()
         _after(stored, lambda: self._settle(stored.exception(), items, writing))
 

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import queue
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -44,6 +45,10 @@ class Database(ABC):
     def begin(self) -> None:
         """Start a transaction that excludes other writers, so that cursors commit in order."""
 
+    def try_begin(self) -> bool:
+        """As `begin`, if that cannot wait for another process or a network."""
+        return False
+
     @abstractmethod
     def commit(self) -> None:
         """Commit durably, and let a daemon that listens know."""
@@ -76,8 +81,9 @@ class Database(ABC):
     def explain(self, error: Exception) -> StoreError: ...
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.begin()
+    def transaction(self, *, has_begun: bool = False) -> Iterator[None]:
+        if not has_begun:
+            self.begin()
         try:
             yield
             self.commit()
@@ -101,6 +107,9 @@ class Database(ABC):
 _Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]"]
 
 
+_QUICK = 0.002
+
+
 class Worker:
     """Runs jobs in order, off the event loop. Writes that are ready share one commit."""
 
@@ -109,17 +118,34 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
+        self._unsettled = 0
+        self._commit_seconds = 0.0
+        """A running mean."""
         if not database.is_private:
             threading.Thread(target=self._serve, name="hookstead-store", daemon=True).start()
 
-    def submit(self, function: Callable[[], T], *, writes: bool = False) -> asyncio.Future[T]:
-        """A write may refuse with a `HooksteadError`, but only before it has changed anything."""
+    def submit(
+        self, function: Callable[[], T], *, writes: bool = False, is_alone: bool = False
+    ) -> asyncio.Future[T]:
+        """A write may refuse with a `HooksteadError`, but only before it has changed anything.
+
+        On a quick disk, the hop to the thread costs as much as the commit. So a write that
+        `is_alone`, with no other turn to hold up or to share a commit with, is made in place.
+        """
         job: _Job = (function, writes, self._loop.create_future())
         if self._closed:
             job[2].set_exception(StoreError("The host is closed. Use it inside `async with`."))
         elif self._database.is_private:
             _settle([job], self._run([job]))
+        elif (
+            is_alone
+            and not self._unsettled
+            and self._commit_seconds < _QUICK
+            and self._database.try_begin()
+        ):
+            _settle([job], self._run([job], has_begun=True))
         else:
+            self._unsettled += 1
             self._jobs.put(job)
         return job[2]
 
@@ -138,14 +164,23 @@ class Worker:
                     break
                 group.append(next)
             with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
-                self._loop.call_soon_threadsafe(_settle, group, self._run(group))
+                self._loop.call_soon_threadsafe(self._deliver, group, self._run(group))
             del group, job
             job = following[0] if following else self._jobs.get()
 
-    def _run(self, group: list[_Job]) -> list[tuple[bool, Any]]:
+    def _deliver(self, group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
+        self._unsettled -= len(group)
+        _settle(group, outcomes)
+
+    def _run(self, group: list[_Job], *, has_begun: bool = False) -> list[tuple[bool, Any]]:
         outcomes: list[tuple[bool, Any]] = []
+        writes, started = group[0][1], time.perf_counter()
         try:
-            with self._database.transaction() if group[0][1] else contextlib.nullcontext():
+            with (
+                self._database.transaction(has_begun=has_begun)
+                if writes
+                else contextlib.nullcontext()
+            ):
                 for function, _, _ in group:
                     try:
                         outcomes.append((True, function()))
@@ -154,6 +189,8 @@ class Worker:
         except Exception as error:
             failure = error if isinstance(error, StoreError) else self._database.explain(error)
             return [(False, failure)] * len(group)
+        if writes:
+            self._commit_seconds += (time.perf_counter() - started - self._commit_seconds) / 16
         return outcomes
 
 

@@ -17,6 +17,13 @@ from .schema import check_format
 
 _APPLICATION_ID = int.from_bytes(b"hkst")
 _BUSY_SECONDS = 30
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    # A sync costs nearly twice as much while the log still grows, so start reusing it early.
+    "wal_autocheckpoint = 400",
+    "journal_size_limit = 8000000",
+)
 
 
 class SQLite(Database):
@@ -27,7 +34,7 @@ class SQLite(Database):
         self._path = path
         self._bell = f"{path}-bell"
         self._locks: int | None = None
-        self._listening = False
+        self._listening, self._is_patient = False, True
         self.where = str(path or "The journal in memory")
         self.is_private = path is None
 
@@ -42,9 +49,11 @@ class SQLite(Database):
         )
         check_format(self.version(), self.where)
         if self._path:
+            # A commit writes a few rows to four pages, so small pages make for a short sync.
+            self.execute("PRAGMA page_size = 2048")
             self._use_wal()
             self._locks = os.open(f"{self._path}-locks", os.O_RDWR | os.O_CREAT, 0o600)
-            for pragma in ("synchronous = FULL", "fullfsync = ON", "journal_size_limit = 8000000"):
+            for pragma in _PRAGMAS:
                 self.execute(f"PRAGMA {pragma}")
         self.migrate()
 
@@ -69,17 +78,32 @@ class SQLite(Database):
             self._locks = None
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        if not (self._is_patient or self._connection.in_transaction):
+            self._set_patient(True)
         return self._connection.execute(sql, parameters).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
 
     def begin(self) -> None:
-        self._connection.execute("BEGIN IMMEDIATE")
+        self.execute("BEGIN IMMEDIATE")
+
+    def try_begin(self) -> bool:
+        try:
+            if self._is_patient:
+                self._set_patient(False)
+            self._connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error:
+            return False
+        return True
+
+    def _set_patient(self, waits: bool) -> None:
+        self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 * waits}")
+        self._is_patient = waits
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")
-        if self._path and not self._listening:
+        if self._path and not self._listening and os.access(self._bell, os.F_OK):
             with contextlib.suppress(OSError):  # No daemon listens, or it has been rung already.
                 bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
                 try:

@@ -122,9 +122,9 @@ class Store:
 
     # Writing
 
-    def append(self, batch: Batch) -> asyncio.Future[None]:
+    def append(self, batch: Batch, *, is_alone: bool = False) -> asyncio.Future[None]:
         """Batches are stored in the order of these calls, each whole or not at all."""
-        return self.submit(lambda: self._append(batch), writes=True)
+        return self.submit(lambda: self._append(batch), writes=True, is_alone=is_alone)
 
     def _append(self, batch: Batch) -> None:
         rows, title, counts = [], "", [0, 0]

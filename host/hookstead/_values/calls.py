@@ -13,6 +13,8 @@ from .errors import InvalidError
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
 Status = Literal["success", "error", "denied", "uncertain"]
 
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 @frozen
 class ToolCall:
@@ -59,7 +61,7 @@ class ToolResult:
             return self.error
         if self.result is None or isinstance(self.result, str):
             return self.result or ""
-        return json.dumps(self.result, ensure_ascii=False)
+        return _to_json(self.result)
 
     def with_text(self, text: str) -> "ToolResult":
         """Return a result with the same status that reads as `text`."""

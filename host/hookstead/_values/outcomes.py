@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import define, frozen
 
 from .answers import Allow, Amend, Ask, Compaction, Decision, Deny, Patch, Rewrite, TurnDecision
 from .calls import ToolCall
@@ -56,7 +56,7 @@ class Answer:
     enforced: bool = True
 
 
-@frozen
+@define  # One is made at every hook point, and a frozen class takes three times as long.
 class Outcome:
     """`merged` is `None` if no hook had an opinion. `failure` is the first that fails closed."""
 
