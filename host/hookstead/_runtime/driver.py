@@ -10,8 +10,8 @@ from .._engine.state import EFFECT_ACTION
 from .._stores.store import ConflictError
 from .._values.calls import ToolCall
 from .._values.data import EMPTY
-from .._values.entries import EffectUpdated, TurnRequest, TurnStarted
-from .._values.errors import HooksteadError, StoreError, describe
+from .._values.entries import EffectUpdated, TurnRequest, TurnStarted, parent_of
+from .._values.errors import HooksteadError, describe
 from .._values.sessions import Effect
 from .executors import run_function
 from .live import LiveThread
@@ -86,9 +86,13 @@ class Driver:
             elif live.state.head and not self._can_work(live):
                 return
 
+    def may_begin(self, live: LiveThread) -> bool:
+        """A sub-agent's turn is part of one that is in flight, so even a drain lets it begin."""
+        return not (self.draining or self.is_passive) or parent_of(live.id) is not None
+
     def _can_work(self, live: LiveThread) -> bool:
         turn = live.state.turn
-        if not live.state.has_work or (not turn and (self.draining or self.is_passive)):
+        if not live.state.has_work or not (turn or self.may_begin(live)):
             return False
         return bool(turn and turn.stop) or self.obstacle(live) is None
 
@@ -231,14 +235,11 @@ class Driver:
             await asyncio.sleep(_MAIL_PAUSE)
             # One that has been let go gets a last look, for what was posted just before.
             watched, self._watched = self._watched, {live for live in self._watched if live.owned}
-            with contextlib.suppress(StoreError):  # The holders meet the same fault, and report it.
+            with contextlib.suppress(HooksteadError):  # The holders meet it too, and report it.
                 waiting = set(await self._runtime.store.with_mail())
                 for live in watched:
                     if live.id in waiting:
                         await live.check_mail()
-                    if (
-                        live.owned
-                        and (effect := live.state.next_effect)
-                        and effect.due <= time.time()
-                    ):
+                    effect = live.state.next_effect
+                    if live.owned and effect and effect.due <= time.time():
                         self.start_effects(live)

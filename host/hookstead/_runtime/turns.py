@@ -62,12 +62,8 @@ class Turns:
         request = await runner.run(turns.prepare(runner.scene, request))
         if id in state.turn_ids:
             return id
-        if (
-            live.owned
-            and not state.turn
-            and not state.has_work
-            and not self._runtime.driver.draining
-        ):
+        is_free = live.owned and not (state.turn or state.has_work)
+        if is_free and self._runtime.driver.may_begin(live):
             if state.last_request:
                 live.models.pop(state.last_request.id, None)
             live.append(entries.TurnStarted(request, runner.scene.manifest.hash))
