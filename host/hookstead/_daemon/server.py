@@ -141,11 +141,13 @@ class Server:
         upgrades = Upgrades(runtime)  # Before the plugins load, so that no install falls between.
         await runtime.start(None)
         spans = start_spans(runtime)
+        # One that was started on demand stands in its own home, which is no place for an agent.
+        folder = Path.home() if self._detached else Path.cwd()
         try:
             refuse_regressions(
                 self._inherited.get("active", []), await runtime.scopes.plugins(None)
             )
-            await self._serve(Daemon(runtime, options, token, Path.cwd(), upgrades), options, token)
+            await self._serve(Daemon(runtime, options, token, folder, upgrades), options, token)
         finally:
             await runtime.close()
             if spans:
