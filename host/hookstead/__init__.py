@@ -4,11 +4,13 @@ These names, with `hookstead.events`, `hookstead.testing` and `hookstead.client`
 public API.
 """
 
+from typing import TYPE_CHECKING
+
+from . import events as events
 from ._hooks.agents import Agent
 from ._hooks.capabilities import Capability, capability
 from ._hooks.specs import hookimpl
 from ._hooks.tools import Tool, tool
-from ._runtime.host import Host
 from ._runtime.thread_state import Execution, ThreadState
 from ._values.answers import (
     Allow,
@@ -35,6 +37,19 @@ from ._values.events import Event
 from ._values.messages import Message, MessagePage
 from ._values.models import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from ._values.sessions import Effect, Session, TurnResult
+
+if TYPE_CHECKING:
+    from ._runtime.host import Host
+else:
+
+    def __getattr__(name: str) -> object:
+        # The engine, the stores and the runtime are half of the import, and a plugin needs none.
+        if name != "Host":
+            raise AttributeError(f"module 'hookstead' has no attribute {name!r}")
+        from ._runtime.host import Host
+
+        return Host
+
 
 __all__ = [
     "Agent",
