@@ -45,7 +45,10 @@ class SQLite(Database):
             with contextlib.suppress(FileExistsError):
                 self._path.touch(0o600, exist_ok=False)
         self._connection = sqlite3.connect(
-            self._path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self._path or ":memory:",
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
         )
         check_format(self.version(), self.where)
         if self._path:
