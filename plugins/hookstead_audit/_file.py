@@ -1,7 +1,9 @@
 """Appending to a rotated file that several processes share."""
 
+import contextlib
 import fcntl
 import itertools
+import stat
 from pathlib import Path
 
 from _hookstead_files import append_lines, private
@@ -10,8 +12,10 @@ from _hookstead_files import append_lines, private
 def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
     """Add whole lines. The file is opened each time, since another writer may have rotated it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if path.exists() and not path.is_file():
-        raise OSError(0, "Not a regular file")
+    # One look, since another writer may rotate the file between two.
+    with contextlib.suppress(FileNotFoundError):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise OSError(0, "Not a regular file")
 
     # The lock has a file of its own, because the log changes its name.
     with open(f"{path}.lock", "ab", opener=private) as lock:
