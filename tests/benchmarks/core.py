@@ -80,14 +80,13 @@ def bare_hop(jobs):
 
 
 def our_dispatch(function, workers):
-    is_async = function is async_hook
     hooks = [
         Hook(
             plugin=f"plugin{n}",
             function=function,
             arguments=("call",),
             pick=picker(function, ["call"]),
-            is_async=is_async,
+            kind="async" if function is async_hook else "sync",
         )
         for n in range(HOOKS)
     ]

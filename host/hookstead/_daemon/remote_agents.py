@@ -108,7 +108,7 @@ class RemoteAgent:
                 failure = Failure(f"The executor of {self._id!r} failed in {point}: {cause}")
                 return Outcome(point, (Answer(self._id, failure),), 1)
 
-        return Hook(plugin=self._id, function=run, is_group=True)
+        return Hook(plugin=self._id, function=run, kind="group")
 
     @property
     def _id(self) -> str:

@@ -1,9 +1,10 @@
-"""A timeout for async hooks that costs nothing unless the hook really waits."""
+"""Timeouts for hooks, which cost next to nothing unless a hook really takes its time."""
 
 import asyncio
 import contextlib
+import math
 import types
-from collections.abc import Awaitable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
 _CLEAN_UP_SECONDS = 0.5
@@ -11,6 +12,34 @@ _CLEAN_UP_SECONDS = 0.5
 
 class LateError(Exception):
     """The coroutine did not finish in time. A hook's own `TimeoutError` is only a crash."""
+
+
+class Alarm:
+    """One timer for many short jobs, since setting and cancelling one costs more than most hooks.
+
+    It may call a job early, which then adds itself again.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: set[Callable[[], None]] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._due = math.inf
+
+    def add(self, job: Callable[[], None], seconds: float) -> None:
+        self._jobs.add(job)
+        loop = asyncio.get_running_loop()
+        if (due := loop.time() + seconds) < self._due:
+            if self._timer:
+                self._timer.cancel()
+            self._due, self._timer = due, loop.call_at(due, self._ring)
+
+    def remove(self, job: Callable[[], None]) -> None:
+        self._jobs.discard(job)
+
+    def _ring(self) -> None:
+        jobs, self._jobs, self._due = self._jobs, set(), math.inf
+        for job in jobs:
+            job()
 
 
 async def finish(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: float) -> Any:

@@ -7,7 +7,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
@@ -22,6 +22,7 @@ from .points import Point
 from .workers import Workers
 
 DEFAULT_TIMEOUT = 30.0
+_ALL_SILENT = object()
 
 Meter = Callable[[str, str, float], None]
 
@@ -38,9 +39,8 @@ class Hook:
     """Which of `thread`, `log` and `settings` it takes."""
     pick: Callable[[Mapping[str, Any]], Sequence[Any]] | None = None
     """If it can take all its arguments by position, which is quicker, what picks them out."""
-    is_async: bool = True
-    is_group: bool = False
-    """Stands for all of a remote executor's hooks, and returns their `Outcome`."""
+    kind: Literal["async", "sync", "group"] = "async"
+    """A group stands for all of a remote executor's hooks, and returns their `Outcome`."""
     rank: int = 0
     timeout: float = DEFAULT_TIMEOUT
     fail_open: bool = False
@@ -103,77 +103,99 @@ async def dispatch(
 
 
 class Dispatch:
-    __slots__ = ("answers", "args", "caller", "calls", "final", "meter", "point", "stale")
+    """One point's progress through its hooks. `hook` is the one whose turn it is."""
+
+    __slots__ = (
+        *("answers", "args", "caller", "calls", "final", "has_waited", "hooks", "index"),
+        *("meter", "point", "stale", "started", "writes"),
+    )
 
     def __init__(self, point: Point, args: dict[str, Any], caller: Caller, final: bool) -> None:
         self.point, self.args, self.caller, self.final = point, args, caller, final
         self.answers: list[Answer] = []
         self.meter = caller.meter
+        self.writes: Writes | None = None
         self.calls = 0
         self.stale = 0
         """How many hooks, from the first, saw a form of the call that was then rewritten."""
 
+    @property
+    def hook(self) -> Hook:
+        return self.hooks[self.index]
+
     async def through(self, hooks: Sequence[Hook]) -> None:
-        """This is the hottest loop, so an async hook with no opinion costs no call but its own."""
-        args, resume_at, started = self.args, 0, perf_counter()
-        for index, hook in enumerate(hooks):
-            if index < resume_at:
-                continue
-            if not hook.is_async:
-                resume_at = await Hop(self, hooks, index).run()
-            elif hook.is_group:
-                self.accept_group(index, await hook.function(args, self.caller, self.final))
+        self.hooks, self.index = hooks, 0
+        self.calls += len(hooks)
+        while self.index < len(hooks):
+            hook, self.started = hooks[self.index], perf_counter()
+            if hook.kind == "sync":
+                await Hop(self).run()
+            elif hook.kind == "group":
+                self._accept_group(await hook.function(self.args, self.caller, self.final))
             else:
-                writes = None
+                # Started by hand, so that a deadline is set only for a hook that really waits.
+                calls, self.has_waited = self._call_async(), False
                 try:
-                    if hook.pick:
-                        coroutine = hook.function(*hook.pick(args))
-                    else:
-                        taken, writes = self.arguments(hooks, index)
-                        coroutine = hook.function(**taken)
                     try:
-                        waiting = coroutine.send(None)
+                        waiting = calls.send(None)
                     except StopIteration as stop:
                         value = stop.value
                     else:
-                        value = await finish(coroutine, waiting, hook.timeout)
+                        self.has_waited = True
+                        value = await finish(calls, waiting, self.hook.timeout)
                 except BaseException as error:
-                    value = self.caught(hook, error, writes)
-                ended = perf_counter()
-                if value is None and not (writes or self.meter) and ended - started <= hook.timeout:
-                    self.calls, started = self.calls + 1, ended
-                    continue
-                self.accept(index, hook, value, ended - started, writes)
-            started = perf_counter()
+                    value = self.caught(error)
+                if value is not _ALL_SILENT:
+                    self.accept(value)
 
-    def arguments(self, hooks: Sequence[Hook], index: int) -> tuple[dict[str, Any], Writes | None]:
-        hook = hooks[index]
-        taken, writes = {name: self.args[name] for name in hook.arguments}, None
+    async def _call_async(self) -> Any:
+        """Pass the async hooks that return `None` at once, and return the value of the next.
+
+        This is the hottest loop, so such a hook costs no call but its own.
+        """
+        args, meter = self.args, self.meter
+        for hook in self.hooks[self.index :]:
+            if hook.kind != "async":
+                break
+            if hook.pick is None:
+                return await hook.function(**self.arguments())
+            value = await hook.function(*hook.pick(args))
+            ended = perf_counter()
+            if value is not None or self.has_waited or ended - self.started > hook.timeout:
+                return value
+            if meter:
+                meter(hook.plugin, self.point.name, ended - self.started)
+            self.index, self.started = self.index + 1, ended
+        return _ALL_SILENT
+
+    def arguments(self) -> dict[str, Any]:
+        hook = self.hook
+        taken = {name: self.args[name] for name in hook.arguments}
         if "thread" in hook.own:
-            nth = sum(earlier.plugin == hook.plugin for earlier in hooks[:index])
+            nth = sum(earlier.plugin == hook.plugin for earlier in self.hooks[: self.index])
             # The second pass judges another form of the call, so it is no rerun of the first.
             name = f"{nth}.final" if self.final else str(nth)
-            taken["thread"], writes = self.caller.open(hook.plugin, name)
+            taken["thread"], self.writes = self.caller.open(hook.plugin, name)
         if "log" in hook.own:
             taken["log"] = self.caller.log(hook.plugin)
         if "settings" in hook.own:
             taken["settings"] = hook.settings
-        return taken, writes
+        return taken
 
-    def caught(self, hook: Hook, error: BaseException, writes: Writes | None) -> Failure:
+    def caught(self, error: BaseException) -> Failure:
         """Return an async hook's error as its failure, unless the whole action is ending."""
         if isinstance(error, KeyboardInterrupt | GeneratorExit) or is_cancelling(error):
-            if writes:
-                writes.close(keep=False)
+            if self.writes:
+                self.writes.close(keep=False)
             raise error
-        return self.late(hook) if isinstance(error, LateError) else self.crashed(hook, error)
+        return self.late() if isinstance(error, LateError) else self.crashed(self.hook, error)
 
     def failure(self, hook: Hook, cause: str) -> Failure:
         return Failure(f"Plugin {hook.plugin!r} failed in {self.point.name}: {cause}")
 
-    def late(self, hook: Hook) -> Failure:
+    def late(self) -> Failure:
         advice = "Mend it, or raise `timeout` in its config table."
-        return self.failure(hook, f"it took over {hook.timeout:g} s. {advice}")
+        return self.failure(self.hook, f"it took over {self.hook.timeout:g} s. {advice}")
 
     def crashed(self, hook: Hook, error: BaseException) -> Failure:
         self.caller.log(hook.plugin).debug("hook crashed", exc_info=error)
@@ -182,35 +204,40 @@ class Dispatch:
             return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")
         return self.failure(hook, describe(error))
 
-    def accept(
-        self, index: int, hook: Hook, value: Any, seconds: float, writes: Writes | None
-    ) -> None:
-        self.calls += 1
+    def accept(self, value: Any) -> None:
+        """Take what the hook returned, and move on to the next."""
+        hook, seconds = self.hooks[self.index], perf_counter() - self.started
         if self.meter:
             self.meter(hook.plugin, self.point.name, seconds)
         if seconds > hook.timeout:
-            value = self.late(hook)
-        elif value is not None and type(value) is not Failure:
-            value = self.checked(hook, value)
+            value = self.late()
+        if value is not None or self.writes:
+            self._heed(hook, value, seconds)
+        self.index += 1
+
+    def _heed(self, hook: Hook, value: Any, seconds: float) -> None:
+        if value is not None and type(value) is not Failure:
+            value = self._checked(hook, value)
         failed = type(value) is Failure
-        if writes:
-            writes.close(keep=not failed and not hook.shadow)
+        if self.writes:
+            self.writes.close(keep=not failed and not hook.shadow)
+            self.writes = None
         if value is None:
             return
         if failed:
             self.caller.log(hook.plugin).warning(value.reason)
         skipped = failed and (hook.fail_open or self.point.merge is None)
-        answer = Answer(hook.plugin, value, seconds * 1000, not (hook.shadow or skipped))
-        if self.add(answer):
-            self.stale = index + 1
+        if self._add(Answer(hook.plugin, value, seconds * 1000, not (hook.shadow or skipped))):
+            self.stale = self.index + 1
 
-    def accept_group(self, index: int, outcome: Outcome) -> None:
-        self.calls += outcome.calls
+    def _accept_group(self, outcome: Outcome) -> None:
+        self.calls += outcome.calls - 1
         for answer in outcome.answers:
-            if self.add(answer):
-                self.stale = index  # The group has had its own second pass.
+            if self._add(answer):
+                self.stale = self.index  # The group has had its own second pass.
+        self.index += 1
 
-    def add(self, answer: Answer) -> bool:
+    def _add(self, answer: Answer) -> bool:
         """Record an answer and pass its change on. Return whether it rewrote the call."""
         rewrites = type(answer.value) is Rewrite
         if rewrites and (self.final or answer.value.args == self.args["call"].args):
@@ -220,7 +247,7 @@ class Dispatch:
             merge.chain(answer.value, self.args, self.caller.view)
         return rewrites and answer.enforced
 
-    def checked(self, hook: Hook, value: Any) -> Any:
+    def _checked(self, hook: Hook, value: Any) -> Any:
         if not isinstance(value, self.point.answers):
             if inspect.iscoroutine(value):
                 value.close()

@@ -2,8 +2,9 @@
 
 import asyncio
 import inspect
+import math
 import threading
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -11,53 +12,53 @@ from .deadline import within
 from .workers import MAX_ABANDONED
 
 if TYPE_CHECKING:
-    from .dispatch import Dispatch, Hook, Writes
+    from .dispatch import Dispatch
 
 
 class Hop:
-    """Consecutive sync hooks, run on one worker while the loop keeps the time."""
+    """Consecutive sync hooks, run on one worker while the loop keeps the time.
 
-    def __init__(self, run: "Dispatch", hooks: Sequence["Hook"], index: int) -> None:
-        self._run, self._hooks = run, hooks
+    The worker has the dispatch to itself while it holds the lock. It lets go only while a hook
+    runs, which is when the loop may abandon it.
+    """
+
+    __slots__ = ("_abandoned", "_done", "_inside", "_lock", "_run", "_workers")
+
+    def __init__(self, run: "Dispatch") -> None:
+        self._run, self._workers = run, run.caller.workers
         self._lock = threading.Lock()
-        self._abandoned = False
-        # The hook that is running, which both threads look at.
-        self._index, self._started = index, perf_counter()
-        self._writes: Writes | None = None
-        self._inside = False
+        self._abandoned = self._inside = False
+        self._done: asyncio.Future[Awaitable[Any] | None] = (
+            asyncio.get_running_loop().create_future()
+        )
 
-    async def run(self) -> int:
-        """Return the index of the first hook that is still to run."""
+    async def run(self) -> None:
         # Once the worker is woken the two threads take turns at the GIL, so do that last.
-        future = asyncio.get_running_loop().create_future()
-        self._watch(future)
-        self._run.caller.workers.submit(self._work, future)
+        self._look_again()
+        self._workers.submit(self._work, self._done)
         try:
-            pending = await future
+            pending = await self._done
         except asyncio.CancelledError:
             with self._lock:
                 self._abandon()
             raise
         finally:
-            self._timer.cancel()
+            self._workers.alarm.remove(self._look)
         if pending is not None:
             await self._finish(pending)
-        return self._index
 
     def _work(self) -> Awaitable[Any] | None:
-        run, hooks, lock = self._run, self._hooks, self._lock
-        hung = run.caller.workers.abandoned
-        # The lock is let go only while a hook runs, which is when the loop may abandon it.
+        run, lock, hung = self._run, self._lock, self._workers.abandoned
         with lock:
-            for hook in hooks[self._index :]:
-                if self._abandoned or hook.is_async:
+            for hook in run.hooks[run.index :]:
+                if self._abandoned or hook.kind != "sync":
                     break
                 if not hook.pick:
-                    taken, self._writes = run.arguments(hooks, self._index)
-                self._started, self._inside = perf_counter(), True
+                    taken = run.arguments()
+                run.started, self._inside = perf_counter(), True
                 lock.release()
                 try:
-                    if hung and hung.get(hook.plugin, 0) >= MAX_ABANDONED:
+                    if hung and hung[hook.plugin] >= MAX_ABANDONED:
                         value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
                     elif hook.pick:
                         value = hook.function(*hook.pick(run.args))
@@ -73,39 +74,38 @@ class Hop:
                 elif value is not None and inspect.isawaitable(value):
                     return value  # A lambda around an async function: the loop takes over.
                 else:
-                    self._accept(value)
+                    run.accept(value)
         return None
 
-    def _accept(self, value: Any) -> None:
-        hook, seconds = self._hooks[self._index], perf_counter() - self._started
-        self._run.accept(self._index, hook, value, seconds, self._writes)
-        self._index, self._writes = self._index + 1, None
+    def _look(self) -> None:
+        run = self._run
+        with self._lock:
+            if not self._inside or self._done.done():
+                self._look_again()
+            elif (left := run.started + run.hook.timeout - perf_counter()) > 0:
+                self._look_again(left)
+            else:
+                self._abandon()
+                run.accept(run.late())
+                self._done.set_result(None)
+
+    def _look_again(self, seconds: float = math.inf) -> None:
+        """Look again before any of the hooks that are left could be late."""
+        for hook in self._run.hooks[self._run.index :]:
+            if hook.timeout < seconds:
+                seconds = hook.timeout
+        self._workers.alarm.add(self._look, seconds)
 
     def _abandon(self) -> None:
         if self._inside and not self._abandoned:
-            self._run.caller.workers.abandoned[self._hooks[self._index].plugin] += 1
+            self._workers.abandoned[self._run.hook.plugin] += 1
         self._abandoned = True
-        if self._writes:
-            self._writes.close(keep=False)
-
-    def _watch(self, future: asyncio.Future[Any]) -> None:
-        with self._lock:
-            wait = min([hook.timeout for hook in self._hooks[self._index :]], default=1.0)
-            if self._inside and not future.done():
-                hook = self._hooks[self._index]
-                left = self._started + hook.timeout - perf_counter()
-                if left <= 0:
-                    self._abandon()
-                    self._accept(self._run.late(hook))
-                    future.set_result(None)
-                    return
-                wait = min(wait, left)
-        self._timer = future.get_loop().call_later(wait, self._watch, future)
+        if self._run.writes:
+            self._run.writes.close(keep=False)
 
     async def _finish(self, pending: Awaitable[Any]) -> None:
-        hook = self._hooks[self._index]
         try:
-            value = await within(pending, hook.timeout)
+            value = await within(pending, self._run.hook.timeout)
         except BaseException as error:
-            value = self._run.caught(hook, error, self._writes)
-        self._accept(value)
+            value = self._run.caught(error)
+        self._run.accept(value)

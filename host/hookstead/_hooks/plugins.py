@@ -85,7 +85,7 @@ class Plugin:
             arguments=tuple(name for name in taken if name not in _OWN),
             own=tuple(name for name in taken if name in _OWN),
             pick=None if {*taken} & {*_OWN} else picker(function, taken),
-            is_async=is_async(function),
+            kind="async" if is_async(function) else "sync",
             rank=marks.trylast - marks.tryfirst,
             timeout=self.policy.timeout or timeout or self.timeout or DEFAULT_TIMEOUT,
             fail_open=self.policy.on_error == "open",

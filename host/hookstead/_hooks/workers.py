@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .deadline import Alarm
+
 T = TypeVar("T")
 
 _IDLE_SECONDS = 60
@@ -33,6 +35,7 @@ class Workers:
         """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
         self.abandoned: Counter[str] = Counter()
+        self.alarm = Alarm()
 
     def submit(
         self, function: Callable[[], T], into: asyncio.Future[T] | None = None
