@@ -69,11 +69,11 @@ class Feed:
         self._cues_position = self._last_mail = 0
         self._cues: asyncio.Task[None] | None = None
         self._has_cues = False
-        self._is_shared = False
+        self._is_shared = runtime.store.database.is_server
 
-    async def start(self, *, is_shared: bool) -> None:
-        self._is_shared, self._cues_position = is_shared, await self._store.cursor()
-        self._runtime.bus.stored = self._on_commit
+    async def start(self) -> None:
+        self._cues_position = await self._store.cursor()
+        self._runtime.bus.on_commit.append(self._on_commit)
         self._follow_audience()
 
     def _follow_audience(self) -> None:
@@ -117,7 +117,7 @@ class Feed:
                     self._runtime.scheduler.wake(thread)
             await asyncio.sleep(0.05)
 
-    def _on_commit(self) -> None:
+    def _on_commit(self, *_: object) -> None:
         if self.listeners:
             self._is_stale = True
             self._start_pump()

@@ -21,7 +21,7 @@ class Retention:
         self._runtime = runtime
         self._next = 0.0
 
-    def note_activity(self, _: object = None) -> None:
+    def note_activity(self, *_: object) -> None:
         if time.monotonic() >= self._next and not self._runtime.driver.draining:
             self._next = time.monotonic() + _EVERY_SECONDS
             self._runtime.spawn(self._prune())

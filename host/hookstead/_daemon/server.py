@@ -170,8 +170,8 @@ class Server:
             runtime.scheduler = await TemporalScheduler.start(
                 runtime, daemon.executors, options.cluster
             )
-        await daemon.feed.start(is_shared=store.database.locks_block)
-        runtime.bus.listeners.append(daemon.retention.note_activity)
+        await daemon.feed.start()
+        runtime.bus.on_commit.append(daemon.retention.note_activity)
         daemon.upgrades.hand_over = self._hand_over
         self._listening = runtime.spawn(store.database.listen(daemon.heard))
 

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,10 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from .. import events
 from .._runtime.core import Runtime
+from .._runtime.writer import Pending
+from .._values.entries import CallEnded, Judged, TurnEnded
 from .._values.errors import missing_extra
-from .._values.events import Event
 from .feed import Feed
 
 _SAMPLES = 200
@@ -90,7 +90,7 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
         runtime.meter = self._time_hook
-        runtime.bus.listeners.append(self._count)
+        runtime.bus.on_commit.append(self._count)
 
     def _time_hook(self, plugin: str, point: str, seconds: float) -> None:
         counts = self._seconds[plugin, point]
@@ -98,18 +98,20 @@ class Metrics(Collector):
         counts[-1] += seconds
         self._recent[plugin.partition("/")[0]].append(seconds)
 
-    def _count(self, event: Event) -> None:
-        if turn := event.read(events.TURN_ENDED):
-            self._turns.labels(turn["status"]).inc()
-            if turn["status"] != "waiting":
-                self._tokens.labels("input").inc(turn["usage"]["inputTokens"])
-                self._tokens.labels("output").inc(turn["usage"]["outputTokens"])
-            self._runtime.log.info("turn ended", thread=event.thread, status=turn["status"])
-        elif call := event.read(events.TOOL_ENDED):
-            self._calls.labels(call["status"]).inc()
-        elif judged := event.read(events.HOOK_ENDED):
-            for answer in judged["answers"]:
-                self._answers.labels(answer["plugin"], answer["answer"]).inc()
+    def _count(self, thread: str, items: Sequence[Pending]) -> None:
+        for _, item, _ in items:
+            match item:
+                case TurnEnded(status=status, usage=usage):
+                    self._turns.labels(status).inc()
+                    if status != "waiting":
+                        self._tokens.labels("input").inc(max(usage.input_tokens, 0))
+                        self._tokens.labels("output").inc(max(usage.output_tokens, 0))
+                    self._runtime.log.info("turn ended", thread=thread, status=status)
+                case CallEnded():
+                    self._calls.labels(item.status).inc()
+                case Judged():
+                    for answer in item.answers:
+                        self._answers.labels(answer.plugin, answer.answer).inc()
 
     def latency(self, plugin: str) -> list[float]:
         """Return the milliseconds of a plugin's latest hook calls, the oldest first."""

@@ -134,7 +134,8 @@ def _call_model(
 def _draft(scene: Scene, reply: ModelReply, offered: Offer) -> _Draft:
     """Give each call an id of its own and its view, and deny those that were not on offer."""
     draft = _Draft(reply.text, (), {}, {})
-    used, taken = scene.thread.call_ids, set[str]()
+    used = scene.thread.call_ids
+    taken: set[str] = set()
     for call in reply.tool_calls:
         number = len(used)
         while not call.id or call.id in used or call.id in taken:

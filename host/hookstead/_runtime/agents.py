@@ -1,6 +1,5 @@
 """Which executor, hooks and model stand behind a thread's agent."""
 
-import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -63,8 +62,10 @@ class Agents:
         if strict:
             self.equipment(agent, plugins)
         if agent in plugins.agents:
-            with contextlib.suppress(HooksteadError):
+            try:
                 return LocalExecutor(plugins.equipment(agent))
+            except HooksteadError:
+                return self._absent
         pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
         return pinned or self.remote.get(agent, self._absent)
 

@@ -39,14 +39,14 @@ class Bus:
         self.listeners: list[Callable[[Event], object]] = []
         self.passing: Callable[[Event], None] | None = None
         """Is told the events that are not stored."""
-        self.stored: Callable[[], None] | None = None
-        """Is told of each commit."""
+        self.on_commit: list[Callable[[str, Sequence[Pending]], None]] = []
+        """Are told the thread and the items of each commit, which is cheaper than listening."""
         self.dropped: Counter[str] = Counter()
 
     def committed(self, live: LiveThread, items: Sequence[Pending]) -> None:
         self.publish(live, items)
-        if self.stored:
-            self.stored()
+        for tell in self.on_commit:
+            tell(live.id, items)
 
     def publish(self, live: LiveThread, items: Sequence[Pending]) -> None:
         chains = self._runtime.agents.chains(live)

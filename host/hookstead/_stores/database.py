@@ -7,7 +7,8 @@ import queue
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from .._values.errors import HooksteadError, StoreError
@@ -15,6 +16,8 @@ from .schema import FORMAT, MIGRATIONS, check_format
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+
+_ROWS_AT_ONCE = 32
 
 
 class Database(ABC):
@@ -26,8 +29,8 @@ class Database(ABC):
     name_type: str
     is_private = False
     """Whether only this process can see it, and nothing of it outlives the process."""
-    locks_block = False
-    """Whether `lock` and `unlock` wait for the database."""
+    is_server = False
+    """Whether other machines can reach it, and so even a lock is a round trip."""
 
     @abstractmethod
     def connect(self) -> None: ...
@@ -38,8 +41,12 @@ class Database(ABC):
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
-    @abstractmethod
-    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+    def insert(self, into: str, rows: Sequence[Sequence[Any]], ending: str = "") -> None:
+        """Add rows in order, many to a statement, since starting one costs more than a row."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self.execute(f"INSERT INTO {into} VALUES {marks} {ending}", [*chain(*some)])
 
     @abstractmethod
     def begin(self) -> None:

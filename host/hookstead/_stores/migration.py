@@ -62,7 +62,7 @@ def migrate(source: Database, target: Database, progress: Progress) -> dict[str,
         _copy(source, target, table, progress)
     with target.transaction():
         records = source.execute("SELECT kind, name, body FROM records")
-        target.execute_many("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING", records)
+        target.insert("records", records, "ON CONFLICT DO NOTHING")
 
     for number, table in enumerate(_TABLES, 1):
         if _fingerprint(source, table, 2**63) != _fingerprint(target, table, 2**63):
@@ -80,8 +80,7 @@ def _copy(source: Database, target: Database, table: str, progress: Progress) ->
         sequence = f"pg_get_serial_sequence('{table}', '{_key(table)}')"
         target.execute(f"SELECT setval({sequence}, greatest(?, nextval({sequence})))", (highest,))
 
-    marks = ", ".join("?" * (columns.count(",") + 1))
     for rows in _pages(source, table, _last(target, table)):
         with target.transaction():
-            target.execute_many(f"INSERT INTO {table} ({columns}) VALUES ({marks})", rows)
+            target.insert(f"{table} ({columns})", rows)
         progress(table, done := done + len(rows), total)

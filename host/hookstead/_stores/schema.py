@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import orjson
+
 from .._values import entries
 from .._values.convert import compact
 from .._values.entries import Entry
@@ -46,8 +48,6 @@ _CLASSES: Mapping[str, type[Entry]] = {
 }
 KINDS: Mapping[type[Entry], str] = {kind: name for name, kind in _CLASSES.items()}
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
-
 
 def check_format(version: int, where: str) -> None:
     if version > FORMAT:
@@ -61,13 +61,10 @@ def dump(value: object, mask: Mask | None = None) -> str:
     data = compact.unstructure(value)
     if mask:
         data = masked(data, mask)
-    text = _ENCODER.encode(data)
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:  # A lone surrogate, which only an escape can carry.
-            return json.dumps(data, separators=(",", ":"))
-    return text
+    try:
+        return orjson.dumps(data).decode()
+    except orjson.JSONEncodeError:  # A huge number, or a lone surrogate, which needs an escape.
+        return json.dumps(data, separators=(",", ":"))
 
 
 def load(kind: str, body: str, thread: str) -> Any:

@@ -7,7 +7,7 @@ import os
 import sqlite3
 import struct
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -84,9 +84,6 @@ class SQLite(Database):
         if not (self._is_patient or self._connection.in_transaction):
             self._set_patient(True)
         return self._connection.execute(sql, parameters).fetchall()
-
-    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.executemany(sql, rows)
 
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")

@@ -64,12 +64,16 @@ class News:
     mail: Sequence[tuple[int, Entry]]
 
 
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
 def open_database(location: str | None, home: Path) -> Database:
     if location is None:
         return SQLite(home / "journal.db")
     if location == ":memory:":
         return SQLite(None)
-    if location.startswith(("postgresql://", "postgres://")):
+    if is_postgres(location):
         from .postgres import PostgreSQL
 
         return PostgreSQL(location)
@@ -110,12 +114,12 @@ class Store:
         return await self.submit(lambda: self.database.execute(sql, parameters), writes=True)
 
     async def lock(self, thread: str) -> bool:
-        if self.database.locks_block:
+        if self.database.is_server:
             return await self.submit(lambda: self.database.lock(thread))
         return self.database.lock(thread)
 
     async def unlock(self, thread: str) -> None:
-        if self.database.locks_block:
+        if self.database.is_server:
             await self.submit(lambda: self.database.unlock(thread))
         else:
             self.database.unlock(thread)
@@ -139,48 +143,33 @@ class Store:
             rows.append((seq, time, KINDS[type(entry)], shown, dump(entry, batch.mask)))
 
         number = self._advance(batch, title, silent=counts[0], messages=counts[1])
-        self.database.execute_many(
-            "INSERT INTO entries (thread, seq, time, kind, shown, body) VALUES (?, ?, ?, ?, ?, ?)",
-            [(number, *row) for row in rows],
+        self.database.insert(
+            "entries (thread, seq, time, kind, shown, body)", [(number, *row) for row in rows]
         )
         if batch.from_inbox:
-            taken = [(item,) for item in batch.from_inbox]
-            self.database.execute_many("DELETE FROM inbox WHERE number = ?", taken)
+            taken = ", ".join(map(str, batch.from_inbox))
+            self.database.execute(f"DELETE FROM inbox WHERE number IN ({taken})")
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
         first, end = batch.entries[0][1], batch.end
         approvals = dump(batch.approvals, batch.mask) if batch.approvals else None
-        values = (
-            title,
-            end.updated,
-            batch.status,
-            end.head,
-            messages,
-            silent,
-            approvals,
-            batch.due,
-        )
+        status, due = batch.status, batch.due
+        changes = (title, end.updated, status, end.head, messages, silent, approvals, due)
         if isinstance(first, Created):
+            fixed = (batch.thread, first.agent, first.runtime, storable(first.cwd), end.created)
             found = self.database.execute(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO NOTHING RETURNING number",
-                (
-                    *values,
-                    batch.thread,
-                    first.agent,
-                    first.runtime,
-                    storable(first.cwd),
-                    end.created,
-                ),
+                (*changes, *fixed),
             )
         else:
             found = self.database.execute(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
                 "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ? RETURNING number",
-                (*values, batch.thread, batch.after.head, batch.after.updated),
+                (*changes, batch.thread, batch.after.head, batch.after.updated),
             )
         if not found:
             raise ConflictError(f"Another process has changed thread {batch.thread}. Try again.")
@@ -191,8 +180,8 @@ class Store:
     ) -> asyncio.Future[None]:
         """Leave entries for the process that holds a thread."""
         rows = [(thread, KINDS[type(entry)], dump(entry, mask)) for entry in entries]
-        sql = "INSERT INTO inbox (thread, kind, body) VALUES (?, ?, ?)"
-        return self.submit(lambda: self.database.execute_many(sql, rows), writes=True)
+        into = "inbox (thread, kind, body)"
+        return self.submit(lambda: self.database.insert(into, rows), writes=True)
 
     async def delete(self, thread: str) -> None:
         """Remove a thread, with its sub-agents' threads."""

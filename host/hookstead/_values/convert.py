@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import functools
 import types
 import typing
 import uuid
@@ -100,6 +101,7 @@ class _Converter(cattrs.Converter):
             return _checking(_shape(kind), find(kind, cache_result))
 
         self.get_structure_hook = checked  # type: ignore[method-assign,assignment]
+        self.reader_of: Callable[[Any], Callable[[Any, Any], Any]] = functools.cache(checked)
 
     def _first_that_fits(self, value: Any, union: Any) -> Any:
         members = [member for member in typing.get_args(union) if member is not type(None)]
@@ -107,10 +109,10 @@ class _Converter(cattrs.Converter):
             return None
         for member in members[:-1]:
             try:
-                return self.get_structure_hook(member)(value, member)
+                return self.reader_of(member)(value, member)
             except Exception:
                 continue
-        return self.get_structure_hook(members[-1])(value, members[-1])
+        return self.reader_of(members[-1])(value, members[-1])
 
 
 def _checking(shape: type | None, hook: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -156,10 +158,10 @@ for _converter in (wire, replies):
 wire.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
 
 
-def structure(data: Any, kind: type[T], converter: cattrs.Converter = plain) -> T:
+def structure(data: Any, kind: type[T], converter: _Converter = plain) -> T:
     """Return `data` as a `kind`, or raise an `InvalidError` that lists what is wrong."""
     try:
-        return typing.cast(T, converter.get_structure_hook(kind)(data, kind))
+        return typing.cast(T, converter.reader_of(kind)(data, kind))
     except Exception as error:
         raise InvalidError(
             "; ".join(_faults(error, "", camel if converter is wire else str)[:10])

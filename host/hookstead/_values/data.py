@@ -13,6 +13,8 @@ MAX_TEXT = 4_000_000
 MAX_DEPTH = 64
 """Levels of nesting in a JSON value."""
 
+_ARRAYS, _OBJECTS = (list, tuple), (dict, Mapping)
+
 
 def _refuse(*_: object, **__: object) -> NoReturn:
     raise TypeError("this value is read-only; return an answer that holds a changed copy")
@@ -53,7 +55,7 @@ def freeze_object(value: Mapping[str, Any]) -> Mapping[str, Any]:
     """As `freeze`, for a value that must be a JSON object."""
     if type(value) is FrozenDict:
         return value
-    if not isinstance(value, dict | Mapping):
+    if not isinstance(value, _OBJECTS):
         raise InvalidError(f"Expected a JSON object, not {type(value).__name__}.")
     return freeze(value) if value else EMPTY
 
@@ -74,9 +76,9 @@ def _freeze(value: Any, depth: int, room: list[int]) -> Any:
         return value
     if depth == 0:
         raise InvalidError(f"The data is nested over the limit of {MAX_DEPTH} levels. Flatten it.")
-    if isinstance(value, list | tuple):
+    if isinstance(value, _ARRAYS):
         return FrozenList([_freeze(item, depth - 1, room) for item in value])
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, _OBJECTS):
         items = {}
         for key, item in value.items():
             if not isinstance(key, str):
