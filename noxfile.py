@@ -78,7 +78,7 @@ def browser(session: nox.Session) -> None:
 @nox.session
 def clients(session: nox.Session) -> None:
     """Test with the real Claude Code, Codex and OpenCode. Needs Node and npm."""
-    install(session, ".", "ruff")
+    install(session, ".[mcp]", "ruff")
     folder = Path(session.cache_dir, "clients").absolute()
     session.run("npm", "install", "--silent", "--prefix", str(folder), *CLIENTS, external=True)
     session.run(

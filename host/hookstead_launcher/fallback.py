@@ -47,9 +47,9 @@ def _opencode(hook: str, reason: str) -> dict[str, Any]:
 def _command_hook(client: str, event: str, payload: Any, reason: str) -> dict[str, Any]:
     withheld = f"The result was withheld. {reason}"
     # An event that cannot be told is taken for a call. At any other, this answer is void.
-    if event in ("", "PreToolUse"):
+    if event in ("", "PreToolUse", "PreSkillShellCommand"):
         denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
+        return {"hookSpecificOutput": {"hookEventName": event or "PreToolUse", **denial}}
     if event == "UserPromptSubmit":
         return {"decision": "block", "reason": reason}
     if event == "PostToolUse":

@@ -10,17 +10,23 @@ _STRUCTURE = frozenset(
     | {"filePath", "notebook_path", "agentId", "agentType", "url", "codeText", "usage"}
     | {"base64", "data", "image_url", "detail", "mimeType", "media_type", "prompt"}
     | {"resolvedModel", "toolsUsed", "toolsUsedLine", "harnessSectionHash", "outputFile"}
+    | {"notText", "mediaType", "old_cell_type", "artifactRead", "outputDir", "taskType"}
 )
 _MAIN = ("stdout", "content", "text", "result", "output")
-_RAW_COPY = ("persistedOutputPath", "persistedOutputSize")
+_RAW_COPY = ("persistedOutputPath", "persistedOutputSize", "rawOutputPath")
+# A shell's result gains new fields most often, so for that one it is the text that is listed.
+_SHELL_MARKS = frozenset({"stdout", "stderr", "interrupted"})
+_SHELL_TEXT = ("stdout", "stderr", "structuredContent")
 
 _Place = tuple[Any, str | int]
 
 
 def _texts(holder: Any, is_data: bool = False) -> Iterator[_Place]:
     """Inside an MCP tool's own data, a key such as `url` is as much text as any other."""
+    is_shell = isinstance(holder, dict) and holder.keys() >= _SHELL_MARKS
     for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         is_structure = key in _STRUCTURE and (key != "data" or isinstance(value, str))
+        is_structure |= is_shell and key not in _SHELL_TEXT
         if (is_structure or key in _RAW_COPY) and not is_data:
             continue
         if isinstance(value, str):
