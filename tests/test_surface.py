@@ -12,7 +12,7 @@ import attrs
 import hookstead
 from hookstead import client, events, testing
 from hookstead._cli import parser
-from hookstead._daemon import api, routing
+from hookstead._daemon import api, openapi, routing
 from hookstead._hooks import config, registry
 
 SURFACE = Path(__file__).parent / "fixtures" / "surface.txt"
@@ -75,7 +75,7 @@ def flags(command, path):
 
 def routes():
     assert api.health in [route.handler for route in routing.ROUTES]
-    for path, methods in routing.openapi()["paths"].items():
+    for path, methods in openapi.openapi()["paths"].items():
         for method, operation in methods.items():
             name = f"{method.upper()} {path}"
             yield name

@@ -55,6 +55,15 @@ def test_settings_and_switches_follow_config(daemon):
     assert daemon.hook("probe") is None
 
 
+def test_a_preflight_follows_config(daemon):
+    headers = {"Origin": "https://app.test", "Access-Control-Request-Method": "POST"}
+    daemon.configure('[daemon]\nallowed_origins = ["https://app.test"]')
+    assert daemon.http.options("/threads", headers=headers).status_code == 200
+
+    daemon.configure("")
+    assert daemon.http.options("/threads", headers=headers).status_code == 400
+
+
 @pytest.mark.parametrize(
     ("file", "text", "cause"),
     [

@@ -65,6 +65,29 @@ async def test_each_hook_in_a_hop_has_its_own_timeout(release):
     assert "'patient'" not in played.told
 
 
+async def test_a_short_timeout_holds_after_a_hop_with_a_long_one(release):
+    plugins = answering("turn_before", patient=None)
+    plugins["slow"] = plugin(tool_execute_before=lambda: release.wait() and None)
+    played = await play(plugins=plugins, tables={"patient": {"timeout": 600}} | HASTY)
+    assert "'slow' failed" in played.told
+
+
+async def test_each_async_hook_that_waits_has_its_own_timeout():
+    async def silent():
+        pass
+
+    async def nap():
+        await asyncio.sleep(0)
+
+    async def hang():
+        await asyncio.Event().wait()
+
+    hooks = {"first": silent, "patient": nap, "quiet": silent, "slow": hang, "then": silent}
+    plugins = {name: plugin(tool_execute_before=hook) for name, hook in hooks.items()}
+    played = await play(plugins=plugins, tables={name: {"timeout": 600} for name in hooks} | HASTY)
+    assert [answer["plugin"] for answer in played.answers("tool.execute.before")] == ["slow"]
+
+
 async def test_a_late_async_hook_is_cancelled():
     cancelled = []
 

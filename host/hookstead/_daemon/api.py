@@ -27,8 +27,9 @@ from .._values.errors import InvalidError, NotFoundError, no_thread, suggest
 from .._values.messages import MessagePage
 from .._values.sessions import Effect
 from .hook_socket import encoded
+from .openapi import openapi
 from .parts import Daemon
-from .routing import openapi, route
+from .routing import route
 from .tokens import Principal
 
 Limit = Annotated[int, range(MAX_PAGE + 1)]
@@ -91,9 +92,8 @@ async def list_agents(daemon: Daemon) -> list[api.AgentInfo]:
 @route("GET", "/agents/{id}/manifest", "read")
 async def get_manifest(daemon: Daemon, id: str) -> Json:
     """Return an agent's manifest."""
-    return daemon.runtime.agents.equipment(
-        id, await daemon.runtime.scopes.plugins(daemon.cwd)
-    ).manifest.to_json()
+    plugins = await daemon.runtime.scopes.plugins(daemon.cwd)
+    return daemon.runtime.agents.equipment(id, plugins).manifest.to_json()
 
 
 @route("GET", "/plugins", "read")

@@ -190,10 +190,8 @@ class _Connection:
             self.send(type="error", lease=offer["lease"], reason=describe(error))
 
     async def _run_hooks(self, offer: Json, executor: LocalExecutor) -> Json:
-        point, caller = (
-            find_point(offer["at"], offer["scope"]),
-            _RemoteAction(self, offer, executor),
-        )
+        point = find_point(offer["at"], offer["scope"])
+        caller = _RemoteAction(self, offer, executor)
         args = leases.load_arguments(offer["args"]) | dict(caller.given())
         if point.name == "turn.after":
             args["output"] = executor.typed_output(args["output"])

@@ -57,7 +57,6 @@ class HookSocket:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
-
         timer: asyncio.TimerHandle
 
         def beat() -> None:
@@ -80,9 +79,7 @@ class HookSocket:
         async with asyncio.timeout(_READ_SECONDS):
             head = _HEAD.fullmatch(await reader.readline())
             if head is None or int(head[4]) > MAX_PAYLOAD:
-                return (
-                    b"refused\nthe request is not one that this daemon knows. Run `hookstead stop`."
-                )
+                return b"refused\nthis daemon does not know the request. Run `hookstead stop`."
             environ = await reader.readexactly(int(head[3]))
             payload = await reader.readexactly(int(head[4]))
 
@@ -94,7 +91,6 @@ class HookSocket:
                 f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "
                 "Run `hookstead stop`, then `hookstead install` for this client."
             ).encode()
-        answer = (await daemon.sessions.answer(client, payload, _Environ(environ))).encode(
-            errors="replace"
-        )
+        text = await daemon.sessions.answer(client, payload, _Environ(environ))
+        answer = text.encode(errors="replace")
         return b"answer %d\n%b" % (len(answer), answer)

@@ -8,9 +8,9 @@ from .._hooks.config import DaemonOptions, Options
 from .._runtime.core import Runtime
 from .central import CentralDaemon
 from .feed import Feed
+from .metrics import Metrics
 from .remote import RemoteExecutors
 from .retention import Retention
-from .telemetry import Metrics
 from .tokens import Tokens
 from .upgrades import Upgrades
 

@@ -51,9 +51,8 @@ class RemoteExecutors:
         manifest = agent.equipment.manifest
         agent = self._agents.setdefault(manifest.hash, agent)
         agent.update(published)
-        self.runtime.agents.remote[manifest.agent] = self.runtime.agents.remote_versions[
-            manifest.hash
-        ] = agent
+        self.runtime.agents.remote[manifest.agent] = agent
+        self.runtime.agents.remote_versions[manifest.hash] = agent
         return agent
 
     def send_on(self) -> None:

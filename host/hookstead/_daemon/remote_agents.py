@@ -43,6 +43,17 @@ class _Lease:
     action: Action | None
     ports: dict[tuple[str, str], LocalPort] = field(factory=dict)
 
+    def end(self) -> None:
+        """Take no more calls. The plain ones that were made stand only if the result came."""
+        was_cancelled = self.result.cancelled()
+        for port in self.ports.values():
+            if was_cancelled:
+                port.close(keep=False)
+            else:
+                port.refuse()
+        if self.action and (was_cancelled or not self.result.done() or self.result.exception()):
+            self.action.told.clear()
+
 
 @define(eq=False)
 class Link:
@@ -102,9 +113,8 @@ class RemoteAgent:
             try:
                 return leases.load_outcome(point, await self._until_answered(offer, action, point))
             except (_LostError, InvalidError, LookupError, AttributeError) as error:
-                cause = (
-                    describe(error) if error.args else f"{_MAX_OFFERS} executors were lost on it."
-                )
+                lost = f"{_MAX_OFFERS} executors were lost on it."
+                cause = describe(error) if error.args else lost
                 failure = Failure(f"The executor of {self._id!r} failed in {point}: {cause}")
                 return Outcome(point, (Answer(self._id, failure),), 1)
 
@@ -144,15 +154,7 @@ class RemoteAgent:
         finally:
             if link.leases.pop(number, None) and lease.result.cancelled():
                 link.send(type="cancel", lease=number)
-            is_whole = (
-                lease.result.done()
-                and not lease.result.cancelled()
-                and not lease.result.exception()
-            )
-            for port in lease.ports.values():
-                port.close(keep=False) if lease.result.cancelled() else port.refuse()
-            if action and not is_whole:
-                action.told.clear()
+            lease.end()
 
     async def _until_answered(self, offer: Json, action: Action | None, subject: str) -> Any:
         for _ in range(_MAX_OFFERS - 1):
@@ -164,11 +166,8 @@ class RemoteAgent:
         self, call: ToolCall, shell_env: Mapping[str, str], caller: Any
     ) -> ToolResult | None:
         offer = {"kind": "tool", "call": wire.unstructure(call), "shellEnv": dict(shell_env)}
-        attempt = (
-            self._until_answered
-            if self.equipment.manifest.tools[call.name].idempotent
-            else self._offer
-        )
+        may_repeat = self.equipment.manifest.tools[call.name].idempotent
+        attempt = self._until_answered if may_repeat else self._offer
         try:
             result = await attempt(offer, caller, call.name)
             return None if result is None else structure(result, ToolResult, wire)

@@ -5,11 +5,10 @@ import inspect
 import re
 import typing
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from attrs import frozen
-
-from hookstead_launcher import VERSION
+from starlette.requests import Request
 
 from .._values.convert import camel, is_union, structure, wire
 from .._values.data import freeze, parse_json
@@ -20,56 +19,72 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 _GIVEN = ("daemon", "who", "request")
 _HEADERS = {"idempotency_key": "Idempotency-Key"}
-_ERRORS = {
-    "400": "The request is malformed, or past a limit.",
-    "401": "The token is missing or wrong.",
-    "403": "The token lacks the scope, or the Host or Origin is not allowed.",
-    "404": "Nothing has that id or name.",
-    "409": "The thread cannot do that as it stands.",
-    "413": "The body is too large.",
-    "429": "Too many requests. See Retry-After.",
-    "503": "The journal is out of reach. Nothing was acknowledged.",
-}
+_SOURCES = {"path": "path_params", "query": "query_params", "header": "headers"}
 
 
 @frozen
-class Problem:
-    error: str
+class Parameter:
+    name: str
+    key: str
+    """Its name on the wire."""
+    place: Literal["path", "query", "header", "body"]
+    kind: Any
+    """Without its `| None`."""
+    is_required: bool
+
+    @functools.cached_property
+    def _schema(self) -> Mapping[str, Any]:
+        return schema_of(self.kind)
+
+    @functools.cached_property
+    def _plain_kind(self) -> Any:
+        is_bounded = typing.get_origin(self.kind) is typing.Annotated
+        return typing.get_args(self.kind)[0] if is_bounded else self.kind
+
+    def read(self, request: Request, body: bytes) -> Any:
+        """Return its value in a request, or `None` if it is not there."""
+        if self.place == "body":
+            return self._checked(freeze(parse_json(body)) if body or self.is_required else {})
+        text = getattr(request, _SOURCES[self.place]).get(self.key)
+        return None if text is None else self._checked(self._from_text(text))
+
+    def _from_text(self, text: str) -> Any:
+        expected = self._schema.get("type")
+        if expected == "integer" and re.fullmatch(r"-?[0-9]{1,18}", text):
+            return int(text)
+        return {"true": True, "false": False}.get(text, text) if expected == "boolean" else text
+
+    def _checked(self, data: Any) -> Any:
+        try:
+            value = structure(data, self._plain_kind, wire)
+        except InvalidError as error:
+            raise InvalidError(f"{self.key}: {error}") from None
+        least, most = self._schema.get("minimum"), self._schema.get("maximum")
+        if least is not None and not least <= value <= most:
+            raise InvalidError(f"{self.key} must be from {least} to {most}.")
+        return value
 
 
-@frozen
+@frozen(kw_only=True)
 class Route:
     method: str
     path: str
     scope: str | None
     """What the token must allow. `None` is open to all."""
     handler: Callable[..., Awaitable[Any]]
-    hints: Mapping[str, Any]
-    defaults: Mapping[str, Any]
+    parameters: tuple[Parameter, ...]
+    given: tuple[str, ...]
+    """Which of `daemon`, `who` and `request` the handler takes."""
+    result: Any
     media_type: str
 
-    def arguments(
-        self,
-        path: Mapping[str, str],
-        query: Mapping[str, str],
-        headers: Mapping[str, str],
-        body: bytes,
-    ) -> dict[str, Any]:
-        """Return the handler's arguments, but for those that the daemon gives."""
-        taken: dict[str, Any] = {}
-        for name, kind in self.hints.items():
-            if name in (*_GIVEN, "return"):
-                continue
-            if name == "body":
-                data = freeze(parse_json(body)) if body or name not in self.defaults else {}
-                taken[name] = _checked("The body", data, kind)
-            elif (
-                text := path.get(name, headers.get(_HEADERS.get(name, ""), query.get(camel(name))))
-            ) is not None:
-                taken[name] = _checked(
-                    _HEADERS.get(name, camel(name)), _from_text(text, kind), kind
-                )
-        return taken
+    async def call(self, request: Request, body: bytes, **offered: Any) -> Any:
+        offered["request"] = request
+        arguments = {name: offered[name] for name in self.given}
+        for parameter in self.parameters:
+            if (value := parameter.read(request, body)) is not None:
+                arguments[parameter.name] = value
+        return await self.handler(**arguments)
 
 
 ROUTES: list[Route] = []
@@ -81,102 +96,33 @@ def route(
     """Declare a route. Parameters come from the path, then `body`, a header, or the query."""
 
     def declare(handler: Handler) -> Handler:
-        parameters = inspect.signature(handler).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         hints = typing.get_type_hints(handler, include_extras=True)
-        ROUTES.append(Route(method, path, scope, handler, hints, defaults, media_type))
+        taken = inspect.signature(handler).parameters
+        parameters = (_parameter(taken[n], hints[n], path) for n in taken if n not in _GIVEN)
+        ROUTES.append(
+            Route(
+                method=method,
+                path=path,
+                scope=scope,
+                handler=handler,
+                parameters=tuple(parameters),
+                given=tuple(name for name in _GIVEN if name in taken),
+                result=hints["return"],
+                media_type=media_type,
+            )
+        )
         return handler
 
     return declare
 
 
-def _bare(kind: Any) -> Any:
-    """Return a parameter's type without its `| None`."""
-    return typing.get_args(kind)[0] if is_union(kind) else kind
-
-
-@functools.cache
-def _schema(kind: Any) -> Mapping[str, Any]:
-    return schema_of(_bare(kind))
-
-
-def _from_text(text: str, kind: Any) -> Any:
-    expected = _schema(kind).get("type")
-    if expected == "integer" and re.fullmatch(r"-?[0-9]{1,18}", text):
-        return int(text)
-    return {"true": True, "false": False}.get(text, text) if expected == "boolean" else text
-
-
-def _checked(what: str, data: Any, kind: Any) -> Any:
-    plain = _bare(kind)
-    is_bounded = typing.get_origin(plain) is typing.Annotated
-    try:
-        value = structure(data, typing.get_args(plain)[0] if is_bounded else plain, wire)
-    except InvalidError as error:
-        raise InvalidError(f"{what}: {error}") from None
-    bounds = _schema(kind) if is_bounded else {}
-    if "minimum" in bounds and not bounds["minimum"] <= value <= bounds["maximum"]:
-        raise InvalidError(f"{what} must be from {bounds['minimum']} to {bounds['maximum']}.")
-    return value
-
-
-def openapi() -> dict[str, Any]:
-    paths: dict[str, Any] = {}
-    for each in ROUTES:
-        paths.setdefault(each.path, {})[each.method.lower()] = _operation(each)
-    return {
-        "openapi": "3.1.0",
-        "info": {
-            "title": "hookstead",
-            "version": VERSION,
-            "description": "Events are on WebSockets, at /events and /threads/{id}/events.",
-        },
-        "paths": paths,
-        "security": [{"token": []}],
-        "components": {
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": {"Problem": schema_of(Problem)},
-        },
-    }
-
-
-def _operation(route: Route) -> dict[str, Any]:
-    is_json = route.media_type == "application/json"
-    result = _open_ended(schema_of(route.hints["return"], camel)) if is_json else {"type": "string"}
-    problem = {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    operation: dict[str, Any] = {
-        "operationId": camel(route.handler.__name__),
-        "description": inspect.getdoc(route.handler),
-        "parameters": [],
-        "responses": {
-            "200": {"description": "Done.", "content": {route.media_type: {"schema": result}}},
-            **{code: {"description": text, "content": problem} for code, text in _ERRORS.items()},
-        },
-        **({"x-scope": route.scope} if route.scope else {"security": []}),
-    }
-    for name, kind in route.hints.items():
-        if name == "body":
-            content = {"application/json": {"schema": schema_of(_bare(kind), camel)}}
-            operation["requestBody"] = {"required": name not in route.defaults, "content": content}
-        elif name not in (*_GIVEN, "return"):
-            place = (
-                "path" if f"{{{name}}}" in route.path else "header" if name in _HEADERS else "query"
-            )
-            parameter = {
-                "name": _HEADERS.get(name, camel(name)),
-                "in": place,
-                "required": place == "path",
-            }
-            operation["parameters"].append(parameter | {"schema": schema_of(_bare(kind))})
-    return operation
-
-
-def _open_ended(schema: Any) -> Any:
-    """A later version may add fields to a response, so the document must not forbid them."""
-    if isinstance(schema, list):
-        return [_open_ended(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        k: _open_ended(v) for k, v in schema.items() if (k, v) != ("additionalProperties", False)
-    }
+def _parameter(declared: inspect.Parameter, hint: Any, path: str) -> Parameter:
+    name, is_required = declared.name, declared.default is declared.empty
+    kind = typing.get_args(hint)[0] if is_union(hint) else hint
+    if f"{{{name}}}" in path:
+        return Parameter(name, name, "path", kind, is_required)
+    if name == "body":
+        return Parameter(name, "The body", "body", kind, is_required)
+    if name in _HEADERS:
+        return Parameter(name, _HEADERS[name], "header", kind, is_required)
+    return Parameter(name, camel(name), "query", kind, is_required)

@@ -1,116 +1,41 @@
-"""The daemon's life: its lock and sockets, its start, a handover, and a drain."""
+"""The daemon's life: its start, a handover, and a drain."""
 
 import asyncio
 import contextlib
-import fcntl
 import json
 import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import uvicorn
-from attrs import frozen
 
-from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
-    open_lock,
-    run_folder,
     running_daemon,
     serve_command,
     wait_for_end,
 )
 
-from .._hooks.config import DaemonOptions, Options, read_bytes
+from .._hooks.config import Options
 from .._hooks.files import write_atomically
 from .._runtime.core import Runtime
 from .._runtime.scopes import refuse_regressions
-from .._values.errors import HooksteadError
+from .._values.errors import missing_extra
+from .doors import Doors
 from .hook_socket import HookSocket
+from .logs import log_as_json
 from .parts import Daemon
-from .telemetry import log_as_json, start_spans
 from .tokens import owner_token
 from .upgrades import Upgrades
 from .web import Web
 
-DEFAULT_PORT = 7468
 _HANDOVER = "HOOKSTEAD_HANDOVER"
 _HANDOVER_SECONDS = 60
 _LONG_DRAIN = 3600
 """After a handover nobody waits for this process, so its turns may take their time."""
-
-
-@frozen
-class Doors:
-    """What a daemon holds open, and hands to its successor, so that no caller is turned away."""
-
-    lock: int
-    http: socket.socket
-    hooks: socket.socket
-
-    @classmethod
-    def open(cls, home: Path, options: DaemonOptions, port: int | None) -> "Doors":
-        lock = _lock(home)
-        home.chmod(0o700)
-        run_folder(home).chmod(0o700)
-        (home / "run" / "daemon.json").unlink(missing_ok=True)
-        return cls(
-            lock,
-            _listen(home, options.host, options.port if port is None else port),
-            _hook_socket(home),
-        )
-
-    @property
-    def url(self) -> str:
-        host, port = self.http.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _lock(home: Path) -> int:
-    lock, deadline = open_lock(home), time.monotonic() + 1
-    while True:
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return lock
-        if time.monotonic() > deadline:  # Not just someone who looks whether a daemon runs.
-            where = (running_daemon(home) or {}).get("url", "another process")
-            raise HooksteadError(f"A daemon for {home} runs at {where}. `hookstead stop` ends it.")
-        time.sleep(0.02)
-
-
-def _listen(home: Path, host: str, port: int | None) -> socket.socket:
-    # With no port given, keep the last one: an HTTP hook or a bookmark may point at it.
-    memory = home / "run" / "port"
-    last = read_bytes(memory)
-    choices = [port] if port is not None else [int(last) if last.isdigit() else DEFAULT_PORT, 0]
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for choice in choices:
-        listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            listener.bind((host, choice))
-            listener.listen(4096)
-        except (OSError, OverflowError) as error:
-            listener.close()
-            cause = str(error)
-            continue
-        write_atomically(memory, str(listener.getsockname()[1]))
-        return listener
-    raise HooksteadError(f"Cannot listen on {host}:{choices[0]}: {cause}. Try another --port.")
-
-
-def _hook_socket(home: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    with contextlib.chdir(run_folder(home)):  # The whole path may be too long for an address.
-        Path(SOCKET).unlink(missing_ok=True)
-        listener.bind(SOCKET)
-        Path(SOCKET).chmod(0o600)
-    return listener
 
 
 class Server:
@@ -140,7 +65,7 @@ class Server:
         runtime.serves_all = runtime.scopes.follows_changes = True
         upgrades = Upgrades(runtime)  # Before the plugins load, so that no install falls between.
         await runtime.start(None)
-        spans = start_spans(runtime)
+        spans = _start_spans(runtime)
         # One that was started on demand stands in its own home, which is no place for an agent.
         folder = Path.home() if self._detached else Path.cwd()
         try:
@@ -297,3 +222,17 @@ def _http_server(application: Any) -> uvicorn.Server:
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     return server
+
+
+def _start_spans(runtime: Runtime) -> Any:
+    """Return the tracer provider to shut down, if OpenTelemetry's own variables ask for spans."""
+    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{k}") for k in ("ENDPOINT", "TRACES_ENDPOINT")):
+        return None
+    try:
+        from .spans import Spans
+    except ImportError:
+        runtime.log.warning(str(missing_extra("Sending spans", "otel")))
+        return None
+    spans = Spans()
+    runtime.bus.listeners.append(spans)
+    return spans.provider

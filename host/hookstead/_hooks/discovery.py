@@ -51,11 +51,8 @@ def installed() -> list[Candidate]:
     found: dict[str, Candidate] = {}
     for entry in sorted(entry_points(group="hookstead"), key=lambda e: (e.name, e.value)):
         package, version = identify(entry.dist)
-        ours, load, source = (
-            package == "hookstead",
-            entry.load,
-            functools.partial(_source_of, entry),
-        )
+        ours = package == "hookstead"
+        load, source = entry.load, functools.partial(_source_of, entry)
         if twin := found.get(entry.name):
             load = functools.partial(_refuse, f"{twin.origin} and {package} both have that name.")
             source = functools.partial(_source_of, entry, twin.source())

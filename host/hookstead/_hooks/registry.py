@@ -51,11 +51,9 @@ class Registry(pluggy.PluginManager):
             """Carries the marker, since a bound method or a partial cannot."""
 
         marks = getattr(function, _MARK, None) or {}
-        specs.hookimpl(tryfirst=bool(marks.get("tryfirst")), trylast=bool(marks.get("trylast")))(
-            stand_in
-        )
+        first, last = bool(marks.get("tryfirst")), bool(marks.get("trylast"))
         holder = types.ModuleType("capability")
-        setattr(holder, point.function, stand_in)
+        setattr(holder, point.function, specs.hookimpl(stand_in, tryfirst=first, trylast=last))
         ((_, implementation),) = self.add(holder, f"capability-{id(holder)}")
         return implementation
 

@@ -39,9 +39,8 @@ def picker(
     function: Callable[..., Any], taken: Sequence[str]
 ) -> Callable[[Mapping[str, Any]], Sequence[Any]] | None:
     """Return what picks a function's arguments, if they are its first and can go by position."""
-    first = list(inspect.signature(function, follow_wrapped=False).parameters.values())[
-        : len(taken)
-    ]
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    first = list(parameters.values())[: len(taken)]
     if [each.name for each in first if each.kind is each.POSITIONAL_OR_KEYWORD] != list(taken):
         return None
     if len(taken) > 1:

@@ -22,6 +22,7 @@ from .bus import Bus
 from .driver import Driver
 from .live import LiveThread
 from .logs import Log
+from .mail import MailWatch
 from .runner import Runner
 from .scheduler import EmbeddedScheduler, Scheduler
 from .scopes import Scopes
@@ -50,8 +51,9 @@ class Runtime:
         observers: bool = True,
         has_system: bool = True,
     ) -> None:
-        self.is_dry, self.has_observers = is_dry, observers
+        self.is_dry = is_dry
         """A dry host runs no tool and no effect, and writes nothing in its home."""
+        self.has_observers = observers
         self.home, self.approver = home, approver
         self.loop = asyncio.get_running_loop()
         self.log = Log(self._mask)
@@ -69,6 +71,7 @@ class Runtime:
         self.scopes = Scopes(loader, self.workers)
         self.threads, self.agents = Threads(self), Agents(home, model)
         self.bus, self.driver, self.turns = Bus(self), Driver(self), Turns(self)
+        self.mail = MailWatch(self)
         self.driver.is_passive = is_dry
         self.scheduler: Scheduler = EmbeddedScheduler(self)
         self.meter: Meter | None = None

@@ -1,36 +1,24 @@
-"""Driving threads in this process: their turns, their effects and their mail."""
+"""Driving threads in this process: one task for a thread's turns, and one for its effects."""
 
 import asyncio
-import contextlib
-import time
 from typing import TYPE_CHECKING
 
 from .._engine import turns
-from .._engine.state import EFFECT_ACTION
 from .._stores.store import ConflictError
-from .._values.calls import ToolCall
 from .._values.data import EMPTY
-from .._values.entries import EffectUpdated, TurnRequest, TurnStarted, parent_of
+from .._values.entries import TurnRequest, TurnStarted, parent_of
 from .._values.errors import HooksteadError, describe
-from .._values.sessions import Effect
-from .executors import run_function
-from .live import LiveThread
-from .ports import Action, new_id
+from . import effects
+from .live import GUEST_PAUSE, LiveThread
+from .ports import new_id
 
 if TYPE_CHECKING:
     from .core import Runtime
 
-_GUEST_PAUSE = 0.1
-_MAIL_PAUSE = 0.2
-
 
 class Driver:
-    """Nothing here ticks while no thread is held."""
-
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
-        self._watched: set[LiveThread] = set()
-        self._mail: asyncio.Task[None] | None = None
         self.tasks: set[asyncio.Task[None]] = set()
         self.is_passive = False
         """No turn is begun here unasked: that is left to some other process."""
@@ -82,7 +70,7 @@ class Driver:
                 elsewhere = True
             if elsewhere and not self.draining:
                 live.drive_again = True
-                await asyncio.sleep(_GUEST_PAUSE)
+                await asyncio.sleep(GUEST_PAUSE)
             elif live.state.head and not self._can_work(live):
                 return
 
@@ -165,81 +153,7 @@ class Driver:
                 live.models[request.id] = model
         live.append(TurnStarted(request, manifest), request.depth)
 
-    # Effects
-
     def start_effects(self, live: LiveThread) -> asyncio.Task[None]:
         if live.effects is None or live.effects.done():
-            live.effects = self._track(self._runtime.loop.create_task(self._run_effects(live)))
+            live.effects = self._track(self._runtime.loop.create_task(effects.run_due(live)))
         return live.effects
-
-    async def _run_effects(self, live: LiveThread) -> None:
-        """Run the effects that are due, in order, beside any turn."""
-        while (effect := self._next_effect(live)) and not self.draining:
-            if effect.due > time.time():
-                self._runtime.scheduler.wake_at(live.id, effect.due)
-                return
-            async with live:
-                await self._runtime.threads.settle_in(live)
-                if live.owned and self._next_effect(live) is effect:
-                    await self._run_effect(live, effect)
-                    continue
-            await asyncio.sleep(_GUEST_PAUSE)
-
-    def _next_effect(self, live: LiveThread) -> Effect | None:
-        effect, known = live.state.next_effect, live.plugins.effects
-        if effect is None or effect.name in known or self._runtime.serves_all:
-            return effect
-        # That one may be another program's, which shares this journal.
-        ours = (each for each in live.state.effects.values() if each.name in known)
-        return min(ours, key=lambda each: each.due, default=None)
-
-    async def _run_effect(self, live: LiveThread, effect: Effect) -> None:
-        found = live.plugins.effects.get(effect.name)
-        if found is None:
-            ending = EffectUpdated(
-                effect.id, effect.name, "error", "No plugin has this effect now."
-            )
-        elif effect.id in live.state.started_effects and not found[0]._manifest.idempotent:
-            ending = EffectUpdated(effect.id, effect.name, "uncertain", "It was cut off.")
-        else:
-            live.append(EffectUpdated(effect.id, effect.name, "started"))
-            await live.flush()
-            action = Action(live, live.session, EFFECT_ACTION + effect.id)
-            result = await run_function(
-                *found, ToolCall(effect.id, effect.name, effect.args), action
-            )
-            action.commit()
-            await live.submitted()
-            failed = result.status != "success"
-            ending = EffectUpdated(
-                effect.id, effect.name, "error" if failed else "success", result.error
-            )
-        if ending.error:
-            self._runtime.log.warning(f"Effect {effect.name!r}: {ending.error}", thread=live.id)
-        live.append(ending)
-
-    # Mail
-
-    def watch(self, live: LiveThread) -> None:
-        """While a thread is held here, other processes reach it only through its inbox.
-
-        On PostgreSQL these looks are also the heartbeat that keeps this process's locks.
-        """
-        if not self._runtime.store.database.is_private:
-            self._watched.add(live)
-            if self._mail is None or self._mail.done():
-                self._mail = self._runtime.spawn(self._fetch_mail())
-
-    async def _fetch_mail(self) -> None:
-        while self._watched and not self._runtime.closing:
-            await asyncio.sleep(_MAIL_PAUSE)
-            # One that has been let go gets a last look, for what was posted just before.
-            watched, self._watched = self._watched, {live for live in self._watched if live.owned}
-            with contextlib.suppress(HooksteadError):  # The holders meet it too, and report it.
-                waiting = set(await self._runtime.store.with_mail())
-                for live in watched:
-                    if live.id in waiting:
-                        await live.check_mail()
-                    effect = live.state.next_effect
-                    if live.owned and effect and effect.due <= time.time():
-                        self.start_effects(live)

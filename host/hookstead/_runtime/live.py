@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 Mail = Sequence[tuple[int, Entry]]
 
+GUEST_PAUSE = 0.1
+"""Seconds between tries for a thread that another process holds."""
+
 
 class LiveThread:
     """`async with live:` holds the thread, and leaving waits until what was written is on disk.
@@ -141,7 +144,7 @@ class LiveThread:
         self._is_new, self.owned = False, self._locked
         self.has_mail = bool(mail) and not self.owned
         if self.owned:
-            self.runtime.driver.watch(self)
+            self.runtime.mail.add(self)
             self._take(mail)
         self.notify()
 

@@ -78,10 +78,9 @@ class Runner:
 
     async def _refresh(self) -> None:
         """After a wait of any length, take up the plugins as they are now."""
-        if self._runtime.scopes.follows_changes and self._live.state.is_own:
-            self._plugins = self._live.plugins = await self._runtime.scopes.plugins(
-                self._session.cwd
-            )
+        scopes = self._runtime.scopes
+        if scopes.follows_changes and self._live.state.is_own:
+            self._plugins = self._live.plugins = await scopes.plugins(self._session.cwd)
             self._models.clear()
             self._chains = self.scene.hooked = self._plugins.chains(self._executor.equipment)
 

@@ -124,14 +124,13 @@ class Threads:
 
     async def delete(self, id: str) -> None:
         """Delete a thread without reading it, so that a damaged one can go too."""
-        family = (
-            await self._runtime.store.family(id) if await self._runtime.store.thread(id) else []
-        )
+        store = self._runtime.store
+        family = await store.family(id) if await store.thread(id) else []
         if not family:
             raise no_thread(id)
         async with contextlib.AsyncExitStack() as stack:
             lives = [await stack.enter_async_context(self.live(r.id).alone()) for r in family]
-            await self._runtime.store.delete(id)
+            await store.delete(id)
         for live, row in zip(lives, family, strict=True):
             with contextlib.suppress(HooksteadError):
                 live.state.created = Created(row.agent, row.cwd, row.runtime)

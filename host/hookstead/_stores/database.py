@@ -1,20 +1,15 @@
-"""What the store needs of a database, and the thread that does its blocking work."""
+"""What the store needs of a database."""
 
-import asyncio
 import contextlib
 import hashlib
-import queue
-import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
-from .._values.errors import HooksteadError, StoreError
+from .._values.errors import StoreError
 from .schema import FORMAT, MIGRATIONS, check_format
 
-T = TypeVar("T")
 Row = tuple[Any, ...]
 
 _ROWS_AT_ONCE = 32
@@ -109,102 +104,6 @@ class Database(ABC):
                 for sql in statements:
                     self.execute(sql.format(serial=self.serial, name=self.name_type))
             self.set_version(FORMAT)
-
-
-_Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]"]
-
-
-_QUICK = 0.002
-
-
-class Worker:
-    """Runs jobs in order, off the event loop. Writes that are ready share one commit."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._loop = asyncio.get_running_loop()
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._closed = False
-        self._unsettled = 0
-        self._commit_seconds = 0.0
-        """A running mean."""
-        if not database.is_private:
-            threading.Thread(target=self._serve, name="hookstead-store", daemon=True).start()
-
-    def submit(
-        self, function: Callable[[], T], *, writes: bool = False, is_alone: bool = False
-    ) -> asyncio.Future[T]:
-        """A write may refuse with a `HooksteadError`, but only before it has changed anything.
-
-        On a quick disk, the hop to the thread costs as much as the commit. So a write that
-        `is_alone`, with no other turn to hold up or to share a commit with, is made in place.
-        """
-        job: _Job = (function, writes, self._loop.create_future())
-        if self._closed:
-            job[2].set_exception(StoreError("The host is closed. Use it inside `async with`."))
-        elif self._database.is_private:
-            _settle([job], self._run([job]))
-        elif (
-            is_alone
-            and not self._unsettled
-            and self._commit_seconds < _QUICK
-            and self._database.try_begin()
-        ):
-            _settle([job], self._run([job], has_begun=True))
-        else:
-            self._unsettled += 1
-            self._jobs.put(job)
-        return job[2]
-
-    def close(self) -> None:
-        self._closed = True
-        self._jobs.put(None)
-
-    def _serve(self) -> None:
-        job = self._jobs.get()
-        while job:
-            group, following = [job], []
-            while job[1] and not self._jobs.empty() and len(group) < 500:
-                next = self._jobs.get()
-                if next is None or not next[1]:
-                    following.append(next)
-                    break
-                group.append(next)
-            with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
-                self._loop.call_soon_threadsafe(self._deliver, group, self._run(group))
-            del group, job
-            job = following[0] if following else self._jobs.get()
-
-    def _deliver(self, group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
-        self._unsettled -= len(group)
-        _settle(group, outcomes)
-
-    def _run(self, group: list[_Job], *, has_begun: bool = False) -> list[tuple[bool, Any]]:
-        outcomes: list[tuple[bool, Any]] = []
-        writes, started = group[0][1], time.perf_counter()
-        try:
-            with (
-                self._database.transaction(has_begun=has_begun)
-                if writes
-                else contextlib.nullcontext()
-            ):
-                for function, _, _ in group:
-                    try:
-                        outcomes.append((True, function()))
-                    except HooksteadError as refusal:
-                        outcomes.append((False, refusal))
-        except Exception as error:
-            failure = error if isinstance(error, StoreError) else self._database.explain(error)
-            return [(False, failure)] * len(group)
-        if writes:
-            self._commit_seconds += (time.perf_counter() - started - self._commit_seconds) / 16
-        return outcomes
-
-
-def _settle(group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
-    for (_, _, future), (succeeded, value) in zip(group, outcomes, strict=True):
-        if not future.done():
-            future.set_result(value) if succeeded else future.set_exception(value)
 
 
 def lock_number(thread: str) -> int:

@@ -15,9 +15,10 @@ from .._values.entries import CHILD_MARK, Created, Entry, Record, ThreadSummary,
 from .._values.errors import InvalidError, StoreError
 from .._values.masking import Mask
 from .._values.messages import MessagePage
-from .database import Database, Row, Worker
+from .database import Database, Row
 from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
+from .worker import Worker
 
 _PAGE = 1000
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")

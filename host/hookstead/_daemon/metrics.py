@@ -1,19 +1,11 @@
-"""The daemon's logs, metrics and spans."""
+"""The daemon's Prometheus metrics."""
 
 import bisect
 import itertools
-import logging
-import logging.handlers
 import math
-import os
-import re
-import sys
 from collections import defaultdict, deque
-from collections.abc import Iterator, MutableMapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import structlog
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -27,48 +19,10 @@ from prometheus_client.utils import floatToGoString
 from .._runtime.core import Runtime
 from .._runtime.writer import Pending
 from .._values.entries import CallEnded, Judged, TurnEnded
-from .._values.errors import missing_extra
 from .feed import Feed
 
 _SAMPLES = 200
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, math.inf)
-
-
-def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
-    """Send every log line to stderr, or to a rotated file, as one JSON object."""
-
-    # A very short token would match all over the JSON, and is no secret anyway.
-    secrets = re.compile(
-        "|".join([r"hookstead_[\w-]{43}", *[re.escape(secret)] * (len(secret) > 7)])
-    )
-
-    def add_fields(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
-        return {**getattr(line["_record"], "fields", {}), **line}
-
-    def without_secret(_: object, __: str, text: Any) -> Any:
-        return secrets.sub("[token]", text)
-
-    handler: logging.Handler = logging.StreamHandler(sys.stderr)
-    if file:
-        file.touch(0o600)
-        handler = logging.handlers.RotatingFileHandler(file, maxBytes=10_000_000, backupCount=2)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            processors=[
-                add_fields,
-                structlog.stdlib.add_log_level,
-                structlog.processors.TimeStamper("iso"),
-                structlog.processors.format_exc_info,
-                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                structlog.processors.JSONRenderer(),
-                without_secret,
-            ]
-        )
-    )
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    ours = logging.getLogger("hookstead")
-    ours.handlers, ours.propagate = [], True
-    ours.setLevel(logging.DEBUG if debug else logging.INFO)
 
 
 class Metrics(Collector):
@@ -138,17 +92,3 @@ class Metrics(Collector):
             buckets = zip(map(floatToGoString, _BUCKETS), itertools.accumulate(counts), strict=True)
             seconds.add_metric(labels, list(buckets), total)
         yield seconds
-
-
-def start_spans(runtime: Runtime) -> Any:
-    """Return the tracer provider to shut down, if OpenTelemetry's own variables ask for spans."""
-    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{k}") for k in ("ENDPOINT", "TRACES_ENDPOINT")):
-        return None
-    try:
-        from .spans import Spans
-    except ImportError:
-        runtime.log.warning(str(missing_extra("Sending spans", "otel")))
-        return None
-    spans = Spans()
-    runtime.bus.listeners.append(spans)
-    return spans.provider

@@ -1,0 +1,49 @@
+"""The daemon's log: JSON lines, with no token in them."""
+
+import logging
+import logging.handlers
+import re
+import sys
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+
+def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
+    """Send every log line to stderr, or to a rotated file, as one JSON object."""
+
+    # A very short token would match all over the JSON, and is no secret anyway.
+    secrets = re.compile(
+        "|".join([r"hookstead_[\w-]{43}", *[re.escape(secret)] * (len(secret) > 7)])
+    )
+
+    def add_fields(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {**getattr(line["_record"], "fields", {}), **line}
+
+    def without_secret(_: object, __: str, text: Any) -> Any:
+        return secrets.sub("[token]", text)
+
+    handler: logging.Handler = logging.StreamHandler(sys.stderr)
+    if file:
+        file.touch(0o600)
+        handler = logging.handlers.RotatingFileHandler(file, maxBytes=10_000_000, backupCount=2)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processors=[
+                add_fields,
+                structlog.stdlib.add_log_level,
+                structlog.processors.TimeStamper("iso"),
+                structlog.processors.format_exc_info,
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.JSONRenderer(),
+                without_secret,
+            ]
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)  # Such as a call to the thread that a hook never awaited.
+    ours = logging.getLogger("hookstead")
+    ours.handlers, ours.propagate = [], True
+    ours.setLevel(logging.DEBUG if debug else logging.INFO)
