@@ -7,6 +7,7 @@ import uuid
 
 from hookstead_launcher import exchange
 from support.daemon import Daemon
+from support.payloads import denial
 
 from .processes import resident_mb
 from .workload import HOOKS
@@ -49,14 +50,6 @@ def payload(run, command, *, session="bench", id=None, **more):
         "tool_use_id": f"toolu_{id or uuid.uuid4().hex}",
     }
     return json.dumps(fields | more).encode()
-
-
-def denial(answer):
-    """Return the reason if a reply denies the call."""
-    specific = json.loads(answer or "{}").get("hookSpecificOutput", {})
-    if specific.get("permissionDecision") == "deny":
-        return specific["permissionDecisionReason"]
-    return None
 
 
 @functools.cache

@@ -11,8 +11,9 @@ from unittest import mock
 
 from hookstead._dialects.install import hook_command
 from support.daemon import HOOKSTEAD, Daemon
+from support.payloads import denial
 
-from .calls import FORBIDDEN, HARMLESS, PATTERN, denial, home_with_plugins, payload
+from .calls import FORBIDDEN, HARMLESS, PATTERN, home_with_plugins, payload
 from .environments import python_with, versions
 from .figures import Figure, Row, all_of, faster, within
 from .processes import environment

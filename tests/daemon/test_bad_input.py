@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.rig import denial
+from support.payloads import denial
 
 MESSAGES = "/threads/THREAD/messages"
 EFFECTS = "/threads/THREAD/effects"

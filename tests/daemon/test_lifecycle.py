@@ -12,7 +12,8 @@ import pytest
 
 from hookstead.client import Client
 from support.daemon import eventually
-from support.rig import Rig, denial, is_alive, order, shell_payload
+from support.payloads import denial
+from support.rig import Rig, is_alive, order, shell_payload
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from support.daemon import eventually
-from support.rig import denial, order, shell_payload
+from support.payloads import denial
+from support.rig import order, shell_payload
 
 
 def test_health_needs_no_token(daemon):

@@ -4,8 +4,9 @@ import pytest
 from attrs import frozen
 
 from hookstead import Agent, Decision, ModelError, ModelReply, TurnDecision, Usage
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import contents, data_of, hosting, play, plugin, recording
+from support.turns import contents, data_of, hosting, play, recording
 
 TWO = calls(("ping", {"value": "one"}), ("ping", {"value": "two"}))
 

@@ -3,8 +3,9 @@
 import pytest
 
 from hookstead import Agent, Patch, capability
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import contents, hosting, offered, play, plugin, recording
+from support.turns import contents, hosting, offered, play, recording
 
 PING = calls(("ping", {}))
 

@@ -17,8 +17,9 @@ from hookstead import (
     hookimpl,
     tool,
 )
-from support.hooks import Played, answering, command_line, play, plugin, shell, write
+from support.hooks import Played, answering, play, plugin, shell, write
 from support.models import Script, calls
+from support.terminal import output
 
 
 async def test_ten_capabilities_at_one_point_make_one_action():
@@ -192,7 +193,7 @@ def test_the_manifest_is_json_with_a_hash_of_its_content(home):
     manifests = []
     for text in (source, source.replace("OLD", "NEW")):
         write(home / "plugins" / "support.py", text)
-        manifests.append(json.loads(command_line("manifest", "support")))
+        manifests.append(json.loads(output("manifest", "support")))
 
     old, new = manifests
     assert old["schemaVersion"] == 1

@@ -3,11 +3,13 @@
 import pytest
 
 from hookstead import Deny
-from support.hooks import DENIES, answering, command_line, play, plugin, write
+from support.daemon import command
+from support.hooks import DENIES, answering, play, plugin, write
+from support.terminal import output, refusal
 
 
 def trust():
-    command_line("trust")
+    output("trust")
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ async def test_the_project_s_layer_is_over_the_user_s_and_under_what_is_required
 
 def test_a_project_that_would_move_the_journal_cannot_be_trusted(project):
     write(project / "hookstead.toml", "store = 'elsewhere.db'")
-    assert "a project cannot set 'store'" in command_line("trust", succeeds=False)
+    assert "a project cannot set 'store'" in refusal(command("trust"))
 
 
 async def test_a_file_in_a_subfolder_does_not_switch_off_the_project_s_guards(project, rule):

@@ -11,8 +11,9 @@ from types import UnionType
 import pytest
 
 from hookstead import Agent, Ask, Decision, ModelError, Patch, events, tool
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import Gate, data_of, hosting, play, plugin, recording, soon, until
+from support.turns import Gate, data_of, hosting, play, recording, soon, until
 
 # A type's shape exists only for type checkers, so it is read from the source.
 CATALOGUE = {

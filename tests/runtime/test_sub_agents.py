@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 from hookstead import Agent, Ask, Deny, ModelError
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import Gate, contents, data_of, hosting, play, plugin, recording, soon, stored
+from support.turns import Gate, contents, data_of, hosting, play, recording, soon, stored
 
 DELEGATE = calls(("clerk", {"prompt": "Count."}))
 

@@ -7,18 +7,9 @@ import uuid
 import pytest
 
 from hookstead import Agent, InvalidError, NotFoundError, Rewrite, ThreadState, tool
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import (
-    Gate,
-    contents,
-    data_of,
-    hosting,
-    play,
-    plugin,
-    recording,
-    soon,
-    stored,
-)
+from support.turns import Gate, contents, data_of, hosting, play, recording, soon, stored
 
 EFFECTS = {"effects": plugin(register_effects=lambda: [recording("remind", [])])}
 

@@ -6,8 +6,9 @@ import functools
 import pytest
 
 from hookstead import Agent, Allow, Ask, Deny, NotFoundError, Patch, Rewrite
+from support.hooks import plugin
 from support.models import Script, calls
-from support.turns import Gate, data_of, hosting, plugin, recording, soon
+from support.turns import Gate, data_of, hosting, recording, soon
 
 PAY = calls(("pay", {"value": "100"}))
 

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from hookstead import ToolError, tool
-from support.turns import Gate, contents, data_of, hosting, plugin, recording, soon, stored, until
+from support.hooks import plugin
+from support.turns import Gate, contents, data_of, hosting, recording, soon, stored, until
 
 HOUR = 3_600_000
 

@@ -10,8 +10,9 @@ from collections import Counter
 import pytest
 
 from hookstead import Agent, Ask, Decision, Model, ModelReply, Patch, Rewrite, TurnDecision, tool
+from support.hooks import plugin
 from support.models import calls
-from support.turns import assert_valid, contents, hosting, plugin, soon, stored, until
+from support.turns import assert_valid, contents, hosting, soon, stored, until
 
 
 class Planned(Model):

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import httpx
+from websockets.sync.client import connect
 
 HOOKSTEAD = [sys.executable, "-m", "hookstead"]
 
@@ -94,3 +95,39 @@ class Daemon:
 
     def __exit__(self, *_):
         self.kill()
+
+    def get(self, path, **query):
+        response = self.http.get(path, params=query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def post(self, path, /, **body):
+        response = self.http.post(path, json=body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def send(self, thread, content, **more):
+        return self.post(f"/threads/{thread}/messages", content=content, **more)["turn"]
+
+    def events(self, thread, type=None):
+        page, events = {"cursor": 0, "hasMore": True}, []
+        while page["hasMore"]:
+            page = self.get("/history", thread=thread, after=page["cursor"], limit=1000)
+            events += page["events"]
+        return [event for event in events if type in (None, event["type"])]
+
+    def ended(self, thread, turn, *, past_waiting=False):
+        """Wait for a turn to end, or to wait for a person, and return the event."""
+
+        def endings():
+            ours = [e for e in self.events(thread, "turn.ended") if e["turn"] == turn]
+            return [e for e in ours if not (past_waiting and e["status"] == "waiting")]
+
+        found = eventually(endings, 60)
+        assert sum(event["status"] != "waiting" for event in found) <= 1, found
+        return found[-1]
+
+    def socket(self, path, token=None, **options):
+        options.setdefault("additional_headers", {"Authorization": f"Bearer {token or self.token}"})
+        options.setdefault("max_queue", None)  # A full queue would hold up the closing handshake.
+        return connect(self.url.replace("http", "ws") + path, proxy=None, max_size=None, **options)

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tomlkit
-from websockets.sync.client import connect
 
 from support.daemon import HOOKSTEAD, Daemon, eventually
 
@@ -22,17 +21,8 @@ REMOTE = "courier"
 
 
 class Node(Daemon):
-    def get(self, path, **params):
-        return self.http.get(path, params=params).raise_for_status().json()
-
-    def post(self, path, **body):
-        return self.http.post(path, json=body).raise_for_status().json()
-
     def new_thread(self, agent="clerk"):
         return self.post("/threads", agent=agent)["id"]
-
-    def send(self, thread, content, **more):
-        return self.post(f"/threads/{thread}/messages", content=content, **more)["turn"]
 
     def messages(self, thread, role):
         page = self.get(f"/threads/{thread}/messages", order="asc", limit=1000)
@@ -41,22 +31,8 @@ class Node(Daemon):
     def results(self, thread):
         return [message["status"] for message in self.messages(thread, "tool")]
 
-    def events(self, thread, type=None):
-        page, events = {"cursor": 0, "hasMore": True}, []
-        while page["hasMore"]:
-            page = self.get("/history", thread=thread, after=page["cursor"], limit=1000)
-            events += page["events"]
-        return [event for event in events if type in (None, event["type"])]
-
     def ending(self, thread, turn):
-        """Wait for a turn's end, which a wait for approval is not."""
-
-        def endings():
-            events = self.events(thread, "turn.ended")
-            return [e for e in events if e["turn"] == turn and e["status"] != "waiting"]
-
-        (ending,) = eventually(endings, 60)
-        return ending
+        return self.ended(thread, turn, past_waiting=True)
 
     def run(self, thread, content):
         return self.ending(thread, self.send(thread, content))
@@ -67,8 +43,7 @@ class Node(Daemon):
     @contextlib.contextmanager
     def listen(self, thread, query=""):
         """Yield an iterator of a thread's events."""
-        url = f"{self.url.replace('http', 'ws')}/threads/{thread}/events{query}"
-        with connect(url, additional_headers=self.headers, proxy=None, max_queue=None) as socket:
+        with self.socket(f"/threads/{thread}/events{query}") as socket:
             assert json.loads(socket.recv(30))["type"] == "server.connected"
             yield iter(lambda: json.loads(socket.recv(30)), None)
 

@@ -1,10 +1,7 @@
 """One turn of a small agent under some plugins, and all that can be seen of it afterwards."""
 
-import subprocess
-import sysconfig
 import textwrap
 import types
-from pathlib import Path
 
 from attrs import define, field
 
@@ -44,16 +41,6 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
     return path
-
-
-def command_line(*arguments, succeeds=True):
-    """Run `hookstead`, for what only the command line offers, and return its output."""
-    program = Path(sysconfig.get_path("scripts"), "hookstead")
-    done = subprocess.run(
-        [program, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    assert (done.returncode == 0) is succeeds, done.stderr
-    return done.stdout if succeeds else done.stderr
 
 
 @define

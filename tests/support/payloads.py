@@ -61,7 +61,8 @@ def stop(client, text="Done.", again=False):
 
 
 def denial(reply):
-    """The reason for which a reply refuses a call, or `None`."""
+    """The reason for which a reply, parsed or not, refuses a call, or `None`."""
+    reply = reply if isinstance(reply, dict) else json.loads(reply or "{}")
     specific = reply.get("hookSpecificOutput", {})
     if specific.get("permissionDecision") == "deny":
         return specific["permissionDecisionReason"]

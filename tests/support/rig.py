@@ -9,11 +9,10 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from websockets.sync.client import connect
-
 from hookstead_launcher import exchange
 from hookstead_launcher.starting import running_daemon
 from support.daemon import HOOKSTEAD, Daemon, command, eventually
+from support.payloads import denial
 
 _OUTSIDE = ("HOOKSTEAD_TOKEN", "HOOKSTEAD_STORE", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
@@ -32,12 +31,6 @@ def shell_payload(text, cwd):
         "tool_use_id": "call",
         "tool_input": {"command": text},
     }
-
-
-def denial(answer):
-    """The reason in a Claude Code answer that denies, or else `None`."""
-    output = json.loads(answer or "{}").get("hookSpecificOutput", {})
-    return output["permissionDecisionReason"] if output.get("permissionDecision") else None
 
 
 def until(socket, type):
@@ -117,32 +110,8 @@ class Rig(Daemon):
         payload = json.dumps(shell_payload(text, self.work)).encode()
         return denial(exchange("claude-code", str(self.home), payload, {}))
 
-    def get(self, path, **query):
-        response = self.http.get(path, params=query)
-        assert response.status_code == 200, response.text
-        return response.json()
-
-    def post(self, path, /, **body):
-        response = self.http.post(path, json=body)
-        assert response.status_code == 200, response.text
-        return response.json()
-
     def thread(self, agent="bird", **more):
         return self.post("/threads", agent=agent, **more)["id"]
-
-    def send(self, thread, content, **more):
-        return self.post(f"/threads/{thread}/messages", content=content, **more)["turn"]
-
-    def events(self, thread, type=None):
-        events = self.get("/history", thread=thread, after=0, limit=1000)["events"]
-        return [event for event in events if type in (None, event["type"])]
-
-    def ended(self, thread, turn, *, past_waiting=False):
-        def endings():
-            ours = [e for e in self.events(thread, "turn.ended") if e["turn"] == turn]
-            return [e for e in ours if not (past_waiting and e["status"] == "waiting")]
-
-        return eventually(endings)[-1]
 
     def run(self, thread, content, **more):
         return self.ended(thread, self.send(thread, content, **more))
@@ -150,11 +119,6 @@ class Rig(Daemon):
     def texts(self, thread, **query):
         page = self.get(f"/threads/{thread}/messages", **{"order": "asc", **query})
         return [message["content"] for message in page["messages"]]
-
-    def socket(self, path, token=None, **options):
-        options.setdefault("additional_headers", {"Authorization": f"Bearer {token or self.token}"})
-        options.setdefault("max_queue", None)  # A full queue would hold up the closing handshake.
-        return connect(self.url.replace("http", "ws") + path, proxy=None, max_size=None, **options)
 
     def metric(self, name):
         lines = self.http.get("/metrics").text.splitlines()

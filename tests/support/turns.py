@@ -2,18 +2,13 @@
 
 import asyncio
 import inspect
-from types import SimpleNamespace
 
 from attrs import frozen
 
-from hookstead import Host, TurnResult, hookimpl, tool
+from hookstead import Host, TurnResult, tool
 from support.models import Script
 
 PATIENCE = 15
-
-
-def plugin(**hooks):
-    return SimpleNamespace(**{name: hookimpl(function) for name, function in hooks.items()})
 
 
 def hosting(*agents, store=":memory:", **options):
