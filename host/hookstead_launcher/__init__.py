@@ -16,6 +16,7 @@ MAX_PAYLOAD = 32_000_000
 CLIENT_TIMEOUT = 600
 """The seconds that `hookstead install` asks a client to wait. The daemon answers well before."""
 
+_PIECE = 65_536
 _SILENCE = 10.0
 """A daemon at work sends a dot each second, so this long a silence means that it hangs."""
 
@@ -25,7 +26,7 @@ def main() -> None:
     if arguments[:1] == ["hook"] and len(arguments) > 1 and arguments[1] in CLIENTS:
         given = arguments[3] if len(arguments) > 3 and arguments[2] == "--home" else None
         hook(arguments[1], given or default_home())
-        return
+        posix._exit(0)  # The client waits for the exit, and Python's own takes a tenth of the run.
     from hookstead._cli import main as run_command
 
     sys.exit(run_command(arguments))
@@ -52,8 +53,7 @@ def hook(client: str, home: str) -> None:
     """Answer the payload on stdin. Whatever goes wrong, answer in the dialect, and exit 0."""
     payload = b""
     try:
-        while len(payload) <= MAX_PAYLOAD and (chunk := sys.stdin.buffer.read(MAX_PAYLOAD + 1)):
-            payload += chunk
+        payload = _read_payload()
         if len(payload) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
         answer = exchange(client, home, payload, posix.environ)
@@ -63,6 +63,14 @@ def hook(client: str, home: str) -> None:
         answer = answer_without_decision(client, payload, explain(error)).encode()
     sys.stdout.buffer.write(answer)
     sys.stdout.buffer.flush()
+
+
+def _read_payload() -> bytes:
+    # In pieces: one read of the limit would map that much memory.
+    payload = bytearray()
+    while len(payload) <= MAX_PAYLOAD and (piece := sys.stdin.buffer.read(_PIECE)):
+        payload += piece
+    return bytes(payload)
 
 
 def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, bytes]) -> bytes:
@@ -77,9 +85,7 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
             connection = start_daemon(home)
         try:
             connection.sendall(head + environ + payload)
-            reply = b""
-            while chunk := connection.recv(1 << 20):
-                reply += chunk
+            reply = _receive(connection)
         except ConnectionError:
             reply = b""
         finally:
@@ -92,6 +98,10 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
             raise ValueError(body.decode(errors="replace"))
         # The daemon is handing over, or has died. Hooks may run twice, so ask again.
     raise ConnectionError("the daemon keeps closing the connection")
+
+
+def _receive(connection: _socket.socket) -> bytes:
+    return b"".join(iter(lambda: connection.recv(_PIECE), b""))
 
 
 def connect(home: str) -> _socket.socket:
