@@ -3,15 +3,16 @@
 import contextlib
 import copy
 import json
-import random
 import socket
 
 import pytest
 
-from hookstead_launcher import VERSION
+from hookstead_launcher import MAX_PAYLOAD, VERSION
+from support.fuzzing import capped, rounds, seeded
 from support.rig import Rig, denial, order, shell_payload
 
 JUNK = [None, True, -1, 0.5, 10**30, "", "x", "\0\ud800", [], [[]], ["x"], {}, {"x": None}]
+JUNK += [10**400, "x" * 100_000, json.loads("[" * 300 + "]" * 300)]
 
 TOOL = {"name": "work", "description": "", "parameters": {"type": "object"}, "uses": ["work"]}
 THREAD_CALLS = {
@@ -42,7 +43,8 @@ def target(tmp_path_factory):
 @pytest.fixture
 def daemon(target):
     before = len(target.lines)
-    yield target
+    with capped(target.process.pid):
+        yield target
     assert "parrot says no" in target.hook("forbidden")
     assert target.run(target.thread(), "still here")["text"] == "still here"
     assert [line["exception"] for line in target.lines[before:] if "exception" in line] == []
@@ -55,14 +57,14 @@ def places(value):
             yield from places(value[key])
 
 
-def mutated(value, rng):
+def mutated(value, dice):
     """A copy with one part removed, or replaced by junk."""
     value = copy.deepcopy(value)
-    holder, key = rng.choice([*places(value)])
-    if rng.random() < 0.15:
+    holder, key = dice.choice([*places(value)])
+    if dice.random() < 0.15:
         del holder[key]
     else:
-        holder[key] = rng.choice(JUNK)
+        holder[key] = dice.choice(JUNK)
     return value
 
 
@@ -82,13 +84,13 @@ def framed(payload, version=VERSION):
 
 
 def test_a_damaged_request_is_answered_refused_or_closed(daemon):
-    rng = random.Random(1)
+    dice = seeded()
     whole = framed(json.dumps(shell_payload("ls", "/") | {"session_id": "s"}).encode())
     requests = [b"", b"\n", b"x" * 100_000, b"hookstead 1 codex 0 999999999\n"]
-    for _ in range(200):
-        at = rng.randrange(rng.choice([40, len(whole)]))
-        rest = rng.choice([b"", whole[at:], whole[at + 1 :]])
-        requests.append(whole[:at] + rng.randbytes(rng.randrange(3)) + rest)
+    for _ in rounds(200):
+        at = dice.randrange(dice.choice([40, len(whole)]))
+        rest = dice.choice([b"", whole[at:], whole[at + 1 :]])
+        requests.append(whole[:at] + dice.randbytes(dice.randrange(3)) + rest)
 
     words = set()
     for request in requests:
@@ -98,6 +100,25 @@ def test_a_damaged_request_is_answered_refused_or_closed(daemon):
     assert words == {b"", b"refuse", b"answer"}
 
 
+def test_lengths_that_are_only_promised_take_no_memory(daemon):
+    head = f"hookstead {VERSION} codex 9999999 {MAX_PAYLOAD}\n".encode()
+    with contextlib.ExitStack() as stack, contextlib.chdir(daemon.home / "run"):
+        for _ in range(50):
+            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+            connection.connect("hook.sock")
+            connection.sendall(head)
+
+        assert "parrot says no" in daemon.hook("forbidden")
+
+
+@pytest.mark.parametrize("text", ["[" * 10**6, "9" * 10**6], ids=["nesting", "number"])
+def test_json_that_is_too_much_for_python_is_turned_down(daemon, text):
+    assert b"hookstead" in ask(daemon, framed(text.encode()))
+    with daemon.socket("/executors") as socket:
+        socket.send(text)
+        assert json.loads(socket.recv(10))["type"] == "rejected"
+
+
 def test_a_command_of_another_version_is_told_what_to_do(daemon):
     reply = ask(daemon, framed(b"{}", version="0.0.0"))
     assert reply.startswith(b"refused\n")
@@ -105,10 +126,10 @@ def test_a_command_of_another_version_is_told_what_to_do(daemon):
 
 
 def test_junk_beside_a_forbidden_command_never_lets_it_through(daemon):
-    rng, whole = random.Random(2), shell_payload("forbidden", "/")
+    dice, whole = seeded(), shell_payload("forbidden", "/")
     kept = {key: whole.pop(key) for key in ("hook_event_name", "tool_name", "tool_input")}
-    for _ in range(60):
-        payload = json.dumps(mutated(whole, rng) | kept).encode()
+    for _ in rounds(60):
+        payload = json.dumps(mutated(whole, dice) | kept).encode()
         assert denial(ask(daemon, framed(payload)).partition(b"\n")[2]), payload
 
 
@@ -126,10 +147,10 @@ def exchange(socket, *messages):
 
 
 def test_a_damaged_hello_is_welcomed_or_rejected(daemon):
-    rng, replies = random.Random(3), set()
-    for number in range(60):
+    dice, replies = seeded(), set()
+    for number in rounds(60):
         with daemon.socket("/executors") as socket:
-            replies.add(exchange(socket, mutated(hello(f"odd{number}"), rng))["type"])
+            replies.add(exchange(socket, mutated(hello(f"odd{number}"), dice))["type"])
 
     assert replies == {"welcome", "rejected"}
     assert all(isinstance(agent["id"], str) for agent in daemon.get("/agents"))
@@ -137,13 +158,13 @@ def test_a_damaged_hello_is_welcomed_or_rejected(daemon):
 
 
 def test_a_damaged_result_ends_its_turn_without_a_crash(daemon):
-    rng = random.Random(4)
+    dice = seeded()
     whole = {"answers": [["own", "patch", {"instructions": ["x"]}, 1.0, True]], "calls": 1}
     misplaced = {"answers": [["own", "rewrite", {"args": {}}, 1.0, True]], "calls": 1}
 
     with daemon.socket("/executors") as socket:
         exchange(socket, hello("answerer", ["turn.before"]))
-        for value in [*JUNK, misplaced, *(mutated(whole, rng) for _ in range(30))]:
+        for value in [*JUNK, misplaced, *(mutated(whole, dice) for _ in rounds(30))]:
             thread = daemon.thread("answerer")
             turn = daemon.send(thread, "hello")
             lease = exchange(socket)["lease"]
@@ -154,7 +175,7 @@ def test_a_damaged_result_ends_its_turn_without_a_crash(daemon):
 
 
 def test_damaged_thread_calls_leave_the_journal_readable(daemon):
-    rng = random.Random(5)
+    dice = seeded()
     with daemon.socket("/executors") as socket:
         exchange(socket, hello("caller"))
         thread = daemon.thread("caller")
@@ -162,9 +183,9 @@ def test_damaged_thread_calls_leave_the_journal_readable(daemon):
         lease = exchange(socket)["lease"]
         address = {"type": "thread", "lease": lease, "plugin": "own", "nth": "0"}
 
-        for number in range(1, 301):
-            operation = rng.choice([*THREAD_CALLS])
-            call = mutated({"operation": operation, "args": THREAD_CALLS[operation]}, rng)
+        for number in (each + 1 for each in rounds(300)):
+            operation = dice.choice([*THREAD_CALLS])
+            call = mutated({"operation": operation, "args": THREAD_CALLS[operation]}, dice)
             socket.send(json.dumps(address | call | {"request": -number}))
             reply = exchange(
                 socket, address | {"operation": "flush", "args": {}, "request": number}

@@ -1,14 +1,27 @@
 """Recorded payloads with one field lost or spoilt, or with their bytes cut short."""
 
 import json
-import random
+
+import pytest
 
 from support import payloads
+from support.fuzzing import capped, rounds, seeded
 from support.payloads import RECORDED, check_accepted, denial, recorded
 
 JUNK = [None, True, 0, -1.5, "", " ", "\0", "\ud800", "../..", "x" * 5000, [], [[]], [1], {}]
 JUNK += [{"type": 1}]
 GONE = object()
+SWOLLEN = [b"[" * depth + b"]" * depth for depth in (150, 100_000)]
+SWOLLEN += [b"9" * 4000, b"9" * 100_000, b"1e999", b'"%b"' % (b"x" * 1_000_000)]
+
+
+@pytest.fixture(autouse=True)
+def cap(resident):
+    log = resident.home / "daemon.log"
+    before = log.read_text().count("hook call crashed")
+    with capped(resident.daemon["pid"]):
+        yield
+    assert log.read_text().count("hook call crashed") == before
 
 
 def places(value, path=()):
@@ -22,6 +35,9 @@ def spoilt(payload, place, junk):
     holder = payload = json.loads(json.dumps(payload))
     for key in place[:-1]:
         holder = holder[key]
+    if isinstance(junk, bytes):  # JSON that Python could not write.
+        holder[place[-1]] = "SWOLLEN"
+        return json.dumps(payload).encode().replace(b'"SWOLLEN"', junk)
     if junk is GONE:
         del holder[place[-1]]
     else:
@@ -30,15 +46,14 @@ def spoilt(payload, place, junk):
 
 
 def test_every_reply_is_one_that_the_client_accepts(talk, client):
-    dice = random.Random(client)
-    for _ in range(250):
+    dice = seeded(client)
+    for _ in rounds(250):
         payload = recorded(client, dice.choice(list(RECORDED[client])))
         place = dice.choice([p for p in places(payload) if p[0] not in ("hook", "hook_event_name")])
 
-        reply = talk.send_bytes(spoilt(payload, place, dice.choice([*JUNK, GONE])))
+        reply = talk.send_bytes(spoilt(payload, place, dice.choice([*JUNK, *SWOLLEN, GONE])))
 
         check_accepted(client, payloads.event_of(payload), reply)
-    assert "hook call crashed" not in (talk.user.home / "daemon.log").read_text()
 
 
 def test_a_forbidden_call_is_never_let_through(talk, client):
