@@ -32,13 +32,8 @@ class _Call:
     extra: Json = field(factory=dict)
     may_be_echo: bool = False
     """It began as a copy of the call before, so it counts only if arguments follow."""
-
-    def is_whole(self) -> bool:
-        try:
-            json.loads(self.arguments.getvalue(), strict=False)
-        except ValueError:
-            return False
-        return True
+    last: str = ""
+    """The last character of its arguments that is not blank."""
 
 
 class ChatReader(Reader):
@@ -140,6 +135,7 @@ class ChatReader(Reader):
         if call.arguments.tell() == 2 and call.arguments.getvalue() == "{}" and arguments.strip():
             call.arguments = io.StringIO()  # That was a placeholder; these are the real ones.
         self.count(call.arguments.write(arguments) + (len(str(extra)) if extra else 0))
+        call.last = arguments.rstrip()[-1:] or call.last
         call.extra |= extra
 
     def _call_for(self, index: int | None, id: str, name: str, arguments: str) -> _Call:
@@ -157,9 +153,20 @@ class ChatReader(Reader):
         if name != call.name:
             is_rest_of_name = index is not None and not id and not call.arguments.tell()
             return call if is_rest_of_name else self._begin(_Call(index))
-        if arguments.lstrip()[:1] in ("", "{") and call.is_whole():
+        if arguments.lstrip()[:1] in ("", "{") and self._is_whole(call):
             return self._begin(_Call(index, may_be_echo=True))
         return call
+
+    def _is_whole(self, call: _Call) -> bool:
+        if call.last not in ("}", '"'):  # A quote ends arguments that were encoded twice.
+            return False
+        # This can be asked for each fragment, so the work is counted too.
+        self.count(call.arguments.tell() // 100)
+        try:
+            json.loads(call.arguments.getvalue(), strict=False)
+        except ValueError:
+            return False
+        return True
 
     def _begin(self, call: _Call) -> _Call:
         self.count(PART_SIZE)

@@ -3,13 +3,19 @@
 This goes to the readers directly, since a socket would not keep the chunks as they were cut.
 """
 
+import itertools
 import json
-import random
+
+import pytest
 
 from hookstead import ModelError, ModelReply, ToolCall
 from hookstead_anthropic._reader import MessagesReader
 from hookstead_openai._reader import ChatReader
+from support.fuzzing import cap as cap
+from support.fuzzing import rounds, seeded
 from support.providers import anthropic_events, block, chunk, openai_events, sse
+
+pytestmark = pytest.mark.usefixtures("cap")
 
 REPLY = ModelReply("Héllo 🌍", [ToolCall("a", "f", {"n": [1, "é"]}), ToolCall("b", "g")])
 CALL = {"id": "c", "function": {"name": "f", "arguments": {}}, "extra_content": {"a": 1}}
@@ -71,8 +77,8 @@ def outcome(kind, chunks):
 
 def test_damaged_responses_give_a_reply_or_a_model_error(provider):
     kind, events, document = PROTOCOLS[provider]
-    dice, replies = random.Random(0), 0
-    for _ in range(1000):
+    dice, replies = seeded(), 0
+    for _ in rounds(1000):
         body = damaged_body(events, document, dice)
         cuts = sorted(dice.choices(range(len(body) + 1), k=30))
         chunks = [body[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
@@ -80,4 +86,44 @@ def test_damaged_responses_give_a_reply_or_a_model_error(provider):
         result = outcome(kind, [body])
         assert outcome(kind, chunks) == result, body
         replies += isinstance(result, ModelReply)
-    assert 100 < replies < 900
+    assert 0.1 < replies / len(rounds(1000)) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("start", "piece"),
+    [(b"", b"x"), (b": ", b"x"), (b"data: ", b"["), (b"{", b"x" * 999 + b"\n"), (b"data: ", b"9")],
+    ids=["line", "comment", "nesting", "document", "number"],
+)
+def test_a_piece_without_end_is_a_model_error(provider, start, piece):
+    endless = itertools.chain([start], itertools.repeat(piece * (65_536 // len(piece))))
+
+    assert outcome(PROTOCOLS[provider][0], endless) is ModelError
+
+
+def fragment(arguments, index=0):
+    return chunk(tool_calls=[{"index": index, "function": {"name": "f", "arguments": arguments}}])
+
+
+def test_a_huge_index_is_only_a_label():
+    call = {"type": "tool_use", "name": "f"}
+    streams = {
+        ChatReader: [fragment("{}", 10**30), chunk("tool_calls")],
+        MessagesReader: [*block(10**30, call), {"type": "message_stop"}],
+    }
+    for kind, events in streams.items():
+        assert [call.name for call in outcome(kind, sse(*events).chunks).tool_calls] == ["f"]
+
+
+def test_long_arguments_are_not_parsed_again_for_each_fragment():
+    """A server that repeats the name leaves it open whether a fragment begins another call."""
+    head, blank, tail = fragment('{"a": [' + "1," * 500_000), fragment(" "), fragment("1]}")
+
+    reply = outcome(ChatReader, sse(head, *[blank] * 3000, tail, chunk("tool_calls")).chunks)
+
+    assert len(reply.tool_calls[0].args["a"]) == 500_001
+
+
+def test_arguments_that_always_seem_to_end_are_a_model_error():
+    head, more = sse(fragment('{"a": "' + "x" * 1_000_000), fragment("{}")).chunks
+
+    assert outcome(ChatReader, itertools.chain([head], itertools.repeat(more))) is ModelError
