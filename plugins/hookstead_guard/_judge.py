@@ -3,37 +3,30 @@
 import functools
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from hookstead import Ask, Deny, ToolCall
 
-from ._deeds import Access, Command, Deed, Origin, Verb
-from ._patterns import Pattern
-from ._places import covers
+from ._deeds import Access, Command, Deed, Origin, Verb, names
+from ._own_rules import compiled, lifts
 from ._rules import RULES
 from ._rules.rule import Rule
 from ._rules.scene import Scene
-from ._settings import Exemption, Settings, UserRule
+from ._settings import Settings
 
-_REHEARSALS = frozenset(
-    ["--help", "-help", "--dry-run", "--dryrun", "--dry-run=client", "--dry-run=server"]
-)
+_REHEARSALS = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
 _CHANGES = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
 _FOR_FILES = tuple(rule for rule in RULES if rule.files)
-_pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
 
 
 def judge(call: ToolCall, cwd: str, scene: Scene, settings: Settings) -> Deny | Ask | None:
-    own_rules = [_compiled(rule) for rule in settings.rules]
+    own_rules = [compiled(rule) for rule in settings.rules]
     question = None
     for deed, origin in _deeds(call, scene.resolve(cwd, scene.cwd), scene):
         for rule in (*own_rules, *_built_in(deed)):
             if not rule.stops(deed, scene):
                 continue
-            if any(
-                _lifts(exception, rule, deed, origin, scene) for exception in settings.exceptions
-            ):
+            if any(lifts(each, rule, deed, origin, scene) for each in settings.exceptions):
                 continue
             if rule.action == "deny":
                 return Deny(_explain(rule, origin))
@@ -81,40 +74,6 @@ def _for_program(program: str) -> tuple[Rule, ...]:
         if any(program in pattern.programs for pattern in rule.commands)
         or (rule.where and not rule.commands)
     )
-
-
-@functools.lru_cache(maxsize=1024)
-def _compiled(rule: UserRule) -> Rule:
-    def files(access: Access, scene: Scene) -> bool:
-        kind = "read" if access.verb is Verb.READ else "change"
-        if rule.path is None or rule.access not in ("any", kind):
-            return False
-        takes_it_along = access.recursive and kind == "change" and access.verb is not Verb.CHMOD
-        if takes_it_along and covers(access.path, scene.resolve(rule.path, scene.project)):
-            return True
-        return any(
-            _is_in(rule.path, path, scene) for path in (access.path, scene.real(access.path))
-        )
-
-    commands = [rule.command] if rule.command else []
-    return Rule(rule.name, rule.action, rule.reason, rule.instead, commands=commands, files=files)
-
-
-def _lifts(exception: Exemption, rule: Rule, deed: Deed, origin: Origin, scene: Scene) -> bool:
-    if exception.rule != rule.name:
-        return False
-    if exception.command:
-        pattern = _pattern(exception.command)
-        return origin.command is not None and pattern.matches(origin.command, exact=True)
-    if exception.path:
-        return isinstance(deed, Access) and _is_in(exception.path, scene.real(deed.path), scene)
-    return True
-
-
-def _is_in(glob: str, path: str, scene: Scene) -> bool:
-    """Whether `path` is named by a glob from the settings, or lies in a folder that is."""
-    glob = scene.resolve(glob, scene.project)
-    return any(fnmatchcase(f"{path}/", f"{form}/*") for form in {glob, scene.real(glob)})
 
 
 def _explain(rule: Rule, origin: Origin) -> str:

@@ -9,7 +9,7 @@ from attrs import field, frozen
 from hookstead import InvalidError
 
 from ._deeds import Command
-from ._places import is_glob
+from ._paths import is_glob
 
 _CLUSTER = re.compile("-[A-Za-z][A-Za-z0-9]*")
 _GAP = ("...",)

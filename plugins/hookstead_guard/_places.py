@@ -6,10 +6,10 @@ import os.path
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ._deeds import OPAQUE, UNKNOWN
+from ._paths import covers, is_glob, matches, within
 
 _LONGEST = 1024
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
@@ -23,7 +23,6 @@ _SHARED = re.compile(r"/(?:home|Users|Volumes|dev|media|mnt|opt|srv|usr/local|va
 _SHARED_IN_HOME = re.compile(
     r"/(?:\.[^/]+|\.local/\w+|Desktop|Documents|Downloads|Library|Pictures)"
 )
-_GLOB = re.compile(r"[*?[]")
 _EVERYTHING = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
 _HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
 _MEMBER = "/"
@@ -79,7 +78,7 @@ class Places:
         for folder in (Path(self.cwd), *Path(self.cwd).parents):
             if within(self.home, str(folder)) or str(folder) in _TEMPORARY:
                 break
-            if exists(f"{folder}/.git"):
+            if os.path.lexists(f"{folder}/.git"):
                 return str(folder)
         return None
 
@@ -118,7 +117,7 @@ class Places:
         real = self._real.get(path, path)
         for below in reversed(unknown):
             folder, real = real, f"{real.rstrip('/')}/{below.rpartition('/')[2]}"
-            if folder in self._absent or not exists(real):
+            if folder in self._absent or not os.path.lexists(real):
                 self._absent.add(real)
             else:
                 real = os.path.realpath(real)
@@ -173,36 +172,6 @@ class PathSet:
             if not reached:
                 break
         return levels
-
-
-def exists(path: str) -> bool:
-    return os.path.lexists(path)
-
-
-def is_glob(path: str) -> bool:
-    return _GLOB.search(path) is not None
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def covers(glob: str, path: str) -> bool:
-    """Whether `glob` names `path`, or a folder above it."""
-    if within(path, glob):
-        return True
-    deep_enough = glob.count("/") <= path.count("/")
-    return deep_enough and is_glob(glob) and all(map(matches, glob.split("/"), path.split("/")))
-
-
-def matches(glob: str, name: str) -> bool:
-    """Match one name as a shell does, where only a dot matches a leading dot."""
-    if not is_glob(glob):
-        return glob == name
-    # Compiling a glob is slow, and its plain start rules out nearly every name.
-    start = _GLOB.split(glob, maxsplit=1)[0]
-    hidden = name.startswith(".") and not start
-    return name.startswith(start) and not hidden and fnmatchcase(name, glob)
 
 
 def _is_history(path: str) -> bool:

@@ -1,10 +1,20 @@
 """Asking the guard about a call. Commands are only ever data here: nothing runs them."""
 
+import json
 import re
 from pathlib import Path
 
 from hookstead import Session, ToolCall
 from hookstead_guard import Settings, tool_execute_before
+
+FILES = sorted(Path(__file__).parents[1].glob("plugins/guard/*.jsonl"))
+
+
+def cases(expect, files=FILES):
+    lines = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    found = [line["command"] for line in lines if line["expect"] == expect]
+    assert found
+    return found
 
 
 def answer(call, *, cwd="/home/u/proj", user="/home/u", home=None, settings=None, **environ):

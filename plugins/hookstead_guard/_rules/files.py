@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 
 from .._deeds import Access, Command, Verb
-from .._places import SYSTEM, Zone, is_glob, within
+from .._paths import is_glob, within
+from .._places import SYSTEM, Zone
 from .rule import Rule
 from .scene import Scene
 

@@ -1,9 +1,10 @@
 """Git commands that lose work or rewrite a remote."""
 
 import re
+from os.path import lexists
 
 from .._deeds import UNKNOWN, Command
-from .._places import exists, is_glob
+from .._paths import is_glob
 from .rule import Rule
 from .scene import Scene
 
@@ -27,7 +28,7 @@ def _names_files(command: Command, scene: Scene) -> bool:
     return not own.has("-b -B --orphan -t --track") and (
         len(targets) > 1
         or any(
-            _PATH_LIKE.search(word) or is_glob(word) or exists(scene.resolve(word, command.cwd))
+            _PATH_LIKE.search(word) or is_glob(word) or lexists(scene.resolve(word, command.cwd))
             for word in targets
             if not _BRANCH_LIKE.match(word)
         )

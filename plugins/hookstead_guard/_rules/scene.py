@@ -3,9 +3,11 @@
 import posixpath
 import re
 from functools import cached_property
+from os.path import lexists
 
 from .._deeds import Access, Verb, names
-from .._places import PathSet, Places, Zone, exists, is_glob, matches, within
+from .._paths import is_glob, matches, within
+from .._places import PathSet, Places, Zone
 
 _SECRET_NAME = re.compile(
     r"""\.env(?:[.*_-].*)? | \.envrc | \.dev\.vars | .+\.env | id_(?:rsa|dsa|ecdsa|ed25519|\*).*
@@ -133,4 +135,4 @@ class Scene(Places):
     @cached_property
     def _protected_from_globs(self) -> PathSet:
         # `*.toml` is no threat to a hookstead.toml that is not there.
-        return PathSet([*self._in_folders, *filter(exists, self._in_project)], self)
+        return PathSet([*self._in_folders, *filter(lexists, self._in_project)], self)

@@ -3,7 +3,7 @@
 import itertools
 
 from .._deeds import ENVIRONMENT, Access, Command, Sign, Verb, names
-from .._places import is_glob
+from .._paths import is_glob
 from .._shell.accesses import is_understood
 from .rule import Rule
 from .scene import Scene

@@ -27,6 +27,9 @@ from .scope import BREAK, SECRET_NAME, Scope
 from .words import Expander
 from .wrappers import Script
 
+_LONGEST = 2_000_000
+_ENTRY = 20
+"""What it costs to start on a script or a body, besides its length."""
 _RESERVED = re.compile("[\0\ue000-\ue01f]")
 _CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
@@ -40,6 +43,8 @@ _ALARMING = re.compile(
 
 def follow(script: str, cwd: str, places: Places) -> list[tuple[Deed, Origin]]:
     """Return everything that a script would do, each with the command that does it."""
+    if len(script) > _LONGEST:
+        return [(Sign.TOO_COMPLEX, Origin(script))]
     script = _RESERVED.sub("_", script)
     # A secret's value is never looked at, so it can never reach a reason.
     environ = {name: v for name, v in places.environ.items() if not SECRET_NAME.search(name)}
@@ -72,6 +77,7 @@ class _Walker:
         while self.traps or self.uncalled:
             if self.traps:
                 source, scope = self.traps.pop()
+                self.machine.spend(len(scope.variables.maps))  # A trap can set one in turn.
                 self.source(source, scope.child())
             else:
                 # A later call would show the guard only the function's name.
@@ -79,7 +85,7 @@ class _Walker:
                 self._call(name, (name, UNKNOWN), scope.child())
 
     def source(self, script: str, scope: Scope) -> str:
-        self.machine.spend(len(script) + 20)
+        self.machine.spend(len(script) + _ENTRY)
         root = syntax.parse(script)
         if root.has_error and _ALARMING.search(re.sub(r"""['"\\]""", "", script)):
             self.machine.note(Sign.BAD_SYNTAX, text=script)
@@ -106,6 +112,11 @@ class _Walker:
             else:
                 return self._children(node, scope.child() if kind == "subshell" else scope)
             return ""
+
+    def _body(self, node: Node, scope: Scope) -> str:
+        """Follow a loop's or a function's body, which is paid for each time."""
+        self.machine.spend(node.end_byte - node.start_byte + _ENTRY)
+        return self._statement(node, scope)
 
     def _children(self, node: Node, scope: Scope) -> str:
         return "".join([self._statement(child, scope) for child in node.named_children])
@@ -150,17 +161,22 @@ class _Walker:
             command = self.machine.redirect_input(command, targets)
             if step.node and step.node.type != "command":
                 printed = self._statement(step.node, evolve(scope, stdin=command.stdin))
+            elif argv:
+                printed = self._run(command, scope)
             else:
-                printed = self._run(command, scope) if argv else command.stdin
+                printed = command.stdin
+                self.machine.spend(len(printed) // 8)
             return self.machine.redirect_output(command, targets, printed)
 
     def _run(self, command: Command, scope: Scope) -> str:
         with self.machine.deeper():
-            self.machine.spend(sum(map(len, command.argv)) + len(command.stdin) // 8)
             name, args = command.argv[0], command.args
+            alias = scope.variables.get(f"alias {name}", "")
+            size = sum(len(word) or 1 for word in command.argv)
+            self.machine.spend(size + (len(alias) + len(command.stdin)) // 8)
             if name in scope.functions and name not in self.calling:
                 return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
-            if words := scope.variables.get(f"alias {name}", "").split():
+            if words := alias.split():
                 expanded = scope.child()
                 expanded.variables[f"alias {name}"] = ""
                 return self._run(command.running(*words, *args), expanded)
@@ -205,12 +221,12 @@ class _Walker:
     def _loop(self, node: Node, scope: Scope) -> str:
         name = syntax.text(node.child_by_field_name("variable"))
         values = self.words.fields(node.children_by_field_name("value"), scope)
+        values = values or [*scope.arguments[1:]] or [UNKNOWN]
+        self.machine.spend(len(values))
         printed = []
-        for value in dict.fromkeys(values or scope.arguments[1:] or [UNKNOWN]):
+        for value in dict.fromkeys(values):
             scope.variables[name] = value
-            printed += [
-                self._statement(body, scope) for body in node.children_by_field_name("body")
-            ]
+            printed += [self._body(body, scope) for body in node.children_by_field_name("body")]
         return "".join(printed)
 
     def _define(self, node: Node, scope: Scope) -> None:
@@ -225,7 +241,7 @@ class _Walker:
     def _call(self, name: str, argv: Sequence[str], scope: Scope) -> str:
         self.uncalled.pop(name, None)
         self.calling.append(name)
-        printed = self._statement(scope.functions[name], evolve(scope, arguments=argv))
+        printed = self._body(scope.functions[name], evolve(scope, arguments=argv))
         self.calling.pop()
         return printed
 

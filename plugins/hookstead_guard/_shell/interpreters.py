@@ -10,7 +10,7 @@ from collections.abc import Callable
 from attrs import evolve
 
 from .._deeds import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
-from .outputs import unescape
+from .outputs import NEW_TEMPORARY, unescape
 from .wrappers import Runs, Script
 
 INTERPRETERS = {
@@ -70,7 +70,7 @@ _KNOWN = {
     **dict.fromkeys(("home", "homedir", "HOME"), "~"),
     **dict.fromkeys(("cwd", "getcwd", "pwd"), "."),
     **dict.fromkeys(("gettempdir", "tmpdir"), "/tmp"),
-    **dict.fromkeys(("mkdtemp", "mkdtempSync", "TemporaryDirectory"), "/tmp/tmp.XXXXXXXXXX"),
+    **dict.fromkeys(("mkdtemp", "mkdtempSync", "TemporaryDirectory"), NEW_TEMPORARY),
     "parent": "..",
 }
 

@@ -20,7 +20,8 @@ from .._deeds import (
     TooComplexError,
     Verb,
 )
-from .._places import Places, is_glob, matches, within
+from .._paths import is_glob, matches, within
+from .._places import Places
 from . import interpreters, syntax
 from .accesses import accesses
 from .outputs import DOWNLOADERS, output

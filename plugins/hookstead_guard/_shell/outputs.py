@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 
 from .._deeds import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
+from .._paths import is_glob, within
 from .._patterns import Pattern
-from .._places import Places, is_glob, within
+from .._places import Places
 from .finds import found
 from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
+NEW_TEMPORARY = "/tmp/tmp.XXXXXXXXXX"
 
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|0?[0-7]{1,3}|.)", re.DOTALL)
 _FORMAT = re.compile(r"%[-\d.]{0,8}[a-z]")
@@ -77,7 +79,7 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
         case "pwd", _:
             return command.cwd
         case "mktemp", _:
-            return "/tmp/tmp.XXXXXXXXXX"
+            return NEW_TEMPORARY
         case "realpath" | "readlink", [path]:
             return places.resolve(path, command.cwd)
         case "dirname", [path] if not OPAQUE.search(path):

@@ -7,6 +7,7 @@ from attrs import frozen
 from tree_sitter import Node
 
 from .._deeds import OPAQUE, UNKNOWN
+from .._paths import is_glob
 from . import syntax
 from .outputs import unescape
 from .scope import BREAK, Scope
@@ -101,8 +102,10 @@ class Expander:
             return _NUMBER
 
         value = None if prefix else scope.get(name)
+        self.spend(len(value or "") // 8)
         if value and index and index not in "@*":
             items = value.split(BREAK)
+            self.spend(len(items) // 2)
             value = items[int(index)] if index in map(str, range(len(items))) else value
         match operator.removeprefix(":"):
             case "-" | "=":
@@ -132,7 +135,7 @@ def _trim(value: str, operator: str, pattern: str) -> str:
     """Work out `${value%pattern}` and its kin, for the usual patterns: plain, `.*` and `*/`."""
     from_end, longest = operator[0] == "%", len(operator) == 2
     plain = pattern.removesuffix("*") if from_end else pattern.removeprefix("*")
-    if not plain or re.search(r"[*?[]", plain):
+    if not plain or is_glob(plain):
         return UNKNOWN
     if plain == pattern:
         return value.removesuffix(plain) if from_end else value.removeprefix(plain)

@@ -1,0 +1,32 @@
+"""Comparing paths and globs as text, with no look at the disk."""
+
+import re
+from fnmatch import fnmatchcase
+
+_GLOB = re.compile(r"[*?[]")
+
+
+def is_glob(path: str) -> bool:
+    return _GLOB.search(path) is not None
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def covers(glob: str, path: str) -> bool:
+    """Whether `glob` names `path`, or a folder above it."""
+    if within(path, glob):
+        return True
+    deep_enough = glob.count("/") <= path.count("/")
+    return deep_enough and is_glob(glob) and all(map(matches, glob.split("/"), path.split("/")))
+
+
+def matches(glob: str, name: str) -> bool:
+    """Match one name as a shell does, where only a dot matches a leading dot."""
+    if not is_glob(glob):
+        return glob == name
+    # Compiling a glob is slow, and its plain start rules out nearly every name.
+    start = _GLOB.split(glob, maxsplit=1)[0]
+    hidden = name.startswith(".") and not start
+    return name.startswith(start) and not hidden and fnmatchcase(name, glob)
