@@ -1,7 +1,6 @@
 """Runs the hooks that a user wrote for Claude Code, Codex and OpenCode, in every runtime."""
 
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve
 
@@ -15,16 +14,14 @@ from hookstead import (
     Event,
     Patch,
     Rewrite,
-    Session,
-    ThreadState,
     ToolCall,
     ToolResult,
     TurnDecision,
     hookimpl,
 )
 
-from . import _answers, _events, _json_hooks, _judges, _opencode
-from ._caller import Caller
+from . import _answers, _env_file, _events, _json_hooks, _judges, _opencode
+from ._caller import Caller, with_caller
 from ._memory import Judged, forget
 from ._settings import Settings
 
@@ -37,77 +34,59 @@ _END_REASONS = ("clear", "logout", "prompt_input_exit", "resume")
 
 
 @hookimpl
-async def session_start(
-    source: str, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> Patch | None:
-    if _judges.is_judge(session):
-        return None
-    caller = Caller(session, thread, settings, home, log)
+@with_caller(in_judges=False)
+async def session_start(caller: Caller, source: str) -> Patch | None:
     caller.check_trust()
-    if session.parent:
-        replies = await _json_hooks.fire(caller, "SubagentStart", {"agent_type": session.agent})
+    if caller.session.parent:
+        fields = {"agent_type": caller.session.agent}
+        replies = await _json_hooks.fire(caller, "SubagentStart", fields)
     else:
         replies = await _json_hooks.fire(caller, "SessionStart", {"source": source})
     return _answers.start(caller, replies)
 
 
 @hookimpl
-async def session_end(
-    source: str, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> None:
-    caller = Caller(session, thread, settings, home, log)
-    if not session.parent:
+@with_caller(in_judges=True)
+async def session_end(caller: Caller, source: str) -> None:
+    if not caller.session.parent:
         reason = source if source in _END_REASONS else "other"
         _answers.observed(caller, await _json_hooks.fire(caller, "SessionEnd", {"reason": reason}))
     await _json_hooks.finish_background(caller)
 
 
 @hookimpl
-async def turn_before(
-    input: str, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> Patch | None:
-    if _judges.is_judge(session):
-        return None
-    caller = Caller(session, thread, settings, home, log)
+@with_caller(in_judges=False)
+async def turn_before(caller: Caller, input: str) -> Patch | None:
     caller.check_trust()
     replies = await _opencode.prompt(caller, input)
-    if not session.parent:
+    if not caller.session.parent:
         replies += await _json_hooks.fire(caller, "UserPromptSubmit", {"prompt": input})
     return _answers.prompt(caller, replies)
 
 
 @hookimpl
-async def turn_after(
-    text: str,
-    attempt: int,
-    session: Session,
-    thread: ThreadState,
-    settings: Settings,
-    home: Path,
-    log: Any,
-) -> TurnDecision | None:
-    if _judges.is_judge(session):
-        return None
-    caller = Caller(session, thread, settings, home, log)
+@with_caller(in_judges=False)
+async def turn_after(caller: Caller, text: str, attempt: int) -> TurnDecision | None:
     fields = {"stop_hook_active": attempt > 0, "last_assistant_message": text}
-    if session.parent:
-        fields["agent_type"] = session.agent
-    replies = await _json_hooks.fire(caller, "SubagentStop" if session.parent else "Stop", fields)
+    if caller.session.parent:
+        fields["agent_type"] = caller.session.agent
+    name = "SubagentStop" if caller.session.parent else "Stop"
+    replies = await _json_hooks.fire(caller, name, fields)
     return _answers.stop(caller, replies + await _opencode.answer(caller, text))
 
 
 @hookimpl
+@with_caller(in_judges=True)
 async def tool_execute_before(
-    call: ToolCall, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
+    caller: Caller, call: ToolCall
 ) -> Deny | Ask | Rewrite | Allow | None:
     """One answer cannot both rewrite and ask, but the host comes back with the final form.
 
     A hook whose rewrite that is has had its say: it is not run again, and the rest of its reply
     counts now. The others judge the final form.
     """
-    caller = Caller(session, thread, settings, home, log)
     caller.check_trust()
-    first = caller.memory.calls.get((session.id, call.id))
+    first = caller.memory.calls.get((caller.session.id, call.id))
     if first is None or first.args == call.args:
         first = None
     earlier = first.replies if first else ()
@@ -119,7 +98,7 @@ async def tool_execute_before(
         replies += await _opencode.tool_before(caller, call)
     _answers.report(caller, replies)
 
-    caller.memory.calls[session.id, call.id] = Judged(
+    caller.memory.calls[caller.session.id, call.id] = Judged(
         first.args if first else call.args,
         (*(reply for reply in earlier if reply.hook in skip), *replies),
     )
@@ -127,17 +106,9 @@ async def tool_execute_before(
 
 
 @hookimpl
-async def tool_execute_after(
-    call: ToolCall,
-    result: ToolResult,
-    session: Session,
-    thread: ThreadState,
-    settings: Settings,
-    home: Path,
-    log: Any,
-) -> Amend | None:
-    caller = Caller(session, thread, settings, home, log)
-    judged = caller.memory.calls.pop((session.id, call.id), None)
+@with_caller(in_judges=True)
+async def tool_execute_after(caller: Caller, call: ToolCall, result: ToolResult) -> Amend | None:
+    judged = caller.memory.calls.pop((caller.session.id, call.id), None)
     replies = await _json_hooks.fire(caller, "PostToolUse", {}, call, result)
     # The plugins go on from a replaced result, or theirs would bring back what a hook took out.
     if (text := _answers.last_text(replies)) is not None:
@@ -147,32 +118,24 @@ async def tool_execute_after(
 
 
 @hookimpl
-async def shell_env(
-    cwd: str, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> dict[str, str] | None:
-    caller = Caller(session, thread, settings, home, log)
-    replies = await _json_hooks.variables(caller) + await _opencode.shell_env(caller, cwd)
+@with_caller(in_judges=True)
+async def shell_env(caller: Caller, cwd: str) -> dict[str, str] | None:
+    replies = await _env_file.variables(caller) + await _opencode.shell_env(caller, cwd)
     return _answers.variables(caller, replies)
 
 
 @hookimpl
-async def session_compacting(
-    session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> Compaction | None:
-    if _judges.is_judge(session):
-        return None
-    caller = Caller(session, thread, settings, home, log)
+@with_caller(in_judges=False)
+async def session_compacting(caller: Caller) -> Compaction | None:
     fields = {"trigger": "auto", "custom_instructions": None}
     replies = await _json_hooks.fire(caller, "PreCompact", fields)
     return _answers.compaction(caller, replies + await _opencode.compacting(caller))
 
 
 @hookimpl
-async def event(
-    event: Event, session: Session, thread: ThreadState, settings: Settings, home: Path, log: Any
-) -> None:
-    if not _judges.is_judge(session):
-        await _events.pass_on(Caller(session, thread, settings, home, log), event)
+@with_caller(in_judges=False)
+async def event(caller: Caller, event: Event) -> None:
+    await _events.pass_on(caller, event)
 
 
 @hookimpl

@@ -1,7 +1,8 @@
 """The session that hooks are run for, and how its user is told things."""
 
+import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from _hookstead_notices import warn_once
 from hookstead import Session, ThreadState
 
 from . import _sources
+from ._judges import is_judge
 from ._memory import Memory, memory_of
 from ._replies import Reply
 from ._settings import Settings
+
+_Hook = Callable[..., Awaitable[Any]]
 
 _SHOWN = 10_000
 """Characters of a hook's output that go into an event."""
@@ -106,3 +110,27 @@ class Caller:
             f"The project {root} has hooks, but is not trusted as it stands, so they do not run. "
             "Read them, then run `hookstead trust`."
         )
+
+
+def with_caller(*, in_judges: bool) -> Callable[[_Hook], _Hook]:
+    """Give a hook a `Caller` as its first argument, in place of the five that make one.
+
+    `in_judges` says whether it also runs in the sessions of prompt and agent handlers.
+    """
+
+    def decorate(function: _Hook) -> _Hook:
+        async def hook(**arguments: Any) -> Any:
+            caller = Caller(*map(arguments.pop, shared))
+            if is_judge(caller.session) and not in_judges:
+                return None
+            return await function(caller, **arguments)
+
+        # The host passes a hook what its signature names.
+        shared = inspect.signature(Caller).parameters
+        _, *own = inspect.signature(function).parameters
+        hook.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (*shared, *own)]
+        )
+        return hook
+
+    return decorate

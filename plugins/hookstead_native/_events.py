@@ -2,9 +2,8 @@
 
 from hookstead import Event, ToolCall, events
 
-from . import _answers, _json_hooks, _opencode, _transcript
+from . import _answers, _env_file, _json_hooks, _opencode, _transcript
 from ._caller import Caller
-from ._handlers import ENV_SUFFIX
 
 # These are fired from hook points, so a client's own copy of one must not fire them again.
 _FROM_HOOK_POINTS = {
@@ -40,6 +39,6 @@ async def pass_on(caller: Caller, event: Event) -> None:
     if event.type.startswith(_opencode.BUS):
         replies += await _opencode.publish(caller, event)
     if event.type == events.SESSION_DELETED:
-        for suffix in (_transcript.SUFFIX, ENV_SUFFIX):
+        for suffix in (_transcript.SUFFIX, _env_file.SUFFIX):
             caller.file(suffix).unlink(missing_ok=True)
     _answers.observed(caller, replies)

@@ -8,14 +8,12 @@ from pathlib import Path
 import _hookstead_processes as processes
 from hookstead import HooksteadError
 
-from . import _replies
+from . import _env_file, _replies
 from ._caller import Caller
 from ._hook_files import Handler
 from ._judges import JUDGES
 from ._replies import Reply
 from ._views import Json, View
-
-ENV_SUFFIX = ".env.sh"
 
 _MAX_OUTPUT = 2_000_000
 _TOO_LONG = f"its output is over {_MAX_OUTPUT:,} bytes."
@@ -43,7 +41,7 @@ async def run(handler: Handler, payload: Json, view: View | None, caller: Caller
 async def _command(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
     variables = {**handler.source.variables, "CLAUDE_PROJECT_DIR": str(caller.root)}
     if handler.event == "SessionStart":
-        file = caller.file(ENV_SUFFIX)
+        file = caller.file(_env_file.SUFFIX)
         file.touch(0o600)
         variables["CLAUDE_ENV_FILE"] = str(file)
     if data := variables.get("CLAUDE_PLUGIN_DATA"):

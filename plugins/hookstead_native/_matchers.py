@@ -7,14 +7,14 @@ from pathlib import Path
 
 from attrs import frozen
 
+from . import _expressions
 from ._views import View
 
 _NAMES = re.compile(r"[\w\s|,-]+")
 _RULE = r"([\w-]+)(?:\((.*?)\))?"
 _RULES = re.compile(rf"{_RULE}(?:\|(?=[\w-]+(?:\(|\||$))|$)")
 _BETWEEN_COMMANDS = re.compile(r"[;&|\n`()]")
-_ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)+")
-_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)++")
 
 
 @frozen
@@ -28,10 +28,11 @@ class Subject:
 
 
 def is_valid(matcher: str) -> bool:
-    return matcher == "*" or bool(_rules(matcher) or _regex(matcher))
+    return matcher == "*" or bool(_rules(matcher) or _expressions.compiled(matcher))
 
 
 def matches(matcher: str, subject: Subject) -> bool:
+    """Raises `HooksteadError` for a regular expression that takes too long."""
     if matcher in ("", "*"):
         return True
     if _NAMES.fullmatch(matcher):
@@ -39,16 +40,15 @@ def matches(matcher: str, subject: Subject) -> bool:
     # `Notebook(Edit|Read)` can be read both ways, so either reading counts.
     if any(_rule_holds(tool, pattern, subject) for tool, pattern in _rules(matcher)):
         return True
-    regex = _regex(matcher)
-    return regex is not None and any(map(regex.search, subject.names))
+    expression = _expressions.compiled(matcher)
+    return expression is not None and _expressions.finds(expression, subject.names)
 
 
-def _regex(matcher: str) -> re.Pattern[str] | None:
-    try:
-        # JavaScript names a group without the P.
-        return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", matcher))
-    except (re.error, OverflowError, RecursionError, ValueError):
-        return None
+def miscased(matcher: str, names: tuple[str, ...]) -> str | None:
+    """Return the name that a matcher has, but only in another case."""
+    words = [tool for tool, _ in _rules(matcher)] or re.findall(r"[\w-]+", matcher)
+    folded = {word.lower() for word in words}
+    return next((name for name in names if name not in words and name.lower() in folded), None)
 
 
 def _rules(matcher: str) -> list[tuple[str, str]]:
@@ -87,7 +87,7 @@ def _fits(pattern: str, text: str) -> bool:
 def _runs(pattern: str, command: str) -> bool:
     """Quotes are not parsed: a false match only shows the hook one call more."""
     pattern = re.sub(r":\*$", " *", pattern)
-    parts = (_ASSIGNMENTS.sub("", part.strip()) for part in _BETWEEN_COMMANDS.split(command))
+    parts = {_ASSIGNMENTS.sub("", part.strip()) for part in {*_BETWEEN_COMMANDS.split(command)}}
     return any(_fits(pattern, part) or _fits(pattern, f"{part} ") for part in (command, *parts))
 
 
@@ -102,6 +102,17 @@ def _covers(pattern: str, path: str, subject: Subject) -> bool:
     else:
         base, pattern = "", f"**/{pattern}"
 
-    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.strip("/"))
-    inside = "".join(_GLOB.get(piece) or re.escape(piece) for piece in pieces)
-    return bool(re.fullmatch(f"{re.escape(base.rstrip('/'))}/{inside}(?:/.*)?", path, re.DOTALL))
+    folder = f"{base.rstrip('/')}/"
+    return path.startswith(folder) and _starts_with(pattern, path.removeprefix(folder).split("/"))
+
+
+def _starts_with(pattern: str, parts: list[str]) -> bool:
+    """Whether a glob names a path or a folder above it. Every reading goes on at once."""
+    reached = {0}
+    for piece in pattern.strip("/").split("/"):
+        inside = {at for at in reached if at < len(parts)}
+        if piece == "**" and inside:
+            reached = set(range(min(inside), len(parts)))
+        else:
+            reached = {at + 1 for at in inside if fnmatchcase(parts[at], piece.replace("[", "[[]"))}
+    return bool(reached)

@@ -1,7 +1,6 @@
 """OpenCode's plugins: each hook point as the `(input, output)` pair that they expect."""
 
 import asyncio
-import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,10 +13,10 @@ from ._caller import Caller
 from ._replies import Reply, with_input
 from ._views import Json, views
 from ._worker import RetiredError, Worker
+from ._worker_pool import worker_for
 
 LABEL = "of an OpenCode plugin"
 
-_MAX_IDLE_WORKERS = 8
 _HOOKS = {
     "chat.message",
     "dispose",
@@ -64,7 +63,7 @@ async def tool_after(caller: Caller, call: ToolCall, result: ToolResult) -> list
 
 
 def _exit_status(result: ToolResult) -> int:
-    found = re.search(r"^Exit code (\d+)|\[exit status (\d+)\]$", result.error or "")
+    found = re.search(r"^Exit code (\d{1,9})|\[exit status (\d{1,9})\]$", result.error or "")
     return int(found[1] or found[2]) if found else int(result.status != "success")
 
 
@@ -171,7 +170,7 @@ async def _trigger(
 
 async def _ask(caller: Caller, files: list[Path], request: Json) -> tuple[Worker, Json]:
     """The answer is empty if no plugin has the hook."""
-    worker = await _worker(caller, files)
+    worker = await worker_for(caller, files)
     if worker.hooks is not None and request["hook"] not in worker.hooks:
         return worker, {}
 
@@ -190,33 +189,6 @@ async def _ask(caller: Caller, files: list[Path], request: Json) -> tuple[Worker
         else:
             getattr(caller.log, level)(text)
     return worker, answer
-
-
-async def _worker(caller: Caller, files: list[Path]) -> Worker:
-    """Return the project's process. One that has died, or has old code, is replaced."""
-    workers, root = caller.memory.workers, caller.root
-    key = (root, *dict.fromkeys(file.parent for file in files))
-    version = (caller.settings.javascript, _sources.stamps(files))
-
-    worker = workers.pop(key, None)
-    retired: list[Worker] = []
-    if worker and (worker.version != version or not worker.is_alive):
-        retired.append(worker)
-        worker = None
-    idle = [other for other, each in workers.items() if not each.requests]
-    retired += [workers.pop(other) for other in idle[:-_MAX_IDLE_WORKERS]]
-
-    if worker is None:
-        worktree = str(caller.worktree or root)
-        project = {"id": hashlib.sha256(bytes(root)).hexdigest()[:40], "worktree": worktree}
-        project |= {"vcs": "git"} if caller.worktree else {}
-        context = {"project": project, "directory": str(root), "worktree": worktree}
-        setup = {"files": [str(file) for file in files], "context": context}
-        worker = Worker(caller.settings.javascript, caller.session.environ, setup, version)
-    workers[key] = worker  # Last, so that the first is the one unused for longest.
-    for each in retired:
-        await asyncio.to_thread(each.close)
-    return worker
 
 
 def _string(value: Any) -> str:

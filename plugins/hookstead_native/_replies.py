@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from hookstead import InvalidError
+from hookstead import InvalidError, Rewrite
 
 from ._views import Json, View
 
@@ -40,9 +40,11 @@ def with_input(reply: Reply, view: View, updated: object) -> Reply:
     try:
         if not isinstance(updated, dict):
             raise InvalidError("the new input is not an object")
-        return evolve(reply, args=view.restore(updated))
-    except InvalidError as error:
-        reason = f"The hook {reply.hook} rewrote this call, but {error}, so it did not run."
+        args = view.restore(updated)
+        return evolve(reply, args=None if args is None else Rewrite(args).args)
+    except (InvalidError, OverflowError) as error:
+        cause = str(error).rstrip(".")
+        reason = f"The hook {reply.hook} rewrote this call into one that cannot run: {cause}."
         return evolve(reply, block=reply.block or reason)
 
 

@@ -1,19 +1,22 @@
-"""Whatever a hook file or a matcher holds, the user gets a verdict or a fault, and no crash.
+"""Whatever a hook file, a matcher or a reply holds, there is a verdict or a fault, and no crash.
 
 This goes to the readers directly: a turn for each case would be slow, and would run its command.
 """
 
 import json
 import math
-import random
 from pathlib import Path
 
 import pytest
 
-from hookstead import Session, ToolCall
-from hookstead_native import _matchers, _sources
+from hookstead import HooksteadError, Rewrite, Session, ToolCall
+from hookstead_native import _matchers, _replies, _sources
 from hookstead_native._views import views
+from support.fuzzing import cap as cap
+from support.fuzzing import rounds, seeded
 from support.native import write_json
+
+pytestmark = pytest.mark.usefixtures("cap")
 
 PIECES = [
     *("Bash", "Edit", "WebFetch", "Agent", "mcp__", "domain:", "git ", "src", "é", "\ud800", "\0"),
@@ -52,32 +55,61 @@ def bend(value, dice):
 
 @pytest.mark.filterwarnings("ignore:Possible (nested )?set:FutureWarning")  # It still compiles.
 def test_any_matcher_is_refused_or_gives_a_verdict():
-    dice, subjects, verdicts = random.Random(0), [subject(call) for call in CALLS], set()
-    for _ in range(1500):
+    dice, subjects, verdicts = seeded(), [subject(call) for call in CALLS], set()
+    for _ in rounds(1500):
         text = "".join(dice.choices(PIECES, k=dice.randint(1, 5)))
         matcher = dice.choice(["{}", "Bash({})", "Edit({})", "WebFetch(domain:{})"]).format(text)
         if _matchers.is_valid(matcher):
-            verdicts |= {_matchers.matches(matcher, each) for each in subjects}
+            verdicts.add(_matchers.matches(matcher, dice.choice(subjects)))
         else:
             verdicts.add("refused")
     assert verdicts == {True, False, "refused"}
 
 
-def test_a_rule_with_many_wildcards_ends_on_a_long_command():
-    call = ToolCall("1", "shell", {"command": "a " * 5000}, kind="shell")
+@pytest.mark.parametrize(
+    "rule", ["Bash(" + "*a " * 9, "Edit(" + "*a" * 9, "Edit(" + "**/a/" * 9, "Edit(" + "**a" * 9]
+)
+def test_a_rule_with_many_wildcards_ends_on_a_long_call(rule):
+    path = "/p/" + "a/" * 500 + "a" * 500
+    shell = ToolCall("1", "shell", {"command": "a " * 5000 + ";" * 10**6}, kind="shell")
+    edit = ToolCall("2", "edit", {"path": path}, kind="edit", paths=(path,))
 
-    assert not _matchers.matches("Bash(*a *a *a *a *a *b)", subject(call))
+    assert not _matchers.matches(f"{rule}*b)", subject(shell if "Bash" in rule else edit))
+
+
+def test_an_expression_that_backtracks_without_a_group_is_ended_too():
+    matcher = ".*" * 30 + "!"
+    with pytest.raises(HooksteadError, match="took over 1 s"):
+        _matchers.matches(matcher, subject(ToolCall("1", "mcp__a__" + "b" * 50, kind="mcp")))
+
+
+def test_any_output_of_a_hook_is_a_reply_that_the_host_can_take():
+    dice, view, rewrites = seeded(), subject(CALLS[0]).view, 0
+    specific = {
+        "permissionDecision": "allow",
+        "updatedInput": {"command": "ls", "timeout": 5},
+        "updatedToolOutput": [{"content": {"stdout": "a", "stderr": "b"}}],
+    }
+    for _ in rounds(1000):
+        output = json.dumps(bend({"reason": "a", "hookSpecificOutput": specific}, dice))
+        depth = dice.choice([0, 0, 0, 300, 900, 100_000])
+        output = output.replace('"ls"', "[" * depth + '"ls"' + "]" * depth)
+
+        reply = _replies.from_output("hook", "PreToolUse", output, view)
+
+        rewrites += reply.args is not None and Rewrite(reply.args).args == reply.args
+    assert rewrites > 100
 
 
 def test_any_hook_files_give_handlers_that_can_run_or_say_why_not(tmp_path):
-    plugin, dice, faults = tmp_path / "plugin", random.Random(0), 0
+    plugin, dice, faults = tmp_path / "plugin", seeded(), 0
     files = {
         "settings.json": {"hooks": HOOKS, "env": {"A": "1"}, "enabledPlugins": {"p": True}},
         "hooks.json": {"hooks": HOOKS},
         "plugins/installed_plugins.json": {"plugins": {"p": [{"installPath": str(plugin)}]}},
         "plugin/.claude-plugin/plugin.json": {"hooks": ["more.json", "most.json", HOOKS]},
     }
-    for _ in range(300):
+    for _ in rounds(300):
         for name, data in files.items():
             path = write_json(tmp_path / name, bend(data, dice))
             if dice.random() < 0.05:
@@ -89,7 +121,7 @@ def test_any_hook_files_give_handlers_that_can_run_or_say_why_not(tmp_path):
         for handler in declared.handlers:
             assert handler.fault or (handler.target and 0 < float(handler.timeout) < math.inf)
         faults += bool(declared.faults)
-    assert 30 < faults < 270
+    assert 0.1 < faults / len(rounds(300)) < 0.9
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])

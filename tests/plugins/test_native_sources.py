@@ -1,5 +1,6 @@
 """Which hooks the `native` plugin finds, and for which calls it runs them."""
 
+import itertools
 import json
 
 import pytest
@@ -51,6 +52,47 @@ async def test_matchers_are_names_expressions_or_rules(bench, hooks, call, hits,
 
     ran = sorted(map(int, (bench.project / "ran").read_text().split()))
     assert [[*hits, *misses][number] for number in ran] == hits
+
+
+@pytest.mark.parametrize("fail_closed", [False, True])
+async def test_an_expression_that_backtracks_fails_its_hook_alone(bench, hooks, fail_closed):
+    bench.plugins["native"]["fail_closed"] = fail_closed
+    hooks.add("PreToolUse", "touch marker", matcher=r"^(\w+)+!")
+    hooks.add("PreToolUse", hooks.record, matcher=r"^(\w+)+$")
+
+    call = ToolCall("1", "mcp__notes__" + "x" * 50, kind="mcp")
+    answer = await hooks.call("tool_execute_before", "codex", call=call)
+
+    assert isinstance(answer, Deny) == fail_closed
+    assert "took over 1 s to match" in bench.notices[0]
+    assert len(hooks.payloads) == 1
+    assert names_in(bench.project) == set()
+
+
+async def test_a_matcher_in_the_wrong_case_does_not_match_and_says_so(bench, hooks):
+    wrong = ["bash", "edit|BASH", "^(bash|edit)$", "bash(true)"]
+    for matcher in [*wrong, "Read(bash)", "Bash(bash *)", "read"]:
+        hooks.add("PreToolUse", "touch marker", matcher=matcher)
+
+    await bench.use(*[("shell", {"command": "true"})] * 2)
+
+    assert names_in(bench.project) == set()
+    assert len(bench.notices) == len(wrong)
+    for number, notice in enumerate(bench.notices, 1):
+        assert f"PreToolUse #{number} in" in notice
+        assert "does not run for 'Bash', since case counts" in notice
+
+
+async def test_a_patch_of_many_files_does_not_start_all_its_hooks_at_once(bench, hooks):
+    hooks.add("PreToolUse", "echo + >> log; sleep 0.2; echo - >> log")
+
+    patch = "".join(f"*** Add File: {number}\n+a\n" for number in range(70))
+    call = ToolCall("1", "apply_patch", {"command": patch}, kind="edit")
+    await hooks.call("tool_execute_before", "codex", call=call)
+
+    changes = [int(f"{sign}1") for sign in (bench.project / "log").read_text().split()]
+    assert len(changes) == 140
+    assert max(itertools.accumulate(changes)) <= 32
 
 
 async def test_if_and_once_narrow_a_handler(bench, hooks):

@@ -1,0 +1,70 @@
+"""Searching with a user's regular expression, which can backtrack for years.
+
+A search holds the GIL, and no thread can end it. So one that might be slow gets a process.
+"""
+
+import functools
+import json
+import re
+import signal
+import subprocess
+import sys
+
+from hookstead import HooksteadError
+
+_SECONDS = 1
+"""Of processor time, so that a busy machine fails no hook."""
+_PROGRAM = f"""\
+import json, re, signal, sys
+pattern, names = json.load(sys.stdin)
+signal.setitimer(signal.ITIMER_PROF, {_SECONDS})
+print(any(re.search(pattern, name) for name in names))
+"""
+_FEW_STEPS = 10**7
+_HARD_TO_BOUND = re.compile(r"\)[*+]|\(\?|\{")
+
+
+def compiled(text: str) -> re.Pattern[str] | None:
+    try:
+        # JavaScript names a group without the P.
+        return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", text))
+    except (re.error, OverflowError, RecursionError, ValueError):
+        return None
+
+
+def finds(expression: re.Pattern[str], names: tuple[str, ...]) -> bool:
+    if _is_quick(expression.pattern, max(map(len, names))):
+        return any(map(expression.search, names))
+    if (found := _finds_in_a_process(expression.pattern, names)) is None:
+        raise HooksteadError(
+            f"{expression.pattern!r:.80} took over {_SECONDS} s to match. Simplify its repeats."
+        )
+    return found
+
+
+def _is_quick(pattern: str, length: int) -> bool:
+    """With no repeated group, each `*` or `+` tries every length, and each `?` or `|` two ways."""
+    if _HARD_TO_BOUND.search(pattern):
+        return False
+    repeats, choices = (sum(map(pattern.count, marks)) for marks in ("*+", "?|"))
+    ways: int = (length + 1) ** (1 + repeats) * 2**choices
+    return ways * len(pattern) < _FEW_STEPS
+
+
+@functools.lru_cache(maxsize=1024)
+def _finds_in_a_process(pattern: str, names: tuple[str, ...]) -> bool | None:
+    """Return `None` if the time ran out. There are few names, so this is seldom paid for."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", _PROGRAM],
+            input=json.dumps([pattern, names]).encode(),
+            capture_output=True,
+            check=False,
+        )
+    except OSError as error:
+        raise HooksteadError(f"its matcher could not be tried: {error.strerror}.") from None
+    if done.returncode == -signal.SIGPROF:
+        return None
+    if done.returncode:
+        raise HooksteadError(f"the search for its matcher died (status {done.returncode}).")
+    return done.stdout.strip() == b"True"
