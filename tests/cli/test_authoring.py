@@ -62,6 +62,15 @@ def test_try_shows_each_answer_the_merged_one_and_each_runtimes(judge):
     assert json.loads(replies["opencode"]) == {"error": "Not today."}
 
 
+def test_try_gives_a_warning_once_for_all_four_sessions(config):
+    config.write_text("[plugins.env]\ndotenv = ['.env']")
+
+    [warning] = command("try", "make").stderr.splitlines()
+
+    assert warning.startswith("warning: env skipped '.env'")
+    assert "plugin=" not in warning
+
+
 def test_try_runs_nothing_and_stores_nothing(plugin, tmp_path):
     plugin("observer", OBSERVER)
     before = files(tmp_path)
@@ -125,6 +134,26 @@ def test_a_shadow_plugin_is_recorded_and_shown_but_not_obeyed(judge, config, pro
     assert (project / "ran").exists()
     assert "(not enforced) deny: Would stop this." in output("threads", "show", "t")
     assert "active (shadow)" in output("plugins")
+    assert "no opinion -> (not enforced) deny [trial]" in output("replay")
 
     config.write_text("")
     assert "no opinion -> deny [trial]" in output("replay")
+
+
+def test_replay_shows_what_shadow_plugins_would_do_apart_from_what_changes(judge, config):
+    judge("rules", "Deny('Old rule.') if call.command == 'echo freed' else None")
+    run(*shells("echo freed", "echo same"), "Done.")
+    judge("rules", "None")
+    judge("trial", "Deny('On trial.') if call.command == 'echo freed' else None")
+    config.write_text("[plugins.trial]\nmode = 'shadow'")
+
+    done = command("replay", "--json")
+
+    assert [
+        (change["before"]["decision"], change["now"]["decision"], change["enforced"])
+        for change in json_lines(done.stdout)
+    ] == [("deny", None, True), (None, "deny", False)]
+    assert done.stderr.splitlines()[-2:] == [
+        "1 of 2 calls would be decided otherwise.",
+        "Plugins in shadow mode would change 1, if enforced.",
+    ]

@@ -39,10 +39,11 @@ def test_a_faulty_guard_denies_the_call_and_says_why(plugin, project, source, cl
 def test_a_misspelt_setting_names_the_file_the_key_and_the_nearest(config):
     config.write_text("[plugins.gate]\ncomand = 'make'")
 
-    problem = output("plugins").splitlines()[-1]
+    *_, problem, consequence = output("plugins").splitlines()
 
     assert f"{config}: [plugins.gate] comand" in problem
     assert "Did you mean 'command'?" in problem
+    assert consequence.startswith("Tool calls are denied")
 
 
 @pytest.mark.parametrize("words", ["run Go.", "plugins enable guard"])
@@ -65,12 +66,28 @@ def test_broken_toml_is_located_and_left_alone(config, words):
         ("chat --model anthropic:x", "ANTHROPIC_API_KEY"),
         ("run --agent nobody Go.", "no agent 'nobody'"),
         ("threads show gone", "no thread 'gone'"),
+        ("trust", "make a hookstead.toml there"),
         ("run -", "prompt is empty"),
         ("try --payload gone.json", "gone.json: No such file"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(words, clue):
     assert clue in refusal(command(*words.split()))
+
+
+@pytest.mark.parametrize(
+    ("words", "ending"),
+    [
+        ("try git push --force", "goes in quotes."),
+        ("run --debug Go.", "goes before the command."),
+        ("run --jsno Go.", "arguments: --jsno."),
+    ],
+)
+def test_words_that_are_left_over_get_advice(words, ending):
+    done = command(*words.split())
+
+    assert done.returncode == 2
+    assert done.stderr.rstrip().endswith(ending)
 
 
 def test_a_prompt_past_the_limit_is_refused_with_the_limit():

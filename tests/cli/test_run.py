@@ -188,6 +188,30 @@ def test_control_characters_are_shown_and_not_obeyed(judge):
         assert text.replace("\n", "").isprintable()
 
 
+def test_answers_are_told_in_words_and_in_utf_8_whatever_the_locale(plugin, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    plugin(
+        "editor",
+        """
+        @hookimpl
+        def turn_before():
+            return Patch(instructions=["Be brief.", "Be kind."], tools={"shell": False})
+
+        @hookimpl
+        def turn_after(attempt):
+            return TurnDecision(text="Edited.") if attempt else TurnDecision(retry="Déjà vu.")
+        """,
+    )
+
+    assert run("One.", "Two.").stderr.splitlines()[:5] == [
+        "  [editor] turn.before: instructions: Be brief.",
+        "    Be kind.",
+        '    tools: {"shell": false}',
+        "  [editor] turn.after: retry: Déjà vu.",
+        "  [editor] turn.after: replaced",
+    ]
+
+
 def test_the_demo_shows_each_kind_of_answer_and_leaves_nothing_behind(home, project):
     shown = output("demo")
 

@@ -54,6 +54,7 @@ def test_a_plugin_asks_despite_yes_and_about_the_final_form(judge, project):
 
     assert (project / "final").exists()
     assert not (project / "first").exists()
+    assert terminal.screen.count("ask: Really?") == 1
 
 
 def test_a_key_typed_before_the_question_does_not_answer_it(project):

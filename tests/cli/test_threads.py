@@ -65,6 +65,20 @@ def test_a_plugin_installed_meanwhile_judges_the_approved_call(judge, project):
     assert not (project / "ran").exists()
 
 
+def test_an_answer_is_told_once_though_the_approved_call_is_judged_again(judge):
+    judge("careful", "Ask('Sure?')")
+    asked = run(call("shell", command="true"), call("shell", command="true"), "Done.")
+    [approval] = json.loads(output("approvals", "--json"))
+
+    approved = command("approvals", "approve", approval["id"])
+
+    assert asked.stderr.count("ask: Sure?") == 1
+    first_call, second_call = approved.stderr.split("shell success")
+    assert "Sure?" not in first_call
+    assert second_call.count("ask: Sure?") == 1
+    assert output("threads", "show", "t").count("ask: Sure?") == 2
+
+
 def test_cancel_starts_no_other_turn(judge):
     judge("careful", "Ask('Sure?') if call.command == 'first' else None")
     run(call("shell", command="first"))

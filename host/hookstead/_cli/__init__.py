@@ -1,4 +1,4 @@
-"""The command line. Each module adds its own commands; what they need is imported when they run."""
+"""The command line: it parses, runs one command, and turns an error into a line."""
 
 import argparse
 import asyncio
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from hookstead_launcher import VERSION
 
 from .._values.errors import HooksteadError
-from . import approvals, authoring, clients, daemon, demo, plugins, run, team, threads
-from .console import Console, log_to_terminal
+from .commands import MODULES
+from .console import Console
+from .logs import log_to_terminal
 
 
 def parser() -> argparse.ArgumentParser:
@@ -20,14 +21,16 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action="version", version=f"hookstead {VERSION}")
     root.add_argument("--debug", action="store_true", help="log everything, with tracebacks")
     commands = root.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (demo, run, threads, approvals, plugins, authoring, clients, daemon, team):
+    for module in MODULES:
         module.add_commands(commands)
     return root
 
 
 def main(arguments: Sequence[str]) -> int:
     root = parser()
-    args = root.parse_args(arguments)
+    args, extra = root.parse_known_args(arguments)
+    if extra:
+        root.error(f"unrecognized arguments: {' '.join(extra)}.{_advice(args, extra)}")
     if "command" not in args:
         root.print_help()
         return 0
@@ -47,3 +50,11 @@ def main(arguments: Sequence[str]) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _advice(args: argparse.Namespace, extra: Sequence[str]) -> str:
+    if "--debug" in extra:
+        return " --debug goes before the command."
+    if ("prompt" in args or "words" in args) and not extra[0].startswith("--"):
+        return " A text of several words goes in quotes."
+    return ""

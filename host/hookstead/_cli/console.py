@@ -1,53 +1,23 @@
-"""The terminal: safe output, logs, and lines typed by a person."""
+"""The terminal: safe output, and lines typed by a person."""
 
-import argparse
 import asyncio
 import json
-import logging
 import os
 import re
 import sys
 import termios
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Iterable, Sequence
+from typing import TextIO
 
 from .._hooks.workers import Workers
-
-if TYPE_CHECKING:
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
-else:
-    Commands = Any
 
 # Control and direction characters, with which a model's text could redraw the screen.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
-def add_command(
-    commands: Commands, name: str, function: Callable[..., Any]
-) -> argparse.ArgumentParser:
-    """Add a command whose help is its function's docstring."""
-    text = (function.__doc__ or "").strip()
-    summary = text.partition("\n")[0].rstrip(".")
-    parser = commands.add_parser(name, help=summary[:1].lower() + summary[1:], description=text)
-    parser.set_defaults(command=function)
-    return parser
-
-
-def add_listing(
-    commands: Commands, name: str, function: Callable[..., Any]
-) -> tuple[argparse.ArgumentParser, argparse.ArgumentParser, Commands]:
-    """Add a command that lists, bare or as `list`. Return both parsers, and its other actions."""
-    root = add_command(commands, name, function)
-    actions = root.add_subparsers(metavar="ACTION")
-    listing = actions.add_parser("list", help="the default", argument_default=argparse.SUPPRESS)
-    for parser in (root, listing):
-        parser.add_argument("--json", action="store_true", help="print JSON")
-    return root, listing, actions
-
-
-def safe(text: str) -> str:
+def _safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -65,12 +35,13 @@ class Console:
         """Keep stdout to ourselves. A plugin's `print`, or its child's, goes to stderr."""
         out = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace", closefd=False)
         os.dup2(2, 1)
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
         sys.stdout = sys.stderr
         return cls(out, sys.stderr)
 
     def write(self, text: str, style: str = "", *, to: TextIO | None = None) -> None:
         self._clear_progress()
-        stream, text = to or self.out, safe(text)
+        stream, text = to or self.out, _safe(text)
         if style and stream.isatty() and not os.environ.get("NO_COLOR"):
             text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
         try:
@@ -85,6 +56,9 @@ class Console:
     def note(self, text: str, style: str = "") -> None:
         self.write(text + "\n", style, to=self.err)
 
+    def warn(self, text: str) -> None:
+        self.note(f"warning: {text}", "yellow")
+
     def error(self, text: str) -> None:
         self.note(f"error: {text}", "red")
 
@@ -92,7 +66,7 @@ class Console:
         self.print(json.dumps(data, indent=indent))
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        lines = [[safe(" ".join(str(cell).split())) for cell in row] for row in (header, *rows)]
+        lines = [[_safe(" ".join(str(cell).split())) for cell in row] for row in (header, *rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for number, cells in enumerate(lines):
             line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
@@ -139,20 +113,3 @@ class Console:
             self._typed += chunk or b"\n"
         line, _, self._typed = self._typed.partition(b"\n")
         return line.decode(errors="replace").rstrip("\r")
-
-
-def log_to_terminal(console: Console, *, debug: bool) -> None:
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            fields = dict(getattr(record, "fields", {}))
-            trace = fields.pop("exception", None)
-            details = "".join(
-                f" {key}={value}" for key, value in fields.items() if key != "session"
-            )
-            console.note(f"{record.levelname.lower()}: {record.getMessage()}{details}", "yellow")
-            if trace and debug:
-                console.note(trace)
-
-    logger = logging.getLogger("hookstead")
-    logger.handlers, logger.propagate = [Handler()], False
-    logger.setLevel(logging.DEBUG if debug else logging.WARNING)

@@ -6,18 +6,17 @@ from pathlib import Path
 
 from hookstead_launcher import CLIENTS
 
-from .._daemon.tokens import create_token, is_current, list_tokens, revoke_token
-from .._dialects import install as plans
-from .._dialects.claude_code import WORKTREE_COMMAND
-from .._dialects.install import HTTP_HOOK_TOKEN, Change
-from .._hooks.files import write_atomically
-from .._runtime.ports import digest
-from .._values.errors import InvalidError
-from .console import Commands, Console, add_command
+from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
+from ..._dialects import install as plans
+from ..._dialects.claude_code import WORKTREE_COMMAND
+from ..._dialects.install import HTTP_HOOK_TOKEN, Change
+from ..._hooks.files import write_atomically
+from ..._runtime.ports import digest
+from ..._values.errors import InvalidError
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import open_store, plugins_here
 from .daemon import ensure_daemon
-from .doctor import doctor
-from .hosting import plugins_here
-from .threads import open_store
 
 
 def add_commands(commands: Commands) -> None:
@@ -40,10 +39,13 @@ def add_commands(commands: Commands) -> None:
                 metavar="FILE",
                 help="Claude Code: report its changes",
             )
-    add_command(commands, "doctor", doctor)
 
     # The launcher answers `hook CLIENT` before any of this is imported. This is for the help.
-    parser = commands.add_parser("hook", help="answer one of a client's hook payloads, from stdin")
+    parser = commands.add_parser(
+        "hook",
+        help="answer one of a client's hook payloads, from stdin",
+        description="What a client runs for each hook. `hookstead install` sets that up.",
+    )
     parser.add_argument("client", choices=CLIENTS)
 
 

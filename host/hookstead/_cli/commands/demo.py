@@ -6,10 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._hooks.config import Config, default_home, own_layers
-from .console import Commands, Console, add_command
-from .display import LiveDisplay
-from .hosting import CommandHost, anywhere, approver, report
+from ..._hooks.config import default_home
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import CommandHost, own_options
+from ..narration import LiveDisplay
+from ..turns import approver, portable, report
 
 _PLUGIN = """\
 from hookstead import Deny, hookimpl
@@ -53,8 +55,8 @@ def add_commands(commands: Commands) -> None:
 
 async def demo(args: Namespace, console: Console) -> int:
     """Take a tour in a temporary folder, with a real shell, real hooks and SQLite."""
-    options = Config(own_layers(default_home())).options
-    model = anywhere(args.model or options.model)
+    options = own_options()
+    model = portable(args.model or options.model)
     provider = (model or "").partition(":")[0]
     tables = {name: table for name, table in options.plugins.items() if name == provider}
 

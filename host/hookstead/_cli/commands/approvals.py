@@ -2,15 +2,17 @@
 
 from argparse import Namespace
 
-from .._runtime.host import Host
-from .._runtime.live import LiveThread
-from .._values.convert import wire
-from .._values.entries import CHILD_MARK, Resumed
-from .._values.errors import HooksteadError
-from .console import Commands, Console, add_command, add_listing
-from .display import LiveDisplay, call_text, indented
-from .hosting import CommandHost, anywhere, approver, report, until_interrupted
-from .threads import open_store
+from ..._runtime.host import Host
+from ..._runtime.live import LiveThread
+from ..._values.convert import wire
+from ..._values.entries import CHILD_MARK, Resumed
+from ..._values.errors import HooksteadError
+from ..arguments import Commands, add_command, add_listing
+from ..console import Console
+from ..display import approval_lines, indented
+from ..home import CommandHost, open_store, stored_events
+from ..narration import LiveDisplay
+from ..turns import approver, portable, report, until_interrupted
 
 
 def add_commands(commands: Commands) -> None:
@@ -32,12 +34,9 @@ async def list_approvals(args: Namespace, console: Console) -> None:
         console.json(wire.unstructure(approvals))
         return
     for approval in approvals:
-        askers = ", ".join(approval.plugins) or "confirmation"
         console.print(f"{approval.id}  thread {approval.thread}", "bold")
-        console.print(
-            indented(f"  {call_text(approval.call.name, approval.call.args)}", ""), "cyan"
-        )
-        console.print(indented(f"  [{askers}] {approval.prompt}", ""))
+        for text, style in approval_lines(approval):
+            console.print(indented(f"  {text}"), style)
     if not approvals:
         console.print("Nothing waits for approval.")
 
@@ -54,10 +53,14 @@ async def deny(args: Namespace, console: Console) -> int:
 
 async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
     async with CommandHost(approver=approver(console)) as host:
-        runtime, model = host._runtime, anywhere(args.model)
+        runtime, model = host._runtime, portable(args.model)
         approval = await runtime.turns.approval(args.id)
         root = await runtime.threads.open(approval.thread.partition(CHILD_MARK)[0])
         obstacle = _obstacle(host, root, model)
+
+        display = LiveDisplay(console)
+        async for event in stored_events(runtime.store, root.id):
+            display.narrator.around_messages(event)  # All this was told before.
 
         # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
         runtime.driver.is_passive = True
@@ -71,10 +74,14 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
                 console.note(f"The turn goes on in the program that runs it, not here: {obstacle}")
                 return 0
             runtime.driver.is_passive = False
-            with host.listen(LiveDisplay(console)):
+            with host.listen(display):
                 result = await until_interrupted(host.resume(root.id, model=model))
+
+    if result is None:
+        return 1
+    status = report(console, result)
     # The answer was taken. That the turn now waits for another is no failure of this command.
-    return 1 if result is None or (report(console, result) and result.status != "waiting") else 0
+    return 0 if result.status == "waiting" else status
 
 
 def _obstacle(host: Host, live: LiveThread, model: str | None) -> str | None:

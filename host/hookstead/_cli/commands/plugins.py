@@ -1,4 +1,4 @@
-"""`hookstead plugins`, `manifest` and `trust`."""
+"""`hookstead plugins` and `hookstead manifest`."""
 
 import importlib.util
 import shlex
@@ -6,13 +6,14 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from .._hooks import discovery, projects
-from .._hooks.config import Config, decode, default_home, own_layers, read_bytes, system_config
-from .._hooks.files import write_atomically
-from .._hooks.projects import Project
-from .._values.errors import InvalidError, NotFoundError, suggest
-from .console import Commands, Console, add_command, add_listing
-from .hosting import plugins_here
+from ..._hooks import discovery, projects
+from ..._hooks.config import Config, decode, default_home, own_layers, read_bytes, system_config
+from ..._hooks.files import write_atomically
+from ..._hooks.projects import Project
+from ..._values.errors import InvalidError, NotFoundError, suggest
+from ..arguments import Commands, add_command, add_listing
+from ..console import Console
+from ..home import plugins_here
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,16 +24,13 @@ def add_commands(commands: Commands) -> None:
     add_command(actions, "install", install).add_argument("package", help="a name, a path or a URL")
 
     add_command(commands, "manifest", manifest).add_argument("agent", nargs="?", default="default")
-    parser = add_command(commands, "trust", trust)
-    parser.add_argument("folder", nargs="?", default=".", type=Path)
-    parser.add_argument("--revoke", action="store_true", help="stop trusting the project")
 
 
 def list_plugins(args: Namespace, console: Console) -> None:
     """List, order, enable, disable and install plugins."""
     loaded = plugins_here()
     for notice in loaded.config.notices:
-        console.note(f"warning: {notice}", "yellow")
+        console.warn(notice)
     plugins = sorted(loaded.plugins, key=lambda plugin: plugin.name)
     if args.json:
         console.json([plugin.to_json() for plugin in plugins])
@@ -47,10 +45,9 @@ def list_plugins(args: Namespace, console: Console) -> None:
     console.print("\n`hookstead plugins enable NAME` switches an inactive one on.", "dim")
     for plugin in plugins:
         if plugin.error:
-            closed = (
-                " Tool calls are denied until it is mended or disabled." if plugin.hooks else ""
-            )
-            console.print(f"\n{plugin.name}: {plugin.error}{closed}", "red")
+            console.print(f"\n{plugin.name}: {plugin.error}", "red")
+            if plugin.hooks:
+                console.print("Tool calls are denied until it is mended or disabled.", "red")
 
 
 def order(args: Namespace, console: Console) -> None:
@@ -65,10 +62,10 @@ def order(args: Namespace, console: Console) -> None:
                 why = "tryfirst" if hook.rank < 0 else "trylast"
             elif hook in equipment.hooks.get(point, ()):
                 why = "the agent's own, in the order of use"
+            elif hook.plugin in loaded.config.policies:
+                why = "in the order of config"
             else:
-                why = (
-                    "in the order of config" if hook.plugin in loaded.config.policies else "by name"
-                )
+                why = "by name"
             console.print(f"  {number}. {hook.plugin} ({why})")
     if not chains:
         console.print("No hook is active. Try `hookstead plugins enable guard`.")
@@ -115,9 +112,7 @@ def _switch(name: str, console: Console, *, enabled: bool) -> None:
     if root and (project := Project.read(root)).is_trusted(home):
         table = project.layer().data.get("plugins", {}).get(name, {})
         if table.get("enabled", enabled) != enabled:
-            console.note(
-                f"warning: {root / projects.CONFIG} says otherwise, and wins here.", "yellow"
-            )
+            console.warn(f"{root / projects.CONFIG} says otherwise, and wins here.")
 
 
 def install(args: Namespace, console: Console) -> None:
@@ -145,24 +140,3 @@ def install_command(*package: str) -> str:
 def manifest(args: Namespace, console: Console) -> None:
     """Print an agent's manifest."""
     console.json(plugins_here().equipment(args.agent).manifest.to_json(), indent=2)
-
-
-def trust(args: Namespace, console: Console) -> None:
-    """Let a project's own config, plugins and hooks count, until one of them changes."""
-    home = default_home()
-    root = next(iter(projects.roots_above(args.folder.resolve(), home)), None)
-    if root is None:
-        raise NotFoundError(
-            f"There is nothing to trust in {args.folder.resolve()} or above it. "
-            f"A project has {projects.CONFIG}, {projects.PLUGINS}/, or a client's hooks."
-        )
-    project = Project.read(root)
-    if args.revoke:
-        project.record(home).unlink(missing_ok=True)
-        console.print(f"{root} is no longer trusted.")
-        return
-    Config([*own_layers(home), project.layer()])  # Refuse what could not be used.
-    project.trust(home)
-    console.print(f"Trusted {root}, with these files as they are now:")
-    for path in project.files:
-        console.print(f"  {path.relative_to(root)}")

@@ -1,49 +1,41 @@
-"""`hookstead serve`, `status`, `stop`, `dashboard` and `executor`."""
+"""`hookstead serve`, `status`, `stop` and `dashboard`."""
 
 import asyncio
 import contextlib
-import logging
 import os
 import signal
 import sys
 import time
 from argparse import SUPPRESS, Namespace
-from pathlib import Path
 from typing import Any
 
 from hookstead_launcher.starting import DaemonError, is_running, running_daemon, start_daemon
 
-from .._hooks.agents import Agent
-from .._hooks.config import Config, default_home, own_layers
-from .._runtime.logs import Log
-from .._values.convert import wire
-from .._values.errors import HooksteadError, InvalidError
-from .console import Commands, Console, add_command
-from .hosting import plugins_here, until_interrupted
+from ..._hooks.config import DaemonOptions, default_home
+from ..._values.convert import wire
+from ..._values.errors import HooksteadError
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import own_options
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "serve", serve)
     parser.add_argument("--port", type=int, help="0 takes any free one")
     parser.add_argument("--detached", action="store_true", help=SUPPRESS)
-    add_command(commands, "status", status).add_argument("--json", action="store_true")
+    add_command(commands, "status", status).add_argument(
+        "--json", action="store_true", help="print JSON"
+    )
     add_command(commands, "stop", stop)
     parser = add_command(commands, "dashboard", dashboard)
     parser.add_argument("--no-browser", action="store_true", help="only print the link")
-    parser = add_command(commands, "executor", executor)
-    parser.add_argument(
-        "--connect", metavar="URL", required=True, action="append", help="may be repeated"
-    )
-    parser.add_argument(
-        "--name", default="remote", help="its default agent's name (default: remote)"
-    )
 
 
 def serve(args: Namespace, console: Console) -> None:
     """Run the daemon, in the foreground."""
     import resource
 
-    from .._daemon.server import Server
+    from ..._daemon.server import Server
 
     # Each connection is a descriptor, and the usual soft limit is a thousand.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -54,7 +46,7 @@ def serve(args: Namespace, console: Console) -> None:
     os.environ["HOOKSTEAD_HOME"] = str(home)
     server = Server(home, args.port, detached=args.detached, debug=args.debug)
     try:
-        asyncio.run(server.run(Config(own_layers(home)).options))
+        asyncio.run(server.run(own_options()))
     except HooksteadError as error:
         server.report_failure(error)
         raise
@@ -84,7 +76,7 @@ async def status(args: Namespace, console: Console) -> int:
 
     The exit status is 0 if it does.
     """
-    from ..client import Client
+    from ...client import Client
 
     daemon = running_daemon(default_home())
     if daemon is None:
@@ -113,9 +105,9 @@ def stop(args: Namespace, console: Console) -> None:
     if not is_running(home):
         console.print("No daemon runs.")
         return
-    drain = 30.0
+    drain = DaemonOptions().drain
     with contextlib.suppress(HooksteadError):  # A broken config must not keep the daemon alive.
-        drain = Config(own_layers(home)).options.daemon.drain
+        drain = own_options().daemon.drain
 
     told, deadline = set(), time.monotonic() + drain + 15
     while is_running(home):
@@ -140,7 +132,7 @@ def dashboard(args: Namespace, console: Console) -> None:
     """
     import webbrowser
 
-    from .._daemon.tokens import ticket
+    from ..._daemon.tokens import ticket
 
     daemon = ensure_daemon()
     link = f"{daemon['url']}/#token={ticket(daemon['token'])}"
@@ -148,36 +140,3 @@ def dashboard(args: Namespace, console: Console) -> None:
     console.note("This link signs one browser in, within two minutes.", "dim")
     if not args.no_browser:
         webbrowser.open(link)
-
-
-async def executor(args: Namespace, console: Console) -> None:
-    """Serve this environment's agents and capabilities to a daemon.
-
-    The token is HOOKSTEAD_TOKEN, or else that of this home's daemon.
-    """
-    from .._daemon.executor import ExecutorProcess
-
-    home = default_home()
-    token = os.environ.pop("HOOKSTEAD_TOKEN", "") or (running_daemon(home) or {}).get("token")
-    if not token:
-        raise InvalidError(
-            "Set HOOKSTEAD_TOKEN. On the daemon's machine, `hookstead tokens create NAME "
-            "--scope executor` makes one."
-        )
-    if not args.debug:
-        logging.getLogger("hookstead").setLevel(logging.INFO)
-    plugins = plugins_here()
-    log = Log(plugins.mask)
-    for notice in plugins.notices:
-        log.warning(notice)
-    process = ExecutorProcess(plugins, Agent(args.name).build().id, Path(home), log)
-
-    async def serve_all() -> None:
-        await asyncio.gather(*(process.serve(url, token) for url in args.connect))
-
-    try:
-        await until_interrupted(serve_all())
-    finally:
-        for plugin in plugins.plugins:
-            if plugin.unload:
-                plugin.unload()

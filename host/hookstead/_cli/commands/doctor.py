@@ -13,17 +13,17 @@ from typing import Any
 
 from hookstead_launcher import CLIENTS
 
-from .._dialects import codex_trust, install
-from .._dialects.abilities import ABILITIES, shortfall
-from .._dialects.stand_ins import STAND_INS
-from .._hooks.config import decode, read_bytes
-from .._hooks.plugin_set import PluginSet
-from .._runtime.ports import new_id
-from .._values.errors import HooksteadError, describe
-from .console import Console
+from ..._dialects import codex_trust, install
+from ..._dialects.abilities import ABILITIES, shortfall
+from ..._dialects.stand_ins import STAND_INS
+from ..._hooks.config import decode, read_bytes
+from ..._hooks.plugin_set import PluginSet
+from ..._runtime.ports import new_id
+from ..._values.errors import HooksteadError, describe
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import open_store, plugins_here
 from .daemon import ensure_daemon
-from .hosting import plugins_here
-from .threads import open_store
 
 _PROBE_TOOL = "hookstead-doctor"
 
@@ -35,6 +35,10 @@ import("data:text/javascript," + encodeURIComponent(source))
   .then((hooks) => hooks[payload.hook](payload.input, payload.output))
   .catch((error) => console.log(error.message));
 """
+
+
+def add_commands(commands: Commands) -> None:
+    add_command(commands, "doctor", doctor)
 
 
 class _Report:
@@ -84,7 +88,7 @@ def _check_plugins(report: _Report, plugins: PluginSet) -> None:
 
 
 async def _check_daemon(report: _Report) -> None:
-    from ..client import Client
+    from ...client import Client
 
     async with open_store() as store:
         await store.cursor()

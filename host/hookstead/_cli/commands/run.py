@@ -1,23 +1,29 @@
 """`hookstead run` and `hookstead chat`."""
 
 import argparse
+import re
 import sys
 import time
 from argparse import Namespace
 from typing import Any
 
-from .. import events
-from .._runtime.functions import call_command
-from .._runtime.host import Host
-from .._runtime.ports import new_id
-from .._values.announcements import event_to_json
-from .._values.entries import Emitted
-from .._values.errors import HooksteadError, InvalidError, suggest
-from .._values.events import Event
-from .._values.sessions import TurnResult
-from .console import Commands, Console, add_command
-from .display import LiveDisplay
-from .hosting import CommandHost, anywhere, approver, report, until_interrupted
+from ... import events
+from ..._runtime.functions import call_command
+from ..._runtime.host import Host
+from ..._runtime.ports import new_id
+from ..._values.announcements import event_to_json
+from ..._values.entries import Emitted
+from ..._values.errors import HooksteadError, InvalidError, suggest
+from ..._values.events import Event
+from ..._values.sessions import TurnResult
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import CommandHost
+from ..narration import LiveDisplay
+from ..turns import approver, portable, report, until_interrupted
+
+# A first word with a second slash is a path.
+_COMMAND = re.compile(r"/[^/\s]*(\s|$)")
 
 
 def add_commands(commands: Commands) -> None:
@@ -43,7 +49,7 @@ async def _agent(host: Host, args: Namespace) -> str:
 
 
 async def _turn(host: Host, args: Namespace, thread: str, prompt: str) -> TurnResult:
-    agent, model = await _agent(host, args), anywhere(args.model)
+    agent, model = await _agent(host, args), portable(args.model)
     turn = host.run(agent, prompt, thread=thread, model=model, confirm=not args.yes)
     interrupted = TurnResult(thread=thread, status="stopped", text="The turn was cancelled.")
     return await until_interrupted(turn) or interrupted
@@ -82,13 +88,7 @@ async def run(args: Namespace, console: Console) -> int:
     thread = new_id() if args.thread is None else args.thread
     lines = _JsonLines(console, thread) if args.json else None
     try:
-        prompt = (
-            sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-            if args.prompt == "-"
-            else args.prompt
-        )
-        if not prompt.strip():
-            raise InvalidError("The prompt is empty. Say what the agent should do.")
+        prompt = _prompt(args.prompt)
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
             with host.listen(lines or LiveDisplay(console)):
                 result = await _turn(host, args, thread, prompt)
@@ -105,25 +105,32 @@ async def run(args: Namespace, console: Console) -> int:
     return status
 
 
+def _prompt(given: str) -> str:
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if given == "-" else given
+    if not text.strip():
+        raise InvalidError("The prompt is empty. Say what the agent should do.")
+    return text
+
+
 async def chat(args: Namespace, console: Console) -> None:
     """Talk with an agent in this folder.
 
     Ctrl-C stops a turn, and Ctrl-D leaves. /help lists the commands.
     """
-    args.thread = thread = args.thread or new_id()
+    thread = args.thread or new_id()
     async with CommandHost(approver=approver(console, yes=args.yes)) as host:
         runtime, agent = host._runtime, await _agent(host, args)
-        runtime.agents.check_model(agent, await runtime.scopes.plugins("."), anywhere(args.model))
+        runtime.agents.check_model(agent, await runtime.scopes.plugins("."), portable(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
-            while (line := await until_interrupted(console.read_line("\n> "))) not in (
-                None,
-                "/exit",
-            ):
+            while True:
+                line = await until_interrupted(console.read_line("\n> "))
+                if line is None or line == "/exit":
+                    return
                 try:
-                    if line and line.startswith("/") and "/" not in line.split()[0][1:]:
+                    if _COMMAND.match(line):
                         await until_interrupted(_command(host, agent, thread, line, console))
-                    elif line and line.strip():
+                    elif line.strip():
                         report(console, await _turn(host, args, thread, line))
                 except HooksteadError as error:
                     console.error(str(error))

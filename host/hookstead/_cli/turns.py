@@ -1,40 +1,21 @@
-"""The host as a command uses it, and the person at the terminal as its approver."""
+"""A turn at the terminal: its model, its questions, Ctrl-C, and how it ended."""
 
 import asyncio
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
-from .._hooks import projects
-from .._hooks.config import default_home
-from .._hooks.loading import Loader
-from .._hooks.plugin_set import PluginSet
 from .._runtime.core import Approver
-from .._runtime.host import Host
-from .._runtime.logs import Log
 from .._values.calls import Approval
 from .._values.sessions import TurnResult
 from .console import Console
-from .display import call_text, indented
+from .display import approval_lines, indented
 
 T = TypeVar("T")
 
 
-class CommandHost(Host):
-    """A command is short-lived, so it takes up no turns or effects but those it is asked to."""
-
-    async def __aenter__(self) -> Self:
-        await self._start()
-        return self
-
-
-def plugins_here() -> PluginSet:
-    home = default_home()
-    return Loader(home=home, log=Log(str)).load(projects.find_root(Path.cwd(), home))
-
-
-def anywhere(model: str | None) -> str | None:
+def portable(model: str | None) -> str | None:
     """Return a model's name as another process, in another folder, can use it."""
     if model and model.startswith("scripted:") and model != "scripted:":
         return f"scripted:{Path(model.removeprefix('scripted:')).expanduser().absolute()}"
@@ -51,11 +32,9 @@ def approver(console: Console, *, yes: bool = False) -> Approver | None:
             return None
         async with one_at_a_time:
             console.discard_typed()
-            console.note(
-                "\n" + indented(call_text(approval.call.name, approval.call.args), ""), "cyan"
-            )
-            if approval.plugins:
-                console.note(f"[{', '.join(approval.plugins)}] {approval.prompt}", "yellow")
+            console.note("")
+            for text, style in approval_lines(approval):
+                console.note(indented(text), style)
             line = await console.read_line("Approve? [y/N] ")
         return None if line is None else line.strip().lower() in ("y", "yes")
 

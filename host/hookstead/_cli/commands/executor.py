@@ -1,0 +1,61 @@
+"""`hookstead executor`."""
+
+import asyncio
+import logging
+import os
+from argparse import Namespace
+
+from hookstead_launcher.starting import running_daemon
+
+from ..._hooks.agents import Agent
+from ..._hooks.config import default_home
+from ..._runtime.logs import Log
+from ..._values.errors import InvalidError
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import plugins_here
+from ..logs import LOGGER
+from ..turns import until_interrupted
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "executor", executor)
+    parser.add_argument(
+        "--connect", metavar="URL", required=True, action="append", help="may be repeated"
+    )
+    parser.add_argument(
+        "--name", default="remote", help="its default agent's name (default: remote)"
+    )
+
+
+async def executor(args: Namespace, console: Console) -> None:
+    """Serve this environment's agents and capabilities to a daemon.
+
+    The token is HOOKSTEAD_TOKEN, or else that of this home's daemon.
+    """
+    from ..._daemon.executor import ExecutorProcess
+
+    home = default_home()
+    token = os.environ.pop("HOOKSTEAD_TOKEN", "") or (running_daemon(home) or {}).get("token")
+    if not token:
+        raise InvalidError(
+            "Set HOOKSTEAD_TOKEN. On the daemon's machine, `hookstead tokens create NAME "
+            "--scope executor` makes one."
+        )
+    if not args.debug:
+        LOGGER.setLevel(logging.INFO)
+    plugins = plugins_here()
+    log = Log(plugins.mask)
+    for notice in plugins.notices:
+        log.warning(notice)
+    process = ExecutorProcess(plugins, Agent(args.name).build().id, home, log)
+
+    async def serve_all() -> None:
+        await asyncio.gather(*(process.serve(url, token) for url in args.connect))
+
+    try:
+        await until_interrupted(serve_all())
+    finally:
+        for plugin in plugins.plugins:
+            if plugin.unload:
+                plugin.unload()

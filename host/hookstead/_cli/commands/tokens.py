@@ -1,0 +1,48 @@
+"""`hookstead tokens`."""
+
+import time
+from argparse import Namespace
+
+from ..._daemon.tokens import SCOPES, create_token, list_tokens, revoke_token
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import open_store
+
+
+def add_commands(commands: Commands) -> None:
+    actions = add_command(commands, "tokens", tokens).add_subparsers(metavar="ACTION")
+    add_command(actions, "list", tokens)
+    parser = add_command(actions, "create", create)
+    parser.add_argument("name", help="whose it is; the journal records this with each approval")
+    parser.add_argument("--scope", choices=SCOPES, action="append", required=True)
+    add_command(actions, "revoke", revoke).add_argument("name")
+
+
+async def tokens(args: Namespace, console: Console) -> None:
+    """List, create and revoke the daemon's named tokens."""
+    async with open_store() as store:
+        records = await list_tokens(store)
+    rows = [
+        (name, ", ".join(each["scopes"]), _day(each["created"])) for name, each in records.items()
+    ]
+    if rows:
+        console.table(("NAME", "SCOPES", "CREATED"), rows)
+    else:
+        console.print("There are no named tokens. `hookstead tokens create` makes one.")
+
+
+def _day(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds))
+
+
+async def create(args: Namespace, console: Console) -> None:
+    """Print a new token, which cannot be shown again."""
+    async with open_store() as store:
+        console.print(await create_token(store, args.name, args.scope))
+
+
+async def revoke(args: Namespace, console: Console) -> None:
+    """End a token, on every node and for connections that are open."""
+    async with open_store() as store:
+        await revoke_token(store, args.name)
+    console.print(f"Revoked {args.name}.")

@@ -1,0 +1,38 @@
+"""`hookstead trust`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..._hooks import projects
+from ..._hooks.config import Config, default_home, own_layers
+from ..._hooks.projects import Project
+from ..._values.errors import NotFoundError
+from ..arguments import Commands, add_command
+from ..console import Console
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "trust", trust)
+    parser.add_argument("folder", nargs="?", default=".", type=Path)
+    parser.add_argument("--revoke", action="store_true", help="stop trusting the project")
+
+
+def trust(args: Namespace, console: Console) -> None:
+    """Let a project's own config, plugins and hooks count, until one of them changes."""
+    home = default_home()
+    root = next(iter(projects.roots_above(args.folder.resolve(), home)), None)
+    if root is None:
+        raise NotFoundError(
+            f"There is nothing to trust in {args.folder.resolve()} or above it. "
+            f"To mark a project's root, make a {projects.CONFIG} there; it may be empty."
+        )
+    project = Project.read(root)
+    if args.revoke:
+        project.record(home).unlink(missing_ok=True)
+        console.print(f"{root} is no longer trusted.")
+        return
+    Config([*own_layers(home), project.layer()])  # Refuse what could not be used.
+    project.trust(home)
+    console.print(f"Trusted {root}, with these files as they are now:")
+    for path in project.files:
+        console.print(f"  {path.relative_to(root)}")

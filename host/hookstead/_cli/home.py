@@ -1,0 +1,64 @@
+"""What a command opens in the user's home: its config, its plugins, its journal, or a host."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Self
+
+from .._hooks import projects
+from .._hooks.config import Config, Options, default_home, own_layers
+from .._hooks.loading import Loader
+from .._hooks.plugin_set import PluginSet
+from .._runtime.host import Host
+from .._runtime.logs import Log
+from .._stores.store import Store, open_database
+from .._values.announcements import events_of
+from .._values.entries import ThreadSummary
+from .._values.errors import no_thread
+from .._values.events import Event
+
+
+def own_options() -> Options:
+    """Return what the system's and the user's config say, without any project's."""
+    return Config(own_layers(default_home())).options
+
+
+def plugins_here() -> PluginSet:
+    home = default_home()
+    return Loader(home=home, log=Log(str)).load(projects.find_root(Path.cwd(), home))
+
+
+@contextlib.asynccontextmanager
+async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
+    """Open the journal alone, with no plugin loaded."""
+    home = default_home()
+    location = own_options().store
+    if not (create or location or (home / "journal.db").exists()):
+        location = ":memory:"
+    store = await Store.open(open_database(location, home))
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+async def find_thread(store: Store, id: str) -> ThreadSummary:
+    if thread := await store.thread(id):
+        return thread
+    raise no_thread(id)
+
+
+async def stored_events(store: Store, thread: str) -> AsyncIterator[Event]:
+    """Yield a thread's events, then those of its sub-agents."""
+    for member in sorted(await store.family(thread), key=lambda each: each.created):
+        async for record in store.records(thread=member.id):
+            for event in events_of(record.thread, record.time, record.entry):
+                yield event
+
+
+class CommandHost(Host):
+    """A command is short-lived, so it takes up no turns or effects but those it is asked to."""
+
+    async def __aenter__(self) -> Self:
+        await self._start()
+        return self
