@@ -78,6 +78,17 @@ def test_an_unreachable_engine_is_named(cluster, user):
     assert f"Cannot use Temporal at {address}" in refusal(cluster, temporal=user + address)
 
 
+def test_an_api_key_is_never_sent_without_tls(cluster):
+    cluster.env["HOOKSTEAD_TEMPORAL_API_KEY"] = PASSWORD
+    assert "no connection over TLS" in refusal(cluster)
+
+
+def test_an_empty_api_key_is_none(cluster):
+    cluster.env["HOOKSTEAD_TEMPORAL_API_KEY"] = ""
+    (node,) = cluster.start()
+    assert node.run(node.new_thread(), "record a")["status"] == "completed"
+
+
 def test_an_unknown_namespace_is_named(cluster):
     assert "absent is not found" in refusal(cluster, namespace="absent")
 

@@ -36,6 +36,10 @@ _RPC_TIMEOUT = timedelta(seconds=10)
 _SLOTS = 2000
 
 
+def _key() -> str | None:
+    return os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY", "").strip() or None
+
+
 def _options(lease: float) -> dict[str, Any]:
     return {
         "start_to_close_timeout": timedelta(days=365),
@@ -102,7 +106,10 @@ class TemporalScheduler:
                 DescribeNamespaceRequest(namespace=options.namespace), timeout=_RPC_TIMEOUT
             )
         except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
-            cause = error.message if isinstance(error, RPCError) else "no connection"
+            silence = (
+                "no connection over TLS, which an API key needs" if _key() else "no connection"
+            )
+            cause = error.message if isinstance(error, RPCError) else silence
             raise HooksteadError(
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."
@@ -116,7 +123,8 @@ class TemporalScheduler:
         connecting = Client.connect(
             self._options.temporal,
             namespace=self._options.namespace,
-            api_key=os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY"),
+            api_key=_key(),
+            tls=bool(_key()),  # Left to itself, an older SDK sends the key in the clear.
             runtime=self._core,
         )
         return await asyncio.wait_for(connecting, _RPC_TIMEOUT.seconds)
