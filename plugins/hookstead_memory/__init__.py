@@ -45,16 +45,14 @@ async def session_start(thread: ThreadState) -> Patch:
 async def turn_before(
     input: str, session: Session, thread: ThreadState, settings: Settings, log: Any
 ) -> None:
-    for refusal in await _pins.follow_marks(input, thread, settings):
-        warn_once(log, session, f"memory: {refusal}")
+    await _pins.follow_marks(input, session, thread, settings, log)
 
 
 @hookimpl
 async def turn_after(
     text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
 ) -> None:
-    for refusal in await _pins.follow_marks(text, thread, settings):
-        warn_once(log, session, f"memory: {refusal}")
+    await _pins.follow_marks(text, session, thread, settings, log)
 
 
 @hookimpl

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from hookstead import ThreadState, ToolError, tool
+from _hookstead_notices import warn_once
+from hookstead import Session, ThreadState, ToolError, tool
 
 from ._settings import Settings
 
 _KEY = "memory.pins"
 _MARK = re.compile(r"(PIN|UNPIN):(.*)")
+_FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
 _HOW = (
     "To keep a short note through compaction and resume, give it a line of its own in your final "
     "answer, as `PIN: the note`. `UNPIN: the note` drops it."
@@ -36,25 +39,29 @@ def reminder(thread: ThreadState) -> list[str]:
     return [_HOW, "\n- ".join([heading, *notes])]
 
 
-async def follow_marks(text: str, thread: ThreadState, settings: Settings) -> set[str]:
-    """Act on a text's `PIN:` and `UNPIN:` lines. Return why any were refused."""
-    notes, refusals = _pinned(thread), set()
+async def follow_marks(
+    text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
+) -> None:
+    """Act on a text's `PIN:` and `UNPIN:` lines."""
+    notes = _pinned(thread)
     for mark, note in _marks(text):
         try:
             notes = _with(notes, note, settings) if mark == "PIN" else _without(notes, note)
         except ToolError as error:
-            refusals.add(str(error))
+            warn_once(log, session, f"memory: {error}")
     if notes != _pinned(thread):
         await thread.update_state({_KEY: notes})
-    return refusals
 
 
 def _marks(text: str) -> Iterator[tuple[str, str]]:
-    quoted = False  # What is pasted in a code fence is not the writer's own word.
+    fence = ""  # What is pasted in a code fence is not the writer's own word.
     for line in text.splitlines():
-        if line.lstrip().startswith(("```", "~~~")):
-            quoted = not quoted
-        elif not quoted and (match := _MARK.match(line)):
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif match := _MARK.match(line):
             yield match[1], match[2]
 
 

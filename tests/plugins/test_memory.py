@@ -64,6 +64,17 @@ async def test_quoted_text_results_and_other_threads_pin_nothing(bench):
     assert pins(bench) == []
 
 
+@pytest.mark.parametrize(
+    "code", ["````\n```\nPIN: pasted\n```\n````", "~~~\n```\nPIN: pasted\n~~~", "```a```"]
+)
+async def test_a_fence_ends_only_as_it_began(bench, code):
+    await bench.turn("Done.", prompt=f"{code}\nPIN: mine")
+
+    await bench.turn("Resumed.")
+
+    assert pins(bench) == ["mine"]
+
+
 async def test_a_pin_past_the_limit_is_refused_aloud(bench):
     bench.plugins["memory"] = {"max_pins": 1}
 
