@@ -3,10 +3,12 @@
 from attrs import field, frozen
 from attrs.validators import ge, gt, le
 
+MAX_TIMEOUT = 86_400
+
 
 @frozen(kw_only=True)
 class Settings:
-    shell_timeout: float = field(default=120.0, validator=gt(0))
+    shell_timeout: float = field(default=120.0, validator=[gt(0), le(MAX_TIMEOUT)])
     """Seconds for a command, unless its call names a timeout."""
     search_timeout: float = field(default=20.0, validator=[gt(0), le(3600)])
     max_output: int = field(default=50_000, validator=[ge(100), le(1_000_000)])

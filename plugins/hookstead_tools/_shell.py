@@ -6,9 +6,7 @@ from typing import Annotated
 from _hookstead_processes import StartError, run
 from hookstead import Session, ToolError, tool
 
-from ._settings import Settings
-
-_MAX_TIMEOUT = 86_400
+from ._settings import MAX_TIMEOUT, Settings
 
 
 @tool(kind="shell", confirm=True)
@@ -25,8 +23,8 @@ async def shell(
     Each call is a new shell with no input, so `cd` and variables do not carry over.
     """
     seconds = settings.shell_timeout if timeout is None else timeout
-    if not 0 < seconds <= _MAX_TIMEOUT:
-        raise ToolError(f"timeout is in seconds, and must be over 0 and at most {_MAX_TIMEOUT:,}.")
+    if not 0 < seconds <= MAX_TIMEOUT:
+        raise ToolError(f"timeout is in seconds, and must be over 0 and at most {MAX_TIMEOUT:,}.")
     try:
         finished = await run(
             command,

@@ -1,5 +1,6 @@
 import pytest
 
+from hookstead import HooksteadError
 from support.models import calls
 from support.workbench import bench as bench
 
@@ -16,6 +17,11 @@ async def test_a_failure_holds_the_output_and_the_exit_status(bench):
 
 async def test_a_slow_command_is_killed(bench):
     assert "timed out after 0.1 s" in await bench.fails("shell", command="sleep 600", timeout=0.1)
+
+
+def test_a_default_timeout_that_no_call_could_use_is_refused_in_config(kit):
+    with pytest.raises(HooksteadError, match="shell_timeout"):
+        kit.load("tools", shell_timeout=100_000).shell("ls")
 
 
 async def test_a_senseless_timeout_runs_nothing(bench):
