@@ -15,6 +15,9 @@ from ._link import Listing
 
 _LONGEST_NAME = 64
 
+# MCP has no way to say that an argument is a file. A client's calls are read by the same names.
+_PATHS = ("path", "paths", "file_path", "filePath")
+
 
 def offer(id: str, connection: Connection, listing: Listing, log: Any) -> Capability:
     wanted = connection.server.tools
@@ -43,12 +46,14 @@ def _tool(connection: Connection, remote: types.Tool) -> Tool:
             raise ToolError(text or "The tool failed, and gave no reason.")
         return text
 
+    parameters = remote.input_schema.get("properties")
     return tool(
         call,
         name=_name(connection.name, remote.name),
         description=remote.description or remote.title or "",
         parameters=remote.input_schema,
         kind="mcp",
+        paths=[name for name in _PATHS if isinstance(parameters, dict) and name in parameters],
         confirm=connection.server.confirm,
     )
 

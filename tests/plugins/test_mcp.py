@@ -114,6 +114,18 @@ async def test_hooks_judge_the_calls(hosting, url):
         assert "Not that." in (await use(host, ("pid", {}))).results[0]
 
 
+async def test_hooks_get_the_files_that_a_call_names(hosting, url, tmp_path):
+    class Picky:
+        @hookimpl
+        def tool_execute_before(self, call):
+            return Deny(f"Not {call.paths}.")
+
+    async with hosting({"url": url}, plugins={"picky": Picky()}) as host:
+        script = await use(host, ("read_file", {"path": "note"}), cwd=tmp_path)
+
+    assert f"Not {(str(tmp_path / 'note'),)}." in script.results[0]
+
+
 @pytest.mark.parametrize(("table", "status"), [({}, "waiting"), ({"confirm": False}, "completed")])
 async def test_a_call_is_confirmed_unless_that_is_switched_off(hosting, url, table, status):
     script = Script(calls(("mcp__shop__pid", {})), "Done.")

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import sys
+from pathlib import Path
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -26,6 +27,11 @@ def stock_level() -> list[object]:
 @server.tool()
 def refuse() -> str:
     raise ToolError("Out of stock.")
+
+
+@server.tool()
+def read_file(path: str) -> str:
+    return Path(path).read_text()
 
 
 @server.tool()
