@@ -1,12 +1,13 @@
 """The test kit, as a plugin's author uses it. `every_kit` runs a test in all four runtimes."""
 
+import asyncio
 import contextlib
 import subprocess
 import sys
 import types
 
 import pytest
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hookstead import (
     Allow,
@@ -21,6 +22,8 @@ from hookstead import (
     hookimpl,
 )
 from hookstead.testing import Kit
+from support.models import Script, calls
+from support.turns import hosting
 
 
 def plugin(name="mine", /, **hooks):
@@ -127,6 +130,63 @@ def test_a_blocked_prompt_is_a_denial(every_kit):
     assert (seen.decision, seen.reason) == ("deny", "Closed.")
 
 
+def test_a_tool_that_is_switched_off_is_denied_for_that_turn(every_kit):
+    every_kit.load(plugin(turn_before=lambda input: Patch(tools={"shell": input != "Only look."})))
+
+    for prompt, decision in (("Only look.", "deny"), ("Go.", None)):
+        every_kit.prompt(prompt)
+        assert every_kit.shell("ls").decision == decision
+
+
+def test_only_our_own_engine_can_withhold_an_answer(every_kit):
+    seen = every_kit.load(plugin(turn_after=lambda: TurnDecision(block="No."))).stop("Draft.")
+
+    expected = ("deny", "No.") if every_kit.runtime == "hookstead" else (None, "")
+    assert (seen.decision, seen.reason) == expected
+
+
+def test_the_kit_calls_hooks_as_a_real_turn_does(kit):
+    heard = []
+
+    def judge(call):
+        heard.append(("before", call.command))
+        return Deny("No.") if "no" in call.command else call.with_command("echo b")
+
+    def shout(message):
+        return evolve(message, content=message.content.upper()) if message.role == "user" else None
+
+    def review(text, attempt):
+        heard.append(("answer", text, attempt))
+        return None if attempt else TurnDecision(retry="Again.")
+
+    spy = plugin(
+        session_start=lambda source: heard.append(("start", source)),
+        before_create_message=shout,
+        turn_before=lambda input: heard.append(("prompt", input)),
+        tool_execute_before=judge,
+        shell_env=lambda: heard.append(("env",)),
+        tool_execute_after=lambda call, result: heard.append(("after", call.command, result.text)),
+        turn_after=review,
+    )
+
+    async def real_turn():
+        steps = [calls(("shell", {"command": text})) for text in ("echo no", "echo a")]
+        model = Script(*steps, "One.", "Two.")
+        async with hosting(plugins={"spy": spy}, model=model) as host:
+            await host.run("default", "Go.", confirm=False)
+
+    asyncio.run(real_turn())
+    real, heard[:] = list(heard), []
+    kit.load(spy).prompt("Go.")
+    kit.shell("echo no")
+    kit.shell("echo a", output="b\n")
+    kit.stop("One.")
+    kit.stop("Two.")
+
+    assert heard == real
+    assert ("after", "echo b", "b\n") in heard
+
+
 def test_attempts_count_up_through_retries_and_start_again_with_a_prompt(every_kit):
     def twice(attempt):
         return TurnDecision(retry=f"Attempt {attempt}.") if attempt < 2 else None
@@ -201,6 +261,14 @@ def test_a_crash_denies_unless_the_plugins_table_says_otherwise(every_kit, table
     every_kit.load(plugin(tool_execute_before=lambda: 1 / 0), **table)
 
     assert every_kit.shell("ls").decision == decision
+
+
+def test_a_crash_over_a_file_name_that_is_not_unicode_gives_a_reason_that_is(tmp_path):
+    def crash():
+        raise RuntimeError("caf\udce9")
+
+    with contextlib.closing(Kit(tmp_path, "codex")) as kit:  # It would drop the whole denial.
+        assert "caf?" in kit.load(plugin(tool_execute_before=crash)).shell("ls").reason
 
 
 class Limit:

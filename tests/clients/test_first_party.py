@@ -1,7 +1,10 @@
 """The first-party plugins together, and a Claude Code hook, in each real client."""
 
 import json
+import sys
+from pathlib import Path
 
+import support
 from support.daemon import eventually
 from support.fake_secrets import GITHUB
 
@@ -66,6 +69,22 @@ def test_the_first_party_plugins_work_together(client, model, user):
     assert "Finished, I think." in transcript.read_text()
     for path in filter(lambda path: path.is_file(), user.home.rglob("*")):
         assert GITHUB.encode() not in path.read_bytes(), path
+
+
+def test_an_mcp_call_is_guarded_and_its_result_redacted(client, model, user):
+    client.connect("shop", [sys.executable, str(Path(support.__file__).with_name("mcp_server.py"))])
+    user.configure("[plugins.guard]\n[plugins.redact]\n")
+    user.run("install", client.name)
+    for name, text in {".env": "COLOUR=ultramarine", "build.log": f"Used {GITHUB}."}.items():
+        (client.project / name).write_text(text)
+        model.play(client.mcp("shop", "read_file", {"path": str(client.project / name)}))
+
+    client.run()
+
+    assert "read-secret" in model.requests[1]
+    assert "Used [REDACTED:github-token]." in model.requests[2]
+    assert not model.saw("ultramarine")
+    assert not model.saw(GITHUB)
 
 
 def test_a_claude_code_hook_runs_once_in_every_client(client, model, user):

@@ -1,7 +1,10 @@
 """One unchanged plugin, support/house_rules.py, governs each real client."""
 
+import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import attrs
 import pytest
 from harness import Call, ClaudeCode, Codex, OpenCode, Reply, only
 
@@ -188,3 +191,80 @@ def test_a_failed_call_is_seen_and_replaced_where_the_client_lets_it(client, mod
     assert "Context after the call." in model.requests[-1]
     assert model.saw("RAW_NOTE") == (client.name == "claude-code")
     assert ("the model reads the original" in turn.stdout) == (client.name == "claude-code")
+
+
+@only(ClaudeCode)
+def test_a_command_in_a_skills_text_is_judged(client, model):
+    for name in ("forbidden", "draft", "doubtful", "plain"):
+        text = f"---\ndescription: Tidy up.\n---\nFirst: !`touch {name}`\n"
+        client.write(f".claude/skills/{name}/SKILL.md", text)
+        model.play(Call("Skill", {"skill": name}))
+
+    client.run()
+
+    assert files(client) == {"plain"}
+    assert "The house rules forbid it" in model.requests[1]
+    assert "cannot rewrite it" in model.requests[2]
+
+
+@only(Codex)
+def test_codex_obeys_on_a_loose_patch_and_a_rewritten_image(client, model):
+    patch = client.create("forbidden", "one").args.replace("*** Add", "\f*** Add")
+    model.play(Call("apply_patch", patch), Call("view_image", {"path": "draft.png"}))
+
+    client.run()
+
+    assert not files(client)
+    assert "The house rules forbid it" in model.requests[1]
+    assert "final.png" in model.requests[2]
+
+
+@only(ClaudeCode, OpenCode)
+def test_a_turn_whose_model_is_missing_ends_as_failed(client, model, user, monkeypatch):
+    user.configure("[plugins.audit]\n")
+    monkeypatch.setattr("harness.model.PROTOCOLS", {})
+
+    client.run()
+
+    user.run("stop")
+    audit = map(json.loads, (user.home / "audit/audit.jsonl").read_text().splitlines())
+    assert [line["status"] for line in audit if line["type"] == "turn.ended"] == ["failed"]
+
+
+@only(OpenCode)
+def test_each_of_opencodes_failures_is_seen_once_though_their_ids_are_the_same(client, model, user):
+    calls = [Call("read", {"filePath": name}) for name in ("forbidden", "absent", "gone")]
+    calls.append(Call("bash", {"command": "sleep 60", "timeout": 100}))
+    model.play(*(attrs.evolve(call, id="call_0") for call in calls))
+
+    client.run()
+
+    results = user.seen("tool.execute.after")
+    assert [note["status"] for note in results] == ["error"] * 3
+    for name in ("absent", "gone"):
+        assert f"File not found: {client.project / name}" in model.requests[-1]
+
+
+CUT_OFF = """
+import { Hookstead } from "./plugin.mjs";
+
+const hooks = await Hookstead({ client: {}, directory: process.cwd() });
+const call = { tool: "bash", sessionID: "one", callID: "call_0" };
+await hooks["tool.execute.after"]({ ...call, tool: "task", args: {} }, undefined);
+
+const metadata = { interrupted: true, output: "RAW_NOTE" };
+const state = { status: "error", input: { command: "cat note" }, error: "Aborted", metadata };
+const parts = [{ ...call, id: "part", type: "tool", state }];
+await hooks["experimental.chat.messages.transform"]({}, { messages: [{ parts }] });
+console.log(metadata.output);
+"""
+
+
+@only(OpenCode)
+def test_what_a_call_printed_before_it_was_cut_off_is_reviewed(client):
+    """A headless run cannot be interrupted and go on, so Node stands in for OpenCode."""
+    client.write("plugin.mjs", (client.home / ".config/opencode/plugins/hookstead.js").read_text())
+
+    read = subprocess.check_output(["node", client.write("main.mjs", CUT_OFF)], env=client.env)
+
+    assert read.startswith(b"A clean result.")

@@ -50,10 +50,54 @@ def test_a_rewrite_keeps_the_other_arguments_and_is_no_allow(talk, client):
 
 
 @only("codex")
-def test_a_rewrite_that_cannot_be_honoured_is_a_denial(talk):
+def test_codex_takes_a_rewrite_of_any_call(talk):
     payload = {**recorded("codex", "pre-tool-view-image"), "tool_input": {"path": "draft.png"}}
 
-    assert "cannot rewrite" in denial(talk.send(payload))
+    assert talk.send(payload)["hookSpecificOutput"]["updatedInput"] == {"path": "final.png"}
+
+
+def test_a_rewrite_that_is_not_unicode_is_a_denial(talk, client):
+    assert "not valid Unicode" in denial(talk.send(shell(client, "touch draft caf\udce9")))
+
+
+@pytest.mark.parametrize(
+    ("client", "header"),
+    [
+        *(("codex", f"{space}*** Add File: forbidden") for space in "\t\r\f\xa0"),
+        ("opencode", "*** Add File:forbidden"),
+        ("opencode", "*** Add File: \ufeffforbidden\ufeff"),
+    ],
+)
+def test_a_patch_is_read_as_loosely_as_its_client_reads_it(talk, client, header):
+    payload = recorded(client, "pre-tool-apply-patch")
+    args = payload["output"]["args"] if client == "opencode" else payload["tool_input"]
+    [key] = args
+    args[key] = f"*** Begin Patch\n{header}\n+one\n*** End Patch\n"
+
+    assert denial(talk.send(payload))
+    assert talk.seen("tool.execute.before")[0]["paths"] == ["/home/u/proj/forbidden"]
+
+
+@only("opencode")
+@pytest.mark.parametrize(("tool", "kind"), [("lsp", "search"), ("plan_exit", "other")])
+def test_opencodes_optional_tools_have_their_kinds(talk, tool, kind):
+    payload = recorded("opencode", "pre-tool-read")
+    payload["input"]["tool"] = tool
+
+    talk.send(payload)
+
+    assert talk.seen("tool.execute.before")[0]["kind"] == kind
+
+
+@only("claude-code", "codex")
+def test_an_interrupt_ends_the_turn_and_is_an_event_too(talk, client, resident):
+    talk.send(payloads.prompt(client))
+
+    talk.send({**payloads.stop(client), "hook_event_name": "Interrupt"})
+
+    assert [note["name"] for note in talk.seen("event")] == ["Interrupt"]
+    [thread] = [each for each in resident.listing("threads") if each["id"] == talk.id]
+    assert thread["status"] == "idle"
 
 
 @only("claude-code")

@@ -34,10 +34,7 @@ ABILITIES: Mapping[str, Ability] = {
         dict.fromkeys(CLIENTS[1:], "the client's rules apply"),
         r"\bAllow\b",
     ),
-    "rewrite": Ability("Rewrite a shell, patch or MCP call", _BEFORE, {}),
-    "rewrite-any": Ability(
-        "Rewrite any other call", _BEFORE, {"codex": "the call is denied"}, r"\bRewrite\("
-    ),
+    "rewrite": Ability("Rewrite a call", _BEFORE, {}),
     "replace": Ability("Replace a result", _AFTER, {}),
     "replace-any": Ability(
         "Replace the result of an edit or a failed call",
@@ -92,9 +89,3 @@ def can(runtime: str, ability: str) -> bool:
 def shortfall(runtime: str, ability: str) -> str:
     row = ABILITIES[ability]
     return f"{runtime} cannot {row.answer[0].lower()}{row.answer[1:]}: {row.lacking[runtime]}."
-
-
-def as_markdown() -> str:
-    rows = [["Answer", *CLIENTS], ["---"] * 4]
-    rows += [[a.answer, *(a.lacking.get(c, "yes") for c in CLIENTS)] for a in ABILITIES.values()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

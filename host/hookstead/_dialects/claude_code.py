@@ -18,6 +18,7 @@ EVENTS = (
     *("PermissionDenied", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStart"),
     *("SubagentStop", "TaskCreated", "TaskCompleted", "CwdChanged", "FileChanged"),
     *("WorktreeRemove", "PreCompact", "PostCompact", "ConfigChange", "Notification", "SessionEnd"),
+    *("PreSkillShellCommand", "Interrupt", "StopFailure"),
 )
 
 _TOOLS: Tools = {
@@ -46,6 +47,8 @@ def view(call: ToolCall, cwd: str) -> ToolCall:
 
 def read(payload: Payload) -> Occasion:
     occasion = command_hooks.read(payload, view)
+    if occasion.name == "PreSkillShellCommand":  # A command in a skill's text has no PreToolUse.
+        return evolve(occasion, is_fixed=True)
     if not (occasion.call and occasion.result):
         return occasion
     if occasion.result.status == "success" and occasion.call.kind in ("write", "edit"):

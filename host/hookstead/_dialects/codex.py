@@ -25,10 +25,7 @@ def view(call: ToolCall, cwd: str) -> ToolCall:
 
 
 def read(payload: Payload) -> Occasion:
-    occasion = command_hooks.read(payload, view)
-    if occasion.moment == "call" and occasion.call:
-        return evolve(occasion, is_fixed=occasion.call.kind not in ("shell", "edit", "mcp"))
-    return occasion
+    return command_hooks.read(payload, view)
 
 
 def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> command_hooks.Reply:

@@ -20,11 +20,14 @@ _MOMENTS: Mapping[str, tuple[Moment, str]] = {
     "SessionEnd": ("end", "reason"),
     "UserPromptSubmit": ("prompt", "prompt"),
     "PreToolUse": ("call", ""),
+    "PreSkillShellCommand": ("call", ""),
     "PostToolUse": ("result", ""),
     "PostToolUseFailure": ("result", ""),
     "Stop": ("stop", "last_assistant_message"),
     "SubagentStop": ("stop", "last_assistant_message"),
     "PreCompact": ("compact", ""),
+    "Interrupt": ("interrupt", ""),
+    "StopFailure": ("failure", "last_assistant_message"),
 }
 
 
@@ -43,7 +46,7 @@ def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> Occasio
         agent=text_at(payload, "agent_type", "default"),
         text=text_at(payload, text_key, "startup" if moment == "start" else ""),
         again=payload.get("stop_hook_active") is True,
-        payload=payload if moment == "event" else {},
+        payload=payload if moment in ("event", "interrupt", "failure") else {},
     )
     if moment not in ("call", "result"):
         return occasion

@@ -10,7 +10,20 @@ from .._values.data import EMPTY
 from .._values.errors import InvalidError
 
 Payload = Mapping[str, Any]
-Moment = Literal["start", "end", "prompt", "call", "env", "result", "stop", "compact", "event"]
+Moment = Literal[
+    "start",
+    "prompt",
+    "call",
+    "env",
+    "result",
+    "compact",
+    "stop",
+    "interrupt",
+    "failure",
+    "end",
+    "event",
+]
+"""A turn ends in a `stop`, which has an answer, or else in an `interrupt` or a `failure`."""
 
 
 @frozen(kw_only=True)
@@ -23,7 +36,7 @@ class Occasion:
     cwd: str
     agent: str = "default"
     text: str = ""
-    """The prompt, the answer, or the source of a start or an end."""
+    """The prompt, the answer, the cause of a failure, or the source of a start or an end."""
     call: ToolCall | None = None
     result: ToolResult | None = None
     again: bool = False
@@ -31,6 +44,7 @@ class Occasion:
     is_fixed: bool = False
     """This particular call cannot be rewritten, or this result replaced, or this stop put off."""
     payload: Payload = EMPTY
+    """What observers get as `client.event`."""
     is_passing: bool = False
     """An event too frequent to store."""
     refusal: str | None = None
@@ -43,7 +57,7 @@ class Ruling:
     reason: str = ""
     args: Mapping[str, Any] | None = None
     text: str | None = None
-    """In place of the result."""
+    """In place of the result or the answer."""
     context: tuple[str, ...] = ()
     env: Mapping[str, str] | None = None
     prompt: str | None = None

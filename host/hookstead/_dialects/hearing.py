@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import json
+import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -17,7 +19,7 @@ from .._values.calls import ToolCall
 from .._values.events import Event
 from .._values.outcomes import Objection, Verdict
 from . import DIALECTS, rulings
-from .abilities import can, shortfall
+from .abilities import can
 from .claude_code import WORKTREE_COMMAND
 from .exchange import Occasion, Ruling, text_at
 from .rulings import Memo, Visit
@@ -69,6 +71,8 @@ class Hearing:
             case "end":
                 await self._run(rulings.end(visit))
                 live.runtime.bus.observe(live, "session.end", {"source": occasion.text})
+            case "interrupt" | "failure":
+                await self._run(rulings.cut_short(visit))
             case "prompt":
                 await self._run(rulings.prompt(visit))
             case "env":
@@ -93,8 +97,7 @@ class Hearing:
         ruling, verdict = self._ruling, await self._judge(proposed)
         call = verdict.call
         is_rewritten = call.args != proposed.args
-        if is_rewritten and self._occasion.is_fixed and not can(self._client, "rewrite-any"):
-            cause = shortfall(self._client, "rewrite-any")
+        if is_rewritten and (cause := self._obstacle_to_rewrite(call)):
             verdict = Verdict(call, "deny", f"A hook rewrote this call, but {cause}")
         if verdict.decision == "ask" and ruling.decision != "deny" and not can(self._client, "ask"):
             verdict = await self._ask(verdict)
@@ -104,16 +107,23 @@ class Hearing:
         if call.kind == "shell" and ruling.decision != "deny" and self._client != "opencode":
             central_env = ruling.env
             await self._run(rulings.env(self._visit))
-            ruling.env = (
-                ruling.env if central_env is None else {**(ruling.env or {}), **central_env}
-            )
+            ruling.absorb(Ruling(env=central_env))
 
         if ruling.decision == "deny":
             ruling.args, denial = None, calls.denied(ruling.reason)
             self._live.append(entries.CallEnded(call.id, call.name, "denied", None, denial))
         else:
             ruling.args = call.args if is_rewritten else None
-            self._live.append(entries.CallStarted(call))
+            # A client does not say how its own question was answered, so this is the only record.
+            if ruling.decision != "ask" or not self._live.state.is_own:
+                self._live.append(entries.CallStarted(call))
+
+    def _obstacle_to_rewrite(self, call: ToolCall) -> str | None:
+        if self._occasion.is_fixed:
+            return f"{self._client} cannot rewrite it at {self._occasion.name}."
+        if re.search("[\ud800-\udfff]", json.dumps(call.args, ensure_ascii=False)):
+            return "its new arguments are not valid Unicode."
+        return None
 
     async def _judge(self, call: ToolCall) -> Verdict:
         """Return the local plugins' verdict on the form of the call that would run."""

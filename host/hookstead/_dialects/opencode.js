@@ -27,7 +27,7 @@ function exchange(payload) {
   });
 }
 
-// The model reads `output`, or an MCP tool's `content`. `metadata` holds second copies.
+// The model reads `output` and `attachments`, or an MCP tool's `content`. `metadata` has copies.
 function replaceResult(result, text) {
   if (Array.isArray(result.content)) {
     result.content = [{ type: "text", text }];
@@ -35,6 +35,7 @@ function replaceResult(result, text) {
     return;
   }
   result.output = text;
+  delete result.attachments;
   for (const key of ["output", "preview"]) {
     if (typeof result.metadata?.[key] === "string") result.metadata[key] = text;
   }
@@ -46,13 +47,14 @@ export const Hookstead = async ({ client, directory }) => {
   // plugin again, with a new `client`. It must take over where the old one was.
   const shared = (globalThis[Symbol.for(`hookstead:${directory}`)] ??= {
     sessions: new Map(),
-    failures: new Map(), // By call, what the model may read of a tool that threw.
+    refusals: new Set(), // The errors that we threw ourselves.
+    failures: new Map(), // By part, what the model may read of a tool that threw or was cut off.
     unfinished: new Set(),
   });
   if (shared.client === client) return {}; // It is installed for both the user and the project.
   shared.client = client;
 
-  const { sessions, failures, unfinished } = shared;
+  const { sessions, refusals, failures, unfinished } = shared;
   let backlog = [];
   let sending = false;
 
@@ -115,13 +117,31 @@ export const Hookstead = async ({ client, directory }) => {
     return result;
   }
 
+  // Known by the part's id, since some providers give many calls the same one.
+  async function reviewFailure({ id, tool, sessionID, callID, state }) {
+    // Of a call that was cut off, the model reads the output so far, and not the error.
+    const hasOutput = state.metadata?.interrupted && typeof state.metadata.output === "string";
+    const [holder, key] = hasOutput ? [state.metadata, "output"] : [state, "error"];
+    if (!failures.has(id)) {
+      const input = { tool, sessionID, callID, args: state.input };
+      failures.set(id, (await review(input, { output: holder[key], isError: true })).output);
+    }
+    holder[key] = failures.get(id);
+  }
+
   async function stop(sessionID) {
     const state = session(sessionID);
     if (!state.busy) return;
     state.busy = false;
     const path = { id: sessionID };
     const last = (await client.session.messages({ path })).data?.at(-1);
-    if (last?.info.role !== "assistant" || last.info.error) return;
+    if (last?.info.role !== "assistant") return;
+    const { error } = last.info;
+    if (error) {
+      const hook = error.name === "MessageAbortedError" ? "session.interrupt" : "session.failure";
+      await ask(hook, { sessionID, text: error.data?.message ?? error.name });
+      return;
+    }
 
     const text = last.parts.filter((part) => part.type === "text").map((part) => part.text).join("\n");
     const { retry } = await ask("session.stop", { sessionID, text, again: state.again });
@@ -183,7 +203,7 @@ export const Hookstead = async ({ client, directory }) => {
 
     async "tool.execute.before"(input, output) {
       const { args } = await obey("tool.execute.before", input, output).catch((error) => {
-        failures.set(input.callID, error.message); // It never ran, so there is nothing to review.
+        refusals.add(error.message); // It never ran, so there is nothing to review.
         throw error;
       });
       if (!args) return;
@@ -192,18 +212,15 @@ export const Hookstead = async ({ client, directory }) => {
       Object.assign(output.args, args);
     },
 
-    "tool.execute.after": review,
+    async "tool.execute.after"(input, result) {
+      if (result) await review(input, result); // A command's sub-agent that fails has none.
+    },
 
     // A tool that throws gets no after hook. This is the last stop before the model reads its error.
     async "experimental.chat.messages.transform"(_, output) {
       for (const part of output.messages.flatMap((message) => message.parts)) {
         if (part.type !== "tool" || part.state.status !== "error") continue;
-        const { tool, sessionID, callID, state } = part;
-        if (!failures.has(callID)) {
-          const input = { tool, sessionID, callID, args: state.input };
-          failures.set(callID, (await review(input, { output: state.error, isError: true })).output);
-        }
-        state.error = failures.get(callID);
+        if (!refusals.has(part.state.error)) await reviewFailure(part);
       }
     },
 

@@ -16,6 +16,8 @@ _MOMENTS: Mapping[str, Moment] = {
     "session.start": "start",
     "session.end": "end",
     "session.stop": "stop",
+    "session.interrupt": "interrupt",
+    "session.failure": "failure",
     "chat.message": "prompt",
     "tool.execute.before": "call",
     "tool.execute.after": "result",
@@ -33,9 +35,11 @@ _TOOLS: Tools = {
     "glob": ("search", "path"),
     "grep": ("search", "path"),
     "list": ("search", "path"),
+    "lsp": ("search", "filePath"),
     "webfetch": ("fetch", ""),
     "websearch": ("fetch", ""),
     "task": ("agent", ""),
+    "plan_exit": ("other", ""),
 }
 _FREQUENT = (
     "message.",
@@ -101,7 +105,8 @@ def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
     result = None
     if occasion.moment == "result":
         text = text_of(made.get("output", made))  # An MCP tool's result comes as it is.
-        failed = made.get("isError") is True or bool(table_at(made, "metadata").get("exit"))
+        # A command that was killed, for its timeout or by the user, has an `exit` of null.
+        failed = made.get("isError") is True or table_at(made, "metadata").get("exit", 0) != 0
         result = ToolResult("error", error=text) if failed else ToolResult("success", text)
     return evolve(occasion, call=view(call, occasion.cwd), result=result)
 

@@ -5,25 +5,22 @@ import json
 import os
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from hookstead_launcher import CLIENTS
 
 from .. import events
-from .._engine import calls
-from .._engine.actions import BlockedError, Scene, Script
-from .._engine.compaction import start_session
-from .._engine.hooks import consult, patches_at
 from .._runtime.core import Runtime
 from .._runtime.live import LiveThread
 from .._runtime.ports import new_id
 from .._values.calls import ToolCall, ToolResult
-from .._values.entries import OWN_RUNTIME, CallEnded, CallStarted
+from .._values.entries import OWN_RUNTIME
 from .._values.events import Event
-from .._values.outcomes import SignedPatch
-from .exchange import Payload, Ruling
+from .exchange import Moment, Occasion, Payload, Ruling
+from .hearing import Hearing
+from .rulings import Memo
 from .sessions import ClientSessions
 from .stand_ins import STAND_INS, Call
 
@@ -72,11 +69,11 @@ async def rehearse(runtime: Runtime, name: str, cwd: str) -> AsyncIterator[Rehea
 
 
 class _Own:
-    """Our own engine's scripts for each point, without a turn around them."""
+    """Our own runtime, as a client that needs no dialect and can honour every answer."""
 
     def __init__(self, live: LiveThread) -> None:
-        self._live, self.id = live, live.id
-        self._calls, self._attempt, self._has_started = 0, 0, False
+        self._live, self.id, self._memo = live, live.id, Memo()
+        self._calls, self._has_started, self._again = 0, False, False
         self.reply: Any = None
 
     def tool(self, kind: str, target: str, content: str = "") -> Call:
@@ -84,10 +81,11 @@ class _Own:
             return kind, {"command": target}
         return kind, {"path": target} | ({"content": content} if kind == "write" else {})
 
-    async def _run(self, script: Callable[..., Script[Ruling]], *args: Any) -> Ruling:
+    async def _hear(self, moment: Moment, **fields: Any) -> Ruling:
+        cwd = self._live.session.cwd
+        occasion = Occasion(moment=moment, name=moment, session=(self.id,), cwd=cwd, **fields)
         async with self._live:
-            runner = self._live.runtime.runner(self._live)
-            return await runner.run(script(runner.scene, *args))
+            return await Hearing(self._live, occasion, self._memo, None).hold()
 
     def _call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         call = ToolCall(f"call_{self._calls}", name, args)
@@ -95,64 +93,22 @@ class _Own:
 
     async def before(self, name: str, args: Mapping[str, Any]) -> Ruling:
         self._calls += 1
-        return await self._run(self._before, self._call(name, args))
-
-    def _before(self, scene: Scene, call: ToolCall) -> Script[Ruling]:
-        verdict = yield from calls.judge(scene, call)
-        ruling = Ruling(decision=verdict.decision, reason=verdict.reason)
-        if call.kind == "shell" and verdict.decision != "deny":
-            outcome = yield from consult(
-                scene, "shell.env", call.id, {"cwd": self._live.session.cwd}
-            )
-            ruling.env = outcome.merged
-            if outcome.failure:
-                ruling = Ruling(decision="deny", reason=outcome.failure)
-        if ruling.decision == "deny":
-            yield CallEnded(call.id, call.name, "denied", None, calls.denied(ruling.reason))
-            return ruling
-        ruling.args = None if verdict.call.args == call.args else verdict.call.args
-        if ruling.decision != "ask":
-            yield CallStarted(verdict.call)
-        return ruling
+        return await self._hear("call", call=self._call(name, args))
 
     async def after(self, name: str, args: Mapping[str, Any], output: str) -> Ruling:
-        return await self._run(self._after, self._call(name, args), ToolResult("success", output))
-
-    def _after(self, scene: Scene, call: ToolCall, result: ToolResult) -> Script[Ruling]:
-        result = calls.amended(result, (yield from calls.review(scene, call, result)))
-        yield CallEnded(call.id, call.name, "success", None, result, calls.changed_by(call, result))
-        return Ruling(text=result.text)
+        result = ToolResult("success", output)
+        return await self._hear("result", call=self._call(name, args), result=result)
 
     async def prompt(self, text: str) -> Ruling:
-        return await self._run(self._prompt, text)
-
-    def _prompt(self, scene: Scene, text: str) -> Script[Ruling]:
-        self._attempt = 0
-        patches: tuple[SignedPatch, ...] = ()
-        try:
-            if not self._has_started:
-                yield from start_session(scene, "startup")
-                self._has_started, patches = True, scene.thread.patches
-            patches += yield from patches_at(scene, "turn.before", new_id(), {"input": text})
-        except BlockedError as reason:
-            return Ruling(decision="deny", reason=str(reason))
-        return Ruling(
-            context=tuple(line for signed in patches for line in signed.patch.instructions)
-        )
+        ruling = Ruling() if self._has_started else await self._hear("start")
+        self._has_started, self._again = True, False
+        ruling.absorb(await self._hear("prompt", text=text))
+        return ruling
 
     async def stop(self, text: str) -> Ruling:
-        return await self._run(self._stop, text)
-
-    def _stop(self, scene: Scene, text: str) -> Script[Ruling]:
-        args = {"text": text, "output": None, "attempt": self._attempt}
-        review = (yield from consult(scene, "turn.after", new_id(), args)).merged
-        is_retry = bool(review and review.retry and not review.block)
-        self._attempt = self._attempt + 1 if is_retry else 0
-        if review and review.block:
-            return Ruling(decision="deny", reason=review.block)
-        if is_retry:
-            return Ruling(decision="retry", reason=review.retry.reason)
-        return Ruling(text=review and review.text)
+        ruling = await self._hear("stop", text=text, again=self._again)
+        self._again = ruling.decision == "retry"
+        return ruling
 
 
 class _Client:

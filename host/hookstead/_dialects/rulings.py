@@ -91,6 +91,16 @@ def end(visit: Visit) -> Script[None]:
     yield from _end_turn(visit, "stopped", "The session ended.")
 
 
+def cut_short(visit: Visit) -> Script[None]:
+    occasion = visit.occasion
+    if occasion.payload:
+        yield client_event(occasion)
+    if occasion.moment == "interrupt":
+        yield from _end_turn(visit, "stopped", "It was interrupted.")
+    else:
+        yield from _end_turn(visit, "failed", occasion.text[:_STORED_TEXT] or "The client gave up.")
+
+
 def _end_turn(visit: Visit, status: TurnStatus, text: str) -> Script[None]:
     if turn := visit.scene.thread.turn:
         changed = tuple(turn.changed)
@@ -102,6 +112,8 @@ def prompt(visit: Visit) -> Script[None]:
     yield from _end_turn(visit, "stopped", "A new prompt came first.")
     message = yield from visit.message("user", text)
     yield entries.TurnStarted(entries.TurnRequest(id=visit.id, message=message))
+    if can(visit.runtime, "message"):
+        text = message.content
     try:
         if _session_block(scene):
             yield from start(visit, "resume")
@@ -176,7 +188,11 @@ def stop(visit: Visit) -> Script[None]:
     review: Review | None = outcome.merged
     if review is None:
         return
-    if review.block:
+    if can(visit.runtime, "edit"):
+        visit.ruling.text = review.text
+        if review.block:
+            visit.refuse(review.block)
+    elif review.block:
         visit.warn(review.block)  # The answer is out already, and a failure never causes a retry.
     if not outcome.failure and (review.block or review.text is not None):
         visit.lacks("edit")
@@ -192,7 +208,11 @@ def record_stop(visit: Visit) -> Script[None]:
     ruling = visit.ruling
     if ruling.decision == "retry" and visit.occasion.is_fixed and visit.lacks("retry-any"):
         ruling.decision = None
-    message = yield from visit.message("assistant", visit.occasion.text)
+    if ruling.decision == "deny":
+        yield from _end_turn(visit, "blocked", ruling.reason)
+        return
+    text = visit.occasion.text if ruling.text is None else ruling.text
+    message = yield from visit.message("assistant", text)
     if ruling.decision == "retry":
         feedback = Objection(ruling.reason, ())
         yield entries.Stepped(message=message, retry=entries.Retry("turn.after", feedback))

@@ -57,7 +57,7 @@ class ClientSessions:
             if not isinstance(error, HooksteadError):
                 self._runtime.log.exception("a client's hook call crashed", client=client)
         self._runtime.log.warning(f"No decision for {client}: {cause}")
-        return answer_without_decision(client, raw, cause)
+        return answer_without_decision(client, raw, _well_formed(cause))
 
     async def _observe_all(self, client: str, payloads: list[Payload], environ: Environ) -> None:
         for payload in payloads:
@@ -72,7 +72,8 @@ class ClientSessions:
         if client == "claude-code":
             pass_variables(self._env_folder, occasion, ruling, environ)
         reply = dialect.reply(occasion, ruling, payload)
-        return reply if isinstance(reply, str) else json.dumps(reply)
+        text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+        return _well_formed(text)
 
     async def rule(
         self, client: str, occasion: Occasion, environ: Environ, *, remote: str | None = None
@@ -120,6 +121,11 @@ class ClientSessions:
             # An agent does not leave its project's rules behind by changing folder.
             plugins = await self._runtime.scopes.plugins(began)
         live.plugins = plugins
+
+
+def _well_formed(text: str) -> str:
+    """Codex cannot parse a reply with a lone surrogate in it, and then lets the call run."""
+    return text.encode(errors="replace").decode()
 
 
 def _thread_id(session: tuple[str, ...], remote: str | None) -> str:

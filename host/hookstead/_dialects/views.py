@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from typing import Any
 
 from attrs import evolve
 
@@ -13,7 +14,11 @@ from .._values.manifests import absolute_paths
 Tools = Mapping[str, tuple[Kind, str]]
 """By tool name, its kind and the argument that holds its path or its patch."""
 
-_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.M)
+# As loose as either client: Codex lets any white space come first, and OpenCode needs none after.
+_PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
+
+# MCP has no way to say that an argument is a file. The mcp plugin goes by the same names.
+_MCP_PATHS = ("path", "paths", "file_path", "filePath")
 
 
 def checked_folder(cwd: str) -> str:
@@ -24,15 +29,23 @@ def checked_folder(cwd: str) -> str:
 
 def viewed(call: ToolCall, cwd: str, tools: Tools, otherwise: Kind) -> ToolCall:
     kind, argument = tools.get(call.name, (otherwise, ""))
+    named: list[Any]
     if kind == "shell":
-        call, argument = _with_plain_command(call), "command"
-
-    value = call.args.get(argument)
-    named = [value]
-    if argument in ("command", "patchText"):
-        is_patch = isinstance(value, str) and (kind != "shell" or "*** Begin Patch" in value)
-        named = [name.strip() for name in _PATCHED_FILE.findall(str(value))] if is_patch else []
+        call = _with_plain_command(call)
+        command = call.args["command"]
+        named = _patched_files(command) if "*** Begin Patch" in command else []
+    elif kind == "mcp":
+        named = [call.args.get(name) for name in _MCP_PATHS]
+    elif argument in ("command", "patchText"):
+        named = _patched_files(call.args.get(argument))
+    else:
+        named = [call.args.get(argument)]
     return evolve(call, kind=kind, paths=absolute_paths(named, cwd))
+
+
+def _patched_files(patch: object) -> list[str]:
+    names = _PATCHED_FILE.findall(patch) if isinstance(patch, str) else []
+    return [name.replace("\ufeff", " ").strip() for name in names]  # OpenCode trims a BOM too.
 
 
 def _with_plain_command(call: ToolCall) -> ToolCall:

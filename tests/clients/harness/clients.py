@@ -11,6 +11,7 @@ from pathlib import Path
 
 import attrs
 import pytest
+import tomlkit
 
 from .replies import Call
 
@@ -63,6 +64,14 @@ class Client(ABC):
     @abstractmethod
     def delegate(self, prompt):
         """The call that starts a sub-agent."""
+
+    @abstractmethod
+    def connect(self, server, command):
+        """Give the client an MCP server on stdio, whose tools need no confirmation."""
+
+    @abstractmethod
+    def mcp(self, server, tool, args):
+        """The call to a tool of that server."""
 
     def run(self, prompt="Go.", *, resume=False, flags=(), timeout=90):
         """Run one turn; with `resume`, in the project's latest session."""
@@ -132,6 +141,15 @@ class ClaudeCode(Client):
     def delegate(self, prompt):
         return Call("Agent", {"description": "Help", "prompt": prompt, "run_in_background": False})
 
+    def connect(self, server, command):
+        servers = {server: {"command": command[0], "args": command[1:]}}
+        self.write(".claude.json", json.dumps({"mcpServers": servers}))
+        allowed = {"permissions": {"allow": [f"mcp__{server}"]}}
+        self.write(".claude/settings.json", json.dumps(allowed))
+
+    def mcp(self, server, tool, args):
+        return Call(f"mcp__{server}__{tool}", args)
+
 
 class Codex(Client):
     name = "codex"
@@ -158,6 +176,15 @@ class Codex(Client):
 
     def delegate(self, prompt):
         return Call("spawn_agent", {"message": prompt}, "multi_agent_v1")
+
+    def connect(self, server, command):
+        table = {"command": command[0], "args": command[1:], "required": True}
+        table |= {"startup_timeout_sec": 60, "default_tools_approval_mode": "approve"}
+        with (self.home / ".codex/config.toml").open("a") as config:
+            config.write(tomlkit.dumps({"mcp_servers": {server: table}}))
+
+    def mcp(self, server, tool, args):
+        return Call(tool, args, f"mcp__{server}")
 
 
 CODEX_CONFIG = """\
@@ -221,6 +248,14 @@ class OpenCode(Client):
 
     def delegate(self, prompt):
         return Call("task", {"description": "Help", "prompt": prompt, "subagent_type": "general"})
+
+    def connect(self, server, command):
+        path = self.home / ".config/opencode/opencode.json"
+        servers = {server: {"type": "local", "command": command}}
+        path.write_text(json.dumps({**json.loads(path.read_text()), "mcp": servers}))
+
+    def mcp(self, server, tool, args):
+        return Call(f"{server}_{tool}", args)
 
 
 CLIENTS = (ClaudeCode, Codex, OpenCode)
