@@ -78,7 +78,7 @@ async def test_a_matcher_in_the_wrong_case_does_not_match_and_says_so(bench, hoo
 
     assert names_in(bench.project) == set()
     assert len(bench.notices) == len(wrong)
-    for number, notice in enumerate(bench.notices, 1):
+    for number, notice in enumerate(sorted(bench.notices), 1):
         assert f"PreToolUse #{number} in" in notice
         assert "does not run for 'Bash', since case counts" in notice
 
