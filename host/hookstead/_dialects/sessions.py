@@ -52,6 +52,8 @@ class ClientSessions:
                 return await self._answer(client, payload, environ)
         except TimeoutError:
             cause = f"the plugins took over {_DEADLINE} s. Lower their `timeout` in config."
+        except RecursionError:
+            cause = "the payload is nested too deeply. Flatten it."
         except Exception as error:
             cause = describe(error)
             if not isinstance(error, HooksteadError):

@@ -1,6 +1,7 @@
 """Which plugins govern which folder, kept current as files change."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,10 +61,7 @@ class Scopes:
         return self._scopes[folder.root].plugins
 
     async def _look(self, cwd: str | None) -> _Folder:
-        try:
-            place = Path(os.path.realpath(cwd)) if cwd else None
-        except ValueError:
-            raise InvalidError(f"{cwd!r:.100} cannot be a folder's name.") from None
+        place = _real_folder(cwd) if cwd else None
         # Stamps are taken before what they stand for is read, so no change falls in between.
         watched = projects.signposts(place) if place else []
         stamps = [*map(stamp, watched)]
@@ -100,6 +98,14 @@ class Scopes:
             if last.plugins.holds_resources:
                 self.retired.append(last.plugins)
         return _Scope(plugins, fingerprint)
+
+
+def _real_folder(cwd: str) -> Path:
+    # Each folder above it is watched, so a made-up path could cost the square of its length.
+    if len(cwd) <= 4096 and cwd.count("/") <= 256:
+        with contextlib.suppress(ValueError):
+            return Path(os.path.realpath(cwd))
+    raise InvalidError(f"{cwd!r:.100} cannot be a folder's name.")
 
 
 def refuse_regressions(active: list[str], plugins: PluginSet) -> None:
