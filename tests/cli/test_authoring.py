@@ -71,6 +71,13 @@ def test_try_gives_a_warning_once_for_all_four_sessions(config):
     assert "plugin=" not in warning
 
 
+def test_debug_shows_where_a_hook_crashed(judge):
+    judge("broken", "1 / 0")
+
+    assert "Traceback" not in command("try", "make").stderr
+    assert command("--debug", "try", "make").stderr.count('broken.py", line 4') == 1
+
+
 def test_try_runs_nothing_and_stores_nothing(plugin, tmp_path):
     plugin("observer", OBSERVER)
     before = files(tmp_path)

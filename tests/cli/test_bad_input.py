@@ -90,6 +90,14 @@ def test_words_that_are_left_over_get_advice(words, ending):
     assert done.stderr.rstrip().endswith(ending)
 
 
+def test_a_root_that_does_not_count_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    words = ("install", "opencode", "--dry-run", "--root", "image")
+
+    assert "--scope managed" in command(*words).stderr
+    assert command(*words, "--scope", "managed").stderr == ""
+
+
 def test_a_prompt_past_the_limit_is_refused_with_the_limit():
     assert "4,000,000" in refusal(run("Unused.", prompt="-", input="x" * 4_000_001))
 

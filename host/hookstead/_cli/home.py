@@ -1,9 +1,12 @@
-"""What a command opens in the user's home: its config, its plugins, its journal, or a host."""
+"""What a command opens in the user's home: config, plugins, the journal, the daemon, a host."""
 
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from hookstead_launcher.starting import DaemonError, running_daemon, start_daemon
 
 from .._hooks import projects
 from .._hooks.config import Config, Options, default_home, own_layers
@@ -14,7 +17,7 @@ from .._runtime.logs import Log
 from .._stores.store import Store, open_database
 from .._values.announcements import events_of
 from .._values.entries import ThreadSummary
-from .._values.errors import no_thread
+from .._values.errors import HooksteadError, no_thread
 from .._values.events import Event
 
 
@@ -54,6 +57,22 @@ async def stored_events(store: Store, thread: str) -> AsyncIterator[Event]:
         async for record in store.records(thread=member.id):
             for event in events_of(record.thread, record.time, record.entry):
                 yield event
+
+
+def ensure_daemon() -> dict[str, Any]:
+    """Return the `pid`, `url` and `token` of this home's daemon, which is started if need be."""
+    home = default_home()
+    try:
+        start_daemon(str(home)).close()
+    except (DaemonError, TimeoutError) as error:
+        raise HooksteadError(
+            f"There is no daemon: {str(error) or 'it did not start in time.'}"
+        ) from None
+    for _ in range(200):
+        if daemon := running_daemon(home):
+            return daemon
+        time.sleep(0.02)
+    raise HooksteadError(f"The daemon has stopped again. See {home / 'daemon.log'}.")
 
 
 class CommandHost(Host):

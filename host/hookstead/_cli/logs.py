@@ -1,43 +1,41 @@
 """The host's log, as lines for a person."""
 
 import logging
+import re
 
 from .console import Console
 
 LOGGER = logging.getLogger("hookstead")
 
 
-class _Handler(logging.Handler):
-    def __init__(self, console: Console, *, tracebacks: bool) -> None:
-        super().__init__()
-        self._console, self._tracebacks = console, tracebacks
+def _text(record: logging.LogRecord) -> str:
+    message, fields = record.getMessage(), dict(getattr(record, "fields", {}))
+    trace = fields.pop("exception", None)
+    fields.pop("session", None)
+    if fields.get("plugin") in re.findall(r"[\w-]+", message):
+        del fields["plugin"]
 
-    def emit(self, record: logging.LogRecord) -> None:
-        text, fields = record.getMessage(), dict(getattr(record, "fields", {}))
-        trace = fields.pop("exception", None)
-        fields.pop("session", None)
-        if text.startswith((f"{fields.get('plugin')} ", f"{fields.get('plugin')}:")):
-            fields.pop("plugin", None)
-
-        details = "".join(f" {key}={value}" for key, value in fields.items())
-        self._console.note(f"{record.levelname.lower()}: {text}{details}", "yellow")
-        if trace and self._tracebacks:
-            self._console.note(trace)
+    details = "".join(f" {key}={value}" for key, value in fields.items())
+    line = f"{record.levelname.lower()}: {message}{details}"
+    return f"{line}\n{trace}" if trace and LOGGER.isEnabledFor(logging.DEBUG) else line
 
 
 def log_to_terminal(console: Console, *, debug: bool) -> None:
-    LOGGER.handlers, LOGGER.propagate = [_Handler(console, tracebacks=debug)], False
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            console.note(_text(record), "yellow")
+
+    LOGGER.handlers, LOGGER.propagate = [Handler()], False
     LOGGER.setLevel(logging.DEBUG if debug else logging.WARNING)
 
 
 def drop_repeats() -> None:
     """From now on, show each line once: for a command that plays many sessions."""
-    seen: set[tuple[str, object]] = set()
+    seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        line = record.getMessage(), getattr(record, "fields", {}).get("plugin")
-        was_seen = line in seen
-        seen.add(line)
+        was_seen = (text := _text(record)) in seen
+        seen.add(text)
         return not was_seen
 
     LOGGER.addFilter(is_new)

@@ -15,8 +15,7 @@ from ..._runtime.ports import digest
 from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import open_store, plugins_here
-from .daemon import ensure_daemon
+from ..home import ensure_daemon, open_store, plugins_here
 
 
 def add_commands(commands: Commands) -> None:
@@ -58,7 +57,7 @@ async def install(args: Namespace, console: Console) -> None:
             "Each user has a daemon of their own, so managed settings cannot use --http."
         )
 
-    path = plans.settings_path(args.client, args.scope, args.root.absolute())
+    path = _settings_path(args, console)
     command = plans.hook_command(args.client, for_everyone=args.scope == "managed")
     had_token = args.client == "claude-code" and _installed_token(path)
     if args.client == "opencode":
@@ -93,7 +92,7 @@ async def install(args: Namespace, console: Console) -> None:
 
 async def uninstall(args: Namespace, console: Console) -> None:
     """Take hookstead out of a client's settings."""
-    path = plans.settings_path(args.client, args.scope, args.root.absolute())
+    path = _settings_path(args, console)
     if args.client == "opencode":
         _apply(_opencode(args, path, None), args, console, unchanged=f"Not installed in {path}.")
         return
@@ -102,6 +101,12 @@ async def uninstall(args: Namespace, console: Console) -> None:
     _apply([plans.plan_hooks(path, {})], args, console, unchanged=f"Not installed in {path}.")
     if had_token and not args.dry_run:
         await _revoke(path)
+
+
+def _settings_path(args: Namespace, console: Console) -> Path:
+    if args.scope != "managed" and args.root != Path("/"):
+        console.warn("--root is ignored without --scope managed.")
+    return plans.settings_path(args.client, args.scope, args.root.absolute())
 
 
 def _opencode(args: Namespace, path: Path, command: list[str] | None) -> list[Change]:

@@ -7,16 +7,15 @@ import signal
 import sys
 import time
 from argparse import SUPPRESS, Namespace
-from typing import Any
 
-from hookstead_launcher.starting import DaemonError, is_running, running_daemon, start_daemon
+from hookstead_launcher.starting import is_running, running_daemon
 
 from ..._hooks.config import DaemonOptions, default_home
 from ..._values.convert import wire
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import own_options
+from ..home import ensure_daemon, own_options
 
 
 def add_commands(commands: Commands) -> None:
@@ -53,22 +52,6 @@ def serve(args: Namespace, console: Console) -> None:
     if server.was_replaced and server.is_first and not args.detached:
         code = "import sys; from hookstead_launcher.starting import stand_in; stand_in(sys.argv[1])"
         os.execv(sys.executable, [sys.executable, "-P", "-c", code, str(home)])
-
-
-def ensure_daemon() -> dict[str, Any]:
-    """Return the `pid`, `url` and `token` of this home's daemon, which is started if need be."""
-    home = default_home()
-    try:
-        start_daemon(str(home)).close()
-    except (DaemonError, TimeoutError) as error:
-        raise HooksteadError(
-            f"There is no daemon: {str(error) or 'it did not start in time.'}"
-        ) from None
-    for _ in range(200):
-        if daemon := running_daemon(home):
-            return daemon
-        time.sleep(0.02)
-    raise HooksteadError(f"The daemon has stopped again. See {home / 'daemon.log'}.")
 
 
 async def status(args: Namespace, console: Console) -> int:

@@ -1,12 +1,8 @@
 """`hookstead doctor`."""
 
-import asyncio
-import contextlib
 import json
 import re
 import shlex
-import shutil
-import subprocess
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -15,26 +11,13 @@ from hookstead_launcher import CLIENTS
 
 from ..._dialects import codex_trust, install
 from ..._dialects.abilities import ABILITIES, shortfall
-from ..._dialects.stand_ins import STAND_INS
 from ..._hooks.config import decode, read_bytes
 from ..._hooks.plugin_set import PluginSet
-from ..._runtime.ports import new_id
-from ..._values.errors import HooksteadError, describe
+from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import open_store, plugins_here
-from .daemon import ensure_daemon
-
-_PROBE_TOOL = "hookstead-doctor"
-
-# Loads the installed plugin as OpenCode would, and calls its hook. Our launcher does the rest.
-_NODE_PROBE = """
-const [source, payload] = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
-import("data:text/javascript," + encodeURIComponent(source))
-  .then((module) => module.Hookstead({ client: {}, directory: payload.directory }))
-  .then((hooks) => hooks[payload.hook](payload.input, payload.output))
-  .catch((error) => console.log(error.message));
-"""
+from ..home import ensure_daemon, open_store, plugins_here
+from ..probe import probe
 
 
 def add_commands(commands: Commands) -> None:
@@ -107,7 +90,7 @@ async def _check_client(report: _Report, client: str) -> bool:
         if handler is None:
             continue
         installed.append(handler)
-        if problem := await _probe(client, handler):
+        if problem := await probe(client, handler):
             report.fail(f"{client}: the hook in {path} {problem} Run `hookstead install {client}`.")
         else:
             report.ok(f"{client}: a call went through the hook in {path}, to the journal and back")
@@ -141,46 +124,6 @@ def _handler(report: _Report, client: str, path: Path) -> dict[str, Any] | None:
     if client == "codex" and is_own and (obstacle := codex_trust.obstacle(path, group, index)):
         report.fail(f"{client}: {obstacle}")
     return dict(handler)
-
-
-async def _probe(client: str, handler: dict[str, Any]) -> str | None:
-    """Send a call for a tool that does not exist, and look for it in the journal."""
-    session = f"doctor-{new_id()}"
-    payload = STAND_INS[client](session, str(Path.cwd())).before(_PROBE_TOOL, {})
-    try:
-        answer = await _send(handler, payload)
-    except Exception as error:
-        return f"did not answer: {describe(error)}."
-
-    async with open_store() as store:
-        for _ in range(100):
-            if await store.thread(session):
-                break
-            await asyncio.sleep(0.03)
-        else:
-            return (
-                f"did not reach this home's daemon. It said: {answer.strip()[:300] or 'nothing'}."
-            )
-        with contextlib.suppress(HooksteadError):
-            await store.delete(session)
-    return f"got no decision: {answer[:300]}." if "could not decide" in answer else None
-
-
-async def _send(handler: dict[str, Any], payload: Any) -> str:
-    if "url" in handler:
-        import httpx
-
-        headers = {"Authorization": handler["headers"]["Authorization"]}
-        async with httpx.AsyncClient(timeout=60, trust_env=False) as http:
-            return (await http.post(handler["url"], json=payload, headers=headers)).text
-
-    command, given = ["sh", "-c", handler["command"]], payload
-    if "source" in handler and (node := shutil.which("node")):
-        command, given = [node, "-e", _NODE_PROBE], [handler["source"], payload]
-    done = subprocess.run(
-        command, input=json.dumps(given), capture_output=True, text=True, timeout=100
-    )
-    return done.stdout + done.stderr
 
 
 def _check_answers(report: _Report, client: str, plugins: PluginSet) -> None:
