@@ -7,7 +7,7 @@ python writer_and_reviewer.py openai:NAME    # A real model plays both sides.
 import asyncio
 import sys
 
-from hookstead import Agent, Host, Model, ModelReply, ModelRequest
+from hookstead import Agent, HooksteadError, Host, Model, ModelReply, ModelRequest
 
 
 class Lines(Model):
@@ -40,7 +40,10 @@ async def main(model: str | None = None) -> None:
         for message in (await thread.get_messages(order="asc")).messages:
             if message.role == "assistant":
                 print(f"{'writer' if message.side == 'a' else 'reviewer'}: {message.content}")
-        print(result.status)
+        print(result.status if result.status == "completed" else f"{result.status}: {result.text}")
 
 
-asyncio.run(main(*sys.argv[1:2]))
+try:
+    asyncio.run(main(*sys.argv[1:2]))
+except HooksteadError as error:  # Such as a missing key.
+    sys.exit(str(error))
