@@ -78,7 +78,7 @@ def test_at_a_question_ctrl_c_stops_and_ctrl_d_leaves_it_open(project, key, stat
         terminal.type(key)
         assert terminal.wait() == 1
 
-    assert f"{status}: " in terminal.screen
+    assert f"\n{status}: " in terminal.screen
     assert len(json.loads(output("approvals", "--json"))) == left
     assert not (project / "a").exists()
 

@@ -102,8 +102,18 @@ class Console:
 
     async def read_line(self, prompt: str) -> str | None:
         """Return a line of input, or `None` at its end. A cancel loses nothing that was typed."""
-        if os.isatty(0):
-            self.write(prompt, "bold", to=self.err)
+        if not os.isatty(0):
+            return await self._next_line()
+        self.write(prompt, "bold", to=self.err)
+        line = None
+        try:
+            line = await self._next_line()
+        finally:
+            if line is None:  # No Enter has ended the prompt's line.
+                self.note("")
+        return line
+
+    async def _next_line(self) -> str | None:
         while b"\n" not in self._typed:
             self._reading = self._reading or Workers().submit(lambda: os.read(0, 65_536))
             chunk = await asyncio.shield(self._reading)

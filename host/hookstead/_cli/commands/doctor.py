@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -115,15 +116,29 @@ def _handler(report: _Report, client: str, path: Path) -> dict[str, Any] | None:
     group, index, handler = ours["PreToolUse"]
     is_own = path != install.settings_path(client, "managed")
     if client == "claude-code" and is_own:
-        local = install.settings_path(client, "project")
-        for file in dict.fromkeys((path, local.with_name("settings.json"), local)):
-            if install.read_settings(file)[1].value.get("disableAllHooks"):
-                report.fail(
-                    f"{client}: {file} sets disableAllHooks, so the hook does not run here."
-                )
+        for switch in claude_switches(path):
+            report.fail(f"{client}: {switch}")
     if client == "codex" and is_own and (obstacle := codex_trust.obstacle(path, group, index)):
         report.fail(f"{client}: {obstacle}")
     return dict(handler)
+
+
+def claude_switches(path: Path, root: Path = Path("/")) -> Iterator[str]:
+    """Yield each setting that keeps Claude Code from running the user's or a project's hook."""
+    local = install.settings_path("claude-code", "project")
+    for file in dict.fromkeys((path, local.with_name("settings.json"), local)):
+        if install.read_settings(file)[1].value.get("disableAllHooks"):
+            yield f"{file} sets disableAllHooks, so the hook does not run here."
+
+    drop_ins = install.settings_path("claude-code", "managed", root).parent
+    managed: dict[str, Any] = {}
+    for file in (drop_ins.with_suffix(".json"), *sorted(drop_ins.glob("*.json"))):
+        managed |= install.read_settings(file)[1].value
+    if managed.get("allowManagedHooksOnly"):
+        yield (
+            f"the settings in {drop_ins.parent} set allowManagedHooksOnly, so the hook in {path} "
+            "does not run. An administrator can install it with --scope managed."
+        )
 
 
 def _check_answers(report: _Report, client: str, plugins: PluginSet) -> None:
