@@ -27,6 +27,7 @@ from ._values.data import EMPTY
 from ._values.entries import ThreadSummary
 from ._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
 from ._values.events import Event
+from ._values.ids import is_within
 from ._values.messages import MessagePage
 from ._values.sessions import Effect, TurnResult
 
@@ -184,7 +185,7 @@ class Client:
                 may_be_stuck = ended or event.type == event_types.SERVER_CONNECTED
                 if may_be_stuck and await self._is_behind_approval(thread, turn):
                     break
-        ours = [a for a in await self.approvals() if f"{a.thread}~".startswith(f"{thread}~")]
+        ours = [a for a in await self.approvals() if is_within(a.thread, thread)]
         return evolve(result, approvals=tuple(ours))
 
     async def _is_behind_approval(self, thread: str, turn: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._values.calls import Approval
-from .._values.entries import CHILD_MARK
+from .._values.ids import CHILD_MARK
 
 Line = tuple[str, str]
 """A text and its style."""

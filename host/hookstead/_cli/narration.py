@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .. import events
-from .._values.entries import CHILD_MARK
 from .._values.events import Event
+from .._values.ids import CHILD_MARK
 from .console import Console
 from .display import Line, answer_text, call_text, clipped, indented
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._dialects.stand_ins import STAND_INS
-from .._runtime.ports import new_id
 from .._values.errors import HooksteadError, describe
+from .._values.ids import new_id
 from .home import open_store
 
 _PROBE_TOOL = "hookstead-doctor"

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._dialects.exchange import Occasion, Ruling
-from .._hooks.config import CentralOptions, read_bytes
+from .._hooks.config import CentralOptions
+from .._hooks.files import read_bytes
 from .._runtime.core import Runtime
 from .._values.convert import structure, wire
 from .._values.data import parse_json

@@ -15,8 +15,8 @@ from hookstead_launcher.starting import (
     running_daemon,
 )
 
-from .._hooks.config import DaemonOptions, read_bytes
-from .._hooks.files import write_atomically
+from .._hooks.config import DaemonOptions
+from .._hooks.files import read_bytes, write_atomically
 from .._values.errors import HooksteadError
 
 DEFAULT_PORT = 7468

@@ -4,8 +4,9 @@ import contextlib
 import time
 
 from .._runtime.core import Runtime
-from .._values.entries import CHILD_MARK, OWN_RUNTIME
+from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError, NotFoundError
+from .._values.ids import CHILD_MARK
 
 _EVERY_SECONDS = 300
 _DAY = 86_400

@@ -109,7 +109,7 @@ class TemporalScheduler:
             silence = (
                 "no connection over TLS, which an API key needs" if _key() else "no connection"
             )
-            cause = error.message if isinstance(error, RPCError) else silence
+            cause = error.message.rstrip(".") if isinstance(error, RPCError) else silence
             raise HooksteadError(
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."

@@ -11,8 +11,7 @@ from typing import Any
 
 from attrs import frozen
 
-from .._hooks.config import read_bytes
-from .._hooks.files import write_atomically
+from .._hooks.files import read_bytes, write_atomically
 from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError, suggest
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._hooks.files import write_atomically
-from .._runtime.ports import digest
+from .._values.ids import digest
 from .exchange import Occasion, Ruling
 
 

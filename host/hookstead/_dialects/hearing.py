@@ -13,10 +13,10 @@ from attrs import evolve
 from .._engine import calls
 from .._runtime.functions import call_command
 from .._runtime.live import LiveThread
-from .._runtime.ports import new_id
 from .._values import entries
 from .._values.calls import ToolCall
 from .._values.events import Event
+from .._values.ids import new_id
 from .._values.outcomes import Objection, Verdict
 from . import DIALECTS, rulings
 from .abilities import can

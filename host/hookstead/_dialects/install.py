@@ -13,7 +13,8 @@ from attrs import frozen
 
 import hookstead_launcher
 
-from .._hooks.config import decode, default_home, read_bytes
+from .._hooks.config import default_home
+from .._hooks.files import decode, read_bytes
 from .._values.errors import InvalidError
 from . import claude_code, codex
 from .json_text import JsonText

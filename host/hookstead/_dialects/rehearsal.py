@@ -14,10 +14,10 @@ from hookstead_launcher import CLIENTS
 from .. import events
 from .._runtime.core import Runtime
 from .._runtime.live import LiveThread
-from .._runtime.ports import new_id
 from .._values.calls import ToolCall, ToolResult
 from .._values.entries import OWN_RUNTIME
 from .._values.events import Event
+from .._values.ids import new_id
 from .exchange import Moment, Occasion, Payload, Ruling
 from .hearing import Hearing
 from .rulings import Memo

@@ -13,12 +13,11 @@ from hookstead_launcher.fallback import answer_without_decision
 
 from .._runtime.core import Runtime
 from .._runtime.live import LiveThread
-from .._runtime.ports import digest
 from .._runtime.threads import THREAD_ID
 from .._values import entries
 from .._values.data import parse_json
-from .._values.entries import CHILD_MARK
 from .._values.errors import HooksteadError, InvalidError, describe
+from .._values.ids import CHILD_MARK, digest
 from . import DIALECTS
 from .env_file import pass_variables
 from .exchange import Occasion, Payload, Ruling

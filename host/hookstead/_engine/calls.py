@@ -1,6 +1,5 @@
 """A tool call: judged, perhaps approved, run at most once, and reviewed."""
 
-import hashlib
 from collections.abc import Mapping
 
 from attrs import evolve
@@ -10,6 +9,7 @@ from .._values.calls import Approval, ToolCall, ToolResult
 from .._values.data import EMPTY, MAX_TEXT
 from .._values.entries import Asked, CallEnded, CallStarted
 from .._values.errors import suggest
+from .._values.ids import digest
 from .._values.manifests import ToolManifest
 from .._values.messages import Message
 from .._values.outcomes import Objection, Verdict
@@ -112,7 +112,7 @@ def refusal_by(person: str, reason: str) -> str:
 
 
 def asked(thread: str, call: ToolCall, question: Objection) -> Asked:
-    id = hashlib.sha256(ascii((thread, call, question.plugins)).encode()).hexdigest()[:12]
+    id = digest(thread, call, question.plugins)[:12]
     return Asked(Approval(id, thread, call, question.reason, question.plugins))
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -13,6 +14,7 @@ import hookstead_launcher
 
 from .._values.convert import structure
 from .._values.errors import InvalidError
+from .files import decode, read_bytes
 
 T = TypeVar("T")
 
@@ -97,31 +99,22 @@ class Layer:
     level: Literal["system", "user", "project"] = "user"
 
 
-def decode(content: bytes, source: object) -> str:
-    """Return a typed file's text, however its editor saved it."""
-    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    try:
-        text = content.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeError:
-        raise InvalidError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_bytes(path: Path) -> bytes:
-    """Return a file's content; a missing file is empty."""
-    try:
-        return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        return b""
-    except OSError as error:
-        raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None
-
-
 def parse_toml(content: bytes, source: object) -> dict[str, Any]:
+    text = decode(content, source)
     try:
-        return tomllib.loads(decode(content, source))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InvalidError(f"{source} is not valid TOML: {error}. Mend that line.") from None
+        advice = _look_alike(text, str(error)) or "Mend that line."
+        raise InvalidError(f"{source} is not valid TOML: {error}. {advice}") from None
+
+
+def _look_alike(text: str, error: str) -> str | None:
+    """Name a character that makes a wrong line look right, such as a space from a web page."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found.isascii():
+        return None
+    return f"Type that line again: it has a {unicodedata.name(found, ascii(found))} there."
 
 
 def own_layers(home: Path, overrides: Mapping[str, Any] | None = None) -> list[Layer]:

@@ -1,11 +1,31 @@
-"""Writing the files that a crash must not leave half written."""
+"""Reading the files that people type, and writing those that must never be half written."""
 
 import contextlib
 import os
 import stat
 from pathlib import Path
 
-from .._values.errors import HooksteadError
+from .._values.errors import HooksteadError, InvalidError
+
+
+def decode(content: bytes, source: object) -> str:
+    """Return a typed file's text, however its editor saved it."""
+    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    try:
+        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeError:
+        raise InvalidError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content; a missing file is empty."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:

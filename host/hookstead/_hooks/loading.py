@@ -13,10 +13,10 @@ from .._values.answers import Deny
 from .._values.errors import HooksteadError, suggest
 from . import discovery, projects
 from .agents import Agent
-from .config import Config, Policy, own_layers, read_bytes, system_config
+from .config import Config, Policy, own_layers, system_config
 from .discovery import Candidate
 from .dispatch import Hook
-from .files import write_atomically
+from .files import read_bytes, write_atomically
 from .plugin_set import PluginSet
 from .plugins import Plugin, activate
 from .projects import Project

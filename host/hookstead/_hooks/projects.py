@@ -7,8 +7,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from .config import Layer, parse_toml, read_bytes
-from .files import write_atomically
+from .config import Layer, parse_toml
+from .files import read_bytes, write_atomically
 
 CONFIG = "hookstead.toml"
 PLUGINS = ".hookstead/plugins"

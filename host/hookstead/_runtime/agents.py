@@ -50,7 +50,7 @@ class Agents:
     def resolve(self, model: str | Model | None, plugins: PluginSet) -> Model:
         if model is None:
             raise InvalidError(
-                "No model is set. Pass one, such as --model openai:NAME, or put "
+                "No model is set. Pass one with --model or `model`, such as openai:NAME, or put "
                 f'model = "openai:NAME" in {self._home / "config.toml"}.'
             )
         return plugins.model(model) if isinstance(model, str) else model

@@ -14,8 +14,9 @@ from .._hooks.loading import Loader
 from .._hooks.workers import Workers
 from .._stores.store import Store, open_database
 from .._values.calls import Approval
-from .._values.entries import OWN_RUNTIME, parent_of
+from .._values.entries import OWN_RUNTIME
 from .._values.errors import HooksteadError
+from .._values.ids import parent_of
 from .._values.models import Model
 from .agents import Agents
 from .bus import Bus

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from .._engine import turns
 from .._stores.store import ConflictError
 from .._values.data import EMPTY
-from .._values.entries import TurnRequest, TurnStarted, parent_of
+from .._values.entries import TurnRequest, TurnStarted
 from .._values.errors import HooksteadError, describe
+from .._values.ids import new_id, parent_of
 from . import effects
 from .live import GUEST_PAUSE, LiveThread
-from .ports import new_id
 
 if TYPE_CHECKING:
     from .core import Runtime

@@ -6,9 +6,10 @@ from typing import Any
 from .._hooks.plugins import Plugin
 from .._hooks.tools import Tool
 from .._values.calls import ToolCall, ToolResult
+from .._values.ids import new_id
 from .executors import run_function
 from .live import LiveThread
-from .ports import Action, new_id
+from .ports import Action
 
 
 async def call_registered(

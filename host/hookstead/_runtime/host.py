@@ -11,9 +11,9 @@ from .._hooks.agents import Agent
 from .._hooks.config import default_home
 from .._values.calls import Approval
 from .._values.data import checked_text, freeze_object
-from .._values.entries import CHILD_MARK
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
+from .._values.ids import CHILD_MARK
 from .._values.models import Model
 from .._values.sessions import TurnResult
 from .core import Approver, Runtime

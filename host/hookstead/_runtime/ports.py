@@ -1,8 +1,6 @@
 """The thread's side of `ThreadState`: checking, keying and storing what tools and hooks do."""
 
 import asyncio
-import hashlib
-import os
 import time
 import uuid
 from collections import Counter
@@ -16,8 +14,9 @@ from .._engine import calls, hooks
 from .._engine.actions import BlockedError
 from .._values import entries
 from .._values.calls import ToolCall, ToolResult
-from .._values.entries import CHILD_MARK, Entry
+from .._values.entries import Entry
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
+from .._values.ids import CHILD_MARK, digest, new_id
 from .._values.manifests import Manifest
 from .._values.messages import Message, MessagePage
 from .._values.sessions import Effect, Session, TurnResult
@@ -33,14 +32,6 @@ MAX_DEPTH = 10
 
 _MAX_QUEUED = 1000
 _MAX_GENERATIONS = 5
-
-
-def new_id() -> str:
-    return os.urandom(6).hex()
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 class Action:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import events
-from .._values.entries import CHILD_MARK, Created, parent_of
+from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, no_thread
 from .._values.events import Event
+from .._values.ids import CHILD_MARK, new_id, parent_of
 from .._values.sessions import Session
 from .live import LiveThread
-from .ports import new_id
 
 if TYPE_CHECKING:
     from .core import Runtime

@@ -8,13 +8,13 @@ from .._engine import turns
 from .._values import entries
 from .._values.calls import Approval
 from .._values.data import EMPTY, checked_text, freeze_object
-from .._values.entries import CHILD_MARK, TurnRequest, parent_of
+from .._values.entries import TurnRequest
 from .._values.errors import InvalidError, NotFoundError
+from .._values.ids import digest, is_within, new_id, parent_of
 from .._values.messages import Message
 from .._values.models import Model
 from .._values.sessions import TurnResult
 from .live import LiveThread
-from .ports import digest, new_id
 
 if TYPE_CHECKING:
     from .core import Runtime
@@ -160,7 +160,7 @@ class Turns:
         found = await self._runtime.store.approvals()
         if thread is None:
             return found
-        return [a for a in found if (a.thread + CHILD_MARK).startswith(thread + CHILD_MARK)]
+        return [a for a in found if is_within(a.thread, thread)]
 
     async def approval(self, id: str) -> Approval:
         for approval in await self.approvals():

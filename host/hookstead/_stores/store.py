@@ -11,8 +11,9 @@ from attrs import define, evolve
 from .._values.calls import Approval
 from .._values.convert import compact, structure
 from .._values.data import parse_json
-from .._values.entries import CHILD_MARK, Created, Entry, Record, ThreadSummary, message_of
+from .._values.entries import Created, Entry, Record, ThreadSummary, message_of
 from .._values.errors import InvalidError, StoreError
+from .._values.ids import CHILD_MARK
 from .._values.masking import Mask
 from .._values.messages import MessagePage
 from .database import Database, Row

@@ -7,8 +7,9 @@ from .. import events as types
 from . import entries
 from .calls import ToolCall
 from .convert import wire
-from .entries import Entry, message_of, parent_of
+from .entries import Entry, message_of
 from .events import Event
+from .ids import parent_of
 
 Announcement = tuple[str, Mapping[str, Any]]
 

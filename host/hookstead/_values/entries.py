@@ -16,12 +16,6 @@ from .outcomes import Objection, SignedPatch
 from .sessions import Effect, TurnStatus
 
 OWN_RUNTIME = "hookstead"
-CHILD_MARK = "~"
-"""A child thread's id is its parent's, this mark, and a name."""
-
-
-def parent_of(thread: str) -> str | None:
-    return thread.rpartition(CHILD_MARK)[0] or None
 
 
 @frozen(kw_only=True)

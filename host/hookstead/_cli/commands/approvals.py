@@ -5,8 +5,9 @@ from argparse import Namespace
 from ..._runtime.host import Host
 from ..._runtime.live import LiveThread
 from ..._values.convert import wire
-from ..._values.entries import CHILD_MARK, Resumed
+from ..._values.entries import Resumed
 from ..._values.errors import HooksteadError
+from ..._values.ids import CHILD_MARK
 from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..display import approval_lines, indented

@@ -11,8 +11,8 @@ from ..._dialects import install as plans
 from ..._dialects.claude_code import WORKTREE_COMMAND
 from ..._dialects.install import HTTP_HOOK_TOKEN, Change
 from ..._hooks.files import write_atomically
-from ..._runtime.ports import digest
 from ..._values.errors import InvalidError
+from ..._values.ids import digest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import ensure_daemon, open_store, plugins_here

@@ -12,7 +12,7 @@ from hookstead_launcher import CLIENTS
 
 from ..._dialects import codex_trust, install
 from ..._dialects.abilities import ABILITIES, shortfall
-from ..._hooks.config import decode, read_bytes
+from ..._hooks.files import decode, read_bytes
 from ..._hooks.plugin_set import PluginSet
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command

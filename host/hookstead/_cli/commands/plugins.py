@@ -7,8 +7,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..._hooks import discovery, projects
-from ..._hooks.config import Config, decode, default_home, own_layers, read_bytes, system_config
-from ..._hooks.files import write_atomically
+from ..._hooks.config import Config, default_home, own_layers, system_config
+from ..._hooks.files import decode, read_bytes, write_atomically
 from ..._hooks.projects import Project
 from ..._values.errors import InvalidError, NotFoundError, suggest
 from ..arguments import Commands, add_command, add_listing

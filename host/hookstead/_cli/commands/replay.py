@@ -18,7 +18,8 @@ from ..._runtime.ports import Action
 from ..._stores.store import Store
 from ..._values.calls import ToolCall
 from ..._values.data import EMPTY
-from ..._values.entries import CallStarted, Created, Judged, ThreadSummary, TurnStarted, parent_of
+from ..._values.entries import CallStarted, Created, Judged, ThreadSummary, TurnStarted
+from ..._values.ids import parent_of
 from ..._values.outcomes import Outcome, Verdict
 from ..arguments import Commands, add_command
 from ..console import Console

@@ -10,11 +10,11 @@ from typing import Any
 from ... import events
 from ..._runtime.functions import call_command
 from ..._runtime.host import Host
-from ..._runtime.ports import new_id
 from ..._values.announcements import event_to_json
 from ..._values.entries import Emitted
 from ..._values.errors import HooksteadError, InvalidError, suggest
 from ..._values.events import Event
+from ..._values.ids import new_id
 from ..._values.sessions import TurnResult
 from ..arguments import Commands, add_command
 from ..console import Console

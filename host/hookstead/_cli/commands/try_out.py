@@ -17,7 +17,8 @@ from ..._dialects.abilities import ABILITIES
 from ..._dialects.exchange import Ruling
 from ..._dialects.rehearsal import dry_runtime, rehearse
 from ..._dialects.sessions import ClientSessions
-from ..._hooks.config import decode, default_home
+from ..._hooks.config import default_home
+from ..._hooks.files import decode
 from ..._runtime.core import Runtime
 from ..._values.data import parse_json
 from ..._values.entries import OWN_RUNTIME
