@@ -32,7 +32,7 @@ class UserRule:
     path: str | None = field(default=None, validator=_not_blank)
     access: Literal["any", "read", "change"] = "any"
     action: Literal["deny", "ask"] = "deny"
-    reason: str = "The user's configuration forbids it."
+    reason: str = "The user's configuration has a rule for this."
     instead: str = "Ask the user how to go on."
 
     def __attrs_post_init__(self) -> None:
