@@ -6,7 +6,8 @@ from pathlib import Path
 from hookstead import Session, ToolCall
 from hookstead_guard import Settings, tool_execute_before
 
-SIZES = {"10 kB": 10_000, "100 kB": 100_000, "1 MB": 1_000_000}
+SIZES = {"100 kB": 100_000, "1 MB": 1_000_000}
+ROUNDS = 3
 
 
 def numbered(template, size):
@@ -34,17 +35,15 @@ def seconds(command):
     return time.process_time() - start
 
 
-def measure() -> dict[str, float]:
-    """Milliseconds of processor time for each MB, by shape and size."""
+def measure(run):
+    """Return each shape's samples at each size, in milliseconds of processor time for each MB."""
     seconds("ls")  # The first call loads the grammar.
-    figures = {}
-    for shape, make in SHAPES.items():
-        for label, size in SIZES.items():
-            command = make(size)
-            figures[f"{shape}, {label}"] = seconds(command) * 1e9 / len(command)
-    return figures
-
-
-if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name:<24}{figure:>8.0f} ms/MB")
+    commands = {
+        (shape, label): make(size)
+        for shape, make in SHAPES.items()
+        for label, size in SIZES.items()
+    }
+    samples = {case: [] for case in commands}
+    for case, command in run.interleaved(commands, ROUNDS):
+        samples[case].append(seconds(command) * 1e9 / len(command))
+    return {shape: [samples[shape, label] for label in SIZES] for shape in SHAPES}

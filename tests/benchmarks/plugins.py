@@ -21,33 +21,30 @@ runpy.run_module("hookstead", run_name="__main__")
 
 
 def rows(run):
-    yield from guard_rows()
+    yield from in_step("guard", guard.measure(run), *guard.SIZES)
     yield from redact_rows(run)
     yield from replay_rows(run)
 
 
 def in_step(name, shapes, small, large):
-    """`shapes` holds each shape's time for each MB, at the small size and at the large one."""
-    worst = max(shapes, key=lambda shape: shapes[shape][1] / shapes[shape][0])
-    before, after = (Figure([value], "ms/MB") for value in shapes[worst])
+    """`shapes` holds each shape's samples of time for each MB, at the small size and the large."""
+    before, after = (
+        {shape: Figure(samples[size], "ms/MB") for shape, samples in shapes.items()}
+        for size in (0, 1)
+    )
+    worst = max(shapes, key=lambda shape: after[shape].median / before[shape].median)
     measure = f"{name} at {large}, the shape that grows most ({worst})"
-    yield within(measure, after, IN_STEP, before, f"that at {small}")
-    slowest = max(shapes, key=lambda shape: shapes[shape][1])
+    yield within(measure, after[worst], IN_STEP, before[worst], f"that at {small}")
+    slowest = max(shapes, key=lambda shape: after[shape].median)
     measure = f"{name} at {large}, the slowest shape ({slowest})"
-    yield Row(measure, Figure([shapes[slowest][1]], "ms/MB"))
-
-
-def guard_rows():
-    figures, sizes = guard.measure(), list(guard.SIZES)[-2:]
-    shapes = {shape: [figures[f"{shape}, {size}"] for size in sizes] for shape in guard.SHAPES}
-    yield from in_step("guard", shapes, *sizes)
+    yield Row(measure, after[slowest])
 
 
 def redact_rows(run):
     sizes = (0.05, 0.5) if run.quick else (0.5, 5)
     figures = redact.measure(sizes)
     shapes = {
-        shape: [figures[f"redact.{shape}.{size:g}mb.ms_per_mb"] for size in sizes]
+        shape: [[figures[f"redact.{shape}.{size:g}mb.ms_per_mb"]] for size in sizes]
         for shape in redact.SHAPES
     }
     yield from in_step("redact", shapes, *(f"{size:g} MB" for size in sizes))

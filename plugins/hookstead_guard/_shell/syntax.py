@@ -43,12 +43,17 @@ def parse(script: str) -> Node:
     source = respell(script).encode(errors="replace")
     # Recovery from some syntax errors is quadratic. Processor time ignores a busy machine.
     deadline = time.thread_time() + 0.5 + len(source) * 1e-5
-    parsing = True
+    parsing, start, end = True, 0, 0
 
     def read(offset: int, _: object) -> bytes:
-        # The tree goes on calling this for the text of its nodes.
-        late = parsing and time.thread_time() > deadline
-        return b"" if late else source[offset : offset + _CHUNK]
+        nonlocal start, end
+        if parsing:
+            return b"" if time.thread_time() > deadline else source[offset : offset + _CHUNK]
+        # The tree goes on calling this for the text of its nodes. It copies all that it has so far
+        # for each chunk, so the chunks of a long text double.
+        size = 2 * (end - start) if offset == end > 0 else _CHUNK
+        start, end = offset, offset + size
+        return source[start:end]
 
     tree = Parser(_bash()).parse(read)
     parsing = False
