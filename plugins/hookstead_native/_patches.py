@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_HEADER = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVE = re.compile(r"^[ \t]*\*\*\* Move to: (.+)$", re.MULTILINE)
+# As loose as either client: Codex lets any white space come first, and OpenCode needs none after.
+_HEADER = re.compile(r"^[^\S\n]*+\*\*\* (Add|Update|Delete) File:(.+)$", re.MULTILINE)
+_MOVE = re.compile(r"^[^\S\n]*+\*\*\* Move to:(.+)$", re.MULTILINE)
 
 
 def split(patch: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -16,7 +17,7 @@ def split(patch: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if verb == "Add":
             yield "Write", {"file_path": path.strip(), "content": f"{new}\n"}
             continue
-        for each in (path, *_MOVE.findall(body)):
+        for each in (path, *_MOVE.findall(body)[:1]):  # A file moves once.
             yield "Edit", {"file_path": each.strip(), "old_string": old, "new_string": new}
 
 

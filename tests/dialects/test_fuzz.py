@@ -11,8 +11,8 @@ from support.payloads import RECORDED, check_accepted, denial, recorded
 JUNK = [None, True, 0, -1.5, "", " ", "\0", "\ud800", "../..", "x" * 5000, [], [[]], [1], {}]
 JUNK += [{"type": 1}]
 GONE = object()
-SWOLLEN = [b"[" * depth + b"]" * depth for depth in (150, 100_000)]
-SWOLLEN += [b"9" * 4000, b"9" * 100_000, b"1e999", b'"%b"' % (b"x" * 1_000_000)]
+SWOLLEN = [b"[" * depth + b"]" * depth for depth in (150, 900, 100_000)]
+SWOLLEN += [b"9" * 4000, b"9" * 100_000, b"1e999", b'"%b"' % (b"a/" * 100_000)]
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +54,15 @@ def test_every_reply_is_one_that_the_client_accepts(talk, client):
         reply = talk.send_bytes(spoilt(payload, place, dice.choice([*JUNK, *SWOLLEN, GONE])))
 
         check_accepted(client, payloads.event_of(payload), reply)
+
+
+def test_a_swollen_field_of_a_result_is_no_crash(talk, client):
+    payload = recorded(client, "post-tool-shell")
+    for key in payload.keys() & {"cwd", "directory", "tool_response", "output"}:
+        for junk in SWOLLEN:
+            reply = talk.send_bytes(spoilt(payload, (key,), junk))
+
+            check_accepted(client, payloads.event_of(payload), reply)
 
 
 def test_a_forbidden_call_is_never_let_through(talk, client):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hookstead import HooksteadError, Rewrite, Session, ToolCall
-from hookstead_native import _matchers, _replies, _sources
+from hookstead_native import _matchers, _patches, _replies, _sources
 from hookstead_native._views import views
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
@@ -131,3 +131,16 @@ def test_a_hook_file_is_read_in_any_encoding_of_json(tmp_path, encoding):
     declared = _sources.load(tmp_path, tmp_path, None, ())
 
     assert [handler.type for handler in declared.handlers] == ["command", "http"]
+
+
+@pytest.mark.parametrize(("before", "after"), [("\r", " "), ("\f\xa0", " "), ("", "")])
+def test_a_patch_names_its_files_with_any_spacing_that_a_client_takes(before, after):
+    patch = f"{before}*** Update File:{after}a\n{before}*** Move to:{after}b\n-old\n+new\n"
+
+    assert [input["file_path"] for _, input in _patches.split(patch)] == ["a", "b"]
+
+
+def test_a_patch_that_moves_one_file_many_times_is_not_multiplied():
+    patch = "*** Update File: a\n" + "*** Move to: b\n+new\n" * 10_000
+
+    assert [input["file_path"] for _, input in _patches.split(patch)] == ["a", "b"]
