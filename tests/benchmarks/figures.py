@@ -61,6 +61,11 @@ def faster(measure, figure, factor, base, than):
     return Row(measure, f"{figure}: {ratio:.2f}x faster", target, ratio >= factor)
 
 
+def beside(measure, figure, base, of):
+    """A ratio with no target, such as that of a floor."""
+    return Row(measure, f"{figure}: {figure.median / base.median:.2f}x {of}")
+
+
 def at_most(measure, figure, limit):
     target = f"at most {number(limit)} {figure.unit}".strip()
     return Row(measure, figure, target, figure.median <= limit)

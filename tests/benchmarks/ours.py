@@ -10,12 +10,18 @@ from pathlib import Path
 
 from hookstead import Agent, Host, Model, ModelReply, ToolCall, hookimpl
 
+from . import syncs
 from .figures import Figure
 from .workload import ANSWER, HOOKS, MESSAGES, PROMPT, Contender, add, hook_calls, next_call, serve
 
 
 class Scripted(Model):
+    commit = None
+    """For the floor of a durable turn: the least that SQLite can do, once in each step."""
+
     async def complete(self, request):
+        if self.commit:
+            self.commit()
         self.messages = request.messages
         if call := next_call(request.messages):
             return ModelReply("", [ToolCall(call[0], "add", call[1])])
@@ -59,17 +65,20 @@ class SyncPlugin:
 
 
 class Hookstead(Contender):
-    def __init__(self, database=None, *, sync=False, hooks=HOOKS):
+    def __init__(self, database=None, *, sync=False, hooks=HOOKS, bare_commits=False):
         super().__init__(database)
         self.hooks, self.model = hooks, Scripted()
         self._plugin = SyncPlugin if sync else AsyncPlugin
-        self._stack = contextlib.AsyncExitStack()
+        self._bare_commits, self._stack = bare_commits, contextlib.AsyncExitStack()
 
     async def open(self):
+        home = self._stack.enter_context(tempfile.TemporaryDirectory())
+        if self._bare_commits:
+            self.model.commit = self._stack.enter_context(syncs.bare_commit(Path(home, "bare.db")))
         host = Host(
             [Agent("adder", model=self.model, tools=[add])],
             plugins={f"plugin{n}": self._plugin() for n in range(self.hooks)},
-            home=self._stack.enter_context(tempfile.TemporaryDirectory()),
+            home=home,
             store=str(self.database or ":memory:"),
             discover=False,
         )
@@ -134,9 +143,10 @@ def main():
         help="print cProfile's view of the turns alone, in this order",
     )
     parser.add_argument("--serve", action="store_true", help="be a worker of the peers group")
+    parser.add_argument("--bare-commits", action="store_true", help="with --serve: the floor")
     options = parser.parse_args()
     if options.serve:
-        serve(Hookstead, sync=options.sync)
+        serve(Hookstead, sync=options.sync, bare_commits=options.bare_commits)
         return
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(repeat(options, Path(folder, "journal.db") if options.sqlite else None))

@@ -12,12 +12,13 @@ from attrs import frozen
 
 from . import syncs
 from .environments import python_with, versions
-from .figures import Figure, Row, faster, within
+from .figures import Figure, Row, beside, faster, within
 from .processes import environment, import_costs
 
 OURS, OURS_SYNC = "hookstead", "hookstead, sync hooks"
 MEMORY, SQLITE, LONG = "the turn in memory", "the turn on SQLite", "the turn after 1,000 messages"
 BARE, SHORT = "bare syncs", "the turn on a short thread"
+COMMITS = "the turn in memory, with a bare SQLite commit in each step"
 
 ENVIRONMENT = environment(
     PYTHONPATH=str(Path(__file__).parent.parent),
@@ -86,25 +87,27 @@ def rows(run):
         workers = {n: stack.enter_context(worker(c, run.scratch)) for n, c in commands.items()}
         # A sync that no promise needs must not raise the floor that we are held to.
         floor = min(round(counted), syncs.PROMISED) if counted else syncs.PROMISED
-        yield from turn_rows(run, time_turns(run, workers, floor), floor)
+        committing = stack.enter_context(worker([*ours, "--bare-commits"], run.scratch))
+        yield from turn_rows(run, time_turns(run, workers, committing, floor), floor)
         yield sync_count_row(counted)
         yield from storage_rows(run, workers)
     yield from import_rows(run, pythons)
 
 
-def time_turns(run, workers, floor):
+def time_turns(run, workers, committing, floor):
     cases = {(BARE, OURS): partial(syncs.bare, run.folder() / "bare", floor, 10)}
     for name, ask in workers.items():
         cases[MEMORY, name] = partial(ask, threads=10)
         cases[LONG, name] = partial(ask, earlier=100, turns=2)
         if name in DURABLE:
             cases[SQLITE, name] = partial(ask, threads=10, database=run.folder() / "store.db")
+    cases[COMMITS, OURS] = partial(committing, threads=10)
     cases[SHORT, OURS] = partial(on_short_thread, workers[OURS])
     for warm_up in cases.values():
         warm_up()
 
     samples = defaultdict(list)
-    for key, case in run.interleaved(cases, rounds=10):
+    for key, case in run.interleaved(cases, rounds=20):
         samples[key] += case()
     figures = defaultdict(dict)
     for measure, name in cases:
@@ -141,6 +144,7 @@ def turn_rows(run, figures, floor):
     least, of = Figure([memory.median + bare.median]), "(the turn in memory + bare syncs)"
     yield within(f"{SQLITE}, against its floor", figures[SQLITE][OURS], 1.5, least, of)
     yield Row(f"{floor} bare syncs", bare)
+    yield beside(COMMITS, figures[COMMITS][OURS], least, "that floor")
 
 
 def sync_count_row(counted):
@@ -172,7 +176,7 @@ def storage_rows(run, workers):
 def import_rows(run, pythons):
     cases = {OURS: (sys.executable, "from hookstead import Agent, Host")}
     cases |= {name: (pythons[name], peer.statement) for name, peer in PEERS.items()}
-    times, memories = import_costs(run, cases, rounds=3)
+    times, memories = import_costs(run, cases, rounds=8)
     run.panels["import"] = times
     for measure, figures, share in ("import", times, 1 / 3), ("memory after import", memories, 0.5):
         best = best_peer(figures)

@@ -1,9 +1,11 @@
 """The syncs of a durable turn: how many we make, and what the disk alone takes for them."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import time
 
@@ -22,15 +24,7 @@ def count(run, command, environment):
 
     def traced(turns):
         folder = run.folder()
-        trace = [
-            "strace",
-            "-f",
-            "--seccomp-bpf",
-            "-e",
-            "trace=fsync,fdatasync",
-            "-o",
-            folder / "log",
-        ]
+        trace = ["strace", "-f", "--seccomp-bpf", "--trace=fsync,fdatasync", "-o", folder / "log"]
         subprocess.run(
             [*trace, *command],
             input=json.dumps({"database": str(folder / "store.db"), "threads": turns}),
@@ -59,3 +53,20 @@ def bare(path, syncs, samples):
                 os.fdatasync(file.fileno())
             times.append((time.perf_counter() - started) * 1000)
     return times
+
+
+@contextlib.contextmanager
+def bare_commit(path):
+    """Yield a function that makes SQLite's cheapest durable commit: one small page, no index."""
+    pragmas = ("page_size=512", "journal_mode=WAL", "synchronous=FULL", "wal_autocheckpoint=400")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        connection.execute("CREATE TABLE counter AS SELECT 0 AS value")
+
+        def commit():
+            connection.execute("UPDATE counter SET value = value + 1")
+
+        for _ in range(500):  # Until the log has its full size, and is being reused.
+            commit()
+        yield commit
