@@ -1,7 +1,7 @@
 """What a model call is given: instructions, tools and messages."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from attrs import frozen
 
@@ -41,6 +41,8 @@ class Switches:
 class Offer:
     instructions: tuple[str, ...]
     tools: tuple[ToolSpec, ...]
+    names: Container[str]
+    """Of the tools."""
     switches: Switches
 
 
@@ -59,7 +61,7 @@ def offer(manifest: Manifest, side: Side, patches: tuple[SignedPatch, ...]) -> O
     if manifest.output_schema is not None:
         schema = json.dumps(manifest.output_schema)
         instructions.append(f"Give your final answer as JSON alone, to fit this schema: {schema}")
-    return Offer(tuple(filter(None, instructions)), tuple(tools.values()), switches)
+    return Offer(tuple(filter(None, instructions)), tuple(tools.values()), tools.keys(), switches)
 
 
 def assemble(

@@ -58,9 +58,10 @@ class History:
 
 
 def size_of(message: Message) -> int:
-    if not message.tool_calls:
-        return len(message.content) + 16
-    return len(message.content) + sum(len(repr(call.args)) + 32 for call in message.tool_calls)
+    size = len(message.content) + 16
+    for call in message.tool_calls:
+        size += len(repr(call.args)) + 16
+    return size
 
 
 def mended(messages: Iterable[Message]) -> tuple[Message, ...]:
@@ -84,8 +85,10 @@ def mended(messages: Iterable[Message]) -> tuple[Message, ...]:
 
 def framed(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Make a valid history open with the user, and leave the last word to someone else."""
-    first = next((message for message in messages if message.role != "system"), None)
-    if first is None or first.role != "user":
+    first = 0
+    while first < len(messages) and messages[first].role == "system":
+        first += 1
+    if first == len(messages) or messages[first].role != "user":
         messages = (_GO_ON, *messages)
     return (*messages, _GO_ON) if messages[-1].role == "assistant" else messages
 

@@ -144,7 +144,7 @@ def _draft(scene: Scene, reply: ModelReply, offered: Offer) -> _Draft:
         taken.add(call.id)
         if tool := scene.manifest.tools.get(call.name):
             call = tool.view(call, scene.thread.created.cwd)
-            if all(spec.name != call.name for spec in offered.tools):
+            if call.name not in offered.names:
                 plugins = offered.switches.against(scene.manifest, call.name)
                 draft.deny[call.id] = Objection(f"The tool {call.name!r} is switched off.", plugins)
         draft.calls += (call,)

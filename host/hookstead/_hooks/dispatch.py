@@ -5,7 +5,7 @@ pluggy's own call loop is not used: it awaits nothing, and one exception skips t
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, Literal, Protocol
 
@@ -19,6 +19,7 @@ from . import merge
 from .deadline import LateError, finish
 from .hops import Hop
 from .points import Point
+from .signatures import Pick
 from .workers import Workers
 
 DEFAULT_TIMEOUT = 30.0
@@ -37,7 +38,7 @@ class Hook:
     """The arguments that it takes, of those that are the same for every hook."""
     own: tuple[str, ...] = ()
     """Which of `thread`, `log` and `settings` it takes."""
-    pick: Callable[[Mapping[str, Any]], Sequence[Any]] | None = None
+    pick: Pick | None = None
     """If it can take all its arguments by position, which is quicker, what picks them out."""
     kind: Literal["async", "sync", "group"] = "async"
     """A group stands for all of a remote executor's hooks, and returns their `Outcome`."""
@@ -153,19 +154,22 @@ class Dispatch:
 
         This is the hottest loop, so such a hook costs no call but its own.
         """
-        args, meter = self.args, self.meter
+        meter, pick = self.meter, None
         for hook in self.hooks[self.index :]:
             if hook.kind != "async":
                 break
             if hook.pick is None:
                 return await hook.function(**self.arguments())
-            value = await hook.function(*hook.pick(args))
-            ended = perf_counter()
-            if value is not None or self.has_waited or ended - self.started > hook.timeout:
+            if hook.pick is not pick:
+                pick, picked = hook.pick, hook.pick(self.args)
+            value = await hook.function(*picked)
+            seconds = (ended := perf_counter()) - self.started
+            if value is not None or self.has_waited or seconds > hook.timeout:
                 return value
             if meter:
-                meter(hook.plugin, self.point.name, ended - self.started)
-            self.index, self.started = self.index + 1, ended
+                meter(hook.plugin, self.point.name, seconds)
+            self.started = ended
+            self.index += 1
         return _ALL_SILENT
 
     def arguments(self) -> dict[str, Any]:
@@ -206,13 +210,15 @@ class Dispatch:
 
     def accept(self, value: Any) -> None:
         """Take what the hook returned, and move on to the next."""
-        hook, seconds = self.hooks[self.index], perf_counter() - self.started
+        hook, ended = self.hooks[self.index], perf_counter()
+        seconds, self.started = ended - self.started, ended
         if self.meter:
             self.meter(hook.plugin, self.point.name, seconds)
         if seconds > hook.timeout:
             value = self.late()
         if value is not None or self.writes:
             self._heed(hook, value, seconds)
+            self.started = perf_counter()
         self.index += 1
 
     def _heed(self, hook: Hook, value: Any, seconds: float) -> None:

@@ -50,18 +50,23 @@ class Hop:
     def _work(self) -> Awaitable[Any] | None:
         run, lock, hung = self._run, self._lock, self._workers.abandoned
         with lock:
+            if self._abandoned:
+                return None
+            pick, run.started = None, perf_counter()
             for hook in run.hooks[run.index :]:
-                if self._abandoned or hook.kind != "sync":
+                if hook.kind != "sync":
                     break
                 if not hook.pick:
-                    taken = run.arguments()
-                run.started, self._inside = perf_counter(), True
+                    taken, run.started = run.arguments(), perf_counter()
+                elif hook.pick is not pick:
+                    pick, picked = hook.pick, hook.pick(run.args)
+                self._inside = True
                 lock.release()
                 try:
                     if hung and hung[hook.plugin] >= MAX_ABANDONED:
                         value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
                     elif hook.pick:
-                        value = hook.function(*hook.pick(run.args))
+                        value = hook.function(*picked)
                     else:
                         value = hook.function(**taken)
                 except BaseException as error:
@@ -71,10 +76,12 @@ class Hop:
                 self._inside = False
                 if self._abandoned:
                     hung[hook.plugin] -= 1
-                elif value is not None and inspect.isawaitable(value):
-                    return value  # A lambda around an async function: the loop takes over.
-                else:
-                    run.accept(value)
+                    break
+                if value is not None:
+                    if inspect.isawaitable(value):
+                        return value  # A lambda around an async function: the loop takes over.
+                    pick = None  # The answer may change the arguments.
+                run.accept(value)
         return None
 
     def _look(self) -> None:

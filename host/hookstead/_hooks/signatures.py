@@ -1,11 +1,14 @@
 """Which of a hook's arguments a function takes."""
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._values.errors import InvalidError, suggest
+
+Pick = Callable[[Mapping[str, Any]], Sequence[Any]]
 
 
 def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str) -> list[str]:
@@ -35,18 +38,21 @@ def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str
     return taken
 
 
-def picker(
-    function: Callable[..., Any], taken: Sequence[str]
-) -> Callable[[Mapping[str, Any]], Sequence[Any]] | None:
+def picker(function: Callable[..., Any], taken: Sequence[str]) -> Pick | None:
     """Return what picks a function's arguments, if they are its first and can go by position."""
     parameters = inspect.signature(function, follow_wrapped=False).parameters
     first = list(parameters.values())[: len(taken)]
     if [each.name for each in first if each.kind is each.POSITIONAL_OR_KEYWORD] != list(taken):
         return None
-    if len(taken) > 1:
-        return operator.itemgetter(*taken)
-    name = taken[0] if taken else ""
-    return (lambda args: (args[name],)) if taken else (lambda args: ())
+    return _pick(*taken)
+
+
+@functools.cache
+def _pick(*names: str) -> Pick:
+    """Hooks that take the same arguments get the same function, so a dispatch can pick once."""
+    if len(names) > 1:
+        return operator.itemgetter(*names)
+    return (lambda args: (args[names[0]],)) if names else (lambda args: ())
 
 
 def is_async(function: Callable[..., Any]) -> bool:

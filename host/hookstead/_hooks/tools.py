@@ -16,6 +16,7 @@ from .._values.data import freeze_object, thaw
 from .._values.errors import InvalidError, suggest
 from .._values.manifests import ToolManifest
 from .._values.schema import schema_of
+from .signatures import is_async
 
 if TYPE_CHECKING:
     from .agents import Agent
@@ -46,6 +47,10 @@ class Tool:
     _arguments: type | None = field(repr=False)
     """The other parameters, as a class for cattrs."""
     _agent: "Agent | None" = field(default=None, repr=False)
+
+    @functools.cached_property
+    def _is_async(self) -> bool:
+        return is_async(self._function)
 
     @property
     def name(self) -> str:

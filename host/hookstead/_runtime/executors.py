@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from .._hooks.agents import SuspendedError
 from .._hooks.dispatch import Caller, is_cancelling
 from .._hooks.equipment import Equipment
 from .._hooks.plugins import Plugin
-from .._hooks.signatures import is_async
 from .._hooks.tools import Tool
 from .._values.calls import ToolCall, ToolResult
 from .._values.convert import plain, structure
@@ -82,7 +81,11 @@ async def run_function(
             offered |= {"shell_env": shell_env, **caller.given()}
             for name in tool._given:
                 args[name] = caller.log(plugin.name) if name == "log" else offered[name]
-        value = await _call(functools.partial(tool._function, **args), tool._function, caller)
+        if tool._is_async:
+            value = await tool._function(**args)
+        else:
+            value = await caller.workers.submit(functools.partial(tool._function, **args))
+            value = await value if inspect.isawaitable(value) else value
         finished = True
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt | GeneratorExit | SuspendedError):
@@ -102,8 +105,3 @@ async def run_function(
         return ToolResult("success", freeze(plain.unstructure(value)))
     except (InvalidError, RecursionError) as error:
         return ToolResult("error", error=f"The tool ran, but its result cannot be kept: {error}")
-
-
-async def _call(bound: Callable[[], Any], function: Callable[..., Any], caller: Caller) -> Any:
-    value = bound() if is_async(function) else await caller.workers.submit(bound)
-    return await value if inspect.isawaitable(value) else value
