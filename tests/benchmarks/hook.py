@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 from hookstead._dialects.install import hook_command
@@ -15,7 +16,7 @@ from support.payloads import denial
 
 from .calls import FORBIDDEN, HARMLESS, PATTERN, home_with_plugins, payload
 from .environments import python_with, versions
-from .figures import Figure, Row, all_of, faster, within
+from .figures import Figure, Row, all_of, beside, faster, within
 from .processes import environment
 from .workload import HOOKS
 
@@ -105,9 +106,19 @@ def process_rows(run, home):
     yield from (Row(name, figure) for name, figure in times.items() if name != OURS)
 
 
-def http_rows(run, daemon):
-    headers = daemon.headers | {"Content-Type": "application/json"}
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.port)) as connection:
+@contextlib.contextmanager
+def bare_server(run, home):
+    """Yield the port of `bare_hook`."""
+    command = [sys.executable, "-m", "benchmarks.bare_hook", home, run.scratch]
+    env, pipe = environment(PYTHONPATH=str(Path(__file__).parent.parent)), subprocess.PIPE
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe) as process:
+        yield int(process.stdout.readline())
+
+
+@contextlib.contextmanager
+def sender(port):
+    """Yield a function that makes a request on one kept-alive connection, and returns the body."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
 
         def send(*request):
             connection.request(*request)
@@ -115,18 +126,29 @@ def http_rows(run, daemon):
             assert response.status == 200, response.status
             return response.read()
 
-        def refuses(command):
-            return denial(send("POST", "/hooks/claude-code", payload(run, command), headers))
+        yield send
 
-        def call():
-            assert not refuses(HARMLESS)
 
-        assert "Refused" in refuses(FORBIDDEN)
-        cases = {"hook": call, "health": partial(send, "GET", "/health")}
-        samples = run.time(cases, rounds=50, batch=20)
+def http_rows(run, daemon):
+    headers = daemon.headers | {"Content-Type": "application/json"}
+    rounds, batch = 100, 20
+    payloads = iter([payload(run, HARMLESS) for _ in range(2 * rounds * batch)])
 
-    hook, health = Figure(samples["hook"], "ms"), Figure(samples["health"], "ms")
+    def post(send, body):
+        return send("POST", "/hooks/claude-code", body, headers)
+
+    def call(send):
+        assert post(send, next(payloads)) == b"{}"
+
+    with bare_server(run, daemon.home) as port, sender(port) as bare, sender(daemon.port) as ours:
+        assert "Refused" in denial(post(ours, payload(run, FORBIDDEN)))
+        assert post(bare, payload(run, FORBIDDEN)) == b"denied"
+        cases = [partial(call, ours), partial(call, bare), partial(ours, "GET", "/health")]
+        samples = run.time(dict(enumerate(cases)), rounds, batch)
+
+    hook, floor, health = (Figure(ms, "ms") for ms in samples.values())
     yield within("the HTTP form, ten plugins", hook, 2, health, "`/health`")
+    yield beside("a bare route that looks for changes and hops", floor, health, "`/health`")
     yield Row("`GET /health`", health)
 
 

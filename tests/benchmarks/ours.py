@@ -17,7 +17,7 @@ from .workload import ANSWER, HOOKS, MESSAGES, PROMPT, Contender, add, hook_call
 
 class Scripted(Model):
     commit = None
-    """For the floor of a durable turn: the least that SQLite can do, once in each step."""
+    """For the floor of a durable turn: a bare commit, made once in each step."""
 
     async def complete(self, request):
         if self.commit:
@@ -65,16 +65,17 @@ class SyncPlugin:
 
 
 class Hookstead(Contender):
-    def __init__(self, database=None, *, sync=False, hooks=HOOKS, bare_commits=False):
+    def __init__(self, database=None, *, sync=False, hooks=HOOKS, commits=None):
         super().__init__(database)
         self.hooks, self.model = hooks, Scripted()
         self._plugin = SyncPlugin if sync else AsyncPlugin
-        self._bare_commits, self._stack = bare_commits, contextlib.AsyncExitStack()
+        self._commits, self._stack = commits, contextlib.AsyncExitStack()
 
     async def open(self):
         home = self._stack.enter_context(tempfile.TemporaryDirectory())
-        if self._bare_commits:
-            self.model.commit = self._stack.enter_context(syncs.bare_commit(Path(home, "bare.db")))
+        if self._commits:
+            committing = syncs.bare_commit(Path(home, "bare.db"), self._commits)
+            self.model.commit = self._stack.enter_context(committing)
         host = Host(
             [Agent("adder", model=self.model, tools=[add])],
             plugins={f"plugin{n}": self._plugin() for n in range(self.hooks)},
@@ -143,10 +144,10 @@ def main():
         help="print cProfile's view of the turns alone, in this order",
     )
     parser.add_argument("--serve", action="store_true", help="be a worker of the peers group")
-    parser.add_argument("--bare-commits", action="store_true", help="with --serve: the floor")
+    parser.add_argument("--commits", choices=syncs.COMMITS, help="with --serve: one in each step")
     options = parser.parse_args()
     if options.serve:
-        serve(Hookstead, sync=options.sync, bare_commits=options.bare_commits)
+        serve(Hookstead, sync=options.sync, commits=options.commits)
         return
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(repeat(options, Path(folder, "journal.db") if options.sqlite else None))

@@ -18,7 +18,7 @@ from .processes import environment, import_costs
 OURS, OURS_SYNC = "hookstead", "hookstead, sync hooks"
 MEMORY, SQLITE, LONG = "the turn in memory", "the turn on SQLite", "the turn after 1,000 messages"
 BARE, SHORT = "bare syncs", "the turn on a short thread"
-COMMITS = "the turn in memory, with a bare SQLite commit in each step"
+COMMITS = "the turn in memory, with a bare commit in each step"
 
 ENVIRONMENT = environment(
     PYTHONPATH=str(Path(__file__).parent.parent),
@@ -87,7 +87,10 @@ def rows(run):
         workers = {n: stack.enter_context(worker(c, run.scratch)) for n, c in commands.items()}
         # A sync that no promise needs must not raise the floor that we are held to.
         floor = min(round(counted), syncs.PROMISED) if counted else syncs.PROMISED
-        committing = stack.enter_context(worker([*ours, "--bare-commits"], run.scratch))
+        committing = {
+            kind: stack.enter_context(worker([*ours, "--commits", kind], run.scratch))
+            for kind in syncs.COMMITS
+        }
         yield from turn_rows(run, time_turns(run, workers, committing, floor), floor)
         yield sync_count_row(counted)
         yield from storage_rows(run, workers)
@@ -101,7 +104,8 @@ def time_turns(run, workers, committing, floor):
         cases[LONG, name] = partial(ask, earlier=100, turns=2)
         if name in DURABLE:
             cases[SQLITE, name] = partial(ask, threads=10, database=run.folder() / "store.db")
-    cases[COMMITS, OURS] = partial(committing, threads=10)
+    for kind, ask in committing.items():
+        cases[COMMITS, kind] = partial(ask, threads=10)
     cases[SHORT, OURS] = partial(on_short_thread, workers[OURS])
     for warm_up in cases.values():
         warm_up()
@@ -144,7 +148,8 @@ def turn_rows(run, figures, floor):
     least, of = Figure([memory.median + bare.median]), "(the turn in memory + bare syncs)"
     yield within(f"{SQLITE}, against its floor", figures[SQLITE][OURS], 1.5, least, of)
     yield Row(f"{floor} bare syncs", bare)
-    yield beside(COMMITS, figures[COMMITS][OURS], least, "that floor")
+    for kind, figure in figures[COMMITS].items():
+        yield beside(f"{COMMITS}: {kind}", figure, least, "that floor")
 
 
 def sync_count_row(counted):

@@ -5,14 +5,23 @@ import json
 import os
 import re
 import shutil
-import sqlite3
 import subprocess
 import time
+
+from hookstead._stores.sqlite import SQLite
 
 from .workload import TOOL_CALLS
 
 PROMISED = TOOL_CALLS + 1
 """Each tool's start is on disk before it runs, and the turn's end before it is returned."""
+
+_MOVE_HEAD = "UPDATE threads SET head = head + 1 WHERE id = 't'"
+_ADD_ENTRY = (
+    "INSERT INTO entries (thread, seq, time, kind, body) "
+    f"SELECT number, head, 0, '', '{'x' * 450}' FROM threads"
+)
+COMMITS = {"one page": [_MOVE_HEAD], "an entry": [_MOVE_HEAD, _ADD_ENTRY]}
+"""The cheapest commit that there is, and the cheapest that stores a step: about 450 bytes."""
 
 _PAGE = bytes(4096)
 
@@ -56,16 +65,17 @@ def bare(path, syncs, samples):
 
 
 @contextlib.contextmanager
-def bare_commit(path):
-    """Yield a function that makes SQLite's cheapest durable commit: one small page, no index."""
-    pragmas = ("page_size=512", "journal_mode=WAL", "synchronous=FULL", "wal_autocheckpoint=400")
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        for pragma in pragmas:
-            connection.execute(f"PRAGMA {pragma}")
-        connection.execute("CREATE TABLE counter AS SELECT 0 AS value")
+def bare_commit(path, kind):
+    """Yield a function that makes one of `COMMITS`, with no code of ours around it."""
+    with contextlib.closing(SQLite(path)) as database:
+        database.connect()
+        database.execute(
+            "INSERT INTO threads VALUES (1, 't', '', '', '', '', 0, 0, '', 0, 0, 0, NULL, NULL)"
+        )
 
         def commit():
-            connection.execute("UPDATE counter SET value = value + 1")
+            for sql in ("BEGIN IMMEDIATE", *COMMITS[kind], "COMMIT"):
+                database.execute(sql)
 
         for _ in range(500):  # Until the log has its full size, and is being reused.
             commit()
