@@ -9,6 +9,8 @@ import pytest
 
 from support.fuzzing import capped
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these caps")
+
 
 def test_it_refuses_memory_until_it_is_lifted():
     with capped(megabytes=20), pytest.raises(MemoryError):

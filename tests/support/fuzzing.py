@@ -8,6 +8,7 @@ import os
 import random
 import resource
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,9 @@ def capped(pid=None, *, megabytes=500, seconds=30 * _TIMES):
     Past the first, it gets a `MemoryError`. Past the second, this process fails its test, and any
     other is killed. The caps stop a runaway, and are far above what a test needs.
     """
+    if sys.platform != "linux":  # Elsewhere the cases run with no cap.
+        yield
+        return
     pid = pid or os.getpid()
     data, spent = _used(pid)
     caps = {resource.RLIMIT_DATA: data + megabytes * 10**6, resource.RLIMIT_CPU: spent + seconds}
