@@ -1,14 +1,12 @@
 """The protocol that Claude Code and Codex share. Where they differ, their own modules say so."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
-
-from attrs import evolve
 
 from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
+from .._values.ids import new_id
 from .exchange import Moment, Occasion, Payload, Ruling, text_at
 from .views import checked_folder
 
@@ -38,31 +36,34 @@ def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> Occasio
     if name == "SubagentStop" and payload.get("agent_type") == "":
         moment, session = "event", (session[0], "")  # Claude Code's summariser, not a sub-agent.
 
-    occasion = Occasion(
+    cwd = checked_folder(text_at(payload, "cwd", "/"))
+    return Occasion(
         moment=moment,
         name=name,
         session=tuple(filter(None, session)),
-        cwd=checked_folder(text_at(payload, "cwd", "/")),
+        cwd=cwd,
         agent=text_at(payload, "agent_type", "default"),
         text=text_at(payload, text_key, "startup" if moment == "start" else ""),
+        call=view(_call(payload), cwd) if moment in ("call", "result") else None,
+        result=_result(name, payload) if moment == "result" else None,
         again=payload.get("stop_hook_active") is True,
         payload=payload if moment in ("event", "interrupt", "failure") else {},
     )
-    if moment not in ("call", "result"):
-        return occasion
 
+
+def _call(payload: Payload) -> ToolCall:
     args = payload.get("tool_input")
-    call = ToolCall(
-        text_at(payload, "tool_use_id", os.urandom(6).hex()),
+    return ToolCall(
+        text_at(payload, "tool_use_id") or new_id(),
         text_at(payload, "tool_name", None),
         args if isinstance(args, dict) else {} if args is None else {"input": args},
     )
-    result = None
-    if name == "PostToolUse":
-        result = ToolResult("success", text_of(payload.get("tool_response")))
-    elif name == "PostToolUseFailure":
-        result = ToolResult("error", error=text_of(payload.get("error")))
-    return evolve(occasion, call=view(call, occasion.cwd), result=result)
+
+
+def _result(name: str, payload: Payload) -> ToolResult:
+    if name == "PostToolUseFailure":
+        return ToolResult("error", error=text_of(payload.get("error")))
+    return ToolResult("success", text_of(payload.get("tool_response")))
 
 
 def reply(occasion: Occasion, ruling: Ruling, specific: Reply) -> Reply:
