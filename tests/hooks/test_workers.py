@@ -111,6 +111,22 @@ async def test_an_async_hook_that_blocks_the_loop_past_its_timeout_has_failed():
     assert "took over" in played.told
 
 
+async def test_a_sync_hook_that_is_late_while_the_loop_is_busy_hides_the_result_from_the_next():
+    loop, seen, has_seen = asyncio.get_running_loop(), [], threading.Event()
+
+    def slow(result):
+        loop.call_soon_threadsafe(has_seen.wait, 1)  # So the loop cannot abandon this hook.
+        threading.Event().wait(0.06)
+
+    def then(result):
+        seen.append(result.text)
+        has_seen.set()
+
+    plugins = {"slow": plugin(tool_execute_after=slow), "then": plugin(tool_execute_after=then)}
+    await play(plugins=plugins, tables=HASTY)
+    assert seen == ["The result was withheld: Plugin 'slow' failed in tool.execute.after."]
+
+
 async def test_swallowing_the_cancel_does_not_make_a_late_answer_count():
     async def stubborn():
         with contextlib.suppress(asyncio.CancelledError):

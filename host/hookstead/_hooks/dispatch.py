@@ -208,8 +208,8 @@ class Dispatch:
             return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")
         return self.failure(hook, describe(error))
 
-    def accept(self, value: Any) -> None:
-        """Take what the hook returned, and move on to the next."""
+    def accept(self, value: Any) -> bool:
+        """Take what the hook returned, and move on. Return whether `args` may have changed."""
         hook, ended = self.hooks[self.index], perf_counter()
         seconds, self.started = ended - self.started, ended
         if self.meter:
@@ -220,6 +220,7 @@ class Dispatch:
             self._heed(hook, value, seconds)
             self.started = perf_counter()
         self.index += 1
+        return value is not None
 
     def _heed(self, hook: Hook, value: Any, seconds: float) -> None:
         if value is not None and type(value) is not Failure:

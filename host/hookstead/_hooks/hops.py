@@ -77,11 +77,10 @@ class Hop:
                 if self._abandoned:
                     hung[hook.plugin] -= 1
                     break
-                if value is not None:
-                    if inspect.isawaitable(value):
-                        return value  # A lambda around an async function: the loop takes over.
-                    pick = None  # The answer may change the arguments.
-                run.accept(value)
+                if value is not None and inspect.isawaitable(value):
+                    return value  # A lambda around an async function: the loop takes over.
+                if run.accept(value):
+                    pick = None
         return None
 
     def _look(self) -> None:
