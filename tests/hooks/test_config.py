@@ -85,6 +85,7 @@ async def test_a_setting_named_like_a_host_key_is_refused_since_it_would_never_b
     [
         ("model = 'a'\n[plugins", "is not valid TOML"),
         ("a = " + "[" * 5000, "is not valid TOML"),
+        ("['line 9, column 1']\n" * 2, "is not valid TOML"),
         ("model = 'a'\nmax_steps =\u00a05", "it has a NO-BREAK SPACE there"),
         ("model = \u201ca\u201d", "it has a LEFT DOUBLE QUOTATION MARK there"),
         (b"model = '\xe9'", "Save it as UTF-8"),
