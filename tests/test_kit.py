@@ -263,12 +263,13 @@ def test_a_crash_denies_unless_the_plugins_table_says_otherwise(every_kit, table
     assert every_kit.shell("ls").decision == decision
 
 
-def test_a_crash_over_a_file_name_that_is_not_unicode_gives_a_reason_that_is(tmp_path):
+def test_a_crash_over_a_file_name_that_is_not_unicode_gives_a_reason_that_is(tmp_path, caplog):
     def crash():
         raise RuntimeError("caf\udce9")
 
     with contextlib.closing(Kit(tmp_path, "codex")) as kit:  # It would drop the whole denial.
         assert "caf?" in kit.load(plugin(tool_execute_before=crash)).shell("ls").reason
+    assert "caf?" in caplog.text
 
 
 class Limit:

@@ -15,7 +15,7 @@ from .._runtime.core import Runtime
 from .._runtime.live import LiveThread
 from .._runtime.threads import THREAD_ID
 from .._values import entries
-from .._values.data import parse_json
+from .._values.data import parse_json, well_formed
 from .._values.errors import HooksteadError, InvalidError, describe
 from .._values.ids import CHILD_MARK, digest
 from . import DIALECTS
@@ -58,7 +58,7 @@ class ClientSessions:
             if not isinstance(error, HooksteadError):
                 self._runtime.log.exception("a client's hook call crashed", client=client)
         self._runtime.log.warning(f"No decision for {client}: {cause}")
-        return answer_without_decision(client, raw, _well_formed(cause))
+        return answer_without_decision(client, raw, well_formed(cause))
 
     async def _observe_all(self, client: str, payloads: list[Payload], environ: Environ) -> None:
         for payload in payloads:
@@ -74,7 +74,7 @@ class ClientSessions:
             pass_variables(self._env_folder, occasion, ruling, environ)
         reply = dialect.reply(occasion, ruling, payload)
         text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
-        return _well_formed(text)
+        return well_formed(text)  # Codex drops a reply with a lone surrogate, and runs the call.
 
     async def rule(
         self, client: str, occasion: Occasion, environ: Environ, *, remote: str | None = None
@@ -122,11 +122,6 @@ class ClientSessions:
             # An agent does not leave its project's rules behind by changing folder.
             plugins = await self._runtime.scopes.plugins(began)
         live.plugins = plugins
-
-
-def _well_formed(text: str) -> str:
-    """Codex cannot parse a reply with a lone surrogate in it, and then lets the call run."""
-    return text.encode(errors="replace").decode()
 
 
 def _thread_id(session: tuple[str, ...], remote: str | None) -> str:

@@ -9,6 +9,7 @@ import orjson
 
 from .._values import entries
 from .._values.convert import compact
+from .._values.data import well_formed
 from .._values.entries import Entry
 from .._values.errors import StoreError
 from .._values.masking import Mask, masked
@@ -83,4 +84,4 @@ def damaged(thread: str, cause: object) -> StoreError:
 
 def storable(text: str) -> str:
     """Return text that every database takes, for a column that is only shown."""
-    return text.replace("\0", " ").encode(errors="replace").decode()
+    return well_formed(text.replace("\0", " "))

@@ -109,7 +109,12 @@ def checked_text(value: str) -> str:
         raise InvalidError(
             f"The text has {len(value):,} characters; the limit is {MAX_TEXT:,}. Send less."
         )
-    return value if value.isascii() else value.encode(errors="replace").decode()
+    return well_formed(value)
+
+
+def well_formed(text: str) -> str:
+    """Replace each lone surrogate, such as a file name can bring, since UTF-8 has none."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def parse_json(text: str | bytes) -> Any:
