@@ -57,10 +57,16 @@ def reader(visitor, daemon):
 
 
 def test_a_read_only_token_is_told_why_it_cannot_act(reader, daemon):
+    held = []  # The card is drawn again when its thread's title comes, so have that come late.
+    reader.route(lambda url: "/threads?" in url, lambda route: held.append(route))
     daemon.http.post("/threads", json={"id": "one"})
     daemon.http.post("/threads/one/messages", json={"content": "Write a note"})
 
     reader.get_by_role("button", name="Approve").click()
+    expect(reader.get_by_role("alert")).to_contain_text("You may watch, but not do this.")
+    held[0].continue_()
+    reader.unroute_all()
+    expect(reader.get_by_role("article")).to_contain_text("Write a note")
     expect(reader.get_by_role("alert")).to_contain_text("You may watch, but not do this.")
     assert len(daemon.http.get("/approvals").json()) == 1
 

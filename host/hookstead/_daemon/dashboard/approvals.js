@@ -24,13 +24,15 @@ export function approvalCards(live, thread) {
     .filter((each) => !thread || each.thread === thread || each.thread.startsWith(`${thread}~`))
     .map((approval) => {
       const summary = live.threads.get(approval.thread);
-      const draw = (old) => card(live, approval, summary, old?.querySelector("input").value);
+      const draw = (old) => card(live, approval, summary, old);
       return { key: approval.id, stamp: summary?.title, draw };
     });
 }
 
-function card(live, { id, thread, call, prompt, plugins }, summary, typed) {
-  const problem = alertLine();
+function card(live, { id, thread, call, prompt, plugins }, summary, old) {
+  // The very same line, since an answer that is on its way may yet write to it.
+  const problem = old?.querySelector(".alert") ?? alertLine();
+  const typed = old?.querySelector("input").value;
   const label = "Reason (optional)";
   const reason = el("input", { placeholder: label, "aria-label": label, value: typed });
 
