@@ -189,9 +189,12 @@ def register_commands(settings: Any, home: Path) -> "Iterable[Tool] | None":
 
 @hookspec
 def register_masks(settings: Any, home: Path) -> Iterable[Callable[[str], str]] | None:
-    """Return fast functions that every string passes on its way to the journal, events and logs."""
+    """Return fast functions that free text passes on its way to the journal, events and logs."""
 
 
 @hookspec
 def plugin_unload(settings: Any, home: Path) -> None:
-    """The host is closing: end the processes and threads that the plugin started."""
+    """The host is closing: end the processes and threads that the plugin started.
+
+    It is sync, and takes what a registration hook takes.
+    """

@@ -37,7 +37,8 @@ def schema_of(
 ) -> Schema:
     """Return the schema of the JSON that `convert.structure` reads as `kind`.
 
-    In `Annotated`, a string becomes the description, and a `range` the bounds.
+    In `Annotated`, a string becomes the description, and a `range` the bounds. `rename` gives
+    a field's key, and `within` holds the types that this one is a part of.
     """
     origin, args = typing.get_origin(kind) or kind, typing.get_args(kind)
 

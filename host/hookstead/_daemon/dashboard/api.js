@@ -9,7 +9,7 @@ export const credentials = Object.assign(new EventTarget(), {
   refuse: () => credentials.dispatchEvent(new Event("refused")),
 });
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

@@ -13,8 +13,8 @@ import { askForToken, redeemLink } from "./sign-in.js";
 import { threadsView } from "./threads.js";
 import { timelineView } from "./timeline.js";
 
-// A view takes `{live, signal, id}`, and returns a `title`, a `node` and perhaps an `update`.
-// The second of a pair is for an address with a thread's id.
+// A view takes `{live, signal, id}`. It returns a `title` and a `node`, and perhaps an `update` and
+// the element to `focus`. The second of a pair is for an address with a thread's id.
 const VIEWS = new Map([
   ["activity", [activityView]],
   ["threads", [threadsView, timelineView]],

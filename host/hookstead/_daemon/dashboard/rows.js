@@ -15,7 +15,7 @@ const PAST = new Map([
 
 /** The words on an item's badges, which are also what the filters look for. */
 export function marksOf(item) {
-  const answers = item.rulings?.flatMap((each) => each.answers) ?? [];
+  const answers = answersOf(item);
   const verbs = answers.filter((answer) => answer.enforced).map(verbOf);
   const marks = [
     ...(item.kind === "call" ? verbs.map((verb) => PAST.get(verb)) : verbs),
@@ -60,8 +60,12 @@ export function row(item, { isOpen = false, lead, footer, stamp = "" } = {}) {
   return { key: item.key, stamp: `${item.stamp} ${stamp}`, draw };
 }
 
+function answersOf(item) {
+  return item.rulings?.flatMap((each) => each.answers) ?? [];
+}
+
 function headline(item) {
-  const answers = item.rulings?.flatMap((each) => each.answers) ?? [];
+  const answers = answersOf(item);
   const objector = answers.find((answer) => verbOf(answer) === "deny") ?? answers.find(reasonOf);
   const note = objector && `${objector.plugin}: ${reasonOf(objector)}`;
   switch (item.kind) {
