@@ -98,24 +98,25 @@ def rows(run):
 
 
 def time_turns(run, workers, committing, floor):
-    cases = {(BARE, OURS): partial(syncs.bare, run.folder() / "bare", floor, 10)}
+    new = {(BARE, OURS): partial(syncs.bare, run.folder() / "bare", floor, 10)}
+    new |= {(COMMITS, kind): partial(ask, threads=10) for kind, ask in committing.items()}
+    long = {(SHORT, OURS): partial(on_short_thread, workers[OURS])}
     for name, ask in workers.items():
-        cases[MEMORY, name] = partial(ask, threads=10)
-        cases[LONG, name] = partial(ask, earlier=100, turns=2)
+        new[MEMORY, name] = partial(ask, threads=10)
+        long[LONG, name] = partial(ask, earlier=100, turns=2)
         if name in DURABLE:
-            cases[SQLITE, name] = partial(ask, threads=10, database=run.folder() / "store.db")
-    for kind, ask in committing.items():
-        cases[COMMITS, kind] = partial(ask, threads=10)
-    cases[SHORT, OURS] = partial(on_short_thread, workers[OURS])
-    for warm_up in cases.values():
-        warm_up()
+            new[SQLITE, name] = partial(ask, threads=10, database=run.folder() / "store.db")
 
-    samples = defaultdict(list)
-    for key, case in run.interleaved(cases, rounds=20):
-        samples[key] += case()
+    # The ratios on new threads are near their targets, so they get most of the time.
     figures = defaultdict(dict)
-    for measure, name in cases:
-        figures[measure][name] = Figure(samples[measure, name], "ms")
+    for cases, rounds in (new, 80), (long, 10):
+        samples = {key: [] for key in cases}
+        for warm_up in cases.values():
+            warm_up()
+        for key, case in run.interleaved(cases, rounds):
+            samples[key] += case()
+        for (measure, name), times in samples.items():
+            figures[measure][name] = Figure(times, "ms")
     return figures
 
 
