@@ -64,6 +64,7 @@ def test_a_read_only_token_is_told_why_it_cannot_act(reader, daemon):
 
     reader.get_by_role("button", name="Approve").click()
     expect(reader.get_by_role("alert")).to_contain_text("You may watch, but not do this.")
+    eventually(lambda: reader.wait_for_timeout(20) or held)  # Its wait lets the route run.
     held[0].continue_()
     reader.unroute_all()
     expect(reader.get_by_role("article")).to_contain_text("Write a note")
