@@ -63,6 +63,15 @@ def test_a_cut_off_stop_goes_through(resident, client):
     assert reply.keys() <= {"systemMessage", "warning"}
 
 
+def test_a_skills_command_with_no_decision_is_denied(resident):
+    payload = shell("claude-code", "ls") | {"hook_event_name": "PreSkillShellCommand"}
+
+    reply = hook(resident, "claude-code", json.dumps(payload).encode()[:-5])
+
+    assert "hookstead could not decide" in denial(reply)
+    assert reply["hookSpecificOutput"]["hookEventName"] == "PreSkillShellCommand"
+
+
 def test_huge_stdin_is_denied(resident):
     reason = denial(hook(resident, "codex", shell("codex", "x" * MAX_PAYLOAD)))
 

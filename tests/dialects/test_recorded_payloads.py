@@ -134,6 +134,18 @@ def test_a_replaced_result_keeps_its_tools_shape(talk, tool):
 
 
 @pytest.mark.parametrize("client", ["claude-code"])
+def test_a_replaced_shell_result_keeps_the_fields_that_are_not_its_output(talk):
+    payload = recorded("claude-code", "post-tool-shell")
+    fields = {"gitOperation": {"commit": {"sha": "1a", "kind": "committed"}}, "laterField": "enum"}
+    payload["tool_response"] |= fields
+
+    replaced = talk.send(payload)["hookSpecificOutput"]["updatedToolOutput"]
+
+    assert {key: replaced[key] for key in fields} == fields
+    assert "RAW_" not in json.dumps(replaced)
+
+
+@pytest.mark.parametrize("client", ["claude-code"])
 def test_a_replaced_result_does_not_say_where_the_raw_one_is(talk):
     payload = recorded("claude-code", "post-tool-shell")
     payload["tool_response"] |= {"persistedOutputPath": "/tmp/raw", "persistedOutputSize": 9}
