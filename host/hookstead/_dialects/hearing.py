@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -15,6 +14,7 @@ from .._runtime.functions import call_command
 from .._runtime.live import LiveThread
 from .._values import entries
 from .._values.calls import ToolCall
+from .._values.data import well_formed
 from .._values.events import Event
 from .._values.ids import new_id
 from .._values.outcomes import Objection, Verdict
@@ -121,7 +121,8 @@ class Hearing:
     def _obstacle_to_rewrite(self, call: ToolCall) -> str | None:
         if self._occasion.is_fixed:
             return f"{self._client} cannot rewrite it at {self._occasion.name}."
-        if re.search("[\ud800-\udfff]", json.dumps(call.args, ensure_ascii=False)):
+        text = json.dumps(call.args, ensure_ascii=False)
+        if well_formed(text) != text:
             return "its new arguments are not valid Unicode."
         return None
 

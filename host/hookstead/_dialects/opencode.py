@@ -1,6 +1,5 @@
 """OpenCode's dialect. The other half of it is `opencode.js`, which runs inside the client."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from attrs import evolve
 from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
+from .._values.ids import new_id
 from .exchange import Moment, Occasion, Payload, Ruling, table_at, text_at
 from .views import Tools, checked_folder, viewed
 
@@ -99,9 +99,7 @@ def _bus_event(occasion: Occasion, event: Payload, ancestors: list[str]) -> Occa
 
 def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
     args = table_at(made if occasion.moment == "call" else given, "args")
-    call = ToolCall(
-        text_at(given, "callID", os.urandom(6).hex()), text_at(given, "tool", None), args
-    )
+    call = ToolCall(text_at(given, "callID") or new_id(), text_at(given, "tool", None), args)
     result = None
     if occasion.moment == "result":
         text = text_of(made.get("output", made))  # An MCP tool's result comes as it is.

@@ -8,7 +8,7 @@ from hookstead_launcher.starting import is_running
 
 from ..._hooks.config import default_home
 from ..._stores import migration
-from ..._stores.store import open_database
+from ..._stores.store import is_postgres, open_database
 from ..._values.errors import HooksteadError, InvalidError
 from ..arguments import Commands, add_command
 from ..console import Console
@@ -25,7 +25,7 @@ def migrate(args: Namespace, console: Console) -> None:
     If it is cut off, run it again: it goes on from where it was.
     """
     home, url = default_home(), args.url or os.environ.get("HOOKSTEAD_STORE", "")
-    if not url.startswith(("postgresql://", "postgres://")):
+    if not is_postgres(url):
         raise InvalidError("Give the database as postgresql://USER@HOST/NAME.")
     if not (home / "journal.db").exists():
         raise InvalidError(f"There is no journal in {home}. Just set `store` in config.toml.")
