@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -110,6 +109,8 @@ def parse_toml(content: bytes, source: object) -> dict[str, Any]:
 
 def _look_alike(text: str, error: str) -> str | None:
     """Name a character that makes a wrong line look right, such as a space from a web page."""
+    import unicodedata
+
     place = re.search(r"line (\d+), column (\d+)\)$", error)
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     if found.isascii():
