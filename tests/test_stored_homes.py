@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from hookstead._stores import schema
+from hookstead._values.entries import Entry
 from support import stored_home
 from support.daemon import Daemon, command
 from support.models import Script
@@ -37,6 +38,9 @@ def test_the_current_format_has_a_home_with_every_kind_of_entry(tmp_path):
     with contextlib.closing(sqlite3.connect(copy)) as database:
         kinds = {kind for (kind,) in database.execute("SELECT kind FROM entries")}
     assert kinds == set(schema.KINDS.values())
+    assert {kind.__name__ for kind in schema.KINDS} == {
+        kind.__name__ for kind in Entry.__subclasses__()
+    }
 
 
 def test_every_event_reads_as_it_did(stored):

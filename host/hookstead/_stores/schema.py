@@ -1,7 +1,6 @@
 """The stored format: the tables, their migrations, and entries as JSON."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -42,12 +41,34 @@ MIGRATIONS: Sequence[Sequence[str]] = [
 ]
 FORMAT = len(MIGRATIONS)
 
-_CLASSES: Mapping[str, type[Entry]] = {
-    re.sub(r"(?<=.)([A-Z])", r".\1", name).lower(): kind
-    for name, kind in vars(entries).items()
-    if isinstance(kind, type) and issubclass(kind, Entry) and kind is not Entry
+KINDS: Mapping[type[Entry], str] = {
+    entries.Created: "created",
+    entries.TurnQueued: "turn.queued",
+    entries.TurnStarted: "turn.started",
+    entries.Patched: "patched",
+    entries.StateUpdated: "state.updated",
+    entries.Judged: "judged",
+    entries.Stepped: "stepped",
+    entries.Said: "said",
+    entries.CallQueued: "call.queued",
+    entries.CallDequeued: "call.dequeued",
+    entries.Asked: "asked",
+    entries.Answered: "answered",
+    entries.CallStarted: "call.started",
+    entries.CallEnded: "call.ended",
+    entries.StopRequested: "stop.requested",
+    entries.SideForced: "side.forced",
+    entries.Resumed: "resumed",
+    entries.TurnEnded: "turn.ended",
+    entries.CompactionRequested: "compaction.requested",
+    entries.Compacted: "compacted",
+    entries.Emitted: "emitted",
+    entries.EffectScheduled: "effect.scheduled",
+    entries.EffectUpdated: "effect.updated",
 }
-KINDS: Mapping[type[Entry], str] = {kind: name for name, kind in _CLASSES.items()}
+"""The name under which each class of entry is stored. A class can be renamed; its kind cannot."""
+
+_CLASSES = {kind: entry for entry, kind in KINDS.items()}
 
 
 def check_format(version: int, where: str) -> None:

@@ -1,4 +1,4 @@
-"""The entries of a journal. Their names and fields are the stored format.
+"""The entries of a journal. Their fields are the stored format.
 
 Each entry is whole in itself, so a journal that is cut after any entry is a valid one.
 """
