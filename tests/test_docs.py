@@ -21,7 +21,7 @@ from attrs import frozen
 
 from hookstead._cli import parser
 from hookstead._hooks import specs
-from hookstead._hooks.config import Config, Layer
+from hookstead._plugins.config import Config, Layer
 from hookstead.testing import Kit
 
 ROOT = Path(__file__).parents[1]

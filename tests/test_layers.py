@@ -15,9 +15,11 @@ ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
     "values": {"values"},
     "hooks": {"values", "hooks"},
+    "authoring": {"values", "hooks", "authoring"},
+    "plugins": {"values", "hooks", "authoring", "plugins"},
     "engine": {"values", "engine"},
     "stores": {"values", "stores"},
-    "runtime": {"values", "hooks", "engine", "stores", "runtime"},
+    "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
 LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values"}
 PUBLIC = {"events", "testing", "client", *hookstead.__all__}

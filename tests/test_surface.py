@@ -12,8 +12,8 @@ import attrs
 import hookstead
 from hookstead import client, events, testing
 from hookstead._cli import parser
-from hookstead._daemon import api, openapi, routing
-from hookstead._hooks import config, registry
+from hookstead._daemon.http import api, openapi, routing
+from hookstead._plugins import config, registry
 
 SURFACE = Path(__file__).parent / "fixtures" / "surface.txt"
 

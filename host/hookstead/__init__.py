@@ -7,10 +7,10 @@ public API.
 from typing import TYPE_CHECKING
 
 from . import events as events
-from ._hooks.agents import Agent
-from ._hooks.capabilities import Capability, capability
+from ._authoring.agents import Agent
+from ._authoring.capabilities import Capability, capability
+from ._authoring.tools import Tool, tool
 from ._hooks.specs import hookimpl
-from ._hooks.tools import Tool, tool
 from ._runtime.thread_state import Execution, ThreadState
 from ._values.answers import (
     Allow,

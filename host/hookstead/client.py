@@ -17,7 +17,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from hookstead_launcher.starting import running_daemon
 
 from . import events as event_types
-from ._hooks.config import default_home
+from ._plugins.config import default_home
 from ._runtime.thread_state import Order
 from ._values import api
 from ._values.api import AgentInfo, DaemonStatus, PluginInfo

@@ -19,9 +19,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hookstead._daemon.server import _http_server
-from hookstead._hooks.loading import Loader, stamp
-from hookstead._hooks.projects import signposts
+from hookstead._daemon.lifecycle.server import _http_server
+from hookstead._plugins.loading import Loader, stamp
+from hookstead._plugins.projects import signposts
 
 from .calls import PATTERN
 from .workload import HOOKS

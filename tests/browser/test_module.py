@@ -59,7 +59,7 @@ def test_it_gives_up_with_the_reason_when_it_is_refused(page, daemon):
 
 
 def test_its_types_name_every_event_and_field():
-    source = (resources.files("hookstead") / "_daemon/dashboard/hookstead.d.ts").read_text()
+    source = (resources.files("hookstead") / "_daemon/http/dashboard/hookstead.d.ts").read_text()
     table = source.partition("interface EventData {")[2].partition("\n}")[0]
     declared = dict(re.findall(r'"?([\w.]+)"?: \{(.*?)\};$', table, re.DOTALL | re.MULTILINE))
     constants = re.findall(r'EventType\[(\w+)\]\("(.+)"\)', inspect.getsource(events))

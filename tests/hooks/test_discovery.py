@@ -147,7 +147,7 @@ async def test_a_broken_package_is_reported_and_the_others_work(install, caplog,
 
 async def test_a_stalled_set_up_is_given_up_on(monkeypatch):
     # The wait has no public setting below its 15 seconds.
-    monkeypatch.setattr("hookstead._hooks.loading._SET_UP_SECONDS", 0.5)
+    monkeypatch.setattr("hookstead._plugins.loading._SET_UP_SECONDS", 0.5)
     release = threading.Event()
     module = plugin(register_agents=lambda: release.wait() and None)
     try:

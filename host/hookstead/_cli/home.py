@@ -8,15 +8,15 @@ from typing import Any, Self
 
 from hookstead_launcher.starting import DaemonError, running_daemon, start_daemon
 
-from .._hooks import projects
-from .._hooks.config import Config, Options, default_home, own_layers
-from .._hooks.loading import Loader
-from .._hooks.plugin_set import PluginSet
+from .._plugins import projects
+from .._plugins.config import Config, Options, default_home, own_layers
+from .._plugins.loading import Loader
+from .._plugins.plugin_set import PluginSet
 from .._runtime.host import Host
 from .._runtime.logs import Log
 from .._stores.store import Store, open_database
-from .._values.announcements import events_of
 from .._values.entries import ThreadSummary
+from .._values.entry_events import events_of
 from .._values.errors import HooksteadError, no_thread
 from .._values.events import Event
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._dialects.exchange import Occasion, Ruling
-from .._hooks.config import CentralOptions
-from .._hooks.files import read_bytes
+from .._plugins.config import CentralOptions
 from .._runtime.core import Runtime
 from .._values.convert import structure, wire
 from .._values.data import parse_json
 from .._values.errors import HooksteadError, describe
+from .._values.files import read_bytes
 
 if TYPE_CHECKING:
     import httpx

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from hookstead_launcher import CLIENTS, MAX_PAYLOAD, VERSION
 
-from .parts import Daemon
+from .app import Daemon
 
 _HEAD = re.compile(rb"hookstead (\S{1,40}) (\S{1,40}) ([0-9]{1,7}) ([0-9]{1,9})\n")
 _READ_SECONDS = 10

@@ -11,9 +11,9 @@ from typing import Any
 
 from attrs import frozen
 
-from .._hooks.files import read_bytes, write_atomically
 from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError, suggest
+from .._values.files import read_bytes, write_atomically
 
 SCOPES = ("hook", "executor", "read", "approve", "admin")
 _KIND = "token"

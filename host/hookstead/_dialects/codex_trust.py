@@ -11,8 +11,8 @@ from typing import Any
 
 from hookstead_launcher import VERSION
 
-from .._hooks.config import parse_toml
-from .._hooks.files import read_bytes
+from .._plugins.config import parse_toml
+from .._values.files import read_bytes
 from .install import codex_config
 
 _PATIENCE = 20

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from .._hooks.files import write_atomically
+from .._values.files import write_atomically
 from .._values.ids import digest
 from .exchange import Occasion, Ruling
 

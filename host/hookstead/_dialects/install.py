@@ -13,9 +13,9 @@ from attrs import frozen
 
 import hookstead_launcher
 
-from .._hooks.config import default_home
-from .._hooks.files import decode, read_bytes
+from .._plugins.config import default_home
 from .._values.errors import InvalidError
+from .._values.files import decode, read_bytes
 from . import claude_code, codex
 from .json_text import JsonText
 

@@ -9,8 +9,8 @@ from .. import events
 from .._engine import calls
 from .._engine.actions import BlockedError, Scene, Script
 from .._engine.compaction import start_session
-from .._engine.context import Switches
 from .._engine.hooks import consult, created, patches_at
+from .._engine.model_input import Switches
 from .._values import entries
 from .._values.answers import Patch
 from .._values.calls import ToolCall, ToolResult

@@ -14,8 +14,8 @@ from .._values.manifests import ToolManifest
 from .._values.messages import Message
 from .._values.outcomes import Objection, Verdict
 from .actions import BlockedError, Confirm, RunTool, Scene, Script, Together
-from .context import Switches
 from .hooks import consult, created
+from .model_input import Switches
 from .state import OpenCall, Turn
 
 UNCERTAIN = ToolResult(

@@ -9,9 +9,9 @@ from .._values.errors import ContextOverflowError, ModelError
 from .._values.messages import Message, Side
 from .._values.models import ModelReply
 from .actions import BlockedError, CallModel, Scene, Script
-from .context import assemble
 from .history import size_of
 from .hooks import consult, created, patches_at
+from .model_input import assemble
 
 _CHARS_PER_TOKEN = 4
 _FULL = 0.8

@@ -15,8 +15,8 @@ from .._values.outcomes import Objection, Review
 from .._values.sessions import TurnStatus
 from .actions import BlockedError, CallModel, CheckOutput, Scene, Script, Withdraw
 from .compaction import compact, is_nearly_full
-from .context import Offer, assemble, offer
 from .hooks import consult, created, patches_at
+from .model_input import Offer, assemble, offer
 from .state import Turn
 
 _OUTPUT_ATTEMPTS = 3

@@ -1,1 +1,1 @@
-"""Plugins: their specs, discovery and order, and how their answers are merged."""
+"""Hook points: their specs, how their hooks are called, and how the answers are merged."""

@@ -17,9 +17,9 @@ from .._values.errors import describe
 from .._values.outcomes import Answer, Failure, Outcome
 from . import merge
 from .deadline import LateError, finish
-from .hops import Hop
 from .points import Point
 from .signatures import Pick
+from .sync_batch import Hop
 from .workers import Workers
 
 DEFAULT_TIMEOUT = 30.0

@@ -36,9 +36,9 @@ from .._values.messages import Message
 from .._values.models import Model
 
 if TYPE_CHECKING:
-    from .agents import Agent
-    from .capabilities import Capability
-    from .tools import Tool
+    from .._authoring.agents import Agent
+    from .._authoring.capabilities import Capability
+    from .._authoring.tools import Tool
 
 hookspec = pluggy.HookspecMarker("hookstead")
 hookimpl = pluggy.HookimplMarker("hookstead")

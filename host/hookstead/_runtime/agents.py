@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from .._hooks.equipment import Equipment
-from .._hooks.plugin_set import DEFAULT_AGENT, Chains, PluginSet
+from .._plugins.plugin_set import DEFAULT_AGENT, Chains, PluginSet
+from .._plugins.resolved_agent import Equipment
 from .._values.calls import ToolCall
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
 from .._values.manifests import Manifest

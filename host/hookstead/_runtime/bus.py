@@ -9,9 +9,9 @@ from attrs import evolve
 
 from .._hooks.dispatch import Hook, dispatch
 from .._hooks.points import POINTS
-from .._values.announcements import events_of
 from .._values.data import read_only
 from .._values.entries import Entry, message_of
+from .._values.entry_events import events_of
 from .._values.errors import HooksteadError
 from .._values.events import Event
 from .._values.masking import masked

@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._hooks.agents import Agent
+from .._authoring.agents import Agent
 from .._hooks.dispatch import Meter
-from .._hooks.loading import Loader
 from .._hooks.workers import Workers
+from .._plugins.cache import Scopes
+from .._plugins.loading import Loader
 from .._stores.store import Store, open_database
 from .._values.calls import Approval
 from .._values.entries import OWN_RUNTIME
@@ -21,12 +22,11 @@ from .._values.models import Model
 from .agents import Agents
 from .bus import Bus
 from .driver import Driver
+from .inbox import MailWatch
 from .live import LiveThread
 from .logs import Log
-from .mail import MailWatch
 from .runner import Runner
 from .scheduler import EmbeddedScheduler, Scheduler
-from .scopes import Scopes
 from .threads import Threads
 from .turns import Turns
 

@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from .._hooks.agents import SuspendedError
+from .._authoring.agents import SuspendedError
+from .._authoring.tools import Tool
 from .._hooks.dispatch import Caller, is_cancelling
-from .._hooks.equipment import Equipment
-from .._hooks.plugins import Plugin
-from .._hooks.tools import Tool
+from .._plugins.plugin import Plugin
+from .._plugins.resolved_agent import Equipment
 from .._values.calls import ToolCall, ToolResult
 from .._values.convert import plain, structure
 from .._values.data import EMPTY, freeze

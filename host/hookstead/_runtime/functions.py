@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._hooks.plugins import Plugin
-from .._hooks.tools import Tool
+from .._authoring.tools import Tool
+from .._plugins.plugin import Plugin
 from .._values.calls import ToolCall, ToolResult
 from .._values.ids import new_id
 from .executors import run_function

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from .._hooks.agents import Agent
-from .._hooks.config import default_home
+from .._authoring.agents import Agent
+from .._plugins.config import default_home
 from .._values.calls import Approval
 from .._values.data import checked_text, freeze_object
 from .._values.errors import HooksteadError, InvalidError

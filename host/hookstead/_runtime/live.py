@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING
 
 from .._engine.state import State
-from .._hooks.plugin_set import Chains, PluginSet
+from .._plugins.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
 from .._values.entries import Answered, Entry, Resumed, StopRequested, TurnEnded
 from .._values.errors import HooksteadError, InvalidError

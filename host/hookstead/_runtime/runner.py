@@ -11,10 +11,10 @@ from .._engine.actions import Scene, Script
 from .._engine.hooks import judged
 from .._hooks.dispatch import dispatch
 from .._hooks.points import POINTS
-from .._values.announcements import hook_ended
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
 from .._values.entries import Answered, Entry
+from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, ModelError, describe
 from .._values.events import Event
 from .._values.messages import Side

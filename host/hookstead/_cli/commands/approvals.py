@@ -12,7 +12,7 @@ from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..display import approval_lines, indented
 from ..home import CommandHost, open_store, stored_events
-from ..narration import LiveDisplay
+from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 
 

@@ -10,8 +10,8 @@ from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_toke
 from ..._dialects import install as plans
 from ..._dialects.claude_code import WORKTREE_COMMAND
 from ..._dialects.install import HTTP_HOOK_TOKEN, Change
-from ..._hooks.files import write_atomically
 from ..._values.errors import InvalidError
+from ..._values.files import write_atomically
 from ..._values.ids import digest
 from ..arguments import Commands, add_command
 from ..console import Console

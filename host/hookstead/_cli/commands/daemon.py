@@ -10,7 +10,7 @@ from argparse import SUPPRESS, Namespace
 
 from hookstead_launcher.starting import is_running, running_daemon
 
-from ..._hooks.config import DaemonOptions, default_home
+from ..._plugins.config import DaemonOptions, default_home
 from ..._values.convert import wire
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
@@ -34,7 +34,7 @@ def serve(args: Namespace, console: Console) -> None:
     """Run the daemon, in the foreground."""
     import resource
 
-    from ..._daemon.server import Server
+    from ..._daemon.lifecycle.server import Server
 
     # Each connection is a descriptor, and the usual soft limit is a thousand.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -6,11 +6,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..._hooks.config import default_home
+from ..._plugins.config import default_home
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import CommandHost, own_options
-from ..narration import LiveDisplay
+from ..transcript import LiveDisplay
 from ..turns import approver, portable, report
 
 _PLUGIN = """\

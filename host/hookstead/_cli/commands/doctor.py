@@ -12,9 +12,9 @@ from hookstead_launcher import CLIENTS
 
 from ..._dialects import codex_trust, install
 from ..._dialects.abilities import ABILITIES, shortfall
-from ..._hooks.files import decode, read_bytes
-from ..._hooks.plugin_set import PluginSet
+from ..._plugins.plugin_set import PluginSet
 from ..._values.errors import HooksteadError
+from ..._values.files import decode, read_bytes
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import ensure_daemon, open_store, plugins_here

@@ -7,8 +7,8 @@ from argparse import Namespace
 
 from hookstead_launcher.starting import running_daemon
 
-from ..._hooks.agents import Agent
-from ..._hooks.config import default_home
+from ..._authoring.agents import Agent
+from ..._plugins.config import default_home
 from ..._runtime.logs import Log
 from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command
@@ -33,7 +33,7 @@ async def executor(args: Namespace, console: Console) -> None:
 
     The token is HOOKSTEAD_TOKEN, or else that of this home's daemon.
     """
-    from ..._daemon.executor import ExecutorProcess
+    from ..._daemon.executors.process import ExecutorProcess
 
     home = default_home()
     token = os.environ.pop("HOOKSTEAD_TOKEN", "") or (running_daemon(home) or {}).get("token")

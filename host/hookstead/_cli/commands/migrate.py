@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from hookstead_launcher.starting import is_running
 
-from ..._hooks.config import default_home
+from ..._plugins.config import default_home
 from ..._stores import migration
 from ..._stores.store import is_postgres, open_database
 from ..._values.errors import HooksteadError, InvalidError

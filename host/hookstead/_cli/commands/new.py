@@ -8,7 +8,7 @@ from argparse import Namespace
 from importlib import resources
 from pathlib import Path
 
-from ..._hooks import discovery
+from ..._plugins import discovery
 from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command
 from ..console import Console

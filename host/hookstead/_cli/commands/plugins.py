@@ -6,11 +6,11 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from ..._hooks import discovery, projects
-from ..._hooks.config import Config, default_home, own_layers, system_config
-from ..._hooks.files import decode, read_bytes, write_atomically
-from ..._hooks.projects import Project
+from ..._plugins import discovery, projects
+from ..._plugins.config import Config, default_home, own_layers, system_config
+from ..._plugins.projects import Project
 from ..._values.errors import InvalidError, NotFoundError, suggest
+from ..._values.files import decode, read_bytes, write_atomically
 from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..home import plugins_here

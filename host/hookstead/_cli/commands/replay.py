@@ -9,9 +9,9 @@ from attrs import asdict, evolve, frozen
 
 from ..._dialects.rehearsal import dry_runtime
 from ..._dialects.sessions import ClientSessions
-from ..._hooks.config import default_home
 from ..._hooks.dispatch import dispatch
 from ..._hooks.points import POINTS
+from ..._plugins.config import default_home
 from ..._runtime.core import Runtime
 from ..._runtime.live import LiveThread
 from ..._runtime.ports import Action

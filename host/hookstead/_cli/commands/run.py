@@ -10,8 +10,8 @@ from typing import Any
 from ... import events
 from ..._runtime.functions import call_command
 from ..._runtime.host import Host
-from ..._values.announcements import event_to_json
 from ..._values.entries import Emitted
+from ..._values.entry_events import event_to_json
 from ..._values.errors import HooksteadError, InvalidError, suggest
 from ..._values.events import Event
 from ..._values.ids import new_id
@@ -19,7 +19,7 @@ from ..._values.sessions import TurnResult
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import CommandHost
-from ..narration import LiveDisplay
+from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 
 # A first word with a second slash is a path.

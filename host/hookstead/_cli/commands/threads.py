@@ -3,13 +3,13 @@
 import time
 from argparse import Namespace
 
-from ..._values.announcements import event_to_json
 from ..._values.convert import wire
+from ..._values.entry_events import event_to_json
 from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..display import indented
 from ..home import CommandHost, find_thread, open_store, stored_events
-from ..narration import Narrator
+from ..transcript import Narrator
 
 
 def add_commands(commands: Commands) -> None:

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ..._hooks import projects
-from ..._hooks.config import Config, default_home, own_layers
-from ..._hooks.projects import Project
+from ..._plugins import projects
+from ..._plugins.config import Config, default_home, own_layers
+from ..._plugins.projects import Project
 from ..._values.errors import NotFoundError
 from ..arguments import Commands, add_command
 from ..console import Console

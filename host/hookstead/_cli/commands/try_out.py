@@ -17,13 +17,13 @@ from ..._dialects.abilities import ABILITIES
 from ..._dialects.exchange import Ruling
 from ..._dialects.rehearsal import dry_runtime, rehearse
 from ..._dialects.sessions import ClientSessions
-from ..._hooks.config import default_home
-from ..._hooks.files import decode
+from ..._plugins.config import default_home
 from ..._runtime.core import Runtime
 from ..._values.data import parse_json
 from ..._values.entries import OWN_RUNTIME
 from ..._values.errors import InvalidError
 from ..._values.events import Event
+from ..._values.files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import Line, answer_text, call_text, indented

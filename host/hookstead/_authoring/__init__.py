@@ -1,0 +1,1 @@
+"""What an author builds: agents, capabilities, tools and client adapters."""

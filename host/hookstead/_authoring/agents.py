@@ -1,0 +1,116 @@
+"""The `Agent` builder."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+from attrs import evolve, field, frozen
+
+from .._hooks.points import Point
+from .._values.errors import InvalidError, ToolError
+from .._values.models import Model
+from .._values.schema import schema_of
+from .capabilities import Capability, bind
+from .tools import Tool, as_tools, tool
+
+
+class SuspendedError(Exception):
+    """A sub-agent waits for a person, so the call that started it is made again later."""
+
+
+def _tools(tools: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
+    return as_tools(tools)
+
+
+@frozen(eq=False)
+class Agent:
+    """An agent's definition. Each method returns a new agent, and leaves this one as it is.
+
+    Args:
+        model: `provider:name`, or a `Model`. By default, the host's.
+        output: A type, such as an attrs class, that the final answer must fit.
+        max_steps: Model calls in one turn; 0 for no limit. By default, as in config.
+        stream: If false, text is held back until the after hooks have passed it.
+    """
+
+    id: str
+    instructions: str = field(default="", kw_only=True)
+    description: str = field(default="", kw_only=True)
+    model: str | Model | None = field(default=None, kw_only=True)
+    tools: tuple[Tool, ...] = field(default=(), kw_only=True, converter=_tools)
+    output: Any = field(default=None, kw_only=True)
+    max_steps: int | None = field(default=None, kw_only=True)
+    stream: bool = field(default=True, kw_only=True)
+    _parts: "_Parts" = field(factory=lambda: _Parts(), kw_only=True, repr=False, alias="_parts")
+
+    def use(self, *capabilities: Capability | str) -> "Agent":
+        """Add capabilities. A string is the id of one that a plugin registers."""
+        for each in capabilities:
+            if not isinstance(each, Capability | str):
+                raise InvalidError(f"use() takes a capability or its id, not {each!r:.60}.")
+        return self._with(uses=(*self._parts.uses, *capabilities))
+
+    def before(self, scope: str, function: Callable[..., Any]) -> "Agent":
+        """Add a hook before `turn`, `step`, `tool.execute` or `message.create`."""
+        return self._with(hooks=(*self._parts.hooks, bind("before", scope, function)))
+
+    def after(self, scope: str, function: Callable[..., Any]) -> "Agent":
+        """Add a hook after `turn`, `step`, `tool.execute` or `message.create`."""
+        return self._with(hooks=(*self._parts.hooks, bind("after", scope, function)))
+
+    def on(self, point: str, function: Callable[..., Any]) -> "Agent":
+        """Add a hook at a point that has no side, such as `shell.env` or `event`."""
+        return self._with(hooks=(*self._parts.hooks, bind("on", point, function)))
+
+    def facing(self, other: "Agent", *, until: str | None = None, max_rounds: int = 10) -> "Agent":
+        """Make this agent side a and `other` side b, to take turns.
+
+        They stop when an answer holds the text `until`, or after `max_rounds` answers each.
+        """
+        if other._parts.other or self.output or other.output:
+            raise InvalidError("A side cannot have sides of its own, or an output schema.")
+        if max_rounds < 1:
+            raise InvalidError("max_rounds must be 1 or more.")
+        return self._with(other=other.build(), until=until, max_rounds=max_rounds)
+
+    def build(self) -> "Agent":
+        """Check the definition, and return it."""
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", self.id, re.ASCII):
+            raise InvalidError(f"{self.id!r} cannot name an agent. Use letters, digits, _ and -.")
+        if self.max_steps is not None and self.max_steps < 0:
+            raise InvalidError("max_steps cannot be negative. Use 0 for no limit.")
+        if self.output is not None:
+            schema_of(self.output)
+        return self
+
+    def as_tool(self, name: str | None = None, description: str | None = None) -> Tool:
+        """Return a tool that runs this agent on a child thread, and gives back its answer."""
+
+        async def run(prompt: Annotated[str, "The whole task."], thread: Any) -> str:
+            result = await thread.run_agent(self.id, prompt)
+            if result.status == "waiting":
+                raise SuspendedError
+            if result.status != "completed":
+                raise ToolError(f"Agent {self.id!r} ended as {result.status}: {result.text}")
+            return str(result.text)
+
+        made = tool(
+            run,
+            name=name or self.id.replace(".", "_"),
+            description=description or self.description or f"Hand a task to {self.id}.",
+            kind="agent",
+            idempotent=True,  # A second run finds the child thread, and waits for the same turn.
+        )
+        return evolve(made, agent=self.build())
+
+    def _with(self, **changes: Any) -> "Agent":
+        return evolve(self, _parts=evolve(self._parts, **changes))
+
+
+@frozen
+class _Parts:
+    uses: tuple[Capability | str, ...] = ()
+    hooks: tuple[tuple[Point, Callable[..., Any]], ...] = ()
+    other: Agent | None = None
+    until: str | None = None
+    max_rounds: int = 0

@@ -1,0 +1,84 @@
+"""A capability: instructions, tools and hooks that are switched on and off together."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from .._hooks.points import Point, find_point
+from .._hooks.signatures import arguments_of
+from .._values.errors import InvalidError
+from .._values.manifests import CapabilityManifest, HookManifest
+from .._values.messages import Side
+from .tools import Tool, as_tools
+
+Hooks = Mapping[str, Callable[..., Any]]
+
+
+@frozen(eq=False)
+class Capability:
+    """What `capability()` makes."""
+
+    id: str
+    _instructions: tuple[str, ...] = ()
+    _tools: tuple[Tool, ...] = ()
+    _hooks: tuple[tuple[Point, Callable[..., Any]], ...] = ()
+    _enabled: bool = True
+    _timeout: float | None = None
+
+    def _manifest(self, sides: tuple[Side, ...]) -> CapabilityManifest:
+        hooks = dict.fromkeys(HookManifest(point.at, point.scope) for point, _ in self._hooks)
+        return CapabilityManifest(
+            id=self.id,
+            instructions=self._instructions,
+            tools=tuple(tool._manifest for tool in self._tools),
+            hooks=tuple(hooks),
+            enabled=self._enabled,
+            sides=sides,
+        )
+
+
+def capability(
+    id: str,
+    *,
+    instructions: str | Iterable[str] = (),
+    tools: Iterable[Tool | Callable[..., Any]] = (),
+    before: Hooks | None = None,
+    after: Hooks | None = None,
+    on: Hooks | None = None,
+    enabled: bool = True,
+    timeout: float | None = None,
+) -> Capability:
+    """Bundle instructions, tools and hooks under one id.
+
+    Args:
+        before, after: Hooks by scope: `turn`, `step`, `tool.execute` or `message.create`.
+        on: Hooks at the points that have no side, such as `shell.env`.
+        enabled: If false, its tools and instructions are hidden until a `Patch` switches it on.
+        timeout: Seconds for each of its hooks, unless its plugin's config says otherwise.
+    """
+    if not isinstance(id, str) or not id:
+        raise InvalidError("A capability needs an id, such as capability('refunds').")
+    sides = {"before": before, "after": after, "on": on}
+    hooks = [
+        bind(at, scope, function)
+        for at, by_scope in sides.items()
+        for scope, function in (by_scope or {}).items()
+    ]
+    lines = (instructions,) if isinstance(instructions, str) else tuple(instructions)
+    return Capability(
+        id, lines, as_tools(tools), tuple(hooks), enabled, checked_timeout(timeout, "timeout")
+    )
+
+
+def checked_timeout(seconds: Any, name: str) -> float | None:
+    if seconds is not None and not (type(seconds) in (int, float) and 0 < seconds <= 86_400):
+        raise InvalidError(f"{name} must be a number of seconds, up to a day; not {seconds!r:.60}.")
+    return None if seconds is None else float(seconds)
+
+
+def bind(at: str, scope: str, function: Callable[..., Any]) -> tuple[Point, Callable[..., Any]]:
+    """Pair a function with its point, and refuse a mismatch where it is written."""
+    point = find_point(at, scope)
+    arguments_of(function, point.arguments, point.name)
+    return point, function

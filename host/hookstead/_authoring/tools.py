@@ -1,0 +1,164 @@
+"""`@tool`: a typed function that a model, or the host on its behalf, can call."""
+
+import functools
+import inspect
+import re
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+
+import attrs
+from attrs import field, frozen
+
+from .._hooks.signatures import is_async
+from .._values.calls import Kind
+from .._values.convert import structure
+from .._values.data import freeze_object, thaw
+from .._values.errors import InvalidError, suggest
+from .._values.manifests import ToolManifest
+from .._values.schema import schema_of
+
+if TYPE_CHECKING:
+    from .agents import Agent
+
+_GIVEN = ("thread", "session", "call", "log", "settings", "home", "shell_env")
+
+
+class _Options(TypedDict, total=False):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    kind: Kind
+    paths: Iterable[str]
+    uses: Iterable[str]
+    idempotent: bool
+    confirm: bool
+    parallel: bool
+
+
+@frozen(eq=False)
+class Tool:
+    """What `@tool` makes. Calling it calls the function, so that tests can."""
+
+    _function: Callable[..., Any]
+    _manifest: ToolManifest
+    _given: tuple[str, ...] = field(repr=False)
+    """The parameters that the host fills."""
+    _arguments: type | None = field(repr=False)
+    """The other parameters, as a class for cattrs."""
+    _agent: "Agent | None" = field(default=None, repr=False)
+
+    @functools.cached_property
+    def _is_async(self) -> bool:
+        return is_async(self._function)
+
+    @property
+    def name(self) -> str:
+        return self._manifest.name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def _bind(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the function's arguments, or raise an error that the model can act on."""
+        if self._arguments is None:
+            return {"args": thaw(args)}
+        try:
+            typed: Any = structure(args, self._arguments)
+        except InvalidError as error:
+            raise InvalidError(f"Bad arguments for {self.name!r}: {error}") from None
+        return dict(vars(typed))
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[_Options]) -> Tool: ...
+@overload
+def tool(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Options]) -> Any:
+    """Make a tool of a function, sync or async.
+
+    The schema comes from its type hints, and the description from its docstring. Parameters named
+    `thread`, `session`, `call`, `log`, `settings`, `home` and `shell_env` are filled by the host.
+
+    Args:
+        name, description: In place of the function's own.
+        parameters: A ready JSON Schema. The function then gets all its arguments as `args`.
+        kind: What hooks see as `call.kind`. A shell tool takes `command`.
+        paths: The arguments that name files, for `call.paths`.
+        uses: The tools that this one may queue or invoke.
+        idempotent: Run it again if a crash cut it off. Otherwise it ends `uncertain`.
+        confirm: Ask a person first, unless a hook answers `Allow`.
+        parallel: If false, it runs alone, after the calls that were proposed before it.
+    """
+    if function is None:
+        return functools.partial(tool, **options)
+
+    settings: dict[str, Any] = dict(options)
+    for key in settings.keys() - _Options.__annotations__.keys():
+        raise InvalidError(f"@tool has no option {key!r}. {suggest(key, _Options.__annotations__)}")
+    name = settings.setdefault("name", getattr(function, "__name__", ""))
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise InvalidError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
+    settings.setdefault("description", inspect.getdoc(function) or "")
+    for key in ("paths", "uses"):
+        names = settings.get(key, ())
+        settings[key] = (names,) if isinstance(names, str) else tuple(names)
+
+    parameters = inspect.signature(function).parameters
+    given = tuple(
+        key for key in _GIVEN if key in parameters and not _is_the_models(parameters[key])
+    )
+    arguments = None
+    if "parameters" not in settings:
+        try:
+            theirs = [p for p in parameters.values() if p.name not in given]
+            settings["parameters"] = schema_of(_as_class(function, theirs, notes=True))
+            arguments = _as_class(function, theirs, notes=False)
+        except (InvalidError, NameError) as error:
+            raise InvalidError(f"Tool {name!r} has a bad parameter: {error}") from None
+    settings["parameters"] = freeze_object(settings["parameters"])
+    return Tool(function, _check(ToolManifest(**settings)), given, arguments)
+
+
+def _is_the_models(parameter: inspect.Parameter) -> bool:
+    """A `session: str` is the model's to give, though it has the name of one of ours."""
+    hint = parameter.annotation
+    text = hint if isinstance(hint, str) else inspect.formatannotation(hint)
+    return bool(re.match(r"(?:\w+\.)?(?:(?:Annotated|Optional)\[)?(?:str|int|float|bool)\b", text))
+
+
+def _check(manifest: ToolManifest) -> ToolManifest:
+    """Refuse a tool whose calls would leave a guard blind."""
+    names, kinds = manifest.parameters.get("properties", {}), typing.get_args(Kind)
+    needed = [*manifest.paths, *["command"] * (manifest.kind == "shell")]
+    if manifest.kind not in kinds:
+        raise InvalidError(f"There is no kind {manifest.kind!r}. {suggest(manifest.kind, kinds)}")
+    if missing := [name for name in needed if name not in names]:
+        raise InvalidError(
+            f"The kind or paths of tool {manifest.name!r} need a parameter {missing[0]!r}. "
+            + suggest(missing[0], names)
+        )
+    return manifest
+
+
+def _as_class(
+    function: Callable[..., Any], parameters: list[inspect.Parameter], *, notes: bool
+) -> type:
+    namespace = getattr(inspect.unwrap(function), "__globals__", {})
+    fields, hints = {}, {}
+    for parameter in parameters:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise InvalidError(f"{parameter} cannot be passed by name.")
+        unset = parameter.empty
+        hints[parameter.name] = Any if parameter.annotation is unset else parameter.annotation
+        default = attrs.NOTHING if parameter.default is unset else parameter.default
+        fields[parameter.name] = attrs.field(default=default, kw_only=True, alias=parameter.name)
+
+    # Only these hints are resolved: those of the host's parameters may be for type checkers only.
+    holder = type("Arguments", (), {"__annotations__": hints})
+    hints = typing.get_type_hints(holder, namespace, include_extras=notes)
+    return attrs.define(type("Arguments", (), {"__annotations__": hints, **fields}), slots=False)
+
+
+def as_tools(tools: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
+    return tuple(each if isinstance(each, Tool) else tool(each) for each in tools)

@@ -1,0 +1,271 @@
+"""The cluster's scheduler. Temporal decides which node drives a thread, and when another must.
+
+A thread's workflow runs one activity, which drives the thread on the same engine as ever. Hook
+points, model calls and tools are in our journal, so they cost Temporal nothing.
+"""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Any
+
+from .._plugins.config import ClusterOptions
+from .._runtime.core import Runtime
+from .._stores.postgres import PostgreSQL
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError, missing_extra
+from .executors.pool import RemoteExecutors
+
+try:
+    from temporalio import activity, workflow
+    from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+    from temporalio.client import Client
+    from temporalio.common import RetryPolicy
+    from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+    from temporalio.exceptions import ApplicationErrorCategory as Category
+    from temporalio.runtime import Runtime as Core
+    from temporalio.runtime import TelemetryConfig
+    from temporalio.service import RPCError
+    from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+except ImportError:
+    raise missing_extra("A cluster", "cluster") from None
+
+_RPC_TIMEOUT = timedelta(seconds=10)
+_SLOTS = 2000
+
+
+def _key() -> str | None:
+    return os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY", "").strip() or None
+
+
+def _options(lease: float) -> dict[str, Any]:
+    return {
+        "start_to_close_timeout": timedelta(days=365),
+        "heartbeat_timeout": timedelta(seconds=lease),
+        "retry_policy": RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=3)),
+    }
+
+
+@workflow.defn(name="hookstead-thread", sandboxed=False)
+class ThreadWorkflow:
+    """At most one runs for a thread, since the thread's id is in its own."""
+
+    def __init__(self) -> None:
+        self._is_wanted = True
+
+    @workflow.signal
+    def wake(self) -> None:
+        self._is_wanted = True
+
+    @workflow.run
+    async def run(self, thread: str, lease: float) -> None:
+        while self._is_wanted:
+            self._is_wanted = False
+            await workflow.execute_activity("drive", thread, **_options(lease))
+            if self._is_wanted and workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(args=[thread, lease])
+
+
+@workflow.defn(name="hookstead-effects", sandboxed=False)
+class EffectsWorkflow:
+    @workflow.run
+    async def run(self, thread: str, lease: float, due: float) -> None:
+        await workflow.sleep(max(due - workflow.time(), 0))
+        await workflow.execute_activity("effects", args=[thread, due], **_options(lease))
+
+
+class TemporalScheduler:
+    _client: Client
+    _sweeper: asyncio.Task[None]
+
+    def __init__(
+        self, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions, lease: float
+    ) -> None:
+        self._runtime, self._executors, self._options = runtime, executors, options
+        self._queue, self._lease = options.task_queue, lease
+        self._task_timeout = timedelta(seconds=min(lease, 10))
+        """How long a workflow's step is left with a node that has gone silent."""
+        self._core = Core(telemetry=TelemetryConfig(logging=None))  # Its log is not JSON.
+        self._workers: dict[str, asyncio.Task[None]] = {}
+        self._is_wanted: dict[object, bool] = {}
+
+    @classmethod
+    async def start(
+        cls, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions
+    ) -> "TemporalScheduler":
+        database = runtime.store.database
+        if not isinstance(database, PostgreSQL):
+            raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
+        database.lease = (await runtime.scopes.plugins(None)).options.daemon.lease
+        self = cls(runtime, executors, options, database.lease)
+        try:
+            self._client = await self._connect()
+            await self._client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=options.namespace), timeout=_RPC_TIMEOUT
+            )
+        except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
+            silence = (
+                "no connection over TLS, which an API key needs" if _key() else "no connection"
+            )
+            cause = error.message.rstrip(".") if isinstance(error, RPCError) else silence
+            raise HooksteadError(
+                f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
+                "Check that it is running, and [cluster] in config."
+            ) from None
+        self._sweeper = runtime.spawn(self._sweep())
+        executors.on_change = self._serve
+        self._serve(set())
+        return self
+
+    async def _connect(self) -> Client:
+        connecting = Client.connect(
+            self._options.temporal,
+            namespace=self._options.namespace,
+            api_key=_key(),
+            tls=bool(_key()),  # Left to itself, an older SDK sends the key in the clear.
+            runtime=self._core,
+        )
+        return await asyncio.wait_for(connecting, _RPC_TIMEOUT.seconds)
+
+    # Asking for work to be done
+
+    def wake(self, thread: str) -> None:
+        async def start() -> None:
+            await self._client.start_workflow(
+                ThreadWorkflow.run,
+                args=[thread, self._lease],
+                id=f"{self._queue}/{thread}",
+                task_queue=await self._queue_for(thread),
+                task_timeout=self._task_timeout,
+                start_signal="wake",
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+        self._ask(thread, start)
+
+    def wake_at(self, thread: str, due: float) -> None:
+        async def start() -> None:
+            with contextlib.suppress(WorkflowAlreadyStartedError):
+                await self._client.start_workflow(
+                    EffectsWorkflow.run,
+                    args=[thread, self._lease, due],
+                    id=f"{self._queue}/{thread}/{due!r}",
+                    task_queue=self._queue,
+                    task_timeout=self._task_timeout,
+                    rpc_timeout=_RPC_TIMEOUT,
+                )
+
+        self._ask((thread, due), start)
+
+    def _ask(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+        """One request for each key is under way at a time, so that an outage piles none up."""
+        if key not in self._is_wanted:
+            self._runtime.spawn(self._insist(key, start))
+        self._is_wanted[key] = True
+
+    async def _insist(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+        try:
+            while self._is_wanted[key]:
+                self._is_wanted[key] = False
+                try:
+                    await start()
+                    if self._is_wanted[key]:  # Most likely for the same work.
+                        await asyncio.sleep(0.25)
+                except (RPCError, StoreError) as error:
+                    self._runtime.log.warning(f"Work was not scheduled: {error}. Trying again.")
+                    self._is_wanted[key] = True
+                    await asyncio.sleep(1)
+        finally:
+            del self._is_wanted[key]
+
+    async def _queue_for(self, thread: str) -> str:
+        """A remote agent's turns go to the nodes that its executors are connected to."""
+        agent = self._runtime.threads.live(thread).state.created.agent
+        if not agent and (row := await self._runtime.store.thread(thread)):
+            agent = row.agent
+        await self._executors.look_up(agent)
+        return f"{self._queue}/{agent}" if agent in self._runtime.agents.remote else self._queue
+
+    async def _sweep(self) -> None:
+        """Find work whose node died between committing it and scheduling it."""
+        store = self._runtime.store
+        while True:
+            await asyncio.sleep(self._lease * 2)
+            with contextlib.suppress(StoreError):
+                stale = time.time() - self._lease * 2
+                quiet = await store.threads(
+                    "runtime = 'hookstead' AND status = 'running' AND updated < ?", stale
+                )
+                for thread in {*(row.id for row in quiet), *await store.with_mail()}:
+                    self.wake(thread)
+                for thread, due in await store.with_effects():
+                    if due < stale:
+                        self.wake_at(thread, due)
+
+    # Doing it
+
+    def _serve(self, agents: set[str]) -> None:
+        """Take work from the common queue, and from those of these remote agents."""
+        wanted = {self._queue, *(f"{self._queue}/{agent}" for agent in agents)}
+        for queue in self._workers.keys() - wanted:
+            self._workers.pop(queue).cancel()
+        for queue in wanted - self._workers.keys() if not self._runtime.closing else ():
+            self._workers[queue] = self._runtime.spawn(self._work(queue))
+
+    async def _work(self, queue: str) -> None:
+        while True:
+            try:
+                await Worker(
+                    await self._connect(),  # One that had a worker for this queue refuses another.
+                    task_queue=queue,
+                    workflows=[ThreadWorkflow, EffectsWorkflow],
+                    activities=[self._drive, self._effects],
+                    workflow_runner=UnsandboxedWorkflowRunner(),
+                    max_concurrent_activities=_SLOTS,
+                    max_cached_workflows=0,  # A sticky queue would wait for a dead node.
+                    max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
+                ).run()
+            except (RuntimeError, TimeoutError):  # One that starts while Temporal is down gives up.
+                self._runtime.log.warning("Temporal gave no work. Trying again.", queue=queue)
+            await asyncio.sleep(1)
+
+    @activity.defn(name="drive")
+    async def _drive(self, thread: str) -> None:
+        await self._attend(thread, self._runtime.driver.start)
+
+    @activity.defn(name="effects")
+    async def _effects(self, thread: str, due: float) -> None:
+        await asyncio.sleep(min(max(due - time.time(), 0), self._lease / 2))  # Clocks differ.
+        await self._attend(thread, self._runtime.driver.start_effects)
+
+    async def _attend(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
+        """Run a thread's work here, and keep telling Temporal that this node is alive.
+
+        If another node still holds the thread, the driver waits until that one ends or is silent.
+        """
+        runtime = self._runtime
+        try:
+            if runtime.driver.draining:
+                raise HooksteadError("This node is draining.")
+            live = await runtime.threads.open(thread)
+            await self._executors.look_up(live.state.created.agent)
+            task = start(live)
+            while not task.done():
+                await asyncio.wait([task], timeout=self._lease / 4)
+                activity.heartbeat()
+            task.result()
+            if runtime.driver.draining and live.state.has_work:
+                raise HooksteadError("This node is draining.")
+        except NotFoundError:
+            return
+        except HooksteadError as error:
+            runtime.log.warning(f"{error} The work is offered again.", thread=thread)
+            raise ApplicationError(str(error), category=Category.BENIGN) from None
+
+    async def close(self) -> None:
+        tasks = [self._sweeper, *self._workers.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=5)

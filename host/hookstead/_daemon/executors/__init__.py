@@ -1,0 +1,1 @@
+"""Remote executors: both ends of the connection, and the messages between them."""

@@ -1,0 +1,138 @@
+"""The ASGI application: the routes, the WebSockets and the dashboard, behind the gate."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hookstead_launcher import MAX_PAYLOAD
+from hookstead_launcher.fallback import answer_without_decision
+
+from ..._values.convert import wire
+from ..._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
+from ..app import Daemon
+from . import api, routing
+from .auth import Gate, RefusalError, read_body
+from .pages import Pages
+from .websockets import Sockets
+
+MAX_BODY = 8_000_000
+
+_STATUSES = {NotFoundError: 404, InvalidError: 400, StoreError: 503, HooksteadError: 409}
+
+
+def _json(data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(data), status, headers, "application/json")
+
+
+def _problem(error: Exception) -> Response:
+    if isinstance(error, RefusalError):
+        return _json({"error": str(error)}, error.status, error.headers)
+    if isinstance(error, HTTPException):
+        return _json(
+            {"error": f"{error.detail}. See /openapi.json."}, error.status_code, error.headers
+        )
+    status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
+    return _json({"error": str(error)}, status, {"Retry-After": "1"} if status == 503 else None)
+
+
+class _Cors(CORSMiddleware):
+    """Goes by `allowed_origins` as config has it now."""
+
+    def __init__(self, app: ASGIApp, daemon: Daemon) -> None:
+        super().__init__(app, allow_methods=["*"], allow_headers=["*"])
+        self._daemon = daemon
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "OPTIONS":  # Any other request has the gate look.
+            await self._daemon.current_options()
+        await super().__call__(scope, receive, send)
+
+    def is_allowed_origin(self, origin: str) -> bool:
+        return origin in self._daemon.options.allowed_origins
+
+
+class Web:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon, self._gate = daemon, Gate(daemon)
+        self.requests: set[asyncio.Future[None]] = set()
+        """Those in flight, for a drain to wait for."""
+
+    def application(self) -> Starlette:
+        by_path: dict[str, dict[str, routing.Route]] = {}
+        # Routes are tried in order, and hooks come by far the most often.
+        for route in sorted(routing.ROUTES, key=lambda route: route.scope not in (None, "hook")):
+            by_path.setdefault(route.path, {})[route.method] = route
+        routes: list[BaseRoute] = [
+            Route(path, self._endpoint(methods), methods=list(methods))
+            for path, methods in by_path.items()
+        ]
+        sockets, pages = Sockets(self._daemon, self._gate), Pages(self._daemon, self._gate)
+        routes += [
+            WebSocketRoute("/events", sockets.events),
+            WebSocketRoute("/threads/{id}/events", sockets.events),
+            WebSocketRoute("/executors", sockets.executor),
+            Route("/", pages.file),
+            Route("/dashboard/{name}", pages.file),
+            Route("/sign-in", pages.sign_in, methods=["POST"]),
+        ]
+
+        async def explain(_: Request, error: Exception) -> Response:
+            return _problem(error)
+
+        application = Starlette(
+            routes=routes,
+            middleware=[Middleware(_Cors, self._daemon)],
+            exception_handlers=dict.fromkeys(
+                (HooksteadError, RefusalError, HTTPException), explain
+            ),
+        )
+        application.router.redirect_slashes = False
+        return application
+
+    def _endpoint(
+        self, methods: Mapping[str, routing.Route]
+    ) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            route = methods["GET" if request.method == "HEAD" else request.method]
+            await self._gate.check_source(request)
+            self.requests.add(finished := asyncio.get_running_loop().create_future())
+            try:
+                return await self._serve(route, request)
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except (RefusalError, StoreError) as error:
+                is_stranger = getattr(error, "status", 0) in (401, 403)
+                if route.handler is not api.answer_hook or is_stranger:
+                    raise
+                client = request.path_params["client"]
+                denial = answer_without_decision(client, b"", str(error))
+                return Response(denial, media_type="application/json")
+            finally:
+                self.requests.discard(finished)
+                finished.set_result(None)
+
+        return endpoint
+
+    async def _serve(self, route: routing.Route, request: Request) -> Response:
+        who, body = None, b""
+        if route.scope:
+            who = await self._gate.admit(request, route.scope)
+        if who and route.scope != "hook":  # A client that is turned away lets its call run.
+            self._daemon.upgrades.check()
+            await self._gate.count(who)
+        if request.method == "POST":
+            body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
+            request.state.body = body
+
+        result = await route.call(request, body, daemon=self._daemon, who=who)
+        return result if isinstance(result, Response) else _json(wire.unstructure(result))

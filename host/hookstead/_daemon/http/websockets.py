@@ -1,0 +1,102 @@
+"""The WebSockets: events for listeners, and actions for remote executors."""
+
+import asyncio
+import contextlib
+import json
+import re
+import time
+from collections.abc import Awaitable
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from hookstead_launcher import VERSION
+
+from ... import events
+from ..._values.errors import InvalidError, StoreError
+from ..app import Daemon
+from . import api
+from .auth import SUBPROTOCOL, Gate, token_of
+from .feed import Listener
+
+
+class Sockets:
+    def __init__(self, daemon: Daemon, gate: Gate) -> None:
+        self._daemon, self._gate = daemon, gate
+
+    async def _accept(self, socket: WebSocket, scope: str) -> None:
+        await self._gate.check_source(socket)
+        await self._gate.count(await self._gate.admit(socket, scope))
+
+    async def _open(self, socket: WebSocket) -> None:
+        await socket.accept(
+            SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None
+        )
+
+    async def events(self, socket: WebSocket) -> None:
+        await self._accept(socket, "read")
+        thread, cursor = socket.path_params.get("id"), socket.query_params.get("cursor")
+        if cursor is not None and not re.fullmatch("[0-9]{1,17}", cursor):
+            raise InvalidError("cursor must be a whole number, as an earlier event gave it.")
+        if thread is not None:
+            await api.get_thread(self._daemon, thread)
+
+        async with self._daemon.feed.subscribe(thread) as (listener, now):
+            await self._open(socket)
+            sending = self._send(socket, listener, min(int(cursor or now), now), now)
+            await _first_of(sending, _until_closed(socket), listener.dropped.wait())
+        with contextlib.suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
+            reason = "Too far behind, or no longer allowed. Reconnect with your last cursor."
+            await asyncio.wait_for(socket.close(1013, reason), 5)
+
+    async def _send(self, socket: WebSocket, listener: Listener, cursor: int, now: int) -> None:
+        hello = {
+            "type": events.SERVER_CONNECTED,
+            "version": VERSION,
+            "thread": listener.thread or "",
+        }
+        await socket.send_text(json.dumps(hello | {"timestamp": time.time(), "cursor": cursor}))
+        async for event in self._daemon.feed.history(listener.thread, cursor):
+            if event["cursor"] > now:  # The listener has the rest, with the text between them.
+                break
+            await socket.send_text(json.dumps(event))
+            cursor = event["cursor"]
+
+        token, identify = token_of(socket), self._daemon.tokens.identify
+        while True:
+            position, text = await listener.next()
+            if await identify(token) is None:
+                return
+            if position is None or position > cursor:
+                await socket.send_text(text)
+                cursor = position or cursor
+
+    async def executor(self, socket: WebSocket) -> None:
+        await self._accept(socket, "executor")
+        await self._open(socket)
+        token = token_of(socket)
+
+        async def receive() -> str:
+            text = await socket.receive_text()
+            with contextlib.suppress(StoreError):  # Its tools run on while the journal is down.
+                if await self._daemon.tokens.identify(token) is None:
+                    raise WebSocketDisconnect
+            return text
+
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError, KeyError):
+            await self._daemon.executors.serve(receive, socket.send_text)
+            await socket.close()
+
+
+async def _until_closed(socket: WebSocket) -> None:
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
+
+
+async def _first_of(*coroutines: Awaitable[object]) -> None:
+    tasks = [asyncio.ensure_future(coroutine) for coroutine in coroutines]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""How a daemon starts, hands over to a successor, and stops."""

@@ -1,0 +1,1 @@
+"""Finding, configuring, trusting and loading plugins."""

@@ -1,0 +1,150 @@
+"""Finding plugins, and importing them without letting one harm the rest."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import queue
+import re
+import sys
+import threading
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from attrs import frozen
+
+from .._hooks.points import BY_FUNCTION
+from .._values.errors import HooksteadError, describe
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+T = TypeVar("T")
+
+# The first-party plugins that hold no policy. The others wait for their table in config.
+_ALWAYS_ON = ("anthropic", "openai", "scripted", "tools")
+
+
+@frozen(kw_only=True)
+class Candidate:
+    """A plugin that has been found, but not yet imported."""
+
+    name: str
+    origin: str
+    load: Callable[[], Any]
+    source: Callable[[], bytes] = bytes
+    version: str | None = None
+    opt_in: bool = False
+    built_in: bool = False
+
+
+def installed() -> list[Candidate]:
+    from importlib.metadata import entry_points
+
+    @functools.cache
+    def identify(package: Any) -> tuple[str, str | None]:
+        metadata = package.metadata if package else {}
+        return metadata.get("Name", "an unknown package"), metadata.get("Version")
+
+    found: dict[str, Candidate] = {}
+    for entry in sorted(entry_points(group="hookstead"), key=lambda e: (e.name, e.value)):
+        package, version = identify(entry.dist)
+        ours = package == "hookstead"
+        load, source = entry.load, functools.partial(_source_of, entry)
+        if twin := found.get(entry.name):
+            load = functools.partial(_refuse, f"{twin.origin} and {package} both have that name.")
+            source = functools.partial(_source_of, entry, twin.source())
+        found[entry.name] = Candidate(
+            name=entry.name,
+            origin=package,
+            version=version,
+            load=load,
+            source=source,
+            opt_in=ours and not twin and entry.name not in _ALWAYS_ON,
+            built_in=ours and not twin,
+        )
+    return list(found.values())
+
+
+def _refuse(reason: str) -> None:
+    raise HooksteadError(f"{reason} Uninstall one.")
+
+
+def _source_of(entry: "EntryPoint", more: bytes = b"") -> bytes:
+    return _module_source(entry) + b"\n" + more
+
+
+def _module_source(entry: "EntryPoint") -> bytes:
+    with contextlib.suppress(Exception):
+        # Only the top package is looked up: finding a module inside it would import it.
+        top, *rest = entry.module.split(".")
+        spec = importlib.util.find_spec(top)
+        if spec and spec.submodule_search_locations:
+            path = Path(next(iter(spec.submodule_search_locations)), *rest)
+            files = path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]
+            return b"\n".join(file.read_bytes() for file in files)
+        if spec and spec.origin:
+            return Path(spec.origin).read_bytes()
+    return b""
+
+
+def from_file(path: Path, read: Callable[[], bytes]) -> Candidate:
+    def load() -> types.ModuleType:
+        name = f"hookstead_file_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        module = types.ModuleType(name)
+        module.__file__ = str(path)
+        sys.modules[name] = module  # attrs and dataclasses resolve type hints through this.
+        exec(compile(read(), str(path), "exec", dont_inherit=True), vars(module))
+        return module
+
+    return Candidate(name=path.stem, origin=str(path), load=load, source=read)
+
+
+def from_object(name: str, plugin: object) -> Candidate:
+    def outline() -> bytes:
+        return "".join(f"{attribute} = ...\n" for attribute in dir(plugin)).encode()
+
+    return Candidate(name=name, origin="the Host's plugins", load=lambda: plugin, source=outline)
+
+
+def looks_deciding(source: Callable[[], bytes]) -> bool:
+    """Say whether a plugin's source has a deciding hook, even a misspelt one."""
+    import difflib
+
+    deciding = [name for name, point in BY_FUNCTION.items() if point.merge]
+    try:
+        names = set(re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", source()))
+    except HooksteadError:
+        return False
+    return any(difflib.get_close_matches(name.decode(), deciding, cutoff=0.85) for name in names)
+
+
+def within(seconds: float, function: Callable[[], T]) -> T:
+    """Run a plugin's set-up, and turn whatever goes wrong in it into one kind of error."""
+    outcome: queue.SimpleQueue[tuple[bool, Any]] = queue.SimpleQueue()
+
+    def run() -> None:
+        try:
+            outcome.put((True, function()))
+        except BaseException as error:
+            outcome.put((False, error))
+
+    threading.Thread(target=run, name="hookstead-load", daemon=True).start()
+    try:
+        succeeded, value = outcome.get(timeout=seconds)
+    except queue.Empty:
+        raise HooksteadError(f"Its set-up took over {seconds:g} s.") from None
+    if not succeeded:
+        raise HooksteadError(describe(value) + _place(value))
+    return value  # type: ignore[no-any-return]
+
+
+def _place(error: BaseException) -> str:
+    if isinstance(error, SyntaxError | HooksteadError):
+        return ""
+    import traceback
+
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[0] != "<"]
+    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"

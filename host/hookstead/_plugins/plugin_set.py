@@ -1,0 +1,185 @@
+"""The plugins that govern one project, and all that they have registered."""
+
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._authoring.agents import Agent
+from .._authoring.capabilities import Capability
+from .._authoring.tools import Tool
+from .._hooks.dispatch import Hook
+from .._hooks.points import POINTS
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
+from .._values.models import Model
+from .config import Config
+from .plugin import Plugin
+from .registry import Registry
+from .resolved_agent import Equipment, equip
+
+DEFAULT_AGENT = "default"
+_DEFAULT_INSTRUCTIONS = (
+    "You are a careful coding agent, working in the user's folder. Use the tools to look before "
+    "you change anything. If a call is denied, do not work around it: read the reason, and take "
+    "the way that it offers. End with a short account of what you did."
+)
+
+Chains = Mapping[str, Sequence[Hook]]
+
+
+class PluginSet:
+    def __init__(
+        self,
+        config: Config,
+        plugins: list[Plugin],
+        agents: Sequence[Agent],
+        registry: Registry,
+        project: Path | None,
+    ) -> None:
+        self.config, self.options = config, config.options
+        self.plugins, self.project = plugins, project
+        self.models: dict[str, Model] = {}
+        self._registry = registry
+        self._equipped: dict[str, Equipment] = {}
+        self._chains: weakref.WeakKeyDictionary[Equipment, Chains] = weakref.WeakKeyDictionary()
+
+        taken = {("agents", DEFAULT_AGENT): "hookstead"}
+        for plugin in plugins:
+            _claim_names(plugin, taken)
+        self.capabilities: dict[str, tuple[Capability, Plugin]] = self._named("capabilities")
+        self.effects: dict[str, tuple[Tool, Plugin]] = self._named("effects")
+        self.endpoints: dict[str, tuple[Tool, Plugin]] = self._named("endpoints")
+        self.commands: dict[str, tuple[Tool, Plugin]] = self._named("commands")
+        self.providers: dict[str, tuple[Callable[[str], Model], Plugin]] = self._named("models")
+        self.masks: list[Callable[[str], str]] = [
+            mask
+            for plugin in plugins
+            if plugin.policy.mode == "enforce"
+            for mask in plugin.registered.get("register_masks", ())
+        ]
+
+        self.mask_or_none = self.mask if self.masks else None
+
+        nobody = Plugin(name="")
+        default = Agent(DEFAULT_AGENT, instructions=_DEFAULT_INSTRUCTIONS).use(*self.capabilities)
+        self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, nobody)}
+        self.agents |= self._named("agents") | {agent.id: (agent, nobody) for agent in agents}
+        for agent, owner in list(self.agents.values()):
+            self._add_sub_agents(agent, owner)
+
+    @property
+    def notices(self) -> list[str]:
+        """What a person should hear about before relying on this set."""
+        failed = [plugin for plugin in self.plugins if plugin.status == "failed"]
+        return self.config.notices + [
+            f"Plugin {p.name!r} could not load: {p.error}" for p in failed
+        ]
+
+    @property
+    def active(self) -> list[str]:
+        return [plugin.name for plugin in self.plugins if plugin.status == "active"]
+
+    @property
+    def holds_resources(self) -> bool:
+        return bool(self.models) or any(plugin.unload for plugin in self.plugins)
+
+    def equipment(self, id: str) -> Equipment:
+        if id not in self._equipped:
+            if id not in self.agents:
+                raise NotFoundError(f"There is no agent {id!r:.100}. {suggest(id, self.agents)}")
+            self._equipped[id] = equip(*self.agents[id], self.capabilities, self._registry)
+        return self._equipped[id]
+
+    def chains(self, equipment: Equipment) -> Chains:
+        """Return each point's hooks in order: the agent's own, then the host-wide ones."""
+        chains = self._chains.get(equipment)
+        if chains is None:
+            chains = self._chains[equipment] = {}
+            for name in POINTS:
+                hooks = [*equipment.hooks.get(name, ()), *self.policy(name)]
+                if hooks:
+                    chains[name] = sorted(hooks, key=lambda hook: hook.rank)
+        return chains
+
+    def policy(self, point: str) -> list[Hook]:
+        """Return the host-wide hooks at a point, in order."""
+        hooks = [hook for plugin in self.plugins for hook in plugin.hooks.get(point, ())]
+        return sorted(hooks, key=lambda hook: hook.rank)
+
+    def model(self, name: str) -> Model:
+        if name in self.models:
+            return self.models[name]
+        provider, colon, rest = name.partition(":")
+        for plugin in self.plugins:
+            if plugin.name == provider and plugin.status == "failed":
+                raise InvalidError(f"The provider {provider!r} could not load: {plugin.error}")
+        if not colon or not rest or provider not in self.providers:
+            raise InvalidError(
+                f"Unknown model {name!r:.100}. Write it as provider:name, with one of these "
+                f"providers: {', '.join(sorted(self.providers))}."
+            )
+        try:
+            model = self.providers[provider][0](rest)
+        except HooksteadError as error:
+            raise InvalidError(str(error)) from None
+        except Exception as error:
+            raise InvalidError(f"The provider of {name!r} failed: {describe(error)}") from None
+        if not isinstance(model, Model):
+            raise InvalidError(f"The provider of {name!r} must return a hookstead.Model.")
+        return self.models.setdefault(name, model)
+
+    def mask(self, text: str) -> str:
+        for mask in self.masks:
+            try:
+                text = str.__str__(mask(text))
+            except Exception:
+                return "[withheld: a mask failed]"
+        return text
+
+    def _named(self, what: str) -> dict[str, Any]:
+        return {
+            name: (item, plugin)
+            for plugin in self.plugins
+            for kind, name, item in _registered(plugin)
+            if kind == what
+        }
+
+    def _add_sub_agents(self, agent: Agent, owner: Plugin) -> None:
+        tools = list(agent.tools)
+        for used in agent._parts.uses:
+            if isinstance(used, Capability):
+                tools += used._tools
+            elif used in self.capabilities:
+                tools += self.capabilities[used][0]._tools
+        for child in (tool._agent for tool in tools if tool._agent):
+            if child.id not in self.agents:
+                self.agents[child.id] = child, owner
+                self._add_sub_agents(child, owner)
+        if agent._parts.other:
+            self._add_sub_agents(agent._parts.other, owner)
+
+
+def _registered(plugin: Plugin) -> Iterator[tuple[str, str, Any]]:
+    """Yield the kind, the name and the thing, for all that a plugin registers by name."""
+    for hook, items in plugin.registered.items():
+        kind = hook.removeprefix("register_")
+        if kind == "models":
+            yield from ((kind, name, item) for name, item in items.items())
+        elif kind in ("capabilities", "agents"):
+            yield from ((kind, item.id, item) for item in items)
+        elif kind != "masks":
+            yield from ((kind, item.name, item) for item in items)
+        if kind == "capabilities":
+            yield from (("tools", tool.name, tool) for item in items for tool in item._tools)
+
+
+def _claim_names(plugin: Plugin, taken: dict[tuple[str, str], str]) -> None:
+    """Fail a plugin that registers a name which an earlier one has."""
+    names = [(kind, name) for kind, name, _ in _registered(plugin)]
+    for kind, name in names:
+        if owner := taken.get((kind, name)):
+            error = f"Its {kind} include {name!r}, which plugin {owner!r} has too."
+            plugin.status, plugin.error = "failed", f"{error} Rename it, or disable one of the two."
+            plugin.was_deciding, plugin.hooks, plugin.registered = plugin.decides, {}, {}
+            return
+    taken.update(dict.fromkeys(names, plugin.name))

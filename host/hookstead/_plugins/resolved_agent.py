@@ -1,0 +1,109 @@
+"""An agent with its capabilities resolved: the manifest, and the code behind it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import define, field
+
+from .._authoring.agents import Agent
+from .._authoring.capabilities import Capability
+from .._authoring.tools import Tool
+from .._hooks.dispatch import Hook
+from .._values.errors import InvalidError, NotFoundError, suggest
+from .._values.manifests import Manifest, SideManifest
+from .._values.messages import Side
+from .._values.models import Model
+from .._values.schema import schema_of
+from .plugin import Plugin
+from .registry import Registry
+
+
+@define(eq=False)
+class Equipment:
+    manifest: Manifest
+    hooks: dict[str, list[Hook]] = field(factory=dict)
+    tools: dict[str, tuple[Tool, Plugin]] = field(factory=dict)
+    models: Mapping[Side, Model] = field(factory=dict)
+    """The sides whose model was given as an object, not by name."""
+    output: Any = None
+
+
+def equip(
+    agent: Agent,
+    owner: Plugin,
+    shared: Mapping[str, tuple[Capability, Plugin]],
+    registry: Registry,
+) -> Equipment:
+    """Resolve an agent. `shared` holds the capabilities that plugins have registered."""
+    sides: dict[Side, Agent] = {"a": agent.build()}
+    if agent._parts.other:
+        sides["b"] = agent._parts.other
+
+    used: dict[str, tuple[Capability, Plugin, list[Side]]] = {}
+    for side, definition in sides.items():
+        for capability, plugin in _capabilities(definition, owner, shared):
+            first, _, on_sides = used.setdefault(capability.id, (capability, plugin, []))
+            if first is not capability:
+                raise InvalidError(
+                    f"Agent {agent.id!r} has two capabilities named {capability.id!r}. Rename one."
+                )
+            if side not in on_sides:
+                on_sides.append(side)
+
+    equipment = Equipment(
+        Manifest(
+            agent=agent.id,
+            description=agent.description,
+            sides=tuple(_side(definition) for definition in sides.values()),
+            capabilities=tuple(c._manifest(tuple(on)) for c, _, on in used.values()),
+            output_schema=None if agent.output is None else schema_of(agent.output),
+            max_steps=agent.max_steps,
+            stream=agent.stream,
+            until=agent._parts.until,
+            max_rounds=agent._parts.max_rounds,
+        ),
+        models={side: a.model for side, a in sides.items() if isinstance(a.model, Model)},
+        output=agent.output,
+    )
+    for capability, plugin, _ in used.values():
+        _add(equipment, capability, plugin, registry)
+    return equipment
+
+
+def _side(agent: Agent) -> SideManifest:
+    if not isinstance(agent.model, str | Model | None):
+        raise InvalidError(f"The model of {agent.id!r} must be 'provider:name' or a Model.")
+    name = agent.model if isinstance(agent.model, str) else None
+    return SideManifest(instructions=agent.instructions, model=name)
+
+
+def _capabilities(
+    agent: Agent, owner: Plugin, shared: Mapping[str, tuple[Capability, Plugin]]
+) -> list[tuple[Capability, Plugin]]:
+    found = []
+    for each in agent._parts.uses:
+        if isinstance(each, Capability):
+            found.append((each, owner))
+        elif each in shared:
+            found.append(shared[each])
+        else:
+            raise NotFoundError(
+                f"Agent {agent.id!r} uses the capability {each!r}, which no active plugin has. "
+                + suggest(each, shared)
+            )
+    if agent.tools or agent._parts.hooks:
+        found.append((Capability(agent.id, (), agent.tools, agent._parts.hooks), owner))
+    return found
+
+
+def _add(equipment: Equipment, capability: Capability, plugin: Plugin, registry: Registry) -> None:
+    for tool in capability._tools:
+        if equipment.tools.setdefault(tool.name, (tool, plugin))[0] is not tool:
+            raise InvalidError(
+                f"Agent {equipment.manifest.agent!r} has two tools named {tool.name!r}. Rename one."
+            )
+    label = "/".join(dict.fromkeys(filter(None, (plugin.name, capability.id))))
+    for point, function in capability._hooks:
+        marks = registry.add_function(point, function)
+        hook = plugin.hook(point, function, marks, label=label, timeout=capability._timeout)
+        equipment.hooks.setdefault(point.name, []).append(hook)
