@@ -172,7 +172,7 @@ class Client:
         confirm: bool = True,
     ) -> TurnResult:
         """Send a message, and wait until its turn ends or waits for a person."""
-        cursor = (await self._call(api.History, "GET", "/history", thread=thread, limit=0)).cursor
+        cursor = (await self._call(api.EventPage, "GET", "/history", thread=thread, limit=0)).cursor
         turn = await self.send(thread, content, info=info, model=model, confirm=confirm)
         behind = "The message is queued behind a turn that waits for approval."
         result = TurnResult(thread=thread, status="waiting", text=behind)
@@ -191,7 +191,9 @@ class Client:
     async def _is_behind_approval(self, thread: str, turn: str) -> bool:
         if (await self.thread(thread)).status != "waiting":
             return False
-        latest = (await self._call(api.History, "GET", "/history", thread=thread, limit=100)).events
+        latest = (
+            await self._call(api.EventPage, "GET", "/history", thread=thread, limit=100)
+        ).events
         return not any(event.get("turn") == turn for event in latest)
 
     async def get_messages(

@@ -14,9 +14,9 @@ from typing import Any, Literal, Self
 import pytest
 from attrs import field, frozen
 
-from ._dialects.exchange import Ruling
+from ._dialects.exchange import HookResponse
 from ._dialects.rehearsal import RUNTIMES, Rehearsal, dry_runtime, rehearse
-from ._runtime.core import Runtime
+from ._runtime.core import HostRuntime
 from ._values.errors import HooksteadError, InvalidError, suggest
 from ._values.events import Event
 
@@ -59,7 +59,7 @@ class Kit:
             asyncio.Runner(loop_factory=asyncio.new_event_loop),
             contextlib.AsyncExitStack(),
         )
-        self._open: tuple[Runtime, Rehearsal] | None = None
+        self._open: tuple[HostRuntime, Rehearsal] | None = None
 
     def load(self, plugin: object, /, **settings: Any) -> Self:
         """Add a module, an object or an installed plugin's name, with its config table."""
@@ -122,7 +122,7 @@ class Kit:
         self._open = self._open or self._runner.run(self._start())
         return self._open[1]
 
-    async def _start(self) -> tuple[Runtime, Rehearsal]:
+    async def _start(self) -> tuple[HostRuntime, Rehearsal]:
         config = {"plugins": self._tables}
         host = dry_runtime(
             self.home, config, plugins=self._plugins, discover=False, has_system=False
@@ -137,7 +137,7 @@ class Kit:
         )
 
 
-def _seen(ruling: Ruling, **fields: Any) -> Seen:
+def _seen(ruling: HookResponse, **fields: Any) -> Seen:
     return Seen(
         decision=ruling.decision, reason=ruling.reason, env=dict(ruling.env or {}), **fields
     )

@@ -20,8 +20,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hookstead._daemon.lifecycle.server import _http_server
-from hookstead._plugins.loading import Loader, stamp
-from hookstead._plugins.projects import signposts
+from hookstead._plugins.loading import Loader, fingerprint
+from hookstead._plugins.projects import watched_dirs
 
 from .calls import PATTERN
 from .workload import HOOKS
@@ -29,7 +29,7 @@ from .workload import HOOKS
 
 async def serve(listener, home, cwd):
     loop, jobs = asyncio.get_running_loop(), queue.SimpleQueue()
-    watched = [*signposts(cwd), *Loader(home=home, log=None).sources(None)]
+    watched = [*watched_dirs(cwd), *Loader(home=home, log=None).sources(None)]
     watched += [folder for folder in sys.path if Path(folder).is_dir()]
 
     def work():
@@ -40,7 +40,7 @@ async def serve(listener, home, cwd):
     async def hook(request):
         command = json.loads(await request.body())["tool_input"]["command"]
         for path in watched:
-            stamp(path)
+            fingerprint(path)
         jobs.put((command, future := loop.create_future()))
         return Response("denied" if await future else "{}", media_type="application/json")
 

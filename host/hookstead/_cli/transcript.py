@@ -13,7 +13,7 @@ from .display import Line, answer_text, call_text, clipped, indented
 _STATUS_STYLES = {"success": "dim", "error": "red", "denied": "red", "uncertain": "yellow"}
 
 
-class Narrator:
+class Transcript:
     """A call is judged again after a rewrite and after an approval. Each answer is told once."""
 
     def __init__(self) -> None:
@@ -27,7 +27,7 @@ class Narrator:
             self._told.pop((event.thread, ended["callId"]), None)
         return list(_happenings(event))
 
-    def transcript(self, event: Event) -> list[Line]:
+    def with_messages(self, event: Event) -> list[Line]:
         """Return all that, and the messages and the ends of turns too."""
         if stored := event.read(events.MESSAGE_UPDATED):
             message = stored["message"]
@@ -82,7 +82,7 @@ class LiveDisplay:
     """On a terminal, text is shown as it streams. In a pipe, stdout gets only what was stored."""
 
     def __init__(self, console: Console) -> None:
-        self._console, self.narrator = console, Narrator()
+        self._console, self.transcript = console, Transcript()
         self._streamed: str | None = None
         self._mid_line = False
 
@@ -96,7 +96,7 @@ class LiveDisplay:
 
         # A person who is here is about to be asked, and needs no id.
         is_asked = event.type == events.PERMISSION_ASKED and console.has_person
-        lines = [] if is_asked else self.narrator.around_messages(event)
+        lines = [] if is_asked else self.transcript.around_messages(event)
         removed = event.read(events.MESSAGE_PART_REMOVED)
         if removed and removed["messageId"] == self._streamed:
             self._streamed = None

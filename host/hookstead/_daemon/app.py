@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._dialects.sessions import ClientSessions
 from .._plugins.config import DaemonOptions, Options
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .central import CentralDaemon
 from .executors.pool import RemoteExecutors
 from .http.feed import Feed
@@ -17,7 +17,7 @@ from .tokens import Tokens
 
 class Daemon:
     def __init__(
-        self, runtime: Runtime, options: Options, token: str, cwd: Path, upgrades: Upgrades
+        self, runtime: HostRuntime, options: Options, token: str, cwd: Path, upgrades: Upgrades
     ) -> None:
         self.runtime, self.options, self.cwd = runtime, options.daemon, str(cwd)
         self.started = time.time()

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._dialects.exchange import Occasion, Ruling
+from .._dialects.exchange import HookRequest, HookResponse
 from .._plugins.config import CentralOptions
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .._values.convert import structure, wire
 from .._values.data import parse_json
 from .._values.errors import HooksteadError, describe
@@ -19,11 +19,11 @@ _VARIABLE = "HOOKSTEAD_CENTRAL_TOKEN"
 
 
 class CentralDaemon:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: HostRuntime) -> None:
         self._runtime = runtime
         self._http: httpx.AsyncClient | None = None
 
-    async def rule(self, client: str, occasion: Occasion) -> Ruling | None:
+    async def rule(self, client: str, occasion: HookRequest) -> HookResponse | None:
         options = (await self._runtime.scopes.plugins(None)).options.central
         if options is None:
             return None
@@ -41,7 +41,7 @@ class CentralDaemon:
             )
             answer = parse_json(response.content)
             if response.is_success:
-                return structure(answer, Ruling, wire)
+                return structure(answer, HookResponse, wire)
             cause = f"{response.status_code}: {answer.get('error')}"
         except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
             cause = (
@@ -53,10 +53,10 @@ class CentralDaemon:
         advice = "Check it, and [central] in config."
         problem = f"The central daemon at {url} gave no ruling ({cause}). {advice}"
         if occasion.moment in ("call", "prompt", "env"):
-            return Ruling(decision="deny", reason=problem)
+            return HookResponse(decision="deny", reason=problem)
         if occasion.moment == "result":
-            return Ruling(text=f"The result was withheld. {problem}")
-        return Ruling(warnings=(problem,) if occasion.moment in ("start", "stop") else ())
+            return HookResponse(text=f"The result was withheld. {problem}")
+        return HookResponse(warnings=(problem,) if occasion.moment in ("start", "stop") else ())
 
     def _token(self, options: CentralOptions) -> str:
         path = self._runtime.home / Path(options.token_file or "central-token").expanduser()

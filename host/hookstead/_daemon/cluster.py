@@ -13,7 +13,7 @@ from datetime import timedelta
 from typing import Any
 
 from .._plugins.config import ClusterOptions
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .._stores.postgres import PostgreSQL
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError, missing_extra
 from .executors.pool import RemoteExecutors
@@ -81,7 +81,11 @@ class TemporalScheduler:
     _sweeper: asyncio.Task[None]
 
     def __init__(
-        self, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions, lease: float
+        self,
+        runtime: HostRuntime,
+        executors: RemoteExecutors,
+        options: ClusterOptions,
+        lease: float,
     ) -> None:
         self._runtime, self._executors, self._options = runtime, executors, options
         self._queue, self._lease = options.task_queue, lease
@@ -93,7 +97,7 @@ class TemporalScheduler:
 
     @classmethod
     async def start(
-        cls, runtime: Runtime, executors: RemoteExecutors, options: ClusterOptions
+        cls, runtime: HostRuntime, executors: RemoteExecutors, options: ClusterOptions
     ) -> "TemporalScheduler":
         database = runtime.store.database
         if not isinstance(database, PostgreSQL):
@@ -162,10 +166,10 @@ class TemporalScheduler:
     def _ask(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
         """One request for each key is under way at a time, so that an outage piles none up."""
         if key not in self._is_wanted:
-            self._runtime.spawn(self._insist(key, start))
+            self._runtime.spawn(self._retry(key, start))
         self._is_wanted[key] = True
 
-    async def _insist(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+    async def _retry(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
         try:
             while self._is_wanted[key]:
                 self._is_wanted[key] = False
@@ -198,7 +202,7 @@ class TemporalScheduler:
                 quiet = await store.threads(
                     "runtime = 'hookstead' AND status = 'running' AND updated < ?", stale
                 )
-                for thread in {*(row.id for row in quiet), *await store.with_mail()}:
+                for thread in {*(row.id for row in quiet), *await store.with_inbox()}:
                     self.wake(thread)
                 for thread, due in await store.with_effects():
                     if due < stale:
@@ -233,14 +237,14 @@ class TemporalScheduler:
 
     @activity.defn(name="drive")
     async def _drive(self, thread: str) -> None:
-        await self._attend(thread, self._runtime.driver.start)
+        await self._run_thread(thread, self._runtime.driver.start)
 
     @activity.defn(name="effects")
     async def _effects(self, thread: str, due: float) -> None:
         await asyncio.sleep(min(max(due - time.time(), 0), self._lease / 2))  # Clocks differ.
-        await self._attend(thread, self._runtime.driver.start_effects)
+        await self._run_thread(thread, self._runtime.driver.start_effects)
 
-    async def _attend(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
+    async def _run_thread(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
         """Run a thread's work here, and keep telling Temporal that this node is alive.
 
         If another node still holds the thread, the driver waits until that one ends or is silent.

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError, NotFoundError
 from .._values.ids import CHILD_MARK
@@ -18,7 +18,7 @@ _SPARE = "id NOT LIKE ? AND due IS NULL AND (status = 'idle' OR (runtime <> ? AN
 class Retention:
     """Only a write can grow the journal, so writes set the pace. An idle daemon rests."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: HostRuntime) -> None:
         self._runtime = runtime
         self._next = 0.0
 

@@ -1,7 +1,7 @@
 """Claude Code, Codex and OpenCode, as callers of the same hook points as our own engine.
 
-A dialect is two pure functions: `read` turns a payload into an `Occasion`, and `reply` turns the
-`Ruling` on it into what that client expects. `sessions` makes the ruling.
+A dialect is two pure functions: `read` turns a payload into an `HookRequest`, and `reply` turns the
+`HookResponse` on it into what that client expects. `sessions` makes the ruling.
 """
 
 from collections.abc import Mapping

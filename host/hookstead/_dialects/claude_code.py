@@ -6,7 +6,7 @@ from hookstead_launcher.results import with_text
 
 from .._values.calls import ToolCall, ToolResult
 from . import command_hooks
-from .exchange import Occasion, Payload, Ruling
+from .exchange import HookRequest, HookResponse, Payload
 from .views import Tools, viewed
 
 WORKTREE_COMMAND = "worktree-create"
@@ -45,7 +45,7 @@ def view(call: ToolCall, cwd: str) -> ToolCall:
     return viewed(call, cwd, _TOOLS, "mcp" if call.name.startswith("mcp__") else "other")
 
 
-def read(payload: Payload) -> Occasion:
+def read(payload: Payload) -> HookRequest:
     occasion = command_hooks.read(payload, view)
     if occasion.name == "PreSkillShellCommand":  # A command in a skill's text has no PreToolUse.
         return evolve(occasion, is_fixed=True)
@@ -58,7 +58,9 @@ def read(payload: Payload) -> Occasion:
     return evolve(occasion, is_fixed=with_text(payload.get("tool_response"), "") is None)
 
 
-def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> command_hooks.Reply | str:
+def reply(
+    occasion: HookRequest, ruling: HookResponse, payload: Payload
+) -> command_hooks.Reply | str:
     if occasion.moment == "compact":  # Plain text joins the summary prompt. JSON is refused here.
         lines = [ruling.prompt or "", *ruling.context]
         return "\n\n".join(["Also:", *filter(None, lines)]) if any(lines) else {}

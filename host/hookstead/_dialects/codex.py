@@ -4,7 +4,7 @@ from attrs import evolve
 
 from .._values.calls import ToolCall
 from . import command_hooks
-from .exchange import Occasion, Payload, Ruling
+from .exchange import HookRequest, HookResponse, Payload
 from .views import Tools, viewed
 
 EVENTS = (
@@ -24,11 +24,11 @@ def view(call: ToolCall, cwd: str) -> ToolCall:
     return viewed(call, cwd, _TOOLS, "mcp" if call.name.startswith("mcp__") else "other")
 
 
-def read(payload: Payload) -> Occasion:
+def read(payload: Payload) -> HookRequest:
     return command_hooks.read(payload, view)
 
 
-def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> command_hooks.Reply:
+def reply(occasion: HookRequest, ruling: HookResponse, payload: Payload) -> command_hooks.Reply:
     specific: command_hooks.Reply = {}
     if ruling.args is not None:
         specific["permissionDecision"] = "allow"  # A rewrite needs it. Alone, it is an error.

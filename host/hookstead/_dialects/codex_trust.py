@@ -15,7 +15,7 @@ from .._plugins.config import parse_toml
 from .._values.files import read_bytes
 from .install import codex_config
 
-_PATIENCE = 20
+_TIMEOUT = 20
 _UNTRUSTED = "it skips the hook until you trust it. Start it, and run /hooks."
 
 
@@ -56,7 +56,7 @@ def listed_hooks(cwd: Path, environ: Mapping[str, str]) -> Any:
     ) as server:
         assert server.stdin
         assert server.stdout
-        timer = threading.Timer(_PATIENCE, server.terminate)
+        timer = threading.Timer(_TIMEOUT, server.terminate)
         timer.start()
         try:
             # Its input stays open, since it stops at the end of that without an answer.

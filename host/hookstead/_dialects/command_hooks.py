@@ -7,7 +7,7 @@ from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
 from .._values.ids import new_id
-from .exchange import Moment, Occasion, Payload, Ruling, text_at
+from .exchange import HookRequest, HookResponse, Moment, Payload, text_at
 from .views import checked_folder
 
 Reply = dict[str, Any]
@@ -29,7 +29,7 @@ _MOMENTS: Mapping[str, tuple[Moment, str]] = {
 }
 
 
-def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> Occasion:
+def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> HookRequest:
     name = text_at(payload, "hook_event_name", None)
     moment, text_key = _MOMENTS.get(name, ("event", ""))
     session = (text_at(payload, "session_id", "unknown"), text_at(payload, "agent_id"))
@@ -37,7 +37,7 @@ def read(payload: Payload, view: Callable[[ToolCall, str], ToolCall]) -> Occasio
         moment, session = "event", (session[0], "")  # Claude Code's summariser, not a sub-agent.
 
     cwd = checked_folder(text_at(payload, "cwd", "/"))
-    return Occasion(
+    return HookRequest(
         moment=moment,
         name=name,
         session=tuple(filter(None, session)),
@@ -66,7 +66,7 @@ def _result(name: str, payload: Payload) -> ToolResult:
     return ToolResult("success", text_of(payload.get("tool_response")))
 
 
-def reply(occasion: Occasion, ruling: Ruling, specific: Reply) -> Reply:
+def reply(occasion: HookRequest, ruling: HookResponse, specific: Reply) -> Reply:
     """Return the parts of a reply that both clients read, with a client's `specific` fields."""
     answer: Reply = {}
     if occasion.moment == "call":

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from .._values.files import write_atomically
 from .._values.ids import digest
-from .exchange import Occasion, Ruling
+from .exchange import HookRequest, HookResponse
 
 
 def pass_variables(
-    folder: Path, occasion: Occasion, ruling: Ruling, environ: Mapping[str, str]
+    folder: Path, occasion: HookRequest, ruling: HookResponse, environ: Mapping[str, str]
 ) -> None:
     """Claude Code caches its env file, so that only sources ours, which is kept current."""
     if ruling.env is None and occasion.moment not in ("start", "end"):

@@ -27,7 +27,7 @@ Moment = Literal[
 
 
 @frozen(kw_only=True)
-class Occasion:
+class HookRequest:
     moment: Moment
     name: str
     """The client's own name for the event."""
@@ -52,7 +52,7 @@ class Occasion:
 
 
 @define(kw_only=True)
-class Ruling:
+class HookResponse:
     decision: Literal["allow", "ask", "retry", "deny"] | None = None
     reason: str = ""
     args: Mapping[str, Any] | None = None
@@ -63,7 +63,7 @@ class Ruling:
     prompt: str | None = None
     warnings: tuple[str, ...] = ()
 
-    def absorb(self, later: "Ruling") -> None:
+    def absorb(self, later: "HookResponse") -> None:
         """Merge another daemon's ruling into this one. The strictest wins."""
         strictness = (None, "allow", "ask", "retry", "deny").index
         if strictness(later.decision) > strictness(self.decision):
@@ -80,8 +80,8 @@ class Ruling:
 
 @frozen
 class Dialect:
-    read: Callable[[Payload], Occasion]
-    reply: Callable[[Occasion, Ruling, Payload], Mapping[str, Any] | str]
+    read: Callable[[Payload], HookRequest]
+    reply: Callable[[HookRequest, HookResponse, Payload], Mapping[str, Any] | str]
     view: Callable[[ToolCall, str], ToolCall]
 
 

@@ -17,28 +17,28 @@ from .._values.calls import ToolCall
 from .._values.data import well_formed
 from .._values.events import Event
 from .._values.ids import new_id
-from .._values.outcomes import Objection, Verdict
+from .._values.outcomes import Permit, Reason
 from . import DIALECTS, rulings
 from .abilities import can
 from .claude_code import WORKTREE_COMMAND
-from .exchange import Occasion, Ruling, text_at
+from .exchange import HookRequest, HookResponse, text_at
 from .rulings import Memo, Visit
 
-Central = Callable[[str, Occasion], Awaitable[Ruling | None]]
+Central = Callable[[str, HookRequest], Awaitable[HookResponse | None]]
 
 
 class Hearing:
     def __init__(
-        self, live: LiveThread, occasion: Occasion, memo: Memo, central: Central | None
+        self, live: LiveThread, occasion: HookRequest, memo: Memo, central: Central | None
     ) -> None:
         self._live, self._occasion, self._central = live, occasion, central
         self._client = live.session.runtime
         runner = live.runtime.runner(live)
         self._run = runner.run
-        self._visit = Visit(runner.scene, occasion, self._client, memo, new_id())
+        self._visit = Visit(runner.context, occasion, self._client, memo, new_id())
         self._ruling = self._visit.ruling
 
-    async def hold(self) -> Ruling:
+    async def hold(self) -> HookResponse:
         occasion, visit = self._occasion, self._visit
         match occasion.moment:
             case "call" if occasion.call:
@@ -86,7 +86,7 @@ class Hearing:
                     made = await call_command(live, WORKTREE_COMMAND, name)
                     self._ruling.text = made.text if made.status == "success" else None
 
-    async def _consult_central(self, **changes: Any) -> Ruling | None:
+    async def _consult_central(self, **changes: Any) -> HookResponse | None:
         if not (self._central and self._live.plugins.options.central):
             return None
         if theirs := await self._central(self._client, evolve(self._occasion, **changes)):
@@ -98,16 +98,16 @@ class Hearing:
         call = verdict.call
         is_rewritten = call.args != proposed.args
         if is_rewritten and (cause := self._obstacle_to_rewrite(call)):
-            verdict = Verdict(call, "deny", f"A hook rewrote this call, but {cause}")
+            verdict = Permit(call, "deny", f"A hook rewrote this call, but {cause}")
         if verdict.decision == "ask" and ruling.decision != "deny" and not can(self._client, "ask"):
             verdict = await self._ask(verdict)
-        ruling.absorb(Ruling(decision=verdict.decision, reason=verdict.reason))
+        ruling.absorb(HookResponse(decision=verdict.decision, reason=verdict.reason))
 
         # OpenCode has a hook of its own for a shell's variables.
         if call.kind == "shell" and ruling.decision != "deny" and self._client != "opencode":
             central_env = ruling.env
             await self._run(rulings.env(self._visit))
-            ruling.absorb(Ruling(env=central_env))
+            ruling.absorb(HookResponse(env=central_env))
 
         if ruling.decision == "deny":
             ruling.args, denial = None, calls.denied(ruling.reason)
@@ -126,13 +126,13 @@ class Hearing:
             return "its new arguments are not valid Unicode."
         return None
 
-    async def _judge(self, call: ToolCall) -> Verdict:
+    async def _judge(self, call: ToolCall) -> Permit:
         """Return the local plugins' verdict on the form of the call that would run."""
         if refusal := self._occasion.refusal:
             # The member's own plugins have decided, but the team's trail needs the call too.
-            answer = entries.HookAnswer("(local)", "deny", {"reason": refusal}, 0.0)
-            self._live.append(entries.Judged("tool.execute.before", (answer,), 0, 0.0, call))
-            return Verdict(call, "deny", refusal)
+            answer = entries.StoredAnswer("(local)", "deny", {"reason": refusal}, 0.0)
+            self._live.append(entries.HooksRan("tool.execute.before", (answer,), 0, 0.0, call))
+            return Permit(call, "deny", refusal)
 
         verdict = await self._run(rulings.judge(self._visit, call))
         refusal = verdict.reason if verdict.decision == "deny" else None
@@ -145,11 +145,11 @@ class Hearing:
         still_asks = verdict.decision == "ask" and again.decision != "deny"
         return evolve(verdict, call=final) if still_asks else again
 
-    async def _ask(self, verdict: Verdict) -> Verdict:
+    async def _ask(self, verdict: Permit) -> Permit:
         """Wait for a person, where the client cannot ask one."""
         live, call = self._live, verdict.call
         seconds = live.plugins.options.daemon.ask_timeout
-        asked = calls.asked(live.id, call, Objection(verdict.reason, verdict.plugins))
+        asked = calls.asked(live.id, call, Reason(verdict.reason, verdict.plugins))
         live.state.replies.pop(call.id, None)
         live.append(asked)
         try:
@@ -166,11 +166,11 @@ class Hearing:
         if reply is None:
             advice = "Ask the user to watch `hookstead approvals` or the dashboard, then try again."
             reason = f"{verdict.reason}\nNobody approved it in {seconds:g} s. {advice}"
-            return Verdict(call, "deny", reason)
+            return Permit(call, "deny", reason)
         if not reply.approved:
-            return Verdict(call, "deny", calls.refusal_by(reply.by, reply.reason))
+            return Permit(call, "deny", calls.refusal_by(reply.by, reply.reason))
         again = await self._run(rulings.judge(self._visit, call, recheck=True))
-        return again if again.decision == "deny" else Verdict(call)
+        return again if again.decision == "deny" else Permit(call)
 
     async def _until_answered(self, call: ToolCall) -> None:
         live = self._live

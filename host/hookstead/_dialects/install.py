@@ -138,7 +138,7 @@ def read_settings(path: Path, *, allows_comments: bool = False) -> tuple[str, Js
 
 
 def _untouched(path: Path, cause: str) -> InvalidError:
-    return InvalidError(f"{path} {cause}. It was left untouched; mend it, and try again.")
+    return InvalidError(f"{path} {cause}. It was left untouched; fix it, and try again.")
 
 
 def _change(path: Path, before: str, document: JsonText, untouched: str) -> Change:

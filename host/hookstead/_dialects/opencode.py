@@ -9,7 +9,7 @@ from hookstead_launcher.results import text_of
 
 from .._values.calls import ToolCall, ToolResult
 from .._values.ids import new_id
-from .exchange import Moment, Occasion, Payload, Ruling, table_at, text_at
+from .exchange import HookRequest, HookResponse, Moment, Payload, table_at, text_at
 from .views import Tools, checked_folder, viewed
 
 _MOMENTS: Mapping[str, Moment] = {
@@ -56,12 +56,12 @@ def view(call: ToolCall, cwd: str) -> ToolCall:
     return viewed(call, cwd, _TOOLS, "mcp" if "_" in call.name else "other")
 
 
-def read(payload: Payload) -> Occasion:
+def read(payload: Payload) -> HookRequest:
     name = text_at(payload, "hook", None)
     given, made = table_at(payload, "input"), table_at(payload, "output")
     ancestors = payload.get("ancestors")
     ancestors = [str(id) for id in ancestors] if isinstance(ancestors, list) else []
-    occasion = Occasion(
+    occasion = HookRequest(
         moment=_MOMENTS.get(name, "event"),
         name=name,
         session=(*ancestors, text_at(given, "sessionID", "opencode")),
@@ -84,7 +84,7 @@ def read(payload: Payload) -> Occasion:
     return occasion
 
 
-def _bus_event(occasion: Occasion, event: Payload, ancestors: list[str]) -> Occasion:
+def _bus_event(occasion: HookRequest, event: Payload, ancestors: list[str]) -> HookRequest:
     name = text_at(event, "type", occasion.name)
     session = table_at(event, "properties").get("sessionID")
     is_placed = isinstance(session, str) and bool(session)
@@ -97,7 +97,7 @@ def _bus_event(occasion: Occasion, event: Payload, ancestors: list[str]) -> Occa
     )
 
 
-def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
+def _tool_event(occasion: HookRequest, given: Payload, made: Payload) -> HookRequest:
     args = table_at(made if occasion.moment == "call" else given, "args")
     call = ToolCall(text_at(given, "callID") or new_id(), text_at(given, "tool", None), args)
     result = None
@@ -109,7 +109,7 @@ def _tool_event(occasion: Occasion, given: Payload, made: Payload) -> Occasion:
     return evolve(occasion, call=view(call, occasion.cwd), result=result)
 
 
-def reply(occasion: Occasion, ruling: Ruling, payload: Payload) -> dict[str, Any]:
+def reply(occasion: HookRequest, ruling: HookResponse, payload: Payload) -> dict[str, Any]:
     answer = {
         "error": ruling.reason if ruling.decision == "deny" else None,
         "retry": ruling.reason if ruling.decision == "retry" else None,

@@ -12,13 +12,13 @@ from typing import Any, Protocol
 from hookstead_launcher import CLIENTS
 
 from .. import events
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .._runtime.live import LiveThread
 from .._values.calls import ToolCall, ToolResult
 from .._values.entries import OWN_RUNTIME
 from .._values.events import Event
 from .._values.ids import new_id
-from .exchange import Moment, Occasion, Payload, Ruling
+from .exchange import HookRequest, HookResponse, Moment, Payload
 from .hearing import Hearing
 from .rulings import Memo
 from .sessions import ClientSessions
@@ -36,22 +36,22 @@ class Rehearsal(Protocol):
 
     def tool(self, kind: str, target: str, content: str = "") -> Call: ...
 
-    async def before(self, name: str, args: Mapping[str, Any]) -> Ruling: ...
+    async def before(self, name: str, args: Mapping[str, Any]) -> HookResponse: ...
 
-    async def after(self, name: str, args: Mapping[str, Any], output: str) -> Ruling: ...
+    async def after(self, name: str, args: Mapping[str, Any], output: str) -> HookResponse: ...
 
-    async def prompt(self, text: str) -> Ruling: ...
+    async def prompt(self, text: str) -> HookResponse: ...
 
-    async def stop(self, text: str) -> Ruling: ...
+    async def stop(self, text: str) -> HookResponse: ...
 
 
 @contextlib.asynccontextmanager
 async def dry_runtime(
     home: Path, config: Mapping[str, Any] | None = None, **options: Any
-) -> AsyncIterator[Runtime]:
+) -> AsyncIterator[HostRuntime]:
     """A host in memory, whose tools never run, and for which nobody is waited for."""
     config = {**(config or {}), "daemon": {"ask_timeout": 0}}
-    runtime = Runtime(home=home, config=config, is_dry=True, **options)
+    runtime = HostRuntime(home=home, config=config, is_dry=True, **options)
     await runtime.start(":memory:")
     try:
         yield runtime
@@ -60,7 +60,7 @@ async def dry_runtime(
 
 
 @contextlib.asynccontextmanager
-async def rehearse(runtime: Runtime, name: str, cwd: str) -> AsyncIterator[Rehearsal]:
+async def rehearse(runtime: HostRuntime, name: str, cwd: str) -> AsyncIterator[Rehearsal]:
     if name == OWN_RUNTIME:
         yield _Own(await runtime.threads.open(new_id(), agent="default", cwd=cwd))
         return
@@ -81,9 +81,9 @@ class _Own:
             return kind, {"command": target}
         return kind, {"path": target} | ({"content": content} if kind == "write" else {})
 
-    async def _hear(self, moment: Moment, **fields: Any) -> Ruling:
+    async def _hear(self, moment: Moment, **fields: Any) -> HookResponse:
         cwd = self._live.session.cwd
-        occasion = Occasion(moment=moment, name=moment, session=(self.id,), cwd=cwd, **fields)
+        occasion = HookRequest(moment=moment, name=moment, session=(self.id,), cwd=cwd, **fields)
         async with self._live:
             return await Hearing(self._live, occasion, self._memo, None).hold()
 
@@ -91,21 +91,21 @@ class _Own:
         call = ToolCall(f"call_{self._calls}", name, args)
         return self._live.runtime.agents.view(self._live, self._live.session, call)
 
-    async def before(self, name: str, args: Mapping[str, Any]) -> Ruling:
+    async def before(self, name: str, args: Mapping[str, Any]) -> HookResponse:
         self._calls += 1
         return await self._hear("call", call=self._call(name, args))
 
-    async def after(self, name: str, args: Mapping[str, Any], output: str) -> Ruling:
+    async def after(self, name: str, args: Mapping[str, Any], output: str) -> HookResponse:
         result = ToolResult("success", output)
         return await self._hear("result", call=self._call(name, args), result=result)
 
-    async def prompt(self, text: str) -> Ruling:
-        ruling = Ruling() if self._has_started else await self._hear("start")
+    async def prompt(self, text: str) -> HookResponse:
+        ruling = HookResponse() if self._has_started else await self._hear("start")
         self._has_started, self._again = True, False
         ruling.absorb(await self._hear("prompt", text=text))
         return ruling
 
-    async def stop(self, text: str) -> Ruling:
+    async def stop(self, text: str) -> HookResponse:
         ruling = await self._hear("stop", text=text, again=self._again)
         self._again = ruling.decision == "retry"
         return ruling
@@ -114,7 +114,7 @@ class _Own:
 class _Client:
     """A client's real dialect, with a stand-in on its far side."""
 
-    def __init__(self, runtime: Runtime, name: str, cwd: str, folder: Path) -> None:
+    def __init__(self, runtime: HostRuntime, name: str, cwd: str, folder: Path) -> None:
         self._runtime, self._name, self._folder = runtime, name, folder
         self._sessions = ClientSessions(runtime, env_folder=folder)
         self.id = new_id()
@@ -125,7 +125,7 @@ class _Client:
     def tool(self, kind: str, target: str, content: str = "") -> Call:
         return self._stand_in.tool(kind, target, content)
 
-    async def _send(self, payload: Payload) -> Ruling:
+    async def _send(self, payload: Payload) -> HookResponse:
         questions: list[events.PermissionAsked] = []
 
         def listen(event: Event) -> None:
@@ -143,10 +143,10 @@ class _Client:
         self.reply = json.loads(answer)
         understood = self._stand_in.understand(payload, self.reply)
         for asked in questions:
-            return Ruling(decision="ask", reason=asked["prompt"], args=asked["args"])
+            return HookResponse(decision="ask", reason=asked["prompt"], args=asked["args"])
         return understood
 
-    async def before(self, name: str, args: Mapping[str, Any]) -> Ruling:
+    async def before(self, name: str, args: Mapping[str, Any]) -> HookResponse:
         ruling = await self._send(self._stand_in.before(name, args))
         if ruling.decision == "deny" or name.lower() != "bash":
             return ruling
@@ -159,16 +159,16 @@ class _Client:
             ruling.env = {name: value for name, _, value in pairs}
         return ruling
 
-    async def after(self, name: str, args: Mapping[str, Any], output: str) -> Ruling:
+    async def after(self, name: str, args: Mapping[str, Any], output: str) -> HookResponse:
         return await self._send(self._stand_in.after(name, args, output))
 
-    async def prompt(self, text: str) -> Ruling:
-        ruling = Ruling() if self._has_started else await self._send(self._stand_in.start())
+    async def prompt(self, text: str) -> HookResponse:
+        ruling = HookResponse() if self._has_started else await self._send(self._stand_in.start())
         self._has_started, self._again = True, False
         ruling.absorb(await self._send(self._stand_in.prompt(text)))
         return ruling
 
-    async def stop(self, text: str) -> Ruling:
+    async def stop(self, text: str) -> HookResponse:
         ruling = await self._send(self._stand_in.stop(text, self._again))
         self._again = ruling.decision == "retry"
         return ruling

@@ -11,7 +11,7 @@ from pathlib import Path
 from hookstead_launcher import CLIENT_TIMEOUT
 from hookstead_launcher.fallback import answer_without_decision
 
-from .._runtime.core import Runtime
+from .._runtime.core import HostRuntime
 from .._runtime.live import LiveThread
 from .._runtime.threads import THREAD_ID
 from .._values import entries
@@ -20,7 +20,7 @@ from .._values.errors import HooksteadError, InvalidError, describe
 from .._values.ids import CHILD_MARK, digest
 from . import DIALECTS
 from .env_file import pass_variables
-from .exchange import Occasion, Payload, Ruling
+from .exchange import HookRequest, HookResponse, Payload
 from .hearing import Central, Hearing
 from .rulings import Memo
 
@@ -31,7 +31,7 @@ _DEADLINE = CLIENT_TIMEOUT - 30
 
 class ClientSessions:
     def __init__(
-        self, runtime: Runtime, central: Central | None = None, env_folder: Path | None = None
+        self, runtime: HostRuntime, central: Central | None = None, env_folder: Path | None = None
     ) -> None:
         self._runtime, self._central = runtime, central
         self._env_folder = env_folder or runtime.home / "run" / "env"
@@ -77,14 +77,14 @@ class ClientSessions:
         return well_formed(text)  # Codex drops a reply with a lone surrogate, and runs the call.
 
     async def rule(
-        self, client: str, occasion: Occasion, environ: Environ, *, remote: str | None = None
-    ) -> Ruling:
+        self, client: str, occasion: HookRequest, environ: Environ, *, remote: str | None = None
+    ) -> HookResponse:
         """Put an occasion before the plugins.
 
         `remote` names another machine's daemon, whose folders are not ours.
         """
         async with self._hold(client, occasion, remote) as live:
-            self._runtime.threads.seat(live, occasion.cwd, environ)
+            self._runtime.threads.bind_session(live, occasion.cwd, environ)
             memo = self._memos.get(live) or self._memos.setdefault(live, Memo())
             ruling = await Hearing(live, occasion, memo, self._central).hold()
         # Context is added after a redactor has seen the result, and no create hook can reach it.
@@ -95,7 +95,7 @@ class ClientSessions:
 
     @contextlib.asynccontextmanager
     async def _hold(
-        self, client: str, occasion: Occasion, remote: str | None
+        self, client: str, occasion: HookRequest, remote: str | None
     ) -> AsyncIterator[LiveThread]:
         """Hold the session's thread, which is created if need be."""
         id = _thread_id(occasion.session, remote)

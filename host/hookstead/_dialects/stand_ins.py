@@ -9,7 +9,7 @@ from typing import Any
 
 from hookstead_launcher.results import text_of
 
-from .exchange import Payload, Ruling
+from .exchange import HookResponse, Payload
 
 Call = tuple[str, dict[str, Any]]
 
@@ -58,9 +58,9 @@ class ClaudeCode:
     def stop(self, text: str, again: bool) -> Payload:
         return self._payload("Stop", last_assistant_message=text, stop_hook_active=again)
 
-    def understand(self, payload: Payload, reply: Payload) -> Ruling:
+    def understand(self, payload: Payload, reply: Payload) -> HookResponse:
         specific, event = reply.get("hookSpecificOutput", {}), payload["hook_event_name"]
-        understood = Ruling(
+        understood = HookResponse(
             decision=specific.get("permissionDecision"),
             reason=specific.get("permissionDecisionReason", reply.get("reason", "")),
             args=specific.get("updatedInput"),
@@ -86,7 +86,7 @@ class Codex(ClaudeCode):
     def _response(self, name: str, output: str) -> Any:
         return output
 
-    def understand(self, payload: Payload, reply: Payload) -> Ruling:
+    def understand(self, payload: Payload, reply: Payload) -> HookResponse:
         understood = super().understand(payload, reply)
         if understood.decision == "allow":  # It only carries a rewrite.
             understood.decision = None
@@ -127,8 +127,8 @@ class OpenCode(ClaudeCode):
     def stop(self, text: str, again: bool) -> Payload:
         return self._hook("session.stop", text=text, again=again)
 
-    def understand(self, payload: Payload, reply: Payload) -> Ruling:
-        return Ruling(
+    def understand(self, payload: Payload, reply: Payload) -> HookResponse:
+        return HookResponse(
             decision="deny" if "error" in reply else "retry" if "retry" in reply else None,
             reason=reply.get("error") or reply.get("retry", ""),
             args=reply.get("args"),

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @define
-class Scene:
+class TurnContext:
     """All that a script may look at."""
 
     thread: State
@@ -92,11 +92,11 @@ class Confirm:
 class Together:
     """Run scripts at the same time. Gives their results."""
 
-    scripts: Sequence["Script[Any]"]
+    flows: Sequence["Flow[Any]"]
 
 
 Action: TypeAlias = RunHooks | CallModel | Withdraw | RunTool | CheckOutput | Confirm | Together
-Script: TypeAlias = Generator[Action | Entry, Any, T]
+Flow: TypeAlias = Generator[Action | Entry, Any, T]
 
 
 class BlockedError(Exception):

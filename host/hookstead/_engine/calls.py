@@ -12,9 +12,9 @@ from .._values.errors import suggest
 from .._values.ids import digest
 from .._values.manifests import ToolManifest
 from .._values.messages import Message
-from .._values.outcomes import Objection, Verdict
-from .actions import BlockedError, Confirm, RunTool, Scene, Script, Together
-from .hooks import consult, created
+from .._values.outcomes import Permit, Reason
+from .actions import BlockedError, Confirm, Flow, RunTool, Together, TurnContext
+from .hooks import created, run_hooks
 from .model_input import Switches
 from .state import OpenCall, Turn
 
@@ -29,35 +29,35 @@ def denied(reason: str) -> ToolResult:
     return ToolResult("denied", error=reason)
 
 
-def run_calls(scene: Scene, turn: Turn) -> Script[bool]:
+def run_calls(context: TurnContext, turn: Turn) -> Flow[bool]:
     """Run the next calls that can go together. Return false if any of them has to wait."""
     batch: list[OpenCall] = []
     for open in turn.calls.values():
-        tool = scene.manifest.tools.get(open.call.name)
+        tool = context.manifest.tools.get(open.call.name)
         if tool and not tool.parallel:
             batch = batch or [open]
             break
         batch.append(open)
     if len(batch) == 1:
-        return (yield from _run(scene, turn, batch[0]))
-    return all((yield Together([_run(scene, turn, open) for open in batch])))
+        return (yield from _run(context, turn, batch[0]))
+    return all((yield Together([_run(context, turn, open) for open in batch])))
 
 
-def _run(scene: Scene, turn: Turn, open: OpenCall) -> Script[bool]:
-    tool = scene.manifest.tools.get(open.call.name)
+def _run(context: TurnContext, turn: Turn, open: OpenCall) -> Flow[bool]:
+    tool = context.manifest.tools.get(open.call.name)
     result: ToolResult | None
     if open.started:
         again = tool is not None and tool.idempotent
-        result = (yield from _execute(scene, open.call, open.depth)) if again else UNCERTAIN
+        result = (yield from _execute(context, open.call, open.depth)) if again else UNCERTAIN
     elif open.denial:
         result = denied(open.denial.reason)
     elif tool is None:
-        advice = suggest(open.call.name, scene.manifest.tools)
+        advice = suggest(open.call.name, context.manifest.tools)
         result = ToolResult("error", error=f"There is no tool {open.call.name!r:.100}. {advice}")
     elif open.call.fault:
         result = ToolResult("error", error=open.call.fault)
     else:
-        verdict = yield from _permit(scene, turn, open, tool)
+        verdict = yield from _permit(context, turn, open, tool)
         if turn.stop:
             return True  # Ending the turn gives the call its result.
         if verdict is None:
@@ -65,31 +65,33 @@ def _run(scene: Scene, turn: Turn, open: OpenCall) -> Script[bool]:
         if verdict.decision == "deny":
             result = denied(verdict.reason)
         else:
-            result = yield from _execute(scene, verdict.call, open.depth)
+            result = yield from _execute(context, verdict.call, open.depth)
     if result is not None:
-        yield from end_call(scene, turn, open.call, result)
+        yield from end_call(context, turn, open.call, result)
     return result is not None
 
 
 def judge(
-    scene: Scene, call: ToolCall, depth: int = 0, *, recheck: bool = False
-) -> Script[Verdict]:
-    outcome = yield from consult(
-        scene, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck
+    context: TurnContext, call: ToolCall, depth: int = 0, *, recheck: bool = False
+) -> Flow[Permit]:
+    outcome = yield from run_hooks(
+        context, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck
     )
-    return outcome.merged or Verdict(call)
+    return outcome.merged or Permit(call)
 
 
-def _permit(scene: Scene, turn: Turn, open: OpenCall, tool: ToolManifest) -> Script[Verdict | None]:
+def _permit(
+    context: TurnContext, turn: Turn, open: OpenCall, tool: ToolManifest
+) -> Flow[Permit | None]:
     """Return whether the call may run, and in what form; or `None` while a person is awaited."""
     if open.approval is None:
-        if refusal := _switched_off(scene, open.call) if open.depth else None:
+        if refusal := _switched_off(context, open.call) if open.depth else None:
             return refusal
-        verdict = yield from judge(scene, open.call, open.depth)
+        verdict = yield from judge(context, open.call, open.depth)
         question = _question(verdict, tool, turn.request.confirm, open.question)
         if verdict.decision == "deny" or question is None:
             return verdict
-        yield asked(scene.thread.id, verdict.call, question)
+        yield asked(context.thread.id, verdict.call, question)
 
     while approval := open.approval:
         if open.reply is None and not turn.stop and (reply := (yield Confirm(approval))):
@@ -97,13 +99,13 @@ def _permit(scene: Scene, turn: Turn, open: OpenCall, tool: ToolManifest) -> Scr
         if open.reply is None:
             break
         if not open.reply.approved:
-            return Verdict(open.call, "deny", refusal_by(open.reply.by, open.reply.reason))
+            return Permit(open.call, "deny", refusal_by(open.reply.by, open.reply.reason))
         # Days may have passed, and the host-wide plugins are today's.
-        verdict = yield from judge(scene, approval.call, open.depth, recheck=True)
+        verdict = yield from judge(context, approval.call, open.depth, recheck=True)
         if verdict.decision != "ask" or {*verdict.plugins} <= {*approval.plugins}:
             return verdict
         plugins = tuple(dict.fromkeys(approval.plugins + verdict.plugins))
-        yield asked(scene.thread.id, approval.call, Objection(verdict.reason, plugins))
+        yield asked(context.thread.id, approval.call, Reason(verdict.reason, plugins))
     return None
 
 
@@ -111,41 +113,41 @@ def refusal_by(person: str, reason: str) -> str:
     return f"Denied by {person}: {reason}" if reason else f"Denied by {person}."
 
 
-def asked(thread: str, call: ToolCall, question: Objection) -> Asked:
+def asked(thread: str, call: ToolCall, question: Reason) -> Asked:
     id = digest(thread, call, question.plugins)[:12]
     return Asked(Approval(id, thread, call, question.reason, question.plugins))
 
 
 def _question(
-    verdict: Verdict, tool: ToolManifest, confirm: bool, earlier: Objection | None = None
-) -> Objection | None:
+    verdict: Permit, tool: ToolManifest, confirm: bool, earlier: Reason | None = None
+) -> Reason | None:
     questions = [earlier] if earlier else []
     if verdict.decision == "ask":
-        questions.append(Objection(verdict.reason, verdict.plugins))
+        questions.append(Reason(verdict.reason, verdict.plugins))
     if questions:
         plugins = dict.fromkeys(plugin for question in questions for plugin in question.plugins)
-        return Objection("\n".join(question.reason for question in questions), tuple(plugins))
+        return Reason("\n".join(question.reason for question in questions), tuple(plugins))
     if tool.confirm and confirm and verdict.decision != "allow":
-        return Objection(f"Run {tool.name}?", ())
+        return Reason(f"Run {tool.name}?", ())
     return None
 
 
-def _switched_off(scene: Scene, call: ToolCall) -> Verdict | None:
+def _switched_off(context: TurnContext, call: ToolCall) -> Permit | None:
     """A switch binds calls from tools and hooks too. The model's are checked in its step."""
-    thread = scene.thread
+    thread = context.thread
     patches = thread.patches + (thread.turn.patches if thread.turn else ())
-    if plugins := Switches(patches).against(scene.manifest, call.name):
-        return Verdict(call, "deny", f"The tool {call.name!r} is switched off.", plugins)
+    if plugins := Switches(patches).against(context.manifest, call.name):
+        return Permit(call, "deny", f"The tool {call.name!r} is switched off.", plugins)
     return None
 
 
 def _execute(
-    scene: Scene, call: ToolCall, depth: int, key: str | None = None
-) -> Script[ToolResult | None]:
+    context: TurnContext, call: ToolCall, depth: int, key: str | None = None
+) -> Flow[ToolResult | None]:
     variables: Mapping[str, str] = EMPTY
     if call.kind == "shell":
-        args = {"cwd": scene.thread.created.cwd}
-        outcome = yield from consult(scene, "shell.env", call.id, args, depth)
+        args = {"cwd": context.thread.created.cwd}
+        outcome = yield from run_hooks(context, "shell.env", call.id, args, depth)
         if outcome.failure:
             return denied(outcome.failure)
         variables = outcome.merged or EMPTY
@@ -153,14 +155,14 @@ def _execute(
     result: ToolResult | None = yield RunTool(call, CallStarted(call, key=key), variables, depth)
     if result is None:
         return None
-    return amended(result, (yield from review(scene, call, result, depth)))
+    return amended(result, (yield from review(context, call, result, depth)))
 
 
 def review(
-    scene: Scene, call: ToolCall, result: ToolResult, depth: int = 0
-) -> Script[Amend | None]:
+    context: TurnContext, call: ToolCall, result: ToolResult, depth: int = 0
+) -> Flow[Amend | None]:
     args = {"call": call, "result": result}
-    return (yield from consult(scene, "tool.execute.after", call.id, args, depth)).merged  # type: ignore[no-any-return]
+    return (yield from run_hooks(context, "tool.execute.after", call.id, args, depth)).merged  # type: ignore[no-any-return]
 
 
 def amended(result: ToolResult, amend: Amend | None) -> ToolResult:
@@ -174,25 +176,25 @@ def changed_by(call: ToolCall, result: ToolResult) -> tuple[str, ...]:
     return call.paths if call.kind in ("write", "edit") and result.status == "success" else ()
 
 
-def end_call(scene: Scene, turn: Turn, call: ToolCall, result: ToolResult) -> Script[None]:
+def end_call(context: TurnContext, turn: Turn, call: ToolCall, result: ToolResult) -> Flow[None]:
     message = Message(
         "tool",
         result.text[:MAX_TEXT],
         id=f"{turn.request.id}.{call.id}",
         call_id=call.id,
         status=result.status,
-        side=scene.thread.history.messages[-1].side if scene.thread.history.messages else "a",
+        side=context.thread.history.messages[-1].side if context.thread.history.messages else "a",
     )
     try:
-        message = yield from created(scene, message)
+        message = yield from created(context, message)
     except BlockedError as failure:
         message = evolve(message, content=f"The result was withheld. {failure}")
     yield CallEnded(call.id, call.name, result.status, message, changed=changed_by(call, result))
 
 
-def invoke(scene: Scene, call: ToolCall, depth: int, key: str | None) -> Script[ToolResult]:
+def invoke(context: TurnContext, call: ToolCall, depth: int, key: str | None) -> Flow[ToolResult]:
     """Run a call for a tool or a hook, now. It is in the journal, but not in the history."""
-    thread, tool = scene.thread, scene.manifest.tools[call.name]
+    thread, tool = context.thread, context.manifest.tools[call.name]
     earlier = thread.written.get(key or "")
     if isinstance(earlier, CallEnded) and earlier.ending:
         return earlier.ending
@@ -200,7 +202,7 @@ def invoke(scene: Scene, call: ToolCall, depth: int, key: str | None) -> Script[
     result: ToolResult | None = UNCERTAIN
     waits = "It would have to wait for a person. Use queue_tool, which can wait."
     if earlier is None or tool.idempotent:
-        verdict = _switched_off(scene, call) or (yield from judge(scene, call, depth))
+        verdict = _switched_off(context, call) or (yield from judge(context, call, depth))
         confirm = thread.turn.request.confirm if thread.turn else True
         if verdict.decision == "deny":
             result = denied(verdict.reason)
@@ -208,7 +210,7 @@ def invoke(scene: Scene, call: ToolCall, depth: int, key: str | None) -> Script[
             result = denied(f"{question.reason} {waits}")
         else:
             call = verdict.call
-            result = yield from _execute(scene, call, depth, key)
+            result = yield from _execute(context, call, depth, key)
     result = result or denied(waits)
     yield CallEnded(
         call.id, call.name, result.status, None, result, changed_by(call, result), key=key

@@ -8,9 +8,9 @@ from .._values.entries import Compacted, Patched
 from .._values.errors import ContextOverflowError, ModelError
 from .._values.messages import Message, Side
 from .._values.models import ModelReply
-from .actions import BlockedError, CallModel, Scene, Script
+from .actions import BlockedError, CallModel, Flow, TurnContext
 from .history import size_of
-from .hooks import consult, created, patches_at
+from .hooks import created, patches_at, run_hooks
 from .model_input import assemble
 
 _CHARS_PER_TOKEN = 4
@@ -22,15 +22,15 @@ _PROMPT = (
 )
 
 
-def start_session(scene: Scene, source: str) -> Script[None]:
+def start_session(context: TurnContext, source: str) -> Flow[None]:
     # The session is not the turn, so these writes have no key.
-    patches = yield from patches_at(scene, "session.start", None, {"source": source})
-    if patches != scene.thread.patches:
+    patches = yield from patches_at(context, "session.start", None, {"source": source})
+    if patches != context.thread.patches:
         yield Patched("session", patches)
 
 
-def is_nearly_full(scene: Scene, side: Side) -> bool:
-    window, thread = scene.context_window(side), scene.thread
+def is_nearly_full(context: TurnContext, side: Side) -> bool:
+    window, thread = context.context_window(side), context.thread
     if window is None or len(thread.history.messages) < 2:
         return False
     tokens, size_then = thread.measured
@@ -40,9 +40,9 @@ def is_nearly_full(scene: Scene, side: Side) -> bool:
     return tokens > window * _FULL and (not thread.compacted_size or grown > window * (1 - _FULL))
 
 
-def compact(scene: Scene, side: Side) -> Script[None]:
-    thread = scene.thread
-    messages, window = thread.history.snapshot(), scene.context_window(side)
+def compact(context: TurnContext, side: Side) -> Flow[None]:
+    thread = context.thread
+    messages, window = thread.history.snapshot(), context.context_window(side)
     room = min(thread.history.size, window * _CHARS_PER_TOKEN) if window else thread.history.size
     older = messages[: _cut(messages, keep=room // 4)]
     if not older or thread.history.size == thread.compacted_size:  # Nothing new to summarise.
@@ -50,18 +50,18 @@ def compact(scene: Scene, side: Side) -> Script[None]:
         return
 
     subject = f"summary.{older[-1].id}"
-    outcome = yield from consult(scene, "session.compacting", subject, {"messages": older})
+    outcome = yield from run_hooks(context, "session.compacting", subject, {"messages": older})
     if outcome.failure:
         raise BlockedError(outcome.failure)
     steering: Compaction = outcome.merged or Compaction()
 
-    visible = yield from assemble(scene, subject, None, older)
+    visible = yield from assemble(context, subject, None, older)
     limit = window * _CHARS_PER_TOKEN // 2 if window else None
     summary = yield from _summarise(side, steering.prompt or _PROMPT, _transcript(visible), limit)
     text = "\n\n".join(["A summary of the conversation so far:", summary.text, *steering.context])
-    message = yield from created(scene, Message("user", text, id=subject[:64], silent=True))
+    message = yield from created(context, Message("user", text, id=subject[:64], silent=True))
     yield Compacted(message, len(older), usage=summary.usage)
-    yield from start_session(scene, "compact")
+    yield from start_session(context, "compact")
 
 
 def _cut(messages: Sequence[Message], keep: int) -> int:
@@ -84,7 +84,7 @@ def _transcript(messages: Sequence[Message]) -> str:
     return "\n".join(lines)
 
 
-def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> Script[ModelReply]:
+def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> Flow[ModelReply]:
     limit = min(limit or len(transcript), len(transcript), 2_000_000)
     for _ in range(6):
         shown = transcript

@@ -64,7 +64,7 @@ def size_of(message: Message) -> int:
     return size
 
 
-def mended(messages: Iterable[Message]) -> tuple[Message, ...]:
+def repaired(messages: Iterable[Message]) -> tuple[Message, ...]:
     """Return any list of messages as a valid history: calls are unique, and have their results."""
     history, seen = History(), set[str]()
 
@@ -83,7 +83,7 @@ def mended(messages: Iterable[Message]) -> tuple[Message, ...]:
     return tuple(history.messages)
 
 
-def framed(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+def padded(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Make a valid history open with the user, and leave the last word to someone else."""
     first = 0
     while first < len(messages) and messages[first].role == "system":

@@ -7,31 +7,31 @@ from attrs import evolve
 from .._values.answers import Amend, Decision, Patch, TurnDecision
 from .._values.convert import compact
 from .._values.data import EMPTY
-from .._values.entries import HookAnswer, Judged, StateUpdated
+from .._values.entries import HooksRan, StateUpdated, StoredAnswer
 from .._values.messages import Message
-from .._values.outcomes import ANSWER_NAMES, Messages, Outcome, SignedPatch, Variables
-from .actions import BlockedError, RunHooks, Scene, Script
+from .._values.outcomes import ANSWER_NAMES, Messages, Outcome, PluginPatch, Variables
+from .actions import BlockedError, Flow, RunHooks, TurnContext
 
 NO_OPINION = Outcome("")
 
 
-def consult(
-    scene: Scene,
+def run_hooks(
+    context: TurnContext,
     point: str,
     subject: object,
     args: dict[str, Any],
     depth: int = 0,
     *,
     recheck: bool = False,
-) -> Script[Outcome]:
+) -> Flow[Outcome]:
     """Run one action for all the hooks at a point. `subject` tells it from the turn's others."""
-    if point not in scene.hooked:
+    if point not in context.hooked:
         return NO_OPINION
     call = args.get("call")
     id = None if subject is None else f"{point}:{subject}"
     outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
 
-    tally = scene.tally.setdefault(point, [0, 0, 0.0])
+    tally = context.tally.setdefault(point, [0, 0, 0.0])
     tally[0] += 1
     tally[1] += outcome.calls
     tally[2] += outcome.ms
@@ -40,15 +40,15 @@ def consult(
     return outcome
 
 
-def judged(outcome: Outcome, call: Any = None) -> Judged:
+def judged(outcome: Outcome, call: Any = None) -> HooksRan:
     answers = tuple(
-        HookAnswer(
+        StoredAnswer(
             a.plugin, ANSWER_NAMES[type(a.value)], _detail(a.value), round(a.ms, 3), a.enforced
         )
         for a in outcome.answers
     )
     silent = max(0, outcome.calls - len(answers))
-    return Judged(outcome.point, answers, silent, round(outcome.ms, 3), call)
+    return HooksRan(outcome.point, answers, silent, round(outcome.ms, 3), call)
 
 
 def _detail(value: Any) -> dict[str, Any]:
@@ -68,28 +68,28 @@ def _detail(value: Any) -> dict[str, Any]:
 
 
 def patches_at(
-    scene: Scene, point: str, subject: object, args: dict[str, Any]
-) -> Script[tuple[SignedPatch, ...]]:
+    context: TurnContext, point: str, subject: object, args: dict[str, Any]
+) -> Flow[tuple[PluginPatch, ...]]:
     """Consult a point that answers with patches. Merge their state, and obey a block."""
-    merged = (yield from consult(scene, point, subject, args)).merged
+    merged = (yield from run_hooks(context, point, subject, args)).merged
     if merged is None:
         return ()
     values = {k: v for signed in merged.patches for k, v in signed.patch.state.items()}
     key = None if subject is None else f"{point}:{subject}/state"
-    if values and key not in scene.thread.written:
+    if values and key not in context.thread.written:
         yield StateUpdated(values, key=key)
     if merged.block:
         raise BlockedError(merged.block)
-    rest = (SignedPatch(s.plugin, evolve(s.patch, state=EMPTY)) for s in merged.patches)
+    rest = (PluginPatch(s.plugin, evolve(s.patch, state=EMPTY)) for s in merged.patches)
     return tuple(signed for signed in rest if signed.patch != Patch())
 
 
-def created(scene: Scene, message: Message, depth: int = 0) -> Script[Message]:
+def created(context: TurnContext, message: Message, depth: int = 0) -> Flow[Message]:
     """Return a message as the create hooks leave it."""
-    if "message.create.before" not in scene.hooked:
+    if "message.create.before" not in context.hooked:
         return message
-    outcome = yield from consult(
-        scene, "message.create.before", message.id, {"message": message}, depth
+    outcome = yield from run_hooks(
+        context, "message.create.before", message.id, {"message": message}, depth
     )
     if outcome.failure:
         raise BlockedError(outcome.failure)
@@ -97,10 +97,10 @@ def created(scene: Scene, message: Message, depth: int = 0) -> Script[Message]:
 
 
 def filtered(
-    scene: Scene, point: str, subject: object, messages: tuple[Message, ...]
-) -> Script[tuple[Message, ...] | None]:
+    context: TurnContext, point: str, subject: object, messages: tuple[Message, ...]
+) -> Flow[tuple[Message, ...] | None]:
     """Return the messages as a point's hooks leave them, or `None` if they had no opinion."""
-    outcome = yield from consult(scene, point, subject, {"messages": messages})
+    outcome = yield from run_hooks(context, point, subject, {"messages": messages})
     if outcome.failure:
         raise BlockedError(outcome.failure)
     return outcome.merged  # type: ignore[no-any-return]

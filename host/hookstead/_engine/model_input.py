@@ -8,16 +8,16 @@ from attrs import frozen
 from .._values.manifests import Manifest
 from .._values.messages import Message, Side
 from .._values.models import ToolSpec
-from .._values.outcomes import SignedPatch
-from .actions import Scene, Script
-from .history import as_seen_by, framed, mended
+from .._values.outcomes import PluginPatch
+from .actions import Flow, TurnContext
+from .history import as_seen_by, padded, repaired
 from .hooks import filtered
 
 
 class Switches:
     """Off beats on, though a plugin may switch on again what it alone switched off."""
 
-    def __init__(self, patches: Iterable[SignedPatch]) -> None:
+    def __init__(self, patches: Iterable[PluginPatch]) -> None:
         self._votes: dict[tuple[str, str], dict[str, bool]] = {}
         for signed in patches:
             for kind in ("capabilities", "tools"):
@@ -46,7 +46,7 @@ class Offer:
     switches: Switches
 
 
-def offer(manifest: Manifest, side: Side, patches: tuple[SignedPatch, ...]) -> Offer:
+def offer(manifest: Manifest, side: Side, patches: tuple[PluginPatch, ...]) -> Offer:
     switches = Switches(patches)
     instructions = [manifest.side(side).instructions]
     tools: dict[str, ToolSpec] = {}
@@ -65,15 +65,15 @@ def offer(manifest: Manifest, side: Side, patches: tuple[SignedPatch, ...]) -> O
 
 
 def assemble(
-    scene: Scene, subject: object, side: Side | None, messages: tuple[Message, ...]
-) -> Script[tuple[Message, ...]]:
+    context: TurnContext, subject: object, side: Side | None, messages: tuple[Message, ...]
+) -> Flow[tuple[Message, ...]]:
     """Return a snapshot as a model may see it. What the hooks inject waits for the next one."""
-    if "messages.filter" in scene.hooked:
-        changed = yield from filtered(scene, "messages.filter", subject, messages)
-        messages = messages if changed is None else mended(changed)
-    if side and len(scene.manifest.sides) > 1:
-        messages = mended(as_seen_by(side, messages))
-    if "history.prefilter" in scene.hooked:
-        changed = yield from filtered(scene, "history.prefilter", subject, messages)
-        messages = messages if changed is None else mended(changed)
-    return framed(messages)
+    if "messages.filter" in context.hooked:
+        changed = yield from filtered(context, "messages.filter", subject, messages)
+        messages = messages if changed is None else repaired(changed)
+    if side and len(context.manifest.sides) > 1:
+        messages = repaired(as_seen_by(side, messages))
+    if "history.prefilter" in context.hooked:
+        changed = yield from filtered(context, "history.prefilter", subject, messages)
+        messages = messages if changed is None else repaired(changed)
+    return padded(messages)

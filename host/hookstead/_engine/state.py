@@ -13,7 +13,7 @@ from .._values.data import EMPTY, FrozenDict, freeze, freeze_object
 from .._values.entries import OWN_RUNTIME, Entry, Retry, TurnRequest
 from .._values.messages import Message, Side
 from .._values.models import Usage
-from .._values.outcomes import Objection, SignedPatch
+from .._values.outcomes import PluginPatch, Reason
 from .._values.sessions import Effect
 from .history import History
 
@@ -25,8 +25,8 @@ class OpenCall:
     """A call that has no result yet. `call` is its latest form."""
 
     call: ToolCall
-    denial: Objection | None = None
-    question: Objection | None = None
+    denial: Reason | None = None
+    question: Reason | None = None
     approval: Approval | None = None
     reply: entries.Answered | None = None
     started: bool = False
@@ -38,7 +38,7 @@ class Turn:
     request: TurnRequest
     manifest: str
     info: Mapping[str, Any]
-    patches: tuple[SignedPatch, ...] = ()
+    patches: tuple[PluginPatch, ...] = ()
     opened: bool = False
     """Whether `turn.before` is done."""
     step: int = 0
@@ -50,10 +50,10 @@ class Turn:
     retry: Retry | None = None
     """The latest step's retry."""
     owes_feedback: bool = False
-    final: entries.Stepped | None = None
+    final: entries.StepCompleted | None = None
     stop: entries.StopRequested | None = None
     paused: bool = False
-    nudges: int = 0
+    wakes: int = 0
     """Counts what came from outside and may let a waiting call go on."""
     forced: int = 0
     following: Side | None = None
@@ -69,13 +69,13 @@ class State:
         self.created = entries.Created("", "")
         self.values: Mapping[str, Any] = EMPTY
         self.history = History()
-        self.patches: tuple[SignedPatch, ...] = ()
+        self.patches: tuple[PluginPatch, ...] = ()
         self.turn: Turn | None = None
         self.last_request: TurnRequest | None = None
         self.requests: deque[TurnRequest] = deque()
         self.early_stops: dict[str, entries.StopRequested] = {}
         self.tool_queue: deque[entries.CallQueued] = deque()
-        self.results: dict[str, entries.TurnEnded] = {}
+        self.results: dict[str, entries.TurnEnd] = {}
         self.approvals: dict[str, Approval] = {}
         self.replies: dict[str, entries.Answered] = {}
         """By call, the answers for a client's calls that have not ended."""
@@ -131,7 +131,7 @@ class State:
             self.turn_ids.add(entry.request.id)
             self.requests.append(entry.request)
 
-    def _turn_started(self, entry: entries.TurnStarted) -> None:
+    def _turn_started(self, entry: entries.TurnStart) -> None:
         request = self.last_request = entry.request
         if self.requests and self.requests[0].id == request.id:
             self.requests.popleft()
@@ -150,7 +150,7 @@ class State:
     def _state_updated(self, entry: entries.StateUpdated) -> None:
         self.values = FrozenDict({**self.values, **freeze(entry.values)})
 
-    def _stepped(self, entry: entries.Stepped) -> None:
+    def _step_completed(self, entry: entries.StepCompleted) -> None:
         if not (self.turn or self.is_own):
             return  # Two nodes have recorded a client's hooks out of order.
         turn, message = self._open_turn(), entry.message
@@ -176,7 +176,7 @@ class State:
         if entry.final:
             turn.final = entry
 
-    def _said(self, entry: entries.Said) -> None:
+    def _message_added(self, entry: entries.MessageAdded) -> None:
         self._remember(entry.message)
         if entry.is_feedback and self.turn:
             self.turn.owes_feedback = False
@@ -202,7 +202,7 @@ class State:
         approval = self.approvals.pop(entry.approval, None)
         if approval and (open := self._open_call(approval.call.id)):
             open.reply = entry
-            self._nudge()
+            self._wake()
         elif approval:
             self.replies[approval.call.id] = entry
 
@@ -226,7 +226,7 @@ class State:
     def _stop_requested(self, entry: entries.StopRequested) -> None:
         if self.turn and self.turn.request.id == entry.turn:
             self.turn.stop = entry
-            self._nudge()
+            self._wake()
         elif any(request.id == entry.turn for request in self.requests):
             self.early_stops[entry.turn] = entry
 
@@ -237,12 +237,12 @@ class State:
             self.turn.side = entry.side
             self.turn.forced += 1
 
-    def _nudge(self, entry: Entry | None = None) -> None:
+    def _wake(self, entry: Entry | None = None) -> None:
         if self.turn:
             self.turn.paused = False
-            self.turn.nudges += 1
+            self.turn.wakes += 1
 
-    def _turn_ended(self, entry: entries.TurnEnded) -> None:
+    def _turn_ended(self, entry: entries.TurnEnd) -> None:
         if self.is_own:
             self.results[entry.turn] = entry
         else:
@@ -272,7 +272,7 @@ class State:
         self.effects[entry.effect.id] = entry.effect
         heapq.heappush(self._due, (entry.effect.due, self.head, entry.effect.id))
 
-    def _effect_updated(self, entry: entries.EffectUpdated) -> None:
+    def _effect_updated(self, entry: entries.EffectUpdate) -> None:
         if entry.status == "started":
             self.started_effects.add(entry.id)
             return
@@ -297,11 +297,11 @@ class State:
 _FOLDS: Mapping[type, Callable[[State, Any], None]] = {
     entries.Created: State._created,
     entries.TurnQueued: State._turn_queued,
-    entries.TurnStarted: State._turn_started,
+    entries.TurnStart: State._turn_started,
     entries.Patched: State._patched,
     entries.StateUpdated: State._state_updated,
-    entries.Stepped: State._stepped,
-    entries.Said: State._said,
+    entries.StepCompleted: State._step_completed,
+    entries.MessageAdded: State._message_added,
     entries.CallQueued: State._call_queued,
     entries.CallDequeued: State._call_dequeued,
     entries.Asked: State._asked,
@@ -310,10 +310,10 @@ _FOLDS: Mapping[type, Callable[[State, Any], None]] = {
     entries.CallEnded: State._call_ended,
     entries.StopRequested: State._stop_requested,
     entries.SideForced: State._side_forced,
-    entries.Resumed: State._nudge,
-    entries.TurnEnded: State._turn_ended,
+    entries.Resumed: State._wake,
+    entries.TurnEnd: State._turn_ended,
     entries.CompactionRequested: State._compaction_requested,
     entries.Compacted: State._compacted,
     entries.EffectScheduled: State._effect_scheduled,
-    entries.EffectUpdated: State._effect_updated,
+    entries.EffectUpdate: State._effect_updated,
 }

@@ -7,15 +7,15 @@ from .._values.entries import (
     CallDequeued,
     CallEnded,
     Compacted,
+    MessageAdded,
     Patched,
-    Said,
-    TurnEnded,
+    TurnEnd,
     TurnRequest,
 )
 from .._values.errors import HooksteadError, StoreError
 from .._values.messages import Message
 from .._values.sessions import TurnStatus
-from .actions import BlockedError, Scene, Script
+from .actions import BlockedError, Flow, TurnContext
 from .calls import UNCERTAIN, denied, end_call, run_calls
 from .compaction import compact, start_session
 from .hooks import created, patches_at
@@ -33,31 +33,33 @@ class ManifestChangedError(HooksteadError):
         )
 
 
-def prepare(scene: Scene, request: TurnRequest) -> Script[TurnRequest]:
+def prepare(context: TurnContext, request: TurnRequest) -> Flow[TurnRequest]:
     """Put a request's message through the create hooks, before anything of it is stored."""
-    if request.message is None or "message.create.before" not in scene.hooked:
+    if request.message is None or "message.create.before" not in context.hooked:
         return request
     try:
-        return evolve(request, message=(yield from created(scene, request.message, request.depth)))
+        return evolve(
+            request, message=(yield from created(context, request.message, request.depth))
+        )
     except BlockedError as failure:
         return evolve(request, message=None, blocked=str(failure))
 
 
-def run_turn(scene: Scene, turn: Turn, session: str | None, has_model: bool) -> Script[None]:
+def run_turn(context: TurnContext, turn: Turn, session: str | None, has_model: bool) -> Flow[None]:
     """Take a turn from wherever it stands until it ends or waits.
 
     `session` is the source for `session.start`, if that is due.
     """
     try:
-        if turn.manifest != scene.manifest.hash and not turn.stop:
-            raise ManifestChangedError(scene.manifest.agent)
+        if turn.manifest != context.manifest.hash and not turn.stop:
+            raise ManifestChangedError(context.manifest.agent)
         if turn.request.blocked:
             raise BlockedError(turn.request.blocked)
         if session and not turn.stop:
-            yield from start_session(scene, session)
+            yield from start_session(context, session)
         ending: Ending | None = None
         while ending is None:
-            ending = yield from _advance(scene, turn, has_model)
+            ending = yield from _advance(context, turn, has_model)
         status, text = ending
     except BlockedError as reason:
         status, text = "blocked", str(reason)
@@ -65,66 +67,66 @@ def run_turn(scene: Scene, turn: Turn, session: str | None, has_model: bool) -> 
         raise
     except HooksteadError as error:
         status, text = "failed", str(error)
-    yield from end_turn(scene, turn, status, text)
+    yield from end_turn(context, turn, status, text)
 
 
-def _advance(scene: Scene, turn: Turn, has_model: bool) -> Script[Ending | None]:
+def _advance(context: TurnContext, turn: Turn, has_model: bool) -> Flow[Ending | None]:
     """Do the one thing that comes next."""
-    thread, request = scene.thread, turn.request
+    thread, request = context.thread, turn.request
     if turn.stop and (turn.calls or thread.tool_queue or not turn.final):
         return "stopped", turn.stop.reason
 
     if turn.calls:
-        nudges = turn.nudges
-        if not (yield from run_calls(scene, turn)) and turn.nudges == nudges:
+        wakes = turn.wakes
+        if not (yield from run_calls(context, turn)) and turn.wakes == wakes:
             return "waiting", "The turn waits for approval."
-    elif not turn.opened and "turn.before" in scene.hooked:
+    elif not turn.opened and "turn.before" in context.hooked:
         text = request.message.content if request.message else ""
-        yield Patched("turn", (yield from patches_at(scene, "turn.before", "", {"input": text})))
+        yield Patched("turn", (yield from patches_at(context, "turn.before", "", {"input": text})))
     elif turn.owes_feedback and turn.retry:
         feedback = Message(
             "user",
             turn.retry.feedback.reason,
             id=f"{request.id}.{turn.step}.feedback",
-            silent=not scene.manifest.stream,
+            silent=not context.manifest.stream,
             metadata={"feedback": turn.retry.feedback.plugins},
         )
-        yield Said((yield from created(scene, feedback)), is_feedback=True)
+        yield MessageAdded((yield from created(context, feedback)), is_feedback=True)
     elif thread.tool_queue:
         call = thread.tool_queue[0].call
         proposal = Message("assistant", id=f"queued.{call.id}", tool_calls=(call,), side=turn.side)
-        yield CallDequeued((yield from created(scene, proposal)))
+        yield CallDequeued((yield from created(context, proposal)))
     elif turn.final:
         if turn.final.final == "stopped":
-            return "stopped", f"The sides used their {scene.manifest.max_rounds} rounds."
+            return "stopped", f"The sides used their {context.manifest.max_rounds} rounds."
         return "completed", turn.final.message.content
     elif request.message is None and not has_model:
         return "completed", ""
-    elif 0 < scene.max_steps <= turn.step:
-        return "stopped", _over_budget(scene, turn)
+    elif 0 < context.max_steps <= turn.step:
+        return "stopped", _over_budget(context, turn)
     else:
-        yield from step(scene, turn)
+        yield from step(context, turn)
     return None
 
 
-def _over_budget(scene: Scene, turn: Turn) -> str:
+def _over_budget(context: TurnContext, turn: Turn) -> str:
     cause = ""
     if turn.retry and turn.retry.feedback.plugins:
         hooks = " and ".join(map(repr, turn.retry.feedback.plugins))
         cause = f" The {turn.retry.point} hook of {hooks} kept asking for a retry."
     return (
-        f"The turn used its budget of {scene.max_steps} steps.{cause} "
+        f"The turn used its budget of {context.max_steps} steps.{cause} "
         "Raise max_steps, or set it to 0 for no limit."
     )
 
 
-def end_turn(scene: Scene, turn: Turn, status: TurnStatus, text: str) -> Script[None]:
+def end_turn(context: TurnContext, turn: Turn, status: TurnStatus, text: str) -> Flow[None]:
     """End a turn with a valid history: every call that is open or queued gets a result."""
-    thread, request = scene.thread, turn.request
+    thread, request = context.thread, turn.request
     if status != "waiting" and (turn.calls or thread.tool_queue):
         not_run = denied(f"Not run, because the turn ended as {status}: {text}")
         # These texts are the host's own, and a turn must end even if no hook can be reached.
-        unhooked = Scene(thread, scene.manifest, hooked=())
+        unhooked = TurnContext(thread, context.manifest, hooked=())
         for id in list(thread.approvals):
             yield Answered(id, False, "hookstead", f"The turn ended as {status}.")
         for open in list(turn.calls.values()):
@@ -134,21 +136,21 @@ def end_turn(scene: Scene, turn: Turn, status: TurnStatus, text: str) -> Script[
             yield CallEnded(call.id, call.name, "denied", None, not_run)
 
     refused = status == "blocked" and not turn.step and request.message is not None
-    yield TurnEnded(
+    yield TurnEnd(
         turn=request.id,
         status=status,
         text=text,
         output=turn.final.output if turn.final and status == "completed" else None,
         usage=turn.usage,
-        hooks={point: [*tally[:2], round(tally[2], 2)] for point, tally in scene.tally.items()},
+        hooks={point: [*tally[:2], round(tally[2], 2)] for point, tally in context.tally.items()},
         changed=tuple(turn.changed),
         withdrawn=request.id if refused else None,
     )
 
 
-def compact_at_rest(scene: Scene) -> Script[None]:
+def compact_at_rest(context: TurnContext) -> Flow[None]:
     try:
-        yield from compact(scene, "a")
+        yield from compact(context, "a")
     except StoreError:
         raise
     except (BlockedError, HooksteadError) as error:

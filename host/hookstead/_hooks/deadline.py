@@ -10,11 +10,11 @@ from typing import Any
 _CLEAN_UP_SECONDS = 0.5
 
 
-class LateError(Exception):
+class DeadlineError(Exception):
     """The coroutine did not finish in time. A hook's own `TimeoutError` is only a crash."""
 
 
-class Alarm:
+class DeadlineTimer:
     """One timer for many short jobs, since setting and cancelling one costs more than most hooks.
 
     It may call a job early, which then adds itself again.
@@ -52,7 +52,7 @@ async def finish(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: flo
         if not deadline.expired():
             raise
     if deadline.expired():
-        raise LateError
+        raise DeadlineError
     return result
 
 

@@ -16,10 +16,10 @@ from .._values.calls import ToolCall
 from .._values.errors import describe
 from .._values.outcomes import Answer, Failure, Outcome
 from . import merge
-from .deadline import LateError, finish
+from .deadline import DeadlineError, finish
 from .points import Point
 from .signatures import Pick
-from .sync_batch import Hop
+from .sync_batch import SyncBatch
 from .workers import Workers
 
 DEFAULT_TIMEOUT = 30.0
@@ -130,7 +130,7 @@ class Dispatch:
         while self.index < len(hooks):
             hook, self.started = hooks[self.index], perf_counter()
             if hook.kind == "sync":
-                await Hop(self).run()
+                await SyncBatch(self).run()
             elif hook.kind == "group":
                 self._accept_group(await hook.function(self.args, self.caller, self.final))
             else:
@@ -192,13 +192,13 @@ class Dispatch:
             if self.writes:
                 self.writes.close(keep=False)
             raise error
-        return self.late() if isinstance(error, LateError) else self.crashed(self.hook, error)
+        return self.late() if isinstance(error, DeadlineError) else self.crashed(self.hook, error)
 
     def failure(self, hook: Hook, cause: str) -> Failure:
         return Failure(f"Plugin {hook.plugin!r} failed in {self.point.name}: {cause}")
 
     def late(self) -> Failure:
-        advice = "Mend it, or raise `timeout` in its config table."
+        advice = "Fix it, or raise `timeout` in its config table."
         return self.failure(self.hook, f"it took over {self.hook.timeout:g} s. {advice}")
 
     def crashed(self, hook: Hook, error: BaseException) -> Failure:

@@ -16,13 +16,13 @@ from .._values.outcomes import (
     ANSWER_NAMES,
     Answer,
     Failure,
+    MergedDecision,
     Messages,
-    Objection,
     Patches,
-    Review,
-    SignedPatch,
+    Permit,
+    PluginPatch,
+    Reason,
     Variables,
-    Verdict,
 )
 
 Args = Mapping[str, Any]
@@ -106,12 +106,12 @@ def _of(kind: Any, answers: Iterable[Answer]) -> list[Answer]:
     return [answer for answer in answers if isinstance(answer.value, kind)]
 
 
-def _joined(reasons: Iterable[tuple[str, str | None]]) -> Objection | None:
+def _joined(reasons: Iterable[tuple[str, str | None]]) -> Reason | None:
     given = dict.fromkeys((plugin, reason) for plugin, reason in reasons if reason is not None)
     if not given:
         return None
     plugins = tuple(dict.fromkeys(plugin for plugin, _ in given))
-    return Objection("\n".join(dict.fromkeys(reason for _, reason in given))[:MAX_TEXT], plugins)
+    return Reason("\n".join(dict.fromkeys(reason for _, reason in given))[:MAX_TEXT], plugins)
 
 
 def _block(answers: Sequence[Answer]) -> str | None:
@@ -122,26 +122,26 @@ def _block(answers: Sequence[Answer]) -> str | None:
     return objection.reason if objection else None
 
 
-def verdict(answers: Sequence[Answer], args: Args) -> Verdict:
+def verdict(answers: Sequence[Answer], args: Args) -> Permit:
     call = args["call"]
     if denial := _joined((a.plugin, a.value.reason) for a in _of(Deny | Failure, answers)):
-        return Verdict(call, "deny", denial.reason, denial.plugins)
+        return Permit(call, "deny", denial.reason, denial.plugins)
     if question := _joined((a.plugin, a.value.reason) for a in _of(Ask, answers)):
-        return Verdict(call, "ask", question.reason, question.plugins)
+        return Permit(call, "ask", question.reason, question.plugins)
     # An allow holds only for the form that it was given for.
     last = _of(Allow | Rewrite, answers)[-1]
-    return Verdict(call, "allow" if isinstance(last.value, Allow) else None)
+    return Permit(call, "allow" if isinstance(last.value, Allow) else None)
 
 
 def patches(answers: Sequence[Answer], args: Args) -> Patches:
-    signed = (SignedPatch(a.plugin, a.value) for a in answers if not isinstance(a.value, Failure))
+    signed = (PluginPatch(a.plugin, a.value) for a in answers if not isinstance(a.value, Failure))
     return Patches(tuple(signed), _block(answers))
 
 
-def review(answers: Sequence[Answer], args: Args) -> Review:
+def review(answers: Sequence[Answer], args: Args) -> MergedDecision:
     decisions = _of(Decision | TurnDecision, answers)
 
-    def by_call(field: str) -> dict[str, Objection]:
+    def by_call(field: str) -> dict[str, Reason]:
         named = [(a.plugin, getattr(a.value, field)) for a in _of(Decision, answers)]
         objections = {
             id: _joined((plugin, reasons.get(id)) for plugin, reasons in named)
@@ -152,7 +152,7 @@ def review(answers: Sequence[Answer], args: Args) -> Review:
 
     has_text = any(a.value.text is not None for a in decisions)
     has_output = any(a.value.output is not None for a in _of(TurnDecision, answers))
-    return Review(
+    return MergedDecision(
         text=args["text"] if has_text else None,
         output=freeze(plain.unstructure(args["output"])) if has_output else None,
         deny=by_call("deny"),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .dispatch import Dispatch
 
 
-class Hop:
+class SyncBatch:
     """Consecutive sync hooks, run on one worker while the loop keeps the time.
 
     The worker has the dispatch to itself while it holds the lock. It lets go only while a hook

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .deadline import Alarm
+from .deadline import DeadlineTimer
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Workers:
         """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
         self.abandoned: Counter[str] = Counter()
-        self.alarm = Alarm()
+        self.alarm = DeadlineTimer()
 
     def submit(
         self, function: Callable[[], T], into: asyncio.Future[T] | None = None

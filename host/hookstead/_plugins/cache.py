@@ -11,7 +11,7 @@ from attrs import define
 from .._hooks.workers import Workers
 from .._values.errors import HooksteadError, InvalidError
 from . import projects
-from .loading import Loader, Stamp, stamp
+from .loading import Fingerprint, Loader, fingerprint
 from .plugin_set import PluginSet
 
 _FOLDERS_KEPT = 500
@@ -20,7 +20,7 @@ _FOLDERS_KEPT = 500
 @define
 class _Scope:
     plugins: PluginSet
-    fingerprint: object
+    versions: object
     problem: str | None = None
     """Why the files as they stand were not taken."""
 
@@ -29,10 +29,10 @@ class _Scope:
 class _Folder:
     root: Path | None
     watched: list[str]
-    stamps: list[Stamp]
+    fingerprints: list[Fingerprint]
 
 
-class Scopes:
+class PluginCache:
     """A few `stat` calls at each use find every change, with no watcher to race or to poll."""
 
     def __init__(self, loader: Loader, workers: Workers) -> None:
@@ -54,7 +54,7 @@ class Scopes:
         """Return the set for a folder. `None` is outside any project."""
         folder = self._folders.get(cwd)
         if folder is None or (
-            self.follows_changes and [*map(stamp, folder.watched)] != folder.stamps
+            self.follows_changes and [*map(fingerprint, folder.watched)] != folder.fingerprints
         ):
             async with self._loading:
                 folder = await self._look(cwd)
@@ -63,22 +63,22 @@ class Scopes:
     async def _look(self, cwd: str | None) -> _Folder:
         place = _real_folder(cwd) if cwd else None
         # Stamps are taken before what they stand for is read, so no change falls in between.
-        watched = projects.signposts(place) if place else []
-        stamps = [*map(stamp, watched)]
+        watched = projects.watched_dirs(place) if place else []
+        fingerprints = [*map(fingerprint, watched)]
         root = projects.find_root(place, self._loader.home) if place else None
         sources = self._loader.sources(root)
-        fingerprint = [(path, stamp(path)) for path in sources]
+        versions = [(path, fingerprint(path)) for path in sources]
 
         scope = self._scopes.get(root)
-        if scope is None or (self.follows_changes and scope.fingerprint != fingerprint):
-            self._scopes[root] = await self._load(root, fingerprint, scope)
+        if scope is None or (self.follows_changes and scope.versions != versions):
+            self._scopes[root] = await self._load(root, versions, scope)
         if len(self._folders) >= _FOLDERS_KEPT:
             del self._folders[next(iter(self._folders))]
-        stamps += [value for _, value in fingerprint]
-        folder = self._folders[cwd] = _Folder(root, watched + sources, stamps)
+        fingerprints += [value for _, value in versions]
+        folder = self._folders[cwd] = _Folder(root, watched + sources, fingerprints)
         return folder
 
-    async def _load(self, root: Path | None, fingerprint: object, last: _Scope | None) -> _Scope:
+    async def _load(self, root: Path | None, versions: object, last: _Scope | None) -> _Scope:
         log = self._loader.log
         try:
             plugins = await self._workers.submit(lambda: self._loader.load(root))
@@ -89,7 +89,7 @@ class Scopes:
                 raise
             problem = f"{error} The last good config and plugins stay in force."
             log.error(problem)
-            return _Scope(last.plugins, fingerprint, problem)
+            return _Scope(last.plugins, versions, problem)
 
         for notice in plugins.notices:
             log.warning(notice)
@@ -97,7 +97,7 @@ class Scopes:
             log.info("config and plugins reloaded", project=root and str(root))
             if last.plugins.holds_resources:
                 self.retired.append(last.plugins)
-        return _Scope(plugins, fingerprint)
+        return _Scope(plugins, versions)
 
 
 def _real_folder(cwd: str) -> Path:

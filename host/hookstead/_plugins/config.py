@@ -103,7 +103,7 @@ def parse_toml(content: bytes, source: object) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = _look_alike(text, str(error)) or "Mend that line."
+        advice = _look_alike(text, str(error)) or "Fix that line."
         raise InvalidError(f"{source} is not valid TOML: {error}. {advice}") from None
 
 

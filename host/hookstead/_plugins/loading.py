@@ -24,7 +24,7 @@ from .registry import Registry
 
 _SET_UP_SECONDS = 15.0
 
-Stamp = tuple[int, int, int] | None
+Fingerprint = tuple[int, int, int] | None
 
 
 @frozen(kw_only=True)
@@ -153,9 +153,9 @@ class Loader:
             return
         is_known = plugin.name in config.policies or plugin.was_deciding
         if is_known or note.exists() or discovery.looks_deciding(plugin.source):
-            advice = f"Mend it, or run `hookstead plugins disable {plugin.name}`."
+            advice = f"Fix it, or run `hookstead plugins disable {plugin.name}`."
             if plugin.policy.required:
-                advice = f"{system_config()} requires it, so ask an administrator to mend it."
+                advice = f"{system_config()} requires it, so ask an administrator to fix it."
             denial = Deny(
                 f"Plugin {plugin.name!r} could not load, so tool calls are denied.\n"
                 f"{plugin.error}\n{advice}"
@@ -180,7 +180,7 @@ def _untrusted(project: Project, config: Config) -> list[Plugin]:
     ]
 
 
-def stamp(path: str) -> Stamp:
+def fingerprint(path: str) -> Fingerprint:
     try:
         status = os.stat(path)  # noqa: PTH116 (this runs many times for each hook call)
     except (OSError, ValueError):

@@ -15,7 +15,7 @@ from .._values.models import Model
 from .config import Config
 from .plugin import Plugin
 from .registry import Registry
-from .resolved_agent import Equipment, equip
+from .resolved_agent import ResolvedAgent, resolve_agent
 
 DEFAULT_AGENT = "default"
 _DEFAULT_INSTRUCTIONS = (
@@ -40,8 +40,8 @@ class PluginSet:
         self.plugins, self.project = plugins, project
         self.models: dict[str, Model] = {}
         self._registry = registry
-        self._equipped: dict[str, Equipment] = {}
-        self._chains: weakref.WeakKeyDictionary[Equipment, Chains] = weakref.WeakKeyDictionary()
+        self._resolved: dict[str, ResolvedAgent] = {}
+        self._chains: weakref.WeakKeyDictionary[ResolvedAgent, Chains] = weakref.WeakKeyDictionary()
 
         taken = {("agents", DEFAULT_AGENT): "hookstead"}
         for plugin in plugins:
@@ -83,20 +83,20 @@ class PluginSet:
     def holds_resources(self) -> bool:
         return bool(self.models) or any(plugin.unload for plugin in self.plugins)
 
-    def equipment(self, id: str) -> Equipment:
-        if id not in self._equipped:
+    def resolved(self, id: str) -> ResolvedAgent:
+        if id not in self._resolved:
             if id not in self.agents:
                 raise NotFoundError(f"There is no agent {id!r:.100}. {suggest(id, self.agents)}")
-            self._equipped[id] = equip(*self.agents[id], self.capabilities, self._registry)
-        return self._equipped[id]
+            self._resolved[id] = resolve_agent(*self.agents[id], self.capabilities, self._registry)
+        return self._resolved[id]
 
-    def chains(self, equipment: Equipment) -> Chains:
+    def chains(self, resolved: ResolvedAgent) -> Chains:
         """Return each point's hooks in order: the agent's own, then the host-wide ones."""
-        chains = self._chains.get(equipment)
+        chains = self._chains.get(resolved)
         if chains is None:
-            chains = self._chains[equipment] = {}
+            chains = self._chains[resolved] = {}
             for name in POINTS:
-                hooks = [*equipment.hooks.get(name, ()), *self.policy(name)]
+                hooks = [*resolved.hooks.get(name, ()), *self.policy(name)]
                 if hooks:
                     chains[name] = sorted(hooks, key=lambda hook: hook.rank)
         return chains

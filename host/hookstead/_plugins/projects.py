@@ -40,7 +40,7 @@ def roots_above(cwd: Path, home: Path) -> list[Path]:
     return roots
 
 
-def signposts(cwd: Path) -> list[str]:
+def watched_dirs(cwd: Path) -> list[str]:
     """Return the folders that change when `find_root` could give another answer."""
     holders = {name.partition("/")[0] for name in (PLUGINS, *FOREIGN_FOLDERS)}
     folders = [cwd, *cwd.parents]

@@ -19,7 +19,7 @@ from .registry import Registry
 
 
 @define(eq=False)
-class Equipment:
+class ResolvedAgent:
     manifest: Manifest
     hooks: dict[str, list[Hook]] = field(factory=dict)
     tools: dict[str, tuple[Tool, Plugin]] = field(factory=dict)
@@ -28,12 +28,12 @@ class Equipment:
     output: Any = None
 
 
-def equip(
+def resolve_agent(
     agent: Agent,
     owner: Plugin,
     shared: Mapping[str, tuple[Capability, Plugin]],
     registry: Registry,
-) -> Equipment:
+) -> ResolvedAgent:
     """Resolve an agent. `shared` holds the capabilities that plugins have registered."""
     sides: dict[Side, Agent] = {"a": agent.build()}
     if agent._parts.other:
@@ -50,7 +50,7 @@ def equip(
             if side not in on_sides:
                 on_sides.append(side)
 
-    equipment = Equipment(
+    resolved = ResolvedAgent(
         Manifest(
             agent=agent.id,
             description=agent.description,
@@ -66,8 +66,8 @@ def equip(
         output=agent.output,
     )
     for capability, plugin, _ in used.values():
-        _add(equipment, capability, plugin, registry)
-    return equipment
+        _add(resolved, capability, plugin, registry)
+    return resolved
 
 
 def _side(agent: Agent) -> SideManifest:
@@ -96,14 +96,16 @@ def _capabilities(
     return found
 
 
-def _add(equipment: Equipment, capability: Capability, plugin: Plugin, registry: Registry) -> None:
+def _add(
+    resolved: ResolvedAgent, capability: Capability, plugin: Plugin, registry: Registry
+) -> None:
     for tool in capability._tools:
-        if equipment.tools.setdefault(tool.name, (tool, plugin))[0] is not tool:
+        if resolved.tools.setdefault(tool.name, (tool, plugin))[0] is not tool:
             raise InvalidError(
-                f"Agent {equipment.manifest.agent!r} has two tools named {tool.name!r}. Rename one."
+                f"Agent {resolved.manifest.agent!r} has two tools named {tool.name!r}. Rename one."
             )
     label = "/".join(dict.fromkeys(filter(None, (plugin.name, capability.id))))
     for point, function in capability._hooks:
         marks = registry.add_function(point, function)
         hook = plugin.hook(point, function, marks, label=label, timeout=capability._timeout)
-        equipment.hooks.setdefault(point.name, []).append(hook)
+        resolved.hooks.setdefault(point.name, []).append(hook)

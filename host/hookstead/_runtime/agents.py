@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._plugins.plugin_set import DEFAULT_AGENT, Chains, PluginSet
-from .._plugins.resolved_agent import Equipment
+from .._plugins.resolved_agent import ResolvedAgent
 from .._values.calls import ToolCall
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
 from .._values.manifests import Manifest
@@ -18,7 +18,7 @@ from .live import LiveThread
 class Agents:
     def __init__(self, home: Path, model: str | Model | None) -> None:
         self._home, self._model = home, model
-        self._absent = LocalExecutor(Equipment(Manifest(agent="")))
+        self._absent = LocalExecutor(ResolvedAgent(Manifest(agent="")))
         self.remote: dict[str, Executor] = {}
         """The agents that remote executors serve."""
         self.remote_versions: dict[str, Executor] = {}
@@ -26,25 +26,25 @@ class Agents:
         self.views: dict[str, Callable[[ToolCall, str], ToolCall]] = {}
         """By client, how to read its calls."""
 
-    def equipment(self, agent: str, plugins: PluginSet) -> Equipment:
+    def resolved(self, agent: str, plugins: PluginSet) -> ResolvedAgent:
         if agent in plugins.agents:
-            return plugins.equipment(agent)
+            return plugins.resolved(agent)
         if agent in self.remote:
-            return self.remote[agent].equipment
+            return self.remote[agent].resolved
         known = [*plugins.agents, *self.remote]
         raise NotFoundError(f"There is no agent {agent!r:.100}. {suggest(agent, known)}")
 
     def check_model(self, agent: str, plugins: PluginSet, given: str | Model | None) -> None:
         """Raise now what the turn's first model call would raise later."""
-        equipment = self.equipment(agent, plugins)
-        for side in SIDES[: len(equipment.manifest.sides)]:
-            self.resolve(self.model_for(equipment, side, plugins, given), plugins)
+        resolved = self.resolved(agent, plugins)
+        for side in SIDES[: len(resolved.manifest.sides)]:
+            self.resolve(self.model_for(resolved, side, plugins, given), plugins)
 
     def model_for(
-        self, equipment: Equipment, side: Side, plugins: PluginSet, given: str | Model | None
+        self, resolved: ResolvedAgent, side: Side, plugins: PluginSet, given: str | Model | None
     ) -> str | Model | None:
         """Return the caller's choice, else the agent's, else the host's."""
-        own = equipment.models.get(side) or equipment.manifest.side(side).model
+        own = resolved.models.get(side) or resolved.manifest.side(side).model
         return given or own or self._model or plugins.options.model
 
     def resolve(self, model: str | Model | None, plugins: PluginSet) -> Model:
@@ -60,10 +60,10 @@ class Agents:
         created, plugins = live.state.created, live.plugins
         agent = created.agent if live.state.is_own else DEFAULT_AGENT
         if strict:
-            self.equipment(agent, plugins)
+            self.resolved(agent, plugins)
         if agent in plugins.agents:
             try:
-                return LocalExecutor(plugins.equipment(agent))
+                return LocalExecutor(plugins.resolved(agent))
             except HooksteadError:
                 return self._absent
         pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
@@ -72,11 +72,11 @@ class Agents:
     def chains(self, live: LiveThread) -> Chains:
         plugins, agent = live.plugins, live.state.created.agent
         if live.chained[0] is not plugins or agent in self.remote:
-            live.chained = plugins, plugins.chains(self.executor(live).equipment)
+            live.chained = plugins, plugins.chains(self.executor(live).resolved)
         return live.chained[1]
 
     def view(self, live: LiveThread, session: Session, call: ToolCall) -> ToolCall:
         if not live.state.is_own:
             return self.views[session.runtime](call, session.cwd)
-        tool = self.executor(live).equipment.manifest.tools.get(call.name)
+        tool = self.executor(live).resolved.manifest.tools.get(call.name)
         return tool.view(call, session.cwd) if tool else call

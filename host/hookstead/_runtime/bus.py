@@ -16,11 +16,11 @@ from .._values.errors import HooksteadError
 from .._values.events import Event
 from .._values.masking import masked
 from .live import LiveThread
-from .ports import Action
+from .ports import Invocation
 from .writer import Pending
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 BACKLOG = 10_000
 """How far one plugin's observers may fall behind. Past that, the newest events are dropped."""
@@ -28,11 +28,11 @@ BACKLOG = 10_000
 _MAX_ECHO = 3
 """An event that an observer caused is observed too, but only so many times over."""
 
-_Item = tuple[Hook, str, dict[str, Any], Action]
+_Item = tuple[Hook, str, dict[str, Any], Invocation]
 
 
 class Bus:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
         self._backlogs: dict[str, deque[_Item]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -90,7 +90,7 @@ class Bus:
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
             if len(backlog) < BACKLOG:
-                backlog.append((hook, point, args, Action(live, live.session, None, depth)))
+                backlog.append((hook, point, args, Invocation(live, live.session, None, depth)))
             else:
                 self.dropped[hook.plugin] += 1
 

@@ -11,7 +11,7 @@ from typing import Any
 from .._authoring.agents import Agent
 from .._hooks.dispatch import Meter
 from .._hooks.workers import Workers
-from .._plugins.cache import Scopes
+from .._plugins.cache import PluginCache
 from .._plugins.loading import Loader
 from .._stores.store import Store, open_database
 from .._values.calls import Approval
@@ -22,7 +22,7 @@ from .._values.models import Model
 from .agents import Agents
 from .bus import Bus
 from .driver import Driver
-from .inbox import MailWatch
+from .inbox import InboxWatcher
 from .live import LiveThread
 from .logs import Log
 from .runner import Runner
@@ -35,7 +35,7 @@ Approver = Callable[[Approval], Awaitable[bool | None]]
 _CLOSING_SECONDS = 5.0
 
 
-class Runtime:
+class HostRuntime:
     store: Store
 
     def __init__(
@@ -69,10 +69,10 @@ class Runtime:
             has_system=has_system,
             remembers=not is_dry,
         )
-        self.scopes = Scopes(loader, self.workers)
+        self.scopes = PluginCache(loader, self.workers)
         self.threads, self.agents = Threads(self), Agents(home, model)
         self.bus, self.driver, self.turns = Bus(self), Driver(self), Turns(self)
-        self.mail = MailWatch(self)
+        self.inbox = InboxWatcher(self)
         self.driver.is_passive = is_dry
         self.scheduler: Scheduler = EmbeddedScheduler(self)
         self.meter: Meter | None = None
@@ -132,10 +132,10 @@ class Runtime:
             if row.status == "waiting":  # For a sub-agent, which may have been answered since.
                 with contextlib.suppress(HooksteadError):
                     async with self.threads.holding(row.id) as live:
-                        self.turns.nudge(live)
+                        self.turns.wake(live)
             elif parent_of(row.id) is None or agents is None:
                 self.scheduler.wake(row.id)
-        for thread in await self.store.with_mail():
+        for thread in await self.store.with_inbox():
             found = await self.store.thread(thread)
             if agents is None or (found and found.agent in agents):
                 self.scheduler.wake(thread)

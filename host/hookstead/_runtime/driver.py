@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 from .._engine import turns
 from .._stores.store import ConflictError
 from .._values.data import EMPTY
-from .._values.entries import TurnRequest, TurnStarted
+from .._values.entries import TurnRequest, TurnStart
 from .._values.errors import HooksteadError, describe
 from .._values.ids import new_id, parent_of
 from . import effects
 from .live import GUEST_PAUSE, LiveThread
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 
 class Driver:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
         self.tasks: set[asyncio.Task[None]] = set()
         self.is_passive = False
@@ -65,7 +65,7 @@ class Driver:
                 async with live:
                     while live.owned and self._can_work(live):
                         await self._work(live)
-                    elsewhere = not live.owned and (live.state.has_work or live.has_mail)
+                    elsewhere = not live.owned and (live.state.has_work or live.has_inbox)
             except ConflictError:
                 elsewhere = True
             if elsewhere and not self.draining:
@@ -89,32 +89,32 @@ class Driver:
         state = live.state
         request = state.turn.request if state.turn else next(iter(state.requests), None)
         try:
-            equipment = self._runtime.agents.executor(live, strict=True).equipment
+            resolved = self._runtime.agents.executor(live, strict=True).resolved
             if request and request.message and not (state.turn and state.turn.final):
                 given = live.models.get(request.id) or request.model
-                if self._runtime.agents.model_for(equipment, "a", live.plugins, given) is None:
+                if self._runtime.agents.model_for(resolved, "a", live.plugins, given) is None:
                     self._runtime.agents.resolve(None, live.plugins)
         except HooksteadError as error:
             return error
         return None
 
     async def _work(self, live: LiveThread) -> None:
-        await self._runtime.threads.settle_in(live)
+        await self._runtime.threads.bind(live)
         runner, state = self._runtime.runner(live), live.state
         if state.turn is None and (state.requests or state.tool_queue):
-            self._begin(live, runner.scene.manifest.hash)
+            self._begin(live, runner.context.manifest.hash)
         if state.turn is None:
-            script = turns.compact_at_rest(runner.scene)
+            flow = turns.compact_at_rest(runner.context)
         else:
             is_fresh = len(state.turn_ids) == 1 + len(state.requests) and not state.turn.opened
             source = None if live.session_open else "startup" if is_fresh else "resume"
             live.session_open = True  # Until a session.start hook blocks.
-            script = turns.run_turn(runner.scene, state.turn, source, runner.model("a") is not None)
+            flow = turns.run_turn(runner.context, state.turn, source, runner.model("a") is not None)
 
         had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))
         live.is_driven = True
         try:
-            await runner.run(script)
+            await runner.run(flow)
         except asyncio.CancelledError:
             # The script is dropped. The next one finds the stop, and closes the turn.
             if not live.interrupted or self._runtime.closing:
@@ -126,7 +126,7 @@ class Driver:
             if state.turn is None:
                 raise
             reason = f"The turn crashed: {describe(error)}"
-            await runner.run(turns.end_turn(runner.scene, state.turn, "failed", reason))
+            await runner.run(turns.end_turn(runner.context, state.turn, "failed", reason))
         finally:
             if live.interrupted and live.driver:
                 live.driver.uncancel()
@@ -151,7 +151,7 @@ class Driver:
             )
             if model:
                 live.models[request.id] = model
-        live.append(TurnStarted(request, manifest), request.depth)
+        live.append(TurnStart(request, manifest), request.depth)
 
     def start_effects(self, live: LiveThread) -> asyncio.Task[None]:
         if live.effects is None or live.effects.done():

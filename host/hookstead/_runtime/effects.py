@@ -5,11 +5,11 @@ import time
 
 from .._engine.state import EFFECT_ACTION
 from .._values.calls import ToolCall
-from .._values.entries import EffectUpdated
+from .._values.entries import EffectUpdate
 from .._values.sessions import Effect
 from .executors import run_function
 from .live import GUEST_PAUSE, LiveThread
-from .ports import Action
+from .ports import Invocation
 
 
 async def run_due(live: LiveThread) -> None:
@@ -19,7 +19,7 @@ async def run_due(live: LiveThread) -> None:
             live.runtime.scheduler.wake_at(live.id, effect.due)
             return
         async with live:
-            await live.runtime.threads.settle_in(live)
+            await live.runtime.threads.bind(live)
             if live.owned and _next_effect(live) is effect:
                 await _run_effect(live, effect)
                 continue
@@ -38,18 +38,18 @@ def _next_effect(live: LiveThread) -> Effect | None:
 async def _run_effect(live: LiveThread, effect: Effect) -> None:
     found = live.plugins.effects.get(effect.name)
     if found is None:
-        ending = EffectUpdated(effect.id, effect.name, "error", "No plugin has this effect now.")
+        ending = EffectUpdate(effect.id, effect.name, "error", "No plugin has this effect now.")
     elif effect.id in live.state.started_effects and not found[0]._manifest.idempotent:
-        ending = EffectUpdated(effect.id, effect.name, "uncertain", "It was cut off.")
+        ending = EffectUpdate(effect.id, effect.name, "uncertain", "It was cut off.")
     else:
-        live.append(EffectUpdated(effect.id, effect.name, "started"))
+        live.append(EffectUpdate(effect.id, effect.name, "started"))
         await live.flush()
-        action = Action(live, live.session, EFFECT_ACTION + effect.id)
+        action = Invocation(live, live.session, EFFECT_ACTION + effect.id)
         result = await run_function(*found, ToolCall(effect.id, effect.name, effect.args), action)
         action.commit()
         await live.submitted()
         failed = result.status != "success"
-        ending = EffectUpdated(
+        ending = EffectUpdate(
             effect.id, effect.name, "error" if failed else "success", result.error
         )
     if ending.error:

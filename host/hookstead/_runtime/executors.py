@@ -9,7 +9,7 @@ from .._authoring.agents import SuspendedError
 from .._authoring.tools import Tool
 from .._hooks.dispatch import Caller, is_cancelling
 from .._plugins.plugin import Plugin
-from .._plugins.resolved_agent import Equipment
+from .._plugins.resolved_agent import ResolvedAgent
 from .._values.calls import ToolCall, ToolResult
 from .._values.convert import plain, structure
 from .._values.data import EMPTY, freeze
@@ -23,7 +23,7 @@ class ToolCaller(Caller, Protocol):
 
 class Executor(Protocol):
     @property
-    def equipment(self) -> Equipment:
+    def resolved(self) -> ResolvedAgent:
         """The manifest, and the hooks that stand for the agent in each point's chain."""
 
     async def ready(self) -> None:
@@ -40,10 +40,10 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
-    __slots__ = ("equipment",)
+    __slots__ = ("resolved",)
 
-    def __init__(self, equipment: Equipment) -> None:
-        self.equipment = equipment
+    def __init__(self, resolved: ResolvedAgent) -> None:
+        self.resolved = resolved
 
     async def ready(self) -> None:
         pass
@@ -52,15 +52,15 @@ class LocalExecutor:
         self, call: ToolCall, shell_env: Mapping[str, str], caller: ToolCaller
     ) -> ToolResult | None:
         try:
-            return await run_function(*self.equipment.tools[call.name], call, caller, shell_env)
+            return await run_function(*self.resolved.tools[call.name], call, caller, shell_env)
         except SuspendedError:
             return None
 
     async def check_output(self, data: Any) -> None:
-        structure(data, self.equipment.output)
+        structure(data, self.resolved.output)
 
     def typed_output(self, data: Any) -> Any:
-        kind = self.equipment.output
+        kind = self.resolved.output
         return data if kind is None or data is None else structure(data, kind)
 
 

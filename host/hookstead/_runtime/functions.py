@@ -9,7 +9,7 @@ from .._values.calls import ToolCall, ToolResult
 from .._values.ids import new_id
 from .executors import run_function
 from .live import LiveThread
-from .ports import Action
+from .ports import Invocation
 
 
 async def call_registered(
@@ -17,7 +17,7 @@ async def call_registered(
 ) -> ToolResult:
     """Return once the function's writes are on disk."""
     tool, plugin = registered
-    action = Action(live, live.session, None)
+    action = Invocation(live, live.session, None)
     result = await run_function(tool, plugin, ToolCall(new_id(), tool.name, args), action)
     action.commit()
     await live.submitted()

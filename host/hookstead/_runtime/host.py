@@ -16,9 +16,9 @@ from .._values.events import Event
 from .._values.ids import CHILD_MARK
 from .._values.models import Model
 from .._values.sessions import TurnResult
-from .core import Approver, Runtime
+from .core import Approver, HostRuntime
 from .live import LiveThread
-from .ports import Action, LocalPort
+from .ports import Invocation, LocalPort
 from .thread_state import ThreadState
 
 StrPath = str | os.PathLike[str]
@@ -62,10 +62,10 @@ class Host:
             "approver": approver,
             "discover": discover,
         }
-        self._open: Runtime | None = None
+        self._open: HostRuntime | None = None
 
     @property
-    def _runtime(self) -> Runtime:
+    def _runtime(self) -> HostRuntime:
         if self._open is None:
             raise HooksteadError("The host is not open. Use it as `async with Host(...) as host`.")
         return self._open
@@ -80,7 +80,7 @@ class Host:
         return self
 
     async def _start(self) -> None:
-        runtime = Runtime(home=self._home, agents=self._agents, **self._options)
+        runtime = HostRuntime(home=self._home, agents=self._agents, **self._options)
         await runtime.start(self._store, str(Path.cwd()))
         self._open = runtime
 
@@ -139,7 +139,7 @@ class Host:
                     live.models[request.id] = model
         # Only a person who is here, or a sub-agent that has been answered, can move it on.
         if state.turn and (self._runtime.approver or not state.approvals):
-            self._runtime.turns.nudge(live)
+            self._runtime.turns.wake(live)
 
     async def create_thread(
         self, agent: str = "default", *, id: str | None = None, cwd: StrPath | None = None
@@ -185,7 +185,7 @@ class Host:
 
 @contextlib.asynccontextmanager
 async def hold(
-    runtime: Runtime,
+    runtime: HostRuntime,
     agent: str,
     id: str | None,
     cwd: StrPath | None,
@@ -217,4 +217,4 @@ async def hold(
 
 
 def at_rest(live: LiveThread) -> ThreadState:
-    return ThreadState(LocalPort(Action(live, live.session, None), None, at_rest=True))
+    return ThreadState(LocalPort(Invocation(live, live.session, None), None, at_rest=True))

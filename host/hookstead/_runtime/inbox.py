@@ -9,19 +9,19 @@ from .._values.errors import HooksteadError
 from .live import LiveThread
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 
 _PAUSE = 0.2
 
 
-class MailWatch:
+class InboxWatcher:
     """Nothing here ticks while no thread is held.
 
     On PostgreSQL these looks are also the heartbeat that keeps this process's locks.
     """
 
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
         self._watched: set[LiveThread] = set()
         self._task: asyncio.Task[None] | None = None
@@ -38,10 +38,10 @@ class MailWatch:
             # One that has been let go gets a last look, for what was posted just before.
             watched, self._watched = self._watched, {live for live in self._watched if live.owned}
             with contextlib.suppress(HooksteadError):  # The holders meet it too, and report it.
-                waiting = set(await self._runtime.store.with_mail())
+                waiting = set(await self._runtime.store.with_inbox())
                 for live in watched:
                     if live.id in waiting:
-                        await live.check_mail()
+                        await live.check_inbox()
                     effect = live.state.next_effect
                     if live.owned and effect and effect.due <= time.time():
                         self._runtime.driver.start_effects(live)

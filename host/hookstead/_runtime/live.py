@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .._engine.state import State
 from .._plugins.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
-from .._values.entries import Answered, Entry, Resumed, StopRequested, TurnEnded
+from .._values.entries import Answered, Entry, Resumed, StopRequested, TurnEnd
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
 from .._values.models import Model
@@ -16,9 +16,9 @@ from .._values.sessions import Session
 from .writer import RECORD_LINGER, Writer
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
-Mail = Sequence[tuple[int, Entry]]
+Inbox = Sequence[tuple[int, Entry]]
 
 GUEST_PAUSE = 0.1
 """Seconds between tries for a thread that another process holds."""
@@ -34,12 +34,12 @@ class LiveThread:
     plugins: PluginSet
     session: Session
 
-    def __init__(self, runtime: "Runtime", id: str, *, is_new: bool = False) -> None:
+    def __init__(self, runtime: "HostRuntime", id: str, *, is_new: bool = False) -> None:
         self.runtime, self.id = runtime, id
         self._forget()
 
         self.holds = 0
-        self.owned = self.has_mail = False
+        self.owned = self.has_inbox = False
         self._is_new = is_new
         self._locked = self._has_written = False
         self._changing = asyncio.Lock()
@@ -87,7 +87,7 @@ class LiveThread:
         finally:
             await self._let_go()
         # Only a write wakes it. A look at a thread that was cut off does not set it going.
-        if self._has_written and (self.state.has_work or self.has_mail):
+        if self._has_written and (self.state.has_work or self.has_inbox):
             self.runtime.driver.wake(self)
         self._has_written = self._has_written and bool(self.holds)
 
@@ -136,33 +136,33 @@ class LiveThread:
         if not self._locked:
             self._locked = True  # If this wait is cancelled, the lock may have been taken.
             self._locked = await store.lock(self.id)
-        mail: Mail = ()
+        inbox: Inbox = ()
         if not (self._is_new or (store.database.is_private and self.state.head)):
-            mail = await self._catch_up()
-        if mail and self.state.head:
-            await self.runtime.threads.settle_in(self)
+            inbox = await self._catch_up()
+        if inbox and self.state.head:
+            await self.runtime.threads.bind(self)
         self._is_new, self.owned = False, self._locked
-        self.has_mail = bool(mail) and not self.owned
+        self.has_inbox = bool(inbox) and not self.owned
         if self.owned:
-            self.runtime.mail.add(self)
-            self._take(mail)
+            self.runtime.inbox.add(self)
+            self._take(inbox)
         self.notify()
 
-    async def _catch_up(self) -> Mail:
+    async def _catch_up(self) -> Inbox:
         while True:
-            news = await self.runtime.store.news(self.id, self.state.head)
-            if self.state.head and news.end.created != self._writer.mark.created:
+            updates = await self.runtime.store.updates(self.id, self.state.head)
+            if self.state.head and updates.end.created != self._writer.mark.created:
                 self._forget()  # Another process has deleted it.
                 continue
             try:
-                for entry in news.entries:
+                for entry in updates.entries:
                     self.state.apply(entry)
             except (ValueError, LookupError) as error:
                 self._forget()
                 raise damaged(self.id, error) from None
-            self._writer.mark = news.end
-            if self.state.head >= news.end.head:
-                return news.mail
+            self._writer.mark = updates.end
+            if self.state.head >= updates.end.head:
+                return updates.inbox
 
     async def _let_go(self) -> None:
         self.holds -= 1
@@ -178,13 +178,13 @@ class LiveThread:
                 self._locked = False
                 await self.runtime.store.unlock(self.id)
 
-    async def check_mail(self) -> None:
+    async def check_inbox(self) -> None:
         async with self:
             if self.owned:
-                self._take((await self.runtime.store.news(self.id, 2**62)).mail)
+                self._take((await self.runtime.store.updates(self.id, 2**62)).inbox)
 
-    def _take(self, mail: Mail) -> None:
-        for number, entry in mail:
+    def _take(self, inbox: Inbox) -> None:
+        for number, entry in inbox:
             if number not in self._taken and self.state.head:
                 self._taken.add(number)
                 self._writer.from_inbox.append(number)
@@ -204,7 +204,7 @@ class LiveThread:
         turn = self.state.turn
         self.state.apply(entry)
         self._writer.add(entry, max(depth, turn.request.depth) if turn else depth)
-        if type(entry) in (TurnEnded, Answered):
+        if type(entry) in (TurnEnd, Answered):
             self.notify()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:
             self.runtime.driver.interrupt(self)
@@ -218,7 +218,7 @@ class LiveThread:
 
     async def flush(self) -> None:
         if self._outbox:
-            entries, self._outbox, self.has_mail = self._outbox, [], True
+            entries, self._outbox, self.has_inbox = self._outbox, [], True
             await self.runtime.store.post(self.id, entries, self.plugins.mask_or_none)
         await self._writer.flush()
 

@@ -34,7 +34,7 @@ _MAX_QUEUED = 1000
 _MAX_GENERATIONS = 5
 
 
-class Action:
+class Invocation:
     """One run of a hook point, a tool, an effect or an endpoint.
 
     `id` keys its writes; `tool` names it if it is a tool, whose `uses` then bind.
@@ -106,7 +106,7 @@ def check_sides(manifest: Manifest) -> None:
 
 
 class LocalPort:
-    def __init__(self, action: Action, prefix: str | None, *, at_rest: bool = False) -> None:
+    def __init__(self, action: Invocation, prefix: str | None, *, at_rest: bool = False) -> None:
         self._action, self._prefix = action, prefix
         self._live, self._runtime = action.live, action.live.runtime
         self.id, self.loop = self._live.id, self._runtime.loop
@@ -157,7 +157,7 @@ class LocalPort:
             raise InvalidError(
                 f"{self._live.state.created.runtime} runs this session's tools itself."
             )
-        return self._runtime.agents.executor(self._live).equipment.manifest
+        return self._runtime.agents.executor(self._live).resolved.manifest
 
     def _call(self, name: str, args: Json, key: str | None) -> ToolCall:
         check_use(self._manifest, self._action.tool, name, self._action.depth)
@@ -230,7 +230,7 @@ class LocalPort:
         self._require_owner("a tool cannot be run from here. Use queue_tool.")
         runner = self._runtime.runner(self._live)
         try:
-            return await runner.run(calls.invoke(runner.scene, call, self._action.depth + 1, key))
+            return await runner.run(calls.invoke(runner.context, call, self._action.depth + 1, key))
         except asyncio.CancelledError:
             if not self._runtime.closing:
                 self._live.submit(
@@ -243,14 +243,14 @@ class LocalPort:
             return earlier.message  # type: ignore[no-any-return]
         check_depth(self._action.depth)
         runner = self._runtime.runner(self._live)
-        script = hooks.created(
-            runner.scene, evolve(message, id=self._name(key)), self._action.depth + 1
+        flow = hooks.created(
+            runner.context, evolve(message, id=self._name(key)), self._action.depth + 1
         )
         try:
-            message = await runner.run(script)
+            message = await runner.run(flow)
         except BlockedError as failure:
             raise HooksteadError(f"The message was not stored. {failure}") from None
-        self._append(entries.Said(message, key=key))
+        self._append(entries.MessageAdded(message, key=key))
         return message
 
     async def _ask_get_messages(self, key: None, **page: Any) -> MessagePage:
@@ -282,7 +282,7 @@ class LocalPort:
         state = self._live.state
         if id not in state.effects or id in state.started_effects:
             return self._earlier(key) is not None
-        self._append(entries.EffectUpdated(id, state.effects[id].name, "cancelled", key=key))
+        self._append(entries.EffectUpdate(id, state.effects[id].name, "cancelled", key=key))
         return True
 
     async def _ask_run_agent(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import events
 from .._engine import actions
-from .._engine.actions import Scene, Script
+from .._engine.actions import Flow, TurnContext
 from .._engine.hooks import judged
 from .._hooks.dispatch import dispatch
 from .._hooks.points import POINTS
@@ -21,7 +21,7 @@ from .._values.messages import Side
 from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
 from .executors import Executor
-from .ports import Action
+from .ports import Invocation
 
 if TYPE_CHECKING:
     from .live import LiveThread
@@ -35,15 +35,17 @@ class Runner:
     def __init__(self, live: "LiveThread", executor: Executor) -> None:
         self._live, self._runtime, self._executor = live, live.runtime, executor
         self._session, self._plugins = live.session, live.plugins
-        self._chains = live.plugins.chains(executor.equipment)
+        self._chains = live.plugins.chains(executor.resolved)
         self._streamed: str | None = None
         self._models: dict[Side, Model] = {}
-        manifest = executor.equipment.manifest
+        manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
-        self.scene = Scene(live.state, manifest, self._chains, steps, self._window, live.tally)
+        self.context = TurnContext(
+            live.state, manifest, self._chains, steps, self._window, live.tally
+        )
 
-    async def run(self, script: Script[T]) -> T:
-        append, send = self._live.append, script.send
+    async def run(self, flow: Flow[T]) -> T:
+        append, send = self._live.append, flow.send
         result: Any = None
         try:
             action = send(None)
@@ -55,18 +57,18 @@ class Runner:
                 try:
                     result = await _PERFORM[type(action)](self, action)
                 except HooksteadError as error:
-                    action = script.throw(error)
+                    action = flow.throw(error)
                 else:
                     action = send(result)
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
         finally:
-            script.close()
+            flow.close()
 
     def model(self, side: Side) -> str | Model | None:
         request = self._live.state.last_request
         given = (self._live.models.get(request.id) or request.model) if request else None
-        return self._runtime.agents.model_for(self._executor.equipment, side, self._plugins, given)
+        return self._runtime.agents.model_for(self._executor.resolved, side, self._plugins, given)
 
     def _resolve(self, side: Side) -> Model:
         if side not in self._models:
@@ -82,7 +84,7 @@ class Runner:
         if scopes.follows_changes and self._live.state.is_own:
             self._plugins = self._live.plugins = await scopes.plugins(self._session.cwd)
             self._models.clear()
-            self._chains = self.scene.hooked = self._plugins.chains(self._executor.equipment)
+            self._chains = self.context.hooked = self._plugins.chains(self._executor.resolved)
 
     @property
     def _has_audience(self) -> bool:
@@ -102,7 +104,7 @@ class Runner:
         if point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 
-        caller = Action(live, self._session, action.id, action.depth)
+        caller = Invocation(live, self._session, action.id, action.depth)
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.recheck)
         if point == "session.start" and outcome.merged and outcome.merged.block:
             live.session_open = False
@@ -157,7 +159,7 @@ class Runner:
         live.append(action.start, action.depth)
         if not self._runtime.store.database.is_private:
             await live.flush()
-        caller = Action(live, self._session, f"tool:{call.id}", action.depth, call.name)
+        caller = Invocation(live, self._session, f"tool:{call.id}", action.depth, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)
         caller.commit()
         await self._refresh()
@@ -184,7 +186,7 @@ class Runner:
         return Answered(id, bool(approved), self._runtime.user)
 
     async def _together(self, action: actions.Together) -> list[Any]:
-        tasks = [asyncio.ensure_future(self.run(script)) for script in action.scripts]
+        tasks = [asyncio.ensure_future(self.run(flow)) for flow in action.flows]
         try:
             return await asyncio.gather(*tasks)
         except BaseException:

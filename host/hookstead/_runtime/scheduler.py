@@ -10,7 +10,7 @@ from .._values.errors import HooksteadError, NotFoundError, StoreError
 from .live import LiveThread
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 _LONGEST_SLEEP = 3600.0
 """The loop's clock stands still while a laptop sleeps, so a far timer is set again on the way."""
@@ -27,12 +27,12 @@ class Scheduler(Protocol):
 
 
 class EmbeddedScheduler:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
 
     def wake(self, thread: str) -> None:
-        self._runtime.spawn(self._insist(thread, self._runtime.driver.start))
+        self._runtime.spawn(self._retry(thread, self._runtime.driver.start))
 
     def wake_at(self, thread: str, due: float) -> None:
         if earlier := self._timers.get(thread):
@@ -45,9 +45,9 @@ class EmbeddedScheduler:
     def _ring(self, thread: str) -> None:
         del self._timers[thread]
         if not (self._runtime.closing or self._runtime.is_dry):
-            self._runtime.spawn(self._insist(thread, self._runtime.driver.start_effects))
+            self._runtime.spawn(self._retry(thread, self._runtime.driver.start_effects))
 
-    async def _insist(self, thread: str, start: Callable[[LiveThread], Awaitable[None]]) -> None:
+    async def _retry(self, thread: str, start: Callable[[LiveThread], Awaitable[None]]) -> None:
         pause = 0.25
         while True:
             try:

@@ -19,7 +19,7 @@ from .._values.sessions import Session
 from .live import LiveThread
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 THREAD_ID = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
 
@@ -28,7 +28,7 @@ _RESIDENT = 200
 
 
 class Threads:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
         self._all: weakref.WeakValueDictionary[str, LiveThread] = weakref.WeakValueDictionary()
         self._resident: dict[str, LiveThread] = {}
@@ -70,7 +70,7 @@ class Threads:
     async def enter(self, live: LiveThread, agent: str | None, cwd: str | None) -> bool:
         """Make a held thread ready for use. Return false if another process is creating it."""
         if live.state.head:
-            await self.settle_in(live)
+            await self.bind(live)
             return True
         if agent is None:
             raise no_thread(live.id)
@@ -79,19 +79,21 @@ class Threads:
 
         cwd = cwd or str(Path.cwd())
         live.plugins = await self._runtime.scopes.plugins(cwd)
-        self._runtime.agents.equipment(agent, live.plugins)
+        self._runtime.agents.resolved(agent, live.plugins)
         if not live.state.head:
             live.append(Created(agent, cwd))
-        self.seat(live, cwd)
+        self.bind_session(live, cwd)
         return True
 
-    async def settle_in(self, live: LiveThread) -> None:
+    async def bind(self, live: LiveThread) -> None:
         """Give a thread the plugins and the session that its folder has now."""
         cwd = live.state.created.cwd
         live.plugins = await self._runtime.scopes.plugins(cwd)
-        self.seat(live, cwd)
+        self.bind_session(live, cwd)
 
-    def seat(self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ) -> None:
+    def bind_session(
+        self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ
+    ) -> None:
         created, project = live.state.created, live.plugins.project
         live.session = Session(
             id=live.id,
@@ -134,7 +136,7 @@ class Threads:
         for live, row in zip(lives, family, strict=True):
             with contextlib.suppress(HooksteadError):
                 live.state.created = Created(row.agent, row.cwd, row.runtime)
-                await self.settle_in(live)
+                await self.bind(live)
                 self.end_session(live, "delete")
                 live.announce(
                     Event(str(events.SESSION_DELETED), {}, thread=live.id, timestamp=time.time())

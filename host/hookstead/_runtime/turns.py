@@ -17,7 +17,7 @@ from .._values.sessions import TurnResult
 from .live import LiveThread
 
 if TYPE_CHECKING:
-    from .core import Runtime
+    from .core import HostRuntime
 
 
 def _no_approval(id: str) -> NotFoundError:
@@ -25,7 +25,7 @@ def _no_approval(id: str) -> NotFoundError:
 
 
 class Turns:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: "HostRuntime") -> None:
         self._runtime = runtime
 
     async def send(
@@ -47,7 +47,7 @@ class Turns:
         if isinstance(model, Model):
             live.models[id] = model
         if live.owned and live.holds > 1 and not self._runtime.store.database.is_private:
-            await live.check_mail()  # A message that another process has acknowledged comes first.
+            await live.check_inbox()  # A message that another process has acknowledged comes first.
         if id in state.turn_ids:
             return id
 
@@ -59,14 +59,14 @@ class Turns:
             model=model if isinstance(model, str) else None,
             confirm=confirm,
         )
-        request = await runner.run(turns.prepare(runner.scene, request))
+        request = await runner.run(turns.prepare(runner.context, request))
         if id in state.turn_ids:
             return id
         is_free = live.owned and not (state.turn or state.has_work)
         if is_free and self._runtime.driver.may_begin(live):
             if state.last_request:
                 live.models.pop(state.last_request.id, None)
-            live.append(entries.TurnStarted(request, runner.scene.manifest.hash))
+            live.append(entries.TurnStart(request, runner.context.manifest.hash))
         else:
             live.append(entries.TurnQueued(request))
         return id
@@ -81,7 +81,7 @@ class Turns:
                 driver.result()
                 if obstacle := self._runtime.driver.obstacle(live):
                     raise obstacle
-                if not (live.state.has_work or live.has_mail) or self._runtime.driver.draining:
+                if not (live.state.has_work or live.has_inbox) or self._runtime.driver.draining:
                     raise NotFoundError(f"The turn {turn} is no longer in thread {live.id}.")
             driver = self._runtime.driver.start(live)
             await live.changed()
@@ -97,13 +97,13 @@ class Turns:
             approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
         )
 
-    def _ending(self, live: LiveThread, turn: str) -> entries.TurnEnded | None:
+    def _ending(self, live: LiveThread, turn: str) -> entries.TurnEnd | None:
         state, ended = live.state, live.state.results.get(turn)
         if ended and ended.status != "waiting":
             return ended
-        if state.turn and state.turn.paused and not live.has_mail:
+        if state.turn and state.turn.paused and not live.has_inbox:
             behind = "The message is queued behind a turn that waits for approval."
-            return ended or entries.TurnEnded(turn=turn, status="waiting", text=behind)
+            return ended or entries.TurnEnd(turn=turn, status="waiting", text=behind)
         return None
 
     async def finish_or_cancel(self, live: LiveThread, turn: str) -> TurnResult:
@@ -118,7 +118,7 @@ class Turns:
     async def settle(self, live: LiveThread, *, one_turn: bool = False) -> TurnResult:
         """Finish a thread's open turn and, unless `one_turn`, all the work behind it."""
         async with live:
-            while not one_turn and (live.state.has_work or live.has_mail):
+            while not one_turn and (live.state.has_work or live.has_inbox):
                 await asyncio.shield(self._runtime.driver.start(live))
                 if live.state.has_work and (obstacle := self._runtime.driver.obstacle(live)):
                     raise obstacle
@@ -133,8 +133,8 @@ class Turns:
         runtime, request = self._runtime, parent.state.last_request
         await parent.flush()
         child = await runtime.threads.open(id, agent=agent, cwd=parent.session.cwd)
-        equipment = runtime.agents.executor(child).equipment
-        if not (model or equipment.models or equipment.manifest.sides[0].model):
+        resolved = runtime.agents.executor(child).resolved
+        if not (model or resolved.models or resolved.manifest.sides[0].model):
             model = runtime.runner(parent).model(
                 parent.state.turn.side if parent.state.turn else "a"
             )
@@ -147,10 +147,10 @@ class Turns:
                 confirm=request.confirm if request else True,
                 key="task",
             )
-            self.nudge(child)
+            self.wake(child)
             return await self.finish_or_cancel(child, turn)
 
-    def nudge(self, live: LiveThread) -> None:
+    def wake(self, live: LiveThread) -> None:
         """Have a waiting turn look again at what it waits for."""
         if live.state.turn and (live.state.turn.paused or not live.owned):
             live.append(entries.Resumed())
@@ -181,7 +181,7 @@ class Turns:
         while thread := parent_of(thread) or "":
             async with self._runtime.threads.live(thread) as live:
                 if live.state.turn and live.state.is_own:
-                    await self._runtime.threads.settle_in(live)
+                    await self._runtime.threads.bind(live)
                     live.append(entries.Resumed())
 
     async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._stores.store import Batch, Mark
+from .._stores.store import Batch, JournalEnd
 from .._values.entries import EffectScheduled, Entry
 from .._values.errors import StoreError
 from .._values.events import Event
@@ -28,7 +28,7 @@ class Writer:
 
     def __init__(self, live: "LiveThread") -> None:
         self._live, self._runtime = live, live.runtime
-        self.mark = Mark()
+        self.mark = JournalEnd()
         """Where the journal ends, once the commits in flight are done."""
         self.error: StoreError | None = None
         self.from_inbox: list[int] = []

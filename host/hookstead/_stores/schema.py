@@ -44,12 +44,12 @@ FORMAT = len(MIGRATIONS)
 KINDS: Mapping[type[Entry], str] = {
     entries.Created: "created",
     entries.TurnQueued: "turn.queued",
-    entries.TurnStarted: "turn.started",
+    entries.TurnStart: "turn.started",
     entries.Patched: "patched",
     entries.StateUpdated: "state.updated",
-    entries.Judged: "judged",
-    entries.Stepped: "stepped",
-    entries.Said: "said",
+    entries.HooksRan: "judged",
+    entries.StepCompleted: "stepped",
+    entries.MessageAdded: "said",
     entries.CallQueued: "call.queued",
     entries.CallDequeued: "call.dequeued",
     entries.Asked: "asked",
@@ -59,12 +59,12 @@ KINDS: Mapping[type[Entry], str] = {
     entries.StopRequested: "stop.requested",
     entries.SideForced: "side.forced",
     entries.Resumed: "resumed",
-    entries.TurnEnded: "turn.ended",
+    entries.TurnEnd: "turn.ended",
     entries.CompactionRequested: "compaction.requested",
     entries.Compacted: "compacted",
     entries.Emitted: "emitted",
     entries.EffectScheduled: "effect.scheduled",
-    entries.EffectUpdated: "effect.updated",
+    entries.EffectUpdate: "effect.updated",
 }
 """The name under which each class of entry is stored. A class can be renamed; its kind cannot."""
 

@@ -34,7 +34,7 @@ class SQLite(Database):
         self._path = path
         self._bell = f"{path}-bell"
         self._locks: int | None = None
-        self._listening, self._is_patient = False, True
+        self._listening, self._waits_for_locks = False, True
         self.where = str(path or "The journal in memory")
         self.is_private = path is None
 
@@ -81,8 +81,8 @@ class SQLite(Database):
             self._locks = None
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if not (self._is_patient or self._connection.in_transaction):
-            self._set_patient(True)
+        if not (self._waits_for_locks or self._connection.in_transaction):
+            self._wait_for_locks(True)
         return self._connection.execute(sql, parameters).fetchall()
 
     def begin(self) -> None:
@@ -90,16 +90,16 @@ class SQLite(Database):
 
     def try_begin(self) -> bool:
         try:
-            if self._is_patient:
-                self._set_patient(False)
+            if self._waits_for_locks:
+                self._wait_for_locks(False)
             self._connection.execute("BEGIN IMMEDIATE")
         except sqlite3.Error:
             return False
         return True
 
-    def _set_patient(self, waits: bool) -> None:
+    def _wait_for_locks(self, waits: bool) -> None:
         self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 * waits}")
-        self._is_patient = waits
+        self._waits_for_locks = waits
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")

@@ -32,7 +32,7 @@ class ConflictError(StoreError):
 
 
 @define
-class Mark:
+class JournalEnd:
     """Where a journal ends. The times tell it from another journal of the same id and length."""
 
     head: int = 0
@@ -45,7 +45,7 @@ class Batch:
     """Entries to append to a thread whose journal ends at `after`, and how they leave it."""
 
     thread: str
-    after: Mark
+    after: JournalEnd
     entries: Sequence[tuple[float, Entry]]
     status: str = "idle"
     approvals: tuple[Approval, ...] = ()
@@ -54,16 +54,16 @@ class Batch:
     from_inbox: Sequence[int] = ()
 
     @property
-    def end(self) -> Mark:
+    def end(self) -> JournalEnd:
         created = self.after.created if self.after.head else self.entries[0][0]
-        return Mark(self.after.head + len(self.entries), created, self.entries[-1][0])
+        return JournalEnd(self.after.head + len(self.entries), created, self.entries[-1][0])
 
 
 @define
-class News:
-    end: Mark
+class Updates:
+    end: JournalEnd
     entries: Sequence[Entry]
-    mail: Sequence[tuple[int, Entry]]
+    inbox: Sequence[tuple[int, Entry]]
 
 
 def is_postgres(location: str) -> bool:
@@ -199,10 +199,10 @@ class Store:
 
     # Reading
 
-    async def news(self, thread: str, head: int) -> News:
+    async def updates(self, thread: str, head: int) -> Updates:
         """Return a page of a thread's entries after `head`, and its inbox."""
 
-        def read() -> tuple[Mark, list[Row], list[Row]]:
+        def read() -> tuple[JournalEnd, list[Row], list[Row]]:
             execute = self.database.execute
             # The inbox first: an entry that is being moved is then seen twice, not missed.
             inbox = execute(
@@ -210,7 +210,7 @@ class Store:
             )
             sql = "SELECT number, head, created, updated FROM threads WHERE id = ?"
             number, *mark = next(iter(execute(sql, (thread,))), (0,))
-            end = Mark(*mark)
+            end = JournalEnd(*mark)
             sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq BETWEEN ? AND ?"
             span = (number, head + 1, min(end.head, head + _PAGE))
             return end, execute(f"{sql} ORDER BY seq", span) if end.head > head else [], inbox
@@ -219,7 +219,7 @@ class Store:
         if len(rows) < min(end.head - head, _PAGE):
             raise damaged(thread, "some of its entries are missing")
         entries = [load(kind, body, thread) for kind, body in rows]
-        return News(
+        return Updates(
             end, entries, [(number, load(kind, body, thread)) for number, kind, body in inbox]
         )
 
@@ -309,10 +309,10 @@ class Store:
                 raise damaged(thread, "its approvals cannot be read") from None
         return found
 
-    async def with_mail(self) -> list[str]:
-        return [thread for thread, _ in await self.mail_after(0)]
+    async def with_inbox(self) -> list[str]:
+        return [thread for thread, _ in await self.inbox_after(0)]
 
-    async def mail_after(self, number: int) -> list[Row]:
+    async def inbox_after(self, number: int) -> list[Row]:
         """Return the threads with mail newer than `number`, each with its newest number."""
         sql = "SELECT thread, max(number) FROM inbox WHERE number > ? GROUP BY thread"
         return await self.rows(sql, number)

@@ -90,7 +90,7 @@ class Reply:
 
 
 @frozen
-class History:
+class EventPage:
     events: tuple[Mapping[str, Any], ...]
     cursor: int
     """Where to go on from, here or on the WebSocket."""

@@ -12,7 +12,7 @@ from .calls import Approval, Status, ToolCall, ToolResult
 from .data import EMPTY
 from .messages import Message, Side
 from .models import Usage
-from .outcomes import Objection, SignedPatch
+from .outcomes import PluginPatch, Reason
 from .sessions import Effect, TurnStatus
 
 OWN_RUNTIME = "hookstead"
@@ -49,7 +49,7 @@ class TurnQueued(Entry):
 
 
 @frozen
-class TurnStarted(Entry):
+class TurnStart(Entry):
     request: TurnRequest
     manifest: str = ""
 
@@ -61,7 +61,7 @@ class TurnStarted(Entry):
 @frozen
 class Patched(Entry):
     scope: Literal["session", "turn"]
-    patches: tuple[SignedPatch, ...] = ()
+    patches: tuple[PluginPatch, ...] = ()
 
 
 @frozen
@@ -70,7 +70,7 @@ class StateUpdated(Entry):
 
 
 @frozen
-class HookAnswer:
+class StoredAnswer:
     plugin: str
     answer: str
     detail: Mapping[str, Any]
@@ -79,11 +79,11 @@ class HookAnswer:
 
 
 @frozen
-class Judged(Entry):
+class HooksRan(Entry):
     """A hook point at which some hook had an opinion. For people: the fold ignores it."""
 
     point: str
-    answers: tuple[HookAnswer, ...]
+    answers: tuple[StoredAnswer, ...]
     silent: int
     ms: float
     call: ToolCall | None = None
@@ -92,17 +92,17 @@ class Judged(Entry):
 @frozen
 class Retry:
     point: str
-    feedback: Objection
+    feedback: Reason
 
 
 @frozen(kw_only=True)
-class Stepped(Entry):
+class StepCompleted(Entry):
     """One model reply, with all that the hooks decided about it."""
 
     message: Message
     usage: Usage = Usage()
-    deny: Mapping[str, Objection] = EMPTY
-    approve: Mapping[str, Objection] = EMPTY
+    deny: Mapping[str, Reason] = EMPTY
+    approve: Mapping[str, Reason] = EMPTY
     retry: Retry | None = None
     final: TurnStatus | None = None
     """Set if this is the turn's answer."""
@@ -111,7 +111,7 @@ class Stepped(Entry):
 
 
 @frozen
-class Said(Entry):
+class MessageAdded(Entry):
     message: Message
     is_feedback: bool = False
 
@@ -178,7 +178,7 @@ class Resumed(Entry):
 
 
 @frozen(kw_only=True)
-class TurnEnded(Entry):
+class TurnEnd(Entry):
     """With the status `waiting`, the turn stays open and ends again later."""
 
     turn: str
@@ -219,7 +219,7 @@ class EffectScheduled(Entry):
 
 
 @frozen
-class EffectUpdated(Entry):
+class EffectUpdate(Entry):
     id: str
     name: str
     status: Literal["started", "success", "error", "uncertain", "cancelled"]

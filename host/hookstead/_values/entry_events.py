@@ -11,13 +11,13 @@ from .entries import Entry, message_of
 from .events import Event
 from .ids import parent_of
 
-Announcement = tuple[str, Mapping[str, Any]]
+EventData = tuple[str, Mapping[str, Any]]
 
 
 def events_of(thread: str, time: float, entry: Entry) -> list[Event]:
     found = list(_announce(thread, entry))
     if message := message_of(entry):
-        at = 2 if isinstance(entry, entries.TurnStarted) else 0
+        at = 2 if isinstance(entry, entries.TurnStart) else 0
         found.insert(at, (types.MESSAGE_UPDATED, {"message": wire.unstructure(message)}))
     return [Event(str(type), data, thread=thread, timestamp=time) for type, data in found]
 
@@ -26,17 +26,17 @@ def event_to_json(event: Event) -> dict[str, Any]:
     return {"type": event.type, **event.data, "thread": event.thread, "timestamp": event.timestamp}
 
 
-def _announce(thread: str, entry: Entry) -> Iterator[Announcement]:
+def _announce(thread: str, entry: Entry) -> Iterator[EventData]:
     match entry:
         case entries.Created(agent, cwd, runtime):
             data = {"agent": agent, "runtime": runtime, "cwd": cwd, "parent": parent_of(thread)}
             yield types.SESSION_CREATED, data
-        case entries.TurnStarted(request):
+        case entries.TurnStart(request):
             yield types.SESSION_STATUS, {"status": "running"}
             yield types.TURN_STARTED, {"turn": request.id}
         case entries.StateUpdated(values):
             yield types.SESSION_UPDATED, {"state": values}
-        case entries.Judged():
+        case entries.HooksRan():
             yield hook_ended(entry)
         case entries.Asked(approval):
             asked = {"id": approval.id, "prompt": approval.prompt, "plugins": [*approval.plugins]}
@@ -52,7 +52,7 @@ def _announce(thread: str, entry: Entry) -> Iterator[Announcement]:
             yield from ((types.FILE_EDITED, {"path": path}) for path in changed[:500])
             text = message.content if message else ending.text if ending else ""
             yield types.TOOL_ENDED, {"callId": id, "name": name, "status": status, "result": text}
-        case entries.TurnEnded():
+        case entries.TurnEnd():
             yield from _turn_ended(entry)
         case entries.Compacted(error=str(error)):
             yield types.SESSION_ERROR, {"error": error}
@@ -63,11 +63,11 @@ def _announce(thread: str, entry: Entry) -> Iterator[Announcement]:
         case entries.EffectScheduled(effect):
             scheduled = {"status": "scheduled", "error": None}
             yield types.EFFECT_UPDATED, {"id": effect.id, "name": effect.name, **scheduled}
-        case entries.EffectUpdated(id, name, state, failure):
+        case entries.EffectUpdate(id, name, state, failure):
             yield types.EFFECT_UPDATED, {"id": id, "name": name, "status": state, "error": failure}
 
 
-def hook_ended(entry: entries.Judged) -> Announcement:
+def hook_ended(entry: entries.HooksRan) -> EventData:
     call = entry.call
     return types.HOOK_ENDED, {
         "point": entry.point,
@@ -82,7 +82,7 @@ def _call(call: ToolCall) -> dict[str, Any]:
     return {"callId": call.id, "name": call.name, "args": call.args}
 
 
-def _turn_ended(entry: entries.TurnEnded) -> Iterator[Announcement]:
+def _turn_ended(entry: entries.TurnEnd) -> Iterator[EventData]:
     if entry.withdrawn:
         yield types.MESSAGE_REMOVED, {"messageId": entry.withdrawn}
     if entry.changed:

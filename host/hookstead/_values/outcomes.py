@@ -69,7 +69,7 @@ class Outcome:
 
 
 @frozen
-class Verdict:
+class Permit:
     """Merged at `tool.execute.before`. `call` is the form that was judged."""
 
     call: ToolCall
@@ -79,7 +79,7 @@ class Verdict:
 
 
 @frozen
-class SignedPatch:
+class PluginPatch:
     """Switches are kept apart by plugin, since each may undo only its own."""
 
     plugin: str
@@ -90,23 +90,23 @@ class SignedPatch:
 class Patches:
     """Merged at `session.start`, `turn.before` and `step.before`."""
 
-    patches: tuple[SignedPatch, ...]
+    patches: tuple[PluginPatch, ...]
     block: str | None
 
 
 @frozen
-class Objection:
+class Reason:
     reason: str
     plugins: tuple[str, ...]
 
 
 @frozen(kw_only=True)
-class Review:
+class MergedDecision:
     """Merged at `step.after` and `turn.after`."""
 
     text: str | None
     output: Any
-    deny: Mapping[str, Objection]
-    approve: Mapping[str, Objection]
-    retry: Objection | None
+    deny: Mapping[str, Reason]
+    approve: Mapping[str, Reason]
+    retry: Reason | None
     block: str | None

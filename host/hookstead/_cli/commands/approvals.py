@@ -61,7 +61,7 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
 
         display = LiveDisplay(console)
         async for event in stored_events(runtime.store, root.id):
-            display.narrator.around_messages(event)  # All this was told before.
+            display.transcript.around_messages(event)  # All this was told before.
 
         # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
         runtime.driver.is_passive = True

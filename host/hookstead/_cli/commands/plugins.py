@@ -47,20 +47,20 @@ def list_plugins(args: Namespace, console: Console) -> None:
         if plugin.error:
             console.print(f"\n{plugin.name}: {plugin.error}", "red")
             if plugin.hooks:
-                console.print("Tool calls are denied until it is mended or disabled.", "red")
+                console.print("Tool calls are denied until it is fixed or disabled.", "red")
 
 
 def order(args: Namespace, console: Console) -> None:
     """Show the order in which hooks run at each point, and why."""
     loaded = plugins_here()
-    equipment = loaded.equipment(args.agent)
-    chains = loaded.chains(equipment)
+    resolved = loaded.resolved(args.agent)
+    chains = loaded.chains(resolved)
     for point, hooks in chains.items():
         console.print(point, "bold")
         for number, hook in enumerate(hooks, 1):
             if hook.rank:
                 why = "tryfirst" if hook.rank < 0 else "trylast"
-            elif hook in equipment.hooks.get(point, ()):
+            elif hook in resolved.hooks.get(point, ()):
                 why = "the agent's own, in the order of use"
             elif hook.plugin in loaded.config.policies:
                 why = "in the order of config"
@@ -139,4 +139,4 @@ def install_command(*package: str) -> str:
 
 def manifest(args: Namespace, console: Console) -> None:
     """Print an agent's manifest."""
-    console.json(plugins_here().equipment(args.agent).manifest.to_json(), indent=2)
+    console.json(plugins_here().resolved(args.agent).manifest.to_json(), indent=2)

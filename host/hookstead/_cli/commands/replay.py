@@ -12,15 +12,15 @@ from ..._dialects.sessions import ClientSessions
 from ..._hooks.dispatch import dispatch
 from ..._hooks.points import POINTS
 from ..._plugins.config import default_home
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._runtime.live import LiveThread
-from ..._runtime.ports import Action
+from ..._runtime.ports import Invocation
 from ..._stores.store import Store
 from ..._values.calls import ToolCall
 from ..._values.data import EMPTY
-from ..._values.entries import CallStarted, Created, Judged, ThreadSummary, TurnStarted
+from ..._values.entries import CallStarted, Created, HooksRan, ThreadSummary, TurnStart
 from ..._values.ids import parent_of
-from ..._values.outcomes import Outcome, Verdict
+from ..._values.outcomes import Outcome, Permit
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
@@ -90,7 +90,7 @@ class _Recorded:
 class _Change:
     before: _Decision
     now: _Decision
-    verdict: Verdict
+    verdict: Permit
     enforced: bool
 
 
@@ -117,12 +117,12 @@ def _show(console: Console, recorded: _Recorded, change: _Change, *, as_json: bo
     console.print(indented(f"  {change.before} -> {now}{why}"))
 
 
-def _decision_on(call: ToolCall, verdict: Verdict) -> _Decision:
+def _decision_on(call: ToolCall, verdict: Permit) -> _Decision:
     is_rewritten = verdict.decision != "deny" and verdict.call.args != call.args
     return _Decision(verdict.decision, verdict.call.args if is_rewritten else None)
 
 
-def _decision_in(entry: Judged) -> _Decision:
+def _decision_in(entry: HooksRan) -> _Decision:
     given = [answer for answer in entry.answers if answer.enforced]
     kinds = [answer.answer for answer in given]
     if {"deny", "failure"} & {*kinds}:
@@ -142,12 +142,12 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
     """Yield each call once, with its cursor."""
     seen: dict[tuple[str, str], None] = {}
     infos: dict[str, Mapping[str, Any]] = {}
-    async for record in store.records(0, thread, (TurnStarted, Judged, CallStarted)):
+    async for record in store.records(0, thread, (TurnStart, HooksRan, CallStarted)):
         match record.entry:
-            case TurnStarted(request):
+            case TurnStart(request):
                 _remember(infos, record.thread, request.info)
                 continue
-            case Judged(point="tool.execute.before", call=ToolCall() as call) as entry:
+            case HooksRan(point="tool.execute.before", call=ToolCall() as call) as entry:
                 before = _decision_in(entry)
             case CallStarted(call):
                 before = _Decision()
@@ -162,7 +162,7 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
 class _Judge:
     """Today's plugins. What their hooks write goes to a thread in memory, and is thrown away."""
 
-    def __init__(self, runtime: Runtime, store: Store) -> None:
+    def __init__(self, runtime: HostRuntime, store: Store) -> None:
         self._runtime, self._store = runtime, store
         self._threads: dict[str, ThreadSummary | None] = {}
         self._scratch: LiveThread | None = None
@@ -179,7 +179,7 @@ class _Judge:
         before = recorded.decision
         for enforced in (True, False):
             outcome = await self._ask(thread, recorded, obey_shadows=not enforced)
-            verdict = outcome.merged or Verdict(call)
+            verdict = outcome.merged or Permit(call)
             if (now := _decision_on(call, verdict)) != before:
                 yield _Change(before, now, verdict, enforced)
             if all(answer.enforced for answer in outcome.answers):
@@ -201,7 +201,7 @@ class _Judge:
         hooks = self._runtime.agents.chains(live).get(_POINT, ())
         if obey_shadows:
             hooks = tuple(evolve(hook, shadow=False) for hook in hooks)
-        return await dispatch(POINTS[_POINT], hooks, args, Action(live, session, None))
+        return await dispatch(POINTS[_POINT], hooks, args, Invocation(live, session, None))
 
     async def _stand_in(self, thread: ThreadSummary) -> LiveThread:
         live, created = self._scratch, Created(thread.agent, thread.cwd, thread.runtime)
@@ -211,6 +211,6 @@ class _Judge:
         if live is None:
             async with self._runtime.threads.new(None) as live:
                 live.append(created)
-                await self._runtime.threads.settle_in(live)
+                await self._runtime.threads.bind(live)
         self._scratch = live
         return live

@@ -9,7 +9,7 @@ from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..display import indented
 from ..home import CommandHost, find_thread, open_store, stored_events
-from ..transcript import Narrator
+from ..transcript import Transcript
 
 
 def add_commands(commands: Commands) -> None:
@@ -53,9 +53,9 @@ async def show(args: Namespace, console: Console) -> None:
         console.print(
             f"{thread.id}: {thread.runtime}, agent {thread.agent}, in {thread.cwd}", "dim"
         )
-        narrator = Narrator()
+        transcript = Transcript()
         async for event in stored_events(store, thread.id):
-            for text, style in narrator.transcript(event):
+            for text, style in transcript.with_messages(event):
                 console.print(indented(text, event.thread), style)
 
 

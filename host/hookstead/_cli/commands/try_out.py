@@ -14,11 +14,11 @@ from hookstead_launcher import CLIENTS
 from ... import events
 from ..._dialects import DIALECTS
 from ..._dialects.abilities import ABILITIES
-from ..._dialects.exchange import Ruling
+from ..._dialects.exchange import HookResponse
 from ..._dialects.rehearsal import dry_runtime, rehearse
 from ..._dialects.sessions import ClientSessions
 from ..._plugins.config import default_home
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._values.data import parse_json
 from ..._values.entries import OWN_RUNTIME
 from ..._values.errors import InvalidError
@@ -54,8 +54,8 @@ async def try_out(args: Namespace, console: Console) -> None:
             await _try_payload(runtime, args, console)
 
 
-async def _try_command(runtime: Runtime, command: str, console: Console) -> None:
-    async def propose(name: str) -> tuple[Ruling, Any]:
+async def _try_command(runtime: HostRuntime, command: str, console: Console) -> None:
+    async def propose(name: str) -> tuple[HookResponse, Any]:
         async with rehearse(runtime, name, str(Path.cwd())) as session:
             return await session.before(*session.tool("shell", command)), session.reply
 
@@ -75,7 +75,7 @@ async def _try_command(runtime: Runtime, command: str, console: Console) -> None
         console.print(f"  {name:12} {text}")
 
 
-async def _try_payload(runtime: Runtime, args: Namespace, console: Console) -> None:
+async def _try_payload(runtime: HostRuntime, args: Namespace, console: Console) -> None:
     payload = _read_payload(args.payload)
     client = args.client or (
         "opencode" if "hook" in payload else "codex" if "turn_id" in payload else "claude-code"
@@ -104,7 +104,7 @@ def _read_payload(file: str) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _answers(runtime: Runtime) -> Iterator[list[Line]]:
+def _answers(runtime: HostRuntime) -> Iterator[list[Line]]:
     """Gather the answer of each hook that runs in the block, and then those that had none."""
     lines: list[Line] = []
     asked: list[tuple[str, str]] = []
@@ -129,7 +129,7 @@ def _answers(runtime: Runtime) -> Iterator[list[Line]]:
             lines.append((f"[{plugin}] {point}: no opinion", "dim"))
 
 
-def _show(console: Console, answers: list[Line], ruling: Ruling) -> None:
+def _show(console: Console, answers: list[Line], ruling: HookResponse) -> None:
     console.print("Answers", "bold")
     for text, style in answers:
         console.print(indented(f"  {text}"), style)
@@ -139,7 +139,7 @@ def _show(console: Console, answers: list[Line], ruling: Ruling) -> None:
     console.print(indented(f"  {_merged(ruling)}"))
 
 
-def _merged(ruling: Ruling) -> str:
+def _merged(ruling: HookResponse) -> str:
     parts = [f"{ruling.decision}: {ruling.reason}".removesuffix(": ")] if ruling.decision else []
     if ruling.args is not None:
         parts.append(call_text("rewrite", ruling.args))

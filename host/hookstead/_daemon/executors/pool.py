@@ -7,7 +7,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._runtime.ports import LocalPort
 from ..._values.convert import wire
 from ..._values.data import parse_json
@@ -15,13 +15,13 @@ from ..._values.errors import HooksteadError, InvalidError, describe
 from ..._values.manifests import SCHEMA_VERSION
 from . import protocol as leases
 from .protocol import Json
-from .remote_agent import Link, RemoteAgent
+from .remote_agent import ExecutorConnection, RemoteAgent
 
 _RECORD = "executor-agent"
 
 
 class RemoteExecutors:
-    def __init__(self, runtime: Runtime, lease: float) -> None:
+    def __init__(self, runtime: HostRuntime, lease: float) -> None:
         self.runtime, self._lease = runtime, lease
         self.numbers = itertools.count(1)
         self._agents: dict[str, RemoteAgent] = {}
@@ -48,7 +48,7 @@ class RemoteExecutors:
 
     def _publish(self, published: Json) -> RemoteAgent:
         agent = RemoteAgent(self, published)
-        manifest = agent.equipment.manifest
+        manifest = agent.resolved.manifest
         agent = self._agents.setdefault(manifest.hash, agent)
         agent.update(published)
         self.runtime.agents.remote[manifest.agent] = agent
@@ -64,7 +64,7 @@ class RemoteExecutors:
         served = set()
         for hash, agent in list(self._agents.items()):
             agent.changed.set()
-            name = agent.equipment.manifest.agent
+            name = agent.resolved.manifest.agent
             if any(link.is_alive for link in agent.links):
                 served.add(name)
             if not agent.links and self.runtime.agents.remote.get(name) is not agent:
@@ -116,7 +116,7 @@ class RemoteExecutors:
             self._changed()
             self.runtime.log.info("an executor has left", executor=link.name)
 
-    async def _greet(self, hello: Any) -> tuple[Link, list[RemoteAgent]]:
+    async def _greet(self, hello: Any) -> tuple[ExecutorConnection, list[RemoteAgent]]:
         if hello["schemaVersion"] != SCHEMA_VERSION:
             raise InvalidError(
                 f"The executor's manifests have schema {hello['schemaVersion']}, and the daemon's "
@@ -124,12 +124,12 @@ class RemoteExecutors:
             )
         local = (await self.runtime.scopes.plugins(None)).agents
         offered = {
-            RemoteAgent(self, each).equipment.manifest.agent: each for each in hello["agents"]
+            RemoteAgent(self, each).resolved.manifest.agent: each for each in hello["agents"]
         }
         for name in offered.keys() - local.keys():
             await self.runtime.store.put_record(_RECORD, name, offered[name])
 
-        link = Link(str(hello["name"])[:100])
+        link = ExecutorConnection(str(hello["name"])[:100])
         agents = [self._publish(each) for name, each in offered.items() if name not in local]
         for agent in agents:
             agent.links.append(link)
@@ -137,7 +137,7 @@ class RemoteExecutors:
         self.runtime.log.info("an executor has joined", executor=link.name, agents=sorted(offered))
         return link, agents
 
-    def _take(self, link: Link, message: Any) -> None:
+    def _take(self, link: ExecutorConnection, message: Any) -> None:
         if message["type"] == "renew":
             return
         lease = link.leases.get(message["lease"])
@@ -159,7 +159,7 @@ class RemoteExecutors:
                 lease.ports[key] = lease.action.open(*key)[1]
             self._thread_call(link, lease.ports[key], message)
 
-    def _thread_call(self, link: Link, port: LocalPort, message: Any) -> None:
+    def _thread_call(self, link: ExecutorConnection, port: LocalPort, message: Any) -> None:
         operation = message["operation"]
         if operation == "close":
             port.close(keep=bool(message["keep"]))

@@ -36,19 +36,19 @@ class ExecutorProcess:
         self.workers = Workers()
         # The daemon has a `default` of its own, so this one goes by the executor's name.
         names = {name if id == DEFAULT_AGENT else id: id for id in plugins.agents}
-        self.agents = {name: LocalExecutor(plugins.equipment(id)) for name, id in names.items()}
+        self.agents = {name: LocalExecutor(plugins.resolved(id)) for name, id in names.items()}
 
     def hello(self) -> str:
         agents = []
         for name, executor in self.agents.items():
-            equipment, chains = executor.equipment, self.plugins.chains(executor.equipment)
+            resolved, chains = executor.resolved, self.plugins.chains(executor.resolved)
             wanting = [
                 point for point, hooks in chains.items() if any("thread" in h.own for h in hooks)
             ]
             wanting += [
-                name for name, (tool, _) in equipment.tools.items() if "thread" in tool._given
+                name for name, (tool, _) in resolved.tools.items() if "thread" in tool._given
             ]
-            manifest = evolve(equipment.manifest, agent=name).to_json()
+            manifest = evolve(resolved.manifest, agent=name).to_json()
             agents.append({"manifest": manifest, "points": [*chains], "wantsThread": wanting})
         hello = {"type": "hello", "name": self.name, "schemaVersion": SCHEMA_VERSION}
         return json.dumps(hello | {"agents": agents})
@@ -195,7 +195,7 @@ class _Connection:
         args = leases.load_arguments(offer["args"]) | dict(caller.given())
         if point.name == "turn.after":
             args["output"] = executor.typed_output(args["output"])
-        hooks = self.process.plugins.chains(executor.equipment).get(point.name, ())
+        hooks = self.process.plugins.chains(executor.resolved).get(point.name, ())
         return leases.dump_outcome(await dispatch(point, hooks, args, caller, final=offer["final"]))
 
 
@@ -206,7 +206,7 @@ class _RemoteAction:
         self, connection: _Connection, offer: Json, executor: LocalExecutor, tool: str | None = None
     ) -> None:
         self.connection, self.offer, self.tool = connection, offer, tool
-        self.manifest, self.workers = executor.equipment.manifest, connection.process.workers
+        self.manifest, self.workers = executor.resolved.manifest, connection.process.workers
         self.typed_output = executor.typed_output
         self.state: Json = freeze(offer["state"])
         self.history = structure(offer["history"], tuple[Message, ...], wire)

@@ -13,8 +13,8 @@ from ..._engine.calls import UNCERTAIN
 from ..._engine.turns import ManifestChangedError
 from ..._hooks.dispatch import Hook
 from ..._hooks.points import POINTS
-from ..._plugins.resolved_agent import Equipment
-from ..._runtime.ports import Action, LocalPort
+from ..._plugins.resolved_agent import ResolvedAgent
+from ..._runtime.ports import Invocation, LocalPort
 from ..._values.calls import ToolCall, ToolResult
 from ..._values.convert import structure, wire
 from ..._values.errors import HooksteadError, InvalidError, StoreError, describe
@@ -26,7 +26,7 @@ from .protocol import Json
 if TYPE_CHECKING:
     from .pool import RemoteExecutors
 
-_PATIENCE = 600
+_TIMEOUT = 600
 """Seconds that a turn waits for an executor to come back."""
 
 _MAX_OFFERS = 5
@@ -40,7 +40,7 @@ class _LostError(Exception):
 @define(eq=False)
 class _Lease:
     result: asyncio.Future[Any]
-    action: Action | None
+    action: Invocation | None
     ports: dict[tuple[str, str], LocalPort] = field(factory=dict)
 
     def end(self) -> None:
@@ -56,7 +56,7 @@ class _Lease:
 
 
 @define(eq=False)
-class Link:
+class ExecutorConnection:
     """One connected executor."""
 
     name: str
@@ -79,7 +79,7 @@ class RemoteAgent:
     """An `Executor` for one version of an agent that other processes serve."""
 
     def __init__(self, pool: "RemoteExecutors", published: Json) -> None:
-        self._pool, self.links = pool, list[Link]()
+        self._pool, self.links = pool, list[ExecutorConnection]()
         self.changed = asyncio.Event()
         data = {key: value for key, value in published["manifest"].items() if key != "hash"}
         is_known = data.get("schemaVersion") == SCHEMA_VERSION
@@ -87,17 +87,17 @@ class RemoteAgent:
         Agent(structure(manifest.agent, str)).build()
         if len(manifest.sides) not in (1, 2):
             raise InvalidError(f"The manifest of {manifest.agent!r} must have one side or two.")
-        self.equipment = Equipment(manifest)
+        self.resolved = ResolvedAgent(manifest)
         self.update(published)
 
     def update(self, published: Json) -> None:
         """Take the points from an executor, whose host-wide plugins are no part of the manifest."""
         self._wants_thread = {*published["wantsThread"]}
         hooks = {point: [self._group(point)] for point in published["points"] if point in POINTS}
-        self.equipment = Equipment(self.equipment.manifest, hooks)
+        self.resolved = ResolvedAgent(self.resolved.manifest, hooks)
 
     def _group(self, point: str) -> Hook:
-        async def run(args: Json, action: Action, final: bool) -> Outcome:
+        async def run(args: Json, action: Invocation, final: bool) -> Outcome:
             if POINTS[point].merge is None and not self.links:
                 return Outcome(point)  # Nobody waits for an observer.
             if point == "message.create.before" and not self.links and not action.live.is_driven:
@@ -105,7 +105,7 @@ class RemoteAgent:
             scope, at = POINTS[point].scope, POINTS[point].at
             ids = [
                 capability.id
-                for capability in self.equipment.manifest.capabilities
+                for capability in self.resolved.manifest.capabilities
                 if any((hook.at, hook.scope) == (at, scope) for hook in capability.hooks)
             ]
             offer = {"kind": "hook", "at": at, "scope": scope, "capabilityIds": ids, "final": final}
@@ -122,14 +122,14 @@ class RemoteAgent:
 
     @property
     def _id(self) -> str:
-        return self.equipment.manifest.agent
+        return self.resolved.manifest.agent
 
     async def ready(self) -> None:
         await self._link()
 
-    async def _link(self) -> Link:
+    async def _link(self) -> ExecutorConnection:
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_TIMEOUT):
                 while not (alive := [link for link in self.links if link.is_alive]):
                     if self._pool.runtime.agents.remote.get(self._id) is not self:
                         raise ManifestChangedError(self._id)
@@ -140,11 +140,11 @@ class RemoteAgent:
         except TimeoutError:
             advice = "Start one with `hookstead executor`, and send the message again."
             raise HooksteadError(
-                f"No executor has served {self._id!r} for {_PATIENCE} s. {advice}"
+                f"No executor has served {self._id!r} for {_TIMEOUT} s. {advice}"
             ) from None
         return min(alive, key=lambda link: len(link.leases))
 
-    async def _offer(self, offer: Json, action: Action | None, subject: str) -> Any:
+    async def _offer(self, offer: Json, action: Invocation | None, subject: str) -> Any:
         link, number = await self._link(), next(self._pool.numbers)
         lease = link.leases[number] = _Lease(self._pool.runtime.loop.create_future(), action)
         context = _context(action, subject in self._wants_thread) if action else {}
@@ -156,7 +156,7 @@ class RemoteAgent:
                 link.send(type="cancel", lease=number)
             lease.end()
 
-    async def _until_answered(self, offer: Json, action: Action | None, subject: str) -> Any:
+    async def _until_answered(self, offer: Json, action: Invocation | None, subject: str) -> Any:
         for _ in range(_MAX_OFFERS - 1):
             with contextlib.suppress(_LostError):
                 return await self._offer(offer, action, subject)
@@ -166,7 +166,7 @@ class RemoteAgent:
         self, call: ToolCall, shell_env: Mapping[str, str], caller: Any
     ) -> ToolResult | None:
         offer = {"kind": "tool", "call": wire.unstructure(call), "shellEnv": dict(shell_env)}
-        may_repeat = self.equipment.manifest.tools[call.name].idempotent
+        may_repeat = self.resolved.manifest.tools[call.name].idempotent
         attempt = self._until_answered if may_repeat else self._offer
         try:
             result = await attempt(offer, caller, call.name)
@@ -188,7 +188,7 @@ class RemoteAgent:
         return data
 
 
-def _context(action: Action, with_history: bool) -> dict[str, Any]:
+def _context(action: Invocation, with_history: bool) -> dict[str, Any]:
     """What the sync members of `ThreadState` read, since they cannot make a round trip."""
     port = LocalPort(action, None)
     return {

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from hookstead_launcher import VERSION, exchange
 
-from ..._dialects.exchange import Occasion, Ruling
+from ..._dialects.exchange import HookRequest, HookResponse
 from ..._dialects.install import FORWARDED, HTTP_HOOK_TOKEN
 from ..._runtime.functions import call_registered
 from ..._runtime.host import at_rest, hold
@@ -83,7 +83,7 @@ async def list_agents(daemon: Daemon) -> list[api.AgentInfo]:
         api.AgentInfo(id=id, description=agent.description, remote=False)
         for id, (agent, _) in local.items()
     ] + [
-        api.AgentInfo(id=id, description=executor.equipment.manifest.description, remote=True)
+        api.AgentInfo(id=id, description=executor.resolved.manifest.description, remote=True)
         for id, executor in daemon.runtime.agents.remote.items()
         if id not in local
     ]
@@ -93,7 +93,7 @@ async def list_agents(daemon: Daemon) -> list[api.AgentInfo]:
 async def get_manifest(daemon: Daemon, id: str) -> Json:
     """Return an agent's manifest."""
     plugins = await daemon.runtime.scopes.plugins(daemon.cwd)
-    return daemon.runtime.agents.equipment(id, plugins).manifest.to_json()
+    return daemon.runtime.agents.resolved(id, plugins).manifest.to_json()
 
 
 @route("GET", "/plugins", "read")
@@ -194,7 +194,7 @@ async def get_messages(
 @route("GET", "/history", "read")
 async def get_history(
     daemon: Daemon, thread: str | None = None, after: Cursor | None = None, limit: Limit = 500
-) -> api.History:
+) -> api.EventPage:
     """Return stored events in order: after a cursor, or else those of the last `limit` entries."""
     if thread is not None:
         await get_thread(daemon, thread)
@@ -202,10 +202,10 @@ async def get_history(
     events: list[Json] = []
     async for event in daemon.feed.history(thread, cursor):
         if after is not None and len(events) >= limit:
-            return api.History(tuple(events), cursor, True)
+            return api.EventPage(tuple(events), cursor, True)
         events.append(event)
         cursor = event["cursor"]
-    return api.History(tuple(events), cursor, False)
+    return api.EventPage(tuple(events), cursor, False)
 
 
 @route("POST", "/threads/{id}/cancel", "admin")
@@ -290,8 +290,8 @@ async def answer_hook(daemon: Daemon, who: Principal, request: Request, client: 
 
 @route("POST", "/rulings/{client}", "hook")
 async def make_ruling(
-    daemon: Daemon, who: Principal, client: ClientName, body: Occasion, home: str = "/"
-) -> Ruling:
+    daemon: Daemon, who: Principal, client: ClientName, body: HookRequest, home: str = "/"
+) -> HookResponse:
     """Rule on a hook call for another machine's daemon, which has this one as its `central`."""
     daemon.upgrades.check()
     if not body.session:

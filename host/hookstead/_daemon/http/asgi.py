@@ -21,7 +21,7 @@ from ..._values.convert import wire
 from ..._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
 from ..app import Daemon
 from . import api, routing
-from .auth import Gate, RefusalError, read_body
+from .auth import Auth, RefusalError, read_body
 from .pages import Pages
 from .websockets import Sockets
 
@@ -63,7 +63,7 @@ class _Cors(CORSMiddleware):
 
 class Web:
     def __init__(self, daemon: Daemon) -> None:
-        self._daemon, self._gate = daemon, Gate(daemon)
+        self._daemon, self._auth = daemon, Auth(daemon)
         self.requests: set[asyncio.Future[None]] = set()
         """Those in flight, for a drain to wait for."""
 
@@ -76,7 +76,7 @@ class Web:
             Route(path, self._endpoint(methods), methods=list(methods))
             for path, methods in by_path.items()
         ]
-        sockets, pages = Sockets(self._daemon, self._gate), Pages(self._daemon, self._gate)
+        sockets, pages = Sockets(self._daemon, self._auth), Pages(self._daemon, self._auth)
         routes += [
             WebSocketRoute("/events", sockets.events),
             WebSocketRoute("/threads/{id}/events", sockets.events),
@@ -104,7 +104,7 @@ class Web:
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             route = methods["GET" if request.method == "HEAD" else request.method]
-            await self._gate.check_source(request)
+            await self._auth.check_source(request)
             self.requests.add(finished := asyncio.get_running_loop().create_future())
             try:
                 return await self._serve(route, request)
@@ -126,10 +126,10 @@ class Web:
     async def _serve(self, route: routing.Route, request: Request) -> Response:
         who, body = None, b""
         if route.scope:
-            who = await self._gate.admit(request, route.scope)
+            who = await self._auth.admit(request, route.scope)
         if who and route.scope != "hook":  # A client that is turned away lets its call run.
             self._daemon.upgrades.check()
-            await self._gate.count(who)
+            await self._auth.count(who)
         if request.method == "POST":
             body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
             request.state.body = body

@@ -43,7 +43,7 @@ def _is_address(name: str) -> bool:
     return True
 
 
-class Gate:
+class Auth:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._allowances: dict[str, tuple[float, float]] = {}

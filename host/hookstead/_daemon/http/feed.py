@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._values import entries
 from ..._values.entries import Record
 from ..._values.entry_events import event_to_json, events_of
@@ -31,7 +31,7 @@ def numbered(record: Record) -> Iterator[dict[str, Any]]:
         yield event_to_json(event) | {"cursor": record.cursor * _PER_ENTRY + place}
 
 
-class Listener:
+class Subscriber:
     def __init__(self, thread: str | None) -> None:
         self.thread = thread
         self.dropped = asyncio.Event()
@@ -57,16 +57,16 @@ class Listener:
 
 
 class Feed:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: HostRuntime) -> None:
         self._runtime, self._store = runtime, runtime.store
-        self.listeners: dict[str | None, set[Listener]] = {}
+        self.subscribers: dict[str | None, set[Subscriber]] = {}
         self._is_stale = False
-        self._told_until: dict[str, float] = {}
+        self._sent_until: dict[str, float] = {}
         self._unstored: deque[tuple[float, str, str]] = deque(maxlen=20_000)
         """Passing events that wait for the stored ones before them: time, thread and JSON."""
         self._pump: asyncio.Task[None] | None = None
         self._position: int | None = None
-        self._cues_position = self._last_mail = 0
+        self._cues_position = self._last_inbox = 0
         self._cues: asyncio.Task[None] | None = None
         self._has_cues = False
         self._is_shared = runtime.store.database.is_server
@@ -77,7 +77,7 @@ class Feed:
         self._follow_audience()
 
     def _follow_audience(self) -> None:
-        wanted = self._is_shared or self.listeners
+        wanted = self._is_shared or self.subscribers
         self._runtime.bus.passing = self._passing if wanted else None
 
     def _passing(self, event: Event) -> None:
@@ -111,21 +111,21 @@ class Feed:
                     else:
                         self._runtime.scheduler.wake(record.thread)
                 self._cues_position = end
-                mail = await self._store.mail_after(self._last_mail)
-                for thread, number in mail:
-                    self._last_mail = max(self._last_mail, number)
+                inbox = await self._store.inbox_after(self._last_inbox)
+                for thread, number in inbox:
+                    self._last_inbox = max(self._last_inbox, number)
                     self._runtime.scheduler.wake(thread)
             await asyncio.sleep(0.05)
 
     def _on_commit(self, *_: object) -> None:
-        if self.listeners:
+        if self.subscribers:
             self._is_stale = True
             self._start_pump()
 
     def _on_passing(self, time: float, thread: str, text: str) -> None:
         # From another node it can come too late: text, after the message that it was a piece of.
-        is_late = time < self._told_until.get(thread, 0)
-        if (None in self.listeners or thread in self.listeners) and not is_late:
+        is_late = time < self._sent_until.get(thread, 0)
+        if (None in self.subscribers or thread in self.subscribers) and not is_late:
             self._unstored.append((time, thread, text))
             self._start_pump()
 
@@ -143,8 +143,8 @@ class Feed:
         self._offer_unstored(until=math.inf)
 
     def drop_all(self) -> None:
-        for listener in set().union(*self.listeners.values()):
-            listener.dropped.set()
+        for subscriber in set().union(*self.subscribers.values()):
+            subscriber.dropped.set()
 
     def _offer_unstored(self, until: float) -> None:
         while self._unstored and self._unstored[0][0] <= until:
@@ -159,35 +159,35 @@ class Feed:
                 return
             self._position = max(self._position, record.cursor)
             self._offer_unstored(until=record.time)
-            if len(self._told_until) > 10_000:
-                self._told_until.clear()
-            self._told_until[record.thread] = record.time
-            if None in self.listeners or record.thread in self.listeners:
+            if len(self._sent_until) > 10_000:
+                self._sent_until.clear()
+            self._sent_until[record.thread] = record.time
+            if None in self.subscribers or record.thread in self.subscribers:
                 for event in numbered(record):
                     self._offer(record.thread, event["cursor"], json.dumps(event))
 
     def _offer(self, thread: str, cursor: int | None, text: str) -> None:
         for key in (None, thread):
-            for listener in self.listeners.get(key, ()):
-                listener.offer(cursor, text)
+            for subscriber in self.subscribers.get(key, ()):
+                subscriber.offer(cursor, text)
 
     @contextlib.asynccontextmanager
-    async def subscribe(self, thread: str | None) -> AsyncIterator[tuple[Listener, int]]:
+    async def subscribe(self, thread: str | None) -> AsyncIterator[tuple[Subscriber, int]]:
         """Yield a listener, and a cursor after which it is offered every stored event."""
-        listener = Listener(thread)
-        self.listeners.setdefault(thread, set()).add(listener)
+        subscriber = Subscriber(thread)
+        self.subscribers.setdefault(thread, set()).add(subscriber)
         self._follow_audience()
         try:
             now = await self._store.cursor()
             if self._position is None:
                 self._position = now
                 self._on_commit()
-            yield listener, (now + 1) * _PER_ENTRY
+            yield subscriber, (now + 1) * _PER_ENTRY
         finally:
-            self.listeners[thread].discard(listener)
-            if not self.listeners[thread]:
-                del self.listeners[thread]
-            if not self.listeners:
+            self.subscribers[thread].discard(subscriber)
+            if not self.subscribers[thread]:
+                del self.subscribers[thread]
+            if not self.subscribers:
                 self._position = None
             self._follow_audience()
 

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from ..._values.errors import NotFoundError
 from ..app import Daemon
-from .auth import Gate, token_of
+from .auth import Auth, token_of
 
 _FOLDER = resources.files("hookstead._daemon.http")
 _MEDIA_TYPES = {
@@ -29,16 +29,16 @@ _PAGE_HEADERS = {
 
 
 class Pages:
-    def __init__(self, daemon: Daemon, gate: Gate) -> None:
-        self._daemon, self._gate = daemon, gate
+    def __init__(self, daemon: Daemon, auth: Auth) -> None:
+        self._daemon, self._auth = daemon, auth
 
     async def sign_in(self, request: Request) -> Response:
-        await self._gate.check_source(request)
+        await self._auth.check_source(request)
         tokens, token = self._daemon.tokens, token_of(request)
         if tokens.redeem(token):
             token = tokens.dashboard
         else:
-            await self._gate.admit(request, "read")
+            await self._auth.admit(request, "read")
         response = JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
         response.set_cookie(
             _cookie(request), tokens.page_cookie, 365 * 86_400, httponly=True, samesite="strict"
@@ -46,12 +46,12 @@ class Pages:
         return response
 
     async def file(self, request: Request) -> Response:
-        await self._gate.check_source(request)
+        await self._auth.check_source(request)
         name, cookie = request.path_params.get("name"), request.cookies.get(_cookie(request), "")
         if not hmac.compare_digest(cookie.encode(), self._daemon.tokens.page_cookie.encode()):
             if name is None and not token_of(request):
                 return _sign_in_page()
-            await self._gate.admit(request, "read")
+            await self._auth.admit(request, "read")
 
         name = name or "index.html"
         files = {file.name: file for file in (_FOLDER / "dashboard").iterdir()}

@@ -15,17 +15,17 @@ from ... import events
 from ..._values.errors import InvalidError, StoreError
 from ..app import Daemon
 from . import api
-from .auth import SUBPROTOCOL, Gate, token_of
-from .feed import Listener
+from .auth import SUBPROTOCOL, Auth, token_of
+from .feed import Subscriber
 
 
 class Sockets:
-    def __init__(self, daemon: Daemon, gate: Gate) -> None:
-        self._daemon, self._gate = daemon, gate
+    def __init__(self, daemon: Daemon, auth: Auth) -> None:
+        self._daemon, self._auth = daemon, auth
 
     async def _accept(self, socket: WebSocket, scope: str) -> None:
-        await self._gate.check_source(socket)
-        await self._gate.count(await self._gate.admit(socket, scope))
+        await self._auth.check_source(socket)
+        await self._auth.count(await self._auth.admit(socket, scope))
 
     async def _open(self, socket: WebSocket) -> None:
         await socket.accept(
@@ -40,22 +40,22 @@ class Sockets:
         if thread is not None:
             await api.get_thread(self._daemon, thread)
 
-        async with self._daemon.feed.subscribe(thread) as (listener, now):
+        async with self._daemon.feed.subscribe(thread) as (subscriber, now):
             await self._open(socket)
-            sending = self._send(socket, listener, min(int(cursor or now), now), now)
-            await _first_of(sending, _until_closed(socket), listener.dropped.wait())
+            sending = self._send(socket, subscriber, min(int(cursor or now), now), now)
+            await _first_of(sending, _until_closed(socket), subscriber.dropped.wait())
         with contextlib.suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
             reason = "Too far behind, or no longer allowed. Reconnect with your last cursor."
             await asyncio.wait_for(socket.close(1013, reason), 5)
 
-    async def _send(self, socket: WebSocket, listener: Listener, cursor: int, now: int) -> None:
+    async def _send(self, socket: WebSocket, subscriber: Subscriber, cursor: int, now: int) -> None:
         hello = {
             "type": events.SERVER_CONNECTED,
             "version": VERSION,
-            "thread": listener.thread or "",
+            "thread": subscriber.thread or "",
         }
         await socket.send_text(json.dumps(hello | {"timestamp": time.time(), "cursor": cursor}))
-        async for event in self._daemon.feed.history(listener.thread, cursor):
+        async for event in self._daemon.feed.history(subscriber.thread, cursor):
             if event["cursor"] > now:  # The listener has the rest, with the text between them.
                 break
             await socket.send_text(json.dumps(event))
@@ -63,7 +63,7 @@ class Sockets:
 
         token, identify = token_of(socket), self._daemon.tokens.identify
         while True:
-            position, text = await listener.next()
+            position, text = await subscriber.next()
             if await identify(token) is None:
                 return
             if position is None or position > cursor:

@@ -23,7 +23,7 @@ DEFAULT_PORT = 7468
 
 
 @frozen
-class Doors:
+class Listeners:
     """What a daemon holds open, and hands to its successor, so that no caller is turned away."""
 
     lock: int
@@ -31,7 +31,7 @@ class Doors:
     hooks: socket.socket
 
     @classmethod
-    def open(cls, home: Path, options: DaemonOptions, port: int | None) -> "Doors":
+    def open(cls, home: Path, options: DaemonOptions, port: int | None) -> "Listeners":
         lock = _lock(home)
         home.chmod(0o700)
         run_folder(home).chmod(0o700)

@@ -21,7 +21,7 @@ from hookstead_launcher.starting import (
 
 from ..._plugins.cache import refuse_regressions
 from ..._plugins.config import Options
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._values.errors import missing_extra
 from ..._values.files import write_atomically
 from ..app import Daemon
@@ -29,7 +29,7 @@ from ..hook_socket import HookSocket
 from ..http.asgi import Web
 from ..telemetry.logs import log_as_json
 from ..tokens import owner_token
-from .listeners import Doors
+from .listeners import Listeners
 from .upgrades import Upgrades
 
 _HANDOVER = "HOOKSTEAD_HANDOVER"
@@ -53,15 +53,15 @@ class Server:
             lock, *sockets = self._inherited["doors"]
             for descriptor in (lock, *sockets, self._inherited["ready"]):
                 os.set_inheritable(descriptor, False)
-            self._doors = Doors(lock, *(socket.socket(fileno=each) for each in sockets))
+            self._listeners = Listeners(lock, *(socket.socket(fileno=each) for each in sockets))
         else:
-            self._doors = Doors.open(self._home, options.daemon, self._port)
+            self._listeners = Listeners.open(self._home, options.daemon, self._port)
         token = self._given_token or owner_token(self._home)
         log_as_json(self._home / "daemon.log" if self._detached else None, token, debug=self._debug)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
-        self._runtime = runtime = Runtime(home=self._home)
+        self._runtime = runtime = HostRuntime(home=self._home)
         runtime.serves_all = runtime.scopes.follows_changes = True
         upgrades = Upgrades(runtime)  # Before the plugins load, so that no install falls between.
         await runtime.start(None)
@@ -102,17 +102,17 @@ class Server:
 
         web = Web(daemon)
         self._http = http = _http_server(web.application())
-        await http.startup([self._doors.http])
+        await http.startup([self._listeners.http])
         hooks = HookSocket(daemon)
         self._hook_server = await asyncio.start_unix_server(
-            hooks.accept, sock=self._doors.hooks, backlog=4096
+            hooks.accept, sock=self._listeners.hooks, backlog=4096
         )
         self._announce(token)
         await runtime.recover()
         daemon.retention.note_activity()
 
         await self._stop.wait()
-        self._close_doors()
+        self._close_listeners()
         seconds = daemon.options.drain
         if self.was_replaced:
             daemon.feed.drop_all()
@@ -125,9 +125,9 @@ class Server:
         await daemon.central.close()
 
     def _announce(self, token: str) -> None:
-        facts = {"pid": os.getpid(), "url": self._doors.url, "token": token}
+        facts = {"pid": os.getpid(), "url": self._listeners.url, "token": token}
         write_atomically(self._home / "run" / "daemon.json", json.dumps(facts))
-        self._runtime.log.info("listening", url=self._doors.url, home=str(self._home))
+        self._runtime.log.info("listening", url=self._listeners.url, home=str(self._home))
         if self._inherited:
             os.write(self._inherited["ready"], b"ready")
             os.close(self._inherited.pop("ready"))
@@ -137,7 +137,7 @@ class Server:
         if "ready" in self._inherited:
             os.write(self._inherited["ready"], str(error).encode(errors="replace")[:4000])
 
-    def _close_doors(self) -> None:
+    def _close_listeners(self) -> None:
         self._runtime.driver.draining = True
         self._listening.cancel()
         for server in (self._hook_server, *self._http.servers):
@@ -145,7 +145,7 @@ class Server:
 
     async def _follow_successor(self, seconds: float) -> None:
         """Leave the lock to the successor, and do not outlive it by more than a drain."""
-        os.close(self._doors.lock)
+        os.close(self._listeners.lock)
         await self._runtime.workers.submit(lambda: wait_for_end(self._home))
         await asyncio.sleep(seconds)
         self._hurry.set()
@@ -168,7 +168,11 @@ class Server:
 
     async def _hand_over(self) -> str | None:
         heard, ready = os.pipe()
-        doors = [self._doors.lock, self._doors.http.fileno(), self._doors.hooks.fileno()]
+        doors = [
+            self._listeners.lock,
+            self._listeners.http.fileno(),
+            self._listeners.hooks.fileno(),
+        ]
         active = (await self._runtime.scopes.plugins(None)).active
         handover = json.dumps({"doors": doors, "ready": ready, "active": active})
         try:
@@ -197,7 +201,7 @@ class Server:
                 f"A new process could not start. {word.decode(errors='replace') or 'It crashed.'}"
             )
         self.was_replaced = True
-        self._close_doors()
+        self._close_listeners()
         self._stop.set()
         return None
 
@@ -224,7 +228,7 @@ def _http_server(application: Any) -> uvicorn.Server:
     return server
 
 
-def _start_spans(runtime: Runtime) -> Any:
+def _start_spans(runtime: HostRuntime) -> Any:
     """Return the tracer provider to shut down, if OpenTelemetry's own variables ask for spans."""
     if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{k}") for k in ("ENDPOINT", "TRACES_ENDPOINT")):
         return None

@@ -7,21 +7,21 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 
-from ..._plugins.loading import Stamp, stamp
-from ..._runtime.core import Runtime
+from ..._plugins.loading import Fingerprint, fingerprint
+from ..._runtime.core import HostRuntime
 
 _RECORDS = (".dist-info", ".egg-info", ".pth")
 _INSTALL_NANOSECONDS = 300 * 10**9
 
 
-def _is_mid_install(installed: set[tuple[str, Stamp]]) -> bool:
+def _is_mid_install(installed: set[tuple[str, Fingerprint]]) -> bool:
     """During an upgrade pip sets the old package aside as `~ame`, and a guard would be missing."""
     fresh = time.time_ns() - _INSTALL_NANOSECONDS
     return any("/~" in path and value and value[0] > fresh for path, value in installed)
 
 
 class Upgrades:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: HostRuntime) -> None:
         self._runtime = runtime
         self._folders = [folder for folder in sys.path if os.path.isdir(folder)]  # noqa: PTH112
         self._installed = self._look()
@@ -31,16 +31,16 @@ class Upgrades:
         """Starts the successor. Returns why it could not, or `None`."""
         self.problem: str | None = None
 
-    def _look(self) -> set[tuple[str, Stamp]]:
+    def _look(self) -> set[tuple[str, Fingerprint]]:
         """Return what is installed, and note what to watch for its next change."""
-        self._watched = {folder: stamp(folder) for folder in self._folders}
+        self._watched = {folder: fingerprint(folder) for folder in self._folders}
         found = set()
         for folder in self._folders:
             with contextlib.suppress(OSError), os.scandir(folder) as items:
-                found |= {(i.path, stamp(i.path)) for i in items if i.name.endswith(_RECORDS)}
+                found |= {(i.path, fingerprint(i.path)) for i in items if i.name.endswith(_RECORDS)}
         # An installer fills a package's record after it has made the folder, and RECORD comes last.
         for path, value in found:
-            if path.endswith(".dist-info") and stamp(f"{path}/RECORD") is None:
+            if path.endswith(".dist-info") and fingerprint(f"{path}/RECORD") is None:
                 self._watched[path] = value
         return found
 
@@ -48,7 +48,7 @@ class Upgrades:
         """Begin a handover if the packages have changed."""
         if self._attempt or self._runtime.driver.draining:
             return
-        if all(stamp(path) == value for path, value in self._watched.items()):
+        if all(fingerprint(path) == value for path, value in self._watched.items()):
             return
         installed = self._look()
         if (installed != self._installed or self.problem) and not _is_mid_install(installed):
@@ -65,7 +65,7 @@ class Upgrades:
     async def _upgrade(self) -> None:
         self._runtime.log.info("the installed packages have changed; starting a new process")
         config = str(self._runtime.home / "config.toml")
-        before = stamp(config)
+        before = fingerprint(config)
         try:
             reason = await self.hand_over() if self.hand_over else "It is still starting."
         finally:

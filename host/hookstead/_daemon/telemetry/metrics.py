@@ -16,9 +16,9 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from ..._runtime.core import Runtime
+from ..._runtime.core import HostRuntime
 from ..._runtime.writer import Pending
-from ..._values.entries import CallEnded, Judged, TurnEnded
+from ..._values.entries import CallEnded, HooksRan, TurnEnd
 from ..http.feed import Feed
 
 _SAMPLES = 200
@@ -26,7 +26,7 @@ _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, math.inf)
 
 
 class Metrics(Collector):
-    def __init__(self, runtime: Runtime, feed: Feed) -> None:
+    def __init__(self, runtime: HostRuntime, feed: Feed) -> None:
         self._runtime, self._feed = runtime, feed
         self.registry = registry = CollectorRegistry()
         self._turns = Counter("hookstead_turns", "Turns ended.", ["status"], registry=registry)
@@ -55,7 +55,7 @@ class Metrics(Collector):
     def _count(self, thread: str, items: Sequence[Pending]) -> None:
         for _, item, _ in items:
             match item:
-                case TurnEnded(status=status, usage=usage):
+                case TurnEnd(status=status, usage=usage):
                     self._turns.labels(status).inc()
                     if status != "waiting":
                         self._tokens.labels("input").inc(max(usage.input_tokens, 0))
@@ -63,7 +63,7 @@ class Metrics(Collector):
                     self._runtime.log.info("turn ended", thread=thread, status=status)
                 case CallEnded():
                     self._calls.labels(item.status).inc()
-                case Judged():
+                case HooksRan():
                     for answer in item.answers:
                         self._answers.labels(answer.plugin, answer.answer).inc()
 
@@ -73,8 +73,8 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         runtime = self._runtime
-        listeners = sum(map(len, self._feed.listeners.values()))
-        yield GaugeMetricFamily("hookstead_listeners", "WebSocket listeners.", listeners)
+        subscribers = sum(map(len, self._feed.subscribers.values()))
+        yield GaugeMetricFamily("hookstead_listeners", "WebSocket listeners.", subscribers)
         yield GaugeMetricFamily(
             "hookstead_running", "Turns and effects.", len(runtime.driver.tasks)
         )
