@@ -20,8 +20,8 @@ import pytest
 from attrs import frozen
 
 from hookstead._cli import parser
-from hookstead._hooks import specs
 from hookstead._plugins.config import Config, Layer
+from hookstead._plugins.registry import SPECS
 from hookstead.testing import Kit
 
 ROOT = Path(__file__).parents[1]
@@ -133,7 +133,7 @@ def test_relative_links_lead_somewhere(page):
 
 
 def test_every_hook_has_docs_and_a_test():
-    hooks = [name for name, value in vars(specs).items() if hasattr(value, "hookstead_spec")]
+    hooks = list(SPECS)
     reference = (DOCS / "hooks.md").read_text()
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
 

@@ -21,8 +21,8 @@ MAY_IMPORT = {
     "stores": {"values", "stores"},
     "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
-LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values"}
-PUBLIC = {"events", "testing", "client", *hookstead.__all__}
+LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
+PUBLIC = {"adapters", "files", "events", "testing", "client", *hookstead.__all__}
 
 # All that the engine may use from outside: none of it does I/O or reads a clock.
 PURE = {
@@ -115,5 +115,5 @@ print(*set(sys.modules) - before)
     packages = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
     assert packages <= {"hookstead", "hookstead_launcher", "attr", "cattrs", "pluggy", "structlog"}
 
-    edges = ("hookstead._cli", "hookstead._daemon", "hookstead._dialects", "hookstead.testing")
+    edges = ("hookstead._cli", "hookstead._daemon", "hookstead._clients", "hookstead.testing")
     assert [name for name in loaded if name.startswith(edges)] == []

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from attrs import evolve
 
-from hookstead import Agent, capability, tool
+from hookstead import Agent, ToolCall, ToolResult, capability, tool
 from hookstead.testing import Kit
 from hookstead_launcher import exchange
 from support import payloads
@@ -55,6 +55,20 @@ def in_the_engine(name, request):
 
     asyncio.run(play())
     return Outcome(**ran, read="".join(model.results), asked=person.asked)
+
+
+def in_a_session(name, request):
+    """The app pauses for each question, and comes back with the answer."""
+    person, call = Person(name), ToolCall("1", "sh", {"command": f"echo {name}"}, kind="shell")
+    with hosting(plugins=actors()) as host, host.session("app") as session:
+        session.before_turn(name)
+        permit = session.before_tool(call)
+        while permit.decision == "ask" and (approved := person.answer(permit.reason)) is not None:
+            permit = session.approve(permit) if approved else session.deny(permit)
+        if not permit.allowed:
+            return Outcome(read=permit.reason * (permit.decision == "deny"), asked=person.asked)
+        read = session.after_tool(permit.call, ToolResult("success", RAW)).text
+        return Outcome(ran=permit.call.command, read=read, env=permit.env, asked=person.asked)
 
 
 def in_the_kit(runtime, name, request):
@@ -134,6 +148,7 @@ def in_a_client(client, name, request):
 
 RUNTIMES = {
     "engine": (in_the_engine, {"env", "capabilities", "approvals"}),
+    "session": (in_a_session, {"env", "approvals"}),
     "claude-code": (functools.partial(in_a_client, "claude-code"), {"env"}),
     "codex": (functools.partial(in_a_client, "codex"), {"approvals"}),
     "opencode": (functools.partial(in_a_client, "opencode"), {"env", "approvals"}),
@@ -142,20 +157,8 @@ RUNTIMES = {
     "kit-codex": (functools.partial(in_the_kit, "codex"), set()),
     "kit-opencode": (functools.partial(in_the_kit, "opencode"), {"env"}),
 }
-DISAGREE = {
-    ("engine", "switch-by-kind"),
-    ("engine", "off-beats-on"),
-    ("kit", "switch-a-capability"),
-    *(
-        (c, n)
-        for c in ("codex", "opencode")
-        for n in ("asked-again-after-approval", "approved-twice")
-    ),
-}
 CASES = [
-    pytest.param(
-        runtime, name, marks=[pytest.mark.xfail(strict=True)] * ((runtime, name) in DISAGREE)
-    )
+    (runtime, name)
     for runtime, (_, supports) in RUNTIMES.items()
     for name, scenario in SCENARIOS.items()
     if scenario.needs in (None, *supports)

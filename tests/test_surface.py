@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 import hookstead
-from hookstead import client, events, testing
+from hookstead import adapters, client, events, files, testing
 from hookstead._cli import parser
 from hookstead._daemon.http import api, openapi, routing
 from hookstead._plugins import config, registry
@@ -39,8 +39,16 @@ def members(name, kind):
 
 
 def python():
-    made_by_the_host = ("Capability", "Execution", "ThreadState", "Tool")
-    for module in (hookstead, client, testing):
+    made_by_the_host = (
+        "BlockingSession",
+        "Capability",
+        "Execution",
+        "ExternalSession",
+        "Logger",
+        "ThreadState",
+        "Tool",
+    )
+    for module in (hookstead, adapters, client, files, testing):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}", getattr(module, short)
             is_class = isinstance(value, type)
@@ -54,7 +62,7 @@ def python():
 
 
 def hooks():
-    for name in registry._SPECS:
+    for name in registry.SPECS:
         yield from (f"hook {name} {argument}" for argument in registry.offered_by(name))
     for name, value in vars(events).items():
         if name.isupper():

@@ -1,7 +1,7 @@
 """A hook host for AI agents: write a hook once, and every agent obeys it.
 
-These names, with `hookstead.events`, `hookstead.testing` and `hookstead.client`, are the whole
-public API.
+These names are the public API, with the modules `adapters`, `client`, `events`, `files`, `process`,
+`providers` and `testing`.
 """
 
 from typing import TYPE_CHECKING
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from . import events as events
 from ._authoring.agents import Agent
 from ._authoring.capabilities import Capability, capability
+from ._authoring.cli_commands import CliCommand
 from ._authoring.tools import Tool, tool
-from ._hooks.specs import hookimpl
+from ._hooks.specs import hookimpl, hookspec
 from ._runtime.thread_state import Execution, ThreadState
 from ._values.answers import (
     Allow,
@@ -34,21 +35,24 @@ from ._values.errors import (
     ToolError,
 )
 from ._values.events import Event
+from ._values.logger import Logger
 from ._values.messages import Message, MessagePage
 from ._values.models import Model, ModelReply, ModelRequest, ToolSpec, Usage
-from ._values.sessions import Effect, Session, TurnResult
+from ._values.permits import Permit
+from ._values.sessions import Effect, Review, Session, TurnResult
 
 if TYPE_CHECKING:
+    from ._runtime.external_session import BlockingSession, ExternalSession
     from ._runtime.host import Host
 else:
 
     def __getattr__(name: str) -> object:
         # The engine, the stores and the runtime are half of the import, and a plugin needs none.
-        if name != "Host":
+        if name not in ("Host", "ExternalSession", "BlockingSession"):
             raise AttributeError(f"module 'hookstead' has no attribute {name!r}")
-        from ._runtime.host import Host
+        from ._runtime import external_session, host
 
-        return Host
+        return getattr(host if name == "Host" else external_session, name)
 
 
 __all__ = [
@@ -57,7 +61,9 @@ __all__ = [
     "Amend",
     "Approval",
     "Ask",
+    "BlockingSession",
     "Capability",
+    "CliCommand",
     "Compaction",
     "ContextOverflowError",
     "Decision",
@@ -65,9 +71,11 @@ __all__ = [
     "Effect",
     "Event",
     "Execution",
+    "ExternalSession",
     "HooksteadError",
     "Host",
     "InvalidError",
+    "Logger",
     "Message",
     "MessagePage",
     "Model",
@@ -76,6 +84,8 @@ __all__ = [
     "ModelRequest",
     "NotFoundError",
     "Patch",
+    "Permit",
+    "Review",
     "Rewrite",
     "Session",
     "StoreError",
@@ -90,5 +100,6 @@ __all__ = [
     "Usage",
     "capability",
     "hookimpl",
+    "hookspec",
     "tool",
 ]

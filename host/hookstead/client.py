@@ -18,7 +18,6 @@ from hookstead_launcher.starting import running_daemon
 
 from . import events as event_types
 from ._plugins.config import default_home
-from ._runtime.thread_state import Order
 from ._values import api
 from ._values.api import AgentInfo, DaemonStatus, PluginInfo
 from ._values.calls import Approval, ToolResult
@@ -29,6 +28,7 @@ from ._values.errors import HooksteadError, InvalidError, NotFoundError, StoreEr
 from ._values.events import Event
 from ._values.ids import is_within
 from ._values.messages import MessagePage
+from ._values.operations import Order
 from ._values.sessions import Effect, TurnResult
 
 __all__ = ["AgentInfo", "Client", "DaemonStatus", "PluginInfo", "ThreadSummary"]

@@ -1,26 +1,51 @@
 """The test kit: try a plugin's hooks with no model, no network and no client.
 
 With hookstead installed, pytest has two fixtures. `kit` is a `Kit` for our own engine, and
-`every_kit` runs the test once for each of the four runtimes.
+`every_kit` runs the test once for our engine and once for each installed client.
 """
 
 import asyncio
 import contextlib
+import functools
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import pytest
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from ._dialects.exchange import HookResponse
-from ._dialects.rehearsal import RUNTIMES, Rehearsal, dry_runtime, rehearse
+from ._authoring.clients import ClientAdapter
+from ._clients import conformance
+from ._clients.dry_run import Player, dry_runtime, final_args, play
+from ._clients.install import find_client
+from ._plugins.cache import PluginCache
+from ._plugins.loading import Loader
 from ._runtime.core import HostRuntime
+from ._values.data import thaw
+from ._values.entries import OWN_RUNTIME
 from ._values.errors import HooksteadError, InvalidError, suggest
 from ._values.events import Event
+from ._values.requests import HookResponse
 
-__all__ = ["Kit", "Seen", "every_kit", "kit"]
+__all__ = ["Kit", "Seen", "check_client", "every_kit", "kit"]
+
+
+@functools.cache
+def _installed_clients() -> Mapping[str, ClientAdapter]:
+    async def load() -> Mapping[str, ClientAdapter]:
+        async with contextlib.aclosing(
+            PluginCache(Loader(home=Path(os.devnull), levels=()))
+        ) as cache:
+            return await cache.clients()
+
+    with ThreadPoolExecutor() as pool:  # The caller's thread may have an event loop of its own.
+        return pool.submit(asyncio.run, load()).result()
+
+
+def _runtimes() -> tuple[str, ...]:
+    return OWN_RUNTIME, *_installed_clients()
 
 
 @frozen(kw_only=True)
@@ -35,10 +60,11 @@ class Seen:
     text: str = ""
     """What the model would read: a call's result, or the instructions added to a prompt."""
     env: Mapping[str, str] = field(factory=dict)
+    _command_key: str = field(default="command", alias="_command_key", eq=False, repr=False)
 
     @property
     def command(self) -> str:
-        return str(self.args.get("command", ""))
+        return str(self.args.get(self._command_key, ""))
 
 
 class Kit:
@@ -48,8 +74,9 @@ class Kit:
     """
 
     def __init__(self, folder: Path, runtime: str = "hookstead") -> None:
-        if runtime not in RUNTIMES:
-            raise InvalidError(f"There is no runtime {runtime!r}. {suggest(runtime, RUNTIMES)}")
+        if runtime != OWN_RUNTIME and runtime not in _runtimes():
+            raise InvalidError(f"There is no runtime {runtime!r}. {suggest(runtime, _runtimes())}")
+        self._client = None if runtime == OWN_RUNTIME else _installed_clients()[runtime]
         self.runtime, self.cwd, self.home = runtime, folder / "project", folder / "home"
         self.cwd.mkdir(parents=True, exist_ok=True)
         self._plugins: dict[str, object] = {}
@@ -59,7 +86,7 @@ class Kit:
             asyncio.Runner(loop_factory=asyncio.new_event_loop),
             contextlib.AsyncExitStack(),
         )
-        self._open: tuple[HostRuntime, Rehearsal] | None = None
+        self._open: tuple[HostRuntime, Player] | None = None
 
     def load(self, plugin: object, /, **settings: Any) -> Self:
         """Add a module, an object or an installed plugin's name, with its config table."""
@@ -80,26 +107,27 @@ class Kit:
         return self._call("shell", command, "", output)
 
     def read(self, path: str | os.PathLike[str], *, output: str = "") -> Seen:
-        """Propose to read a file. Codex has no tool for that, and runs `cat`."""
+        """Propose to read a file. A client with no tool for that runs `cat`."""
         return self._call("read", str(self.cwd / path), "", output)
 
     def write(self, path: str | os.PathLike[str], content: str) -> Seen:
-        """Propose to write a file. Codex does that with a patch, whose kind is `edit`."""
+        """Propose to write a file. A client may do that with a patch, whose kind is `edit`."""
         return self._call("write", str(self.cwd / path), content, "Done.")
 
     def prompt(self, text: str) -> Seen:
-        """Begin a turn, and the session if this is the first."""
-        ruling = self._runner.run(self._session().prompt(text))
-        return _seen(ruling, text="\n\n".join(ruling.context))
+        """Begin a turn. The first one's `text` also has the session's instructions."""
+        response = self._runner.run(self._player().prompt(text))
+        return _seen(response, text="\n\n".join(response.context))
 
     def stop(self, text: str) -> Seen:
         """Give a final answer. After a `retry`, the next one has a higher `attempt`."""
-        ruling = self._runner.run(self._session().stop(text))
-        return _seen(ruling, text=text if ruling.text is None else ruling.text)
+        response = self._runner.run(self._player().stop(text))
+        return _seen(response, text=text if response.text is None else response.text)
 
     def events(self) -> list[Event]:
         """Return the events so far, once the observers have had them."""
         if self._open:
+            self._runner.run(self._open[0].threads.flush())
             self._runner.run(self._open[0].bus.drain(30))
         return list(self._events)
 
@@ -108,39 +136,57 @@ class Kit:
         self._runner.close()
 
     def _call(self, kind: str, target: str, content: str, output: str) -> Seen:
-        session = self._session()
-        name, args = session.tool(kind, target, content)
-        ruling = self._runner.run(session.before(name, args))
-        final = args if ruling.args is None else ruling.args
-        if ruling.decision in ("deny", "ask"):
-            return _seen(ruling, args=final)
-        review = self._runner.run(session.after(name, final, output))
-        parts = [output if review.text is None else review.text, *review.context]
-        return _seen(ruling, args=final, text="\n\n".join(filter(None, parts)))
+        player = self._player()
+        call = player.call(kind, target, content)
+        response = self._runner.run(player.before(call))
+        call = evolve(call, args=final_args(call, response))
+        is_stopped = response.decision in ("deny", "ask")
+        text = "" if is_stopped else self._runner.run(player.after(call, output))
+        key = self._client.tool(call.name).command if self._client else "command"
+        return _seen(response, args=thaw(call.args), text=text, _command_key=key)
 
-    def _session(self) -> Rehearsal:
+    def _player(self) -> Player:
         self._open = self._open or self._runner.run(self._start())
         return self._open[1]
 
-    async def _start(self) -> tuple[HostRuntime, Rehearsal]:
-        config = {"plugins": self._tables}
-        host = dry_runtime(
-            self.home, config, plugins=self._plugins, discover=False, has_system=False
+    async def _start(self) -> tuple[HostRuntime, Player]:
+        loader = Loader(
+            home=self.home,
+            plugins=self._plugins,
+            overrides={"plugins": self._tables},
+            discover=False,
+            levels=("user",),
+            clients=[self._client] if self._client else [],
         )
-        runtime = await self._stack.enter_async_context(host)
-        for plugin in (await runtime.scopes.plugins(str(self.cwd))).plugins:
+        runtime = await self._stack.enter_async_context(dry_runtime(loader))
+        for plugin in (await runtime.plugins.get(str(self.cwd))).plugins:
             if plugin.status == "failed":
                 raise HooksteadError(f"Plugin {plugin.name!r} could not load: {plugin.error}")
         runtime.bus.listeners.append(self._events.append)
-        return runtime, await self._stack.enter_async_context(
-            rehearse(runtime, self.runtime, str(self.cwd))
-        )
+        player = await self._stack.enter_async_context(play(runtime, self._client, str(self.cwd)))
+        return runtime, player
 
 
-def _seen(ruling: HookResponse, **fields: Any) -> Seen:
+def _seen(response: HookResponse, **fields: Any) -> Seen:
     return Seen(
-        decision=ruling.decision, reason=ruling.reason, env=dict(ruling.env or {}), **fields
+        decision=response.decision, reason=response.reason, env=dict(response.env or {}), **fields
     )
+
+
+def check_client(client: ClientAdapter | str, folder: Path) -> None:
+    """Fail unless an adapter, or the installed one of that name, does what it declares.
+
+    Its answers go to its own fake, and its files go under `folder`. No client is run.
+    """
+    __tracebackhide__ = True
+    adapter = find_client(_installed_clients(), client) if isinstance(client, str) else client
+    faults = asyncio.run(conformance.answer_faults(adapter, folder))
+    faults += conformance.install_faults(adapter, folder)
+    if faults:
+        raise AssertionError("\n".join([f"The adapter for {adapter.name} is at fault:", *faults]))
+
+
+# pytest's entry point has lighter twins of these two. These are for a conftest to import.
 
 
 @pytest.fixture
@@ -150,7 +196,7 @@ def kit(tmp_path: Path) -> Iterator[Kit]:
         yield made
 
 
-@pytest.fixture(params=RUNTIMES)
+@pytest.fixture(params=_runtimes())
 def every_kit(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Kit]:
     """A `hookstead.testing.Kit` for each runtime in turn."""
     with contextlib.closing(Kit(tmp_path, request.param)) as made:

@@ -9,7 +9,6 @@ import posix
 import sys
 
 VERSION = "0.1.0"
-CLIENTS = ("claude-code", "codex", "opencode")
 SOCKET = "hook.sock"
 MAX_PAYLOAD = 32_000_000
 
@@ -23,13 +22,21 @@ _SILENCE = 10.0
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["hook"] and len(arguments) > 1 and arguments[1] in CLIENTS:
-        given = arguments[3] if len(arguments) > 3 and arguments[2] == "--home" else None
-        hook(arguments[1], given or default_home())
-        posix._exit(0)  # The client waits for the exit, and Python's own takes a tenth of the run.
+    if arguments[:1] == ["hook"] and len(arguments) > 1:
+        client, options = arguments[1], dict(zip(arguments[2::2], arguments[3::2], strict=False))
+        # Without its fallback replies we could not fail closed. The full command can find them.
+        if "--fallback" in options or posix.access(packaged_path(client), posix.F_OK):
+            home = options.get("--home") or default_home()
+            sys.stdout.buffer.write(hook(client, home, options.get("--fallback")))
+            sys.stdout.buffer.flush()
+            posix._exit(0)  # The client waits for the exit; Python's own takes a tenth of the run.
     from hookstead._cli import main as run_command
 
     sys.exit(run_command(arguments))
+
+
+def packaged_path(client: str) -> str:
+    return f"{__path__[0]}/fallbacks/{client}.json"
 
 
 def default_home() -> str:
@@ -49,8 +56,8 @@ def default_home() -> str:
     return data.decode(errors="surrogateescape") + "/hookstead"
 
 
-def hook(client: str, home: str) -> None:
-    """Answer the payload on stdin. Whatever goes wrong, answer in the dialect, and exit 0."""
+def hook(client: str, home: str, fallback: str | None) -> bytes:
+    """Answer the payload on stdin. Whatever goes wrong, answer in the client's own form."""
     payload = b""
     try:
         payload = _read_payload()
@@ -58,11 +65,13 @@ def hook(client: str, home: str) -> None:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
         answer = exchange(client, home, payload, posix.environ)
     except Exception as error:
-        from .fallback import answer_without_decision, explain
+        import json
 
-        answer = answer_without_decision(client, payload, explain(error)).encode()
-    sys.stdout.buffer.write(answer)
-    sys.stdout.buffer.flush()
+        from .fallback import answer_without_decision, explain, packaged
+
+        data = json.loads(fallback) if fallback else packaged(client)
+        answer = answer_without_decision(data, payload, explain(error)).encode()
+    return answer
 
 
 def _read_payload() -> bytes:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-# Claude Code drops a replacement that does not keep its tool's shape, so these strings must stay.
+# A client may drop a replacement that does not keep its tool's shape, so these strings must stay.
 _STRUCTURE = frozenset(
     {"type", "mode", "status", "cellType", "cell_type", "edit_mode", "cell_id", "language"}
     | {"filePath", "notebook_path", "agentId", "agentType", "url", "codeText", "usage"}
@@ -14,7 +14,7 @@ _STRUCTURE = frozenset(
 )
 _MAIN = ("stdout", "content", "text", "result", "output")
 _RAW_COPY = ("persistedOutputPath", "persistedOutputSize", "rawOutputPath")
-# A shell's result gains new fields most often, so for that one it is the text that is listed.
+# A shell's result often gains new fields, so there we list its text and keep all the rest.
 _SHELL_MARKS = frozenset({"stdout", "stderr", "interrupted"})
 _SHELL_TEXT = ("stdout", "stderr", "structuredContent")
 
@@ -36,6 +36,7 @@ def _texts(holder: Any, is_data: bool = False) -> Iterator[_Place]:
 
 
 def text_of(result: Any) -> str:
+    """Return all the text in a result, one string a line."""
     return "\n".join(filter(None, (holder[key] for holder, key in _texts([result]))))
 
 

@@ -88,7 +88,7 @@ def start_daemon(home: str) -> _socket.socket:
 
 
 def _spawn(home: str, errors: Path) -> "subprocess.Popen[bytes]":
-    # It gets none of the caller's pipes: Codex waits for them to close, then drops the answer.
+    # It gets none of the caller's pipes: a client may wait for them to close, then drop the answer.
     with errors.open("wb") as log:
         return subprocess.Popen(
             serve_command("--detached"),
@@ -102,7 +102,10 @@ def _spawn(home: str, errors: Path) -> "subprocess.Popen[bytes]":
 
 
 def stand_in(home: str) -> None:
-    """Stay in the foreground for a daemon that has handed over, so its supervisor still has it."""
+    """Stay in the foreground for a daemon that has handed over, so its supervisor still has it.
+
+    A daemon of an earlier version calls this by name after an upgrade.
+    """
 
     def pass_on(number: int, _: object) -> None:
         if daemon := running_daemon(home):

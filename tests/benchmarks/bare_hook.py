@@ -21,7 +21,8 @@ from starlette.routing import Route
 
 from hookstead._daemon.lifecycle.server import _http_server
 from hookstead._plugins.loading import Loader, fingerprint
-from hookstead._plugins.projects import watched_dirs
+from hookstead._plugins.projects import hook_paths, watched_dirs
+from support.payloads import ADAPTERS
 
 from .calls import PATTERN
 from .workload import HOOKS
@@ -29,7 +30,7 @@ from .workload import HOOKS
 
 async def serve(listener, home, cwd):
     loop, jobs = asyncio.get_running_loop(), queue.SimpleQueue()
-    watched = [*watched_dirs(cwd), *Loader(home=home, log=None).sources(None)]
+    watched = [*watched_dirs(cwd, hook_paths(ADAPTERS)), *Loader(home=home).sources(None, {})]
     watched += [folder for folder in sys.path if Path(folder).is_dir()]
 
     def work():

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pluggy
 
 from hookstead import ToolCall
-from hookstead._hooks.dispatch import Hook, dispatch
+from hookstead._hooks.dispatch import dispatch
+from hookstead._hooks.hook import Hook
 from hookstead._hooks.points import POINTS
 from hookstead._hooks.signatures import picker
 from hookstead._hooks.workers import Workers

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from hookstead._dialects.install import hook_command
+from hookstead._clients.install import hook_command
 from support.daemon import HOOKSTEAD, Daemon
-from support.payloads import denial
+from support.payloads import ADAPTERS, denial
 
 from .calls import FORBIDDEN, HARMLESS, PATTERN, home_with_plugins, payload
 from .environments import python_with, versions
@@ -53,7 +53,7 @@ def rows(run):
 
 def installed(home):
     with mock.patch.dict(os.environ, HOOKSTEAD_HOME=str(home)):
-        return hook_command("claude-code")
+        return hook_command(ADAPTERS["claude-code"])
 
 
 def together(commands, stdin, env):

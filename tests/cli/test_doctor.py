@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from attrs import evolve
 
-from hookstead._cli.commands.doctor import claude_switches
+from support.payloads import ADAPTERS
 
 
 @pytest.mark.parametrize(
@@ -15,15 +16,15 @@ from hookstead._cli.commands.doctor import claude_switches
         ({"managed-settings.json": True, "managed-settings.d/team.json": False}, False),
     ],
 )
-def test_managed_settings_that_shut_out_a_users_hook_are_found(
-    tmp_path, monkeypatch, values, is_reported
-):
-    monkeypatch.setattr("sys.platform", "linux")
+def test_managed_settings_that_shut_out_a_users_hook_are_found(tmp_path, values, is_reported):
     folder = tmp_path / "etc/claude-code"
     (folder / "managed-settings.d").mkdir(parents=True)
     for name, value in values.items():
         (folder / name).write_text(json.dumps({"allowManagedHooksOnly": value}))
 
-    found = "".join(claude_switches(tmp_path / "settings.json", tmp_path))
+    managed = str(folder / "managed-settings.d/hookstead.json")
+    settings = evolve(ADAPTERS["claude-code"].settings, managed=managed)
+
+    found = "".join(settings.problems("user", tmp_path / "settings.json"))
 
     assert ("--scope managed" in found) == is_reported

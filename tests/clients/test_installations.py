@@ -3,7 +3,7 @@
 import pytest
 from harness import ClaudeCode, Codex, OpenCode, only
 
-from hookstead._dialects.codex_trust import listed_hooks
+from hookstead_codex._trust import listed_hooks
 from support.daemon import eventually
 
 

@@ -4,7 +4,7 @@ from support.models import Script, calls
 
 async def test_a_turn_in_flight_can_still_start_a_sub_agent():
     async def delegate(request):
-        host._runtime.driver.draining = True  # As a SIGTERM or a handover does.
+        host._runtime.driver.drain()  # As a SIGTERM or a handover does.
         return calls(("child", {"prompt": "Look."}))
 
     child = Agent("child", model=Script("Found it."))

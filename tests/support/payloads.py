@@ -4,7 +4,16 @@ import copy
 import json
 from pathlib import Path
 
-CLIENTS = ("claude-code", "codex", "opencode")
+import hookstead_claude_code
+import hookstead_codex
+import hookstead_opencode
+
+ADAPTERS = {
+    adapter.name: adapter
+    for plugin in (hookstead_claude_code, hookstead_codex, hookstead_opencode)
+    for adapter in plugin.register_clients()
+}
+CLIENTS = tuple(ADAPTERS)
 FIXTURES = Path(__file__).parents[1] / "fixtures/clients"
 RECORDED = {
     client: {

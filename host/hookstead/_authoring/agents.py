@@ -101,10 +101,19 @@ class Agent:
             kind="agent",
             idempotent=True,  # A second run finds the child thread, and waits for the same turn.
         )
-        return evolve(made, agent=self.build())
+        return AgentTool(
+            made._function, made._manifest, made._given, made._arguments, agent=self.build()
+        )
 
     def _with(self, **changes: Any) -> "Agent":
         return evolve(self, _parts=evolve(self._parts, **changes))
+
+
+@frozen(eq=False, kw_only=True)
+class AgentTool(Tool):
+    """A tool that runs a sub-agent, which the host must then know too."""
+
+    _agent: Agent = field(repr=False)
 
 
 @frozen

@@ -26,12 +26,12 @@ class Capability:
     _enabled: bool = True
     _timeout: float | None = None
 
-    def _manifest(self, sides: tuple[Side, ...]) -> CapabilityManifest:
+    def _manifest(self, sides: tuple[Side, ...], tools: Iterable[Tool]) -> CapabilityManifest:
         hooks = dict.fromkeys(HookManifest(point.at, point.scope) for point, _ in self._hooks)
         return CapabilityManifest(
             id=self.id,
             instructions=self._instructions,
-            tools=tuple(tool._manifest for tool in self._tools),
+            tools=tuple(tool._manifest for tool in tools),
             hooks=tuple(hooks),
             enabled=self._enabled,
             sides=sides,

@@ -5,10 +5,10 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import attrs
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from .._hooks.signatures import is_async
 from .._values.calls import Kind
@@ -17,9 +17,6 @@ from .._values.data import freeze_object, thaw
 from .._values.errors import InvalidError, suggest
 from .._values.manifests import ToolManifest
 from .._values.schema import schema_of
-
-if TYPE_CHECKING:
-    from .agents import Agent
 
 _GIVEN = ("thread", "session", "call", "log", "settings", "home", "shell_env")
 
@@ -46,7 +43,8 @@ class Tool:
     """The parameters that the host fills."""
     _arguments: type | None = field(repr=False)
     """The other parameters, as a class for cattrs."""
-    _agent: "Agent | None" = field(default=None, repr=False)
+    _with_resource: "Tool | None" = field(default=None, repr=False)
+    """The form for a plugin that has a resource. In any other, `resource` is the model's."""
 
     @functools.cached_property
     def _is_async(self) -> bool:
@@ -78,7 +76,8 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
     """Make a tool of a function, sync or async.
 
     The schema comes from its type hints, and the description from its docstring. Parameters named
-    `thread`, `session`, `call`, `log`, `settings`, `home` and `shell_env` are filled by the host.
+    `thread`, `session`, `call`, `log`, `settings`, `home` and `shell_env` are filled by the host,
+    and so is `resource` in a plugin that has a `plugin_resource`.
 
     Args:
         name, description: In place of the function's own.
@@ -105,19 +104,28 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         settings[key] = (names,) if isinstance(names, str) else tuple(names)
 
     parameters = inspect.signature(function).parameters
-    given = tuple(
-        key for key in _GIVEN if key in parameters and not _is_the_models(parameters[key])
-    )
-    arguments = None
-    if "parameters" not in settings:
+    ours = [key for key in parameters if not _is_the_models(parameters[key])]
+    given = tuple(key for key in _GIVEN if key in ours)
+    if "resource" not in ours:
+        return _make(function, settings, given)
+    with_resource = _make(function, settings, (*given, "resource"))
+    try:
+        return evolve(_make(function, settings, given), with_resource=with_resource)
+    except InvalidError:  # Its type has no JSON form, so no model could give it.
+        return with_resource
+
+
+def _make(function: Callable[..., Any], settings: dict[str, Any], given: tuple[str, ...]) -> Tool:
+    schema, arguments = settings.get("parameters"), None
+    if schema is None:
+        theirs = [p for p in inspect.signature(function).parameters.values() if p.name not in given]
         try:
-            theirs = [p for p in parameters.values() if p.name not in given]
-            settings["parameters"] = schema_of(_as_class(function, theirs, notes=True))
+            schema = schema_of(_as_class(function, theirs, notes=True))
             arguments = _as_class(function, theirs, notes=False)
         except (InvalidError, NameError) as error:
-            raise InvalidError(f"Tool {name!r} has a bad parameter: {error}") from None
-    settings["parameters"] = freeze_object(settings["parameters"])
-    return Tool(function, _check(ToolManifest(**settings)), given, arguments)
+            raise InvalidError(f"Tool {settings['name']!r} has a bad parameter: {error}") from None
+    manifest = ToolManifest(**{**settings, "parameters": freeze_object(schema)})
+    return Tool(function, _check(manifest), given, arguments)
 
 
 def _is_the_models(parameter: inspect.Parameter) -> bool:

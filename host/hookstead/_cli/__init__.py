@@ -3,17 +3,24 @@
 import argparse
 import asyncio
 import inspect
+import sys
 from collections.abc import Sequence
 
 from hookstead_launcher import VERSION
 
 from .._values.errors import HooksteadError
+from .arguments import Commands
 from .commands import MODULES
 from .console import Console
 from .logs import log_to_terminal
 
 
 def parser() -> argparse.ArgumentParser:
+    """Return the parser of the built-in commands."""
+    return _parsers()[0]
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, Commands]:
     root = argparse.ArgumentParser(
         prog="hookstead",
         description="Write a hook once, and every agent obeys it. Start with `hookstead demo`.",
@@ -23,22 +30,35 @@ def parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(title="commands", metavar="COMMAND")
     for module in MODULES:
         module.add_commands(commands)
-    return root
+    return root, commands
 
 
 def main(arguments: Sequence[str]) -> int:
-    root = parser()
+    root, commands = _parsers()
+    word = next((each for each in arguments if not each.startswith("-")), None)
+    if word in commands.choices or "--version" in arguments:
+        return _run(root, arguments)
+
+    from .plugin_commands import plugin_commands
+
+    log_to_terminal(Console(sys.stdout, sys.stderr), debug="--debug" in arguments)
+    with plugin_commands(commands):
+        return _run(root, arguments)
+
+
+def _run(root: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     args, extra = root.parse_known_args(arguments)
     if extra:
         root.error(f"unrecognized arguments: {' '.join(extra)}.{_advice(args, extra)}")
-    if "command" not in args:
+    command = vars(args).get("_plugin_command") or vars(args).get("command")
+    if command is None:
         root.print_help()
         return 0
 
-    console = Console.take_over()
+    console = Console(sys.stdout, sys.stderr) if "_plugin_command" in args else Console.take_over()
     log_to_terminal(console, debug=args.debug)
     try:
-        status = args.command(args, console)
+        status = command(args, console)
         return (asyncio.run(status) if inspect.iscoroutine(status) else status) or 0
     except (HooksteadError, OSError) as error:
         if args.debug:

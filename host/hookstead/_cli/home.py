@@ -2,22 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from hookstead_launcher.starting import DaemonError, running_daemon, start_daemon
 
-from .._plugins import projects
+from .._authoring.clients import ClientAdapter
+from .._plugins.cache import PluginCache
 from .._plugins.config import Config, Options, default_home, own_layers
 from .._plugins.loading import Loader
 from .._plugins.plugin_set import PluginSet
 from .._runtime.host import Host
-from .._runtime.logs import Log
 from .._stores.store import Store, open_database
 from .._values.entries import ThreadSummary
 from .._values.entry_events import events_of
-from .._values.errors import HooksteadError, no_thread
+from .._values.errors import HooksteadError, InvalidError, no_thread
 from .._values.events import Event
 
 
@@ -26,9 +26,22 @@ def own_options() -> Options:
     return Config(own_layers(default_home())).options
 
 
-def plugins_here() -> PluginSet:
-    home = default_home()
-    return Loader(home=home, log=Log(str)).load(projects.find_root(Path.cwd(), home))
+@contextlib.asynccontextmanager
+async def plugins_here(only: str | None = None) -> AsyncIterator[PluginSet]:
+    """Load this folder's plugins: all of each, or just one registration hook."""
+    async with contextlib.aclosing(PluginCache(Loader(home=default_home()))) as cache:
+        yield await cache.load_once(str(Path.cwd()), only)
+
+
+async def installed_clients() -> Mapping[str, ClientAdapter]:
+    """A broken config is left out: it must not keep anyone from uninstalling a hook."""
+    loader = Loader(home=default_home())
+    try:
+        own_options()
+    except InvalidError:
+        loader = Loader(home=default_home(), levels=())
+    async with contextlib.aclosing(PluginCache(loader)) as cache:
+        return await cache.clients()
 
 
 @contextlib.asynccontextmanager

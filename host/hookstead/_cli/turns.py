@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._runtime.core import Approver
+from .._runtime.approvals import Approver
 from .._values.calls import Approval
 from .._values.sessions import TurnResult
 from .console import Console

@@ -13,8 +13,10 @@ from datetime import timedelta
 from typing import Any
 
 from .._plugins.config import ClusterOptions
-from .._runtime.core import HostRuntime
-from .._stores.postgres import PostgreSQL
+from .._runtime.driver import Driver
+from .._runtime.tasks import Tasks
+from .._runtime.threads import Threads
+from .._stores.store import Store
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError, missing_extra
 from .executors.pool import RemoteExecutors
 
@@ -77,17 +79,23 @@ class EffectsWorkflow:
 
 
 class TemporalScheduler:
+    """Starts a workflow for each thread with work, and serves the workflows' activities."""
+
     _client: Client
     _sweeper: asyncio.Task[None]
 
     def __init__(
         self,
-        runtime: HostRuntime,
+        store: Store,
+        tasks: Tasks,
+        threads: Threads,
+        driver: Driver,
         executors: RemoteExecutors,
         options: ClusterOptions,
         lease: float,
     ) -> None:
-        self._runtime, self._executors, self._options = runtime, executors, options
+        self._store, self._tasks, self._threads, self._driver = store, tasks, threads, driver
+        self._executors, self._options = executors, options
         self._queue, self._lease = options.task_queue, lease
         self._task_timeout = timedelta(seconds=min(lease, 10))
         """How long a workflow's step is left with a node that has gone silent."""
@@ -95,15 +103,11 @@ class TemporalScheduler:
         self._workers: dict[str, asyncio.Task[None]] = {}
         self._is_wanted: dict[object, bool] = {}
 
-    @classmethod
-    async def start(
-        cls, runtime: HostRuntime, executors: RemoteExecutors, options: ClusterOptions
-    ) -> "TemporalScheduler":
-        database = runtime.store.database
-        if not isinstance(database, PostgreSQL):
+    async def start(self) -> None:
+        if not self._store.is_server:
             raise InvalidError('A cluster needs a shared journal. Set store = "postgresql://…".')
-        database.lease = (await runtime.scopes.plugins(None)).options.daemon.lease
-        self = cls(runtime, executors, options, database.lease)
+        self._store.keep_locks_for(self._lease)
+        options = self._options
         try:
             self._client = await self._connect()
             await self._client.workflow_service.describe_namespace(
@@ -118,10 +122,9 @@ class TemporalScheduler:
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."
             ) from None
-        self._sweeper = runtime.spawn(self._sweep())
-        executors.on_change = self._serve
+        self._sweeper = self._tasks.spawn(self._sweep())
+        self._executors.on_change.append(self._serve)
         self._serve(set())
-        return self
 
     async def _connect(self) -> Client:
         connecting = Client.connect(
@@ -166,7 +169,7 @@ class TemporalScheduler:
     def _ask(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
         """One request for each key is under way at a time, so that an outage piles none up."""
         if key not in self._is_wanted:
-            self._runtime.spawn(self._retry(key, start))
+            self._tasks.spawn(self._retry(key, start))
         self._is_wanted[key] = True
 
     async def _retry(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
@@ -178,7 +181,7 @@ class TemporalScheduler:
                     if self._is_wanted[key]:  # Most likely for the same work.
                         await asyncio.sleep(0.25)
                 except (RPCError, StoreError) as error:
-                    self._runtime.log.warning(f"Work was not scheduled: {error}. Trying again.")
+                    self._tasks.log.warning(f"Work was not scheduled: {error}. Trying again.")
                     self._is_wanted[key] = True
                     await asyncio.sleep(1)
         finally:
@@ -186,22 +189,20 @@ class TemporalScheduler:
 
     async def _queue_for(self, thread: str) -> str:
         """A remote agent's turns go to the nodes that its executors are connected to."""
-        agent = self._runtime.threads.live(thread).state.created.agent
-        if not agent and (row := await self._runtime.store.thread(thread)):
+        agent = self._threads.live(thread).state.created.agent
+        if not agent and (row := await self._store.thread(thread)):
             agent = row.agent
         await self._executors.look_up(agent)
-        return f"{self._queue}/{agent}" if agent in self._runtime.agents.remote else self._queue
+        return f"{self._queue}/{agent}" if self._executors.serves(agent) else self._queue
 
     async def _sweep(self) -> None:
         """Find work whose node died between committing it and scheduling it."""
-        store = self._runtime.store
+        store = self._store
         while True:
             await asyncio.sleep(self._lease * 2)
             with contextlib.suppress(StoreError):
                 stale = time.time() - self._lease * 2
-                quiet = await store.threads(
-                    "runtime = 'hookstead' AND status = 'running' AND updated < ?", stale
-                )
+                quiet = await store.stalled(stale)
                 for thread in {*(row.id for row in quiet), *await store.with_inbox()}:
                     self.wake(thread)
                 for thread, due in await store.with_effects():
@@ -215,8 +216,8 @@ class TemporalScheduler:
         wanted = {self._queue, *(f"{self._queue}/{agent}" for agent in agents)}
         for queue in self._workers.keys() - wanted:
             self._workers.pop(queue).cancel()
-        for queue in wanted - self._workers.keys() if not self._runtime.closing else ():
-            self._workers[queue] = self._runtime.spawn(self._work(queue))
+        for queue in wanted - self._workers.keys() if not self._tasks.is_closing else ():
+            self._workers[queue] = self._tasks.spawn(self._work(queue))
 
     async def _work(self, queue: str) -> None:
         while True:
@@ -232,40 +233,39 @@ class TemporalScheduler:
                     max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
                 ).run()
             except (RuntimeError, TimeoutError):  # One that starts while Temporal is down gives up.
-                self._runtime.log.warning("Temporal gave no work. Trying again.", queue=queue)
+                self._tasks.log.warning("Temporal gave no work. Trying again.", queue=queue)
             await asyncio.sleep(1)
 
     @activity.defn(name="drive")
     async def _drive(self, thread: str) -> None:
-        await self._run_thread(thread, self._runtime.driver.start)
+        await self._run_thread(thread, self._driver.start)
 
     @activity.defn(name="effects")
     async def _effects(self, thread: str, due: float) -> None:
         await asyncio.sleep(min(max(due - time.time(), 0), self._lease / 2))  # Clocks differ.
-        await self._run_thread(thread, self._runtime.driver.start_effects)
+        await self._run_thread(thread, self._driver.start_effects)
 
     async def _run_thread(self, thread: str, start: Callable[[Any], "asyncio.Task[None]"]) -> None:
         """Run a thread's work here, and keep telling Temporal that this node is alive.
 
         If another node still holds the thread, the driver waits until that one ends or is silent.
         """
-        runtime = self._runtime
         try:
-            if runtime.driver.draining:
+            if self._driver.draining:
                 raise HooksteadError("This node is draining.")
-            live = await runtime.threads.open(thread)
+            live = await self._threads.open(thread)
             await self._executors.look_up(live.state.created.agent)
             task = start(live)
             while not task.done():
                 await asyncio.wait([task], timeout=self._lease / 4)
                 activity.heartbeat()
             task.result()
-            if runtime.driver.draining and live.state.has_work:
+            if self._driver.draining and live.state.has_work:
                 raise HooksteadError("This node is draining.")
         except NotFoundError:
             return
         except HooksteadError as error:
-            runtime.log.warning(f"{error} The work is offered again.", thread=thread)
+            self._tasks.log.warning(f"{error} The work is offered again.", thread=thread)
             raise ApplicationError(str(error), category=Category.BENIGN) from None
 
     async def close(self) -> None:

@@ -12,9 +12,14 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from hookstead_launcher import CLIENTS, MAX_PAYLOAD, VERSION
+from hookstead_launcher import MAX_PAYLOAD, VERSION
 
-from .app import Daemon
+from .._clients.handler import RequestHandler
+from .._clients.install import find_client
+from .._plugins.cache import PluginCache
+from .._runtime.tasks import Tasks
+from .._values.errors import InvalidError
+from .lifecycle.upgrades import Upgrades
 
 _HEAD = re.compile(rb"hookstead (\S{1,40}) (\S{1,40}) ([0-9]{1,7}) ([0-9]{1,9})\n")
 _READ_SECONDS = 10
@@ -46,12 +51,21 @@ def encoded(environ: Mapping[str, str]) -> dict[bytes, bytes]:
 
 
 class HookSocket:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
+    """Serves the connections on that socket."""
+
+    def __init__(
+        self, tasks: Tasks, plugins: PluginCache, handler: RequestHandler, upgrades: Upgrades
+    ) -> None:
+        self._tasks, self._plugins, self._handler, self._upgrades = (
+            tasks,
+            plugins,
+            handler,
+            upgrades,
+        )
         self.calls: set[asyncio.Task[None]] = set()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = self._daemon.runtime.spawn(self._serve(reader, writer))
+        task = self._tasks.spawn(self._serve(reader, writer))
         self.calls.add(task)
         task.add_done_callback(self.calls.discard)
 
@@ -83,14 +97,18 @@ class HookSocket:
             environ = await reader.readexactly(int(head[3]))
             payload = await reader.readexactly(int(head[4]))
 
-        daemon, version, client = self._daemon, head[1].decode("latin-1"), head[2].decode("latin-1")
-        if await daemon.upgrades.has_handed_over():
+        version, name = head[1].decode("latin-1"), head[2].decode("latin-1")
+        if await self._upgrades.has_handed_over():
             return b"retry\n"
-        if version != VERSION or client not in CLIENTS:
+        if version != VERSION:
             return (
                 f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "
                 "Run `hookstead stop`, then `hookstead install` for this client."
             ).encode()
-        text = await daemon.sessions.answer(client, payload, _Environ(environ))
+        try:
+            client = find_client((await self._plugins.get(None)).clients, name)
+        except InvalidError as error:
+            return f"refused\n{error}".encode()
+        text = await self._handler.answer(client, payload, _Environ(environ))
         answer = text.encode(errors="replace")
         return b"answer %d\n%b" % (len(answer), answer)

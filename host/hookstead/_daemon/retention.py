@@ -3,53 +3,51 @@
 import contextlib
 import time
 
-from .._runtime.core import HostRuntime
-from .._values.entries import OWN_RUNTIME
+from .._plugins.cache import PluginCache
+from .._runtime.driver import Driver
+from .._runtime.tasks import Tasks
+from .._runtime.threads import Threads
+from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError
-from .._values.ids import CHILD_MARK
 
 _EVERY_SECONDS = 300
 _DAY = 86_400
 
-# A client's session can look busy for ever, since a client can die without a word.
-_SPARE = "id NOT LIKE ? AND due IS NULL AND (status = 'idle' OR (runtime <> ? AND updated < ?))"
-
 
 class Retention:
-    """Only a write can grow the journal, so writes set the pace. An idle daemon rests."""
+    """Checks the journal's bounds after a write, now and then. An idle daemon does nothing."""
 
-    def __init__(self, runtime: HostRuntime) -> None:
-        self._runtime = runtime
+    def __init__(
+        self, store: Store, tasks: Tasks, plugins: PluginCache, threads: Threads, driver: Driver
+    ) -> None:
+        self._store, self._tasks, self._plugins = store, tasks, plugins
+        self._threads, self._driver = threads, driver
         self._next = 0.0
 
     def note_activity(self, *_: object) -> None:
-        if time.monotonic() >= self._next and not self._runtime.driver.draining:
+        if time.monotonic() >= self._next and not self._driver.draining:
             self._next = time.monotonic() + _EVERY_SECONDS
-            self._runtime.spawn(self._prune())
+            self._tasks.spawn(self._prune())
 
     async def _prune(self) -> None:
-        runtime, store, now = self._runtime, self._runtime.store, time.time()
-        options = (await runtime.scopes.plugins(None)).options.daemon
+        store, now = self._store, time.time()
+        options = (await self._plugins.get(None)).options.daemon
         limit, oldest = options.retention_mb * 1e6, now - options.retention_days * _DAY
 
         async def is_too_large() -> bool:
-            return bool(limit) and await store.submit(store.database.size) > limit
+            return bool(limit) and await store.size() > limit
 
         too_large, deleted, measure_at = await is_too_large(), 0, 1
         if not (too_large or options.retention_days):
             return
-        spare = await store.rows(
-            f"SELECT id, updated FROM threads WHERE {_SPARE} ORDER BY updated LIMIT 100000",
-            *(f"%{CHILD_MARK}%", OWN_RUNTIME, now - _DAY),
-        )
-        for id, updated in spare:
+        for id, updated in await store.deletable(now - _DAY):
             if not (too_large or (options.retention_days and updated < oldest)):
                 break
             with contextlib.suppress(InvalidError, NotFoundError):  # In use, or gone already.
-                await runtime.threads.delete(id)
+                await self._threads.delete(id)
                 deleted += 1
             # Measuring is slow on PostgreSQL, so do it ever less often.
             if too_large and deleted >= measure_at:
                 too_large, measure_at = await is_too_large(), deleted + 1 + deleted // 10
         if deleted:
-            runtime.log.info("retention deleted threads", count=deleted)
+            self._tasks.log.info("retention deleted threads", count=deleted)

@@ -13,7 +13,7 @@ from attrs import frozen
 
 from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError, suggest
-from .._values.files import read_bytes, write_atomically
+from ..files import read_text, write_atomically
 
 SCOPES = ("hook", "executor", "read", "approve", "admin")
 _KIND = "token"
@@ -22,6 +22,8 @@ _TICKET_SECONDS = 120
 
 @frozen
 class Principal:
+    """The holder of a token."""
+
     name: str
     scopes: tuple[str, ...]
 
@@ -32,7 +34,7 @@ class Principal:
 
 
 def owner_token(home: Path) -> str:
-    token = read_bytes(home / "token").decode("utf-8-sig", "replace").strip()
+    token = read_text(home / "token").strip()
     if not token:
         write_atomically(home / "token", (token := secrets.token_urlsafe(32)) + "\n")
     return token
@@ -82,6 +84,8 @@ async def list_tokens(store: Store) -> Mapping[str, Any]:
 
 
 class Tokens:
+    """Identifies callers by their tokens."""
+
     def __init__(self, owner: str, store: Store) -> None:
         self._owner, self._store = owner, store
         self.dashboard = derived(owner, "dashboard")

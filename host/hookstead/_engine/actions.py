@@ -1,4 +1,4 @@
-"""What a script asks of the runtime, and what it is told about its surroundings."""
+"""What a flow asks of the runtime, and what it is told about its surroundings."""
 
 from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -7,9 +7,11 @@ from attrs import Factory, define
 
 from .._values.calls import Approval, ToolCall
 from .._values.entries import Entry
+from .._values.features import Origin
 from .._values.manifests import Manifest
 from .._values.messages import Message, Side
 from .._values.models import ToolSpec
+from .._values.requests import HookRequest
 from .state import State
 
 T = TypeVar("T")
@@ -17,12 +19,18 @@ T = TypeVar("T")
 
 @define
 class TurnContext:
-    """All that a script may look at."""
+    """All that a flow may look at."""
 
     thread: State
     manifest: Manifest
     hooked: Container[str]
     """The points that have hooks. The others make no action."""
+    cwd: str = ""
+    origin: Origin = Origin()
+    rewritten: Callable[[ToolCall, Mapping[str, Any]], ToolCall] = lambda call, args: call
+    """Returns a call with new arguments, and with the `kind` and `paths` that they give it."""
+    forward: HookRequest | None = None
+    """The request that is being served, if a central daemon is to answer it too."""
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)
@@ -83,21 +91,39 @@ class CheckOutput:
 
 @define
 class Confirm:
-    """Ask a person, if there is one. Gives an `Answered`, or `None`."""
+    """Ask a person, if there is one. Gives the stored `Answered`, or `None`."""
 
     approval: Approval
+    timeout: float | None = None
+    """Seconds to wait for an answer from elsewhere. After that, the question is closed."""
+
+
+@define
+class AskCentral:
+    """Gives the central daemon's `HookResponse`. Its warnings are passed on as by `Warn`."""
+
+    request: HookRequest
+
+
+@define
+class Warn:
+    """Tell the person, not the model."""
+
+    text: str
 
 
 @define
 class Together:
-    """Run scripts at the same time. Gives their results."""
+    """Run flows at the same time. Gives their results."""
 
     flows: Sequence["Flow[Any]"]
 
 
-Action: TypeAlias = RunHooks | CallModel | Withdraw | RunTool | CheckOutput | Confirm | Together
+Action: TypeAlias = (
+    RunHooks | CallModel | Withdraw | RunTool | CheckOutput | Confirm | AskCentral | Warn | Together
+)
 Flow: TypeAlias = Generator[Action | Entry, Any, T]
 
 
 class BlockedError(Exception):
-    """Unwinds a script to the end of its turn. The argument is the reason."""
+    """Unwinds a flow to the end of its turn. The argument is the reason."""

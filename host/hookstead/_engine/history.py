@@ -84,7 +84,7 @@ def repaired(messages: Iterable[Message]) -> tuple[Message, ...]:
 
 
 def padded(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    """Make a valid history open with the user, and leave the last word to someone else."""
+    """Add user messages, so that a history starts with one and does not end with the model's."""
     first = 0
     while first < len(messages) and messages[first].role == "system":
         first += 1
@@ -94,7 +94,7 @@ def padded(messages: tuple[Message, ...]) -> tuple[Message, ...]:
 
 
 def as_seen_by(side: Side, messages: Sequence[Message]) -> tuple[Message, ...]:
-    """To one side, the other is the user, and the other's tools are none of its business."""
+    """Return one side's view: the other side is the user, and its tool calls are left out."""
     seen = []
     for message in messages:
         if message.side == side or message.role in ("user", "system"):

@@ -1,4 +1,4 @@
-"""Scripts that consult the hooks at one point, and record what they said."""
+"""Flows that run the hooks at one point, and record what they said."""
 
 from typing import Any
 
@@ -28,7 +28,8 @@ def run_hooks(
     if point not in context.hooked:
         return NO_OPINION
     call = args.get("call")
-    id = None if subject is None else f"{point}:{subject}"
+    is_keyed = subject is not None and context.origin.repeats_requests
+    id = f"{point}:{subject}" if is_keyed else None
     outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
 
     tally = context.tally.setdefault(point, [0, 0, 0.0])
@@ -36,11 +37,11 @@ def run_hooks(
     tally[1] += outcome.calls
     tally[2] += outcome.ms
     if outcome.answers:
-        yield judged(outcome, call)
+        yield hooks_ran(outcome, call)
     return outcome
 
 
-def judged(outcome: Outcome, call: Any = None) -> HooksRan:
+def hooks_ran(outcome: Outcome, call: Any = None) -> HooksRan:
     answers = tuple(
         StoredAnswer(
             a.plugin, ANSWER_NAMES[type(a.value)], _detail(a.value), round(a.ms, 3), a.enforced
@@ -52,7 +53,7 @@ def judged(outcome: Outcome, call: Any = None) -> HooksRan:
 
 
 def _detail(value: Any) -> dict[str, Any]:
-    """What is kept of an answer. Text in mid-chain may hold what a later hook removes."""
+    """What is stored of an answer. Not its text, from which a later hook may remove a secret."""
     match value:
         case Variables():
             return {"names": sorted(value.values)}
@@ -70,18 +71,19 @@ def _detail(value: Any) -> dict[str, Any]:
 def patches_at(
     context: TurnContext, point: str, subject: object, args: dict[str, Any]
 ) -> Flow[tuple[PluginPatch, ...]]:
-    """Consult a point that answers with patches. Merge their state, and obey a block."""
+    """Run a point that answers with patches. Merge their state, and obey a block."""
     merged = (yield from run_hooks(context, point, subject, args)).merged
     if merged is None:
         return ()
-    values = {k: v for signed in merged.patches for k, v in signed.patch.state.items()}
-    key = None if subject is None else f"{point}:{subject}/state"
+    values = {k: v for each in merged.patches for k, v in each.patch.state.items()}
+    is_keyed = subject is not None and context.origin.repeats_requests
+    key = f"{point}:{subject}/state" if is_keyed else None
     if values and key not in context.thread.written:
         yield StateUpdated(values, key=key)
     if merged.block:
         raise BlockedError(merged.block)
     rest = (PluginPatch(s.plugin, evolve(s.patch, state=EMPTY)) for s in merged.patches)
-    return tuple(signed for signed in rest if signed.patch != Patch())
+    return tuple(each for each in rest if each.patch != Patch())
 
 
 def created(context: TurnContext, message: Message, depth: int = 0) -> Flow[Message]:
@@ -94,6 +96,14 @@ def created(context: TurnContext, message: Message, depth: int = 0) -> Flow[Mess
     if outcome.failure:
         raise BlockedError(outcome.failure)
     return outcome.merged or message
+
+
+def storable(context: TurnContext, message: Message, notice: str) -> Flow[Message]:
+    """As `created`, for a message that must be stored: if a hook fails, `notice` is its text."""
+    try:
+        return (yield from created(context, message))
+    except BlockedError as failure:
+        return evolve(message, content=f"{notice} {failure}")
 
 
 def filtered(

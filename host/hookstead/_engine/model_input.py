@@ -5,45 +5,71 @@ from collections.abc import Container, Iterable
 
 from attrs import frozen
 
-from .._values.manifests import Manifest
+from .._values.calls import ToolCall
+from .._values.manifests import CapabilityManifest, Manifest, ToolManifest
 from .._values.messages import Message, Side
 from .._values.models import ToolSpec
-from .._values.outcomes import PluginPatch
+from .._values.outcomes import PluginPatch, Reason
 from .actions import Flow, TurnContext
 from .history import as_seen_by, padded, repaired
 from .hooks import filtered
 
 
 class Switches:
-    """Off beats on, though a plugin may switch on again what it alone switched off."""
+    """Which tools and capabilities some patches have switched on or off.
+
+    Off beats on, though a plugin may switch on again what it alone switched off.
+    """
 
     def __init__(self, patches: Iterable[PluginPatch]) -> None:
         self._votes: dict[tuple[str, str], dict[str, bool]] = {}
-        for signed in patches:
-            for kind in ("capabilities", "tools"):
-                for name, on in getattr(signed.patch, kind).items():
-                    self._votes.setdefault((kind, name), {})[signed.plugin] = on
+        for each in patches:
+            for kind, switches in (
+                ("capability", each.patch.capabilities),
+                ("tool", each.patch.tools),
+            ):
+                for name, on in switches.items():
+                    self._votes.setdefault((kind, name), {})[each.plugin] = on
 
-    def is_on(self, kind: str, name: str, default: bool = True) -> bool:
-        votes = self._votes.get((kind, name))
-        return all(votes.values()) if votes else default
+    def has_capability(self, capability: CapabilityManifest) -> bool:
+        votes = self._votes.get(("capability", capability.id))
+        return all(votes.values()) if votes else capability.enabled
 
-    def against(self, manifest: Manifest, tool: str) -> tuple[str, ...]:
-        """Return the plugins that have switched off a tool, or its capability."""
+    def against(
+        self, tool: ToolCall | ToolManifest, capabilities: Iterable[str] = ()
+    ) -> Reason | None:
+        """Say why a tool is off: by its name, by its kind, or by one of its capabilities."""
         if not self._votes:
-            return ()
-        owners = [c.id for c in manifest.capabilities if any(t.name == tool for t in c.tools)]
-        keys = [("tools", tool), *(("capabilities", id) for id in owners)]
-        return tuple(p for key in keys for p, on in self._votes.get(key, {}).items() if not on)
+            return None
+        keys = [
+            ("tool", tool.name),
+            ("tool", tool.kind),
+            *(("capability", id) for id in capabilities),
+        ]
+        plugins = {p: None for key in keys for p, on in self._votes.get(key, {}).items() if not on}
+        return switched_off(tool.name, tuple(plugins)) if plugins else None
+
+
+def switched_off(tool: str, plugins: tuple[str, ...] = ()) -> Reason:
+    return Reason(f"The tool {tool!r} is switched off.", plugins)
 
 
 @frozen
 class Offer:
+    """The instructions and the tools for one model call."""
+
     instructions: tuple[str, ...]
     tools: tuple[ToolSpec, ...]
     names: Container[str]
     """Of the tools."""
     switches: Switches
+
+    def against(self, manifest: Manifest, call: ToolCall) -> Reason | None:
+        """Say why one of the agent's tools was not on offer."""
+        if call.name in self.names:
+            return None
+        reason = self.switches.against(call, manifest.capabilities_of(call.name))
+        return reason or switched_off(call.name)
 
 
 def offer(manifest: Manifest, side: Side, patches: tuple[PluginPatch, ...]) -> Offer:
@@ -53,11 +79,11 @@ def offer(manifest: Manifest, side: Side, patches: tuple[PluginPatch, ...]) -> O
     for capability in manifest.capabilities:
         if not (capability.tools or capability.instructions) or side not in capability.sides:
             continue
-        if switches.is_on("capabilities", capability.id, capability.enabled):
+        if switches.has_capability(capability):
             instructions += capability.instructions
-            tools |= {t.name: t.spec for t in capability.tools if switches.is_on("tools", t.name)}
-    for signed in patches:
-        instructions += signed.patch.instructions
+            tools |= {t.name: t.spec for t in capability.tools if not switches.against(t)}
+    for each in patches:
+        instructions += each.patch.instructions
     if manifest.output_schema is not None:
         schema = json.dumps(manifest.output_schema)
         instructions.append(f"Give your final answer as JSON alone, to fit this schema: {schema}")

@@ -27,14 +27,22 @@ class OpenCall:
     call: ToolCall
     denial: Reason | None = None
     question: Reason | None = None
-    approval: Approval | None = None
-    reply: entries.Answered | None = None
     started: bool = False
     depth: int = 0
 
 
 @define
+class Question:
+    """The latest approval that was asked for a call."""
+
+    approval: Approval
+    answer: entries.Answered | None = None
+
+
+@define
 class Turn:
+    """The turn that is open on a thread."""
+
     request: TurnRequest
     manifest: str
     info: Mapping[str, Any]
@@ -62,6 +70,8 @@ class Turn:
 
 
 class State:
+    """A thread, as its entries so far leave it."""
+
     def __init__(self, id: str) -> None:
         self.id = id
         self.head = 0
@@ -77,8 +87,9 @@ class State:
         self.tool_queue: deque[entries.CallQueued] = deque()
         self.results: dict[str, entries.TurnEnd] = {}
         self.approvals: dict[str, Approval] = {}
-        self.replies: dict[str, entries.Answered] = {}
-        """By call, the answers for a client's calls that have not ended."""
+        """By id, those that still wait."""
+        self.questions: dict[str, Question] = {}
+        """By call, for the calls that have not started or ended."""
         self.turn_ids: set[str] = set()
         self.call_ids: set[str] = set()
         self.written: dict[str, Entry] = {}
@@ -93,7 +104,7 @@ class State:
 
     @property
     def is_own(self) -> bool:
-        """If false, a client runs the session, and the journal only records it."""
+        """If false, another runtime runs the session, and the journal only records it."""
         return self.created.runtime == OWN_RUNTIME
 
     @property
@@ -109,6 +120,11 @@ class State:
         if not self.is_own:
             return "waiting" if self.approvals else "running" if self.turn else "idle"
         return "running" if self.has_work else "waiting" if self.turn else "idle"
+
+    @property
+    def current_patches(self) -> tuple[PluginPatch, ...]:
+        """The session's and the turn's."""
+        return self.patches + self.turn.patches if self.turn else self.patches
 
     @property
     def next_effect(self) -> Effect | None:
@@ -194,32 +210,35 @@ class State:
         turn.calls[queued.call.id] = OpenCall(queued.call, depth=queued.depth)
 
     def _asked(self, entry: entries.Asked) -> None:
-        approval = self.approvals[entry.approval.id] = entry.approval
+        approval = entry.approval
+        self._close_question(approval.call.id)
+        self.approvals[approval.id], self.questions[approval.call.id] = approval, Question(approval)
         if open := self._open_call(approval.call.id):
-            open.call, open.approval, open.reply = approval.call, approval, None
+            open.call = approval.call
 
     def _answered(self, entry: entries.Answered) -> None:
-        approval = self.approvals.pop(entry.approval, None)
-        if approval and (open := self._open_call(approval.call.id)):
-            open.reply = entry
-            self._wake()
-        elif approval:
-            self.replies[approval.call.id] = entry
+        if approval := self.approvals.pop(entry.approval, None):
+            self.questions[approval.call.id].answer = entry
+            if self._open_call(approval.call.id):
+                self._wake()
+
+    def _close_question(self, call: str) -> None:
+        if question := self.questions.pop(call, None):
+            self.approvals.pop(question.approval.id, None)
 
     def _call_started(self, entry: entries.CallStarted) -> None:
+        self._close_question(entry.call.id)
         if open := self._open_call(entry.call.id):
             open.call, open.started = entry.call, True
 
     def _call_ended(self, entry: entries.CallEnded) -> None:
-        self.replies.pop(entry.call_id, None)
+        self._close_question(entry.call_id)
         if entry.message:
             self._remember(entry.message)
         if self.tool_queue and self.tool_queue[0].call.id == entry.call_id:
             self.tool_queue.popleft()
         if self.turn:
-            open = self.turn.calls.pop(entry.call_id, None)
-            if open and open.approval:
-                self.approvals.pop(open.approval.id, None)
+            self.turn.calls.pop(entry.call_id, None)
             if entry.changed:
                 self.turn.changed.update(dict.fromkeys(entry.changed))
 
@@ -246,8 +265,8 @@ class State:
         if self.is_own:
             self.results[entry.turn] = entry
         else:
-            self.approvals.clear()
-            self.turn_ids.clear()
+            for forgotten in (self.approvals, self.questions, self.turn_ids, self.call_ids):
+                forgotten.clear()
         if entry.status == "waiting":
             self._open_turn().paused = True
             return

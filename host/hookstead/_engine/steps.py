@@ -25,7 +25,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
 @define
-class _Draft:
+class Draft:
     """A reply that the hooks have not finished with. Nothing of it is stored until they have."""
 
     text: str
@@ -59,7 +59,7 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
 
     side, forced = turn.side, turn.forced
     id = f"{turn.request.id}.{turn.step}"
-    patches = thread.patches + turn.patches + patches
+    patches = thread.current_patches + patches
     if context.offered is None or context.offered[0] != (side, patches):
         context.offered = (side, patches), offer(manifest, side, patches)
     offered: Offer = context.offered[1]
@@ -131,9 +131,9 @@ def _call_model(
             return reply
 
 
-def _draft(context: TurnContext, reply: ModelReply, offered: Offer) -> _Draft:
-    """Give each call an id of its own and its view, and deny those that were not on offer."""
-    draft = _Draft(reply.text, (), {}, {})
+def _draft(context: TurnContext, reply: ModelReply, offered: Offer) -> Draft:
+    """Give each call an id of its own and its kind, and deny those that were not on offer."""
+    draft = Draft(reply.text, (), {}, {})
     used = context.thread.call_ids
     taken: set[str] = set()
     for call in reply.tool_calls:
@@ -143,15 +143,15 @@ def _draft(context: TurnContext, reply: ModelReply, offered: Offer) -> _Draft:
             call = ToolCall(f"call_{number}", call.name, call.args, fault=call.fault)
         taken.add(call.id)
         if tool := context.manifest.tools.get(call.name):
-            call = tool.view(call, context.thread.created.cwd)
-            if call.name not in offered.names:
-                plugins = offered.switches.against(context.manifest, call.name)
-                draft.deny[call.id] = Reason(f"The tool {call.name!r} is switched off.", plugins)
+            call = tool.normalize(call, context.thread.created.cwd)
+            if reason := offered.against(context.manifest, call):
+                draft.deny[call.id] = reason
         draft.calls += (call,)
     return draft
 
 
-def _review(context: TurnContext, turn: Turn, draft: _Draft) -> Flow[None]:
+def review_reply(context: TurnContext, turn: Turn, draft: Draft) -> Flow[None]:
+    """Run `step.after`, and apply its decision to the draft."""
     args = {
         "text": draft.text,
         "tool_calls": draft.calls,
@@ -160,6 +160,10 @@ def _review(context: TurnContext, turn: Turn, draft: _Draft) -> Flow[None]:
     }
     if review := (yield from run_hooks(context, "step.after", turn.step, args)).merged:
         draft.apply("step.after", review)
+
+
+def _review(context: TurnContext, turn: Turn, draft: Draft) -> Flow[None]:
+    yield from review_reply(context, turn, draft)
     if draft.calls or draft.retry:
         return
 
@@ -186,7 +190,7 @@ def _parse_output(text: str) -> Flow[Any]:
     return data
 
 
-def _read_output(turn: Turn, draft: _Draft) -> Flow[None]:
+def _read_output(turn: Turn, draft: Draft) -> Flow[None]:
     try:
         draft.output = yield from _parse_output(draft.text)
     except InvalidError as error:
@@ -197,7 +201,7 @@ def _read_output(turn: Turn, draft: _Draft) -> Flow[None]:
         draft.retry, draft.final = Retry("output", feedback), None
 
 
-def _review_answer(context: TurnContext, turn: Turn, draft: _Draft) -> Flow[None]:
+def _review_answer(context: TurnContext, turn: Turn, draft: Draft) -> Flow[None]:
     args = {
         "text": draft.text,
         "output": draft.output,
@@ -213,7 +217,7 @@ def _review_answer(context: TurnContext, turn: Turn, draft: _Draft) -> Flow[None
         yield from _reread_output(context, draft, draft.text)
 
 
-def _reread_output(context: TurnContext, draft: _Draft, text: str) -> Flow[None]:
+def _reread_output(context: TurnContext, draft: Draft, text: str) -> Flow[None]:
     """Keep the output true to a text that a hook has changed."""
     if context.manifest.output_schema is not None:
         try:

@@ -5,7 +5,6 @@ from attrs import evolve
 from .._values.entries import (
     Answered,
     CallDequeued,
-    CallEnded,
     Compacted,
     MessageAdded,
     Patched,
@@ -16,9 +15,10 @@ from .._values.errors import HooksteadError, StoreError
 from .._values.messages import Message
 from .._values.sessions import TurnStatus
 from .actions import BlockedError, Flow, TurnContext
-from .calls import UNCERTAIN, denied, end_call, run_calls
+from .calls import UNCERTAIN, message_id, run_calls
 from .compaction import compact, start_session
 from .hooks import created, patches_at
+from .pipeline import denied, record_end
 from .state import Turn
 from .steps import step
 
@@ -33,7 +33,7 @@ class ManifestChangedError(HooksteadError):
         )
 
 
-def prepare(context: TurnContext, request: TurnRequest) -> Flow[TurnRequest]:
+def prepare_request(context: TurnContext, request: TurnRequest) -> Flow[TurnRequest]:
     """Put a request's message through the create hooks, before anything of it is stored."""
     if request.message is None or "message.create.before" not in context.hooked:
         return request
@@ -130,10 +130,10 @@ def end_turn(context: TurnContext, turn: Turn, status: TurnStatus, text: str) ->
         for id in list(thread.approvals):
             yield Answered(id, False, "hookstead", f"The turn ended as {status}.")
         for open in list(turn.calls.values()):
-            yield from end_call(unhooked, turn, open.call, UNCERTAIN if open.started else not_run)
+            result = UNCERTAIN if open.started else not_run
+            yield from record_end(unhooked, open.call, result, message_id(turn, open.call))
         while thread.tool_queue:
-            call = thread.tool_queue[0].call
-            yield CallEnded(call.id, call.name, "denied", None, not_run)
+            yield from record_end(unhooked, thread.tool_queue[0].call, not_run)
 
     refused = status == "blocked" and not turn.step and request.message is not None
     yield TurnEnd(

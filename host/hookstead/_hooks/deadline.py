@@ -31,23 +31,23 @@ class DeadlineTimer:
         if (due := loop.time() + seconds) < self._due:
             if self._timer:
                 self._timer.cancel()
-            self._due, self._timer = due, loop.call_at(due, self._ring)
+            self._due, self._timer = due, loop.call_at(due, self._fire)
 
     def remove(self, job: Callable[[], None]) -> None:
         self._jobs.discard(job)
 
-    def _ring(self) -> None:
+    def _fire(self) -> None:
         jobs, self._jobs, self._due = self._jobs, set(), math.inf
         for job in jobs:
             job()
 
 
-async def finish(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: float) -> Any:
-    """Await a coroutine that has been started by hand, and has yielded `waiting`."""
-    deadline, last_call = asyncio.timeout(seconds), asyncio.timeout(seconds + _CLEAN_UP_SECONDS)
+async def await_started(coroutine: Coroutine[Any, Any, Any], waiting: Any, seconds: float) -> Any:
+    """Await, under a deadline, a coroutine whose first `send` has yielded `waiting`."""
+    deadline, give_up = asyncio.timeout(seconds), asyncio.timeout(seconds + _CLEAN_UP_SECONDS)
     try:
-        async with last_call, deadline:
-            result = await _resume(coroutine, waiting, last_call)
+        async with give_up, deadline:
+            result = await _resume(coroutine, waiting, give_up)
     except Exception:
         if not deadline.expired():
             raise
@@ -60,14 +60,14 @@ async def within(awaitable: Awaitable[Any], seconds: float) -> Any:
     async def wait() -> Any:
         return await awaitable
 
-    return await finish(wait(), None, seconds)
+    return await await_started(wait(), None, seconds)
 
 
 @types.coroutine
 def _resume(
-    coroutine: Coroutine[Any, Any, Any], waiting: Any, last_call: asyncio.Timeout
+    coroutine: Coroutine[Any, Any, Any], waiting: Any, give_up: asyncio.Timeout
 ) -> Generator[Any, None, Any]:
-    while not last_call.expired():
+    while not give_up.expired():
         try:
             try:
                 yield waiting
@@ -77,7 +77,7 @@ def _resume(
                 waiting = coroutine.send(None)
         except StopIteration as stop:
             return stop.value
-    # It has swallowed two cancels. Closing it here also ends its timeouts, which are on this task.
+    # The hook has swallowed two cancels. Closing it also ends its own timeouts on this task.
     with contextlib.suppress(Exception):
         coroutine.close()
     return None

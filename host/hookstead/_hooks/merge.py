@@ -19,11 +19,11 @@ from .._values.outcomes import (
     MergedDecision,
     Messages,
     Patches,
-    Permit,
     PluginPatch,
     Reason,
     Variables,
 )
+from .._values.permits import Opinion, Permit, strictest
 
 Args = Mapping[str, Any]
 
@@ -72,11 +72,13 @@ def _with_both(decision: TurnDecision, typed_output: Callable[[Any], Any]) -> Tu
         raise InvalidError(f"it broke the output schema: {error}") from None
 
 
-def chain(value: Any, args: dict[str, Any], view: Callable[[ToolCall], ToolCall]) -> None:
+def chain(
+    value: Any, args: dict[str, Any], rewritten: Callable[[ToolCall, Args], ToolCall]
+) -> None:
     """Change `args` so that the next hook sees what this answer left."""
     match value:
         case Rewrite():
-            args["call"] = view(evolve(args["call"], args=value.args))
+            args["call"] = rewritten(args["call"], value.args)
         case Decision() | TurnDecision():
             if value.text is not None:
                 args["text"] = value.text
@@ -122,20 +124,22 @@ def _block(answers: Sequence[Answer]) -> str | None:
     return objection.reason if objection else None
 
 
-def verdict(answers: Sequence[Answer], args: Args) -> Permit:
-    call = args["call"]
-    if denial := _joined((a.plugin, a.value.reason) for a in _of(Deny | Failure, answers)):
-        return Permit(call, "deny", denial.reason, denial.plugins)
-    if question := _joined((a.plugin, a.value.reason) for a in _of(Ask, answers)):
-        return Permit(call, "ask", question.reason, question.plugins)
-    # An allow holds only for the form that it was given for.
-    last = _of(Allow | Rewrite, answers)[-1]
-    return Permit(call, "allow" if isinstance(last.value, Allow) else None)
+def permit(answers: Sequence[Answer], args: Args) -> Permit:
+    opinions = [Opinion("deny", a.value.reason, (a.plugin,)) for a in _of(Deny | Failure, answers)]
+    opinions += [Opinion("ask", a.value.reason, (a.plugin,)) for a in _of(Ask, answers)]
+    # An allow holds only for the form of the call that it was given for.
+    if any(type(a.value) is Allow for a in _of(Allow | Rewrite, answers)[-1:]):
+        opinions.append(Opinion("allow"))
+    return Permit(args["call"], *strictest(opinions))
+
+
+def failures_only(answers: Sequence[Answer], args: Args) -> None:
+    """For a point that has no answers, but whose failure still stops what comes next."""
 
 
 def patches(answers: Sequence[Answer], args: Args) -> Patches:
-    signed = (PluginPatch(a.plugin, a.value) for a in answers if not isinstance(a.value, Failure))
-    return Patches(tuple(signed), _block(answers))
+    given = (PluginPatch(a.plugin, a.value) for a in answers if not isinstance(a.value, Failure))
+    return Patches(tuple(given), _block(answers))
 
 
 def review(answers: Sequence[Answer], args: Args) -> MergedDecision:

@@ -22,11 +22,13 @@ from .._values.messages import Message
 from .._values.outcomes import Answer
 from . import merge, specs
 
-COMMON_ARGUMENTS = ("session", "thread", "log", "settings", "home")
+COMMON_ARGUMENTS = ("session", "thread", "log", "settings", "home", "resource", "clients", "hooks")
 
 
 @frozen(eq=False)
 class Point:
+    """A place where hooks are called."""
+
     name: str
     spec: Callable[..., Any]
     answers: tuple[type, ...] = ()
@@ -64,8 +66,9 @@ POINTS: Mapping[str, Point] = {
             "tool.execute.before",
             specs.tool_execute_before,
             (Deny, Ask, Rewrite, Allow),
-            merge.verdict,
+            merge.permit,
         ),
+        Point("tool.execute.starting", specs.tool_execute_starting, (), merge.failures_only),
         Point("tool.execute.after", specs.tool_execute_after, (Amend,), merge.amendment),
         Point("shell.env", specs.shell_env, (Mapping,), merge.variables),
         Point("session.compacting", specs.session_compacting, (Compaction,), merge.compaction),

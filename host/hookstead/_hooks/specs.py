@@ -1,21 +1,23 @@
-"""The hook specs: the contract between the host and a plugin.
+"""The specs of the hook points. Those of the hooks that run as plugins load are in `_plugins`.
 
 An implementation takes only the arguments that it needs, is sync or async, and returns an answer
 or `None` for no opinion. Besides those listed, every hook point offers:
 
 - `session`: the `Session`, which says who is calling;
 - `thread`: the `ThreadState`;
-- `log`: a structlog logger, bound to the plugin and the session;
+- `log`: a `Logger`, bound to the plugin and the session;
 - `settings`: the plugin's own `Settings`, as configured for the session's project;
-- `home`: the host's home folder, a `Path`, for the plugin's own files.
+- `home`: the host's home folder, a `Path`, for the plugin's own files;
+- `resource`: the value of the plugin's own `plugin_resource`;
+- `clients`: the `ClientAdapter` of each coding client, by name;
+- `hooks`: pluggy's relay, to call the hooks that plugins add with `register_hookspecs`.
 
 Hooks run one after another, in a fixed order, and each sees what the one before left. A crash, a
 timeout and a wrong return type are all a *failure*. Each spec says what a failure does.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pluggy
 
@@ -33,12 +35,6 @@ from .._values.answers import (
 from .._values.calls import ToolCall, ToolResult
 from .._values.events import Event
 from .._values.messages import Message
-from .._values.models import Model
-
-if TYPE_CHECKING:
-    from .._authoring.agents import Agent
-    from .._authoring.capabilities import Capability
-    from .._authoring.tools import Tool
 
 hookspec = pluggy.HookspecMarker("hookstead")
 hookimpl = pluggy.HookimplMarker("hookstead")
@@ -102,6 +98,14 @@ def tool_execute_before(
 
 
 @hookspec
+def tool_execute_starting(call: ToolCall, info: Json, state: Json) -> None:
+    """After the verdict, for a call that may now run. The call waits until every hook returns.
+
+    It is never called in `try` or `replay`. A failure denies the call.
+    """
+
+
+@hookspec
 def tool_execute_after(call: ToolCall, result: ToolResult, info: Json, state: Json) -> Amend | None:
     """After every call that ran, failed ones too, and before its result is stored.
 
@@ -149,52 +153,5 @@ def filter_messages(messages: tuple[Message, ...]) -> Sequence[Message] | None:
 def prefilter_llm_history(messages: tuple[Message, ...]) -> Sequence[Message] | None:
     """At each context assembly, on the messages as the model gets them.
 
-    The host mends the result so that providers accept it. A failure blocks the turn.
-    """
-
-
-# Registration hooks are sync, and run once when the plugins are loaded for a project. They can
-# take `log` too. One that raises makes its plugin fail to load.
-
-
-@hookspec
-def register_capabilities(settings: Any, home: Path) -> "Iterable[Capability] | None":
-    """Return capabilities. They join the default agent; others opt in with `.use("id")`."""
-
-
-@hookspec
-def register_agents(settings: Any, home: Path) -> "Iterable[Agent] | None":
-    """Return agents."""
-
-
-@hookspec
-def register_models(settings: Any, home: Path) -> Mapping[str, Callable[[str], Model]] | None:
-    """Return providers by name. Each turns the `name` of `provider:name` into a `Model`."""
-
-
-@hookspec
-def register_effects(settings: Any, home: Path) -> "Iterable[Tool] | None":
-    """Return effects for `thread.schedule_effect`, each made with `@tool`."""
-
-
-@hookspec
-def register_endpoints(settings: Any, home: Path) -> "Iterable[Tool] | None":
-    """Return thread endpoints for the daemon's API, each made with `@tool`."""
-
-
-@hookspec
-def register_commands(settings: Any, home: Path) -> "Iterable[Tool] | None":
-    """Return `/commands` for `hookstead chat`, each made with `@tool` and taking one string."""
-
-
-@hookspec
-def register_masks(settings: Any, home: Path) -> Iterable[Callable[[str], str]] | None:
-    """Return fast functions that free text passes on its way to the journal, events and logs."""
-
-
-@hookspec
-def plugin_unload(settings: Any, home: Path) -> None:
-    """The host is closing: end the processes and threads that the plugin started.
-
-    It is sync, and takes what a registration hook takes.
+    The host repairs the result so that providers accept it. A failure blocks the turn.
     """

@@ -1,4 +1,4 @@
-"""Running sync hooks off the event loop, and giving up on one that is late."""
+"""Running sync hooks off the event loop, and giving up on one that times out."""
 
 import asyncio
 import inspect
@@ -6,35 +6,33 @@ import math
 import threading
 from collections.abc import Awaitable
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from .chain import Chain
 from .deadline import within
 from .workers import MAX_ABANDONED
 
-if TYPE_CHECKING:
-    from .dispatch import Dispatch
-
 
 class SyncBatch:
-    """Consecutive sync hooks, run on one worker while the loop keeps the time.
+    """Consecutive sync hooks, run on one worker thread while the loop watches their deadlines.
 
-    The worker has the dispatch to itself while it holds the lock. It lets go only while a hook
-    runs, which is when the loop may abandon it.
+    The worker owns the chain while it holds the lock. It releases the lock only while a hook runs,
+    which is when the loop may abandon it.
     """
 
-    __slots__ = ("_abandoned", "_done", "_inside", "_lock", "_run", "_workers")
+    __slots__ = ("_abandoned", "_chain", "_done", "_in_hook", "_lock", "_workers")
 
-    def __init__(self, run: "Dispatch") -> None:
-        self._run, self._workers = run, run.caller.workers
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self._workers = chain, chain.caller.workers
         self._lock = threading.Lock()
-        self._abandoned = self._inside = False
+        self._abandoned = self._in_hook = False
         self._done: asyncio.Future[Awaitable[Any] | None] = (
             asyncio.get_running_loop().create_future()
         )
 
     async def run(self) -> None:
-        # Once the worker is woken the two threads take turns at the GIL, so do that last.
-        self._look_again()
+        # Submit last: from then on, this thread and the worker compete for the GIL.
+        self._set_timer()
         self._workers.submit(self._work, self._done)
         try:
             pending = await self._done
@@ -43,75 +41,75 @@ class SyncBatch:
                 self._abandon()
             raise
         finally:
-            self._workers.alarm.remove(self._look)
+            self._workers.timer.remove(self._check_deadline)
         if pending is not None:
             await self._finish(pending)
 
     def _work(self) -> Awaitable[Any] | None:
-        run, lock, hung = self._run, self._lock, self._workers.abandoned
+        chain, lock, hung = self._chain, self._lock, self._workers.abandoned
         with lock:
             if self._abandoned:
                 return None
-            pick, run.started = None, perf_counter()
-            for hook in run.hooks[run.index :]:
+            pick, chain.started = None, perf_counter()
+            for hook in chain.hooks[chain.index :]:
                 if hook.kind != "sync":
                     break
                 if not hook.pick:
-                    taken, run.started = run.arguments(), perf_counter()
+                    taken, chain.started = chain.arguments(), perf_counter()
                 elif hook.pick is not pick:
-                    pick, picked = hook.pick, hook.pick(run.args)
-                self._inside = True
+                    pick, picked = hook.pick, hook.pick(chain.args)
+                self._in_hook = True
                 lock.release()
                 try:
                     if hung and hung[hook.plugin] >= MAX_ABANDONED:
-                        value = run.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
+                        value = chain.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
                     elif hook.pick:
                         value = hook.function(*picked)
                     else:
                         value = hook.function(**taken)
                 except BaseException as error:
-                    value = run.crashed(hook, error)
+                    value = chain.crashed(hook, error)
                 finally:
                     lock.acquire()
-                self._inside = False
+                self._in_hook = False
                 if self._abandoned:
                     hung[hook.plugin] -= 1
                     break
                 if value is not None and inspect.isawaitable(value):
                     return value  # A lambda around an async function: the loop takes over.
-                if run.accept(value):
+                if chain.accept(value):
                     pick = None
         return None
 
-    def _look(self) -> None:
-        run = self._run
+    def _check_deadline(self) -> None:
+        chain = self._chain
         with self._lock:
-            if not self._inside or self._done.done():
-                self._look_again()
-            elif (left := run.started + run.hook.timeout - perf_counter()) > 0:
-                self._look_again(left)
+            if not self._in_hook or self._done.done():
+                self._set_timer()
+            elif (left := chain.started + chain.hook.timeout - perf_counter()) > 0:
+                self._set_timer(left)
             else:
                 self._abandon()
-                run.accept(run.late())
+                chain.accept(chain.timed_out())
                 self._done.set_result(None)
 
-    def _look_again(self, seconds: float = math.inf) -> None:
-        """Look again before any of the hooks that are left could be late."""
-        for hook in self._run.hooks[self._run.index :]:
+    def _set_timer(self, seconds: float = math.inf) -> None:
+        """Check again before any of the remaining hooks could time out."""
+        for hook in self._chain.hooks[self._chain.index :]:
             if hook.timeout < seconds:
                 seconds = hook.timeout
-        self._workers.alarm.add(self._look, seconds)
+        self._workers.timer.add(self._check_deadline, seconds)
 
     def _abandon(self) -> None:
-        if self._inside and not self._abandoned:
-            self._workers.abandoned[self._run.hook.plugin] += 1
+        if self._in_hook and not self._abandoned:
+            self._workers.abandoned[self._chain.hook.plugin] += 1
         self._abandoned = True
-        if self._run.writes:
-            self._run.writes.close(keep=False)
+        if self._chain.writes:
+            self._chain.writes.close(keep=False)
 
     async def _finish(self, pending: Awaitable[Any]) -> None:
         try:
-            value = await within(pending, self._run.hook.timeout)
+            value = await within(pending, self._chain.hook.timeout)
         except BaseException as error:
-            value = self._run.caught(error)
-        self._run.accept(value)
+            value = self._chain.caught(error)
+        self._chain.accept(value)

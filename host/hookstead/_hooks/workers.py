@@ -35,7 +35,7 @@ class Workers:
         """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
         self.abandoned: Counter[str] = Counter()
-        self.alarm = DeadlineTimer()
+        self.timer = DeadlineTimer()
 
     def submit(
         self, function: Callable[[], T], into: asyncio.Future[T] | None = None

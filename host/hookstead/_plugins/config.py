@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,9 +13,10 @@ import hookstead_launcher
 
 from .._values.convert import structure
 from .._values.errors import InvalidError
-from .._values.files import decode, read_bytes
+from ..files import decode, read_bytes
 
 T = TypeVar("T")
+Level = Literal["system", "user", "project"]
 
 _SYSTEM_CONFIG = Path("/etc/hookstead/config.toml")
 _PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")
@@ -27,7 +28,7 @@ def default_home() -> Path:
 
 
 def system_config() -> Path:
-    # The variable only stands in where there is no such file, so a user cannot step around one.
+    # The variable counts only where that file is missing, so a user cannot bypass the file.
     if _SYSTEM_CONFIG.exists():
         return _SYSTEM_CONFIG
     return Path(os.environ.get("HOOKSTEAD_SYSTEM_CONFIG") or _SYSTEM_CONFIG)
@@ -93,9 +94,11 @@ class Options:
 
 @frozen
 class Layer:
+    """One config file's data, or one plugin's table in it."""
+
     source: str
     data: Mapping[str, Any]
-    level: Literal["system", "user", "project"] = "user"
+    level: Level = "user"
 
 
 def parse_toml(content: bytes, source: object) -> dict[str, Any]:
@@ -103,29 +106,22 @@ def parse_toml(content: bytes, source: object) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = _look_alike(text, str(error)) or "Fix that line."
-        raise InvalidError(f"{source} is not valid TOML: {error}. {advice}") from None
+        raise InvalidError(f"{source} is not valid TOML: {error}. Fix that line.") from None
 
 
-def _look_alike(text: str, error: str) -> str | None:
-    """Name a character that makes a wrong line look right, such as a space from a web page."""
-    import unicodedata
-
-    place = re.search(r"line (\d+), column (\d+)\)$", error)
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    if found.isascii():
-        return None
-    return f"Type that line again: it has a {unicodedata.name(found, ascii(found))} there."
-
-
-def own_layers(home: Path, overrides: Mapping[str, Any] | None = None) -> list[Layer]:
-    """The layers that do not depend on a project."""
-    system, user = system_config(), home / "config.toml"
-    return [
-        Layer(str(system), parse_toml(read_bytes(system), system), "system"),
-        Layer(str(user), parse_toml(read_bytes(user), user)),
-        Layer("the Host's config", overrides or {}),
+def own_layers(
+    home: Path,
+    overrides: Mapping[str, Any] | None = None,
+    levels: Container[str] = ("system", "user"),
+) -> list[Layer]:
+    """Return the layers that do not depend on a project."""
+    files: dict[Level, Path] = {"system": system_config(), "user": home / "config.toml"}
+    layers = [
+        Layer(str(path), parse_toml(read_bytes(path), path), level)
+        for level, path in files.items()
+        if level in levels
     ]
+    return [*layers, Layer("the Host's config", overrides or {})]
 
 
 class Config:
@@ -165,6 +161,13 @@ class Config:
 
     def settings(self, name: str, kind: type[T]) -> T:
         return self._read(name, kind, host_keys=False)
+
+    def table(self, name: str) -> dict[str, Any]:
+        """Return a plugin's own keys, as written."""
+        merged = {
+            key: value for each in self._tables.get(name, []) for key, value in each.data.items()
+        }
+        return {key: value for key, value in merged.items() if key not in fields_dict(Policy)}
 
     def _read(self, name: str, kind: type[T], *, host_keys: bool) -> T:
         data, sources = {}, {}

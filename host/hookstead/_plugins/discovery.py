@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The first-party plugins that hold no policy. The others wait for their table in config.
-_ALWAYS_ON = ("anthropic", "openai", "scripted", "tools")
+_ALWAYS_ON = re.compile("anthropic|openai|scripted|tools|client-.+")
 
 
 @frozen(kw_only=True)
@@ -38,6 +38,8 @@ class Candidate:
     version: str | None = None
     opt_in: bool = False
     built_in: bool = False
+    is_package: bool = False
+    """Python imports it only once. Any other plugin's code runs at each `load`."""
 
 
 def installed() -> list[Candidate]:
@@ -62,8 +64,9 @@ def installed() -> list[Candidate]:
             version=version,
             load=load,
             source=source,
-            opt_in=ours and not twin and entry.name not in _ALWAYS_ON,
+            opt_in=ours and not twin and not _ALWAYS_ON.fullmatch(entry.name),
             built_in=ours and not twin,
+            is_package=True,
         )
     return list(found.values())
 
@@ -121,7 +124,7 @@ def looks_deciding(source: Callable[[], bytes]) -> bool:
     return any(difflib.get_close_matches(name.decode(), deciding, cutoff=0.85) for name in names)
 
 
-def within(seconds: float, function: Callable[[], T]) -> T:
+def with_timeout(seconds: float, function: Callable[[], T]) -> T:
     """Run a plugin's set-up, and turn whatever goes wrong in it into one kind of error."""
     outcome: queue.SimpleQueue[tuple[bool, Any]] = queue.SimpleQueue()
 

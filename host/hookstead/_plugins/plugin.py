@@ -1,42 +1,27 @@
 """One plugin, loaded: its status, its settings, its hooks and what it registers."""
 
-import functools
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import pluggy
-from attrs import define, field, fields_dict, frozen, has
+from attrs import define, field
 
-from .._authoring.agents import Agent
-from .._authoring.capabilities import Capability, checked_timeout
 from .._authoring.tools import Tool
-from .._hooks.dispatch import DEFAULT_TIMEOUT, Hook
-from .._hooks.points import BY_FUNCTION, POINTS, Point
+from .._hooks.hook import DEFAULT_TIMEOUT, Hook
+from .._hooks.points import POINTS, Point
 from .._hooks.signatures import arguments_of, is_async, picker
 from .._values.errors import InvalidError
-from .config import Config, Policy
-from .registry import Registry, offered_by
+from .config import Policy
+from .resources import Resource
 
-_OWN = ("thread", "log", "settings")
-_REGISTERED: Mapping[str, Any] = {
-    "register_capabilities": Capability,
-    "register_agents": Agent,
-    "register_effects": Tool,
-    "register_endpoints": Tool,
-    "register_commands": Tool,
-    "register_masks": Callable,
-    "register_models": Callable,
-}
-
-
-@frozen
-class _NoSettings:
-    """Stands in for `Settings`, so that any key in the plugin's table is unknown."""
+_NO_RESOURCE = "takes `resource`, but its plugin has no plugin_resource. Add one."
 
 
 @define(kw_only=True, eq=False)
 class Plugin:
+    """One plugin, as configured for one project."""
+
     name: str
     origin: str = ""
     source: Callable[[], bytes] = bytes
@@ -44,14 +29,17 @@ class Plugin:
     status: Literal["active", "inactive", "failed"] = "active"
     error: str | None = None
     policy: Policy = Policy()
+    module: Any = None
     timeout: float | None = None
-    settings: Any = None
+    fixed: dict[str, Any] = field(factory=lambda: {"settings": None}, repr=False)
+    """The arguments that are the same in all its hooks: `settings`, `resource` and the like."""
+    resource: Resource | None = None
     hooks: dict[str, list[Hook]] = field(factory=dict)
     registered: dict[str, Any] = field(factory=dict)
     """By registration hook, what it returned."""
-    unload: Callable[[], object] | None = None
+    unloads: list[Callable[[], object]] = field(factory=list)
     was_deciding: bool = False
-    """Of a plugin that loaded and was then refused."""
+    """It has failed, after showing that it has a deciding hook."""
 
     @property
     def decides(self) -> bool:
@@ -65,9 +53,29 @@ class Plugin:
             names.update(point.name for point, _ in capability._hooks)
         return [name for name in POINTS if name in names]
 
+    def fail(self, error: str) -> None:
+        self.status, self.error, self.was_deciding = "failed", error, self.decides
+        self.hooks, self.registered, self.resource = {}, {}, None
+
     def to_json(self) -> dict[str, Any]:
         keys = ("name", "version", "status")
         return {**{k: getattr(self, k) for k in keys}, "hooks": self.points, "error": self.error}
+
+    def arguments(
+        self, function: Callable[..., Any], offered: Sequence[str], hook: str
+    ) -> list[str]:
+        """Return the arguments to give one of its hooks."""
+        taken = arguments_of(function, offered, hook)
+        for name in {"resource", "clients", "hooks"}.intersection(taken):
+            default = inspect.signature(function).parameters[name].default
+            if default is inspect.Parameter.empty and name not in self.fixed:
+                raise InvalidError(f"The {hook} hook {_NO_RESOURCE}")
+            # A default under one of these names is the author's own value.
+            if name not in self.fixed or not (
+                default is None or default is inspect.Parameter.empty
+            ):
+                taken.remove(name)
+        return taken
 
     def hook(
         self,
@@ -78,62 +86,27 @@ class Plugin:
         label: str | None = None,
         timeout: float | None = None,
     ) -> Hook:
-        taken = arguments_of(function, point.arguments, point.name)
+        taken = self.arguments(function, point.arguments, point.name)
+        shared = [name for name in taken if name not in (*self.fixed, "thread", "log")]
         return Hook(
             plugin=label or self.name,
             function=function,
-            arguments=tuple(name for name in taken if name not in _OWN),
-            own=tuple(name for name in taken if name in _OWN),
-            pick=None if {*taken} & {*_OWN} else picker(function, taken),
+            arguments=tuple(shared),
+            fixed={name: self.fixed[name] for name in taken if name in self.fixed},
+            takes_thread="thread" in taken,
+            takes_log="log" in taken,
+            pick=picker(function, taken) if shared == taken else None,
             kind="async" if is_async(function) else "sync",
             rank=marks.trylast - marks.tryfirst,
             timeout=self.policy.timeout or timeout or self.timeout or DEFAULT_TIMEOUT,
             fail_open=self.policy.on_error == "open",
             shadow=self.policy.mode == "shadow",
-            settings=self.settings,
         )
 
-
-def activate(
-    plugin: Plugin, module: Any, registry: Registry, config: Config, home: Path, log: Any
-) -> Plugin:
-    """Fill in a plugin from its imported module or object."""
-    if isinstance(module, type):
-        module = module()
-    kind = getattr(module, "Settings", _NoSettings)
-    if not (isinstance(kind, type) and has(kind)):
-        raise InvalidError("Its Settings must be an attrs class. Put @attrs.frozen above it.")
-    for name in fields_dict(kind).keys() & fields_dict(Policy).keys():
-        raise InvalidError(f"The config key {name!r} is the host's own. Rename that setting.")
-    settings: Any = config.settings(plugin.name, kind)
-    plugin.settings = None if kind is _NoSettings else settings
-    plugin.timeout = checked_timeout(getattr(module, "HOOK_TIMEOUT", None), "HOOK_TIMEOUT")
-
-    offered = {"settings": plugin.settings, "home": home}
-    for name, implementation in registry.add(module, plugin.name):
-        function = implementation.function
-        if point := BY_FUNCTION.get(name):
-            hook = plugin.hook(point, function, implementation)
-            plugin.hooks.setdefault(point.name, []).append(hook)
-            continue
-        taken = {
-            key: log.bind(plugin=plugin.name) if key == "log" else offered[key]
-            for key in arguments_of(function, offered_by(name), name)
-        }
-        if name == "plugin_unload":
-            plugin.unload = functools.partial(function, **taken)
-        elif (returned := function(**taken)) is not None:
-            plugin.registered[name] = _checked(name, returned)
-    return plugin
-
-
-def _checked(name: str, returned: Any) -> Any:
-    kind = _REGISTERED[name]
-    if name == "register_models":
-        if isinstance(returned, Mapping) and all(map(callable, returned.values())):
-            return dict(returned)
-        raise InvalidError("register_models must return a dict from provider names to functions.")
-    items = list(returned) if isinstance(returned, Iterable) else [returned]
-    if all(isinstance(item, kind) for item in items):
-        return items
-    raise InvalidError(f"{name} must return a list of {kind.__name__}.")
+    def tool(self, tool: Tool) -> Tool:
+        """Return the form of one of its tools that fits: `resource` is ours only if it has one."""
+        if self.resource:
+            return tool._with_resource or tool
+        if "resource" in tool._given:
+            raise InvalidError(f"The tool {tool.name!r} {_NO_RESOURCE}")
+        return tool

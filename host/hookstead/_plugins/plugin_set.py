@@ -1,14 +1,17 @@
 """The plugins that govern one project, and all that they have registered."""
 
+import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._authoring.agents import Agent
+from .._authoring.agents import Agent, AgentTool
 from .._authoring.capabilities import Capability
+from .._authoring.cli_commands import CliCommand
+from .._authoring.clients import ClientAdapter
 from .._authoring.tools import Tool
-from .._hooks.dispatch import Hook
+from .._hooks.hook import Hook
 from .._hooks.points import POINTS
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
 from .._values.models import Model
@@ -16,6 +19,7 @@ from .config import Config
 from .plugin import Plugin
 from .registry import Registry
 from .resolved_agent import ResolvedAgent, resolve_agent
+from .resources import Resource
 
 DEFAULT_AGENT = "default"
 _DEFAULT_INSTRUCTIONS = (
@@ -28,6 +32,8 @@ Chains = Mapping[str, Sequence[Hook]]
 
 
 class PluginSet:
+    """The loaded plugins of one project, with what they register by name."""
+
     def __init__(
         self,
         config: Config,
@@ -35,11 +41,13 @@ class PluginSet:
         agents: Sequence[Agent],
         registry: Registry,
         project: Path | None,
+        clients: Mapping[str, ClientAdapter] | None,
+        skipped_points: Container[str],
     ) -> None:
         self.config, self.options = config, config.options
         self.plugins, self.project = plugins, project
         self.models: dict[str, Model] = {}
-        self._registry = registry
+        self._registry, self._skipped_points = registry, skipped_points
         self._resolved: dict[str, ResolvedAgent] = {}
         self._chains: weakref.WeakKeyDictionary[ResolvedAgent, Chains] = weakref.WeakKeyDictionary()
 
@@ -51,6 +59,10 @@ class PluginSet:
         self.endpoints: dict[str, tuple[Tool, Plugin]] = self._named("endpoints")
         self.commands: dict[str, tuple[Tool, Plugin]] = self._named("commands")
         self.providers: dict[str, tuple[Callable[[str], Model], Plugin]] = self._named("models")
+        self.cli_commands: dict[str, tuple[CliCommand, Plugin]] = self._named("cli_commands")
+        if clients is None:  # This set is loaded to find them.
+            clients = {name: each for name, (each, _) in sorted(self._named("clients").items())}
+        self.clients: Mapping[str, ClientAdapter] = types.MappingProxyType(dict(clients))
         self.masks: list[Callable[[str], str]] = [
             mask
             for plugin in plugins
@@ -60,7 +72,9 @@ class PluginSet:
 
         self.mask_or_none = self.mask if self.masks else None
 
-        nobody = Plugin(name="")
+        nobody = Plugin(
+            name="", fixed={"settings": None, "clients": self.clients, "hooks": registry.hook}
+        )
         default = Agent(DEFAULT_AGENT, instructions=_DEFAULT_INSTRUCTIONS).use(*self.capabilities)
         self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, nobody)}
         self.agents |= self._named("agents") | {agent.id: (agent, nobody) for agent in agents}
@@ -80,10 +94,18 @@ class PluginSet:
         return [plugin.name for plugin in self.plugins if plugin.status == "active"]
 
     @property
-    def holds_resources(self) -> bool:
-        return bool(self.models) or any(plugin.unload for plugin in self.plugins)
+    def unloads(self) -> list[Callable[[], object]]:
+        return [unload for plugin in self.plugins for unload in plugin.unloads]
 
-    def resolved(self, id: str) -> ResolvedAgent:
+    @property
+    def needs_closing(self) -> bool:
+        return bool(self.models or self.unloads)
+
+    @property
+    def resources(self) -> list[Resource]:
+        return [plugin.resource for plugin in self.plugins if plugin.resource]
+
+    def resolve(self, id: str) -> ResolvedAgent:
         if id not in self._resolved:
             if id not in self.agents:
                 raise NotFoundError(f"There is no agent {id!r:.100}. {suggest(id, self.agents)}")
@@ -97,7 +119,7 @@ class PluginSet:
             chains = self._chains[resolved] = {}
             for name in POINTS:
                 hooks = [*resolved.hooks.get(name, ()), *self.policy(name)]
-                if hooks:
+                if hooks and name not in self._skipped_points:
                     chains[name] = sorted(hooks, key=lambda hook: hook.rank)
         return chains
 
@@ -151,7 +173,7 @@ class PluginSet:
                 tools += used._tools
             elif used in self.capabilities:
                 tools += self.capabilities[used][0]._tools
-        for child in (tool._agent for tool in tools if tool._agent):
+        for child in (tool._agent for tool in tools if isinstance(tool, AgentTool)):
             if child.id not in self.agents:
                 self.agents[child.id] = child, owner
                 self._add_sub_agents(child, owner)
@@ -167,7 +189,7 @@ def _registered(plugin: Plugin) -> Iterator[tuple[str, str, Any]]:
             yield from ((kind, name, item) for name, item in items.items())
         elif kind in ("capabilities", "agents"):
             yield from ((kind, item.id, item) for item in items)
-        elif kind != "masks":
+        elif kind not in ("masks", "hookspecs"):
             yield from ((kind, item.name, item) for item in items)
         if kind == "capabilities":
             yield from (("tools", tool.name, tool) for item in items for tool in item._tools)
@@ -179,7 +201,6 @@ def _claim_names(plugin: Plugin, taken: dict[tuple[str, str], str]) -> None:
     for kind, name in names:
         if owner := taken.get((kind, name)):
             error = f"Its {kind} include {name!r}, which plugin {owner!r} has too."
-            plugin.status, plugin.error = "failed", f"{error} Rename it, or disable one of the two."
-            plugin.was_deciding, plugin.hooks, plugin.registered = plugin.decides, {}, {}
+            plugin.fail(f"{error} Rename it, or disable one of the two.")
             return
     taken.update(dict.fromkeys(names, plugin.name))

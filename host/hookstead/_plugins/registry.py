@@ -7,30 +7,56 @@ from typing import Any
 
 import pluggy
 
-from .._hooks import specs
+from .._hooks import specs as point_specs
 from .._hooks.points import BY_FUNCTION, Point
 from .._hooks.signatures import arguments_of, is_async
 from .._values.errors import InvalidError, suggest
+from . import specs as loading_specs
 
-_SPECS = {name: spec for name, spec in vars(specs).items() if hasattr(spec, "hookstead_spec")}
-_REGISTRATION_ARGUMENTS = ("settings", "home", "log")
+SPECS = {
+    name: spec
+    for module in (point_specs, loading_specs)
+    for name, spec in vars(module).items()
+    if hasattr(spec, "hookstead_spec")
+}
+_EARLY = ("register_hookspecs", "register_clients", "plugin_resource")
+"""These give `hooks`, `clients` and `resource`, so they cannot take them."""
+
 _MARK = "hookstead_impl"
 
 
+def offered_by(name: str) -> tuple[str, ...]:
+    """Return the arguments that one of the host's hooks can take."""
+    if name in BY_FUNCTION:
+        return BY_FUNCTION[name].arguments
+    return (
+        "settings",
+        "home",
+        "log",
+        *(() if name in _EARLY else ("resource", "clients", "hooks")),
+    )
+
+
 class Registry(pluggy.PluginManager):
+    """pluggy's manager for one set of plugins."""
+
     def __init__(self) -> None:
         super().__init__("hookstead")
-        self.add_hookspecs(specs)
-        for point in BY_FUNCTION.values():
-            # The common arguments are said once in `specs`, not in each signature.
-            getattr(self.hook, point.function).spec.argnames = point.arguments
-        for name in _SPECS.keys() - BY_FUNCTION.keys():
-            getattr(self.hook, name).spec.argnames = _REGISTRATION_ARGUMENTS
+        self.add_hookspecs(point_specs)
+        self.add_hookspecs(loading_specs)
+        for name in SPECS:  # The common arguments are not in each spec's signature.
+            getattr(self.hook, name).spec.argnames = offered_by(name)
+
+    def add_specs(self, namespace: Any) -> None:
+        try:
+            self.add_hookspecs(namespace)
+        except ValueError as error:
+            raise InvalidError(f"register_hookspecs: {error}. Mark each with @hookspec.") from None
 
     def add(self, plugin: object, name: str) -> list[tuple[str, pluggy.HookImpl]]:
-        """Register all of a plugin or none of it. Return its hooks, with their specs' names."""
+        """Register all of a plugin or none of it. Return its hooks for the host's own specs."""
         for attribute, function in _routines(plugin):
-            _check(plugin, attribute, function, self.parse_hookimpl_opts(plugin, attribute))
+            self._check(plugin, attribute, function)
         try:
             self.register(plugin, name)
         except (pluggy.PluginValidationError, ValueError) as error:
@@ -39,23 +65,64 @@ class Registry(pluggy.PluginManager):
             raise InvalidError(" ".join(str(error).split())) from None
         return [
             (caller.name, implementation)
-            for caller in self.get_hookcallers(plugin) or ()
+            for caller in dict.fromkeys(self.get_hookcallers(plugin) or ())
             for implementation in caller.get_hookimpls()
-            if implementation.plugin is plugin and caller.has_spec()
+            if implementation.plugin is plugin and caller.name in SPECS
         ]
 
     def add_function(self, point: Point, function: Callable[..., Any]) -> pluggy.HookImpl:
         """Register one of a capability's hooks, which needs no decorator."""
 
-        def stand_in() -> None:
+        def placeholder() -> None:
             """Carries the marker, since a bound method or a partial cannot."""
 
         marks = getattr(function, _MARK, None) or {}
         first, last = bool(marks.get("tryfirst")), bool(marks.get("trylast"))
         holder = types.ModuleType("capability")
-        setattr(holder, point.function, specs.hookimpl(stand_in, tryfirst=first, trylast=last))
+        marked = point_specs.hookimpl(placeholder, tryfirst=first, trylast=last)
+        setattr(holder, point.function, marked)
         ((_, implementation),) = self.add(holder, f"capability-{id(holder)}")
         return implementation
+
+    def _check(self, plugin: Any, attribute: str, function: Any) -> None:
+        known = [name for name, caller in vars(self.hook).items() if caller.has_spec()]
+        marks = self.parse_hookimpl_opts(plugin, attribute)
+        if marks is None:
+            imported = inspect.ismodule(plugin) and function.__module__ != plugin.__name__
+            if attribute in SPECS and not imported:
+                raise InvalidError(f"{attribute} would never run. Put @hookimpl above it.")
+            return
+
+        name = marks.get("specname") or attribute
+        if name not in known and not marks.get("optionalhook"):
+            raise InvalidError(f"There is no hook named {name!r}. {suggest(name, known)}")
+        if name not in SPECS:
+            return
+        if marks.get("wrapper") or marks.get("hookwrapper"):
+            raise InvalidError(
+                f"{name} is a wrapper, which could hide another plugin's denial. "
+                "Use a before hook and an after hook."
+            )
+        if name == "plugin_resource" and (
+            inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+        ):
+            raise InvalidError(
+                "plugin_resource must return a context manager. Put @contextlib.contextmanager or "
+                "@contextlib.asynccontextmanager under @hookimpl."
+            )
+        if name not in BY_FUNCTION and is_async(function):
+            raise InvalidError(f"{name} runs while plugins load. Make it a plain def, not async.")
+        arguments_of(function, offered_by(name), name)
+
+
+def implementations(plugin: object, spec: str) -> list[Callable[..., Any]]:
+    """Return a plugin's functions for one spec, without registering the plugin."""
+    return [
+        function
+        for attribute, function in _routines(plugin)
+        if isinstance(marks := getattr(function, _MARK, None), dict)
+        and (marks.get("specname") or attribute) == spec
+    ]
 
 
 def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
@@ -65,29 +132,3 @@ def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
             yield attribute, getattr(plugin, attribute)
         elif isinstance(inspect.getattr_static(found, _MARK, None), dict):
             raise InvalidError(f"{attribute} would never run. Put @hookimpl on a plain function.")
-
-
-def _check(plugin: object, attribute: str, function: Any, marks: Any) -> None:
-    if marks is None:
-        imported = inspect.ismodule(plugin) and function.__module__ != plugin.__name__
-        if attribute in _SPECS and not imported:
-            raise InvalidError(f"{attribute} would never run. Put @hookimpl above it.")
-        return
-
-    name = marks.get("specname") or attribute
-    if name not in _SPECS:
-        if marks.get("optionalhook"):
-            return
-        raise InvalidError(f"There is no hook named {name!r}. {suggest(name, _SPECS)}")
-    if marks.get("wrapper") or marks.get("hookwrapper"):
-        raise InvalidError(
-            f"{name} is a wrapper, which could hide another plugin's denial. "
-            "Use a before hook and an after hook."
-        )
-    if name not in BY_FUNCTION and is_async(function):
-        raise InvalidError(f"{name} runs while plugins load. Make it a plain def, not async.")
-    arguments_of(function, offered_by(name), name)
-
-
-def offered_by(name: str) -> tuple[str, ...]:
-    return BY_FUNCTION[name].arguments if name in BY_FUNCTION else _REGISTRATION_ARGUMENTS

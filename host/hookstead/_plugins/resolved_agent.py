@@ -8,7 +8,7 @@ from attrs import define, field
 from .._authoring.agents import Agent
 from .._authoring.capabilities import Capability
 from .._authoring.tools import Tool
-from .._hooks.dispatch import Hook
+from .._hooks.hook import Hook
 from .._values.errors import InvalidError, NotFoundError, suggest
 from .._values.manifests import Manifest, SideManifest
 from .._values.messages import Side
@@ -20,6 +20,8 @@ from .registry import Registry
 
 @define(eq=False)
 class ResolvedAgent:
+    """An agent's manifest, and the hooks, tools and models behind it."""
+
     manifest: Manifest
     hooks: dict[str, list[Hook]] = field(factory=dict)
     tools: dict[str, tuple[Tool, Plugin]] = field(factory=dict)
@@ -55,7 +57,10 @@ def resolve_agent(
             agent=agent.id,
             description=agent.description,
             sides=tuple(_side(definition) for definition in sides.values()),
-            capabilities=tuple(c._manifest(tuple(on)) for c, _, on in used.values()),
+            capabilities=tuple(
+                c._manifest(tuple(on), map(plugin.tool, c._tools))
+                for c, plugin, on in used.values()
+            ),
             output_schema=None if agent.output is None else schema_of(agent.output),
             max_steps=agent.max_steps,
             stream=agent.stream,
@@ -99,7 +104,7 @@ def _capabilities(
 def _add(
     resolved: ResolvedAgent, capability: Capability, plugin: Plugin, registry: Registry
 ) -> None:
-    for tool in capability._tools:
+    for tool in map(plugin.tool, capability._tools):
         if resolved.tools.setdefault(tool.name, (tool, plugin))[0] is not tool:
             raise InvalidError(
                 f"Agent {resolved.manifest.agent!r} has two tools named {tool.name!r}. Rename one."

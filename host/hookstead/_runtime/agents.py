@@ -1,8 +1,12 @@
 """Which executor, hooks and model stand behind a thread's agent."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from attrs import evolve
+
+from .._authoring.tool_maps import normalize_declared
 from .._plugins.plugin_set import DEFAULT_AGENT, Chains, PluginSet
 from .._plugins.resolved_agent import ResolvedAgent
 from .._values.calls import ToolCall
@@ -16,6 +20,8 @@ from .live import LiveThread
 
 
 class Agents:
+    """Finds the agent behind a thread, among the plugins' and the remote executors'."""
+
     def __init__(self, home: Path, model: str | Model | None) -> None:
         self._home, self._model = home, model
         self._absent = LocalExecutor(ResolvedAgent(Manifest(agent="")))
@@ -23,12 +29,10 @@ class Agents:
         """The agents that remote executors serve."""
         self.remote_versions: dict[str, Executor] = {}
         """The same by manifest hash, with the old versions that an executor still serves."""
-        self.views: dict[str, Callable[[ToolCall, str], ToolCall]] = {}
-        """By client, how to read its calls."""
 
-    def resolved(self, agent: str, plugins: PluginSet) -> ResolvedAgent:
+    def find(self, agent: str, plugins: PluginSet) -> ResolvedAgent:
         if agent in plugins.agents:
-            return plugins.resolved(agent)
+            return plugins.resolve(agent)
         if agent in self.remote:
             return self.remote[agent].resolved
         known = [*plugins.agents, *self.remote]
@@ -36,9 +40,9 @@ class Agents:
 
     def check_model(self, agent: str, plugins: PluginSet, given: str | Model | None) -> None:
         """Raise now what the turn's first model call would raise later."""
-        resolved = self.resolved(agent, plugins)
+        resolved = self.find(agent, plugins)
         for side in SIDES[: len(resolved.manifest.sides)]:
-            self.resolve(self.model_for(resolved, side, plugins, given), plugins)
+            self.load_model(self.model_for(resolved, side, plugins, given), plugins)
 
     def model_for(
         self, resolved: ResolvedAgent, side: Side, plugins: PluginSet, given: str | Model | None
@@ -47,7 +51,7 @@ class Agents:
         own = resolved.models.get(side) or resolved.manifest.side(side).model
         return given or own or self._model or plugins.options.model
 
-    def resolve(self, model: str | Model | None, plugins: PluginSet) -> Model:
+    def load_model(self, model: str | Model | None, plugins: PluginSet) -> Model:
         if model is None:
             raise InvalidError(
                 "No model is set. Pass one with --model or `model`, such as openai:NAME, or put "
@@ -60,10 +64,10 @@ class Agents:
         created, plugins = live.state.created, live.plugins
         agent = created.agent if live.state.is_own else DEFAULT_AGENT
         if strict:
-            self.resolved(agent, plugins)
+            self.find(agent, plugins)
         if agent in plugins.agents:
             try:
-                return LocalExecutor(plugins.resolved(agent))
+                return LocalExecutor(plugins.resolve(agent))
             except HooksteadError:
                 return self._absent
         pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
@@ -75,8 +79,13 @@ class Agents:
             live.chained = plugins, plugins.chains(self.executor(live).resolved)
         return live.chained[1]
 
-    def view(self, live: LiveThread, session: Session, call: ToolCall) -> ToolCall:
-        if not live.state.is_own:
-            return self.views[session.runtime](call, session.cwd)
+    def rewritten(
+        self, live: LiveThread, session: Session, call: ToolCall, args: Mapping[str, Any]
+    ) -> ToolCall:
+        """Return a call with new arguments, and with the `kind` and `paths` that they give it."""
+        if client := live.plugins.clients.get(session.runtime):
+            return client._normalize(evolve(call, args=args), session.cwd)
         tool = self.executor(live).resolved.manifest.tools.get(call.name)
-        return tool.view(call, session.cwd) if tool else call
+        if tool and (live.state.is_own or tool.normalize(call, session.cwd) == call):
+            return tool.normalize(evolve(call, args=args), session.cwd)
+        return normalize_declared(call, args, session.cwd)

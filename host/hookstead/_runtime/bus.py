@@ -3,11 +3,12 @@
 import asyncio
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import evolve
 
-from .._hooks.dispatch import Hook, dispatch
+from .._hooks.dispatch import dispatch
+from .._hooks.hook import Hook
 from .._hooks.points import POINTS
 from .._values.data import read_only
 from .._values.entries import Entry, message_of
@@ -15,41 +16,42 @@ from .._values.entry_events import events_of
 from .._values.errors import HooksteadError
 from .._values.events import Event
 from .._values.masking import masked
+from .agents import Agents
+from .invocations import Invocation, Invoker
 from .live import LiveThread
-from .ports import Invocation
+from .tasks import Tasks
 from .writer import Pending
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
 
 BACKLOG = 10_000
 """How far one plugin's observers may fall behind. Past that, the newest events are dropped."""
 
-_MAX_ECHO = 3
+_MAX_DEPTH = 3
 """An event that an observer caused is observed too, but only so many times over."""
 
 _Item = tuple[Hook, str, dict[str, Any], Invocation]
 
 
 class Bus:
-    def __init__(self, runtime: "HostRuntime") -> None:
-        self._runtime = runtime
+    """Publishes each thread's events. Every plugin's observers have a queue of their own."""
+
+    def __init__(self, tasks: Tasks, agents: Agents, invoker: Invoker) -> None:
+        self._spawn, self._loop, self._log = tasks.spawn, tasks.loop, tasks.log
+        self._agents, self._invoker = agents, invoker
         self._backlogs: dict[str, deque[_Item]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.listeners: list[Callable[[Event], object]] = []
-        self.passing: Callable[[Event], None] | None = None
-        """Is told the events that are not stored."""
+        self.on_unstored: list[Callable[[Event], None]] = []
+        """Are called with the events that are not stored."""
         self.on_commit: list[Callable[[str, Sequence[Pending]], None]] = []
-        """Are told the thread and the items of each commit, which is cheaper than listening."""
+        """Are called with each commit's thread and items, which costs less than events."""
         self.dropped: Counter[str] = Counter()
 
-    def committed(self, live: LiveThread, items: Sequence[Pending]) -> None:
-        self.publish(live, items)
-        for tell in self.on_commit:
-            tell(live.id, items)
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self.listeners or self.on_unstored)
 
-    def publish(self, live: LiveThread, items: Sequence[Pending]) -> None:
-        chains = self._runtime.agents.chains(live)
+    def publish(self, live: LiveThread, items: Sequence[Pending], are_stored: bool) -> None:
+        chains = self._agents.chains(live)
         if "message.create.after" in chains:
             for _, item, depth in items:
                 if isinstance(item, Entry) and (message := message_of(item)):
@@ -59,11 +61,13 @@ class Bus:
         for time, item, depth in items:
             if isinstance(item, Event):
                 event = self._deliver(live, item, depth)
-                if self.passing:
-                    self.passing(event)
+                for callback in self.on_unstored:
+                    callback(event)
             elif wanted:
                 for event in events_of(live.id, time, item):
                     self._deliver(live, event, depth)
+        for on_commit in self.on_commit if are_stored else ():
+            on_commit(live.id, items)
 
     def _deliver(self, live: LiveThread, event: Event, depth: int) -> Event:
         mask = live.plugins.mask_or_none
@@ -72,25 +76,25 @@ class Bus:
             try:
                 listener(event)
             except Exception:
-                self._runtime.log.exception("a listener failed")
+                self._log.exception("a listener failed")
         self.observe(live, "event", {"event": event}, depth)
         return event
 
     def observe(self, live: LiveThread, point: str, args: dict[str, Any], depth: int = 0) -> None:
         """Queue a call to each hook at an observer point. Each plugin keeps its own pace."""
-        if depth > _MAX_ECHO or not self._runtime.has_observers:
+        if depth > _MAX_DEPTH:
             return
-        for hook in self._runtime.agents.chains(live).get(point, ()):
+        for hook in self._agents.chains(live).get(point, ()):
             backlog = self._backlogs.get(hook.plugin)
             if backlog is None:
                 backlog = self._backlogs[hook.plugin] = deque()
-                task = self._runtime.spawn(
-                    self._work(hook.plugin, backlog, self.dropped[hook.plugin])
-                )
+                task = self._spawn(self._work(hook.plugin, backlog, self.dropped[hook.plugin]))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
             if len(backlog) < BACKLOG:
-                backlog.append((hook, point, args, Invocation(live, live.session, None, depth)))
+                backlog.append(
+                    (hook, point, args, Invocation(self._invoker, live, live.session, None, depth))
+                )
             else:
                 self.dropped[hook.plugin] += 1
 
@@ -98,22 +102,23 @@ class Bus:
         count = 0
         try:
             while backlog:
-                hook, point, args, action = backlog.popleft()
-                args = {**args, "session": action.session, "home": self._runtime.home}
+                hook, point, args, invocation = backlog.popleft()
+                args = {**args, "session": invocation.session, "home": self._invoker.home}
                 try:
-                    await dispatch(POINTS[point], [hook], args, action)
+                    with self._invoker.resources.in_use():
+                        await dispatch(POINTS[point], [hook], args, invocation)
                 except HooksteadError as error:
-                    self._runtime.log.warning(str(error), plugin=plugin)
-                action.commit()
+                    self._log.warning(str(error), plugin=plugin)
+                invocation.commit()
                 if (count := count + 1) % 32 == 0:
                     await asyncio.sleep(0)
         finally:
             del self._backlogs[plugin]
             if lost := self.dropped[plugin] - dropped + len(backlog):
                 notice = f"Plugin {plugin!r} was too slow for its events, so some were dropped."
-                self._runtime.log.warning(notice, dropped=lost)
+                self._log.warning(notice, dropped=lost)
 
     async def drain(self, seconds: float) -> None:
-        deadline = self._runtime.loop.time() + seconds
-        while self._tasks and (left := deadline - self._runtime.loop.time()) > 0:
+        deadline = self._loop.time() + seconds
+        while self._tasks and (left := deadline - self._loop.time()) > 0:
             await asyncio.wait(self._tasks, timeout=left)

@@ -2,131 +2,131 @@
 
 import asyncio
 import contextlib
-import functools
-import getpass
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+import enum
+from collections.abc import Sequence
 
-from .._authoring.agents import Agent
-from .._hooks.dispatch import Meter
+from .._hooks.hook import Meter
 from .._hooks.workers import Workers
 from .._plugins.cache import PluginCache
 from .._plugins.loading import Loader
 from .._stores.store import Store, open_database
-from .._values.calls import Approval
-from .._values.entries import OWN_RUNTIME
 from .._values.errors import HooksteadError
 from .._values.ids import parent_of
 from .._values.models import Model
 from .agents import Agents
+from .approvals import Approver
 from .bus import Bus
 from .driver import Driver
+from .effects import Effects
 from .inbox import InboxWatcher
-from .live import LiveThread
-from .logs import Log
-from .runner import Runner
+from .invocations import Invoker
+from .live import ThreadCallbacks
+from .runner import Runners
 from .scheduler import EmbeddedScheduler, Scheduler
+from .tasks import CLOSING_SECONDS, Tasks, cancel_all
 from .threads import Threads
 from .turns import Turns
 
-Approver = Callable[[Approval], Awaitable[bool | None]]
 
-_CLOSING_SECONDS = 5.0
+class Mode(enum.Enum):
+    """What a host is for."""
+
+    EMBEDDED = enum.auto()
+    """It runs its own program's turns, and loads its plugins once."""
+    DAEMON = enum.auto()
+    """It answers for every thread in the journal, and follows changes to config and plugins."""
+    DRY_RUN = enum.auto()
+    """It judges calls, and runs no turn, tool or effect."""
 
 
 class HostRuntime:
-    store: Store
+    """Builds a host's parts, and hands each the others that it needs. No part imports this."""
 
     def __init__(
         self,
+        mode: Mode,
+        plugins: PluginCache,
+        store: Store,
+        model: str | Model | None,
+        approver: Approver | None,
+        meter: Meter | None,
+    ) -> None:
+        self.plugins, self.store = plugins, store
+        is_daemon, is_dry = mode is Mode.DAEMON, mode is Mode.DRY_RUN
+        self.tasks = tasks = Tasks(plugins.log)
+        self.workers = Workers()
+        self.agents = agents = Agents(plugins.home, model)
+
+        # Hooks can start turns and turns call hooks, so some parts need one that is built later.
+        # They get a lambda.
+        self.invoker = Invoker(plugins, agents, store, self.workers, meter, lambda: self.turns)
+        self.bus = Bus(tasks, agents, self.invoker)
+        callbacks = ThreadCallbacks(
+            bind=lambda live: self.threads.bind(live),
+            on_owned=lambda live: inbox.add(live),
+            on_work=lambda live: self.driver.wake(live),
+            on_effect=lambda thread, due: self.wake_at(thread, due),
+            publish=self.bus.publish,
+            is_alone=lambda: not is_daemon and len(self.driver.tasks) <= 1,
+        )
+        self.threads = threads = Threads(store, tasks, plugins, agents, self.bus, callbacks)
+        self.runners = Runners(
+            plugins, agents, self.invoker, self.bus, approver, runs_tools=not is_dry
+        )
+        self.effects = Effects(threads, self.invoker, self.wake_at, serves_all=is_daemon)
+        self.driver: Driver = Driver(
+            tasks,
+            threads,
+            agents,
+            self.runners,
+            self.effects,
+            schedule=self.wake,
+            cancel_children=lambda live: self.turns.cancel_children(live),
+            is_paused=is_dry,
+        )
+        self.turns: Turns = Turns(tasks, store, threads, agents, self.runners, self.driver)
+        inbox = InboxWatcher(tasks, store, self.driver)
+        self._scheduler: Scheduler = EmbeddedScheduler(
+            tasks, threads, self.driver, runs_effects=not is_dry
+        )
+
+    @classmethod
+    async def open(
+        cls,
+        loader: Loader,
+        mode: Mode = Mode.EMBEDDED,
         *,
-        home: Path,
-        agents: Sequence[Agent] = (),
-        plugins: Mapping[str, object] | None = None,
-        config: Mapping[str, Any] | None = None,
-        discover: bool = True,
+        store: str | None = None,
+        cwd: str | None = None,
         model: str | Model | None = None,
         approver: Approver | None = None,
-        is_dry: bool = False,
-        observers: bool = True,
-        has_system: bool = True,
-    ) -> None:
-        self.is_dry = is_dry
-        """A dry host runs no tool and no effect, and writes nothing in its home."""
-        self.has_observers = observers
-        self.home, self.approver = home, approver
-        self.loop = asyncio.get_running_loop()
-        self.log = Log(self._mask)
-        self.workers = Workers()
-        loader = Loader(
-            home=home,
-            log=self.log,
-            agents=agents,
-            plugins=plugins or {},
-            overrides=config,
-            discover=discover,
-            has_system=has_system,
-            remembers=not is_dry,
-        )
-        self.scopes = PluginCache(loader, self.workers)
-        self.threads, self.agents = Threads(self), Agents(home, model)
-        self.bus, self.driver, self.turns = Bus(self), Driver(self), Turns(self)
-        self.inbox = InboxWatcher(self)
-        self.driver.is_passive = is_dry
-        self.scheduler: Scheduler = EmbeddedScheduler(self)
-        self.meter: Meter | None = None
-        self.serves_all = False
-        """Whether this host answers for every thread in the journal, as the daemon does."""
-        self.closing = False
-        self._tasks: set[asyncio.Task[None]] = set()
-
-    async def start(self, store: str | None, cwd: str | None = None) -> None:
+        meter: Meter | None = None,
+    ) -> "HostRuntime":
+        """Load the plugins of `cwd`, and open the journal."""
+        plugins = PluginCache(loader, follows_changes=mode is Mode.DAEMON)
         try:
-            options = (await self.scopes.plugins(cwd)).options
-            self.store = await Store.open(open_database(store or options.store, self.home))
+            options = (await plugins.get(cwd)).options
+            journal = await Store.open(open_database(store or options.store, loader.home))
         except BaseException:
-            await self._unload()
+            await plugins.aclose()
             raise
+        return cls(mode, plugins, journal, model, approver, meter)
 
-    @property
-    def user(self) -> str:
-        with contextlib.suppress(KeyError, OSError):
-            return getpass.getuser()
-        return "the user"
+    def schedule_with(self, scheduler: Scheduler) -> None:
+        """Replace the embedded scheduler, before any work is taken up."""
+        self._scheduler = scheduler
 
-    def _mask(self, text: str) -> str:
-        for plugins in self.scopes:
-            text = plugins.mask(text)
-        return text
+    def wake(self, thread: str) -> None:
+        self._scheduler.wake(thread)
 
-    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Run something in the background. Its failure is logged, and closing ends it."""
-
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            error = None if task.cancelled() else task.exception()
-            if isinstance(error, HooksteadError):
-                self.log.error(str(error))
-            elif error:
-                self.log.error("a background task crashed", exc_info=error)
-
-        task = self.loop.create_task(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-        return task
-
-    def runner(self, live: LiveThread, *, strict: bool = False) -> Runner:
-        return Runner(live, self.agents.executor(live, strict=strict))
+    def wake_at(self, thread: str, due: float) -> None:
+        self._scheduler.wake_at(thread, due)
 
     async def recover(self, agents: Sequence[str] | None = None) -> None:
         """Take up the effects, and the cut-off turns of some agents or of all."""
         for thread, due in await self.store.with_effects():
-            self.scheduler.wake_at(thread, due)
-        unfinished = (
-            "runtime = ? AND (status = 'running' OR (status = 'waiting' AND approvals IS NULL))"
-        )
-        for row in await self.store.threads(unfinished, OWN_RUNTIME):
+            self.wake_at(thread, due)
+        for row in await self.store.unfinished():
             if agents is not None and row.agent not in agents:
                 continue
             if row.status == "waiting":  # For a sub-agent, which may have been answered since.
@@ -134,52 +134,31 @@ class HostRuntime:
                     async with self.threads.holding(row.id) as live:
                         self.turns.wake(live)
             elif parent_of(row.id) is None or agents is None:
-                self.scheduler.wake(row.id)
+                self.wake(row.id)
         for thread in await self.store.with_inbox():
             found = await self.store.thread(thread)
             if agents is None or (found and found.agent in agents):
-                self.scheduler.wake(thread)
+                self.wake(thread)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """Turns in flight are left as a crash would leave them, for the next host to resume."""
         await self.threads.quiet()
         lives = list(self.threads)
-        self.closing = self.driver.draining = True
-        await self.scheduler.close()
+        self.tasks.is_closing = True
+        self.driver.drain()
+        await self._scheduler.close()
         if effects := [live.effects for live in lives if live.effects and not live.effects.done()]:
-            await asyncio.wait(effects, timeout=_CLOSING_SECONDS)
-        await _cancel(self.driver.tasks)
+            await asyncio.wait(effects, timeout=CLOSING_SECONDS)
+        await cancel_all(self.driver.tasks)
 
         for live in lives:
             self.threads.end_session(live, "exit")
-        await self.bus.drain(_CLOSING_SECONDS)
+        await self.bus.drain(CLOSING_SECONDS)
         await self.threads.quiet()
-        await _cancel(self._tasks)
+        await self.tasks.close()
+        await self.runners.central.close()
         try:
             await self.store.close()
         finally:
-            await self._unload()
-
-    async def _unload(self) -> None:
-        for plugins in self.scopes:
-            endings: list[Callable[[], Awaitable[object]]] = [
-                m.aclose for m in plugins.models.values()
-            ]
-            endings += [
-                functools.partial(self.workers.submit, plugin.unload)
-                for plugin in plugins.plugins
-                if plugin.unload
-            ]
-            for end in endings:
-                try:
-                    await asyncio.wait_for(end(), _CLOSING_SECONDS * 2)
-                except Exception as error:
-                    self.log.warning("a plugin did not close cleanly", exc_info=error)
-        self.workers.close()
-
-
-async def _cancel(tasks: set[asyncio.Task[None]]) -> None:
-    if tasks:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks, timeout=_CLOSING_SECONDS)
+            await self.plugins.aclose()
+            self.workers.close()

@@ -1,7 +1,7 @@
 """Driving threads in this process: one task for a thread's turns, and one for its effects."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
 
 from .._engine import turns
 from .._stores.store import ConflictError
@@ -9,34 +9,58 @@ from .._values.data import EMPTY
 from .._values.entries import TurnRequest, TurnStart
 from .._values.errors import HooksteadError, describe
 from .._values.ids import new_id, parent_of
-from . import effects
+from .agents import Agents
+from .effects import Effects
 from .live import GUEST_PAUSE, LiveThread
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
+from .runner import Runners
+from .tasks import Tasks
+from .threads import Threads
 
 
 class Driver:
-    def __init__(self, runtime: "HostRuntime") -> None:
-        self._runtime = runtime
+    """Runs threads' turns and effects. While it is paused or draining, it begins no turn."""
+
+    def __init__(
+        self,
+        background: Tasks,
+        threads: Threads,
+        agents: Agents,
+        runners: Runners,
+        effects: Effects,
+        *,
+        schedule: Callable[[str], None],
+        cancel_children: Callable[[LiveThread], Awaitable[None]],
+        is_paused: bool,
+    ) -> None:
+        self._background, self._threads, self._agents = background, threads, agents
+        self._runners, self._effects = runners, effects
+        self._schedule, self._cancel_children = schedule, cancel_children
+        self._is_paused, self.draining = is_paused, False
         self.tasks: set[asyncio.Task[None]] = set()
-        self.is_passive = False
-        """No turn is begun here unasked: that is left to some other process."""
-        self.draining = False
-        """Turns in flight may end, but none begins."""
+
+    def drain(self) -> None:
+        """Let the turns in flight end, and begin no other."""
+        self.draining = True
+
+    def pause(self) -> None:
+        """Until `resume`, a write starts no work: that is left to some other process."""
+        self._is_paused = True
+
+    def resume(self) -> None:
+        self._is_paused = False
 
     def wake(self, live: LiveThread) -> None:
         """See to it that some process drives this thread."""
         if live.driver and not live.driver.done():
             live.drive_again = True
-        elif not (self._runtime.closing or self.is_passive):
-            self._runtime.scheduler.wake(live.id)
+        elif not (self._background.is_closing or self._is_paused):
+            self._schedule(live.id)
 
     def start(self, live: LiveThread) -> asyncio.Task[None]:
         """Drive a thread here, until it has no work. Return the task that does."""
         live.drive_again = True
         if live.driver is None or live.driver.done():
-            live.driver = self._track(self._runtime.loop.create_task(self._drive(live)))
+            live.driver = self._track(self._background.loop.create_task(self._drive(live)))
             live.driver.add_done_callback(lambda _: live.notify())
         return live.driver
 
@@ -49,14 +73,6 @@ class Driver:
         self.tasks.add(task)
         task.add_done_callback(finished)
         return task
-
-    def interrupt(self, live: LiveThread) -> None:
-        if live.driver and live.is_driven and not live.interrupted:
-            live.interrupted = True
-            # Never from within the driver's own step, where the cancel would land just anywhere.
-            self._runtime.loop.call_soon(
-                lambda: live.interrupted and live.driver and live.driver.cancel()
-            )
 
     async def _drive(self, live: LiveThread) -> None:
         while live.drive_again:
@@ -76,7 +92,7 @@ class Driver:
 
     def may_begin(self, live: LiveThread) -> bool:
         """A sub-agent's turn is part of one that is in flight, so even a drain lets it begin."""
-        return not (self.draining or self.is_passive) or parent_of(live.id) is not None
+        return not (self.draining or self._is_paused) or parent_of(live.id) is not None
 
     def _can_work(self, live: LiveThread) -> bool:
         turn = live.state.turn
@@ -89,18 +105,18 @@ class Driver:
         state = live.state
         request = state.turn.request if state.turn else next(iter(state.requests), None)
         try:
-            resolved = self._runtime.agents.executor(live, strict=True).resolved
+            resolved = self._agents.executor(live, strict=True).resolved
             if request and request.message and not (state.turn and state.turn.final):
                 given = live.models.get(request.id) or request.model
-                if self._runtime.agents.model_for(resolved, "a", live.plugins, given) is None:
-                    self._runtime.agents.resolve(None, live.plugins)
+                if self._agents.model_for(resolved, "a", live.plugins, given) is None:
+                    self._agents.load_model(None, live.plugins)
         except HooksteadError as error:
             return error
         return None
 
     async def _work(self, live: LiveThread) -> None:
-        await self._runtime.threads.bind(live)
-        runner, state = self._runtime.runner(live), live.state
+        await self._threads.bind(live)
+        runner, state = self._runners.create(live), live.state
         if state.turn is None and (state.requests or state.tool_queue):
             self._begin(live, runner.context.manifest.hash)
         if state.turn is None:
@@ -116,13 +132,13 @@ class Driver:
         try:
             await runner.run(flow)
         except asyncio.CancelledError:
-            # The script is dropped. The next one finds the stop, and closes the turn.
-            if not live.interrupted or self._runtime.closing:
+            # The flow is dropped. The next one finds the stop, and closes the turn.
+            if not live.interrupted or self._background.is_closing:
                 raise
         except HooksteadError:
             raise
         except Exception as error:
-            self._runtime.log.exception("a turn crashed", thread=live.id)
+            self._background.log.exception("a turn crashed", thread=live.id)
             if state.turn is None:
                 raise
             reason = f"The turn crashed: {describe(error)}"
@@ -134,7 +150,7 @@ class Driver:
         if state.turn is None:
             live.tally.clear()
             if had_waited:
-                await self._runtime.turns.cancel_children(live)
+                await self._cancel_children(live)
 
     def _begin(self, live: LiveThread, manifest: str) -> None:
         state, last = live.state, live.state.last_request
@@ -142,7 +158,7 @@ class Driver:
         if state.requests:
             request = state.requests[0]
         else:
-            # Nobody sent this turn, so it goes on as the last one did.
+            # A queued call starts this turn, so it takes the last turn's info and model.
             request = TurnRequest(
                 id=new_id(),
                 info=last.info if last else EMPTY,
@@ -155,5 +171,6 @@ class Driver:
 
     def start_effects(self, live: LiveThread) -> asyncio.Task[None]:
         if live.effects is None or live.effects.done():
-            live.effects = self._track(self._runtime.loop.create_task(effects.run_due(live)))
+            due = self._effects.run_due(live, lambda: self.draining)
+            live.effects = self._track(self._background.loop.create_task(due))
         return live.effects

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from .._authoring.agents import SuspendedError
 from .._authoring.tools import Tool
-from .._hooks.dispatch import Caller, is_cancelling
+from .._hooks.chain import is_cancelling
+from .._hooks.hook import Caller
 from .._plugins.plugin import Plugin
 from .._plugins.resolved_agent import ResolvedAgent
 from .._values.calls import ToolCall, ToolResult
@@ -17,11 +18,15 @@ from .._values.errors import InvalidError, describe
 
 
 class ToolCaller(Caller, Protocol):
+    """Whoever runs a tool."""
+
     def given(self) -> Mapping[str, Any]:
         """Return `session` and `home`."""
 
 
 class Executor(Protocol):
+    """Runs one agent's tools."""
+
     @property
     def resolved(self) -> ResolvedAgent:
         """The manifest, and the hooks that stand for the agent in each point's chain."""
@@ -40,6 +45,8 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
+    """The `Executor` for an agent whose code is in this process."""
+
     __slots__ = ("resolved",)
 
     def __init__(self, resolved: ResolvedAgent) -> None:
@@ -77,7 +84,7 @@ async def run_function(
         args = tool._bind(call.args)
         if tool._given:
             thread, writes = caller.open(plugin.name, "0")
-            offered: dict[str, Any] = {"thread": thread, "call": call, "settings": plugin.settings}
+            offered: dict[str, Any] = {"thread": thread, "call": call, **plugin.fixed}
             offered |= {"shell_env": shell_env, **caller.given()}
             for name in tool._given:
                 args[name] = caller.log(plugin.name) if name == "log" else offered[name]
@@ -99,6 +106,11 @@ async def run_function(
         if writes:
             writes.close(keep=finished)
 
+    return storable_result(value)
+
+
+def storable_result(value: object) -> ToolResult:
+    """Return what a tool has returned as JSON data within the limits, or else as an error."""
     try:
         if isinstance(value, ToolResult):
             return structure(freeze(plain.unstructure(value)), ToolResult)

@@ -3,22 +3,27 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from .._authoring.agents import Agent
+from .._authoring.clients import check_runtime_name
 from .._plugins.config import default_home
+from .._plugins.loading import Loader
 from .._values.calls import Approval
 from .._values.data import checked_text, freeze_object
+from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
-from .._values.ids import CHILD_MARK
+from .._values.ids import new_id
 from .._values.models import Model
 from .._values.sessions import TurnResult
-from .core import Approver, HostRuntime
+from .approvals import Approver, user_name
+from .blocking import loop_in_thread, wait_on
+from .core import HostRuntime
+from .external_session import ExternalSession
 from .live import LiveThread
-from .ports import Invocation, LocalPort
 from .thread_state import ThreadState
 
 StrPath = str | os.PathLike[str]
@@ -26,6 +31,9 @@ StrPath = str | os.PathLike[str]
 
 class Host:
     """Use it with `async with`. On entry it takes up the cut-off turns of the agents given here.
+
+    In code that is not async, open it with a plain `with`. It then runs on a thread of its own, for
+    `session` and `listen`.
 
     Args:
         agents: Agents besides `default` and those that plugins register.
@@ -53,22 +61,30 @@ class Host:
         self._agents = [agent.build() for agent in agents]
         if len({agent.id for agent in self._agents}) < len(self._agents):
             raise InvalidError("Two of the agents have the same id. Rename one.")
-        self._home = Path(home).absolute() if home else default_home()
-        self._store = store
-        self._options: dict[str, Any] = {
-            "plugins": plugins,
-            "config": config,
-            "model": model,
-            "approver": approver,
-            "discover": discover,
-        }
+        self._loader = Loader(
+            home=Path(home).absolute() if home else default_home(),
+            agents=self._agents,
+            plugins=plugins or {},
+            overrides=config,
+            discover=discover,
+        )
+        self._store, self._model, self._approver = store, model, approver
+        self._background = contextlib.ExitStack()
         self._open: HostRuntime | None = None
 
     @property
-    def _runtime(self) -> HostRuntime:
+    def _opened(self) -> HostRuntime:
         if self._open is None:
             raise HooksteadError("The host is not open. Use it as `async with Host(...) as host`.")
         return self._open
+
+    @property
+    def _runtime(self) -> HostRuntime:
+        if self._opened.tasks.loop is not asyncio.get_running_loop():
+            raise HooksteadError(
+                "The host runs on another event loop. Open it here, with `async with`."
+            )
+        return self._opened
 
     async def __aenter__(self) -> Self:
         await self._start()
@@ -80,15 +96,51 @@ class Host:
         return self
 
     async def _start(self) -> None:
-        runtime = HostRuntime(home=self._home, agents=self._agents, **self._options)
-        await runtime.start(self._store, str(Path.cwd()))
-        self._open = runtime
+        self._open = await HostRuntime.open(
+            self._loader,
+            store=self._store,
+            cwd=str(Path.cwd()),
+            model=self._model,
+            approver=self._approver,
+        )
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            await self._runtime.close()
+            await self._opened.aclose()
         finally:
             self._open = None
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            loop = stack.enter_context(loop_in_thread())
+            wait_on(loop, self.__aenter__())
+            stack.callback(lambda: wait_on(loop, self.__aexit__()))
+            self._background = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._background.close()
+
+    def session(
+        self,
+        runtime: str,
+        *,
+        id: str | None = None,
+        cwd: StrPath | None = None,
+        agent: str = "default",
+    ) -> ExternalSession:
+        """Return a session for an agent that you run yourself. Use it with `async with` or `with`.
+
+        Args:
+            runtime: A name for your app or framework. Hooks see it as `session.runtime`.
+            id: Go on with this session, or create it. By default, a new one.
+            cwd: The agent's working folder, which also chooses the project's plugins.
+            agent: A name for the agent. Hooks see it as `session.agent`.
+        """
+        check_runtime_name(runtime)
+        created = Created(checked_text(agent)[:100], str(Path(cwd or "").absolute()), runtime)
+        threads, runners = self._opened.threads, self._opened.runners
+        return ExternalSession(threads, runners, checked_text(id) if id else new_id(), created)
 
     async def run(
         self,
@@ -112,7 +164,9 @@ class Host:
         """
         runtime = self._runtime
         prompt, info = checked_text(prompt), freeze_object(info or {})
-        async with hold(self._runtime, agent, thread, cwd, model, needs_model=True) as live:
+        async with self._runtime.threads.hold_own(
+            agent, thread, cwd, model, needs_model=True
+        ) as live:
             self._take_over(live, model)
             turn = await runtime.turns.send(live, prompt, info=info, model=model, confirm=confirm)
             return await runtime.turns.finish_or_cancel(live, turn)
@@ -124,12 +178,7 @@ class Host:
         await live.submitted()
         async with live:
             self._take_over(live, model)
-            try:
-                return await runtime.turns.settle(live)
-            except asyncio.CancelledError:
-                if not runtime.closing and await runtime.turns.cancel(live):
-                    await runtime.turns.settle(live, one_turn=True)
-                raise
+            return await runtime.turns.resume(live)
 
     def _take_over(self, live: LiveThread, model: str | Model | None) -> None:
         state = live.state
@@ -137,20 +186,20 @@ class Host:
             for request in (*([state.turn.request] if state.turn else ()), *state.requests):
                 if not live.is_driven:
                     live.models[request.id] = model
-        # Only a person who is here, or a sub-agent that has been answered, can move it on.
-        if state.turn and (self._runtime.approver or not state.approvals):
+        # A waiting turn can go on only with an approver, or if it waits for a sub-agent.
+        if state.turn and (self._approver or not state.approvals):
             self._runtime.turns.wake(live)
 
     async def create_thread(
         self, agent: str = "default", *, id: str | None = None, cwd: StrPath | None = None
     ) -> ThreadState:
         """Return a new thread, or the one that already has this id."""
-        async with hold(self._runtime, agent, id, cwd) as live:
-            return at_rest(live)
+        async with self._runtime.threads.hold_own(agent, id, cwd) as live:
+            return self._runtime.invoker.at_rest(live)
 
     async def thread(self, id: str) -> ThreadState:
         """Return a thread, to read and write from outside a turn."""
-        return at_rest(await self._runtime.threads.open(id))
+        return self._runtime.invoker.at_rest(await self._runtime.threads.open(id))
 
     async def delete_thread(self, id: str) -> None:
         """Delete a thread that is not running, with its sub-agents' threads."""
@@ -166,55 +215,18 @@ class Host:
 
     async def approve(self, id: str) -> Approval:
         """Let a call run. Its turn goes on in the background; `resume` waits for it."""
-        return await self._runtime.turns.answer(id, True, self._runtime.user)
+        return await self._runtime.turns.answer(id, True, user_name())
 
     async def deny(self, id: str, reason: str = "") -> Approval:
         """Refuse a call. The model is told the reason."""
-        return await self._runtime.turns.answer(id, False, self._runtime.user, reason)
+        return await self._runtime.turns.answer(id, False, user_name(), reason)
 
     @contextlib.contextmanager
     def listen(self, listener: Callable[[Event], object]) -> Iterator[None]:
         """Within this block, call `listener` with each event. It runs on the loop: be quick."""
-        listeners = self._runtime.bus.listeners
+        listeners = self._opened.bus.listeners
         listeners.append(listener)
         try:
             yield
         finally:
             listeners.remove(listener)
-
-
-@contextlib.asynccontextmanager
-async def hold(
-    runtime: HostRuntime,
-    agent: str,
-    id: str | None,
-    cwd: StrPath | None,
-    model: str | Model | None = None,
-    *,
-    needs_model: bool = False,
-) -> AsyncIterator[LiveThread]:
-    """Hold a thread, new or old. A call that cannot work is refused, and stores nothing."""
-    live = runtime.threads.new(id)
-    folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
-    await live.submitted()
-    while True:
-        async with live:
-            if live.state.head:
-                folder = live.state.created.cwd
-                if live.state.created.agent != agent:
-                    other = live.state.created.agent
-                    raise InvalidError(f"The thread {id} is for the agent {other!r}. Use that one.")
-            elif id and CHILD_MARK in id:
-                raise InvalidError(
-                    f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
-                )
-            if needs_model:
-                runtime.agents.check_model(agent, await runtime.scopes.plugins(folder), model)
-            if await runtime.threads.enter(live, agent, folder):
-                yield live
-                return
-        await asyncio.sleep(0.01)  # Another process is creating it.
-
-
-def at_rest(live: LiveThread) -> ThreadState:
-    return ThreadState(LocalPort(Invocation(live, live.session, None), None, at_rest=True))

@@ -3,45 +3,43 @@
 import asyncio
 import contextlib
 import time
-from typing import TYPE_CHECKING
 
+from .._stores.store import Store
 from .._values.errors import HooksteadError
+from .driver import Driver
 from .live import LiveThread
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
-
+from .tasks import Tasks
 
 _PAUSE = 0.2
 
 
 class InboxWatcher:
-    """Nothing here ticks while no thread is held.
+    """Polls the inboxes of the threads that are held here. With none held, it does not run.
 
-    On PostgreSQL these looks are also the heartbeat that keeps this process's locks.
+    On PostgreSQL the polls are also the heartbeat that keeps this process's locks.
     """
 
-    def __init__(self, runtime: "HostRuntime") -> None:
-        self._runtime = runtime
+    def __init__(self, tasks: Tasks, store: Store, driver: Driver) -> None:
+        self._tasks, self._store, self._driver = tasks, store, driver
         self._watched: set[LiveThread] = set()
         self._task: asyncio.Task[None] | None = None
 
     def add(self, live: LiveThread) -> None:
-        if not self._runtime.store.database.is_private:
+        if not self._store.is_private:
             self._watched.add(live)
             if self._task is None or self._task.done():
-                self._task = self._runtime.spawn(self._fetch())
+                self._task = self._tasks.spawn(self._fetch())
 
     async def _fetch(self) -> None:
-        while self._watched and not self._runtime.closing:
+        while self._watched and not self._tasks.is_closing:
             await asyncio.sleep(_PAUSE)
-            # One that has been let go gets a last look, for what was posted just before.
+            # A released thread gets one last poll, for what was posted just before.
             watched, self._watched = self._watched, {live for live in self._watched if live.owned}
             with contextlib.suppress(HooksteadError):  # The holders meet it too, and report it.
-                waiting = set(await self._runtime.store.with_inbox())
+                waiting = set(await self._store.with_inbox())
                 for live in watched:
                     if live.id in waiting:
                         await live.check_inbox()
                     effect = live.state.next_effect
                     if live.owned and effect and effect.due <= time.time():
-                        self._runtime.driver.start_effects(live)
+                        self._driver.start_effects(live)

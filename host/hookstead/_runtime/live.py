@@ -2,26 +2,42 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+
+from attrs import frozen
 
 from .._engine.state import State
 from .._plugins.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
-from .._values.entries import Answered, Entry, Resumed, StopRequested, TurnEnd
+from .._stores.store import Batch, Store
+from .._values.entries import Answered, EffectScheduled, Entry, Resumed, StopRequested, TurnEnd
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
+from .._values.masking import Mask
 from .._values.models import Model
 from .._values.sessions import Session
-from .writer import RECORD_LINGER, Writer
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
+from .tasks import Tasks
+from .writer import RECORD_LINGER, Pending, Writer
 
 Inbox = Sequence[tuple[int, Entry]]
 
 GUEST_PAUSE = 0.1
 """Seconds between tries for a thread that another process holds."""
+
+
+@frozen(kw_only=True)
+class ThreadCallbacks:
+    """What a thread needs from the parts of the host that are built on it."""
+
+    bind: Callable[["LiveThread"], Awaitable[None]]
+    """Gives it its plugins and its session."""
+    on_owned: Callable[["LiveThread"], None]
+    on_work: Callable[["LiveThread"], None]
+    """A write has left it with work to do."""
+    on_effect: Callable[[str, float], None]
+    publish: Callable[["LiveThread", Sequence[Pending], bool], None]
+    is_alone: Callable[[], bool]
+    """Says that no other turn would wait while this one commits on the event loop."""
 
 
 class LiveThread:
@@ -34,8 +50,17 @@ class LiveThread:
     plugins: PluginSet
     session: Session
 
-    def __init__(self, runtime: "HostRuntime", id: str, *, is_new: bool = False) -> None:
-        self.runtime, self.id = runtime, id
+    def __init__(
+        self,
+        id: str,
+        store: Store,
+        tasks: Tasks,
+        callbacks: ThreadCallbacks,
+        *,
+        is_new: bool = False,
+    ) -> None:
+        self.id, self.loop = id, tasks.loop
+        self._store, self._spawn, self._callbacks = store, tasks.spawn, callbacks
         self._forget()
 
         self.holds = 0
@@ -62,7 +87,8 @@ class LiveThread:
 
     def _forget(self) -> None:
         """Start from nothing. The next holder reads what is really stored."""
-        self.state, self._writer = State(self.id), Writer(self)
+        self.state = State(self.id)
+        self._writer = Writer(self.state, self, self.loop)
         self._taken: set[int] = set()
 
     # Holding
@@ -77,7 +103,7 @@ class LiveThread:
             if self._writer.error:
                 raise self._writer.error
         except BaseException:
-            await self._let_go()
+            await self._release()
             raise
         return self
 
@@ -85,17 +111,17 @@ class LiveThread:
         try:
             await self.flush()
         finally:
-            await self._let_go()
-        # Only a write wakes it. A look at a thread that was cut off does not set it going.
+            await self._release()
+        # Only a write wakes the driver. Reading a thread that was cut off does not resume it.
         if self._has_written and (self.state.has_work or self.has_inbox):
-            self.runtime.driver.wake(self)
+            self._callbacks.on_work(self)
         self._has_written = self._has_written and bool(self.holds)
 
     @contextlib.asynccontextmanager
     async def held_lazily(self) -> AsyncIterator["LiveThread"]:
         """Hold the thread, and let go a moment later, without waiting for the disk.
 
-        This is for records that promise nothing. A caller who comes back at once finds it held.
+        This is for other runtimes' sessions, whose records no caller waits for.
         """
         await self.__aenter__()
         try:
@@ -107,7 +133,7 @@ class LiveThread:
                 self.holds -= 1
             else:
                 self._may_share = True
-                self._lingering = self.runtime.spawn(self._linger())
+                self._lingering = self._spawn(self._linger())
 
     async def _linger(self) -> None:
         await asyncio.sleep(RECORD_LINGER)
@@ -119,7 +145,7 @@ class LiveThread:
         """Keep everyone else out, without reading the journal. Afterwards nothing is remembered."""
         await self.quiet()
         async with self._changing:
-            if self.holds or not await self.runtime.store.lock(self.id):
+            if self.holds or not await self._store.lock(self.id):
                 raise InvalidError(
                     f"The thread {self.id} is in use. Cancel its turn, and try again."
                 )
@@ -127,31 +153,31 @@ class LiveThread:
                 yield self
             finally:
                 self._forget()
-                await self.runtime.store.unlock(self.id)
+                await self._store.unlock(self.id)
 
     async def _claim(self) -> None:
-        store = self.runtime.store
+        store = self._store
         if self._writer.error:  # A commit failed after the last holder had been cancelled.
             self._forget()
         if not self._locked:
             self._locked = True  # If this wait is cancelled, the lock may have been taken.
             self._locked = await store.lock(self.id)
         inbox: Inbox = ()
-        if not (self._is_new or (store.database.is_private and self.state.head)):
+        if not (self._is_new or (store.is_private and self.state.head)):
             inbox = await self._catch_up()
         if inbox and self.state.head:
-            await self.runtime.threads.bind(self)
+            await self._callbacks.bind(self)
         self._is_new, self.owned = False, self._locked
         self.has_inbox = bool(inbox) and not self.owned
         if self.owned:
-            self.runtime.inbox.add(self)
-            self._take(inbox)
+            self._callbacks.on_owned(self)
+            self._take_inbox(inbox)
         self.notify()
 
     async def _catch_up(self) -> Inbox:
         while True:
-            updates = await self.runtime.store.updates(self.id, self.state.head)
-            if self.state.head and updates.end.created != self._writer.mark.created:
+            updates = await self._store.updates(self.id, self.state.head)
+            if self.state.head and updates.end.created != self._writer.end.created:
                 self._forget()  # Another process has deleted it.
                 continue
             try:
@@ -160,11 +186,11 @@ class LiveThread:
             except (ValueError, LookupError) as error:
                 self._forget()
                 raise damaged(self.id, error) from None
-            self._writer.mark = updates.end
+            self._writer.end = updates.end
             if self.state.head >= updates.end.head:
                 return updates.inbox
 
-    async def _let_go(self) -> None:
+    async def _release(self) -> None:
         self.holds -= 1
         if self.holds:
             return
@@ -176,14 +202,14 @@ class LiveThread:
                 self._forget()
             if self._locked:
                 self._locked = False
-                await self.runtime.store.unlock(self.id)
+                await self._store.unlock(self.id)
 
     async def check_inbox(self) -> None:
         async with self:
             if self.owned:
-                self._take((await self.runtime.store.updates(self.id, 2**62)).inbox)
+                self._take_inbox((await self._store.updates(self.id, 2**62)).inbox)
 
-    def _take(self, inbox: Inbox) -> None:
+    def _take_inbox(self, inbox: Inbox) -> None:
         for number, entry in inbox:
             if number not in self._taken and self.state.head:
                 self._taken.add(number)
@@ -207,19 +233,25 @@ class LiveThread:
         if type(entry) in (TurnEnd, Answered):
             self.notify()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:
-            self.runtime.driver.interrupt(self)
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self.driver and self.is_driven and not self.interrupted:
+            self.interrupted = True
+            # Never from within the driver's own step, where the cancel could land anywhere.
+            self.loop.call_soon(lambda: self.interrupted and self.driver and self.driver.cancel())
 
     def announce(self, event: Event, depth: int = 0) -> None:
         """Publish an event that is not stored, in its place among those that are."""
         if self._writer.is_idle:
-            self.runtime.bus.publish(self, [(event.timestamp, event, depth)])
+            self.publish([(event.timestamp, event, depth)], are_stored=False)
         else:
             self._writer.add(event, depth)
 
     async def flush(self) -> None:
         if self._outbox:
             entries, self._outbox, self.has_inbox = self._outbox, [], True
-            await self.runtime.store.post(self.id, entries, self.plugins.mask_or_none)
+            await self._store.post(self.id, entries, self.mask)
         await self._writer.flush()
 
     def submit(self, entry: Entry, depth: int = 0) -> None:
@@ -229,7 +261,7 @@ class LiveThread:
             return
         self._backlog.append((entry, depth))
         if self._submitting is None or self._submitting.done():
-            self._submitting = self.runtime.spawn(self._submit())
+            self._submitting = self._spawn(self._submit())
 
     async def _submit(self) -> None:
         try:
@@ -241,6 +273,21 @@ class LiveThread:
         except HooksteadError:
             self._backlog = []
             raise
+
+    # For the writer
+
+    @property
+    def mask(self) -> Mask | None:
+        return self.plugins.mask_or_none
+
+    def store(self, batch: Batch) -> asyncio.Future[None]:
+        return self._store.append(batch, is_alone=self._callbacks.is_alone())
+
+    def publish(self, items: Sequence[Pending], *, are_stored: bool) -> None:
+        for _, item, _ in items:
+            if type(item) is EffectScheduled:
+                self._callbacks.on_effect(self.id, item.effect.due)
+        self._callbacks.publish(self, items, are_stored)
 
     # Waiting
 
@@ -261,7 +308,7 @@ class LiveThread:
 
     async def changed(self) -> None:
         """Wait until a turn may have ended, or an approval may have been answered."""
-        waiter = self.runtime.loop.create_future()
+        waiter = self.loop.create_future()
         self._waiters.append(waiter)
         await waiter
 

@@ -1,50 +1,119 @@
-"""Performing the actions that the engine's scripts ask for."""
+"""Performing the actions that the engine's flows ask for."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+from attrs import evolve
 
 from .. import events
 from .._engine import actions
 from .._engine.actions import Flow, TurnContext
-from .._engine.hooks import judged
+from .._engine.hooks import hooks_ran
 from .._hooks.dispatch import dispatch
 from .._hooks.points import POINTS
+from .._plugins.cache import PluginCache
+from .._plugins.plugin_set import Chains
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
 from .._values.entries import Answered, Entry
 from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, ModelError, describe
 from .._values.events import Event
+from .._values.features import Origin
 from .._values.messages import Side
 from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
+from .._values.requests import HookRequest, HookResponse
+from .agents import Agents
+from .approvals import Approver, ask_approver, wait_for_answer
+from .bus import Bus
+from .central import CentralDaemon
 from .executors import Executor
-from .ports import Invocation
-
-if TYPE_CHECKING:
-    from .live import LiveThread
+from .invocations import Invocation, Invoker
+from .live import LiveThread
 
 T = TypeVar("T")
 
+_OWN = Origin()
+
+
+class Runners:
+    """Makes a `Runner` for a held thread, and has what all of them share."""
+
+    def __init__(
+        self,
+        plugins: PluginCache,
+        agents: Agents,
+        invoker: Invoker,
+        bus: Bus,
+        approver: Approver | None,
+        *,
+        runs_tools: bool,
+    ) -> None:
+        self.plugins, self.agents, self.invoker, self.bus = plugins, agents, invoker, bus
+        self.central = CentralDaemon(plugins)
+        self.log, self.approver, self.runs_tools = plugins.log, approver, runs_tools
+
+    def create(
+        self,
+        live: LiveThread,
+        *,
+        strict: bool = False,
+        origin: Origin = _OWN,
+        forward: HookRequest | None = None,
+        chains: Chains | None = None,
+    ) -> "Runner":
+        """With `strict`, an unknown agent is an error and not an empty one.
+
+        `forward` is the request for a central daemon. `chains` replaces the thread's hooks.
+        """
+        executor = self.agents.executor(live, strict=strict)
+        chains = live.plugins.chains(executor.resolved) if chains is None else chains
+        return Runner(self, live, executor, chains, origin, forward)
+
 
 class Runner:
-    """Runs scripts on one held thread. Its agent is fixed; host-wide plugins stay current."""
+    """Runs flows on one held thread. Its agent is fixed; host-wide plugins stay current."""
 
-    def __init__(self, live: "LiveThread", executor: Executor) -> None:
-        self._live, self._runtime, self._executor = live, live.runtime, executor
-        self._session, self._plugins = live.session, live.plugins
-        self._chains = live.plugins.chains(executor.resolved)
+    def __init__(
+        self,
+        shared: Runners,
+        live: LiveThread,
+        executor: Executor,
+        chains: Chains,
+        origin: Origin,
+        forward: HookRequest | None,
+    ) -> None:
+        self._shared, self._live, self._executor = shared, live, executor
+        self._session, self._plugins, self._invoker = live.session, live.plugins, shared.invoker
+        self._chains = chains
         self._streamed: str | None = None
         self._models: dict[Side, Model] = {}
+        self.warnings: list[str] = []
+        """What the flows have had to tell the person."""
         manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
         self.context = TurnContext(
-            live.state, manifest, self._chains, steps, self._window, live.tally
+            live.state,
+            manifest,
+            self._chains,
+            cwd=live.session.cwd,
+            origin=origin,
+            forward=forward,
+            rewritten=functools.partial(shared.agents.rewritten, live, live.session),
+            max_steps=steps,
+            context_window=self._window,
+            tally=live.tally,
         )
 
     async def run(self, flow: Flow[T]) -> T:
+        with self._invoker.resources.in_use():
+            return await self._perform(flow)
+
+    async def _perform(self, flow: Flow[T]) -> T:
         append, send = self._live.append, flow.send
         result: Any = None
         try:
@@ -68,11 +137,11 @@ class Runner:
     def model(self, side: Side) -> str | Model | None:
         request = self._live.state.last_request
         given = (self._live.models.get(request.id) or request.model) if request else None
-        return self._runtime.agents.model_for(self._executor.resolved, side, self._plugins, given)
+        return self._shared.agents.model_for(self._executor.resolved, side, self._plugins, given)
 
     def _resolve(self, side: Side) -> Model:
         if side not in self._models:
-            self._models[side] = self._runtime.agents.resolve(self.model(side), self._plugins)
+            self._models[side] = self._shared.agents.load_model(self.model(side), self._plugins)
         return self._models[side]
 
     def _window(self, side: Side) -> int | None:
@@ -80,16 +149,15 @@ class Runner:
 
     async def _refresh(self) -> None:
         """After a wait of any length, take up the plugins as they are now."""
-        scopes = self._runtime.scopes
-        if scopes.follows_changes and self._live.state.is_own:
-            self._plugins = self._live.plugins = await scopes.plugins(self._session.cwd)
+        cache = self._shared.plugins
+        if cache.follows_changes and self._live.state.is_own:
+            self._plugins = self._live.plugins = await cache.get(self._session.cwd)
             self._models.clear()
             self._chains = self.context.hooked = self._plugins.chains(self._executor.resolved)
 
     @property
-    def _has_audience(self) -> bool:
-        bus = self._runtime.bus
-        return bool(bus.listeners or bus.passing or "event" in self._chains)
+    def _has_listeners(self) -> bool:
+        return self._shared.bus.has_listeners or "event" in self._chains
 
     def _announce(self, type: str, data: Mapping[str, Any], depth: int = 0) -> None:
         event = Event(str(type), data, thread=self._live.id, timestamp=time.time())
@@ -99,27 +167,27 @@ class Runner:
         live, point, args = self._live, action.point, action.args
         hooks = self._plugins.policy(point) if action.recheck else self._chains.get(point, ())
         turn, call = live.state.turn, args.get("call")
-        args["session"], args["home"] = self._session, self._runtime.home
+        args["session"], args["home"] = self._session, self._invoker.home
         args["state"], args["info"] = live.state.values, turn.info if turn else EMPTY
         if point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 
-        caller = Invocation(live, self._session, action.id, action.depth)
+        caller = Invocation(self._invoker, live, self._session, action.id, action.depth)
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.recheck)
         if point == "session.start" and outcome.merged and outcome.merged.block:
             live.session_open = False
-        if caller.told:
+        if caller.pending:
             caller.commit()
-        if not outcome.answers and self._has_audience:
+        if not outcome.answers and self._has_listeners:
             depth = max(action.depth, turn.request.depth if turn else 0)
-            self._announce(*hook_ended(judged(outcome, call)), depth)
+            self._announce(*hook_ended(hooks_ran(outcome, call)), depth)
         return outcome
 
     async def _call_model(self, action: actions.CallModel) -> ModelReply:
         model, turn = self._resolve(action.side), self._live.state.turn
 
         def on_text(delta: str) -> None:
-            if delta and action.stream_as and self._has_audience:
+            if delta and action.stream_as and self._has_listeners:
                 self._streamed = action.stream_as
                 data = {"messageId": action.stream_as, "delta": delta}
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)
@@ -138,12 +206,12 @@ class Runner:
         except ModelError:
             raise
         except Exception as error:
-            self._runtime.log.debug("model crashed", exc_info=error)
+            self._shared.log.debug("model crashed", exc_info=error)
             raise ModelError(f"The model call failed: {describe(error)}") from None
         if not isinstance(reply, ModelReply):
             raise ModelError(f"The model gave {type(reply).__name__}. Return a ModelReply.")
         if request.step % 16 == 15:
-            await asyncio.sleep(0)  # A turn in which nothing ever waits must still hear a cancel.
+            await asyncio.sleep(0)  # A turn in which nothing ever waits must still be cancellable.
         await self._refresh()
         return reply
 
@@ -153,13 +221,14 @@ class Runner:
 
     async def _run_tool(self, action: actions.RunTool) -> ToolResult | None:
         live, call = self._live, action.call
-        if self._runtime.is_dry:
-            return ToolResult("denied", error="No tool runs in a rehearsal.")
+        if not self._shared.runs_tools:
+            return ToolResult("denied", error="No tool runs in a dry run.")
         await self._executor.ready()
         live.append(action.start, action.depth)
-        if not self._runtime.store.database.is_private:
+        if not self._invoker.store.is_private:
             await live.flush()
-        caller = Invocation(live, self._session, f"tool:{call.id}", action.depth, call.name)
+        id = f"tool:{call.id}" if self.context.origin.repeats_requests else None
+        caller = Invocation(self._invoker, live, self._session, id, action.depth, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)
         caller.commit()
         await self._refresh()
@@ -169,24 +238,25 @@ class Runner:
         await self._executor.check_output(action.data)
 
     async def _confirm(self, action: actions.Confirm) -> Answered | None:
-        if self._runtime.approver is None:
+        live, approval, approver = self._live, action.approval, self._shared.approver
+        if action.timeout is not None:
+            return await wait_for_answer(live, approval, action.timeout)
+        if approver is None:
             return None
-        await self._live.flush()
-        live, id = self._live, action.approval.id
-        asking = asyncio.ensure_future(self._runtime.approver(action.approval))
-        asking.add_done_callback(lambda _: live.notify())
-        try:
-            while not asking.done() and id in live.state.approvals:  # Someone else may be first.
-                await live.changed()
-        finally:
-            asking.cancel()
+        answer = await ask_approver(live, approval, approver)
         await self._refresh()
-        if id not in live.state.approvals or (approved := asking.result()) is None:
-            return None
-        return Answered(id, bool(approved), self._runtime.user)
+        return answer
+
+    async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
+        response = await self._shared.central.ask(self._session.runtime, action.request)
+        self.warnings += response.warnings
+        return evolve(response, warnings=())
+
+    async def _warn(self, action: actions.Warn) -> None:
+        self.warnings.append(action.text)
 
     async def _together(self, action: actions.Together) -> list[Any]:
-        tasks = [asyncio.ensure_future(self.run(flow)) for flow in action.flows]
+        tasks = [asyncio.ensure_future(self._perform(flow)) for flow in action.flows]
         try:
             return await asyncio.gather(*tasks)
         except BaseException:
@@ -205,5 +275,7 @@ _PERFORM: Mapping[type, Callable[[Runner, Any], Awaitable[Any]]] = {
     actions.RunTool: Runner._run_tool,
     actions.CheckOutput: Runner._check_output,
     actions.Confirm: Runner._confirm,
+    actions.AskCentral: Runner._ask_central,
+    actions.Warn: Runner._warn,
     actions.Together: Runner._together,
 }

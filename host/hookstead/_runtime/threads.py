@@ -8,18 +8,21 @@ import time
 import weakref
 from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .. import events
+from .._plugins.cache import PluginCache
+from .._stores.store import Store
+from .._values.bounded import BoundedDict
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, no_thread
 from .._values.events import Event
-from .._values.ids import CHILD_MARK, new_id, parent_of
+from .._values.ids import CHILD_MARK, digest, new_id, parent_of
+from .._values.models import Model
 from .._values.sessions import Session
-from .live import LiveThread
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
+from .agents import Agents
+from .bus import Bus
+from .live import LiveThread, ThreadCallbacks
+from .tasks import Tasks
 
 THREAD_ID = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
 
@@ -28,10 +31,22 @@ _RESIDENT = 200
 
 
 class Threads:
-    def __init__(self, runtime: "HostRuntime") -> None:
-        self._runtime = runtime
+    """Has one `LiveThread` for each thread in use, and gives it its folder's plugins."""
+
+    def __init__(
+        self,
+        store: Store,
+        tasks: Tasks,
+        plugins: PluginCache,
+        agents: Agents,
+        bus: Bus,
+        callbacks: ThreadCallbacks,
+    ) -> None:
+        self._store, self._tasks, self._plugins = store, tasks, plugins
+        self._agents, self._bus, self._callbacks = agents, bus, callbacks
+        self.loop = tasks.loop
         self._all: weakref.WeakValueDictionary[str, LiveThread] = weakref.WeakValueDictionary()
-        self._resident: dict[str, LiveThread] = {}
+        self._resident: BoundedDict[str, LiveThread] = BoundedDict(_RESIDENT, self._evict)
 
     def __iter__(self) -> Iterator[LiveThread]:
         return iter(list(self._all.values()))
@@ -40,13 +55,19 @@ class Threads:
         for live in self:
             await live.quiet()
 
+    async def flush(self) -> None:
+        for live in self:
+            await live.flush()
+
     def live(self, id: str, *, is_new: bool = False) -> LiveThread:
         """Return a thread's one object in this process, whether or not the thread exists."""
         live = self._all.get(id)
         if live is None:
             if not (id.isascii() and id.isprintable()):
                 raise no_thread(id)
-            live = self._all[id] = LiveThread(self._runtime, id, is_new=is_new)
+            live = self._all[id] = LiveThread(
+                id, self._store, self._tasks, self._callbacks, is_new=is_new
+            )
         return live
 
     async def open(
@@ -56,7 +77,7 @@ class Threads:
         live = self.live(id)
         while True:
             async with live:
-                if await self.enter(live, agent, cwd):
+                if await self._enter(live, agent, cwd):
                     return live
             await asyncio.sleep(0.01)  # Another process is creating it.
 
@@ -64,10 +85,82 @@ class Threads:
     async def holding(self, id: str) -> AsyncIterator[LiveThread]:
         """Hold a thread that exists."""
         async with self.live(id) as live:
-            await self.enter(live, None, None)
+            await self._enter(live, None, None)
             yield live
 
-    async def enter(self, live: LiveThread, agent: str | None, cwd: str | None) -> bool:
+    @contextlib.asynccontextmanager
+    async def hold_own(
+        self,
+        agent: str,
+        id: str | None,
+        cwd: str | os.PathLike[str] | None,
+        model: str | Model | None = None,
+        *,
+        needs_model: bool = False,
+    ) -> AsyncIterator[LiveThread]:
+        """Hold an agent's thread, new or old. A call that cannot work stores nothing."""
+        live = self._new(id)
+        folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
+        await live.submitted()
+        while True:
+            async with live:
+                if live.state.head:
+                    folder, other = live.state.created.cwd, live.state.created.agent
+                    if other != agent:
+                        raise InvalidError(
+                            f"The thread {id} is for the agent {other!r}. Use that one."
+                        )
+                elif id and CHILD_MARK in id:
+                    raise InvalidError(
+                        f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
+                    )
+                if needs_model:
+                    self._agents.check_model(agent, await self._plugins.get(folder), model)
+                if await self._enter(live, agent, folder):
+                    yield live
+                    return
+            await asyncio.sleep(0.01)  # Another process is creating it.
+
+    @contextlib.asynccontextmanager
+    async def hold_external(
+        self,
+        session: tuple[str, ...],
+        created: Created,
+        environ: Mapping[str, str],
+        *,
+        member: str | None = None,
+        stores: bool = True,
+    ) -> AsyncIterator[LiveThread]:
+        """Hold the thread of another runtime's session, which is created if need be.
+
+        Args:
+            session: The runtime's id for it, after those of the sessions that started it.
+            member: Names the daemon that has forwarded the request. Its folders are not ours.
+            stores: If false, a thread that does not exist is not created.
+        """
+        id = _thread_id(session, member)
+        while True:
+            async with self.live(id).held_lazily() as live:
+                if live.state.head and live.state.created.runtime != created.runtime:
+                    id = f"{created.runtime}:{digest(id)}"  # Another runtime has that id.
+                    continue
+                plugins = await self._plugins.get(None if member else created.cwd)
+                began = live.state.created.cwd
+                if not (member or plugins.project) and live.state.turn and began != created.cwd:
+                    # An agent does not leave its project's rules behind by changing folder.
+                    plugins = await self._plugins.get(began)
+                live.plugins = plugins
+                if not (live.state.head or stores):
+                    live.state.created = created
+                elif not live.state.head and live.owned:
+                    live.append(created)
+                if live.state.head or not stores:
+                    self._bind_session(live, created.cwd, environ)
+                    yield live
+                    return
+            await asyncio.sleep(0.01)  # Another node is creating it.
+
+    async def _enter(self, live: LiveThread, agent: str | None, cwd: str | None) -> bool:
         """Make a held thread ready for use. Return false if another process is creating it."""
         if live.state.head:
             await self.bind(live)
@@ -77,21 +170,25 @@ class Threads:
         if not live.owned:
             return False
 
-        cwd = cwd or str(Path.cwd())
-        live.plugins = await self._runtime.scopes.plugins(cwd)
-        self._runtime.agents.resolved(agent, live.plugins)
-        if not live.state.head:
-            live.append(Created(agent, cwd))
-        self.bind_session(live, cwd)
+        created = Created(agent, cwd or str(Path.cwd()))
+        self._agents.find(agent, await self._plugins.get(created.cwd))
+        await self.create(live, created)
         return True
+
+    async def create(self, live: LiveThread, created: Created) -> None:
+        """Write a held thread's first entry. Its plugins come first, since they mask it."""
+        live.plugins = await self._plugins.get(created.cwd)
+        if not live.state.head:
+            live.append(created)
+        self._bind_session(live, created.cwd)
 
     async def bind(self, live: LiveThread) -> None:
         """Give a thread the plugins and the session that its folder has now."""
         cwd = live.state.created.cwd
-        live.plugins = await self._runtime.scopes.plugins(cwd)
-        self.bind_session(live, cwd)
+        live.plugins = await self._plugins.get(cwd)
+        self._bind_session(live, cwd)
 
-    def bind_session(
+    def _bind_session(
         self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ
     ) -> None:
         created, project = live.state.created, live.plugins.project
@@ -104,13 +201,13 @@ class Threads:
             parent=parent_of(live.id),
             project=str(project) if project else None,
         )
-        self._resident[live.id] = self._resident.pop(live.id, live)
-        if len(self._resident) > _RESIDENT:
-            oldest = self._resident.pop(next(iter(self._resident)))
-            if not oldest.holds:
-                self.end_session(oldest, "idle")
+        self._resident[live.id] = live
 
-    def new(self, id: str | None) -> LiveThread:
+    def _evict(self, live: LiveThread) -> None:
+        if not live.holds:
+            self.end_session(live, "idle")
+
+    def _new(self, id: str | None) -> LiveThread:
         if id is None:
             return self.live(new_id(), is_new=True)
         if not re.fullmatch(f"{THREAD_ID}(?:{CHILD_MARK}{THREAD_ID})*", id):
@@ -122,11 +219,14 @@ class Threads:
     def end_session(self, live: LiveThread, source: str) -> None:
         if live.session_open and live.state.is_own:
             live.session_open = False
-            self._runtime.bus.observe(live, "session.end", {"source": source})
+            self.announce_end(live, source)
+
+    def announce_end(self, live: LiveThread, source: str) -> None:
+        self._bus.observe(live, "session.end", {"source": source})
 
     async def delete(self, id: str) -> None:
         """Delete a thread without reading it, so that a damaged one can go too."""
-        store = self._runtime.store
+        store = self._store
         family = await store.family(id) if await store.thread(id) else []
         if not family:
             raise no_thread(id)
@@ -142,3 +242,10 @@ class Threads:
                     Event(str(events.SESSION_DELETED), {}, thread=live.id, timestamp=time.time())
                 )
             self._resident.pop(live.id, None)
+
+
+def _thread_id(session: tuple[str, ...], member: str | None) -> str:
+    names = [name if re.fullmatch(THREAD_ID, name) else digest(name) for name in session[:6]]
+    if member:  # One member of a team cannot write into another's session.
+        names[0] = f"{re.sub(r'[^A-Za-z0-9_.-]', '-', member)}:{names[0]}"
+    return CHILD_MARK.join(names)

@@ -2,22 +2,26 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._engine import turns
+from .._engine import calls, hooks, turns
+from .._engine.actions import BlockedError
+from .._stores.store import Store
 from .._values import entries
-from .._values.calls import Approval
+from .._values.calls import Approval, ToolCall, ToolResult
 from .._values.data import EMPTY, checked_text, freeze_object
 from .._values.entries import TurnRequest
-from .._values.errors import InvalidError, NotFoundError
+from .._values.errors import HooksteadError, InvalidError, NotFoundError
 from .._values.ids import digest, is_within, new_id, parent_of
 from .._values.messages import Message
 from .._values.models import Model
 from .._values.sessions import TurnResult
+from .agents import Agents
+from .driver import Driver
 from .live import LiveThread
-
-if TYPE_CHECKING:
-    from .core import HostRuntime
+from .runner import Runners
+from .tasks import Tasks
+from .threads import Threads
 
 
 def _no_approval(id: str) -> NotFoundError:
@@ -25,8 +29,19 @@ def _no_approval(id: str) -> NotFoundError:
 
 
 class Turns:
-    def __init__(self, runtime: "HostRuntime") -> None:
-        self._runtime = runtime
+    """What callers, hooks and tools can ask of a thread's turns."""
+
+    def __init__(
+        self,
+        tasks: Tasks,
+        store: Store,
+        threads: Threads,
+        agents: Agents,
+        runners: Runners,
+        driver: Driver,
+    ) -> None:
+        self._tasks, self._store, self._threads = tasks, store, threads
+        self._agents, self._runners, self._driver = agents, runners, driver
 
     async def send(
         self,
@@ -46,12 +61,12 @@ class Turns:
             )
         if isinstance(model, Model):
             live.models[id] = model
-        if live.owned and live.holds > 1 and not self._runtime.store.database.is_private:
+        if live.owned and live.holds > 1 and not self._store.is_private:
             await live.check_inbox()  # A message that another process has acknowledged comes first.
         if id in state.turn_ids:
             return id
 
-        runner = self._runtime.runner(live, strict=True)
+        runner = self._runners.create(live, strict=True)
         request = TurnRequest(
             id=id,
             message=Message("user", prompt, id=id),
@@ -59,11 +74,11 @@ class Turns:
             model=model if isinstance(model, str) else None,
             confirm=confirm,
         )
-        request = await runner.run(turns.prepare(runner.context, request))
+        request = await runner.run(turns.prepare_request(runner.context, request))
         if id in state.turn_ids:
             return id
         is_free = live.owned and not (state.turn or state.has_work)
-        if is_free and self._runtime.driver.may_begin(live):
+        if is_free and self._driver.may_begin(live):
             if state.last_request:
                 live.models.pop(state.last_request.id, None)
             live.append(entries.TurnStart(request, runner.context.manifest.hash))
@@ -79,11 +94,11 @@ class Turns:
         while (ended := self._ending(live, turn)) is None:
             if driver and driver.done():
                 driver.result()
-                if obstacle := self._runtime.driver.obstacle(live):
+                if obstacle := self._driver.obstacle(live):
                     raise obstacle
-                if not (live.state.has_work or live.has_inbox) or self._runtime.driver.draining:
+                if not (live.state.has_work or live.has_inbox) or self._driver.draining:
                     raise NotFoundError(f"The turn {turn} is no longer in thread {live.id}.")
-            driver = self._runtime.driver.start(live)
+            driver = self._driver.start(live)
             await live.changed()
 
         await live.flush()
@@ -92,7 +107,7 @@ class Turns:
             thread=live.id,
             status=ended.status,
             text=ended.text if ended.status == "completed" else mask(ended.text),
-            output=self._runtime.agents.executor(live).typed_output(ended.output),
+            output=self._agents.executor(live).typed_output(ended.output),
             usage=ended.usage,
             approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
         )
@@ -110,7 +125,7 @@ class Turns:
         try:
             return await self.finish(live, turn)
         except asyncio.CancelledError:
-            if not self._runtime.closing:
+            if not self._tasks.is_closing:
                 await self.cancel(live, turn)
                 await self.finish(live, turn)
             raise
@@ -119,23 +134,67 @@ class Turns:
         """Finish a thread's open turn and, unless `one_turn`, all the work behind it."""
         async with live:
             while not one_turn and (live.state.has_work or live.has_inbox):
-                await asyncio.shield(self._runtime.driver.start(live))
-                if live.state.has_work and (obstacle := self._runtime.driver.obstacle(live)):
+                await asyncio.shield(self._driver.start(live))
+                if live.state.has_work and (obstacle := self._driver.obstacle(live)):
                     raise obstacle
             if live.state.last_request is None:
                 raise NotFoundError(f"The thread {live.id} has had no turn yet.")
             return await self.finish(live, live.state.last_request.id)
 
+    async def resume(self, live: LiveThread) -> TurnResult:
+        """As `settle`. Cancelling this stops the open turn."""
+        try:
+            return await self.settle(live)
+        except asyncio.CancelledError:
+            if not self._tasks.is_closing and await self.cancel(live):
+                await self.settle(live, one_turn=True)
+            raise
+
+    async def invoke_tool(
+        self, live: LiveThread, call: ToolCall, depth: int, key: str | None
+    ) -> ToolResult:
+        if not live.owned:
+            raise HooksteadError(
+                "Another process is running this thread, so a tool cannot be run from here. "
+                "Use queue_tool."
+            )
+        runner = self._runners.create(live)
+        try:
+            return await runner.run(calls.invoke(runner.context, call, depth, key))
+        except asyncio.CancelledError:
+            if not self._tasks.is_closing:
+                live.submit(
+                    entries.CallEnded(call.id, call.name, "uncertain", None, calls.UNCERTAIN)
+                )
+            raise
+
+    async def create_message(self, live: LiveThread, message: Message, depth: int) -> Message:
+        runner = self._runners.create(live)
+        try:
+            return await runner.run(hooks.created(runner.context, message, depth))
+        except BlockedError as failure:
+            raise HooksteadError(f"The message was not stored. {failure}") from None
+
+    async def compact_if_idle(self, live: LiveThread) -> None:
+        """Carry out a requested compaction now, unless an open turn will."""
+        if not live.owned or live.state.turn:
+            return
+        driver = self._driver.start(live)
+        if driver is not asyncio.current_task() and not live.is_driven:
+            await asyncio.shield(driver)
+            if error := live.state.compaction_error:
+                raise HooksteadError(f"The history was not compacted. {error}")
+
     async def run_child(
         self, parent: LiveThread, id: str, agent: str, prompt: str, model: str | Model | None
     ) -> TurnResult:
         """Run a sub-agent. Run again with the same id, it waits for the same turn."""
-        runtime, request = self._runtime, parent.state.last_request
+        request = parent.state.last_request
         await parent.flush()
-        child = await runtime.threads.open(id, agent=agent, cwd=parent.session.cwd)
-        resolved = runtime.agents.executor(child).resolved
+        child = await self._threads.open(id, agent=agent, cwd=parent.session.cwd)
+        resolved = self._agents.executor(child).resolved
         if not (model or resolved.models or resolved.manifest.sides[0].model):
-            model = runtime.runner(parent).model(
+            model = self._runners.create(parent).model(
                 parent.state.turn.side if parent.state.turn else "a"
             )
         async with child:
@@ -157,7 +216,7 @@ class Turns:
 
     async def approvals(self, thread: str | None = None) -> list[Approval]:
         """Return the approvals that wait, in all threads, or in one and its sub-agents."""
-        found = await self._runtime.store.approvals()
+        found = await self._store.approvals()
         if thread is None:
             return found
         return [a for a in found if is_within(a.thread, thread)]
@@ -170,18 +229,18 @@ class Turns:
 
     async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
         approval = await self.approval(id)
-        async with self._runtime.threads.holding(approval.thread) as live:
+        async with self._threads.holding(approval.thread) as live:
             if id not in live.state.approvals:
                 raise _no_approval(id)
             live.append(entries.Answered(id, approved, by, checked_text(reason)))
-        await self._tell_ancestors(approval.thread)
+        await self._wake_ancestors(approval.thread)
         return approval
 
-    async def _tell_ancestors(self, thread: str) -> None:
+    async def _wake_ancestors(self, thread: str) -> None:
         while thread := parent_of(thread) or "":
-            async with self._runtime.threads.live(thread) as live:
+            async with self._threads.live(thread) as live:
                 if live.state.turn and live.state.is_own:
-                    await self._runtime.threads.bind(live)
+                    await self._threads.bind(live)
                     live.append(entries.Resumed())
 
     async def cancel(self, live: LiveThread, turn: str | None = None) -> bool:
@@ -193,13 +252,13 @@ class Turns:
                 return False
             live.append(entries.StopRequested(turn, "The turn was cancelled.", at_once=True))
         if turn == current:
-            await self._tell_ancestors(live.id)
+            await self._wake_ancestors(live.id)
         return True
 
     async def cancel_children(self, live: LiveThread) -> None:
         """Stop the sub-agents that a turn has left waiting."""
-        for row in await self._runtime.store.family(live.id):
+        for row in await self._store.family(live.id):
             if parent_of(row.id) == live.id and row.status != "idle":
-                child = await self._runtime.threads.open(row.id)
+                child = await self._threads.open(row.id)
                 if await self.cancel(child):
                     await self.settle(child, one_turn=True)

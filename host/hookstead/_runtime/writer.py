@@ -2,33 +2,46 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
+from .._engine.state import State
 from .._stores.store import Batch, JournalEnd
-from .._values.entries import EffectScheduled, Entry
+from .._values.entries import Entry
 from .._values.errors import StoreError
 from .._values.events import Event
-
-if TYPE_CHECKING:
-    from .live import LiveThread
+from .._values.masking import Mask
 
 _LINGER = 0.005
-"""Seconds that an entry may wait for others to share its commit, unless a promise needs it now."""
+"""Seconds that an entry may wait for others to share its commit, unless a flush needs it now."""
 
 RECORD_LINGER = 0.05
-"""The same for a client's session, which is only a record."""
+"""The same for another runtime's session, which is only a record."""
 
 Pending = tuple[float, Entry | Event, int]
-"""A time, an entry or an event, and how deep in reactions it is."""
+"""A time, an entry or an event, and how many hooks or tools led to it."""
+
+
+class Journal(Protocol):
+    """Where one thread's entries and events go."""
+
+    @property
+    def mask(self) -> Mask | None: ...
+
+    def store(self, batch: Batch) -> asyncio.Future[None]: ...
+
+    def publish(self, items: Sequence[Pending], *, are_stored: bool) -> None: ...
 
 
 class Writer:
-    """After one failed commit it takes no more: the state in memory is ahead of the journal."""
+    """Commits one thread's entries in batches.
 
-    def __init__(self, live: "LiveThread") -> None:
-        self._live, self._runtime = live, live.runtime
-        self.mark = JournalEnd()
+    After one failed commit it takes no more: the state in memory is ahead of the journal.
+    """
+
+    def __init__(self, state: State, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
+        self._state, self._journal, self._loop = state, journal, loop
+        self.end = JournalEnd()
         """Where the journal ends, once the commits in flight are done."""
         self.error: StoreError | None = None
         self.from_inbox: list[int] = []
@@ -39,8 +52,8 @@ class Writer:
     def add(self, item: Entry | Event, depth: int) -> None:
         self._pending.append((time.time(), item, depth))
         if self._timer is None:
-            seconds = _LINGER if self._live.state.is_own else RECORD_LINGER
-            self._timer = self._runtime.loop.call_later(seconds, self._commit)
+            seconds = _LINGER if self._state.is_own else RECORD_LINGER
+            self._timer = self._loop.call_later(seconds, self._commit)
 
     @property
     def is_idle(self) -> bool:
@@ -59,27 +72,26 @@ class Writer:
             self._timer = None
         if not self._pending or self.error:
             return
-        live, items, self._pending = self._live, self._pending, []
+        items, self._pending = self._pending, []
         entries = [(time, item) for time, item, _ in items if isinstance(item, Entry)]
         if not entries:
-            _after(self._writing, lambda: self._runtime.bus.publish(live, items))
+            _after(self._writing, lambda: self._journal.publish(items, are_stored=False))
             return
 
-        state, effect = live.state, live.state.next_effect
+        state, effect = self._state, self._state.next_effect
         batch = Batch(
-            live.id,
-            self.mark,
+            state.id,
+            self.end,
             entries,
             state.status,
             tuple(state.approvals.values()),
             effect.due if effect else None,
-            live.plugins.mask_or_none,
+            self._journal.mask,
             self.from_inbox,
         )
-        self.mark, self.from_inbox = batch.end, []
-        is_alone = not self._runtime.serves_all and len(self._runtime.driver.tasks) <= 1
-        stored = self._runtime.store.append(batch, is_alone=is_alone)
-        writing = self._writing = self._runtime.loop.create_future()
+        self.end, self.from_inbox = batch.end, []
+        stored = self._journal.store(batch)
+        writing = self._writing = self._loop.create_future()
         _after(stored, lambda: self._settle(stored.exception(), items, writing))
 
     def _settle(
@@ -89,11 +101,8 @@ class Writer:
         if error:
             failure = error if isinstance(error, StoreError) else StoreError(str(error))
             self.error = self.error or failure
-            return
-        for _, item, _ in items:
-            if type(item) is EffectScheduled:
-                self._runtime.scheduler.wake_at(self._live.id, item.effect.due)
-        self._runtime.bus.committed(self._live, items)
+        else:
+            self._journal.publish(items, are_stored=True)
 
 
 def _after(future: asyncio.Future[None] | None, then: Callable[[], None]) -> None:

@@ -26,6 +26,11 @@ class Database(ABC):
     """Whether only this process can see it, and nothing of it outlives the process."""
     is_server = False
     """Whether other machines can reach it, and so even a lock is a round trip."""
+    lease = 15.0
+    """On a server: seconds of silence after which it ends this connection, and frees its threads.
+
+    A live holder is never silent, since it keeps polling their inboxes.
+    """
 
     @abstractmethod
     def connect(self) -> None: ...

@@ -27,6 +27,8 @@ _PRAGMAS = (
 
 
 class SQLite(Database):
+    """A commit is signalled to the daemon through a named pipe beside the file."""
+
     serial = "INTEGER PRIMARY KEY AUTOINCREMENT"
     name_type = "TEXT"
 
@@ -104,7 +106,9 @@ class SQLite(Database):
     def commit(self) -> None:
         self._connection.execute("COMMIT")
         if self._path and not self._listening and os.access(self._bell, os.F_OK):
-            with contextlib.suppress(OSError):  # No daemon listens, or it has been rung already.
+            with contextlib.suppress(
+                OSError
+            ):  # No daemon listens, or it has been signalled already.
                 bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
                 try:
                     os.write(bell, b"!")
@@ -116,15 +120,15 @@ class SQLite(Database):
             return
         with contextlib.suppress(FileExistsError):
             os.mkfifo(self._bell, 0o600)
-        # Open for writing too, or it would read as closed each time a ringer leaves.
+        # Open for writing too, or it would read as closed each time a writer leaves.
         bell, loop = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK), asyncio.get_running_loop()
 
-        def rung() -> None:
+        def signalled() -> None:
             with contextlib.suppress(BlockingIOError):
                 os.read(bell, 65_536)
             heard("")
 
-        loop.add_reader(bell, rung)
+        loop.add_reader(bell, signalled)
         self._listening = True
         try:
             await loop.create_future()

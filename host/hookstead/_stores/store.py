@@ -2,20 +2,21 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import define, evolve
+from attrs import astuple, define, evolve
 
 from .._values.calls import Approval
 from .._values.convert import compact, structure
 from .._values.data import parse_json
-from .._values.entries import Created, Entry, Record, ThreadSummary, message_of
+from .._values.entries import OWN_RUNTIME, Created, Entry, Record, ThreadSummary, message_of
 from .._values.errors import InvalidError, StoreError
 from .._values.ids import CHILD_MARK
 from .._values.masking import Mask
 from .._values.messages import MessagePage
+from .._values.operations import GetMessages
 from .database import Database, Row
 from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
@@ -61,6 +62,8 @@ class Batch:
 
 @define
 class Updates:
+    """What a thread's journal and inbox hold that a reader has not seen."""
+
     end: JournalEnd
     entries: Sequence[Entry]
     inbox: Sequence[tuple[int, Entry]]
@@ -89,48 +92,68 @@ def _family(thread: str) -> tuple[str, str, str]:
 
 
 class Store:
+    """The journal. All the SQL that reads or writes it is here."""
+
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self._database, self.where = database, database.where
+        self.is_private, self.is_server = database.is_private, database.is_server
         self._worker = Worker(database)
-        self.submit = self._worker.submit
+        self._submit = self._worker.submit
 
     @classmethod
     async def open(cls, database: Database) -> "Store":
         store = cls(database)
         try:
-            await store.submit(database.connect)
+            await store._submit(database.connect)
         except BaseException:
             await store.close()
             raise
         return store
 
     async def close(self) -> None:
-        closed = self.submit(self.database.close)
+        closed = self._submit(self._database.close)
         self._worker.close()
         await closed
 
-    async def rows(self, sql: str, *parameters: Any) -> list[Row]:
-        return await self.submit(lambda: self.database.execute(sql, parameters))
+    async def _rows(self, sql: str, *parameters: Any) -> list[Row]:
+        return await self._submit(lambda: self._database.execute(sql, parameters))
 
-    async def change(self, sql: str, *parameters: Any) -> list[Row]:
-        return await self.submit(lambda: self.database.execute(sql, parameters), writes=True)
+    async def _change(self, sql: str, *parameters: Any) -> list[Row]:
+        return await self._submit(lambda: self._database.execute(sql, parameters), writes=True)
 
     async def lock(self, thread: str) -> bool:
-        if self.database.is_server:
-            return await self.submit(lambda: self.database.lock(thread))
-        return self.database.lock(thread)
+        if self._database.is_server:
+            return await self._submit(lambda: self._database.lock(thread))
+        return self._database.lock(thread)
 
     async def unlock(self, thread: str) -> None:
-        if self.database.is_server:
-            await self.submit(lambda: self.database.unlock(thread))
+        if self._database.is_server:
+            await self._submit(lambda: self._database.unlock(thread))
         else:
-            self.database.unlock(thread)
+            self._database.unlock(thread)
+
+    def keep_locks_for(self, seconds: float) -> None:
+        """Set how long a silent process keeps its threads, where locks can expire."""
+        self._database.lease = seconds
+
+    async def listen(self, heard: Callable[[str], None]) -> None:
+        """Until cancelled, pass on what other processes broadcast, and "" for their commits."""
+        await self._database.listen(heard)
+
+    def broadcast(self, text: str) -> None:
+        """Send something that is not stored to the other nodes, as far as that works."""
+        sent = self._submit(lambda: self._database.broadcast(text))
+        sent.add_done_callback(asyncio.Future.exception)
+
+    async def size(self) -> int:
+        """Return the bytes in use."""
+        return await self._submit(self._database.size)
 
     # Writing
 
     def append(self, batch: Batch, *, is_alone: bool = False) -> asyncio.Future[None]:
         """Batches are stored in the order of these calls, each whole or not at all."""
-        return self.submit(lambda: self._append(batch), writes=True, is_alone=is_alone)
+        return self._submit(lambda: self._append(batch), writes=True, is_alone=is_alone)
 
     def _append(self, batch: Batch) -> None:
         rows, title, counts = [], "", [0, 0]
@@ -145,12 +168,12 @@ class Store:
             rows.append((seq, time, KINDS[type(entry)], shown, dump(entry, batch.mask)))
 
         number = self._advance(batch, title, silent=counts[0], messages=counts[1])
-        self.database.insert(
+        self._database.insert(
             "entries (thread, seq, time, kind, shown, body)", [(number, *row) for row in rows]
         )
         if batch.from_inbox:
             taken = ", ".join(map(str, batch.from_inbox))
-            self.database.execute(f"DELETE FROM inbox WHERE number IN ({taken})")
+            self._database.execute(f"DELETE FROM inbox WHERE number IN ({taken})")
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
@@ -160,14 +183,14 @@ class Store:
         changes = (title, end.updated, status, end.head, messages, silent, approvals, due)
         if isinstance(first, Created):
             fixed = (batch.thread, first.agent, first.runtime, storable(first.cwd), end.created)
-            found = self.database.execute(
+            found = self._database.execute(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO NOTHING RETURNING number",
                 (*changes, *fixed),
             )
         else:
-            found = self.database.execute(
+            found = self._database.execute(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
                 "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ? RETURNING number",
@@ -183,19 +206,19 @@ class Store:
         """Leave entries for the process that holds a thread."""
         rows = [(thread, KINDS[type(entry)], dump(entry, mask)) for entry in entries]
         into = "inbox (thread, kind, body)"
-        return self.submit(lambda: self.database.insert(into, rows), writes=True)
+        return self._submit(lambda: self._database.insert(into, rows), writes=True)
 
     async def delete(self, thread: str) -> None:
         """Remove a thread, with its sub-agents' threads."""
 
         def delete() -> None:
-            family, execute = _family(thread), self.database.execute
+            family, execute = _family(thread), self._database.execute
             numbers = f"SELECT number FROM threads WHERE {_FAMILY}"
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
             execute(f"DELETE FROM inbox WHERE {_FAMILY.replace('id', 'thread')}", family)
             execute(f"DELETE FROM threads WHERE {_FAMILY}", family)
 
-        await self.submit(delete, writes=True)
+        await self._submit(delete, writes=True)
 
     # Reading
 
@@ -203,19 +226,19 @@ class Store:
         """Return a page of a thread's entries after `head`, and its inbox."""
 
         def read() -> tuple[JournalEnd, list[Row], list[Row]]:
-            execute = self.database.execute
+            execute = self._database.execute
             # The inbox first: an entry that is being moved is then seen twice, not missed.
             inbox = execute(
                 "SELECT number, kind, body FROM inbox WHERE thread = ? ORDER BY number", (thread,)
             )
             sql = "SELECT number, head, created, updated FROM threads WHERE id = ?"
-            number, *mark = next(iter(execute(sql, (thread,))), (0,))
-            end = JournalEnd(*mark)
+            number, *last = next(iter(execute(sql, (thread,))), (0,))
+            end = JournalEnd(*last)
             sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq BETWEEN ? AND ?"
             span = (number, head + 1, min(end.head, head + _PAGE))
             return end, execute(f"{sql} ORDER BY seq", span) if end.head > head else [], inbox
 
-        end, rows, inbox = await self.submit(read)
+        end, rows, inbox = await self._submit(read)
         if len(rows) < min(end.head - head, _PAGE):
             raise damaged(thread, "some of its entries are missing")
         entries = [load(kind, body, thread) for kind, body in rows]
@@ -237,14 +260,14 @@ class Store:
             f"{_RECORDS} WHERE cursor > ?{where} ORDER BY {'seq' if thread else 'cursor'} LIMIT 200"
         )
         while True:
-            rows = await self.rows(sql, after, *parameters)
+            rows = await self._rows(sql, after, *parameters)
             for after, id, time, kind, body in rows:
                 yield Record(after, id, time, load(kind, body, id))
             if len(rows) < 200:
                 return
 
     async def cursor(self) -> int:
-        return int((await self.rows("SELECT coalesce(max(cursor), 0) FROM entries"))[0][0])
+        return int((await self._rows("SELECT coalesce(max(cursor), 0) FROM entries"))[0][0])
 
     async def cursor_before(self, thread: str | None, count: int) -> int:
         """Return the cursor that the last `count` entries, of one thread or of all, come after."""
@@ -252,14 +275,14 @@ class Store:
         if thread is not None:
             of_thread = "JOIN threads ON thread = number WHERE id = ?"
             sql = f"SELECT cursor FROM entries {of_thread} ORDER BY seq"
-        rows = await self.rows(f"{sql} DESC LIMIT 1 OFFSET ?", *filter(None, [thread]), count)
+        rows = await self._rows(f"{sql} DESC LIMIT 1 OFFSET ?", *filter(None, [thread]), count)
         return int(rows[0][0]) if rows else 0
 
-    async def messages(
-        self, thread: str, limit: int, offset: int, order: str, include_silent: bool, max_depth: int
-    ) -> MessagePage:
+    async def messages(self, thread: str, query: GetMessages) -> MessagePage:
+        limit, offset, order, include_silent, max_depth = astuple(query)
+
         def read() -> tuple[int, list[Row]]:
-            execute = self.database.execute
+            execute = self._database.execute
             sql = "SELECT number, id, messages, silent FROM threads WHERE "
             found = execute(sql + _FAMILY, _family(thread)) if max_depth else None
             found = found or execute(sql + "id = ?", (thread,))
@@ -276,7 +299,7 @@ class Store:
         def depth_of(id: str) -> int:
             return id.count(CHILD_MARK) - thread.count(CHILD_MARK)
 
-        total, rows = await self.submit(read)
+        total, rows = await self._submit(read)
         messages = []
         for _, id, _, kind, body in rows:
             message = load(kind, body, id).message
@@ -284,21 +307,64 @@ class Store:
         return MessagePage(tuple(messages), total, offset + len(messages) < total)
 
     async def threads(
-        self, where: str = "TRUE", *parameters: Any, limit: int = 2**31, offset: int = 0
+        self,
+        search: str = "",
+        runtime: str | None = None,
+        status: str | None = None,
+        *,
+        limit: int = 2**31,
+        offset: int = 0,
     ) -> list[ThreadSummary]:
-        """Return the threads that meet an SQL condition, the most recently active first."""
+        """Return threads, the latest active first. `search` looks in ids, titles and folders."""
+        escaped = storable(search).lower().replace("!", "!!").replace("%", "!%").replace("_", "!_")
+        conditions = {
+            "lower(id || ' ' || title || ' ' || cwd) LIKE ? ESCAPE '!'": search
+            and f"%{escaped[:1000]}%",
+            "runtime = ?": runtime and storable(runtime),
+            "status = ?": status,
+        }
+        given = {sql: value for sql, value in conditions.items() if value}
+        return await self._threads(
+            " AND ".join(given) or "TRUE", *given.values(), limit=limit, offset=offset
+        )
+
+    async def unfinished(self) -> list[ThreadSummary]:
+        """Return our own threads whose turn runs, or waits for something other than a person."""
+        where = "runtime = ? AND (status = 'running' OR (status = 'waiting' AND approvals IS NULL))"
+        return await self._threads(where, OWN_RUNTIME)
+
+    async def stalled(self, since: float) -> list[ThreadSummary]:
+        """Return our own running threads that have had no write since a time."""
+        return await self._threads(
+            "runtime = ? AND status = 'running' AND updated < ?", OWN_RUNTIME, since
+        )
+
+    async def deletable(self, abandoned_before: float) -> list[Row]:
+        """Return the id and last write of each top thread that is at rest, the oldest first.
+
+        Another runtime can die without a word, so its thread counts after a long silence.
+        """
+        return await self._rows(
+            "SELECT id, updated FROM threads WHERE id NOT LIKE ? AND due IS NULL "
+            "AND (status = 'idle' OR (runtime <> ? AND updated < ?)) ORDER BY updated LIMIT 100000",
+            *(f"%{CHILD_MARK}%", OWN_RUNTIME, abandoned_before),
+        )
+
+    async def _threads(
+        self, where: str, *parameters: Any, limit: int = 2**31, offset: int = 0
+    ) -> list[ThreadSummary]:
         sql = f"SELECT {', '.join(_SUMMARY)} FROM threads WHERE {where} ORDER BY updated DESC"
-        rows = await self.rows(f"{sql} LIMIT ? OFFSET ?", *parameters, limit, offset)
+        rows = await self._rows(f"{sql} LIMIT ? OFFSET ?", *parameters, limit, offset)
         return [ThreadSummary(**dict(zip(_SUMMARY, row, strict=True))) for row in rows]
 
     async def thread(self, id: str) -> ThreadSummary | None:
-        return next(iter(await self.threads("id = ?", storable(id))), None)
+        return next(iter(await self._threads("id = ?", storable(id))), None)
 
     async def family(self, thread: str) -> list[ThreadSummary]:
-        return await self.threads(_FAMILY, *_family(thread))
+        return await self._threads(_FAMILY, *_family(thread))
 
     async def approvals(self) -> list[Approval]:
-        rows = await self.rows(
+        rows = await self._rows(
             "SELECT id, approvals FROM threads WHERE approvals IS NOT NULL ORDER BY number"
         )
         found = []
@@ -313,26 +379,26 @@ class Store:
         return [thread for thread, _ in await self.inbox_after(0)]
 
     async def inbox_after(self, number: int) -> list[Row]:
-        """Return the threads with mail newer than `number`, each with its newest number."""
+        """Return the threads with inbox entries after `number`, each with its newest number."""
         sql = "SELECT thread, max(number) FROM inbox WHERE number > ? GROUP BY thread"
-        return await self.rows(sql, number)
+        return await self._rows(sql, number)
 
     async def with_effects(self) -> list[Row]:
-        return await self.rows("SELECT id, due FROM threads WHERE due IS NOT NULL")
+        return await self._rows("SELECT id, due FROM threads WHERE due IS NOT NULL")
 
     # Records that belong to no thread
 
     async def put_record(self, kind: str, name: str, data: Any) -> None:
-        await self.change(
+        await self._change(
             "INSERT INTO records VALUES (?, ?, ?) "
             "ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
             *(kind, name, json.dumps(data)),
         )
 
     async def get_records(self, kind: str) -> dict[str, Any]:
-        rows = await self.rows("SELECT name, body FROM records WHERE kind = ? ORDER BY name", kind)
+        rows = await self._rows("SELECT name, body FROM records WHERE kind = ? ORDER BY name", kind)
         return {name: json.loads(body) for name, body in rows}
 
     async def delete_record(self, kind: str, name: str) -> bool:
         sql = "DELETE FROM records WHERE kind = ? AND name = ? RETURNING name"
-        return bool(await self.change(sql, kind, storable(name)))
+        return bool(await self._change(sql, kind, storable(name)))

@@ -45,6 +45,14 @@ class PluginInfo:
 
 
 @frozen(kw_only=True)
+class ClientInfo:
+    name: str
+    title: str
+    asks: bool
+    """Whether the client asks its user itself. If not, its questions wait among the approvals."""
+
+
+@frozen(kw_only=True)
 class NewThread:
     agent: str = "default"
     id: str | None = None

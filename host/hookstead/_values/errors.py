@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class HooksteadError(Exception):
-    """Something that the user can mend. The command line shows it without a traceback."""
+    """Something that the user can fix. The command line shows it without a traceback."""
 
 
 class NotFoundError(HooksteadError, LookupError):

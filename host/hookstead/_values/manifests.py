@@ -33,7 +33,7 @@ class ToolManifest:
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters)
 
-    def view(self, call: ToolCall, cwd: str) -> ToolCall:
+    def normalize(self, call: ToolCall, cwd: str) -> ToolCall:
         """Return the call with the `kind` and `paths` that its arguments give it."""
         if not self.paths and call.kind == self.kind:
             return call
@@ -95,6 +95,9 @@ class Manifest:
     @functools.cached_property
     def tools(self) -> Mapping[str, ToolManifest]:
         return {tool.name: tool for capability in self.capabilities for tool in capability.tools}
+
+    def capabilities_of(self, tool: str) -> list[str]:
+        return [each.id for each in self.capabilities if any(t.name == tool for t in each.tools)]
 
     def side(self, side: Side) -> SideManifest:
         return self.sides[side == "b"]

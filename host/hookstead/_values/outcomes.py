@@ -1,12 +1,11 @@
 """What comes of one hook point: each plugin's answer, and the merged one."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from attrs import define, frozen
 
 from .answers import Allow, Amend, Ask, Compaction, Decision, Deny, Patch, Rewrite, TurnDecision
-from .calls import ToolCall
 from .messages import Message
 
 
@@ -50,6 +49,8 @@ ANSWER_NAMES: Mapping[type, str] = {kind: name for name, kind in ANSWER_TYPES.it
 
 @frozen
 class Answer:
+    """What one plugin's hook returned."""
+
     plugin: str
     value: Any
     ms: float = 0.0
@@ -66,16 +67,6 @@ class Outcome:
     ms: float = 0.0
     merged: Any = None
     failure: str | None = None
-
-
-@frozen
-class Permit:
-    """Merged at `tool.execute.before`. `call` is the form that was judged."""
-
-    call: ToolCall
-    decision: Literal["deny", "ask", "allow"] | None = None
-    reason: str = ""
-    plugins: tuple[str, ...] = ()
 
 
 @frozen
@@ -96,6 +87,8 @@ class Patches:
 
 @frozen
 class Reason:
+    """Why a call or a reply was stopped, and by which plugins."""
+
     reason: str
     plugins: tuple[str, ...]
 

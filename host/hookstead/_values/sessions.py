@@ -21,7 +21,7 @@ class Session:
     agent: str
     cwd: str
     runtime: str = "hookstead"
-    """`hookstead`, `claude-code`, `codex` or `opencode`."""
+    """`hookstead`, the name of a client, or the name that an app gave to `Host.session`."""
     parent: str | None = None
     """For a sub-agent, the session that started it."""
     project: str | None = None
@@ -42,6 +42,24 @@ class TurnResult:
     usage: Usage = Usage()
     approvals: tuple[Approval, ...] = ()
     """What a waiting turn waits for."""
+
+
+@frozen(kw_only=True)
+class Review:
+    """What the plugins have made of a prompt, a model call or an answer in an app's session."""
+
+    decision: Literal["deny", "retry"] | None = None
+    """`deny` ends the turn. `retry` sends the model back, with `reason` as its feedback."""
+    reason: str = ""
+    text: str = ""
+    """The prompt or the reply, as the plugins have left it."""
+    instructions: tuple[str, ...] = ()
+    """To add to the model's own."""
+
+    @property
+    def allowed(self) -> bool:
+        """Whether to go on as planned."""
+        return self.decision is None
 
 
 @frozen(kw_only=True)

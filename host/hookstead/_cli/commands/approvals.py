@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from ..._runtime.approvals import user_name
 from ..._runtime.host import Host
 from ..._runtime.live import LiveThread
 from ..._values.convert import wire
@@ -61,20 +62,20 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
 
         display = LiveDisplay(console)
         async for event in stored_events(runtime.store, root.id):
-            display.transcript.around_messages(event)  # All this was told before.
+            display.transcript.around_messages(event)  # All this was shown before.
 
         # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
-        runtime.driver.is_passive = True
+        runtime.driver.pause()
         async with root:
-            await runtime.turns.answer(args.id, approved, runtime.user, args.reason)
+            await runtime.turns.answer(args.id, approved, user_name(), args.reason)
             console.note(f"{'Approved' if approved else 'Denied'} {args.id}.")
             if not root.state.is_own:
                 return 0
             if obstacle:
-                root.append(Resumed())  # A daemon that is running takes this as its cue.
+                root.append(Resumed())  # A daemon that is running takes the turn up at this entry.
                 console.note(f"The turn goes on in the program that runs it, not here: {obstacle}")
                 return 0
-            runtime.driver.is_passive = False
+            runtime.driver.resume()
             with host.listen(display):
                 result = await until_interrupted(host.resume(root.id, model=model))
 

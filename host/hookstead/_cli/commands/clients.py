@@ -1,152 +1,159 @@
 """`hookstead install`, `uninstall` and `hook`."""
 
+import contextlib
 import difflib
-from argparse import Namespace
+import json
+import typing
+from argparse import SUPPRESS, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
-from hookstead_launcher import CLIENTS
+from attrs import evolve
 
+import hookstead_launcher
+
+from ..._authoring.client_settings import Change, Installation, InstalledHook, InstallScope
+from ..._authoring.clients import ClientAdapter
+from ..._clients.install import fallback_data, find_client, hook_command, http_token_prefix
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
-from ..._dialects import install as plans
-from ..._dialects.claude_code import WORKTREE_COMMAND
-from ..._dialects.install import HTTP_HOOK_TOKEN, Change
-from ..._values.errors import InvalidError
-from ..._values.files import write_atomically
+from ..._plugins.config import default_home
+from ..._values.errors import HooksteadError, InvalidError
 from ..._values.ids import digest
+from ...files import write_atomically
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import ensure_daemon, open_store, plugins_here
+from ..home import ensure_daemon, installed_clients, open_store, plugins_here
+
+_CLIENT_HELP = "as `hookstead doctor` lists them, such as claude-code, codex or opencode"
 
 
 def add_commands(commands: Commands) -> None:
     for function in (install, uninstall):
         parser = add_command(commands, function.__name__, function)
-        parser.add_argument("client", choices=CLIENTS)
-        parser.add_argument("--scope", choices=plans.SCOPES, default="user", help="default: user")
+        parser.add_argument("client", help=_CLIENT_HELP)
+        parser.add_argument(
+            "--scope", choices=typing.get_args(InstallScope), default="user", help="default: user"
+        )
         parser.add_argument("--dry-run", action="store_true", help="show the change; write nothing")
         parser.add_argument(
             "--root", type=Path, default=Path("/"), help="stands for / in the managed scope"
         )
         if function is install:
             parser.add_argument(
-                "--http", action="store_true", help="Claude Code: faster, but fails open"
+                "--http", action="store_true", help="if the client can: faster, but fails open"
             )
             parser.add_argument(
                 "--watch",
                 action="append",
                 default=[],
                 metavar="FILE",
-                help="Claude Code: report its changes",
+                help="if the client can: report its changes",
             )
 
-    # The launcher answers `hook CLIENT` before any of this is imported. This is for the help.
-    parser = commands.add_parser(
-        "hook",
-        help="answer one of a client's hook payloads, from stdin",
-        description="What a client runs for each hook. `hookstead install` sets that up.",
-    )
-    parser.add_argument("client", choices=CLIENTS)
+    parser = add_command(commands, "hook", hook)
+    parser.add_argument("client", help=_CLIENT_HELP)
+    parser.add_argument("--home", help=SUPPRESS)
 
 
 async def install(args: Namespace, console: Console) -> None:
-    """Let your plugins govern Claude Code, Codex or OpenCode."""
-    if (args.http or args.watch) and args.client != "claude-code":
-        raise InvalidError("Only Claude Code has --http and --watch.")
+    """Let your plugins govern a coding client."""
+    client = find_client(await installed_clients(), args.client)
+    for option in ("http", "watch"):
+        if getattr(args, option) and option not in client.settings.options:
+            raise InvalidError(f"{client.title} has no --{option}. Leave it out.")
     if args.http and args.scope == "managed":
         raise InvalidError(
             "Each user has a daemon of their own, so managed settings cannot use --http."
         )
 
-    path = _settings_path(args, console)
-    command = plans.hook_command(args.client, for_everyone=args.scope == "managed")
-    had_token = args.client == "claude-code" and _installed_token(path)
-    if args.client == "opencode":
-        changes = _opencode(args, path, command)
-    else:
-        groups = plans.wanted_groups(
-            args.client,
-            command,
-            http=await _http_access(path, dry_run=args.dry_run) if args.http else None,
-            watch=tuple(args.watch),
-            worktrees=args.client == "claude-code" and WORKTREE_COMMAND in plugins_here().commands,
-        )
-        changes = [plans.plan_hooks(path, groups)]
-        if args.client == "codex" and args.scope != "managed":
-            changes.append(plans.plan_codex_feature())
-
-    _apply(changes, args, console, unchanged=f"Already installed in {path}.")
-    if had_token and not (args.http or args.dry_run):
-        await _revoke(path)
-    if args.http:
-        console.print(
-            "Over HTTP, Claude Code lets every call run while the daemon is down.", "yellow"
-        )
-    if args.client == "codex" and args.scope != "managed":
-        console.print(
-            "Codex skips hooks, in silence, until you trust them: start it, and run /hooks.",
-            "yellow",
-        )
+    wanted = _installation(client, args, console)
+    old_token, commands = _installed_token(client, wanted.path), set[str]()
+    with contextlib.suppress(HooksteadError):  # A broken config is for `doctor` to report.
+        async with plugins_here("register_commands") as plugins:
+            commands = {*plugins.commands}
+    wanted = evolve(
+        wanted,
+        command=hook_command(client, for_everyone=args.scope == "managed"),
+        http=await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None,
+        watch=args.watch,
+        has_command=commands.__contains__,
+    )
+    _apply(client.settings.plan(wanted), args, console, f"Already installed in {wanted.path}.")
+    if old_token and not (args.http or args.dry_run):
+        await _revoke(client, wanted.path)
+    for line in client.settings.advice(wanted):
+        console.print(line, "yellow")
     if not args.dry_run:
         console.print("Start a new session to use it. `hookstead doctor` checks each link.")
 
 
 async def uninstall(args: Namespace, console: Console) -> None:
     """Take hookstead out of a client's settings."""
-    path = _settings_path(args, console)
-    if args.client == "opencode":
-        _apply(_opencode(args, path, None), args, console, unchanged=f"Not installed in {path}.")
-        return
-
-    had_token = _installed_token(path)
-    _apply([plans.plan_hooks(path, {})], args, console, unchanged=f"Not installed in {path}.")
-    if had_token and not args.dry_run:
-        await _revoke(path)
+    client = find_client(await installed_clients(), args.client)
+    wanted = _installation(client, args, console)
+    old_token = _installed_token(client, wanted.path)
+    _apply(client.settings.plan(wanted), args, console, f"Not installed in {wanted.path}.")
+    if old_token and not args.dry_run:
+        await _revoke(client, wanted.path)
 
 
-def _settings_path(args: Namespace, console: Console) -> Path:
+async def hook(args: Namespace, console: Console) -> int:
+    """Answer one of a client's hook payloads, from stdin.
+
+    A client runs this for each hook. `hookstead install` sets that up, in a faster form.
+    """
+    try:
+        data = fallback_data(find_client(await installed_clients(), args.client))
+    except HooksteadError as error:
+        console.error(str(error))
+        return 2  # Most clients take this status for a denial.
+    answer = hookstead_launcher.hook(
+        args.client, args.home or str(default_home()), json.dumps(data)
+    )
+    console.out.write(answer.decode())
+    console.out.flush()
+    return 0
+
+
+def _installation(client: ClientAdapter, args: Namespace, console: Console) -> Installation:
     if args.scope != "managed" and args.root != Path("/"):
         console.warn("--root is ignored without --scope managed.")
-    return plans.settings_path(args.client, args.scope, args.root.absolute())
+    root, events = args.root.absolute(), client.protocol.events
+    if (path := client.settings.path(args.scope, root)) is None:
+        raise InvalidError(f"{client.title} has no {args.scope} scope. Use --scope user.")
+    return Installation(scope=args.scope, path=path, root=root, command=None, events=events)
 
 
-def _opencode(args: Namespace, path: Path, command: list[str] | None) -> list[Change]:
-    changes = [plans.plan_plugin(path, command)]
-    if args.scope == "managed":
-        changes.append(plans.plan_managed_listing(path, args.root.absolute(), listed=bool(command)))
-    return changes
+def _installed_token(client: ClientAdapter, path: Path) -> str | None:
+    hook = client.settings.find(path, client.protocol.event_for("call") or "")
+    return hook.token if hook else None
 
 
-def _installed_token(path: Path) -> str | None:
-    for *_, handler in plans.our_handlers(plans.read_settings(path)[1].value):
-        if isinstance(headers := handler.get("headers"), dict):
-            return str(headers.get("Authorization")).removeprefix("Bearer ")
-    return None
+def _token_name(client: ClientAdapter, path: Path) -> str:
+    # Each file has its own, since a client lets every call run where its token has been revoked.
+    return f"{http_token_prefix(client.name)}-{digest(str(path))}"
 
 
-def _token_name(path: Path) -> str:
-    # Each file has its own. Claude Code lets every call run where a token has been revoked.
-    return f"{HTTP_HOOK_TOKEN}-{digest(str(path))}"
-
-
-async def _revoke(path: Path) -> None:
+async def _revoke(client: ClientAdapter, path: Path) -> None:
     async with open_store() as store:
-        if _token_name(path) in await list_tokens(store):
-            await revoke_token(store, _token_name(path))
+        if _token_name(client, path) in await list_tokens(store):
+            await revoke_token(store, _token_name(client, path))
 
 
-async def _http_access(path: Path, *, dry_run: bool) -> tuple[str, str]:
+async def _http_access(client: ClientAdapter, path: Path, *, dry_run: bool) -> InstalledHook:
     if dry_run:
-        return "http://127.0.0.1:PORT", "TOKEN"
-    url, token = ensure_daemon()["url"], _installed_token(path)
+        return InstalledHook(url=f"http://127.0.0.1:PORT/hooks/{client.name}", token="TOKEN")
+    url, name = f"{ensure_daemon()['url']}/hooks/{client.name}", _token_name(client, path)
+    token = _installed_token(client, path)
     async with open_store() as store:
-        if token and await is_current(store, _token_name(path), token):
-            return url, token
-        await _revoke(path)
-        return url, await create_token(store, _token_name(path), ["hook"])
+        if not (token and await is_current(store, name, token)):
+            await _revoke(client, path)
+            token = await create_token(store, name, ["hook"])
+    return InstalledHook(url=url, token=token)
 
 
-def _apply(changes: list[Change], args: Namespace, console: Console, unchanged: str) -> None:
-    changes = [change for change in changes if change.after != change.before]
+def _apply(planned: Iterable[Change], args: Namespace, console: Console, unchanged: str) -> None:
+    changes = [change for change in planned if change.after != change.before]
     if not changes:
         console.print(unchanged)
     for change in changes:

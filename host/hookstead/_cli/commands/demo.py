@@ -93,7 +93,7 @@ async def demo(args: Namespace, console: Console) -> int:
     )
     console.print(f"Plugins like this one go in {default_home() / 'plugins'}. Next:")
     console.print(
-        "  hookstead install claude-code   # or codex, opencode: the same plugin governs them"
+        "  hookstead install claude-code   # or another client: the same plugin governs it"
     )
     console.print("  hookstead new my-plugin         # a package of your own, with a test")
     return report(console, result)

@@ -1,24 +1,44 @@
 """`hookstead doctor`."""
 
-import json
 import re
-import shlex
+import typing
 from argparse import Namespace
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
-from hookstead_launcher import CLIENTS
-
-from ..._dialects import codex_trust, install
-from ..._dialects.abilities import ABILITIES, shortfall
+from ..._authoring.client_settings import InstallScope
+from ..._authoring.clients import ClientAdapter
+from ..._clients.probe import probe
 from ..._plugins.plugin_set import PluginSet
 from ..._values.errors import HooksteadError
-from ..._values.files import decode, read_bytes
+from ..._values.features import Feature
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import ensure_daemon, open_store, plugins_here
-from ..probe import probe
+
+_BEFORE, _AFTER, _STOP = ("tool.execute.before",), ("tool.execute.after",), ("turn.after",)
+_PATCHES = ("session.start", "turn.before")
+_USES: Mapping[Feature, tuple[tuple[str, ...], str]] = {
+    Feature.DENY: (_BEFORE, ""),
+    Feature.ASK: (_BEFORE, r"\bAsk\b"),
+    Feature.ALLOW: (_BEFORE, r"\bAllow\b"),
+    Feature.REWRITE: (_BEFORE, r"\bRewrite\b|with_command"),
+    Feature.REPLACE: (_AFTER, r"Amend\([^)]*\btext="),
+    Feature.REPLACE_ANY: (_AFTER, r"Amend\([^)]*\btext="),
+    Feature.SEE_FAILURES: (_AFTER, ""),
+    Feature.CONTEXT: ((*_PATCHES, *_AFTER), "instructions=|context="),
+    Feature.BLOCK: (_PATCHES, "block="),
+    Feature.HIDE_TOOLS: (_PATCHES, r"Patch\([^)]*tools="),
+    Feature.CAPABILITIES: (_PATCHES, r"Patch\([^)]*capabilities="),
+    Feature.ENV: (("shell.env",), ""),
+    Feature.RETRY: (_STOP, "retry="),
+    Feature.RETRY_ANY: (_STOP, "retry="),
+    Feature.EDIT_ANSWER: (_STOP, r"TurnDecision\([^)]*(text|block)="),
+    Feature.KEEP_CONTEXT: (("session.compacting",), ""),
+    Feature.SUMMARY_PROMPT: (("session.compacting",), r"Compaction\([^)]*prompt="),
+    Feature.EDIT_PROMPT: (("message.create.before",), ""),
+    Feature.STEPS: (("step.before", "step.after", "messages.filter", "history.prefilter"), ""),
+}
+"""A plugin is taken to need a feature if it hooks one of these points and its source matches."""
 
 
 def add_commands(commands: Commands) -> None:
@@ -44,21 +64,21 @@ async def doctor(args: Namespace, console: Console) -> int:
     """Prove each link with a real round trip, and say what each client cannot honour."""
     report = _Report(console)
     try:
-        plugins = plugins_here()
-        _check_plugins(report, plugins)
+        async with plugins_here() as plugins:
+            _check_plugins(report, plugins)
         await _check_daemon(report)
     except HooksteadError as error:
         report.fail(str(error))
         return 1
 
-    for client in CLIENTS:
+    for name, client in plugins.clients.items():
         try:
             if await _check_client(report, client):
                 _check_answers(report, client, plugins)
             else:
-                report.note(f"{client}: not installed. `hookstead install {client}` does that.")
+                report.note(f"{name}: not installed. `hookstead install {name}` does that.")
         except HooksteadError as error:
-            report.fail(f"{client}: {error}")
+            report.fail(f"{name}: {error}")
     return min(report.failures, 1)
 
 
@@ -76,7 +96,7 @@ async def _check_daemon(report: _Report) -> None:
 
     async with open_store() as store:
         await store.cursor()
-        report.ok(f"the journal opens: {store.database.where}")
+        report.ok(f"the journal opens: {store.where}")
     url = ensure_daemon()["url"]
     async with Client() as client:
         for problem in (await client.status()).problems:
@@ -84,69 +104,32 @@ async def _check_daemon(report: _Report) -> None:
     report.ok(f"the daemon answers at {url}")
 
 
-async def _check_client(report: _Report, client: str) -> bool:
-    installed = []
-    for path in dict.fromkeys(install.settings_path(client, scope) for scope in install.SCOPES):
-        handler = _handler(report, client, path)
-        if handler is None:
+async def _check_client(report: _Report, client: ClientAdapter) -> bool:
+    name, settings, installed = client.name, client.settings, []
+    places = {settings.path(scope): scope for scope in typing.get_args(InstallScope)}
+    for path, scope in places.items():
+        if not (path and (hook := settings.find(path, client.protocol.event_for("call") or ""))):
             continue
-        installed.append(handler)
-        if problem := await probe(client, handler):
-            report.fail(f"{client}: the hook in {path} {problem} Run `hookstead install {client}`.")
+        installed.append(hook)
+        for obstacle in settings.problems(scope, path):
+            report.fail(f"{name}: {obstacle}")
+        async with open_store() as store:
+            problem = await probe(client, hook, store)
+        if problem:
+            report.fail(f"{name}: the hook in {path} {problem} Run `hookstead install {name}`.")
         else:
-            report.ok(f"{client}: a call went through the hook in {path}, to the journal and back")
-    # Claude Code merges handlers that are the same, and our OpenCode plugin loads only once.
-    runs = {"codex": installed, "claude-code": {*map(json.dumps, installed)}}.get(client, ())
-    if len(runs) > 1:
-        report.note(f"{client}: it is installed twice, so each hook runs twice. Uninstall one.")
+            report.ok(f"{name}: a call went through the hook in {path}, to the journal and back")
+    if settings.times_run(installed) > 1:
+        report.note(f"{name}: it is installed twice, so each hook runs twice. Uninstall one.")
     return bool(installed)
 
 
-def _handler(report: _Report, client: str, path: Path) -> dict[str, Any] | None:
-    """Return the installed handler for tool calls, and report what would keep it from running."""
-    if client == "opencode":
-        source = decode(read_bytes(path), path)
-        command = re.search(r"^const COMMAND = (.*);$", source, re.MULTILINE)
-        return command and {"source": source, "command": shlex.join(json.loads(command[1]))}
-
-    settings = install.read_settings(path)[1].value
-    ours = {found[0]: found[1:] for found in install.our_handlers(settings)}
-    if "PreToolUse" not in ours:
-        return None
-    group, index, handler = ours["PreToolUse"]
-    is_own = path != install.settings_path(client, "managed")
-    if client == "claude-code" and is_own:
-        for switch in claude_switches(path):
-            report.fail(f"{client}: {switch}")
-    if client == "codex" and is_own and (obstacle := codex_trust.obstacle(path, group, index)):
-        report.fail(f"{client}: {obstacle}")
-    return dict(handler)
-
-
-def claude_switches(path: Path, root: Path = Path("/")) -> Iterator[str]:
-    """Yield each setting that keeps Claude Code from running the user's or a project's hook."""
-    local = install.settings_path("claude-code", "project")
-    for file in dict.fromkeys((path, local.with_name("settings.json"), local)):
-        if install.read_settings(file)[1].value.get("disableAllHooks"):
-            yield f"{file} sets disableAllHooks, so the hook does not run here."
-
-    drop_ins = install.settings_path("claude-code", "managed", root).parent
-    managed: dict[str, Any] = {}
-    for file in (drop_ins.with_suffix(".json"), *sorted(drop_ins.glob("*.json"))):
-        managed |= install.read_settings(file)[1].value
-    if managed.get("allowManagedHooksOnly"):
-        yield (
-            f"the settings in {drop_ins.parent} set allowManagedHooksOnly, so the hook in {path} "
-            "does not run. An administrator can install it with --scope managed."
-        )
-
-
-def _check_answers(report: _Report, client: str, plugins: PluginSet) -> None:
+def _check_answers(report: _Report, client: ClientAdapter, plugins: PluginSet) -> None:
     for plugin in plugins.plugins:
         if plugin.status != "active" or not plugin.points:
             continue
         source = plugin.source().decode(errors="replace")
-        for name, ability in ABILITIES.items():
-            is_used = {*ability.points} & {*plugin.points} and re.search(ability.clue, source)
-            if is_used and client in ability.lacking:
-                report.note(f"plugin {plugin.name}: {shortfall(client, name)}")
+        for feature, (points, pattern) in _USES.items():
+            is_used = {*points} & {*plugin.points} and re.search(pattern, source)
+            if is_used and feature not in client.supports:
+                report.note(f"plugin {plugin.name}: {client._origin.shortfall(feature)}")

@@ -1,19 +1,21 @@
 """`hookstead executor`."""
 
 import asyncio
+import contextlib
 import logging
 import os
 from argparse import Namespace
+from pathlib import Path
 
 from hookstead_launcher.starting import running_daemon
 
 from ..._authoring.agents import Agent
+from ..._plugins.cache import PluginCache
 from ..._plugins.config import default_home
-from ..._runtime.logs import Log
+from ..._plugins.loading import Loader
 from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import plugins_here
 from ..logs import LOGGER
 from ..turns import until_interrupted
 
@@ -44,18 +46,11 @@ async def executor(args: Namespace, console: Console) -> None:
         )
     if not args.debug:
         LOGGER.setLevel(logging.INFO)
-    plugins = plugins_here()
-    log = Log(plugins.mask)
-    for notice in plugins.notices:
-        log.warning(notice)
-    process = ExecutorProcess(plugins, Agent(args.name).build().id, home, log)
+    async with contextlib.aclosing(PluginCache(Loader(home=home))) as cache:
+        plugins = await cache.get(str(Path.cwd()))
+        process = ExecutorProcess(plugins, Agent(args.name).build().id, home, cache.log)
 
-    async def serve_all() -> None:
-        await asyncio.gather(*(process.serve(url, token) for url in args.connect))
+        async def serve_all() -> None:
+            await asyncio.gather(*(process.serve(url, token) for url in args.connect))
 
-    try:
         await until_interrupted(serve_all())
-    finally:
-        for plugin in plugins.plugins:
-            if plugin.unload:
-                plugin.unload()

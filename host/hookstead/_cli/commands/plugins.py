@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ..._plugins import discovery, projects
 from ..._plugins.config import Config, default_home, own_layers, system_config
+from ..._plugins.plugin_set import PluginSet
 from ..._plugins.projects import Project
 from ..._values.errors import InvalidError, NotFoundError, suggest
-from ..._values.files import decode, read_bytes, write_atomically
+from ...files import decode, read_bytes, write_atomically
 from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..home import plugins_here
@@ -26,9 +27,14 @@ def add_commands(commands: Commands) -> None:
     add_command(commands, "manifest", manifest).add_argument("agent", nargs="?", default="default")
 
 
-def list_plugins(args: Namespace, console: Console) -> None:
+async def _inspect() -> PluginSet:
+    async with plugins_here() as plugins:
+        return plugins
+
+
+async def list_plugins(args: Namespace, console: Console) -> None:
     """List, order, enable, disable and install plugins."""
-    loaded = plugins_here()
+    loaded = await _inspect()
     for notice in loaded.config.notices:
         console.warn(notice)
     plugins = sorted(loaded.plugins, key=lambda plugin: plugin.name)
@@ -50,10 +56,10 @@ def list_plugins(args: Namespace, console: Console) -> None:
                 console.print("Tool calls are denied until it is fixed or disabled.", "red")
 
 
-def order(args: Namespace, console: Console) -> None:
+async def order(args: Namespace, console: Console) -> None:
     """Show the order in which hooks run at each point, and why."""
-    loaded = plugins_here()
-    resolved = loaded.resolved(args.agent)
+    loaded = await _inspect()
+    resolved = loaded.resolve(args.agent)
     chains = loaded.chains(resolved)
     for point, hooks in chains.items():
         console.print(point, "bold")
@@ -71,21 +77,21 @@ def order(args: Namespace, console: Console) -> None:
         console.print("No hook is active. Try `hookstead plugins enable guard`.")
 
 
-def enable(args: Namespace, console: Console) -> None:
+async def enable(args: Namespace, console: Console) -> None:
     """Switch a plugin on, in your config.toml."""
-    _switch(args.name, console, enabled=True)
+    await _switch(args.name, console, enabled=True)
 
 
-def disable(args: Namespace, console: Console) -> None:
+async def disable(args: Namespace, console: Console) -> None:
     """Switch a plugin off, in your config.toml."""
-    _switch(args.name, console, enabled=False)
+    await _switch(args.name, console, enabled=False)
 
 
-def _switch(name: str, console: Console, *, enabled: bool) -> None:
+async def _switch(name: str, console: Console, *, enabled: bool) -> None:
     import tomlkit
 
     home = default_home()
-    config, root = Config(own_layers(home)), projects.find_root(Path.cwd(), home)
+    config, root = Config(own_layers(home)), projects.find_root(Path.cwd(), home, ())
     if config.is_required(name):
         raise InvalidError(
             f"{system_config()} requires {name!r}. Only an administrator can change it."
@@ -96,7 +102,7 @@ def _switch(name: str, console: Console, *, enabled: bool) -> None:
     folders += [root / projects.PLUGINS] if root else []
     known = {*config.policies, *(candidate.name for candidate in discovery.installed())}
     known |= {path.stem for folder in folders for path in projects.plugin_files(folder)}
-    if name not in known and (enabled or name not in {p.name for p in plugins_here().plugins}):
+    if name not in known and (enabled or name not in {p.name for p in (await _inspect()).plugins}):
         raise NotFoundError(f"There is no plugin {name!r}. {suggest(name, known)}")
 
     path = home / "config.toml"
@@ -109,7 +115,7 @@ def _switch(name: str, console: Console, *, enabled: bool) -> None:
     write_atomically(path, tomlkit.dumps(document))
     console.print(f"{'Enabled' if enabled else 'Disabled'} {name} in {path}.")
 
-    if root and (project := Project.read(root)).is_trusted(home):
+    if root and (project := Project.read(root, ())).is_trusted(home):
         table = project.layer().data.get("plugins", {}).get(name, {})
         if table.get("enabled", enabled) != enabled:
             console.warn(f"{root / projects.CONFIG} says otherwise, and wins here.")
@@ -137,6 +143,6 @@ def install_command(*package: str) -> str:
     return shlex.join([*command, *package])
 
 
-def manifest(args: Namespace, console: Console) -> None:
+async def manifest(args: Namespace, console: Console) -> None:
     """Print an agent's manifest."""
-    console.json(plugins_here().resolved(args.agent).manifest.to_json(), indent=2)
+    console.json((await _inspect()).resolve(args.agent).manifest.to_json(), indent=2)

@@ -7,20 +7,19 @@ from typing import Any
 
 from attrs import asdict, evolve, frozen
 
-from ..._dialects.rehearsal import dry_runtime
-from ..._dialects.sessions import ClientSessions
-from ..._hooks.dispatch import dispatch
-from ..._hooks.points import POINTS
+from ..._clients.dry_run import POINTS_THAT_ACT, dry_runtime
+from ..._engine.pipeline import authorize
+from ..._engine.state import OpenCall
 from ..._plugins.config import default_home
+from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime
 from ..._runtime.live import LiveThread
-from ..._runtime.ports import Invocation
 from ..._stores.store import Store
+from ..._values.bounded import BoundedDict
 from ..._values.calls import ToolCall
 from ..._values.data import EMPTY
-from ..._values.entries import CallStarted, Created, HooksRan, ThreadSummary, TurnStart
-from ..._values.ids import parent_of
-from ..._values.outcomes import Outcome, Permit
+from ..._values.entries import CallStarted, Created, HooksRan, ThreadSummary, TurnRequest, TurnStart
+from ..._values.permits import Opinion, Permit, Verdict, strictest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
@@ -29,6 +28,7 @@ from ..logs import drop_repeats
 
 _POINT = "tool.execute.before"
 _REMEMBERED = 5000
+_VERDICTS: Mapping[str, Verdict] = {"deny": "deny", "failure": "deny", "ask": "ask"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -47,16 +47,16 @@ async def replay(args: Namespace, console: Console) -> None:
     changed: Counter[bool] = Counter()
     async with (
         open_store(create=False) as store,
-        dry_runtime(default_home(), observers=False) as runtime,
+        dry_runtime(Loader(home=default_home(), skipped_points=POINTS_THAT_ACT)) as runtime,
     ):
         if args.thread:
             await find_thread(store, args.thread)
-        judge, end = _Judge(runtime, store), await store.cursor()
+        replayer, end = _Replayer(runtime, store), await store.cursor()
         async for cursor, recorded in _calls(store, args.thread):
             count += 1
             if cursor < end:
                 console.progress("entries replayed", cursor, end)
-            async for change in judge.changes(recorded):
+            async for change in replayer.changes(recorded):
                 changed[change.enforced] += 1
                 _show(console, recorded, change, as_json=args.json)
 
@@ -90,12 +90,12 @@ class _Recorded:
 class _Change:
     before: _Decision
     now: _Decision
-    verdict: Permit
+    permit: Permit
     enforced: bool
 
 
 def _show(console: Console, recorded: _Recorded, change: _Change, *, as_json: bool) -> None:
-    call, verdict = recorded.call, change.verdict
+    call, permit = recorded.call, change.permit
     if as_json:
         console.json(
             {
@@ -105,47 +105,40 @@ def _show(console: Console, recorded: _Recorded, change: _Change, *, as_json: bo
                 "args": call.args,
                 "before": asdict(change.before, recurse=False),
                 "now": asdict(change.now, recurse=False),
-                "reason": verdict.reason,
-                "plugins": verdict.plugins,
+                "reason": permit.reason,
+                "plugins": permit.plugins,
                 "enforced": change.enforced,
             }
         )
         return
     now = change.now if change.enforced else f"{NOT_ENFORCED} {change.now}"
-    why = f" [{', '.join(verdict.plugins)}] {verdict.reason}" if verdict.reason else ""
+    why = f" [{', '.join(permit.plugins)}] {permit.reason}" if permit.reason else ""
     console.print(f"{recorded.thread}  {clipped(call_text(call.name, call.args), 1)}", "bold")
     console.print(indented(f"  {change.before} -> {now}{why}"))
 
 
-def _decision_on(call: ToolCall, verdict: Permit) -> _Decision:
-    is_rewritten = verdict.decision != "deny" and verdict.call.args != call.args
-    return _Decision(verdict.decision, verdict.call.args if is_rewritten else None)
+def _decision_on(call: ToolCall, permit: Permit) -> _Decision:
+    is_rewritten = permit.decision != "deny" and permit.call.args != call.args
+    return _Decision(permit.decision, permit.call.args if is_rewritten else None)
 
 
 def _decision_in(entry: HooksRan) -> _Decision:
     given = [answer for answer in entry.answers if answer.enforced]
-    kinds = [answer.answer for answer in given]
-    if {"deny", "failure"} & {*kinds}:
-        return _Decision("deny")
+    opinions = [Opinion(_VERDICTS.get(answer.answer)) for answer in given]
+    opinions += [Opinion("allow") for answer in given[-1:] if answer.answer == "allow"]
     rewrites = [answer.detail["args"] for answer in given if answer.answer == "rewrite"]
-    decision = "ask" if "ask" in kinds else "allow" if kinds[-1:] == ["allow"] else None
-    return _Decision(decision, rewrites[-1] if rewrites else None)
-
-
-def _remember(recent: dict[Any, Any], key: object, value: object) -> None:
-    recent[key] = value
-    if len(recent) > _REMEMBERED:
-        del recent[next(iter(recent))]
+    decision = strictest(opinions).decision
+    return _Decision(decision, rewrites[-1] if rewrites and decision != "deny" else None)
 
 
 async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _Recorded]]:
     """Yield each call once, with its cursor."""
-    seen: dict[tuple[str, str], None] = {}
-    infos: dict[str, Mapping[str, Any]] = {}
+    seen: BoundedDict[tuple[str, str], None] = BoundedDict(_REMEMBERED)
+    infos: BoundedDict[str, Mapping[str, Any]] = BoundedDict(_REMEMBERED)
     async for record in store.records(0, thread, (TurnStart, HooksRan, CallStarted)):
         match record.entry:
             case TurnStart(request):
-                _remember(infos, record.thread, request.info)
+                infos[record.thread] = request.info
                 continue
             case HooksRan(point="tool.execute.before", call=ToolCall() as call) as entry:
                 before = _decision_in(entry)
@@ -154,63 +147,51 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
             case _:
                 continue
         if (record.thread, call.id) not in seen:
-            _remember(seen, (record.thread, call.id), None)
+            seen[record.thread, call.id] = None
             info = infos.get(record.thread, EMPTY)
             yield record.cursor, _Recorded(record.thread, call, info, before)
 
 
-class _Judge:
+class _Replayer:
     """Today's plugins. What their hooks write goes to a thread in memory, and is thrown away."""
 
     def __init__(self, runtime: HostRuntime, store: Store) -> None:
-        self._runtime, self._store = runtime, store
-        self._threads: dict[str, ThreadSummary | None] = {}
+        self._threads, self._runners, self._store = runtime.threads, runtime.runners, store
+        self._agents = runtime.agents
         self._scratch: LiveThread | None = None
-        ClientSessions(runtime)  # It teaches the runtime to read the clients' calls.
+        self._summaries: BoundedDict[str, ThreadSummary | None] = BoundedDict(_REMEMBERED)
 
     async def changes(self, recorded: _Recorded) -> AsyncIterator[_Change]:
         """Yield what differs today, and then what the plugins in shadow mode would add to that."""
-        id, call = recorded.thread, recorded.call
-        if id not in self._threads:
-            _remember(self._threads, id, await self._store.thread(id))
-        if (thread := self._threads[id]) is None:  # It has just been deleted.
+        id, before = recorded.thread, recorded.decision
+        if id not in self._summaries:
+            self._summaries[id] = await self._store.thread(id)
+        if (thread := self._summaries[id]) is None:  # It has just been deleted.
             return
+        async with await self._scratch_for(thread, recorded.info) as live:
+            hooks = self._agents.chains(live).get(_POINT, ())
+            passes = {True: hooks}
+            if any(hook.shadow for hook in hooks):
+                passes[False] = [evolve(hook, shadow=False) for hook in hooks]
+            for enforced, chain in passes.items():
+                runner = self._runners.create(live, chains={_POINT: chain})
+                permit = await runner.run(
+                    authorize(runner.context, OpenCall(recorded.call), asks=False)
+                )
+                if (now := _decision_on(recorded.call, permit)) != before:
+                    yield _Change(before, now, permit, enforced)
+                before = now
 
-        before = recorded.decision
-        for enforced in (True, False):
-            outcome = await self._ask(thread, recorded, obey_shadows=not enforced)
-            verdict = outcome.merged or Permit(call)
-            if (now := _decision_on(call, verdict)) != before:
-                yield _Change(before, now, verdict, enforced)
-            if all(answer.enforced for answer in outcome.answers):
-                return
-            before = now
-
-    async def _ask(
-        self, thread: ThreadSummary, recorded: _Recorded, *, obey_shadows: bool
-    ) -> Outcome:
-        live = await self._stand_in(thread)
-        session = evolve(live.session, id=thread.id, parent=parent_of(thread.id))
-        args = {
-            "call": recorded.call,
-            "info": recorded.info,
-            "state": EMPTY,
-            "session": session,
-            "home": self._runtime.home,
-        }
-        hooks = self._runtime.agents.chains(live).get(_POINT, ())
-        if obey_shadows:
-            hooks = tuple(evolve(hook, shadow=False) for hook in hooks)
-        return await dispatch(POINTS[_POINT], hooks, args, Invocation(live, session, None))
-
-    async def _stand_in(self, thread: ThreadSummary) -> LiveThread:
-        live, created = self._scratch, Created(thread.agent, thread.cwd, thread.runtime)
-        if live and (live.state.created != created or live.state.head > 1):
-            await self._runtime.threads.delete(live.id)
-            live = None
-        if live is None:
-            async with self._runtime.threads.new(None) as live:
-                live.append(created)
-                await self._runtime.threads.bind(live)
+    async def _scratch_for(self, thread: ThreadSummary, info: Mapping[str, Any]) -> LiveThread:
+        """Return a thread like the recorded one. The last is reused if no hook wrote to it."""
+        if live := self._scratch:
+            state = live.state
+            is_same = live.id == thread.id and state.turn and state.turn.info == info
+            if is_same and not state.written and state.head < _REMEMBERED:
+                return live
+            await self._threads.delete(live.id)
+        async with self._threads.live(thread.id) as live:
+            await self._threads.create(live, Created(thread.agent, thread.cwd, thread.runtime))
+            live.append(TurnStart(TurnRequest(id="replay", info=info)))
         self._scratch = live
         return live

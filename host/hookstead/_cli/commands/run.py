@@ -8,7 +8,6 @@ from argparse import Namespace
 from typing import Any
 
 from ... import events
-from ..._runtime.functions import call_command
 from ..._runtime.host import Host
 from ..._values.entries import Emitted
 from ..._values.entry_events import event_to_json
@@ -120,7 +119,7 @@ async def chat(args: Namespace, console: Console) -> None:
     thread = args.thread or new_id()
     async with CommandHost(approver=approver(console, yes=args.yes)) as host:
         runtime, agent = host._runtime, await _agent(host, args)
-        runtime.agents.check_model(agent, await runtime.scopes.plugins("."), portable(args.model))
+        runtime.agents.check_model(agent, await runtime.plugins.get("."), portable(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
             while True:
@@ -144,7 +143,7 @@ async def _command(host: Host, agent: str, thread: str, line: str, console: Cons
     if name == "compact":
         await state.compact()
     elif name in commands:
-        console.print((await call_command(live, name, arguments)).text)
+        console.print((await host._runtime.invoker.call_command(live, name, arguments)).text)
     elif name != "help":
         known = [*commands, "compact", "exit", "help"]
         raise InvalidError(f"There is no command /{name}. {suggest(name, known)}")

@@ -70,7 +70,7 @@ async def cancel(args: Namespace, console: Console) -> None:
     """Stop a thread's turn, in whatever process it runs."""
     async with CommandHost() as host:
         runtime = host._runtime
-        runtime.driver.is_passive = True  # A message that is queued stays so.
+        runtime.driver.pause()  # A message that is queued stays so.
         if await host.cancel(args.id):
             await runtime.turns.settle(await runtime.threads.open(args.id), one_turn=True)
             console.print(f"Cancelled the turn of {args.id}.")

@@ -9,6 +9,7 @@ from ..._plugins.projects import Project
 from ..._values.errors import NotFoundError
 from ..arguments import Commands, add_command
 from ..console import Console
+from ..home import installed_clients
 
 
 def add_commands(commands: Commands) -> None:
@@ -17,16 +18,16 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--revoke", action="store_true", help="stop trusting the project")
 
 
-def trust(args: Namespace, console: Console) -> None:
+async def trust(args: Namespace, console: Console) -> None:
     """Let a project's own config, plugins and hooks count, until one of them changes."""
-    home = default_home()
-    root = next(iter(projects.roots_above(args.folder.resolve(), home)), None)
+    home, hook_paths = default_home(), projects.hook_paths(await installed_clients())
+    root = next(iter(projects.roots_above(args.folder.resolve(), home, hook_paths)), None)
     if root is None:
         raise NotFoundError(
             f"There is nothing to trust in {args.folder.resolve()} or above it. "
             f"To mark a project's root, make a {projects.CONFIG} there; it may be empty."
         )
-    project = Project.read(root)
+    project = Project.read(root, hook_paths)
     if args.revoke:
         project.record(home).unlink(missing_ok=True)
         console.print(f"{root} is no longer trusted.")

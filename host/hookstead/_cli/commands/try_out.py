@@ -1,149 +1,191 @@
 """`hookstead try`."""
 
-import contextlib
 import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hookstead_launcher import CLIENTS
-
 from ... import events
-from ..._dialects import DIALECTS
-from ..._dialects.abilities import ABILITIES
-from ..._dialects.exchange import HookResponse
-from ..._dialects.rehearsal import dry_runtime, rehearse
-from ..._dialects.sessions import ClientSessions
+from ..._authoring.clients import ClientAdapter
+from ..._clients import handler
+from ..._clients.dry_run import POINTS_THAT_ACT, dry_runtime, parse_reply, play
+from ..._clients.install import find_client
 from ..._plugins.config import default_home
+from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime
 from ..._values.data import parse_json
 from ..._values.entries import OWN_RUNTIME
 from ..._values.errors import InvalidError
 from ..._values.events import Event
-from ..._values.files import decode
+from ..._values.features import Feature
+from ..._values.requests import HookResponse
+from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import Line, answer_text, call_text, indented
 from ..logs import drop_repeats
+
+_CALL_POINTS = ("tool.execute.before", "shell.env")
+_STOPS_CALLS = {"tools", "capabilities", "deny", "approve", "retry", "block", "reason"}
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "try", try_out)
     parser.add_argument("words", nargs="?", metavar="COMMAND", help="a shell command, in quotes")
     parser.add_argument("--payload", metavar="FILE", help="a client's hook payload; - for stdin")
-    parser.add_argument(
-        "--client", choices=CLIENTS, help="whose payload it is, if not plain to see"
-    )
+    parser.add_argument("--client", help="whose payload it is, if not plain to see")
 
 
 async def try_out(args: Namespace, console: Console) -> None:
     """Show every plugin's answer to a command or a payload, and what each runtime would be told.
 
-    Hooks run. The command, other tools and observers do not, and nothing is stored.
+    Hooks run, those of a new session and turn too. The command, other tools and observers do not,
+    and nothing is stored.
     """
     if (args.words is None) == (args.payload is None):
         raise InvalidError("Give either a command, such as 'git push --force', or --payload FILE.")
     drop_repeats()
-    async with dry_runtime(default_home(), observers=False) as runtime:
+    answers = _Answers(of_call_only=args.payload is None)
+    loader = Loader(home=default_home(), skipped_points=POINTS_THAT_ACT)
+    async with dry_runtime(loader, answers.note_call) as runtime:
+        runtime.bus.listeners.append(answers.note_event)
+        clients = (await runtime.plugins.get(None)).clients
         if args.payload is None:
-            await _try_command(runtime, args.words, console)
+            await _try_command(runtime, clients, args.words, answers, console)
         else:
-            await _try_payload(runtime, args, console)
+            await _try_payload(runtime, clients, args, answers, console)
 
 
-async def _try_command(runtime: HostRuntime, command: str, console: Console) -> None:
-    async def propose(name: str) -> tuple[HookResponse, Any]:
-        async with rehearse(runtime, name, str(Path.cwd())) as session:
-            return await session.before(*session.tool("shell", command)), session.reply
+class _Answers:
+    """Gathers each hook's answer. With `of_call_only`, just those that bear on a call."""
 
-    with _answers(runtime) as answers:
-        merged, _ = await propose(OWN_RUNTIME)
-    told = {OWN_RUNTIME: "the merged answer"}
-    for client in CLIENTS:
-        ruling, reply = await propose(client)
-        if ruling.decision == "ask" and client in ABILITIES["ask"].lacking:
-            told[client] = "nothing, until someone answers in `hookstead approvals`"
-        else:
-            told[client] = json.dumps(reply)
+    def __init__(self, *, of_call_only: bool) -> None:
+        self._of_call_only = of_call_only
+        self._given: list[Line] = []
+        self._is_silent: dict[tuple[str, str], bool] = {}
 
-    _show(console, answers, merged)
+    def note_call(self, plugin: str, point: str, seconds: float) -> None:
+        if point in _CALL_POINTS or not self._of_call_only:
+            self._is_silent.setdefault((plugin, point), True)
+
+    def note_event(self, event: Event) -> None:
+        ran = event.read(events.HOOK_ENDED)
+        for answer in ran["answers"] if ran else ():
+            plugin, point = answer["plugin"], event.data["point"]
+            if (
+                point in _CALL_POINTS
+                or not self._of_call_only
+                or _STOPS_CALLS & {*answer["detail"]}
+            ):
+                self._is_silent[plugin, point] = False
+                text = f"[{plugin}] {point}: {answer_text(answer)} ({answer['ms']:.1f} ms)"
+                self._given.append((text, "yellow"))
+
+    def lines(self) -> list[Line]:
+        silent = [key for key, is_silent in self._is_silent.items() if is_silent]
+        return self._given + [
+            (f"[{plugin}] {point}: no opinion", "dim") for plugin, point in silent
+        ]
+
+
+async def _try_command(
+    runtime: HostRuntime,
+    clients: Mapping[str, ClientAdapter],
+    command: str,
+    answers: _Answers,
+    console: Console,
+) -> None:
+    async def propose(client: ClientAdapter | None) -> tuple[HookResponse, Any]:
+        async with play(runtime, client, str(Path.cwd())) as player:
+            await player.prompt("")  # A patch for the turn can switch the shell off.
+            return await player.before(player.call("shell", command)), player.reply
+
+    merged, _ = await propose(None)
+    lines, told = answers.lines(), {OWN_RUNTIME: "the merged answer"}
+    for name, client in clients.items():
+        if any(tool.kind == "shell" for tool in client.tools.values()):
+            response, reply = await propose(client)
+            waits = response.decision == "ask" and Feature.ASK not in client.supports
+            told[name] = (
+                "nothing, until someone answers in `hookstead approvals`"
+                if waits
+                else json.dumps(reply)
+            )
+
+    _show(console, lines, merged)
     console.print("\nEach runtime is told", "bold")
     for name, text in told.items():
         console.print(f"  {name:12} {text}")
 
 
-async def _try_payload(runtime: HostRuntime, args: Namespace, console: Console) -> None:
-    payload = _read_payload(args.payload)
-    client = args.client or (
-        "opencode" if "hook" in payload else "codex" if "turn_id" in payload else "claude-code"
-    )
-    occasion = DIALECTS[client].read(payload)
-    with _answers(runtime) as answers:
-        ruling = await ClientSessions(runtime).rule(client, occasion, os.environ)
-        await runtime.threads.quiet()
-
-    if occasion.moment == "event":
-        console.print(f"{occasion.name!r} has no hook point, so only observers would get it.\n")
-    _show(console, answers, ruling)
-    console.print(f"\n{client} is told", "bold")
-    console.print(f"  {json.dumps(DIALECTS[client].reply(occasion, ruling, payload))}")
-
-
-def _read_payload(file: str) -> dict[str, Any]:
-    content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+async def _try_payload(
+    runtime: HostRuntime,
+    clients: Mapping[str, ClientAdapter],
+    args: Namespace,
+    answers: _Answers,
+    console: Console,
+) -> None:
+    content = sys.stdin.buffer.read() if args.payload == "-" else Path(args.payload).read_bytes()
     try:
         payload = parse_json(decode(content, "It"))
     except InvalidError as error:
-        raise InvalidError(f"{file}: {error}") from None
-    if not (isinstance(payload, dict) and (payload.get("hook") or payload.get("hook_event_name"))):
-        raise InvalidError(f"{file} is no client's payload: it has no hook_event_name.")
-    return payload
+        raise InvalidError(f"{args.payload}: {error}") from None
+    choices = [find_client(clients, args.client)] if args.client else [*clients.values()]
+    client = _sender(payload if isinstance(payload, dict) else {}, choices, args.payload)
+
+    request = handler.read(client, payload)
+    serving = handler.RequestHandler(
+        runtime.threads, runtime.runners, Path(os.devnull), forwards=False
+    )
+    response = await serving.handle(client, request, os.environ)
+    await runtime.threads.quiet()
+
+    if request.moment == "event":
+        console.print(f"{request.name!r} has no hook point, so only observers would get it.\n")
+    _show(console, answers.lines(), response)
+    console.print(f"\n{client.name} is told", "bold")
+    console.print(f"  {json.dumps(parse_reply(handler.reply(client, request, response, payload)))}")
 
 
-@contextlib.contextmanager
-def _answers(runtime: HostRuntime) -> Iterator[list[Line]]:
-    """Gather the answer of each hook that runs in the block, and then those that had none."""
-    lines: list[Line] = []
-    asked: list[tuple[str, str]] = []
-    answered: set[tuple[str, str]] = set()
+def _sender(payload: Mapping[str, Any], clients: list[ClientAdapter], file: str) -> ClientAdapter:
+    """Return the client that a payload most likely comes from."""
 
-    def listen(event: Event) -> None:
-        if judged := event.read(events.HOOK_ENDED):
-            for answer in judged["answers"]:
-                plugin, point = answer["plugin"], judged["point"]
-                answered.add((plugin, point))
-                text = f"[{plugin}] {point}: {answer_text(answer)} ({answer['ms']:.1f} ms)"
-                lines.append((text, "yellow"))
+    def likelihood(client: ClientAdapter) -> tuple[bool, ...]:
+        protocol = client.protocol
+        is_declared = str(payload[protocol.event_key]) in protocol.events
+        return (
+            protocol.marker in payload,
+            is_declared,
+            not protocol.marker,
+            bool(protocol.observes_unless),
+        )
 
-    runtime.bus.listeners.append(listen)
-    runtime.meter = lambda plugin, point, _: asked.append((plugin, point))
-    yield lines
-    runtime.bus.listeners.remove(listen)
-    runtime.meter = None
-
-    for plugin, point in dict.fromkeys(asked):
-        if (plugin, point) not in answered:
-            lines.append((f"[{plugin}] {point}: no opinion", "dim"))
+    if possible := [client for client in clients if payload.get(client.protocol.event_key)]:
+        return max(possible, key=likelihood)
+    keys = " or ".join(dict.fromkeys(client.protocol.event_key for client in clients))
+    raise InvalidError(f"{file} is no client's payload: it has no {keys}.")
 
 
-def _show(console: Console, answers: list[Line], ruling: HookResponse) -> None:
+def _show(console: Console, answers: list[Line], response: HookResponse) -> None:
     console.print("Answers", "bold")
     for text, style in answers:
         console.print(indented(f"  {text}"), style)
     if not answers:
         console.print("  No plugin has a hook for this. `hookstead plugins` lists them.")
     console.print("\nMerged", "bold")
-    console.print(indented(f"  {_merged(ruling)}"))
+    console.print(indented(f"  {_merged(response)}"))
 
 
-def _merged(ruling: HookResponse) -> str:
-    parts = [f"{ruling.decision}: {ruling.reason}".removesuffix(": ")] if ruling.decision else []
-    if ruling.args is not None:
-        parts.append(call_text("rewrite", ruling.args))
-    if ruling.text is not None:
-        parts.append(f"replace the result: {ruling.text}")
-    parts += [f"add context: {text}" for text in ruling.context]
+def _merged(response: HookResponse) -> str:
+    parts = (
+        [f"{response.decision}: {response.reason}".removesuffix(": ")] if response.decision else []
+    )
+    if response.args is not None:
+        parts.append(call_text("rewrite", response.args))
+    if response.text is not None:
+        parts.append(f"replace the result: {response.text}")
+    parts += [f"add context: {text}" for text in response.context]
     return "; ".join(parts) or "no opinion"

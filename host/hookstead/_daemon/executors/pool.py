@@ -1,98 +1,109 @@
 """The daemon's side of its connections to remote executors."""
 
 import contextlib
-import functools
 import itertools
-import json
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from ..._runtime.core import HostRuntime
-from ..._runtime.ports import LocalPort
-from ..._values.convert import wire
-from ..._values.data import parse_json
+from ..._plugins.cache import PluginCache
+from ..._plugins.config import Options
+from ..._runtime.agents import Agents
+from ..._runtime.invocations import LocalPort
+from ..._runtime.tasks import Tasks
+from ..._stores.store import Store
+from ..._values.convert import structure, wire
 from ..._values.errors import HooksteadError, InvalidError, describe
 from ..._values.manifests import SCHEMA_VERSION
-from . import protocol as leases
-from .protocol import Json
-from .remote_agent import ExecutorConnection, RemoteAgent
+from ..._values.operations import Notice, Query
+from . import protocol
+from .remote_agent import ExecutorConnection, RemoteAgent, read_manifest
 
 _RECORD = "executor-agent"
 
 
 class RemoteExecutors:
-    def __init__(self, runtime: HostRuntime, lease: float) -> None:
-        self.runtime, self._lease = runtime, lease
-        self.numbers = itertools.count(1)
+    """The executors that are connected to this node, and the agents that any have published."""
+
+    def __init__(
+        self, store: Store, tasks: Tasks, plugins: PluginCache, agents: Agents, options: Options
+    ) -> None:
+        self._store, self._tasks, self._plugins, self._known = store, tasks, plugins, agents
+        self._lease, self._numbers = options.daemon.lease, itertools.count(1)
+        self._in_cluster = options.cluster is not None
         self._agents: dict[str, RemoteAgent] = {}
         """By manifest hash."""
-        self.on_change: Callable[[set[str]], None] | None = None
-        """Is told which agents can be served from this node."""
+        self.on_change: list[Callable[[set[str]], None]] = []
+        """Are called with the agents that can be served from this node."""
+
+    def serves(self, agent: str) -> bool:
+        return agent in self._known.remote
 
     @property
     def names(self) -> list[str]:
-        return sorted({link.name for agent in self._agents.values() for link in agent.links})
+        return sorted(
+            {connection.name for agent in self._agents.values() for connection in agent.connections}
+        )
 
     async def load(self) -> None:
         """Know the agents that were published before a restart, or at another node."""
-        for name, published in (await self.runtime.store.get_records(_RECORD)).items():
-            if name not in self.runtime.agents.remote:
-                self._publish(published)
+        for name, published in (await self._store.get_records(_RECORD)).items():
+            if name not in self._known.remote:
+                self._publish(structure(published, protocol.PublishedAgent, wire))
 
     async def look_up(self, agent: str) -> None:
-        if (
-            agent not in self.runtime.agents.remote
-            and agent not in (await self.runtime.scopes.plugins(None)).agents
-        ):
+        if agent not in self._known.remote and agent not in (await self._plugins.get(None)).agents:
             await self.load()
 
-    def _publish(self, published: Json) -> RemoteAgent:
-        agent = RemoteAgent(self, published)
+    def _publish(self, published: protocol.PublishedAgent) -> RemoteAgent:
+        agent = RemoteAgent(
+            read_manifest(published), self._numbers, self._known.remote, self._in_cluster
+        )
         manifest = agent.resolved.manifest
         agent = self._agents.setdefault(manifest.hash, agent)
         agent.update(published)
-        self.runtime.agents.remote[manifest.agent] = agent
-        self.runtime.agents.remote_versions[manifest.hash] = agent
+        self._known.remote[manifest.agent] = agent
+        self._known.remote_versions[manifest.hash] = agent
         return agent
 
-    def send_on(self) -> None:
+    def redirect(self) -> None:
         """Have the executors connect to the successor too. They stay for the turns in flight."""
-        for link in {link for agent in self._agents.values() for link in agent.links}:
-            link.send(type="moved")
+        for connection in {
+            connection for agent in self._agents.values() for connection in agent.connections
+        }:
+            connection.send(protocol.Moved())
 
     def _changed(self) -> None:
         served = set()
         for hash, agent in list(self._agents.items()):
             agent.changed.set()
             name = agent.resolved.manifest.agent
-            if any(link.is_alive for link in agent.links):
+            if any(connection.is_alive for connection in agent.connections):
                 served.add(name)
-            if not agent.links and self.runtime.agents.remote.get(name) is not agent:
-                del self._agents[hash], self.runtime.agents.remote_versions[hash]
-        if self.on_change:
-            self.on_change(served)
+            if not agent.connections and self._known.remote.get(name) is not agent:
+                del self._agents[hash], self._known.remote_versions[hash]
+        for callback in self.on_change:
+            callback(served)
 
     async def serve(
         self, receive: Callable[[], Awaitable[str]], send: Callable[[str], Awaitable[None]]
     ) -> None:
         """Serve one executor's connection until it ends."""
         try:
-            link, agents = await self._greet(parse_json(await receive()))
+            connection, agents = await self._greet(protocol.decode(await receive()))
         except (HooksteadError, LookupError, TypeError, AttributeError) as error:
-            await send(json.dumps({"type": "rejected", "reason": describe(error)}))
+            await send(protocol.encode(protocol.Rejected(describe(error))))
             return
 
         async def write() -> None:
             with contextlib.suppress(Exception):  # The reader meets the same broken connection.
                 while True:
-                    await send(await link.outbox.get())
+                    await send(await connection.outbox.get())
 
         def expire() -> None:
-            self.runtime.log.warning("an executor's leases have expired", executor=link.name)
-            link.expire()
+            self._tasks.log.warning("an executor's leases have expired", executor=connection.name)
+            connection.expire()
             self._changed()
 
-        loop, writer = self.runtime.loop, self.runtime.spawn(write())
+        loop, writer = self._tasks.loop, self._tasks.spawn(write())
         timer = loop.call_later(self._lease, expire)
         try:
             self._changed()
@@ -100,82 +111,81 @@ class RemoteExecutors:
                 text = await receive()
                 timer.cancel()
                 timer = loop.call_later(self._lease, expire)
-                if not link.is_alive:
-                    link.is_alive = True
+                if not connection.is_alive:
+                    connection.is_alive = True
                     self._changed()
                 try:
-                    self._take(link, parse_json(text))
+                    self._take(connection, protocol.decode(text))
                 except (HooksteadError, LookupError, TypeError, AttributeError) as error:
-                    link.send(type="refused", reason=describe(error))
+                    connection.send(protocol.Refused(describe(error)))
         finally:
             timer.cancel()
             writer.cancel()
-            link.expire()
+            connection.expire()
             for agent in agents:
-                agent.links.remove(link)
+                agent.connections.remove(connection)
             self._changed()
-            self.runtime.log.info("an executor has left", executor=link.name)
+            self._tasks.log.info("an executor has left", executor=connection.name)
 
-    async def _greet(self, hello: Any) -> tuple[ExecutorConnection, list[RemoteAgent]]:
-        if hello["schemaVersion"] != SCHEMA_VERSION:
+    async def _greet(self, hello: object) -> tuple[ExecutorConnection, list[RemoteAgent]]:
+        if not isinstance(hello, protocol.Hello):
+            raise InvalidError("An executor's first message must be its hello.")
+        if hello.schema_version != SCHEMA_VERSION:
             raise InvalidError(
-                f"The executor's manifests have schema {hello['schemaVersion']}, and the daemon's "
+                f"The executor's manifests have schema {hello.schema_version}, and the daemon's "
                 f"have {SCHEMA_VERSION}. Install the same version of hookstead for both."
             )
-        local = (await self.runtime.scopes.plugins(None)).agents
-        offered = {
-            RemoteAgent(self, each).resolved.manifest.agent: each for each in hello["agents"]
-        }
+        local = (await self._plugins.get(None)).agents
+        offered = {read_manifest(each).agent: each for each in hello.agents}
         for name in offered.keys() - local.keys():
-            await self.runtime.store.put_record(_RECORD, name, offered[name])
+            await self._store.put_record(_RECORD, name, wire.unstructure(offered[name]))
 
-        link = ExecutorConnection(str(hello["name"])[:100])
+        connection = ExecutorConnection(hello.name[:100])
         agents = [self._publish(each) for name, each in offered.items() if name not in local]
         for agent in agents:
-            agent.links.append(link)
-        link.send(type="welcome", lease=self._lease, shadowed=sorted(offered.keys() & local.keys()))
-        self.runtime.log.info("an executor has joined", executor=link.name, agents=sorted(offered))
-        return link, agents
+            agent.connections.append(connection)
+        connection.send(protocol.Welcome(self._lease, tuple(sorted(offered.keys() & local.keys()))))
+        self._tasks.log.info(
+            "an executor has joined", executor=connection.name, agents=sorted(offered)
+        )
+        return connection, agents
 
-    def _take(self, link: ExecutorConnection, message: Any) -> None:
-        if message["type"] == "renew":
-            return
-        lease = link.leases.get(message["lease"])
+    def _take(self, connection: ExecutorConnection, message: object) -> None:
+        if not isinstance(message, protocol.Result | protocol.TaskError | protocol.ThreadCall):
+            return  # Any message renews the leases.
+        lease = connection.leases.get(message.lease)
         if lease is None or lease.result.done():
-            reason = "The lease has ended, so this is refused."
-            link.send(
-                type="refused",
-                lease=message["lease"],
-                request=message.get("request"),
-                reason=reason,
-            )
-        elif message["type"] == "result":
-            lease.result.set_result(message["value"])
-        elif message["type"] == "error":
-            lease.result.set_exception(InvalidError(str(message["reason"])[:2000]))
-        elif lease.action:
-            key = str(message["plugin"]), str(message["nth"])
-            if key not in lease.ports:
-                lease.ports[key] = lease.action.open(*key)[1]
-            self._thread_call(link, lease.ports[key], message)
+            request = message.request if isinstance(message, protocol.ThreadCall) else None
+            connection.send(protocol.Refused("The lease has ended, so this is refused.", request))
+        elif isinstance(message, protocol.Result):
+            lease.result.set_result(message.value)
+        elif isinstance(message, protocol.TaskError):
+            lease.result.set_exception(InvalidError(message.reason[:2000]))
+        elif lease.invocation:
+            if (key := (message.plugin, message.nth)) not in lease.ports:
+                lease.ports[key] = lease.invocation.open(*key)[1]
+            if message.operation == "close":
+                lease.ports[key].close(keep=message.keep)
+            elif message.request is None:
+                lease.ports[key].send(_notice(message))
+            else:
+                self._tasks.spawn(_reply(connection, lease.ports[key], message, message.request))
 
-    def _thread_call(self, link: ExecutorConnection, port: LocalPort, message: Any) -> None:
-        operation = message["operation"]
-        if operation == "close":
-            port.close(keep=bool(message["keep"]))
-            return
-        call = functools.partial(leases.call_thread, port, operation, message["args"])
-        if operation not in leases.THREAD_RESULTS:
-            call()
-            return
-        request = message["request"]
 
-        async def ask() -> None:
-            reply: dict[str, Any] = {"type": "reply", "request": request}
-            try:
-                reply["value"] = wire.unstructure(await call())
-            except HooksteadError as error:
-                reply["error"] = leases.dump_error(error)
-            link.send(**reply, state=port.state())
+def _notice(call: protocol.ThreadCall) -> Notice:
+    if not isinstance(notice := protocol.load_operation(call), Notice):
+        raise InvalidError(f"The operation {call.operation!r} needs a request number.")
+    return notice
 
-        self.runtime.spawn(ask())
+
+async def _reply(
+    connection: ExecutorConnection, port: LocalPort, call: protocol.ThreadCall, request: int
+) -> None:
+    value, failure = None, None
+    try:
+        if not isinstance(query := protocol.load_operation(call), Query):
+            raise InvalidError(f"The operation {call.operation!r} has no result.")
+        value = wire.unstructure(await port.query(query))
+    except HooksteadError as error:
+        failure = type(error).__name__, str(error)
+    connection.send(protocol.ThreadReply(request, port.state(), value, failure))

@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import itertools
-import json
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from attrs import evolve
 from websockets.asyncio.client import connect
@@ -17,41 +15,46 @@ from ..._hooks.points import find_point
 from ..._hooks.workers import Workers
 from ..._plugins.plugin_set import DEFAULT_AGENT, PluginSet
 from ..._runtime.executors import LocalExecutor
-from ..._runtime.ports import check_sides, check_use
+from ..._runtime.invocations import check_sides, check_use
 from ..._runtime.thread_state import ThreadState
+from ..._values import operations as ops
 from ..._values.calls import ToolCall
-from ..._values.convert import structure, wire
+from ..._values.convert import wire
 from ..._values.data import freeze
 from ..._values.errors import HooksteadError, InvalidError, describe
+from ..._values.logger import Logger
 from ..._values.manifests import SCHEMA_VERSION
 from ..._values.messages import Message
 from ..._values.sessions import Session
-from . import protocol as leases
+from . import protocol
 from .protocol import Json
+
+T = TypeVar("T")
 
 
 class ExecutorProcess:
-    def __init__(self, plugins: PluginSet, name: str, home: Path, log: Any) -> None:
+    """Connects to daemons, and runs the hooks and tools that they send."""
+
+    def __init__(self, plugins: PluginSet, name: str, home: Path, log: Logger) -> None:
         self.plugins, self.name, self.home, self.log = plugins, name, home, log
         self.workers = Workers()
         # The daemon has a `default` of its own, so this one goes by the executor's name.
         names = {name if id == DEFAULT_AGENT else id: id for id in plugins.agents}
-        self.agents = {name: LocalExecutor(plugins.resolved(id)) for name, id in names.items()}
+        self.agents = {name: LocalExecutor(plugins.resolve(id)) for name, id in names.items()}
 
     def hello(self) -> str:
         agents = []
         for name, executor in self.agents.items():
             resolved, chains = executor.resolved, self.plugins.chains(executor.resolved)
             wanting = [
-                point for point, hooks in chains.items() if any("thread" in h.own for h in hooks)
+                point for point, hooks in chains.items() if any(h.takes_thread for h in hooks)
             ]
             wanting += [
                 name for name, (tool, _) in resolved.tools.items() if "thread" in tool._given
             ]
             manifest = evolve(resolved.manifest, agent=name).to_json()
-            agents.append({"manifest": manifest, "points": [*chains], "wantsThread": wanting})
-        hello = {"type": "hello", "name": self.name, "schemaVersion": SCHEMA_VERSION}
-        return json.dumps(hello | {"agents": agents})
+            agents.append(protocol.PublishedAgent(manifest, tuple(chains), tuple(wanting)))
+        return protocol.encode(protocol.Hello(self.name, SCHEMA_VERSION, tuple(agents)))
 
     async def serve(self, url: str, token: str) -> None:
         """Serve one daemon. When it hands over, serve its successor too, while it drains."""
@@ -83,7 +86,7 @@ class ExecutorProcess:
                     address, additional_headers=headers, max_size=None, compression=None, proxy=None
                 ) as socket:
                     pause = 0.1
-                    await _Connection(self, socket, url, moved).run()
+                    await _DaemonConnection(self, socket, url, moved).run()
             except (InvalidURI, ValueError):
                 raise InvalidError(
                     f"{url!r} is not a daemon's URL, such as http://HOST:PORT."
@@ -102,7 +105,9 @@ class ExecutorProcess:
             await asyncio.sleep(pause := min(pause * 2, 2))
 
 
-class _Connection:
+class _DaemonConnection:
+    """One WebSocket to one daemon."""
+
     def __init__(
         self, process: ExecutorProcess, socket: Any, url: str, moved: asyncio.Event
     ) -> None:
@@ -111,17 +116,17 @@ class _Connection:
         self.loop = asyncio.get_running_loop()
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
         self._tasks: dict[object, asyncio.Task[None]] = {}
-        self._requests: dict[int, asyncio.Future[Json]] = {}
+        self._requests: dict[int, asyncio.Future[protocol.ThreadReply]] = {}
         self._numbers = itertools.count(1)
 
-    def send(self, **message: Any) -> None:
+    def send(self, message: object) -> None:
         """Send from any thread, in order."""
-        self.loop.call_soon_threadsafe(self._outbox.put_nowait, json.dumps(message))
+        self.loop.call_soon_threadsafe(self._outbox.put_nowait, protocol.encode(message))
 
-    async def request(self, **message: Any) -> Json:
+    async def request(self, call: protocol.ThreadCall) -> protocol.ThreadReply:
         number = next(self._numbers)
         self._requests[number] = self.loop.create_future()
-        self.send(request=number, **message)
+        self.send(evolve(call, request=number))
         try:
             return await self._requests[number]
         finally:
@@ -131,7 +136,7 @@ class _Connection:
         await self._socket.send(self.process.hello())
         try:
             async for text in self._socket:
-                self._take(json.loads(text))
+                self._take(protocol.decode(text))
         finally:
             tasks: list[asyncio.Future[Any]] = [*self._tasks.values(), *self._requests.values()]
             for task in tasks:
@@ -142,141 +147,144 @@ class _Connection:
         self._tasks[key] = self.loop.create_task(work)
         self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key, None))
 
-    def _take(self, message: Json) -> None:
-        log, waiting = self.process.log, self._requests.get(message.get("request") or 0)
-        match message["type"]:
-            case "welcome":
-                self._start("writer", self._write(message["lease"] / 3))
-                served = sorted(self.process.agents.keys() - {*message["shadowed"]})
+    def _take(self, message: object) -> None:
+        log = self.process.log
+        match message:
+            case protocol.Welcome(lease, shadowed):
+                self._start("writer", self._write(lease / 3))
+                served = sorted(self.process.agents.keys() - {*shadowed})
                 log.info(f"Serving {', '.join(served) or 'nothing'} to {self._url}.")
-                for name in message["shadowed"]:
+                for name in shadowed:
                     log.warning(f"The daemon has an agent {name!r} of its own, and uses that.")
-            case "moved":
+            case protocol.Moved():
                 self._moved.set()
-            case "rejected":
-                raise HooksteadError(f"The daemon refused this executor: {message['reason']}")
-            case "action":
-                self._start(message["lease"], self._perform(message))
-            case "cancel" if message["lease"] in self._tasks:
-                self._tasks[message["lease"]].cancel()
-            case "reply" | "refused" if waiting and not waiting.done():
-                waiting.set_result(message)
-            case "refused":
-                log.warning(f"The daemon refused an answer: {message['reason']}")
+            case protocol.Rejected(reason):
+                raise HooksteadError(f"The daemon refused this executor: {reason}")
+            case protocol.Task():
+                self._start(message.lease, self._perform(message))
+            case protocol.Cancel(lease) if lease in self._tasks:
+                self._tasks[lease].cancel()
+            case protocol.ThreadReply(request) if self._is_waiting(request):
+                self._requests[request].set_result(message)
+            case protocol.Refused(reason, int(request)) if self._is_waiting(request):
+                self._requests[request].set_exception(HooksteadError(reason))
+            case protocol.Refused(reason):
+                log.warning(f"The daemon refused an answer: {reason}")
+
+    def _is_waiting(self, request: int) -> bool:
+        return request in self._requests and not self._requests[request].done()
 
     async def _write(self, renew_every: float) -> None:
         with contextlib.suppress(WebSocketException):
             while True:
-                text = '{"type": "renew"}'
+                text = protocol.encode(protocol.Renew())
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(renew_every):
                         text = await self._outbox.get()
                 await self._socket.send(text)
 
-    async def _perform(self, offer: Json) -> None:
+    async def _perform(self, task: protocol.Task) -> None:
         value: Any = None
         try:
-            executor = self.process.agents[offer["agent"]]
-            if offer["kind"] == "output":
-                await executor.check_output(offer["data"])
-            elif offer["kind"] == "tool":
-                call = structure(offer["call"], ToolCall, wire)
-                caller = _RemoteAction(self, offer, executor, call.name)
-                value = wire.unstructure(await executor.run_tool(call, offer["shellEnv"], caller))
-            else:
-                value = await self._run_hooks(offer, executor)
-            self.send(type="result", lease=offer["lease"], value=value)
+            executor = self.process.agents[task.agent]
+            match task:
+                case protocol.OutputTask():
+                    await executor.check_output(task.data)
+                case protocol.ToolTask(call=call):
+                    caller = _RemoteInvocation(self, task, executor, call.name)
+                    value = wire.unstructure(await executor.run_tool(call, task.shell_env, caller))
+                case protocol.HookTask():
+                    value = await self._run_hooks(task, executor)
+            self.send(protocol.Result(task.lease, value))
         except Exception as error:
-            self.send(type="error", lease=offer["lease"], reason=describe(error))
+            self.send(protocol.TaskError(task.lease, describe(error)))
 
-    async def _run_hooks(self, offer: Json, executor: LocalExecutor) -> Json:
-        point = find_point(offer["at"], offer["scope"])
-        caller = _RemoteAction(self, offer, executor)
-        args = leases.load_arguments(offer["args"]) | dict(caller.given())
+    async def _run_hooks(self, task: protocol.HookTask, executor: LocalExecutor) -> Json:
+        point, caller = find_point(task.at, task.scope), _RemoteInvocation(self, task, executor)
+        args = protocol.load_arguments(task.args) | dict(caller.given())
         if point.name == "turn.after":
             args["output"] = executor.typed_output(args["output"])
         hooks = self.process.plugins.chains(executor.resolved).get(point.name, ())
-        return leases.dump_outcome(await dispatch(point, hooks, args, caller, final=offer["final"]))
+        return protocol.dump_outcome(await dispatch(point, hooks, args, caller, final=task.final))
 
 
-class _RemoteAction:
+class _RemoteInvocation:
+    """One task's hooks or tool, whose thread is at the daemon."""
+
     meter = None
 
     def __init__(
-        self, connection: _Connection, offer: Json, executor: LocalExecutor, tool: str | None = None
+        self,
+        connection: _DaemonConnection,
+        task: protocol.Task,
+        executor: LocalExecutor,
+        tool: str | None = None,
     ) -> None:
-        self.connection, self.offer, self.tool = connection, offer, tool
+        self.connection, self.task, self.tool = connection, task, tool
         self.manifest, self.workers = executor.resolved.manifest, connection.process.workers
         self.typed_output = executor.typed_output
-        self.state: Json = freeze(offer["state"])
-        self.history = structure(offer["history"], tuple[Message, ...], wire)
+        self.state: Json = freeze(task.state)
+        self.history = task.history
         # A thread's folder is a path on the daemon's machine. Tools here work where they are.
-        self.session = Session(**{**offer["session"], "cwd": str(Path.cwd())})
+        self.session = Session(**{**task.session, "cwd": str(Path.cwd())})
 
     def open(self, plugin: str, nth: str) -> tuple[ThreadState, "_RemotePort"]:
-        port = _RemotePort(
-            self, {"type": "thread", "lease": self.offer["lease"], "plugin": plugin, "nth": nth}
-        )
+        port = _RemotePort(self, plugin, nth)
         return ThreadState(port), port
 
-    def log(self, plugin: str) -> Any:
+    def log(self, plugin: str) -> Logger:
         return self.connection.process.log.bind(plugin=plugin, session=self.session.id)
 
-    def view(self, call: ToolCall) -> ToolCall:
-        tool = self.manifest.tools.get(call.name)
-        return tool.view(call, self.offer["session"]["cwd"]) if tool else call
+    def rewritten(self, call: ToolCall, args: Json) -> ToolCall:
+        call, tool = evolve(call, args=args), self.manifest.tools.get(call.name)
+        return tool.normalize(call, self.task.session["cwd"]) if tool else call
 
-    def given(self) -> Mapping[str, Any]:
+    def given(self) -> Json:
         return {"session": self.session, "home": self.connection.process.home}
 
 
 class _RemotePort:
-    def __init__(self, action: _RemoteAction, address: Json) -> None:
-        self._action, self._address = action, address
-        self._send: Callable[..., None] = action.connection.send
-        self.id, self.loop = action.session.id, action.connection.loop
-        self._is_open, self._has_told = True, False
+    """The `Port` of one hook or tool in an executor."""
+
+    def __init__(self, invocation: _RemoteInvocation, plugin: str, nth: str) -> None:
+        self._invocation, self._connection = invocation, invocation.connection
+        self._address = invocation.task.lease, plugin, nth
+        self.id, self.loop = invocation.session.id, invocation.connection.loop
+        self._is_open, self._has_sent = True, False
 
     def close(self, *, keep: bool) -> None:
         self._is_open = False
-        if self._has_told:
-            self._send(**self._address, operation="close", keep=keep)
+        if self._has_sent:
+            self._connection.send(protocol.ThreadCall(*self._address, "close", keep=keep))
 
     def state(self) -> Json:
-        return self._action.state
+        return self._invocation.state
 
     def step_count(self) -> int | None:
-        count: int | None = self._action.offer["stepCount"]
-        return count
+        return self._invocation.task.step_count
 
     def message_history(self) -> tuple[Message, ...]:
-        return self._action.history
+        return self._invocation.history
 
-    def _check_open(self) -> None:
+    def _call(self, operation: object) -> protocol.ThreadCall:
         if not self._is_open:
             raise HooksteadError("This hook or tool has ended, so its thread is out of reach.")
+        return protocol.ThreadCall(*self._address, *protocol.dump_operation(operation))
 
-    def tell(self, operation: str, /, **args: Any) -> None:
-        """A plain call makes no round trip, so it is checked here as the daemon will check it."""
-        action = self._action
-        self._check_open()
-        if operation == "queue_tool":
-            check_use(action.manifest, action.tool, args["name"], action.offer["depth"])
-        elif operation == "force_turn":
-            check_sides(action.manifest)
-        self._has_told = True
-        self._send(**self._address, operation=operation, args=args)
+    def send(self, notice: ops.Notice) -> None:
+        """A notice makes no round trip, so it is checked here as the daemon will check it."""
+        invocation, call = self._invocation, self._call(notice)
+        if isinstance(notice, ops.QueueTool):
+            check_use(invocation.manifest, invocation.tool, notice.name, invocation.task.depth)
+        elif isinstance(notice, ops.ForceTurn):
+            check_sides(invocation.manifest)
+        self._has_sent = True
+        self._connection.send(call)
 
-    async def ask(self, operation: str, /, **args: Any) -> Any:
-        self._check_open()
-        action, sent = self._action, leases.dump_arguments(args)
-        reply = await action.connection.request(**self._address, operation=operation, args=sent)
-        if reply["type"] == "refused":
-            raise HooksteadError(reply["reason"])
-        if "error" in reply:
-            raise leases.load_error(reply["error"])
-        value = structure(reply["value"], leases.THREAD_RESULTS[operation], wire)
-        action.state = freeze(reply["state"])
-        if isinstance(value, Message) and value not in action.history:
-            action.history += (value,)
-        return value
+    async def query(self, query: ops.Query[T]) -> T:
+        invocation, reply = self._invocation, await self._connection.request(self._call(query))
+        value = protocol.load_reply(reply, query)
+        invocation.state = freeze(reply.state)
+        if isinstance(value, Message) and value not in invocation.history:
+            invocation.history += (value,)
+        return cast(T, value)

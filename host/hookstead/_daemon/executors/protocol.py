@@ -1,21 +1,25 @@
 """What the daemon and a remote executor send each other, as JSON over one WebSocket.
 
-The executor says `hello` with its manifests, and so claims their actions. Each `action` comes
-with a lease number. The `result`, and every `thread` call on the way, must carry that number; once
-the executor has been silent for the length of a lease, the number is void and they are `refused`.
+The executor says `Hello` with its manifests, and so claims their work. Each `Task` comes with a
+lease number. The `Result`, and every `ThreadCall` on the way, must carry that number; once the
+executor has been silent for the length of a lease, the number is void and they are `Refused`.
 """
 
+import json
+import typing
 from collections.abc import Mapping
 from typing import Any
 
+from attrs import asdict, frozen
+
 from ..._hooks.points import POINTS
-from ..._runtime.thread_state import Execution, Port, ThreadState
 from ..._values import errors
 from ..._values.calls import ToolCall, ToolResult
-from ..._values.convert import structure, wire
-from ..._values.data import freeze
+from ..._values.convert import replies, structure, wire
+from ..._values.data import EMPTY, freeze, parse_json
 from ..._values.events import Event
-from ..._values.messages import Message, MessagePage
+from ..._values.messages import Message
+from ..._values.operations import OPERATIONS, Query
 from ..._values.outcomes import (
     ANSWER_NAMES,
     ANSWER_TYPES,
@@ -25,10 +29,149 @@ from ..._values.outcomes import (
     Outcome,
     Variables,
 )
-from ..._values.sessions import Effect, Session, TurnResult
 
 Json = Mapping[str, Any]
 
+
+# From the executor
+
+
+@frozen
+class PublishedAgent:
+    manifest: Json
+    points: tuple[str, ...]
+    """Where it has hooks, its executor's host-wide ones included."""
+    wants_thread: tuple[str, ...]
+    """The points and tools that take `thread`, and so are sent the history."""
+
+
+@frozen
+class Hello:
+    name: str
+    schema_version: int
+    agents: tuple[PublishedAgent, ...]
+
+
+@frozen
+class Renew:
+    pass
+
+
+@frozen
+class Result:
+    lease: int
+    value: Any
+
+
+@frozen
+class TaskError:
+    lease: int
+    reason: str
+
+
+@frozen
+class ThreadCall:
+    """An operation by a plugin's nth hook, or `close` at that hook's end."""
+
+    lease: int
+    plugin: str
+    nth: str
+    operation: str
+    args: Json = EMPTY
+    request: int | None = None
+    """Numbers a query, for its `ThreadReply`."""
+    keep: bool = False
+
+
+# From the daemon
+
+
+@frozen
+class Welcome:
+    lease: float
+    shadowed: tuple[str, ...]
+    """The agents that the daemon has itself."""
+
+
+@frozen
+class Moved:
+    """The daemon has handed over, so connect again."""
+
+
+@frozen
+class Rejected:
+    reason: str
+
+
+@frozen(kw_only=True)
+class Task:
+    """Work under a lease, with what the sync members of `ThreadState` read."""
+
+    lease: int = 0
+    agent: str = ""
+    session: Json = EMPTY
+    depth: int = 0
+    state: Json = EMPTY
+    step_count: int | None = None
+    history: tuple[Message, ...] = ()
+
+
+@frozen(kw_only=True)
+class HookTask(Task):
+    at: str
+    scope: str
+    capability_ids: tuple[str, ...]
+    final: bool
+    args: Json
+
+
+@frozen(kw_only=True)
+class ToolTask(Task):
+    call: ToolCall
+    shell_env: Json
+
+
+@frozen(kw_only=True)
+class OutputTask(Task):
+    data: Any
+
+
+@frozen
+class Cancel:
+    lease: int
+
+
+@frozen
+class ThreadReply:
+    request: int
+    state: Json
+    value: Any = None
+    error: tuple[str, str] | None = None
+    """The name of its class, and its text."""
+
+
+@frozen
+class Refused:
+    reason: str
+    request: int | None = None
+
+
+_TAGS: Mapping[type, Mapping[str, str]] = {
+    Hello: {"type": "hello"},
+    Renew: {"type": "renew"},
+    Result: {"type": "result"},
+    TaskError: {"type": "error"},
+    ThreadCall: {"type": "thread"},
+    Welcome: {"type": "welcome"},
+    Moved: {"type": "moved"},
+    Rejected: {"type": "rejected"},
+    HookTask: {"type": "action", "kind": "hook"},
+    ToolTask: {"type": "action", "kind": "tool"},
+    OutputTask: {"type": "action", "kind": "output"},
+    Cancel: {"type": "cancel"},
+    ThreadReply: {"type": "reply"},
+    Refused: {"type": "refused"},
+}
 _ARGUMENT_TYPES: Mapping[str, Any] = {
     "call": ToolCall,
     "tool_calls": tuple[ToolCall, ...],
@@ -38,14 +181,22 @@ _ARGUMENT_TYPES: Mapping[str, Any] = {
     "event": Event,
 }
 _WRAPPED: Mapping[type, type] = {Mapping: Variables, Message: Messages, list: Messages}
-THREAD_RESULTS: Mapping[str, Any] = {
-    "invoke_tool": ToolResult,
-    "inject_message": Message,
-    "get_messages": MessagePage,
-    "list_effects": tuple[Effect, ...],
-    "run_agent": TurnResult,
-    **dict.fromkeys(("update_state", "schedule_effect", "cancel_effect", "compact", "flush"), Any),
-}
+_ERRORS = {kind.__name__: kind for kind in (errors.InvalidError, errors.NotFoundError)}
+
+
+def encode(message: object) -> str:
+    data = {**_TAGS[type(message)], **wire.unstructure(message)}
+    if data.get("error", "") is None:  # An executor may test only whether the key is there.
+        del data["error"]
+    return json.dumps(data)
+
+
+def decode(text: str) -> object:
+    data = parse_json(text)
+    for kind, tags in _TAGS.items():
+        if isinstance(data, dict) and all(data.get(key) == tag for key, tag in tags.items()):
+            return structure(data, kind, replies)
+    raise errors.InvalidError(f"Unknown message: {text:.100}")
 
 
 def dump_arguments(args: Json) -> dict[str, Any]:
@@ -61,25 +212,26 @@ def load_arguments(data: Json) -> dict[str, Any]:
     }
 
 
-def call_thread(port: Port, operation: str, data: Json) -> Any:
-    """Make an executor's call through `ThreadState`, so that its checks run on this side too."""
-    if operation not in (*THREAD_RESULTS, "emit", "queue_tool", "stop", "force_turn"):
-        raise errors.InvalidError(f"A thread has no operation {operation!r:.60}.")
-    target = Execution(port) if operation in ("stop", "force_turn") else ThreadState(port)
+def dump_operation(operation: Any) -> tuple[str, Json]:
+    return OPERATIONS[type(operation)], dump_arguments(asdict(operation, recurse=False))
+
+
+def load_operation(call: ThreadCall) -> Any:
+    """Building the operation runs its checks, on this side too."""
+    kind = next((kind for kind, name in OPERATIONS.items() if name == call.operation), None)
+    if kind is None:
+        raise errors.InvalidError(f"A thread has no operation {call.operation!r:.60}.")
     try:
-        args = load_arguments(data)
-        if message := args.pop("message", None):
-            args = {
-                name: getattr(message, name) for name in ("role", "content", "silent", "metadata")
-            }
-        return getattr(target, operation)(**args)
-    except (TypeError, AttributeError) as error:
-        raise errors.InvalidError(f"Bad arguments for {operation}: {error}") from None
+        return kind(**load_arguments(call.args))
+    except TypeError as error:
+        raise errors.InvalidError(f"Bad arguments for {call.operation}: {error}") from None
 
 
-def dump_session(session: Session) -> dict[str, Any]:
-    """All but the environment, which is each process's own."""
-    return {name: getattr(session, name) for name in ("id", "agent", "cwd", "runtime", "parent")}
+def load_reply(reply: ThreadReply, query: Query[Any]) -> Any:
+    if reply.error:
+        raise _ERRORS.get(reply.error[0], errors.HooksteadError)(reply.error[1])
+    (kind,) = typing.get_args(query.__orig_bases__[0])  # type: ignore[attr-defined]
+    return structure(reply.value, kind, wire)
 
 
 def dump_outcome(outcome: Outcome) -> dict[str, Any]:
@@ -100,13 +252,3 @@ def load_outcome(point: str, data: Json) -> Outcome:
     if not all(type(answer.value) in kinds for answer in answers):
         raise errors.InvalidError("it gave an answer that this point does not have.")
     return Outcome(point, tuple(answers), structure(data.get("calls"), int))
-
-
-def dump_error(error: errors.HooksteadError) -> list[str]:
-    return [type(error).__name__, str(error)]
-
-
-def load_error(data: Any) -> errors.HooksteadError:
-    name, text = data
-    kind = {"InvalidError": errors.InvalidError, "NotFoundError": errors.NotFoundError}.get(name)
-    return (kind or errors.HooksteadError)(text)

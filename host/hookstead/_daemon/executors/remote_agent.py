@@ -1,36 +1,32 @@
-"""An agent that remote executors serve: its actions, offered under leases."""
+"""An agent that remote executors serve: its tasks, offered under leases."""
 
 import asyncio
 import contextlib
-import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from ..._authoring.agents import Agent
 from ..._engine.calls import UNCERTAIN
 from ..._engine.turns import ManifestChangedError
-from ..._hooks.dispatch import Hook
+from ..._hooks.hook import Hook
 from ..._hooks.points import POINTS
 from ..._plugins.resolved_agent import ResolvedAgent
-from ..._runtime.ports import Invocation, LocalPort
+from ..._runtime.invocations import Invocation, LocalPort
 from ..._values.calls import ToolCall, ToolResult
 from ..._values.convert import structure, wire
 from ..._values.errors import HooksteadError, InvalidError, StoreError, describe
 from ..._values.manifests import SCHEMA_VERSION, Manifest
 from ..._values.outcomes import Answer, Failure, Outcome
-from . import protocol as leases
+from . import protocol
 from .protocol import Json
-
-if TYPE_CHECKING:
-    from .pool import RemoteExecutors
 
 _TIMEOUT = 600
 """Seconds that a turn waits for an executor to come back."""
 
 _MAX_OFFERS = 5
-"""An action that keeps killing its executor is given up on."""
+"""A task that keeps killing its executor is given up on."""
 
 
 class _LostError(Exception):
@@ -40,7 +36,7 @@ class _LostError(Exception):
 @define(eq=False)
 class _Lease:
     result: asyncio.Future[Any]
-    action: Invocation | None
+    invocation: Invocation | None
     ports: dict[tuple[str, str], LocalPort] = field(factory=dict)
 
     def end(self) -> None:
@@ -51,8 +47,8 @@ class _Lease:
                 port.close(keep=False)
             else:
                 port.refuse()
-        if self.action and (was_cancelled or not self.result.done() or self.result.exception()):
-            self.action.told.clear()
+        if self.invocation and (was_cancelled or not self.result.done() or self.result.exception()):
+            self.invocation.pending.clear()
 
 
 @define(eq=False)
@@ -64,8 +60,8 @@ class ExecutorConnection:
     leases: dict[int, _Lease] = field(factory=dict)
     is_alive: bool = True
 
-    def send(self, **message: Any) -> None:
-        self.outbox.put_nowait(json.dumps(message))
+    def send(self, message: object) -> None:
+        self.outbox.put_nowait(protocol.encode(message))
 
     def expire(self) -> None:
         self.is_alive = False
@@ -75,32 +71,52 @@ class ExecutorConnection:
         self.leases.clear()
 
 
+def read_manifest(published: protocol.PublishedAgent) -> Manifest:
+    """One of another schema reads as an empty agent, so that its old turns can fail cleanly."""
+    data = {key: value for key, value in published.manifest.items() if key != "hash"}
+    is_known = data.get("schemaVersion") == SCHEMA_VERSION
+    manifest = structure(data, Manifest, wire) if is_known else Manifest(agent=data["agent"])
+    Agent(structure(manifest.agent, str)).build()
+    if len(manifest.sides) not in (1, 2):
+        raise InvalidError(f"The manifest of {manifest.agent!r} must have one side or two.")
+    return manifest
+
+
 class RemoteAgent:
-    """An `Executor` for one version of an agent that other processes serve."""
+    """An `Executor` for one version of an agent that other processes serve.
 
-    def __init__(self, pool: "RemoteExecutors", published: Json) -> None:
-        self._pool, self.links = pool, list[ExecutorConnection]()
-        self.changed = asyncio.Event()
-        data = {key: value for key, value in published["manifest"].items() if key != "hash"}
-        is_known = data.get("schemaVersion") == SCHEMA_VERSION
-        manifest = structure(data, Manifest, wire) if is_known else Manifest(agent=data["agent"])
-        Agent(structure(manifest.agent, str)).build()
-        if len(manifest.sides) not in (1, 2):
-            raise InvalidError(f"The manifest of {manifest.agent!r} must have one side or two.")
-        self.resolved = ResolvedAgent(manifest)
-        self.update(published)
+    Args:
+        numbers: Gives the leases' numbers.
+        latest: By name, the version of each agent that was published last.
+        in_cluster: Whether another node could take a turn over.
+    """
 
-    def update(self, published: Json) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        numbers: Iterator[int],
+        latest: Mapping[str, object],
+        in_cluster: bool,
+    ) -> None:
+        self._numbers, self._latest, self._in_cluster = numbers, latest, in_cluster
+        self.connections: list[ExecutorConnection] = []
+        self.changed, self.resolved = asyncio.Event(), ResolvedAgent(manifest)
+
+    def update(self, published: protocol.PublishedAgent) -> None:
         """Take the points from an executor, whose host-wide plugins are no part of the manifest."""
-        self._wants_thread = {*published["wantsThread"]}
-        hooks = {point: [self._group(point)] for point in published["points"] if point in POINTS}
+        self._wants_thread = {*published.wants_thread}
+        hooks = {point: [self._group(point)] for point in published.points if point in POINTS}
         self.resolved = ResolvedAgent(self.resolved.manifest, hooks)
 
     def _group(self, point: str) -> Hook:
-        async def run(args: Json, action: Invocation, final: bool) -> Outcome:
-            if POINTS[point].merge is None and not self.links:
+        async def run(args: Json, invocation: Invocation, final: bool) -> Outcome:
+            if POINTS[point].merge is None and not self.connections:
                 return Outcome(point)  # Nobody waits for an observer.
-            if point == "message.create.before" and not self.links and not action.live.is_driven:
+            if (
+                point == "message.create.before"
+                and not self.connections
+                and not invocation.live.is_driven
+            ):
                 raise HooksteadError(f"No executor for {self._id!r} is connected here. Start one.")
             scope, at = POINTS[point].scope, POINTS[point].at
             ids = [
@@ -108,10 +124,17 @@ class RemoteAgent:
                 for capability in self.resolved.manifest.capabilities
                 if any((hook.at, hook.scope) == (at, scope) for hook in capability.hooks)
             ]
-            offer = {"kind": "hook", "at": at, "scope": scope, "capabilityIds": ids, "final": final}
-            offer["args"] = leases.dump_arguments(args)
+            offer = protocol.HookTask(
+                at=at,
+                scope=scope,
+                capability_ids=tuple(ids),
+                final=final,
+                args=protocol.dump_arguments(args),
+            )
             try:
-                return leases.load_outcome(point, await self._until_answered(offer, action, point))
+                return protocol.load_outcome(
+                    point, await self._until_answered(offer, invocation, point)
+                )
             except (_LostError, InvalidError, LookupError, AttributeError) as error:
                 lost = f"{_MAX_OFFERS} executors were lost on it."
                 cause = describe(error) if error.args else lost
@@ -125,15 +148,17 @@ class RemoteAgent:
         return self.resolved.manifest.agent
 
     async def ready(self) -> None:
-        await self._link()
+        await self._connection()
 
-    async def _link(self) -> ExecutorConnection:
+    async def _connection(self) -> ExecutorConnection:
         try:
             async with asyncio.timeout(_TIMEOUT):
-                while not (alive := [link for link in self.links if link.is_alive]):
-                    if self._pool.runtime.agents.remote.get(self._id) is not self:
+                while not (
+                    alive := [connection for connection in self.connections if connection.is_alive]
+                ):
+                    if self._latest.get(self._id) is not self:
                         raise ManifestChangedError(self._id)
-                    if self._pool.on_change:  # A cluster: it may come back at another node.
+                    if self._in_cluster:  # The executor may come back at another node.
                         raise StoreError(f"No executor for {self._id!r} is connected to this node.")
                     self.changed.clear()
                     await self.changed.wait()
@@ -142,30 +167,37 @@ class RemoteAgent:
             raise HooksteadError(
                 f"No executor has served {self._id!r} for {_TIMEOUT} s. {advice}"
             ) from None
-        return min(alive, key=lambda link: len(link.leases))
+        return min(alive, key=lambda connection: len(connection.leases))
 
-    async def _offer(self, offer: Json, action: Invocation | None, subject: str) -> Any:
-        link, number = await self._link(), next(self._pool.numbers)
-        lease = link.leases[number] = _Lease(self._pool.runtime.loop.create_future(), action)
-        context = _context(action, subject in self._wants_thread) if action else {}
-        link.send(type="action", lease=number, agent=self._id, **offer, **context)
+    async def _offer(
+        self, offer: protocol.Task, invocation: Invocation | None, subject: str
+    ) -> Any:
+        connection, number = await self._connection(), next(self._numbers)
+        lease = connection.leases[number] = _Lease(
+            asyncio.get_running_loop().create_future(), invocation
+        )
+        if invocation:
+            offer = _with_thread(offer, invocation, subject in self._wants_thread)
+        connection.send(evolve(offer, lease=number, agent=self._id))
         try:
             return await lease.result
         finally:
-            if link.leases.pop(number, None) and lease.result.cancelled():
-                link.send(type="cancel", lease=number)
+            if connection.leases.pop(number, None) and lease.result.cancelled():
+                connection.send(protocol.Cancel(number))
             lease.end()
 
-    async def _until_answered(self, offer: Json, action: Invocation | None, subject: str) -> Any:
+    async def _until_answered(
+        self, offer: protocol.Task, invocation: Invocation | None, subject: str
+    ) -> Any:
         for _ in range(_MAX_OFFERS - 1):
             with contextlib.suppress(_LostError):
-                return await self._offer(offer, action, subject)
-        return await self._offer(offer, action, subject)
+                return await self._offer(offer, invocation, subject)
+        return await self._offer(offer, invocation, subject)
 
     async def run_tool(
         self, call: ToolCall, shell_env: Mapping[str, str], caller: Any
     ) -> ToolResult | None:
-        offer = {"kind": "tool", "call": wire.unstructure(call), "shellEnv": dict(shell_env)}
+        offer = protocol.ToolTask(call=call, shell_env=dict(shell_env))
         may_repeat = self.resolved.manifest.tools[call.name].idempotent
         attempt = self._until_answered if may_repeat else self._offer
         try:
@@ -178,7 +210,7 @@ class RemoteAgent:
 
     async def check_output(self, data: Any) -> None:
         try:
-            await self._until_answered({"kind": "output", "data": data}, None, "")
+            await self._until_answered(protocol.OutputTask(data=data), None, "")
         except _LostError:
             raise HooksteadError(
                 f"{_MAX_OFFERS} executors were lost on checking the output."
@@ -188,13 +220,16 @@ class RemoteAgent:
         return data
 
 
-def _context(action: Invocation, with_history: bool) -> dict[str, Any]:
-    """What the sync members of `ThreadState` read, since they cannot make a round trip."""
-    port = LocalPort(action, None)
-    return {
-        "session": leases.dump_session(action.session),
-        "depth": action.depth,
-        "state": port.state(),
-        "stepCount": port.step_count(),
-        "history": wire.unstructure(port.message_history()) if with_history else [],
-    }
+def _with_thread(task: protocol.Task, invocation: Invocation, with_history: bool) -> protocol.Task:
+    port, session = LocalPort(invocation, None), invocation.session
+    return evolve(
+        task,
+        # Without the environment, which is each process's own.
+        session={
+            name: getattr(session, name) for name in ("id", "agent", "cwd", "runtime", "parent")
+        },
+        depth=invocation.depth,
+        state=port.state(),
+        step_count=port.step_count(),
+        history=port.message_history() if with_history else (),
+    )

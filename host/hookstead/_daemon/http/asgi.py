@@ -1,4 +1,4 @@
-"""The ASGI application: the routes, the WebSockets and the dashboard, behind the gate."""
+"""The ASGI application: the routes, the WebSockets and the dashboard, behind `Auth`."""
 
 import asyncio
 import json
@@ -17,11 +17,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hookstead_launcher import MAX_PAYLOAD
 from hookstead_launcher.fallback import answer_without_decision
 
+from ..._clients.install import fallback_data, find_client
+from ..._plugins.cache import PluginCache
+from ..._stores.store import Store
 from ..._values.convert import wire
 from ..._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
-from ..app import Daemon
+from ..executors.pool import RemoteExecutors
+from ..lifecycle.upgrades import Upgrades
+from ..tokens import Principal, Tokens
 from . import api, routing
 from .auth import Auth, RefusalError, read_body
+from .feed import Feed
 from .pages import Pages
 from .websockets import Sockets
 
@@ -48,22 +54,38 @@ def _problem(error: Exception) -> Response:
 class _Cors(CORSMiddleware):
     """Goes by `allowed_origins` as config has it now."""
 
-    def __init__(self, app: ASGIApp, daemon: Daemon) -> None:
+    def __init__(self, app: ASGIApp, auth: Auth) -> None:
         super().__init__(app, allow_methods=["*"], allow_headers=["*"])
-        self._daemon = daemon
+        self._auth = auth
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "OPTIONS":  # Any other request has the gate look.
-            await self._daemon.current_options()
+        if scope.get("method") == "OPTIONS":  # For any other request, `Auth` reads them.
+            await self._auth.current_options()
         await super().__call__(scope, receive, send)
 
     def is_allowed_origin(self, origin: str) -> bool:
-        return origin in self._daemon.options.allowed_origins
+        return origin in self._auth.options.allowed_origins
 
 
 class Web:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon, self._auth = daemon, Auth(daemon)
+    """Builds the application. `parts` are what the routes' handlers can take, by type."""
+
+    def __init__(
+        self,
+        auth: Auth,
+        tokens: Tokens,
+        store: Store,
+        feed: Feed,
+        executors: RemoteExecutors,
+        plugins: PluginCache,
+        upgrades: Upgrades,
+        parts: Mapping[type, object],
+    ) -> None:
+        self._auth, self._plugins, self._upgrades, self._parts = auth, plugins, upgrades, parts
+        self._sockets, self._pages = (
+            Sockets(auth, tokens, store, feed, executors),
+            Pages(tokens, auth),
+        )
         self.requests: set[asyncio.Future[None]] = set()
         """Those in flight, for a drain to wait for."""
 
@@ -76,7 +98,7 @@ class Web:
             Route(path, self._endpoint(methods), methods=list(methods))
             for path, methods in by_path.items()
         ]
-        sockets, pages = Sockets(self._daemon, self._auth), Pages(self._daemon, self._auth)
+        sockets, pages = self._sockets, self._pages
         routes += [
             WebSocketRoute("/events", sockets.events),
             WebSocketRoute("/threads/{id}/events", sockets.events),
@@ -91,7 +113,7 @@ class Web:
 
         application = Starlette(
             routes=routes,
-            middleware=[Middleware(_Cors, self._daemon)],
+            middleware=[Middleware(_Cors, self._auth)],
             exception_handlers=dict.fromkeys(
                 (HooksteadError, RefusalError, HTTPException), explain
             ),
@@ -114,8 +136,10 @@ class Web:
                 is_stranger = getattr(error, "status", 0) in (401, 403)
                 if route.handler is not api.answer_hook or is_stranger:
                     raise
-                client = request.path_params["client"]
-                denial = answer_without_decision(client, b"", str(error))
+                client = find_client(
+                    (await self._plugins.get(None)).clients, request.path_params["client"]
+                )
+                denial = answer_without_decision(fallback_data(client), b"", str(error))
                 return Response(denial, media_type="application/json")
             finally:
                 self.requests.discard(finished)
@@ -128,11 +152,11 @@ class Web:
         if route.scope:
             who = await self._auth.admit(request, route.scope)
         if who and route.scope != "hook":  # A client that is turned away lets its call run.
-            self._daemon.upgrades.check()
+            self._upgrades.check()
             await self._auth.count(who)
         if request.method == "POST":
             body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
             request.state.body = body
 
-        result = await route.call(request, body, daemon=self._daemon, who=who)
+        result = await route.call(request, body, {**self._parts, Principal: who, Request: request})
         return result if isinstance(result, Response) else _json(wire.unstructure(result))

@@ -9,14 +9,17 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection, Request
 
-from ..app import Daemon
-from ..tokens import Principal
+from ..._plugins.cache import PluginCache
+from ..._plugins.config import DaemonOptions
+from ..tokens import Principal, Tokens
 
 SUBPROTOCOL = "hookstead"
 _BEARER_PROTOCOL = "bearer."
 
 
 class RefusalError(Exception):
+    """A request is turned away, with this HTTP status."""
+
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers
@@ -44,9 +47,15 @@ def _is_address(name: str) -> bool:
 
 
 class Auth:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
+    """Admits requests, by the options as config has them now."""
+
+    def __init__(self, plugins: PluginCache, tokens: Tokens, options: DaemonOptions) -> None:
+        self._plugins, self._tokens, self.options = plugins, tokens, options
         self._allowances: dict[str, tuple[float, float]] = {}
+
+    async def current_options(self) -> DaemonOptions:
+        self.options = (await self._plugins.get(None)).options.daemon
+        return self.options
 
     async def check_source(self, connection: HTTPConnection) -> None:
         """Keep web pages out: one can rebind its own name to us, but cannot forge an address."""
@@ -59,7 +68,7 @@ class Auth:
         if is_local and is_same_origin:
             return
 
-        options = await self._daemon.current_options()
+        options = await self.current_options()
         if not is_local and name not in map(str.lower, (options.host, *options.allowed_hosts)):
             advice = "Add it to allowed_hosts under [daemon]."
             raise RefusalError(403, f"The Host {host!r:.100} is not allowed. {advice}")
@@ -69,7 +78,7 @@ class Auth:
 
     async def admit(self, connection: HTTPConnection, scope: str) -> Principal:
         token = token_of(connection)
-        who = await self._daemon.tokens.identify(token) if token else None
+        who = await self._tokens.identify(token) if token else None
         if who is None:
             problem = "The token is wrong, or has been revoked." if token else "There is no token."
             advice = (
@@ -82,7 +91,7 @@ class Auth:
 
     async def count(self, who: Principal) -> None:
         """A token may burst up to one second's worth of requests."""
-        rate, now = (await self._daemon.current_options()).rate_limit, time.monotonic()
+        rate, now = (await self.current_options()).rate_limit, time.monotonic()
         left, then = self._allowances.get(who.name, (rate, now))
         left = min(rate, left + (now - then) * rate)
         self._allowances[who.name] = max(left - 1, 0) if left >= 1 else left, now

@@ -12,8 +12,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from ..._runtime.core import HostRuntime
-from ..._values import entries
+from ..._runtime.bus import Bus
+from ..._runtime.tasks import Tasks
+from ..._stores.store import Store
+from ..._values.bounded import BoundedDict
 from ..._values.entries import Record
 from ..._values.entry_events import event_to_json, events_of
 from ..._values.errors import StoreError
@@ -32,6 +34,8 @@ def numbered(record: Record) -> Iterator[dict[str, Any]]:
 
 
 class Subscriber:
+    """One WebSocket's queue of events."""
+
     def __init__(self, thread: str | None) -> None:
         self.thread = thread
         self.dropped = asyncio.Event()
@@ -57,73 +61,47 @@ class Subscriber:
 
 
 class Feed:
-    def __init__(self, runtime: HostRuntime) -> None:
-        self._runtime, self._store = runtime, runtime.store
+    """Offers each new event to the subscribers that want it."""
+
+    def __init__(self, store: Store, tasks: Tasks, bus: Bus) -> None:
+        self._store, self._tasks, self._bus = store, tasks, bus
         self.subscribers: dict[str | None, set[Subscriber]] = {}
         self._is_stale = False
-        self._sent_until: dict[str, float] = {}
+        self._sent_until: BoundedDict[str, float] = BoundedDict(10_000)
         self._unstored: deque[tuple[float, str, str]] = deque(maxlen=20_000)
-        """Passing events that wait for the stored ones before them: time, thread and JSON."""
+        """Unstored events that wait for the stored ones before them: time, thread and JSON."""
         self._pump: asyncio.Task[None] | None = None
         self._position: int | None = None
-        self._cues_position = self._last_inbox = 0
-        self._cues: asyncio.Task[None] | None = None
-        self._has_cues = False
-        self._is_shared = runtime.store.database.is_server
+        bus.on_commit.append(self._on_commit)
+        self._follow_subscribers()
 
-    async def start(self) -> None:
-        self._cues_position = await self._store.cursor()
-        self._runtime.bus.on_commit.append(self._on_commit)
-        self._follow_audience()
+    def _follow_subscribers(self) -> None:
+        """Unstored events cost each turn time, so ask for them only while someone may want them."""
+        others = [each for each in self._bus.on_unstored if each != self._on_own_unstored]
+        is_wanted = self._store.is_server or self.subscribers
+        self._bus.on_unstored = [*others, self._on_own_unstored] if is_wanted else others
 
-    def _follow_audience(self) -> None:
-        wanted = self._is_shared or self.subscribers
-        self._runtime.bus.passing = self._passing if wanted else None
-
-    def _passing(self, event: Event) -> None:
+    def _on_own_unstored(self, event: Event) -> None:
         text = json.dumps(event_to_json(event))
-        self._on_passing(event.timestamp, event.thread, text)
-        if self._is_shared and event.type != "hook.ended":
-            sent = self._store.submit(lambda: self._store.database.broadcast(text))
-            sent.add_done_callback(asyncio.Future.exception)  # It is only ever best effort.
+        self._on_unstored(event.timestamp, event.thread, text)
+        if self._store.is_server and event.type != "hook.ended":
+            self._store.broadcast(text)
 
     def heard(self, text: str) -> None:
-        """Take the news from another process: a passing event, or "" for a commit."""
+        """Take the news from another process: an event that is not stored, or "" for a commit."""
         if text:
             event = json.loads(text)
-            self._on_passing(event["timestamp"], event["thread"], text)
+            self._on_unstored(event["timestamp"], event["thread"], text)
         else:
             self._on_commit()
-            self._has_cues = True
-            if self._cues is None or self._cues.done():
-                self._cues = self._runtime.spawn(self._take_cues())
-
-    async def _take_cues(self) -> None:
-        """Take up the work that other processes have written down and left."""
-        kinds = (entries.TurnQueued, entries.Resumed, entries.EffectScheduled)
-        while self._has_cues and not self._runtime.driver.draining:
-            self._has_cues = False
-            with contextlib.suppress(StoreError):
-                end = await self._store.cursor()
-                async for record in self._store.records(self._cues_position, kinds=kinds):
-                    if isinstance(record.entry, entries.EffectScheduled):
-                        self._runtime.scheduler.wake_at(record.thread, record.entry.effect.due)
-                    else:
-                        self._runtime.scheduler.wake(record.thread)
-                self._cues_position = end
-                inbox = await self._store.inbox_after(self._last_inbox)
-                for thread, number in inbox:
-                    self._last_inbox = max(self._last_inbox, number)
-                    self._runtime.scheduler.wake(thread)
-            await asyncio.sleep(0.05)
 
     def _on_commit(self, *_: object) -> None:
         if self.subscribers:
             self._is_stale = True
             self._start_pump()
 
-    def _on_passing(self, time: float, thread: str, text: str) -> None:
-        # From another node it can come too late: text, after the message that it was a piece of.
+    def _on_unstored(self, time: float, thread: str, text: str) -> None:
+        # Streamed text from another node can arrive after the message that it was a piece of.
         is_late = time < self._sent_until.get(thread, 0)
         if (None in self.subscribers or thread in self.subscribers) and not is_late:
             self._unstored.append((time, thread, text))
@@ -131,14 +109,14 @@ class Feed:
 
     def _start_pump(self) -> None:
         if self._pump is None or self._pump.done():
-            self._pump = self._runtime.spawn(self._deliver())
+            self._pump = self._tasks.spawn(self._deliver())
 
     async def _deliver(self) -> None:
         while self._is_stale:
             self._is_stale = False
             try:
                 await self._read()
-            except StoreError:  # Listeners come back with their cursors once it is mended.
+            except StoreError:  # Listeners come back with their cursors once it works again.
                 self.drop_all()
         self._offer_unstored(until=math.inf)
 
@@ -159,8 +137,6 @@ class Feed:
                 return
             self._position = max(self._position, record.cursor)
             self._offer_unstored(until=record.time)
-            if len(self._sent_until) > 10_000:
-                self._sent_until.clear()
             self._sent_until[record.thread] = record.time
             if None in self.subscribers or record.thread in self.subscribers:
                 for event in numbered(record):
@@ -176,7 +152,7 @@ class Feed:
         """Yield a listener, and a cursor after which it is offered every stored event."""
         subscriber = Subscriber(thread)
         self.subscribers.setdefault(thread, set()).add(subscriber)
-        self._follow_audience()
+        self._follow_subscribers()
         try:
             now = await self._store.cursor()
             if self._position is None:
@@ -189,7 +165,7 @@ class Feed:
                 del self.subscribers[thread]
             if not self.subscribers:
                 self._position = None
-            self._follow_audience()
+            self._follow_subscribers()
 
     async def history(self, thread: str | None, after: int) -> AsyncIterator[dict[str, Any]]:
         async for record in self._store.records(after // _PER_ENTRY - 1, thread):

@@ -1,6 +1,7 @@
 """The OpenAPI document, made from the routes' signatures."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import frozen
@@ -28,10 +29,10 @@ class Problem:
     error: str
 
 
-def openapi() -> dict[str, Any]:
+def openapi(clients: Sequence[str] = ()) -> dict[str, Any]:
     paths: dict[str, Any] = {}
     for each in ROUTES:
-        paths.setdefault(each.path, {})[each.method.lower()] = _operation(each)
+        paths.setdefault(each.path, {})[each.method.lower()] = _operation(each, clients)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -48,7 +49,7 @@ def openapi() -> dict[str, Any]:
     }
 
 
-def _operation(route: Route) -> dict[str, Any]:
+def _operation(route: Route, clients: Sequence[str]) -> dict[str, Any]:
     is_json = route.media_type == "application/json"
     result = _open_ended(schema_of(route.result, camel)) if is_json else {"type": "string"}
     problem = {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -63,7 +64,9 @@ def _operation(route: Route) -> dict[str, Any]:
         **({"x-scope": route.scope} if route.scope else {"security": []}),
     }
     for each in route.parameters:
-        schema = schema_of(each.kind, camel)
+        schema = schema_of(each.kind, camel) | (
+            {"enum": [*clients]} if each.name == "client" else {}
+        )
         if each.place == "body":
             content = {"application/json": {"schema": schema}}
             operation["requestBody"] = {"required": each.is_required, "content": content}

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from ..._values.errors import NotFoundError
-from ..app import Daemon
+from ..tokens import Tokens
 from .auth import Auth, token_of
 
 _FOLDER = resources.files("hookstead._daemon.http")
@@ -29,12 +29,14 @@ _PAGE_HEADERS = {
 
 
 class Pages:
-    def __init__(self, daemon: Daemon, auth: Auth) -> None:
-        self._daemon, self._auth = daemon, auth
+    """Serves the dashboard's files to a browser that has signed in."""
+
+    def __init__(self, tokens: Tokens, auth: Auth) -> None:
+        self._tokens, self._auth = tokens, auth
 
     async def sign_in(self, request: Request) -> Response:
         await self._auth.check_source(request)
-        tokens, token = self._daemon.tokens, token_of(request)
+        tokens, token = self._tokens, token_of(request)
         if tokens.redeem(token):
             token = tokens.dashboard
         else:
@@ -48,7 +50,7 @@ class Pages:
     async def file(self, request: Request) -> Response:
         await self._auth.check_source(request)
         name, cookie = request.path_params.get("name"), request.cookies.get(_cookie(request), "")
-        if not hmac.compare_digest(cookie.encode(), self._daemon.tokens.page_cookie.encode()):
+        if not hmac.compare_digest(cookie.encode(), self._tokens.page_cookie.encode()):
             if name is None and not token_of(request):
                 return _sign_in_page()
             await self._auth.admit(request, "read")

@@ -17,13 +17,14 @@ from ..._values.schema import schema_of
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
-_GIVEN = ("daemon", "who", "request")
 _HEADERS = {"idempotency_key": "Idempotency-Key"}
 _SOURCES = {"path": "path_params", "query": "query_params", "header": "headers"}
 
 
 @frozen
 class Parameter:
+    """One value that a route reads from a request."""
+
     name: str
     key: str
     """Its name on the wire."""
@@ -67,20 +68,22 @@ class Parameter:
 
 @frozen(kw_only=True)
 class Route:
+    """One method on one path."""
+
     method: str
     path: str
     scope: str | None
     """What the token must allow. `None` is open to all."""
     handler: Callable[..., Awaitable[Any]]
     parameters: tuple[Parameter, ...]
-    given: tuple[str, ...]
-    """Which of `daemon`, `who` and `request` the handler takes."""
+    parts: Mapping[str, type]
+    """The handler's other parameters. Each is given the object of its type: a part of the daemon,
+    the caller's `Principal` or the `Request`."""
     result: Any
     media_type: str
 
-    async def call(self, request: Request, body: bytes, **offered: Any) -> Any:
-        offered["request"] = request
-        arguments = {name: offered[name] for name in self.given}
+    async def call(self, request: Request, body: bytes, offered: Mapping[type, object]) -> Any:
+        arguments = {name: offered[kind] for name, kind in self.parts.items()}
         for parameter in self.parameters:
             if (value := parameter.read(request, body)) is not None:
                 arguments[parameter.name] = value
@@ -98,7 +101,8 @@ def route(
     def declare(handler: Handler) -> Handler:
         hints = typing.get_type_hints(handler, include_extras=True)
         taken = inspect.signature(handler).parameters
-        parameters = (_parameter(taken[n], hints[n], path) for n in taken if n not in _GIVEN)
+        parts = {name: hints[name] for name in taken if name != "body" and _is_part(hints[name])}
+        parameters = (_parameter(taken[n], hints[n], path) for n in taken if n not in parts)
         ROUTES.append(
             Route(
                 method=method,
@@ -106,7 +110,7 @@ def route(
                 scope=scope,
                 handler=handler,
                 parameters=tuple(parameters),
-                given=tuple(name for name in _GIVEN if name in taken),
+                parts=parts,
                 result=hints["return"],
                 media_type=media_type,
             )
@@ -114,6 +118,10 @@ def route(
         return handler
 
     return declare
+
+
+def _is_part(hint: Any) -> bool:
+    return isinstance(hint, type) and hint.__module__ != "builtins"
 
 
 def _parameter(declared: inspect.Parameter, hint: Any, path: str) -> Parameter:

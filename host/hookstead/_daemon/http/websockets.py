@@ -12,16 +12,23 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from hookstead_launcher import VERSION
 
 from ... import events
+from ..._stores.store import Store
 from ..._values.errors import InvalidError, StoreError
-from ..app import Daemon
+from ..executors.pool import RemoteExecutors
+from ..tokens import Tokens
 from . import api
 from .auth import SUBPROTOCOL, Auth, token_of
-from .feed import Subscriber
+from .feed import Feed, Subscriber
 
 
 class Sockets:
-    def __init__(self, daemon: Daemon, auth: Auth) -> None:
-        self._daemon, self._auth = daemon, auth
+    """The WebSocket endpoints."""
+
+    def __init__(
+        self, auth: Auth, tokens: Tokens, store: Store, feed: Feed, executors: RemoteExecutors
+    ) -> None:
+        self._auth, self._tokens, self._store = auth, tokens, store
+        self._feed, self._executors = feed, executors
 
     async def _accept(self, socket: WebSocket, scope: str) -> None:
         await self._auth.check_source(socket)
@@ -38,9 +45,9 @@ class Sockets:
         if cursor is not None and not re.fullmatch("[0-9]{1,17}", cursor):
             raise InvalidError("cursor must be a whole number, as an earlier event gave it.")
         if thread is not None:
-            await api.get_thread(self._daemon, thread)
+            await api.get_thread(self._store, thread)
 
-        async with self._daemon.feed.subscribe(thread) as (subscriber, now):
+        async with self._feed.subscribe(thread) as (subscriber, now):
             await self._open(socket)
             sending = self._send(socket, subscriber, min(int(cursor or now), now), now)
             await _first_of(sending, _until_closed(socket), subscriber.dropped.wait())
@@ -55,13 +62,13 @@ class Sockets:
             "thread": subscriber.thread or "",
         }
         await socket.send_text(json.dumps(hello | {"timestamp": time.time(), "cursor": cursor}))
-        async for event in self._daemon.feed.history(subscriber.thread, cursor):
-            if event["cursor"] > now:  # The listener has the rest, with the text between them.
+        async for event in self._feed.history(subscriber.thread, cursor):
+            if event["cursor"] > now:  # The subscriber has the rest, with the text between them.
                 break
             await socket.send_text(json.dumps(event))
             cursor = event["cursor"]
 
-        token, identify = token_of(socket), self._daemon.tokens.identify
+        token, identify = token_of(socket), self._tokens.identify
         while True:
             position, text = await subscriber.next()
             if await identify(token) is None:
@@ -78,12 +85,12 @@ class Sockets:
         async def receive() -> str:
             text = await socket.receive_text()
             with contextlib.suppress(StoreError):  # Its tools run on while the journal is down.
-                if await self._daemon.tokens.identify(token) is None:
+                if await self._tokens.identify(token) is None:
                     raise WebSocketDisconnect
             return text
 
         with contextlib.suppress(WebSocketDisconnect, RuntimeError, KeyError):
-            await self._daemon.executors.serve(receive, socket.send_text)
+            await self._executors.serve(receive, socket.send_text)
             await socket.close()
 
 

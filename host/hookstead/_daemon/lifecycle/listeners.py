@@ -17,7 +17,7 @@ from hookstead_launcher.starting import (
 
 from ..._plugins.config import DaemonOptions
 from ..._values.errors import HooksteadError
-from ..._values.files import read_bytes, write_atomically
+from ...files import read_bytes, write_atomically
 
 DEFAULT_PORT = 7468
 

@@ -21,24 +21,28 @@ from hookstead_launcher.starting import (
 
 from ..._plugins.cache import refuse_regressions
 from ..._plugins.config import Options
-from ..._runtime.core import HostRuntime
+from ..._plugins.loading import Loader
+from ..._runtime.core import HostRuntime, Mode
 from ..._values.errors import missing_extra
-from ..._values.files import write_atomically
+from ...files import write_atomically
 from ..app import Daemon
-from ..hook_socket import HookSocket
-from ..http.asgi import Web
 from ..telemetry.logs import log_as_json
+from ..telemetry.metrics import HookTimes
 from ..tokens import owner_token
 from .listeners import Listeners
-from .upgrades import Upgrades
+from .upgrades import Packages, Upgrades
 
 _HANDOVER = "HOOKSTEAD_HANDOVER"
+"""Holds JSON that a daemon of an earlier version may have written, so its keys are fixed."""
+
 _HANDOVER_SECONDS = 60
 _LONG_DRAIN = 3600
 """After a handover nobody waits for this process, so its turns may take their time."""
 
 
 class Server:
+    """One daemon process, from its start to its end."""
+
     def __init__(self, home: Path, port: int | None, *, detached: bool, debug: bool) -> None:
         self._home, self._port, self._detached, self._debug = home, port, detached, debug
         # Taken out of the environment, which plugins' commands inherit.
@@ -61,20 +65,23 @@ class Server:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
-        self._runtime = runtime = HostRuntime(home=self._home)
-        runtime.serves_all = runtime.scopes.follows_changes = True
-        upgrades = Upgrades(runtime)  # Before the plugins load, so that no install falls between.
-        await runtime.start(None)
+        packages, times = (
+            Packages(),
+            HookTimes(),
+        )  # Before the plugins load, so no install is missed.
+        runtime = await HostRuntime.open(Loader(home=self._home), Mode.DAEMON, meter=times.record)
+        self._runtime = runtime
+        upgrades = Upgrades(packages, self._home, runtime.tasks, runtime.driver, self._hand_over)
         spans = _start_spans(runtime)
-        # One that was started on demand stands in its own home, which is no place for an agent.
+        # A daemon that was started on demand runs in hookstead's home, where no agent should work.
         folder = Path.home() if self._detached else Path.cwd()
         try:
-            refuse_regressions(
-                self._inherited.get("active", []), await runtime.scopes.plugins(None)
+            refuse_regressions(self._inherited.get("active", []), await runtime.plugins.get(None))
+            await self._serve(
+                Daemon(runtime, options, token, folder, times, upgrades), options, token
             )
-            await self._serve(Daemon(runtime, options, token, folder, upgrades), options, token)
         finally:
-            await runtime.close()
+            await runtime.aclose()
             if spans:
                 spans.shutdown()
         if not self.was_replaced:
@@ -87,23 +94,28 @@ class Server:
             (self._hurry if self._stop.is_set() else self._stop).set()
 
     async def _serve(self, daemon: Daemon, options: Options, token: str) -> None:
-        runtime, store = daemon.runtime, daemon.runtime.store
+        runtime, store = self._runtime, self._runtime.store
         await daemon.executors.load()
         if options.cluster:
             from ..cluster import TemporalScheduler
 
-            runtime.scheduler = await TemporalScheduler.start(
-                runtime, daemon.executors, options.cluster
+            scheduler = TemporalScheduler(
+                store,
+                runtime.tasks,
+                runtime.threads,
+                runtime.driver,
+                daemon.executors,
+                options.cluster,
+                options.daemon.lease,
             )
-        await daemon.feed.start()
-        runtime.bus.on_commit.append(daemon.retention.note_activity)
-        daemon.upgrades.hand_over = self._hand_over
-        self._listening = runtime.spawn(store.database.listen(daemon.heard))
+            await scheduler.start()
+            runtime.schedule_with(scheduler)
+        await daemon.watcher.start()
+        self._listening = runtime.tasks.spawn(store.listen(daemon.heard))
 
-        web = Web(daemon)
+        web, hooks = daemon.web, daemon.hooks
         self._http = http = _http_server(web.application())
         await http.startup([self._listeners.http])
-        hooks = HookSocket(daemon)
         self._hook_server = await asyncio.start_unix_server(
             hooks.accept, sock=self._listeners.hooks, backlog=4096
         )
@@ -113,21 +125,20 @@ class Server:
 
         await self._stop.wait()
         self._close_listeners()
-        seconds = daemon.options.drain
+        seconds = daemon.auth.options.drain
         if self.was_replaced:
             daemon.feed.drop_all()
-            daemon.executors.send_on()
-            runtime.spawn(self._follow_successor(seconds))
+            daemon.executors.redirect()
+            runtime.tasks.spawn(self._follow_successor(seconds))
         await self._drain(
             lambda: {*hooks.calls, *web.requests}, _LONG_DRAIN if self.was_replaced else seconds
         )
         await http.shutdown()
-        await daemon.central.close()
 
     def _announce(self, token: str) -> None:
         facts = {"pid": os.getpid(), "url": self._listeners.url, "token": token}
         write_atomically(self._home / "run" / "daemon.json", json.dumps(facts))
-        self._runtime.log.info("listening", url=self._listeners.url, home=str(self._home))
+        self._runtime.tasks.log.info("listening", url=self._listeners.url, home=str(self._home))
         if self._inherited:
             os.write(self._inherited["ready"], b"ready")
             os.close(self._inherited.pop("ready"))
@@ -138,7 +149,7 @@ class Server:
             os.write(self._inherited["ready"], str(error).encode(errors="replace")[:4000])
 
     def _close_listeners(self) -> None:
-        self._runtime.driver.draining = True
+        self._runtime.driver.drain()
         self._listening.cancel()
         for server in (self._hook_server, *self._http.servers):
             server.close()
@@ -151,7 +162,7 @@ class Server:
         self._hurry.set()
 
     async def _drain(self, calls: Callable[[], set[asyncio.Future[None]]], seconds: float) -> None:
-        self._runtime.log.info("draining", turns=len(self._runtime.driver.tasks))
+        self._runtime.tasks.log.info("draining", turns=len(self._runtime.driver.tasks))
         # Keep-alive connections end now, and come back to the successor. WebSockets stay, since
         # the turns in flight may need their executors.
         for connection in list(self._http.server_state.connections):
@@ -167,33 +178,33 @@ class Server:
         hurry.cancel()
 
     async def _hand_over(self) -> str | None:
-        heard, ready = os.pipe()
-        doors = [
+        answer, ready = os.pipe()
+        inherited = [
             self._listeners.lock,
             self._listeners.http.fileno(),
             self._listeners.hooks.fileno(),
         ]
-        active = (await self._runtime.scopes.plugins(None)).active
-        handover = json.dumps({"doors": doors, "ready": ready, "active": active})
+        active = (await self._runtime.plugins.get(None)).active
+        handover = json.dumps({"doors": inherited, "ready": ready, "active": active})
         try:
             successor = os.posix_spawn(
                 sys.executable,
                 serve_command(*["--detached"] * self._detached),
                 {**os.environ, _HANDOVER: handover, "HOOKSTEAD_TOKEN": self._given_token},
-                file_actions=[(os.POSIX_SPAWN_DUP2, each, each) for each in (*doors, ready)],
+                file_actions=[(os.POSIX_SPAWN_DUP2, each, each) for each in (*inherited, ready)],
             )
         except OSError as error:
-            os.close(heard)
+            os.close(answer)
             return f"A new process could not start: {error}."
         finally:
             os.close(ready)
 
         try:
-            reading = self._runtime.workers.submit(lambda: os.read(heard, 4000))
+            reading = self._runtime.workers.submit(lambda: os.read(answer, 4000))
             word = await asyncio.wait_for(reading, _HANDOVER_SECONDS)
         except TimeoutError:
             word = b"It took too long."
-        os.close(heard)
+        os.close(answer)
         if word != b"ready":
             os.kill(successor, signal.SIGKILL)
             await self._runtime.workers.submit(lambda: os.waitpid(successor, 0))
@@ -235,7 +246,7 @@ def _start_spans(runtime: HostRuntime) -> Any:
     try:
         from ..telemetry.spans import Spans
     except ImportError:
-        runtime.log.warning(str(missing_extra("Sending spans", "otel")))
+        runtime.tasks.log.warning(str(missing_extra("Sending spans", "otel")))
         return None
     spans = Spans()
     runtime.bus.listeners.append(spans)

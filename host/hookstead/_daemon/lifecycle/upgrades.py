@@ -6,9 +6,11 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from ..._plugins.loading import Fingerprint, fingerprint
-from ..._runtime.core import HostRuntime
+from ..._runtime.driver import Driver
+from ..._runtime.tasks import Tasks
 
 _RECORDS = (".dist-info", ".egg-info", ".pth")
 _INSTALL_NANOSECONDS = 300 * 10**9
@@ -20,20 +22,16 @@ def _is_mid_install(installed: set[tuple[str, Fingerprint]]) -> bool:
     return any("/~" in path and value and value[0] > fresh for path, value in installed)
 
 
-class Upgrades:
-    def __init__(self, runtime: HostRuntime) -> None:
-        self._runtime = runtime
+class Packages:
+    """The packages that are installed, watched through their folders' fingerprints."""
+
+    def __init__(self) -> None:
         self._folders = [folder for folder in sys.path if os.path.isdir(folder)]  # noqa: PTH112
         self._installed = self._look()
-        self._attempt: asyncio.Task[None] | None = None
-        self._is_replaced = False
-        self.hand_over: Callable[[], Awaitable[str | None]] | None = None
-        """Starts the successor. Returns why it could not, or `None`."""
-        self.problem: str | None = None
 
     def _look(self) -> set[tuple[str, Fingerprint]]:
         """Return what is installed, and note what to watch for its next change."""
-        self._watched = {folder: fingerprint(folder) for folder in self._folders}
+        self.watched = {folder: fingerprint(folder) for folder in self._folders}
         found = set()
         for folder in self._folders:
             with contextlib.suppress(OSError), os.scandir(folder) as items:
@@ -41,19 +39,42 @@ class Upgrades:
         # An installer fills a package's record after it has made the folder, and RECORD comes last.
         for path, value in found:
             if path.endswith(".dist-info") and fingerprint(f"{path}/RECORD") is None:
-                self._watched[path] = value
+                self.watched[path] = value
         return found
+
+    def have_changed(self, *, or_watched_file: bool) -> bool:
+        """Say, once, that an install has ended. Or that any watched file has changed."""
+        if all(fingerprint(path) == value for path, value in self.watched.items()):
+            return False
+        installed = self._look()
+        if (installed == self._installed and not or_watched_file) or _is_mid_install(installed):
+            return False
+        self._installed = installed
+        return True
+
+
+class Upgrades:
+    """Hands the daemon over when the packages change. `hand_over` returns why it could not."""
+
+    def __init__(
+        self,
+        packages: Packages,
+        home: Path,
+        tasks: Tasks,
+        driver: Driver,
+        hand_over: Callable[[], Awaitable[str | None]],
+    ) -> None:
+        self._packages, self._config = packages, str(home / "config.toml")
+        self._tasks, self._driver, self._hand_over = tasks, driver, hand_over
+        self._attempt: asyncio.Task[None] | None = None
+        self._is_replaced = False
+        self.problem: str | None = None
 
     def check(self) -> None:
         """Begin a handover if the packages have changed."""
-        if self._attempt or self._runtime.driver.draining:
-            return
-        if all(fingerprint(path) == value for path, value in self._watched.items()):
-            return
-        installed = self._look()
-        if (installed != self._installed or self.problem) and not _is_mid_install(installed):
-            self._installed = installed
-            self._attempt = self._runtime.spawn(self._upgrade())
+        is_busy = self._attempt or self._driver.draining
+        if not is_busy and self._packages.have_changed(or_watched_file=bool(self.problem)):
+            self._attempt = self._tasks.spawn(self._upgrade())
 
     async def has_handed_over(self) -> bool:
         """Check, and wait for the outcome of a handover that is under way."""
@@ -63,15 +84,14 @@ class Upgrades:
         return self._is_replaced
 
     async def _upgrade(self) -> None:
-        self._runtime.log.info("the installed packages have changed; starting a new process")
-        config = str(self._runtime.home / "config.toml")
-        before = fingerprint(config)
+        self._tasks.log.info("the installed packages have changed; starting a new process")
+        before = fingerprint(self._config)
         try:
-            reason = await self.hand_over() if self.hand_over else "It is still starting."
+            reason = await self._hand_over()
         finally:
             self._attempt = None
         self._is_replaced = reason is None
         self.problem = reason and f"{reason} The daemon goes on with the packages that it had."
         if self.problem:
-            self._watched[config] = before  # Mending that may be what it takes.
-            self._runtime.log.error(self.problem)
+            self._packages.watched[self._config] = before  # A fix to config may be enough.
+            self._tasks.log.error(self.problem)

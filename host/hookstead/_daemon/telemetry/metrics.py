@@ -16,18 +16,43 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from ..._runtime.core import HostRuntime
+from ..._runtime.bus import Bus
+from ..._runtime.driver import Driver
 from ..._runtime.writer import Pending
 from ..._values.entries import CallEnded, HooksRan, TurnEnd
+from ..._values.logger import Logger
 from ..http.feed import Feed
 
 _SAMPLES = 200
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, math.inf)
 
 
+class HookTimes:
+    """Records how long hooks take. A `Histogram` takes longer to do that than most hooks to run."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[tuple[str, str], list[float]] = defaultdict(
+            lambda: [0] * (len(_BUCKETS) + 1)
+        )
+        """By plugin and point: a count for each bucket, then the sum."""
+        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+
+    def record(self, plugin: str, point: str, seconds: float) -> None:
+        counts = self.seconds[plugin, point]
+        counts[bisect.bisect_left(_BUCKETS, seconds)] += 1
+        counts[-1] += seconds
+        self._recent[plugin.partition("/")[0]].append(seconds)
+
+    def latency(self, plugin: str) -> list[float]:
+        """Return the milliseconds of a plugin's latest hook calls, the oldest first."""
+        return [round(seconds * 1000, 3) for seconds in self._recent.get(plugin, deque()).copy()]
+
+
 class Metrics(Collector):
-    def __init__(self, runtime: HostRuntime, feed: Feed) -> None:
-        self._runtime, self._feed = runtime, feed
+    """Counts what is committed, and reads the rest when it is scraped."""
+
+    def __init__(self, times: HookTimes, bus: Bus, driver: Driver, feed: Feed, log: Logger) -> None:
+        self._times, self._bus, self._driver, self._feed, self._log = times, bus, driver, feed, log
         self.registry = registry = CollectorRegistry()
         self._turns = Counter("hookstead_turns", "Turns ended.", ["status"], registry=registry)
         self._calls = Counter("hookstead_tool_calls", "Calls ended.", ["status"], registry=registry)
@@ -35,22 +60,9 @@ class Metrics(Collector):
         self._answers = Counter(
             "hookstead_hook_answers", "Hooks' answers.", ["plugin", "answer"], registry=registry
         )
-        # A `Histogram` takes longer to record a hook than most hooks take to run.
-        self._seconds: defaultdict[tuple[str, str], list[float]] = defaultdict(
-            lambda: [0] * (len(_BUCKETS) + 1)
-        )
-        """By plugin and point: a count for each bucket, then the sum."""
-        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
         ProcessCollector(registry=registry)
         registry.register(self)
-        runtime.meter = self._time_hook
-        runtime.bus.on_commit.append(self._count)
-
-    def _time_hook(self, plugin: str, point: str, seconds: float) -> None:
-        counts = self._seconds[plugin, point]
-        counts[bisect.bisect_left(_BUCKETS, seconds)] += 1
-        counts[-1] += seconds
-        self._recent[plugin.partition("/")[0]].append(seconds)
+        bus.on_commit.append(self._count)
 
     def _count(self, thread: str, items: Sequence[Pending]) -> None:
         for _, item, _ in items:
@@ -60,35 +72,28 @@ class Metrics(Collector):
                     if status != "waiting":
                         self._tokens.labels("input").inc(max(usage.input_tokens, 0))
                         self._tokens.labels("output").inc(max(usage.output_tokens, 0))
-                    self._runtime.log.info("turn ended", thread=thread, status=status)
+                    self._log.info("turn ended", thread=thread, status=status)
                 case CallEnded():
                     self._calls.labels(item.status).inc()
                 case HooksRan():
                     for answer in item.answers:
                         self._answers.labels(answer.plugin, answer.answer).inc()
 
-    def latency(self, plugin: str) -> list[float]:
-        """Return the milliseconds of a plugin's latest hook calls, the oldest first."""
-        return [round(seconds * 1000, 3) for seconds in self._recent.get(plugin, deque()).copy()]
-
     def collect(self) -> Iterator[Metric]:
-        runtime = self._runtime
         subscribers = sum(map(len, self._feed.subscribers.values()))
         yield GaugeMetricFamily("hookstead_listeners", "WebSocket listeners.", subscribers)
-        yield GaugeMetricFamily(
-            "hookstead_running", "Turns and effects.", len(runtime.driver.tasks)
-        )
+        yield GaugeMetricFamily("hookstead_running", "Turns and effects.", len(self._driver.tasks))
         dropped = CounterMetricFamily(
             "hookstead_dropped_events", "For slow observers.", labels=["plugin"]
         )
-        for plugin, count in runtime.bus.dropped.items():
+        for plugin, count in self._bus.dropped.items():
             dropped.add_metric([plugin], count)
         yield dropped
 
         seconds = HistogramMetricFamily(
             "hookstead_hook_seconds", "Hook calls.", labels=["plugin", "point"]
         )
-        for labels, (*counts, total) in list(self._seconds.items()):
+        for labels, (*counts, total) in list(self._times.seconds.items()):
             buckets = zip(map(floatToGoString, _BUCKETS), itertools.accumulate(counts), strict=True)
             seconds.add_metric(labels, list(buckets), total)
         yield seconds

@@ -7,6 +7,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from ... import events
+from ..._values.bounded import BoundedDict
 from ..._values.events import Event
 
 _MAX_OPEN = 20_000
@@ -14,11 +15,15 @@ _MAX_OPEN = 20_000
 
 
 class Spans:
+    """A listener that turns events into spans."""
+
     def __init__(self) -> None:
         self.provider = TracerProvider(resource=Resource.create({"service.name": "hookstead"}))
         self.provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = self.provider.get_tracer("hookstead")
-        self._open: dict[tuple[str, str], trace.Span] = {}
+        self._open: BoundedDict[tuple[str, str], trace.Span] = BoundedDict(
+            _MAX_OPEN, lambda span: span.end()
+        )
         """By thread and call id; a turn's is under an empty one."""
 
     def __call__(self, event: Event) -> None:
@@ -38,8 +43,6 @@ class Spans:
             self._open.pop((event.thread, "hook")).end(now)
 
     def _start(self, thread: str, key: str, name: str, time: int) -> trace.Span:
-        if len(self._open) >= _MAX_OPEN:
-            self._open.pop(next(iter(self._open))).end(time)
         turn = self._open.get((thread, "")) if key else None
         context = trace.set_span_in_context(turn) if turn else None
         attributes = {"gen_ai.conversation.id": thread}

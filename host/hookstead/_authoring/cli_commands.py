@@ -1,0 +1,23 @@
+"""A plugin's own subcommand of `hookstead`."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Awaitable, Callable
+
+from attrs import frozen
+
+from .._values.errors import InvalidError
+
+
+@frozen(eq=False)
+class CliCommand:
+    """What `register_cli_commands` returns."""
+
+    name: str
+    run: Callable[[Namespace], Awaitable[int | None] | int | None]
+    """Sync or async. Its docstring is the help, and it returns the exit status."""
+    add_arguments: Callable[[ArgumentParser], object] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", self.name):
+            raise InvalidError(f"{self.name!r} cannot name a command. Use a to z, digits and -.")

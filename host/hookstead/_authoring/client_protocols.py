@@ -1,0 +1,129 @@
+"""How a client speaks to its hook: the base classes."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hookstead_launcher.fallback import is_observed
+
+from .._values.data import EMPTY
+from .._values.errors import InvalidError
+from .._values.requests import HookRequest, HookResponse, Moment, Payload
+from .tool_maps import ToolMap
+
+
+class FakeClient(ABC):
+    """The client's own side of a protocol, for the test kit, `try` and `doctor`."""
+
+    @abstractmethod
+    def payload(self, request: HookRequest) -> Payload:
+        """Return what the client would send. `request.name` is its first event for the moment."""
+
+    @abstractmethod
+    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+        """Return what the client would make of a reply."""
+
+    def delivered_env(self, folder: Path) -> Mapping[str, str] | None:
+        """Return the variables that `ClientProtocol.deliver` has left for the shell, if any."""
+        return None
+
+    def call(
+        self, tools: Mapping[str, ToolMap], kind: str, target: str, content: str
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the tool and the arguments with which the client would `shell`, `read` or `write`.
+
+        A client that has no tool for a file uses its shell.
+        """
+        for name, tool in tools.items():
+            if tool.kind == kind == "shell":
+                return name, {tool.command: target}
+            if tool.kind == kind:
+                written = {tool.args.get("content", "content"): content} if kind == "write" else {}
+                return name, {tool.path or "path": target, **written}
+        if kind == "shell":
+            raise InvalidError("The client has no tool of the kind `shell`. Add one to `tools`.")
+        start = "cat" if kind == "read" else f"printf %s {shlex.quote(content)} >"
+        return self.call(tools, "shell", f"{start} {shlex.quote(target)}", "")
+
+
+class ClientProtocol(ABC):
+    """Turns a client's payload into a `HookRequest`, and the `HookResponse` into its reply.
+
+    Args:
+        events: The moment that each of the client's events stands for.
+    """
+
+    event_key = "hook_event_name"
+    """The payload's key for the name of the event."""
+    marker: str | None = None
+    """A key that tells this client's payloads from those of another with the same `event_key`."""
+    env_at: Sequence[Moment] = ("call",)
+    """The moments at which `shell.env` is run."""
+    observes_unless: str | None = None
+    """An undeclared event is refused, as a call would be. With this set, it goes to observers
+    unless its payload has this key, such as `tool_name` or `input.tool`."""
+
+    def __init__(self, events: Mapping[str, Moment]) -> None:
+        if "call" not in events.values():
+            raise InvalidError("`events` must name the event before a tool call, as 'call'.")
+        self.events = dict(events)
+
+    def event_for(self, moment: Moment) -> str | None:
+        """Return the first event that stands for a moment."""
+        return next((event for event, each in self.events.items() if each == moment), None)
+
+    def moment(self, payload: Payload) -> Moment:
+        """Return the moment of a payload's event, or raise `InvalidError`."""
+        event = text_at(payload, self.event_key, None)
+        if event in self.events:
+            return self.events[event]
+        if is_observed(payload, self.observes_unless):
+            return "event"
+        raise InvalidError(
+            f"the client's adapter does not know the event {event!r:.100}. Upgrade the adapter, "
+            "or install the right one for this client."
+        )
+
+    @abstractmethod
+    def read(self, payload: Payload) -> HookRequest:
+        """Parse a payload, or raise `InvalidError`. The host fills in the call's kind and paths."""
+
+    @abstractmethod
+    def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
+        """Return JSON data, or a string to print as it is."""
+
+    @abstractmethod
+    def fake(self) -> FakeClient: ...
+
+    def fallbacks(self, request: HookRequest, response: HookResponse) -> Sequence[Any]:
+        """Return the replies for when the daemon cannot be asked; the first that fits is used.
+
+        They are made without a payload. In one, the string `<result:KEY>` stands for the payload's
+        `KEY` with its text withheld, and fits only if that has any text.
+        """
+        return [self.reply(request, response, EMPTY)]
+
+    def batch(self, payload: Payload) -> Sequence[Payload] | None:
+        """Return the parts of a payload that bundles several events for observers."""
+        return None
+
+    def command(self, request: HookRequest) -> tuple[str, str] | None:
+        """Return the name and the text of a plugin's `/command` whose result answers an event."""
+        return None
+
+    def deliver(  # noqa: B027
+        self, request: HookRequest, response: HookResponse, environ: Mapping[str, str], folder: Path
+    ) -> None:
+        """Hand over what a reply cannot carry. `folder` is private, and may not exist yet."""
+
+
+def text_at(data: Any, key: str, default: str | None = "") -> str:
+    """Return a payload's string field. With a `default` of `None` it is required."""
+    value = data.get(key) if isinstance(data, dict) else None
+    if isinstance(value, str) and (value or default is not None):
+        return value or default or ""
+    if value is None and default is not None:
+        return default
+    raise InvalidError(f"The payload has no text at {key!r}. Run `hookstead doctor`.")

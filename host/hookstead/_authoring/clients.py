@@ -1,0 +1,72 @@
+"""`ClientAdapter`: all that is known about one coding client."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from attrs import Factory, field, frozen, validators
+
+from .._values.calls import ToolCall
+from .._values.entries import OWN_RUNTIME
+from .._values.errors import InvalidError
+from .._values.features import Feature, Origin
+from .client_protocols import ClientProtocol
+from .client_settings import ClientSettings
+from .tool_maps import ToolMap
+
+_OTHER = ToolMap("other")
+
+
+def check_runtime_name(name: str) -> None:
+    if name == OWN_RUNTIME or not (
+        isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", name)
+    ):
+        raise InvalidError(
+            f"{name!r:.60} cannot name a runtime. Use up to 40 letters, digits, and any of _.-, "
+            f"and not {OWN_RUNTIME!r}."
+        )
+
+
+def _features(given: Iterable[Feature]) -> frozenset[Feature]:
+    features = frozenset(given)
+    if not all(isinstance(each, Feature) for each in features):
+        raise InvalidError("`supports` takes members of Feature, such as {Feature.DENY}.")
+    return features
+
+
+@frozen(kw_only=True, eq=False, slots=False)
+class ClientAdapter:
+    """What `register_clients` returns."""
+
+    name: str = field(validator=lambda _, __, name: check_runtime_name(name))
+    """As in `hookstead install NAME` and `session.runtime`."""
+    protocol: ClientProtocol = field(validator=validators.instance_of((ClientProtocol,)))
+    settings: ClientSettings = field(validator=validators.instance_of((ClientSettings,)))
+    tools: Mapping[str, ToolMap] = field(factory=dict)
+    """By tool name, or by a pattern such as `mcp__*`. Any other tool is of the kind `other`."""
+    supports: frozenset[Feature] = field(default=frozenset(), converter=_features)
+    """Whatever is not listed is unsupported."""
+    instead: Mapping[Feature, str] = field(factory=dict)
+    """What happens in place of an unsupported feature, where that is not the usual."""
+    title: str = Factory(lambda self: self.name, takes_self=True)
+    """The name for people."""
+    program: str = Factory(lambda self: self.name, takes_self=True)
+    """The name of the client's executable."""
+
+    def tool(self, name: str) -> ToolMap:
+        """Return the map of the tool with this name."""
+        patterns = (tool for pattern, tool in self.tools.items() if fnmatchcase(name, pattern))
+        return self.tools.get(name) or next(patterns, _OTHER)
+
+    def _normalize(self, call: ToolCall, cwd: str) -> ToolCall:
+        return self.tool(call.name).normalize(call, cwd)
+
+    @functools.cached_property
+    def _origin(self) -> Origin:
+        return Origin(
+            runtime=self.name,
+            supports=self.supports,
+            instead=self.instead,
+            env_at=self.protocol.env_at,
+        )

@@ -1,0 +1,91 @@
+"""Giving another runtime's call the `kind`, `command` and `paths` that hooks read."""
+
+import re
+import shlex
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from .._values.calls import Kind, ToolCall
+from .._values.errors import InvalidError, suggest
+from .._values.manifests import absolute_paths
+
+# As loose as any client: white space may come before a header, and need not follow its colon.
+_PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
+_USUAL_PATHS = ("path", "paths", "file_path", "filePath")
+_KINDS_WITH_PATHS = ("read", "write", "edit", "search", "mcp")
+
+
+@frozen
+class ToolMap:
+    """The kind of one of a client's tools, and the client's own names for its arguments."""
+
+    kind: Kind
+    command: str = field(default="command", kw_only=True)
+    """Holds a shell tool's command. Hooks see it as `command`, whatever its name."""
+    path: str | None = field(default=None, kw_only=True)
+    """Names the file. By default: `path`, `paths`, `file_path` and `filePath`."""
+    patch: str | None = field(default=None, kw_only=True)
+    """Holds a patch in the `*** Begin Patch` format, which names its files inside."""
+    args: Mapping[str, str] = field(factory=dict, kw_only=True)
+    """The other arguments, by their names in hookstead's own tools: `content`, `old`, `new`…"""
+    requires_command: bool = field(default=True, kw_only=True)
+    """If false, a shell tool's call without a command is of the kind `other`, not refused."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind not in (kinds := typing.get_args(Kind)):
+            raise InvalidError(f"There is no kind {self.kind!r}. {suggest(self.kind, kinds)}")
+
+    def normalize(self, call: ToolCall, cwd: str) -> ToolCall:
+        """Return a call to this tool as hooks see it."""
+        named: list[Any] = []
+        if self.kind == "shell":
+            if not (self.requires_command or call.args.keys() & {self.command, "command"}):
+                return evolve(call, kind="other")
+            call = _with_plain_command(call, self.command)
+            if "*** Begin Patch" in call.args["command"]:
+                named = _patched_files(call.args["command"])
+        elif self.patch:
+            named = _patched_files(call.args.get(self.patch))
+        elif self.path or self.kind in _KINDS_WITH_PATHS:
+            named = [call.args.get(name) for name in ((self.path,) if self.path else _USUAL_PATHS)]
+        return evolve(call, kind=self.kind, paths=absolute_paths(named, cwd))
+
+    def client_args(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return a normalized call's arguments under the client's own names."""
+        if self.kind != "shell" or self.command == "command":
+            return args
+        return {self.command if name == "command" else name: value for name, value in args.items()}
+
+
+def normalize_declared(call: ToolCall, args: Mapping[str, Any], cwd: str) -> ToolCall:
+    """Return an app's call, which states its own kind and paths, with these arguments.
+
+    A stated path that came from an argument follows that argument.
+    """
+    stated = absolute_paths(list(call.paths), cwd)
+    named = {name: absolute_paths([value], cwd) for name, value in call.args.items() if stated}
+    sources = [name for name, paths in named.items() if paths and {*paths} <= {*stated}]
+    kept = [path for path in stated if not any(path in named[name] for name in sources)]
+    call = ToolMap(call.kind).normalize(evolve(call, args=args), cwd)
+    found = absolute_paths([args.get(name) for name in sources], cwd)
+    return evolve(call, paths=tuple(dict.fromkeys([*found, *kept, *call.paths])))
+
+
+def _patched_files(patch: object) -> list[str]:
+    names = _PATCHED_FILE.findall(patch) if isinstance(patch, str) else []
+    return [name.replace("\ufeff", " ").strip() for name in names]  # JavaScript trims a BOM too.
+
+
+def _with_plain_command(call: ToolCall, name: str) -> ToolCall:
+    args = dict(call.args)
+    command = args.pop(name) if name != "command" and name in args else args.get("command")
+    if command and isinstance(command, list) and all(isinstance(word, str) for word in command):
+        command = shlex.join(command)
+    # A guard must never be shown an empty command in place of one that could not be read.
+    if not isinstance(command, str):
+        raise InvalidError(f"The {call.name} call has no text in `{name}`, so it cannot be judged.")
+    args["command"] = command
+    return call if args == call.args else evolve(call, args=args)

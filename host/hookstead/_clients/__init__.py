@@ -1,0 +1,1 @@
+"""What all coding clients share: serving a request, planning an install, and a dry run."""

@@ -1,0 +1,162 @@
+"""Checking that an adapter does what it declares, and fails closed where it declares nothing."""
+
+import contextlib
+import json
+import os
+import subprocess
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from attrs import evolve
+
+from .._authoring.client_settings import Installation, InstallScope
+from .._authoring.clients import ClientAdapter
+from .._hooks.specs import hookimpl
+from .._plugins.loading import Loader
+from .._values.answers import Allow, Amend, Ask, Deny, Patch, TurnDecision
+from .._values.calls import ToolCall, ToolResult
+from .._values.features import Feature
+from .._values.requests import HookRequest
+from ..files import write_atomically
+from .dry_run import Player, dry_runtime, final_args, parse_reply, play
+from .install import hook_command
+
+
+class _Rules:
+    """Gives the answer that a command, a prompt or a final text names."""
+
+    @hookimpl
+    def tool_execute_before(self, call: ToolCall) -> Any:
+        answers = {"deny": Deny("No."), "ask": Ask("Sure?"), "allow": Allow()}
+        return (
+            call.with_command("rewritten")
+            if call.command == "rewrite"
+            else answers.get(call.command)
+        )
+
+    @hookimpl
+    def tool_execute_after(self, call: ToolCall) -> Amend | None:
+        return {"replace": Amend(text="Clean."), "context": Amend(context="Note.")}.get(
+            call.command
+        )
+
+    @hookimpl
+    def shell_env(self) -> dict[str, str]:
+        return {"NAME": "it's $text"}
+
+    @hookimpl
+    def turn_before(self, input: str) -> Patch:
+        return Patch(block="Closed.") if input == "block" else Patch(instructions="Note.")
+
+    @hookimpl
+    def turn_after(self) -> TurnDecision:
+        return TurnDecision(retry="Again.")
+
+
+async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
+    """Return the declared answers that do not reach the client's fake."""
+    loader = Loader(
+        home=folder, plugins={"rules": _Rules()}, clients=[client], discover=False, levels=()
+    )
+    async with dry_runtime(loader) as runtime, play(runtime, client, str(folder)) as player:
+        arrived = await _arrived(player, client)
+    faults = [
+        f"It declares {feature.name}, but its fake did not get that answer."
+        for feature, has_arrived in arrived.items()
+        if feature and feature in client.supports and not has_arrived
+    ]
+    return (
+        faults
+        if arrived[None]
+        else ["A call about which no plugin has an opinion is stopped.", *faults]
+    )
+
+
+async def _arrived(player: Player, client: ClientAdapter) -> dict[Feature | None, bool]:
+    calls = {
+        text: player.call("shell", text)
+        for text in ("ls", "deny", "ask", "allow", "rewrite", "replace", "context")
+    }
+    blocked, prompted = await player.prompt("block"), await player.prompt("Go.")
+    seen = {text: await player.before(call) for text, call in calls.items()}
+    noted = "Note." in (await player.after(calls["context"], "raw")) or "Note." in prompted.context
+    command = client.tool(calls["ls"].name).command
+    return {
+        None: seen["ls"].decision is None,
+        Feature.DENY: (seen["deny"].decision, seen["deny"].reason) == ("deny", "No."),
+        Feature.ASK: (seen["ask"].decision, seen["ask"].reason) == ("ask", "Sure?"),
+        Feature.ALLOW: seen["allow"].decision == "allow",
+        Feature.REWRITE: final_args(calls["rewrite"], seen["rewrite"]).get(command) == "rewritten",
+        Feature.REPLACE: await player.after(calls["replace"], "raw") == "Clean.",
+        Feature.CONTEXT: noted,
+        Feature.BLOCK: (blocked.decision, blocked.reason) == ("deny", "Closed."),
+        Feature.ENV: seen["ls"].env == {"NAME": "it's $text"},
+        Feature.RETRY: (await player.stop("Done.")).decision == "retry",
+    }
+
+
+def install_faults(client: ClientAdapter, folder: Path) -> Iterator[str]:
+    """Install and uninstall in each scope under `folder`, and run the hook without a daemon."""
+    (folder / "no-home").touch()  # A file, so no daemon can start in it.
+    variables = {
+        "HOME": str(folder / "user"),
+        "HOOKSTEAD_HOME": str(folder / "no-home"),
+        "PATH": os.environ["PATH"],
+    }
+    with mock.patch.dict(os.environ, variables, clear=True), contextlib.chdir(folder):
+        command, event = hook_command(client), client.protocol.event_for("call") or ""
+        for scope in typing.get_args(InstallScope):
+            if path := client.settings.path(scope, folder / "root"):
+                wanted = Installation(
+                    scope=scope,
+                    path=path,
+                    root=folder / "root",
+                    command=command,
+                    events=client.protocol.events,
+                )
+                _apply(client, wanted, folder)
+                if client.settings.find(path, event) is None:
+                    yield f"After an install in the {scope} scope, `find` does not find the hook."
+                if _apply(client, wanted, folder):
+                    yield f"A second install in the {scope} scope changes a file."
+                _apply(client, evolve(wanted, command=None), folder)
+                if path.exists():
+                    yield f"An uninstall in the {scope} scope leaves {path.name} behind."
+        yield from _open_failures(client, command, folder)
+
+
+def _apply(client: ClientAdapter, installation: Installation, folder: Path) -> bool:
+    changes = [each for each in client.settings.plan(installation) if each.after != each.before]
+    for change in changes:
+        assert change.path.is_relative_to(folder), f"It would write to {change.path}."
+        write_atomically(change.path, change.after) if change.after else change.path.unlink()
+    return bool(changes)
+
+
+def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> Iterator[str]:
+    fake, protocol = client.protocol.fake(), client.protocol
+    call = ToolCall("1", *fake.call(client.tools, "shell", "ls", ""))
+    request = HookRequest(
+        moment="call",
+        name=protocol.event_for("call") or "",
+        session=("s",),
+        cwd=str(folder),
+        call=call,
+    )
+
+    def answer(request: HookRequest, payload: str | None = None) -> Any:
+        sent = json.dumps(fake.payload(request)) if payload is None else payload
+        done = subprocess.run(command, input=sent, capture_output=True, text=True, timeout=60)
+        return fake.understand(request, parse_reply(done.stdout))
+
+    if answer(request).decision != "deny":
+        yield "With no daemon, a call is not denied."
+    if answer(request, "no JSON").decision != "deny":
+        yield "A payload that cannot be read is not denied."
+    if (event := protocol.event_for("result")) and Feature.REPLACE in client.supports:
+        result = evolve(request, moment="result", name=event, result=ToolResult("success", "raw"))
+        if "withheld" not in (answer(result).text or ""):
+            yield "With no daemon, a result is not withheld."

@@ -1,0 +1,205 @@
+"""Playing a session of any runtime before the plugins, while no tool runs and nothing is kept."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from attrs import evolve
+
+from .. import events
+from .._authoring.clients import ClientAdapter
+from .._hooks.hook import Meter
+from .._hooks.points import POINTS
+from .._plugins.loading import Loader
+from .._runtime.core import HostRuntime, Mode
+from .._runtime.external_session import ExternalSession
+from .._values.calls import Kind, ToolCall, ToolResult
+from .._values.entries import OWN_RUNTIME, Created
+from .._values.events import Event
+from .._values.ids import new_id
+from .._values.requests import HookRequest, HookResponse, Moment, merged
+from .._values.sessions import Review
+from .handler import RequestHandler
+
+POINTS_THAT_ACT = {
+    "tool.execute.starting",
+    *(name for name, each in POINTS.items() if not each.merge),
+}
+"""The hooks at these points decide nothing and exist to act, so `try` and `replay` skip them."""
+
+
+class Player(Protocol):
+    """One session. Each method returns what the runtime has understood of the plugins' answers."""
+
+    reply: Any
+    """The last reply to a call, in the runtime's own words."""
+
+    def call(self, kind: str, target: str, content: str = "") -> ToolCall:
+        """Return the runtime's own call to `shell`, `read` or `write`."""
+
+    async def before(self, call: ToolCall) -> HookResponse: ...
+
+    async def after(self, call: ToolCall, output: str) -> str:
+        """Return what the model would read."""
+
+    async def prompt(self, text: str) -> HookResponse:
+        """The first prompt's context also has the session's."""
+
+    async def stop(self, text: str) -> HookResponse: ...
+
+
+@contextlib.asynccontextmanager
+async def dry_runtime(loader: Loader, meter: Meter | None = None) -> AsyncIterator[HostRuntime]:
+    """A host in memory that runs no tool, waits for no person, and writes nothing in its home."""
+    overrides = {**(loader.overrides or {}), "daemon": {"ask_timeout": 0}}
+    loader = evolve(loader, overrides=overrides, remembers=False)
+    runtime = await HostRuntime.open(loader, Mode.DRY_RUN, store=":memory:", meter=meter)
+    async with contextlib.aclosing(runtime):
+        yield runtime
+
+
+@contextlib.asynccontextmanager
+async def play(
+    runtime: HostRuntime, client: ClientAdapter | None, cwd: str
+) -> AsyncIterator[Player]:
+    """Start a session of a client, or else of our own engine."""
+    if client is None:
+        created = Created("default", cwd, OWN_RUNTIME)
+        async with ExternalSession(runtime.threads, runtime.runners, new_id(), created) as session:
+            patches = runtime.threads.live(session.id).state.patches
+            yield _Engine(session, [line for each in patches for line in each.patch.instructions])
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            player = _Client(runtime, client, cwd, Path(folder))
+            await player.start()
+            yield player
+
+
+class _Engine:
+    """Our own engine: each call and each answer comes from a model call, with its step hooks."""
+
+    reply = None
+
+    def __init__(self, session: ExternalSession, standing: list[str]) -> None:
+        self._session, self._standing = session, standing
+        self._calls = self._prompts = 0
+
+    def call(self, kind: str, target: str, content: str = "") -> ToolCall:
+        self._calls += 1
+        args = {"command" if kind == "shell" else "path": target}
+        args |= {"content": content} if kind == "write" else {}
+        return ToolCall(f"call_{self._calls}", kind, args, kind=cast(Kind, kind))
+
+    async def _step(self, text: str, *calls: ToolCall) -> Review:
+        review = await self._session.before_step()
+        return await self._session.after_step(text, calls) if review.allowed else review
+
+    async def before(self, call: ToolCall) -> HookResponse:
+        if (review := await self._step("", call)).decision == "deny":
+            return HookResponse(decision="deny", reason=review.reason)
+        permit = await self._session.before_tool(call)
+        is_rewritten = permit.decision != "deny" and permit.call.args != call.args
+        args = permit.call.args if is_rewritten else None
+        return HookResponse(
+            decision=permit.decision, reason=permit.reason, args=args, env=permit.env
+        )
+
+    async def after(self, call: ToolCall, output: str) -> str:
+        return (await self._session.after_tool(call, ToolResult("success", output))).text
+
+    async def prompt(self, text: str) -> HookResponse:
+        review, self._prompts = await self._session.before_turn(text), self._prompts + 1
+        added = review.instructions[len(self._standing) if self._prompts > 1 else 0 :]
+        return HookResponse(decision=review.decision, reason=review.reason, context=added)
+
+    async def stop(self, text: str) -> HookResponse:
+        if (review := await self._step(text)).allowed:
+            review = await self._session.after_turn(review.text)
+        edited = None if review.decision == "deny" else review.text
+        return HookResponse(decision=review.decision, reason=review.reason, text=edited)
+
+
+class _Client:
+    """A client's real adapter, with the adapter's fake on its far side."""
+
+    def __init__(self, runtime: HostRuntime, client: ClientAdapter, cwd: str, folder: Path) -> None:
+        self._threads, self._listeners = runtime.threads, runtime.bus.listeners
+        self._handler = RequestHandler(runtime.threads, runtime.runners, folder, forwards=False)
+        self._client, self._fake, self._cwd, self._folder = (
+            client,
+            client.protocol.fake(),
+            cwd,
+            folder,
+        )
+        self._id, self._calls, self._again = new_id(), 0, False
+        self._started = HookResponse()
+        self.reply: Any = None
+
+    def call(self, kind: str, target: str, content: str = "") -> ToolCall:
+        self._calls += 1
+        name, args = self._fake.call(self._client.tools, kind, target, content)
+        return ToolCall(f"call_{self._calls}", name, args)
+
+    async def start(self) -> None:
+        self._started = HookResponse(context=(await self._send("start", text="startup")).context)
+
+    async def before(self, call: ToolCall) -> HookResponse:
+        asked: list[events.PermissionAsked] = []
+
+        def listen(event: Event) -> None:
+            asked.extend(filter(None, [event.read(events.PERMISSION_ASKED)]))
+
+        self._listeners.append(listen)
+        try:
+            response = await self._send("call", call=call)
+        finally:
+            self._listeners.remove(listen)
+        tool = self._client.tool(call.name)
+        if asked:  # The call waited for a person, and a dry run has none.
+            args = tool.client_args(asked[0]["args"])
+            return HookResponse(decision="ask", reason=asked[0]["prompt"], args=args)
+        if response.decision == "deny" or tool.kind != "shell":
+            return response
+        response = merged(response, await self._send("env", call=call))
+        return merged(response, HookResponse(env=self._fake.delivered_env(self._folder)))
+
+    async def after(self, call: ToolCall, output: str) -> str:
+        response = await self._send("result", call=call, result=ToolResult("success", output))
+        parts = [output if response.text is None else response.text, *response.context]
+        return "\n\n".join(filter(None, parts))
+
+    async def prompt(self, text: str) -> HookResponse:
+        started, self._started, self._again = self._started, HookResponse(), False
+        return merged(started, await self._send("prompt", text=text))
+
+    async def stop(self, text: str) -> HookResponse:
+        response = await self._send("stop", text=text, again=self._again)
+        self._again = response.decision == "retry"
+        return response
+
+    async def _send(self, moment: Moment, **fields: Any) -> HookResponse:
+        event = self._client.protocol.event_for(moment)
+        if event is None:
+            return HookResponse()
+        request = HookRequest(
+            moment=moment, name=event, session=(self._id,), cwd=self._cwd, **fields
+        )
+        payload = json.dumps(self._fake.payload(request)).encode()
+        reply = parse_reply(await self._handler.answer(self._client, payload, os.environ))
+        await self._threads.live(self._id).flush()
+        if moment == "call":
+            self.reply = reply
+        return self._fake.understand(request, reply)
+
+
+def parse_reply(text: str) -> Any:
+    """Return a reply as the data, or the plain text, that its adapter made."""
+    return json.loads(text) if text.startswith("{") else text
+
+
+def final_args(call: ToolCall, response: HookResponse) -> Mapping[str, Any]:
+    return call.args if response.args is None else response.args

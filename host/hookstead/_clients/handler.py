@@ -1,0 +1,172 @@
+"""Serving a client's hook call: parse its payload, run the plugins, and make its reply."""
+
+import asyncio
+import contextlib
+import json
+import re
+import time
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import define, evolve, field
+
+from hookstead_launcher import CLIENT_TIMEOUT
+from hookstead_launcher.fallback import answer_without_decision
+
+from .._authoring.clients import ClientAdapter
+from .._engine.client_requests import respond
+from .._engine.external import client_event
+from .._runtime.live import LiveThread
+from .._runtime.runner import Runners
+from .._runtime.threads import Threads
+from .._values.bounded import BoundedDict
+from .._values.data import parse_json, well_formed
+from .._values.entries import Created
+from .._values.errors import HooksteadError, InvalidError, describe
+from .._values.events import Event
+from .._values.ids import new_id
+from .._values.requests import HookRequest, HookResponse, Payload
+from .install import fallback_data
+
+Environ = Mapping[str, str]
+
+_DEADLINE = CLIENT_TIMEOUT - 30
+_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # The other surrogates stand for bytes.
+
+
+@define
+class SessionCache:
+    """What one daemon remembers of a session between two hook calls."""
+
+    warned: BoundedDict[str, None] = field(factory=lambda: BoundedDict(100))
+    kept: tuple[str, ...] = ()
+    """Context to give back at the start that follows a compaction."""
+
+
+class RequestHandler:
+    """Answers the hook calls of every client.
+
+    Args:
+        folder: Where adapters may keep files for their clients.
+        forwards: Whether a central daemon, if config names one, is asked too.
+    """
+
+    def __init__(self, threads: Threads, runners: Runners, folder: Path, *, forwards: bool) -> None:
+        self._threads, self._runners, self._log = threads, runners, runners.log
+        self._folder, self._forwards = folder, forwards
+        self._caches: weakref.WeakKeyDictionary[LiveThread, SessionCache] = (
+            weakref.WeakKeyDictionary()
+        )
+
+    async def answer(self, client: ClientAdapter, raw: bytes, environ: Environ) -> str:
+        """Return the client's reply to a payload. This never raises, and is never late."""
+        try:
+            async with asyncio.timeout(_DEADLINE):
+                payload = parse_json(raw)
+                if not isinstance(payload, dict):
+                    raise InvalidError("The payload is not a JSON object.")
+                if (batch := client.protocol.batch(payload)) is None:
+                    return await self._answer(client, payload, environ)
+                for each in batch:
+                    with contextlib.suppress(InvalidError):  # One bad event must not lose the rest.
+                        await self._answer(client, each, environ)
+                return "{}"
+        except TimeoutError:
+            cause = f"the plugins took over {_DEADLINE} s. Lower their `timeout` in config."
+        except RecursionError:
+            cause = "the payload is nested too deeply. Flatten it."
+        except Exception as error:
+            cause = describe(error)
+            if not isinstance(error, HooksteadError):
+                self._log.exception("a client's hook call crashed", client=client.name)
+        self._log.warning(f"No decision for {client.name}: {cause}")
+        return answer_without_decision(fallback_data(client), raw, well_formed(cause))
+
+    async def _answer(self, client: ClientAdapter, payload: Payload, environ: Environ) -> str:
+        request = read(client, payload)
+        response = await self.handle(client, request, environ)
+        client.protocol.deliver(request, response, environ, self._folder)
+        return reply(client, request, response, payload)
+
+    async def handle(
+        self,
+        client: ClientAdapter,
+        request: HookRequest,
+        environ: Environ,
+        *,
+        member: str | None = None,
+    ) -> HookResponse:
+        """Run the plugins on a request. `member` names the daemon that has forwarded it, if any."""
+        created = Created(request.agent[:100], request.cwd, client.name)
+        async with self._threads.hold_external(
+            request.session, created, environ, member=member, stores=not request.is_passing
+        ) as live:
+            if request.is_passing and request.moment == "event":
+                entry = client_event(request)
+                live.announce(Event(entry.type, entry.data, thread=live.id, timestamp=time.time()))
+                return HookResponse()
+
+            options = live.plugins.options
+            runner = self._runners.create(
+                live,
+                origin=evolve(client._origin, is_remote=True) if member else client._origin,
+                forward=request if self._forwards and options.central else None,
+            )
+            response = await runner.run(
+                respond(runner.context, request, new_id(), options.daemon.ask_timeout)
+            )
+            if request.moment == "end":
+                self._threads.announce_end(live, request.text)
+            if (command := client.protocol.command(request)) and command[
+                0
+            ] in live.plugins.commands:
+                result = await self._runners.invoker.call_command(live, *command)
+                response = evolve(
+                    response, text=result.text if result.status == "success" else None
+                )
+        if response.context or runner.warnings or request.moment in ("start", "compact"):
+            response = self._with_history(live, request, response, runner.warnings)
+        return response
+
+    def _with_history(
+        self, live: LiveThread, request: HookRequest, response: HookResponse, warnings: list[str]
+    ) -> HookResponse:
+        """Add the context that a compaction was to keep, and the warnings that are new."""
+        cache, context = self._caches.setdefault(live, SessionCache()), response.context
+        if request.moment == "compact":
+            cache.kept = context
+        elif request.moment == "start":
+            context, cache.kept = (
+                (*context, *(each for each in cache.kept if each not in context)),
+                (),
+            )
+
+        new = [warning for warning in dict.fromkeys(warnings) if warning not in cache.warned]
+        for warning in new:
+            cache.warned[warning] = None
+            self._log.warning(warning, session=live.id)
+        # Context is added after a redactor has seen the result, and no create hook can reach it.
+        return evolve(response, context=tuple(map(live.plugins.mask, context)), warnings=tuple(new))
+
+
+def read(client: ClientAdapter, payload: Payload) -> HookRequest:
+    """Parse a payload, and give its call the form that hooks see."""
+    request = client.protocol.read(payload)
+    if _NO_PATH.search(request.cwd):
+        raise InvalidError(f"The payload's folder, {request.cwd!a:.100}, is not a path.")
+    if request.call:
+        return evolve(request, call=client._normalize(request.call, request.cwd))
+    if request.moment in ("call", "result"):
+        raise InvalidError(f"The adapter of {client.name} found no call in the payload.")
+    return request
+
+
+def reply(
+    client: ClientAdapter, request: HookRequest, response: HookResponse, payload: Payload
+) -> str:
+    if request.call and response.args is not None:
+        response = evolve(response, args=client.tool(request.call.name).client_args(response.args))
+    data = client.protocol.reply(request, response, payload)
+    # A client may drop a reply with a lone surrogate, and run the call.
+    return well_formed(data if isinstance(data, str) else json.dumps(data, ensure_ascii=False))

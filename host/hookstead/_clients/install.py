@@ -1,0 +1,57 @@
+"""The command that a client is to run, with all that the launcher needs to fail closed."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import hookstead_launcher
+from hookstead_launcher import fallback
+
+from .._authoring.clients import ClientAdapter
+from .._plugins.config import default_home
+from .._values.errors import InvalidError, suggest
+from .._values.requests import HookRequest, undecided
+
+
+def find_client(clients: Mapping[str, ClientAdapter], name: str) -> ClientAdapter:
+    if name not in clients:
+        raise InvalidError(
+            f"No plugin has an adapter for the client {name!r:.60}. {suggest(name, clients)}"
+        )
+    return clients[name]
+
+
+def hook_command(client: ClientAdapter, *, for_everyone: bool = False) -> list[str]:
+    """Return the command that a client runs. It skips `site`, which is most of Python's start."""
+    folder = Path(hookstead_launcher.__file__).parent.parent
+    code = "import sys; sys.path.append(sys.argv.pop(1)); import hookstead_launcher as h; h.main()"
+    command = [sys.executable, "-I", "-S", "-c", code, str(folder), "hook", client.name]
+    if os.environ.get("HOOKSTEAD_HOME") and not for_everyone:
+        command += ["--home", str(default_home())]
+    # Left out where the launcher has the same data: a client may distrust a command that changes.
+    if (data := fallback_data(client)) != fallback.packaged(client.name):
+        command += ["--fallback", json.dumps(data, separators=(",", ":"))]
+    return command
+
+
+def fallback_data(client: ClientAdapter) -> dict[str, Any]:
+    """Return a client's replies for when there is no decision, as the launcher reads them."""
+    protocol, replies = client.protocol, {}
+    for event, moment in protocol.events.items():
+        request = HookRequest(moment=moment, name=event, session=("",), cwd="/")
+        choices = protocol.fallbacks(request, undecided(moment, fallback.NO_DECISION))
+        replies[event] = [choice for choice in choices if choice != {}]
+    return {
+        "key": protocol.event_key,
+        "call": protocol.event_for("call"),
+        "observesUnless": protocol.observes_unless,
+        "replies": replies,
+    }
+
+
+def http_token_prefix(client: str) -> str:
+    """Return how the name of the token in each of a client's settings files begins."""
+    return f"{client}-http"

@@ -1,0 +1,169 @@
+"""Editing a JSON file's text in place, so that its layout and its comments stay."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import define, field
+
+from .._authoring.client_settings import Change
+from .._values.errors import InvalidError
+from ..files import read_bytes
+
+Location = Sequence[str | int]
+
+_GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_NEW_FILE = "{}\n\n"
+"""The blank line tells a file that we made, and may remove, from a user's empty one."""
+
+_DECODER = json.JSONDecoder()
+
+
+@define
+class _Node:
+    start: int
+    """Where the value begins; for a member of an object, `head` is where its key does."""
+    head: int
+    end: int = 0
+    value: Any = None
+    children: dict[str | int, "_Node"] = field(factory=dict)
+
+
+class JsonFile:
+    """A client's JSON settings, edited in memory. A missing or empty file reads as `{}`.
+
+    One that cannot be read is refused, and so is one with comments unless the client allows them:
+    the client would skip the whole file, and our hook with it.
+    """
+
+    def __init__(self, path: Path, *, allows_comments: bool = False) -> None:
+        self._path, content = path, read_bytes(path)
+        try:
+            self._before = content.decode()
+            text = self._before.removeprefix("\ufeff")
+            self._load(text if text.strip() else _NEW_FILE)
+            if not allows_comments:
+                json.loads(self._text)
+        except (ValueError, RecursionError) as error:
+            raise self.refusal(f"is not valid JSON: {error}") from None
+        if not isinstance(self.value, dict):
+            raise self.refusal("does not hold a JSON object")
+
+    def refusal(self, cause: str) -> InvalidError:
+        """Return the error for a file that is not as it must be."""
+        return InvalidError(f"{self._path} {cause}. It was left untouched; fix it, and try again.")
+
+    def change(self) -> Change:
+        """Return the edits so far. A file that an install has made goes again once it is empty."""
+        if self._text == self._unedited:
+            return Change(self._path, self._before, self._before)
+        if self._text == _NEW_FILE and not self._path.is_symlink():
+            return Change(self._path, self._before, "")
+        return Change(
+            self._path, self._before, "\ufeff" * self._before.startswith("\ufeff") + self._text
+        )
+
+    def _load(self, text: str) -> None:
+        self._unedited = text
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        indent = re.search(r"^[ \t]+(?=\")", text, re.MULTILINE)
+        self._indent = indent[0] if indent else "  "
+        self._set(text)
+
+    def _set(self, text: str) -> None:
+        self._text = text
+        self._root = self._parse(self._skip(0))
+        if (rest := self._skip(self._root.end)) < len(text):
+            raise json.JSONDecodeError("Extra data", text, rest)
+
+    @property
+    def value(self) -> Any:
+        return self._root.value
+
+    def _skip(self, at: int) -> int:
+        gap = _GAP.match(self._text, at)
+        return gap.end() if gap else at
+
+    def _expect(self, at: int, marks: str) -> int:
+        at = self._skip(at)
+        if not self._text.startswith(tuple(marks), at):
+            raise json.JSONDecodeError(f"Expecting {marks[0]!r}", self._text, at)
+        return self._skip(at + 1) if self._text[at] == marks[0] else at
+
+    def _parse(self, at: int) -> _Node:
+        node, closer = _Node(at, at), {"{": "}", "[": "]"}.get(self._text[at : at + 1])
+        if closer is None:
+            node.value, node.end = _DECODER.raw_decode(self._text, at)
+            return node
+
+        at = self._skip(at + 1)
+        while not self._text.startswith(closer, at):
+            head = at
+            key: str | int = len(node.children)
+            if closer == "}":
+                self._expect(at, '"')
+                key, at = _DECODER.raw_decode(self._text, at)
+                at = self._expect(at, ":")
+            node.children.pop(key, None)  # Of two members with one name, the later counts.
+            child = node.children[key] = self._parse(at)
+            child.head, at = head, self._expect(child.end, "," + closer)
+        values = {key: child.value for key, child in node.children.items()}
+        node.value, node.end = values if closer == "}" else list(values.values()), at + 1
+        return node
+
+    def _find(self, location: Location) -> _Node:
+        node = self._root
+        for key in location:
+            node = node.children[key]
+        return node
+
+    def _margin(self, at: int) -> str:
+        line = self._text[self._text.rfind("\n", 0, at) + 1 : at]
+        return line[: len(line) - len(line.lstrip())]
+
+    def _render(self, value: Any, margin: str) -> str:
+        text = json.dumps(value, indent=self._indent, ensure_ascii=False)
+        return text.replace("\n", self._newline + margin)
+
+    def _splice(self, start: int, end: int, text: str) -> None:
+        self._set(self._text[:start] + text + self._text[end:])
+
+    def replace(self, location: Location, value: Any) -> None:
+        node = self._find(location)
+        if node.value != value:
+            self._splice(node.start, node.end, self._render(value, self._margin(node.head)))
+
+    def add(self, location: Location, value: Any, key: str | None = None) -> None:
+        """Add a last member to an object, or a last element to an array."""
+        node = self._find(location)
+        outer = self._margin(node.head)
+        margin = outer + self._indent
+        label = "" if key is None else f"{json.dumps(key)}: "
+        item = self._newline + margin + label + self._render(value, margin)
+        if node.children:
+            end = list(node.children.values())[-1].end
+            self._splice(end, end, "," + item)
+        elif self._text[node.start + 1 : node.end - 1].strip():  # It holds only comments.
+            self._splice(node.start + 1, node.start + 1, item)
+        else:
+            self._splice(node.start + 1, node.end - 1, item + self._newline + outer)
+
+    def remove(self, location: Location) -> None:
+        """Remove a member or an element. Right after `add`, this gives back the very same text."""
+        parent, node = self._find(location[:-1]), self._find(location)
+        start = len(self._text[: node.head].rstrip())
+        if "//" in self._text[self._text.rfind("\n", 0, start) + 1 : start]:
+            start = node.head  # That line break may be what ends a comment.
+        after = self._skip(node.end)
+        siblings = list(parent.children.values())
+        if self._text[after] == ",":
+            self._splice(start, after + 1, self._text[node.end : after])
+        elif len(siblings) > 1:
+            comma = self._skip(siblings[-2].end)
+            between = self._text[comma + 1 : node.head]
+            self._splice(comma, node.end, between if between.strip() else "")
+        else:
+            rest = self._text[node.end : parent.end - 1]
+            self._splice(start, parent.end - 1, rest if rest.strip() else "")

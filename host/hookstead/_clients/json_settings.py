@@ -1,0 +1,95 @@
+"""Installing our hook in a JSON file of the form `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hookstead_launcher import CLIENT_TIMEOUT
+
+from .._authoring.client_settings import Change, ClientSettings, Installation, InstalledHook
+from .json_file import JsonFile
+
+FORWARDED = {"X-Hookstead-Path": "PATH", "X-Hookstead-Virtual-Env": "VIRTUAL_ENV"}
+"""The headers in which a hook over HTTP sends the caller's variables."""
+
+_OUR_COMMAND = re.compile(r"hookstead_launcher|hookstead hook \w")
+_END_TIMEOUT = 3
+"""Some clients allow no more at a session's end."""
+
+
+class JsonSettings(ClientSettings):
+    """Override `group` where a client's entries differ."""
+
+    def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
+        """Return our entry for an event, or `None` to leave the event out."""
+        handler: dict[str, Any] = {
+            "type": "command",
+            "command": shlex.join(installation.command or ()),
+        }
+        if http := installation.http:
+            headers = {header: f"${name}" for header, name in FORWARDED.items()}
+            handler = {"type": "http", "url": http.url}
+            handler["headers"] = {"Authorization": f"Bearer {http.token}", **headers}
+            handler["allowedEnvVars"] = list(FORWARDED.values())
+        is_ending = installation.events[event] in ("end", "interrupt")
+        return {"hooks": [handler | {"timeout": _END_TIMEOUT if is_ending else CLIENT_TIMEOUT}]}
+
+    def plan(self, installation: Installation) -> Iterable[Change]:
+        """Ours go last and are updated in place, as a client may trust a hook by its position."""
+        events = installation.events if installation.command else ()
+        missing = {event: group for event in events if (group := self.group(installation, event))}
+        file = JsonFile(installation.path)
+        hooks = file.value.get("hooks", {})
+        if not isinstance(hooks, dict) or not all(
+            isinstance(hooks.get(e, []), list) for e in missing
+        ):
+            raise file.refusal("has a `hooks` that is not an object of lists")
+
+        for event, group, index, _ in reversed(list(self.handlers(file))):
+            hooks, location = file.value["hooks"], ("hooks", event, group, "hooks", index)
+            is_alone = len(hooks[event][group]["hooks"]) == 1
+            if ours := missing.pop(event, None):
+                file.replace(*((location[:3], ours) if is_alone else (location, ours["hooks"][0])))
+            elif not is_alone:
+                file.remove(location)
+            elif len(hooks[event]) > 1:
+                file.remove(location[:3])
+            else:
+                file.remove(location[:2] if len(hooks) > 1 or missing else location[:1])
+
+        for event, ours in missing.items():
+            if "hooks" not in file.value:
+                file.add([], {}, "hooks")
+            if event not in file.value["hooks"]:
+                file.add(["hooks"], [], event)
+            file.add(["hooks", event], ours)
+        return [file.change()]
+
+    def find(self, path: Path, event: str) -> InstalledHook | None:
+        for found, _, _, handler in self.handlers(JsonFile(path)):
+            if found == event and "headers" in handler:
+                token = str(handler["headers"].get("Authorization")).removeprefix("Bearer ")
+                return InstalledHook(url=handler.get("url"), token=token)
+            if found == event:
+                return InstalledHook(command=("sh", "-c", handler["command"]))
+        return None
+
+    def handlers(self, file: JsonFile) -> Iterator[tuple[str, int, int, Mapping[str, Any]]]:
+        """Yield the event, the group's index, the handler's and the handler, for each of ours."""
+        hooks = file.value.get("hooks")
+        for event, groups in hooks.items() if isinstance(hooks, dict) else ():
+            for group_index, group in enumerate(groups if isinstance(groups, list) else ()):
+                handlers = group.get("hooks") if isinstance(group, dict) else None
+                for index, handler in enumerate(handlers if isinstance(handlers, list) else ()):
+                    if isinstance(handler, dict) and _is_ours(handler):
+                        yield event, group_index, index, handler
+
+
+def _is_ours(handler: Mapping[str, Any]) -> bool:
+    if "headers" in handler:
+        return (
+            isinstance(headers := handler["headers"], dict) and headers.keys() >= FORWARDED.keys()
+        )
+    return bool(_OUR_COMMAND.search(str(handler.get("command"))))

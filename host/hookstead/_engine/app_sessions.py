@@ -1,0 +1,115 @@
+"""The flows behind `ExternalSession`. An app can obey every answer, and pauses in its own way."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from .._values import entries
+from .._values.calls import ToolCall, ToolResult
+from .._values.errors import suggest
+from .._values.messages import Message
+from .._values.models import ToolSpec
+from .._values.outcomes import PluginPatch, Reason
+from .._values.permits import Permit
+from .._values.sessions import Review
+from . import external
+from .actions import BlockedError, Flow, TurnContext
+from .calls import execute
+from .hooks import created, patches_at
+from .model_input import offer
+from .pipeline import authorize, denied
+from .steps import Draft, review_reply
+
+Patches = tuple[PluginPatch, ...]
+
+
+def begin_turn(context: TurnContext, request: entries.TurnRequest, prompt: str) -> Flow[Review]:
+    response = yield from external.begin_turn(context, request, prompt)
+    if response.decision:
+        return Review(decision="deny", reason=response.reason)
+    text = prompt if response.text is None else response.text
+    return Review(text=text, instructions=_instructions(context.thread.current_patches))
+
+
+def begin_step(context: TurnContext, id: str) -> Flow[tuple[Review, Patches]]:
+    turn = yield from external.ensure_turn(context, id)
+    try:
+        if reason := external.session_block(context.thread):
+            raise BlockedError(reason)
+        patches = yield from patches_at(context, "step.before", turn.step, {"step": turn.step})
+    except BlockedError as blocked:
+        return (yield from _blocked(context, blocked)), ()
+    return Review(instructions=_instructions(patches)), patches
+
+
+def review_step(
+    context: TurnContext, id: str, text: str, calls: Sequence[ToolCall]
+) -> Flow[Review]:
+    turn, draft = (yield from external.ensure_turn(context, id)), Draft(text, tuple(calls), {}, {})
+    try:
+        yield from review_reply(context, turn, draft)
+        if not (draft.calls or draft.retry):  # It is the answer, which `review_answer` stores.
+            return Review(text=draft.text)
+        message = Message("assistant", draft.text, id=id, tool_calls=draft.calls)
+        message = yield from created(context, message)
+    except BlockedError as blocked:
+        return (yield from _blocked(context, blocked))
+    yield entries.StepCompleted(
+        message=message, deny=draft.deny, approve=draft.approve, retry=draft.retry
+    )
+    if draft.retry:
+        return Review(decision="retry", reason=draft.retry.feedback.reason, text=message.content)
+    return Review(text=message.content)
+
+
+def review_answer(context: TurnContext, id: str, text: str) -> Flow[Review]:
+    turn = yield from external.ensure_turn(context, id)
+    response = yield from external.review_answer(context, id, text, "turn.after" in turn.attempts)
+    text = yield from external.record_answer(context, id, text, response)
+    if response.decision in ("deny", "retry"):
+        return Review(decision=response.decision, reason=response.reason, text=text)
+    return Review(text=text)
+
+
+def permit(context: TurnContext, given: Permit, patches: Patches) -> Flow[Permit]:
+    """Decide on a call that the app runs itself. `given` is a denial if the call is unreadable."""
+    # The test kit proposes calls to our own tools, in a thread of our own runtime.
+    proposed = external.proposed(context, given.call, patches, is_ours=context.thread.is_own)
+    if not given.allowed:
+        proposed.denial = Reason(given.reason, ())
+    decided = yield from authorize(context, proposed)
+    return decided if decided.decision == "ask" else (yield from external.release(context, decided))
+
+
+def tools(context: TurnContext, patches: Patches) -> Flow[tuple[ToolSpec, ...]]:
+    yield from ()
+    return offer(context.manifest, "a", context.thread.current_patches + patches).tools
+
+
+def call_tool(context: TurnContext, call: ToolCall, id: str, patches: Patches) -> Flow[ToolResult]:
+    manifest, tool = context.manifest, context.manifest.tools.get(call.name)
+    if tool is None:
+        advice = suggest(call.name, manifest.tools)
+        return ToolResult("error", error=f"There is no tool {call.name!r:.100}. {advice}")
+    call = tool.normalize(call, context.cwd)
+    proposed = external.proposed(context, call, patches, is_ours=True)
+    offered = offer(manifest, "a", context.thread.current_patches + patches)
+    proposed = evolve(proposed, denial=proposed.denial or offered.against(manifest, call))
+    decided = yield from authorize(context, proposed, confirm=tool.confirm)
+    result = None if decided.decision == "ask" else (yield from execute(context, decided, id))
+    return result or denied(f"{decided.reason} The call waits for a person's approval.".lstrip())
+
+
+def end(context: TurnContext) -> Flow[None]:
+    """End the open turn, unless a question waits: the app may come back with its answer."""
+    if not context.thread.questions:
+        yield from external.end_turn(context, "stopped", "The session ended.")
+
+
+def _blocked(context: TurnContext, blocked: BlockedError) -> Flow[Review]:
+    yield from external.end_turn(context, "blocked", str(blocked))
+    return Review(decision="deny", reason=str(blocked))
+
+
+def _instructions(patches: Patches) -> tuple[str, ...]:
+    return tuple(line for each in patches for line in each.patch.instructions)

@@ -1,0 +1,66 @@
+"""One hook implementation, and what a dispatch needs from whoever calls it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol
+
+from attrs import field, frozen
+
+from .._values.calls import ToolCall
+from .._values.logger import Logger
+from .signatures import Pick
+from .workers import Workers
+
+DEFAULT_TIMEOUT = 30.0
+
+Meter = Callable[[str, str, float], None]
+"""Is called with the plugin, the point and the seconds of every hook call."""
+
+
+@frozen(kw_only=True, eq=False)
+class Hook:
+    """One implementation, with its plugin's policy."""
+
+    plugin: str
+    function: Callable[..., Any]
+    arguments: tuple[str, ...] = ()
+    """The arguments that it takes, of those that are the same for every hook at a point."""
+    fixed: Mapping[str, Any] = field(factory=dict, repr=False)
+    """The arguments that it takes from its plugin, such as `settings`."""
+    takes_thread: bool = False
+    takes_log: bool = False
+    pick: Pick | None = None
+    """Picks its arguments, if it takes only `arguments` and can take them by position."""
+    kind: Literal["async", "sync", "group"] = "async"
+    """A group stands for all of a remote executor's hooks, and returns their `Outcome`."""
+    rank: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    fail_open: bool = False
+    shadow: bool = False
+
+
+class Writes(Protocol):
+    """The writes that one hook makes through its `thread`."""
+
+    def close(self, *, keep: bool) -> None:
+        """Refuse later writes. Those not yet committed are kept or dropped."""
+
+
+class Caller(Protocol):
+    """Whoever runs a point's hooks: this host, or a remote executor."""
+
+    @property
+    def workers(self) -> Workers: ...
+
+    @property
+    def meter(self) -> Meter | None: ...
+
+    def open(self, plugin: str, nth: str) -> tuple[Any, Writes]:
+        """Return the `thread` for a plugin's nth hook at this point, and the handle on it."""
+
+    def log(self, plugin: str) -> Logger: ...
+
+    def typed_output(self, data: Any) -> Any:
+        """Return JSON data as the agent's output type."""
+
+    def rewritten(self, call: ToolCall, args: Mapping[str, Any]) -> ToolCall:
+        """Return a call with new arguments, and with the `kind` and `paths` that they give it."""

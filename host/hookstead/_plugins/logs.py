@@ -1,0 +1,65 @@
+"""The host's logger: structlog in front of the standard library's `hookstead` logger."""
+
+import logging
+from collections.abc import MutableMapping
+from typing import Any, cast
+
+from .._values.bounded import BoundedDict
+from .._values.data import well_formed
+from .._values.logger import Logger
+from .._values.masking import Mask, masked_whole
+
+
+def make_logger(mask: Mask) -> Logger:
+    """Return a logger that touches no global configuration, and masks all that it is given."""
+    return cast(Logger, _Lazy(mask))
+
+
+class _Lazy:
+    """Builds the logger at its first use: structlog is slower to import than all of hookstead."""
+
+    def __init__(self, mask: Mask) -> None:
+        self._mask, self._logger = mask, None
+
+    def __getattr__(self, name: str) -> Any:
+        self._logger = self._logger or _build(self._mask)
+        return getattr(self._logger, name)
+
+
+def _build(mask: Mask) -> Any:
+    import structlog
+
+    warned: BoundedDict[int, None] = BoundedDict(10_000)
+
+    class BoundLogger(structlog.stdlib.BoundLogger):
+        def warn_once(self, event: str, /) -> None:
+            key = hash((self._context.get("plugin"), self._context.get("session"), event))
+            if key not in warned:
+                warned[key] = None
+                self.warning(event)
+
+    def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {key: masked_whole(_plain(value), mask) for key, value in line.items()}
+
+    def to_stdlib(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
+        return {"msg": line.pop("event", ""), "extra": {"fields": line}}
+
+    return structlog.wrap_logger(
+        logging.getLogger("hookstead"),
+        processors=[
+            structlog.stdlib.filter_by_level,
+            structlog.processors.format_exc_info,
+            apply_mask,
+            to_stdlib,
+        ],
+        wrapper_class=BoundLogger,
+        context_class=dict,
+    ).bind()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else well_formed(str(value))

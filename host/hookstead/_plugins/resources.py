@@ -1,0 +1,115 @@
+"""Plugins' resources: entered once for a host, and shared by the sets of all its projects."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Container, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Any
+
+from .._values.errors import InvalidError, describe
+from .._values.logger import Logger
+
+_LEAVE_SECONDS = 10.0
+_EVENT_SECONDS = 0.25
+"""A call's last events reach observers a moment after the call has ended."""
+
+
+class Resource:
+    """One entered context manager.
+
+    A thread or a task of its own holds it, since many must be left where they were entered.
+    """
+
+    def __init__(self, key: tuple[Any, ...], manager: Any, loop: asyncio.AbstractEventLoop) -> None:
+        self.key = key
+        self._entered, self._release, self._left = Future[Any](), Future[None](), Future[None]()
+        if isinstance(manager, AbstractAsyncContextManager):
+            self._task = asyncio.run_coroutine_threadsafe(self._hold_async(manager), loop)
+        elif isinstance(manager, AbstractContextManager):
+            name = "hookstead-resource"
+            threading.Thread(target=self._hold, args=[manager], name=name, daemon=True).start()
+        else:
+            raise InvalidError("plugin_resource must return a context manager.")
+
+    @property
+    def value(self) -> Any:
+        """Blocks until it is entered, and raises what entering raised."""
+        return self._entered.result()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._entered.done() and self._entered.exception() is not None
+
+    def _hold(self, manager: AbstractContextManager[Any]) -> None:
+        with self._reporting(), manager as value:
+            self._entered.set_result(value)
+            self._release.result()
+
+    async def _hold_async(self, manager: AbstractAsyncContextManager[Any]) -> None:
+        with self._reporting():
+            async with manager as value:
+                self._entered.set_result(value)
+                await asyncio.shield(asyncio.wrap_future(self._release))
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            failure = error if isinstance(error, Exception) else RuntimeError(describe(error))
+            (self._left if self._entered.done() else self._entered).set_exception(failure)
+        if not self._left.done():
+            self._left.set_result(None)
+
+    async def leave(self) -> None:
+        self._release.set_result(None)
+        if self._entered.done():  # One that still hangs in its set-up leaves when that ends.
+            await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._left)), _LEAVE_SECONDS)
+
+
+class Resources:
+    """All the resources of one host."""
+
+    def __init__(self, log: Logger) -> None:
+        self._log, self._loop = log, asyncio.get_running_loop()
+        self._entered: list[Resource] = []
+        self._users: set[asyncio.Future[None]] = set()
+
+    def enter(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Resource:
+        """Return the resource for a key, entered if need be. Call it off the loop."""
+        for resource in self._entered:
+            if resource.key == key and not resource.has_failed:
+                return resource
+        self._entered.append(resource := Resource(key, make(), self._loop))
+        return resource
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Within this block, no resource that is current at its start is left for a reload."""
+        self._users.add(done := self._loop.create_future())
+        try:
+            yield
+        finally:
+            self._users.discard(done)
+            done.set_result(None)
+
+    async def wait_for_users(self) -> None:
+        await asyncio.sleep(_EVENT_SECONDS)
+        if self._users:
+            await asyncio.wait(self._users)
+
+    def unused(self, used: Container[Resource]) -> list[Resource]:
+        return [resource for resource in self._entered if resource not in used]
+
+    async def leave(self, resources: list[Resource]) -> None:
+        """Leave the latest first. A failure is logged, and keeps no other from being left."""
+        for resource in reversed(resources):
+            if resource in self._entered:
+                self._entered.remove(resource)
+                try:
+                    await resource.leave()
+                except Exception as error:
+                    problem = f"The resource of plugin {resource.key[0]!r} did not close cleanly"
+                    self._log.warning(f"{problem}: {describe(error)}", exc_info=error)

@@ -1,0 +1,47 @@
+"""Using the host from code that is not async."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Coroutine, Iterator
+from typing import Any, TypeVar
+
+from .._values.errors import HooksteadError
+
+T = TypeVar("T")
+
+
+def wait_on(
+    loop: asyncio.AbstractEventLoop,
+    coroutine: Coroutine[Any, Any, T],
+    caller: str = "A blocking session",
+) -> T:
+    """Run a coroutine on a loop in another OS thread, and block until it ends."""
+    if asyncio._get_running_loop() is loop or loop.is_closed():
+        coroutine.close()
+        if loop.is_closed():
+            raise HooksteadError("The host is closed. Use it inside its `with` block.")
+        raise HooksteadError(f"{caller} would block the event loop. Await the call instead.")
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # After Ctrl-C, the call must not go on behind the caller's back.
+
+
+@contextlib.contextmanager
+def loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
+    loop = asyncio.new_event_loop()
+    stop = loop.create_future()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([stop]))
+
+    thread = threading.Thread(target=run, name="hookstead-host", daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(stop.set_result, None)
+        thread.join()

@@ -1,0 +1,234 @@
+"""`ExternalSession`: the plugins, for an agent loop that an app or a framework runs itself."""
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from .._authoring.tool_maps import normalize_declared
+from .._engine import app_sessions, external
+from .._engine.actions import Flow, TurnContext
+from .._engine.pipeline import finish
+from .._values.calls import ToolCall, ToolResult
+from .._values.data import EMPTY, checked_text, freeze_object
+from .._values.entries import Answered, Created, TurnRequest
+from .._values.errors import HooksteadError, InvalidError, NotFoundError
+from .._values.features import Origin
+from .._values.ids import new_id
+from .._values.models import ToolSpec
+from .._values.outcomes import PluginPatch
+from .._values.permits import Permit
+from .._values.sessions import Review
+from .approvals import user_name
+from .blocking import wait_on
+from .executors import storable_result
+from .live import LiveThread
+from .runner import Runners
+from .threads import Threads
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class ExternalSession:
+    """One conversation of an agent that runs outside the host. `Host.session` makes it.
+
+    Call each method at its place in the agent's loop, and obey what it returns. Only
+    `before_tool` and `after_tool` are needed for guards and redactors to hold.
+    """
+
+    def __init__(self, threads: Threads, runners: Runners, id: str, created: Created) -> None:
+        self._threads, self._runners, self._created = threads, runners, created
+        self._given_id, self._id, self._loop = id, id, threads.loop
+        self._origin = Origin(runtime=created.runtime, repeats_requests=False)
+        self._step_patches: tuple[PluginPatch, ...] = ()
+        self._is_open = False
+
+    @property
+    def id(self) -> str:
+        """The id of the thread that records this session."""
+        return self._id
+
+    @property
+    def runtime(self) -> str:
+        return self._created.runtime
+
+    @property
+    def sync(self) -> "BlockingSession":
+        """The same methods as blocking calls, for code that runs off the host's event loop."""
+        return BlockingSession(self)
+
+    async def __aenter__(self) -> Self:
+        async def start() -> None:
+            async with self._hold() as live:
+                self._id, is_new = live.id, live.state.head <= 1
+            await self._run(
+                lambda context: external.start(context, "startup" if is_new else "resume")
+            )
+
+        self._is_open = True
+        await self._on_loop(start())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async def end() -> None:
+            await self._run(app_sessions.end)
+            async with self._hold() as live:
+                await live.flush()
+                self._threads.announce_end(live, "exit")
+
+        try:
+            await self._on_loop(end())
+        finally:
+            self._is_open = False
+
+    def __enter__(self) -> "BlockingSession":
+        wait_on(self._loop, self.__aenter__())
+        return self.sync
+
+    def __exit__(self, *_: object) -> None:
+        wait_on(self._loop, self.__aexit__())
+
+    async def before_turn(self, prompt: str, *, info: Mapping[str, Any] = EMPTY) -> Review:
+        """Begin a turn. The instructions, the session's and this turn's, hold until it ends."""
+        request, prompt = TurnRequest(id=new_id(), info=freeze_object(info)), checked_text(prompt)
+        self._step_patches = ()
+        return await self._run(lambda context: app_sessions.begin_turn(context, request, prompt))
+
+    async def before_step(self) -> Review:
+        """Announce a model call. The instructions are for this call alone, beside the turn's."""
+        review, self._step_patches = await self._run(
+            lambda context: app_sessions.begin_step(context, new_id())
+        )
+        return review
+
+    async def after_step(self, text: str = "", tool_calls: Iterable[ToolCall] = ()) -> Review:
+        """Submit a model's reply. What is decided about single calls shows in `before_tool`."""
+        text, calls = checked_text(text), [self._readable(call).call for call in tool_calls]
+        return await self._run(
+            lambda context: app_sessions.review_step(context, new_id(), text, calls)
+        )
+
+    async def after_turn(self, text: str) -> Review:
+        """Submit the final answer. Unless the decision is `retry`, the turn ends."""
+        text = checked_text(text)
+        return await self._run(lambda context: app_sessions.review_answer(context, new_id(), text))
+
+    async def before_tool(self, call: ToolCall) -> Permit:
+        """Have a call judged. Give it its `kind`, and its `paths` unless it has the usual names.
+
+        An `Ask` goes to the host's approver. Without an answer the decision is `ask`: pass the
+        permit to `approve` or `deny`, or call this again once someone has answered elsewhere.
+        """
+        permit, patches = self._readable(call), self._step_patches
+        return await self._run(lambda context: app_sessions.permit(context, permit, patches))
+
+    async def approve(self, permit: Permit) -> Permit:
+        """Say that a person lets a call run. It is judged once more, so obey the new permit."""
+        return await self._answer(permit, True, "")
+
+    async def deny(self, permit: Permit, reason: str = "") -> Permit:
+        """Say that a person has refused a call. The new permit has the reason for the model."""
+        return await self._answer(permit, False, checked_text(reason))
+
+    async def after_tool(self, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Have a result reviewed, a failed one too. Give the model only what this returns."""
+        if not isinstance(result, ToolResult):
+            raise InvalidError("after_tool takes a result such as ToolResult('success', output).")
+        call, result = self._readable(call).call, storable_result(result)
+        return (await self._run(lambda context: finish(context, call, result, new_id())))[1]
+
+    async def tools(self) -> tuple[ToolSpec, ...]:
+        """Return the tools of the plugins' capabilities, less those that are switched off."""
+        return await self._run(lambda context: app_sessions.tools(context, self._step_patches))
+
+    async def call_tool(
+        self, name: str, args: Mapping[str, Any] = EMPTY, *, id: str | None = None
+    ) -> ToolResult:
+        """Judge, run and review a call to one of `tools`.
+
+        A question without an answer gives a denied result, and waits in `Host.approvals`. Once it
+        is answered, call again with the same `id`.
+        """
+        call, patches = ToolCall(id or new_id(), name, args), self._step_patches
+        return await self._run(
+            lambda context: app_sessions.call_tool(context, call, new_id(), patches)
+        )
+
+    def _readable(self, call: ToolCall) -> Permit:
+        """Return a call as hooks see it, denied if it lacks what its kind needs."""
+        try:
+            return Permit(normalize_declared(call, call.args, self._created.cwd))
+        except InvalidError as error:
+            return Permit(call, "deny", str(error))
+
+    async def _answer(self, permit: Permit, approved: bool, reason: str) -> Permit:
+        def answer(context: TurnContext) -> Flow[Permit]:
+            question = context.thread.questions.get(permit.call.id)
+            if question is None or question.approval.call != permit.call:
+                raise NotFoundError("No question is open for this call. Call before_tool again.")
+            if question.answer is None:  # The first answer stands.
+                yield Answered(question.approval.id, approved, user_name(), reason)
+            return (
+                yield from app_sessions.permit(context, Permit(permit.call), self._step_patches)
+            )
+
+        return await self._run(answer)
+
+    async def _run(self, flow: Callable[[TurnContext], Flow[T]]) -> T:
+        async def run() -> T:
+            async with self._hold() as live:
+                runner = self._runners.create(live, origin=self._origin)
+                value = await runner.run(flow(runner.context))
+                if live.state.approvals:  # Whoever is to answer reads them from the journal.
+                    await live.flush()
+            for warning in runner.warnings:
+                self._runners.log.bind(session=live.id).warn_once(warning)
+            return value
+
+        return await self._on_loop(run())
+
+    @contextlib.asynccontextmanager
+    async def _hold(self) -> AsyncIterator[LiveThread]:
+        if not self._is_open:
+            raise HooksteadError("The session is not open. Use it inside its `with` block.")
+        async with self._threads.hold_external(
+            (self._given_id,), self._created, os.environ
+        ) as live:
+            yield live
+
+    async def _on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Frameworks start event loops of their own, so hop to the host's if need be."""
+        if asyncio.get_running_loop() is self._loop:
+            return await coroutine
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
+
+
+def _blocking(
+    method: Callable[Concatenate[ExternalSession, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["BlockingSession", P], T]:
+    @functools.wraps(method)
+    def call(self: "BlockingSession", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return wait_on(self._session._loop, method(self._session, *args, **kwargs))
+
+    return call
+
+
+class BlockingSession:
+    """An `ExternalSession` whose methods block. `with host.session(...)` gives one."""
+
+    def __init__(self, session: ExternalSession) -> None:
+        self._session, self.id, self.runtime = session, session.id, session.runtime
+
+    before_turn = _blocking(ExternalSession.before_turn)
+    before_step = _blocking(ExternalSession.before_step)
+    after_step = _blocking(ExternalSession.after_step)
+    after_turn = _blocking(ExternalSession.after_turn)
+    before_tool = _blocking(ExternalSession.before_tool)
+    approve = _blocking(ExternalSession.approve)
+    deny = _blocking(ExternalSession.deny)
+    after_tool = _blocking(ExternalSession.after_tool)
+    tools = _blocking(ExternalSession.tools)
+    call_tool = _blocking(ExternalSession.call_tool)

@@ -1,0 +1,43 @@
+"""What a coding client's adapter is made of. A plugin returns one from `register_clients`."""
+
+from hookstead_launcher.results import text_of, with_text
+
+from ._authoring.client_protocols import ClientProtocol, FakeClient, text_at
+from ._authoring.client_settings import (
+    Change,
+    ClientSettings,
+    Installation,
+    InstalledHook,
+    InstallScope,
+)
+from ._authoring.clients import ClientAdapter
+from ._authoring.tool_maps import ToolMap
+from ._clients.command_hooks import CommandHooks, FakeCommandHooks
+from ._clients.json_file import JsonFile
+from ._clients.json_settings import JsonSettings
+from ._values.features import Feature
+from ._values.requests import HookRequest, HookResponse, Moment, Payload
+
+__all__ = [
+    "Change",
+    "ClientAdapter",
+    "ClientProtocol",
+    "ClientSettings",
+    "CommandHooks",
+    "FakeClient",
+    "FakeCommandHooks",
+    "Feature",
+    "HookRequest",
+    "HookResponse",
+    "InstallScope",
+    "Installation",
+    "InstalledHook",
+    "JsonFile",
+    "JsonSettings",
+    "Moment",
+    "Payload",
+    "ToolMap",
+    "text_at",
+    "text_of",
+    "with_text",
+]

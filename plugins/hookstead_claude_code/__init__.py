@@ -1,0 +1,42 @@
+"""The adapter for Claude Code."""
+
+import sys
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature
+
+from ._protocol import EVENTS, TOOLS, ClaudeCodeHooks
+from ._settings import ClaudeCodeSettings
+
+_USER = "${CLAUDE_CONFIG_DIR:-~/.claude}"
+_OWN_HOOKS = ("settings.json", "settings.local.json", "hooks")
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    is_mac = sys.platform == "darwin"
+    managed = "/Library/Application Support/ClaudeCode" if is_mac else "/etc/claude-code"
+    settings = ClaudeCodeSettings(
+        user=f"{_USER}/settings.json",
+        # The command holds this machine's paths, so it goes in the file that is not shared.
+        project=".claude/settings.local.json",
+        managed=f"{managed}/managed-settings.d/hookstead.json",
+        project_hooks=[f".claude/{name}" for name in _OWN_HOOKS],
+        protected=[managed, *(f"{_USER}/{name}" for name in _OWN_HOOKS)],
+        options=["http", "watch"],
+    )
+    adapter = ClientAdapter(
+        name="claude-code",
+        title="Claude Code",
+        program="claude",
+        protocol=ClaudeCodeHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        supports={
+            *(Feature.DENY, Feature.ASK, Feature.ALLOW, Feature.REWRITE, Feature.REPLACE),
+            *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV),
+            *(Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),
+        },
+        instead={Feature.SUMMARY_PROMPT: "added to the client's own"},
+    )
+    return [adapter]

@@ -1,0 +1,32 @@
+"""The adapter for Codex."""
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature
+
+from ._protocol import EVENTS, TOOLS, CodexHooks
+from ._settings import CodexSettings
+
+_USER = "${CODEX_HOME:-~/.codex}"
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    settings = CodexSettings(
+        user=f"{_USER}/hooks.json",
+        project=".codex/hooks.json",
+        managed="/etc/codex/hooks.json",
+        project_hooks=[".codex/hooks.json", ".codex/hooks"],
+        protected=["/etc/codex", f"{_USER}/config.toml", ".codex/config.toml"],
+    )
+    adapter = ClientAdapter(
+        name="codex",
+        title="Codex",
+        protocol=CodexHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        supports={
+            *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY, Feature.CONTEXT),
+            *(Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),
+        },
+    )
+    return [adapter]

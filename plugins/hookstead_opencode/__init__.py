@@ -1,0 +1,41 @@
+"""The adapter for OpenCode. Its other half is `plugin.js`, which runs inside the client."""
+
+import sys
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature
+
+from ._protocol import EVENTS, TOOLS, OpenCodeHooks
+from ._settings import OpenCodeSettings
+
+_USER = "${XDG_CONFIG_HOME:-~/.config}/opencode"
+_FOLDERS = (_USER, "${OPENCODE_CONFIG_DIR:-~/.opencode}", ".opencode")
+_CONFIGS = ("opencode.json", "opencode.jsonc")
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    system = "/Library/Application Support" if sys.platform == "darwin" else "/etc"
+    inside = [
+        f"{folder}/{name}" for folder in _FOLDERS for name in ("plugin", "plugins", *_CONFIGS)
+    ]
+    settings = OpenCodeSettings(
+        user=f"{_USER}/plugins/hookstead.js",
+        project=".opencode/plugins/hookstead.js",
+        managed=f"{system}/opencode/hookstead.js",
+        project_hooks=[".opencode/plugin", ".opencode/plugins"],
+        protected=[f"{system}/opencode", *_CONFIGS, *inside],
+    )
+    adapter = ClientAdapter(
+        name="opencode",
+        title="OpenCode",
+        protocol=OpenCodeHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        supports={
+            *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY),
+            *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV, Feature.RETRY),
+            *(Feature.KEEP_CONTEXT, Feature.SUMMARY_PROMPT),
+        },
+    )
+    return [adapter]
