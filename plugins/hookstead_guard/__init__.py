@@ -10,8 +10,8 @@ from typing import Any
 
 from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
 
-from ._judge import judge
-from ._rules.scene import Scene
+from ._evaluate import judge
+from ._rules.context import Scene
 from ._settings import Settings
 
 __all__ = ["Settings", "session_start", "tool_execute_before"]

@@ -8,7 +8,7 @@ from attrs import field, frozen
 
 from hookstead import InvalidError
 
-from ._deeds import Command
+from ._operations import Command
 from ._paths import is_glob
 
 _CLUSTER = re.compile("-[A-Za-z][A-Za-z0-9]*")

@@ -1,6 +1,6 @@
 """The built-in rules. Where several stop a call, the first denial is the one reported."""
 
-from . import databases, files, git, infrastructure, protection, secrets, system, unknowns
+from . import databases, files, git, infrastructure, opaque, protection, secrets, system
 
 RULES = (
     *files.RULES,
@@ -10,5 +10,5 @@ RULES = (
     *system.RULES,
     *databases.RULES,
     *infrastructure.RULES,
-    *unknowns.RULES,
+    *opaque.RULES,
 )

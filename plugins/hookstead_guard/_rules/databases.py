@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from .._deeds import UNKNOWN, Command
-from .._places import Zone
+from .._operations import UNKNOWN, Command
+from .._workspace import Zone
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 _SQL_TEXT = re.compile(r"'[^']*+'|--\s[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
 _SQL_DROP = re.compile(

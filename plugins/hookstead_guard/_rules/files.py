@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from .._deeds import Access, Command, Verb
+from .._operations import Access, Command, Verb
 from .._paths import is_glob, within
-from .._places import SYSTEM, Zone
+from .._workspace import SYSTEM, Zone
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 _START_UP = re.compile(r"\.(?:\w+rc|\w*profile|zshenv|gitconfig|(?:ssh|aws|kube|gnupg)/.+)")
 _REBUILT = ("/__pycache__", "/.pytest_cache", "/.mypy_cache", "/.ruff_cache")

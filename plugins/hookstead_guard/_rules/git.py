@@ -3,10 +3,10 @@
 import re
 from os.path import lexists
 
-from .._deeds import UNKNOWN, Command
+from .._operations import UNKNOWN, Command
 from .._paths import is_glob
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 # A branch can have dots and slashes too, but hardly these endings.
 _PATH_LIKE = re.compile(

@@ -1,6 +1,6 @@
 """Destroying what runs or is kept elsewhere."""
 
-from .._deeds import UNKNOWN
+from .._operations import UNKNOWN
 from .rule import Rule
 
 _TERRAFORM = "terraform|tofu|terragrunt"

@@ -2,9 +2,9 @@
 
 import re
 
-from .._deeds import Command
+from .._operations import Command
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 _APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])[:\d]*/approvals/.")
 _NO_HOOKS = re.compile(r"disableAllHooks|^features\.(?:codex_)?hooks=false")

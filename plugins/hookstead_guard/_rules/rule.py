@@ -5,9 +5,9 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from .._deeds import Access, Command, Sign
+from .._operations import Access, Command, Sign
 from .._patterns import Pattern
-from .scene import Scene
+from .context import Scene
 
 Action = Literal["deny", "ask"]
 

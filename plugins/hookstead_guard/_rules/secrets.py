@@ -2,11 +2,11 @@
 
 import itertools
 
-from .._deeds import ENVIRONMENT, Access, Command, Sign, Verb, names
+from .._operations import ENVIRONMENT, Access, Command, Sign, Verb, names
 from .._paths import is_glob
 from .._shell.accesses import is_understood
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 # These take a key's name without showing or sending what is in it.
 _DISCREET = names("""

@@ -2,9 +2,9 @@
 
 import re
 
-from .._deeds import Access, Sign, Verb
+from .._operations import Access, Sign, Verb
+from .context import Scene
 from .rule import Rule
-from .scene import Scene
 
 _DISK = re.compile(
     r"/dev/(?:[shv]d[a-z*]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/|loop\d|nbd|vg|root|k?mem|\*)"

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .._deeds import UNKNOWN, Command
-from .._places import Places
+from .._operations import UNKNOWN, Command
+from .._workspace import Places
 from .scope import BREAK, Scope
 
 _LONGEST_STACK = 4096

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from .._deeds import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
+from .._operations import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
 from .outputs import NEW_TEMPORARY, unescape
 from .wrappers import Runs, Script
 

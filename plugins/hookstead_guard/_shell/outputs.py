@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from .._deeds import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
+from .._operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
 from .._paths import is_glob, within
 from .._patterns import Pattern
-from .._places import Places
-from .finds import found
+from .._workspace import Places
+from .find import found
 from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")

@@ -8,8 +8,8 @@ import tree_sitter_bash
 from attrs import frozen
 from tree_sitter import Language, Node, Parser
 
-from .._deeds import TooComplexError
-from .respell import INLINE, PIPE, respell
+from .._operations import TooComplexError
+from .normalize import INLINE, PIPE, respell
 
 _CHUNK = 1024
 _PIPE = PIPE.encode()

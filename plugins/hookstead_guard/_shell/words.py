@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 from tree_sitter import Node
 
-from .._deeds import OPAQUE, UNKNOWN
+from .._operations import OPAQUE, UNKNOWN
 from .._paths import is_glob
 from . import syntax
 from .outputs import unescape

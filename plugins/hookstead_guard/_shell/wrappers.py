@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve, frozen
 
-from .._deeds import UNKNOWN, Command, TooComplexError, names, parse
-from .._places import Places
-from . import finds
+from .._operations import UNKNOWN, Command, TooComplexError, names, parse
+from .._workspace import Places
+from . import find
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
 GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
@@ -193,8 +193,8 @@ class Wrappers:
             yield evolve(command, argv=(*argv, *items), stdin="")
 
     def _find(self, command: Command) -> Runs:
-        items = finds.found(command)
-        for argv in finds.actions(command):
+        items = find.found(command)
+        for argv in find.actions(command):
             yield from _filled(command, argv, "{}", items)
 
     def _ssh(self, command: Command) -> Runs:

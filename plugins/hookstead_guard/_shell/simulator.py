@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from .._deeds import (
+from .._operations import (
     DOWNLOADED,
     LOCAL,
     OPAQUE,
@@ -21,11 +21,11 @@ from .._deeds import (
     Verb,
 )
 from .._paths import is_glob, matches, within
-from .._places import Places
+from .._workspace import Places
 from . import interpreters, syntax
 from .accesses import accesses
+from .normalize import INLINE
 from .outputs import DOWNLOADERS, output
-from .respell import INLINE
 from .wrappers import SHELLS, Runs, Script, Wrappers
 
 _DEEPEST = 60

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from hookstead import Ask, Deny, ToolCall
 
-from ._deeds import Access, Command, Deed, Origin, Verb, names
-from ._own_rules import compiled, lifts
+from ._operations import Access, Command, Deed, Origin, Verb, names
 from ._rules import RULES
+from ._rules.context import Scene
 from ._rules.rule import Rule
-from ._rules.scene import Scene
 from ._settings import Settings
+from ._user_rules import compiled, lifts
 
 _REHEARSALS = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
 _CHANGES = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
@@ -36,7 +36,7 @@ def judge(call: ToolCall, cwd: str, scene: Scene, settings: Settings) -> Deny | 
 
 def _deeds(call: ToolCall, cwd: str, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
     if call.kind == "shell":
-        from ._shell.follow import follow
+        from ._shell.walker import follow
 
         # OpenCode names a call's own folder among its arguments.
         folder = call.args.get("workdir")

@@ -3,11 +3,11 @@
 import functools
 from fnmatch import fnmatchcase
 
-from ._deeds import Access, Deed, Origin, Verb
+from ._operations import Access, Deed, Origin, Verb
 from ._paths import covers
 from ._patterns import Pattern
+from ._rules.context import Scene
 from ._rules.rule import Rule
-from ._rules.scene import Scene
 from ._settings import Exemption, UserRule
 
 _pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from .._deeds import (
+from .._operations import (
     SECRET,
     UNKNOWN,
     Command,
@@ -19,11 +19,11 @@ from .._deeds import (
     TooComplexError,
     names,
 )
-from .._places import Places
+from .._workspace import Places
 from . import syntax
 from .builtins import BUILTINS
-from .machine import Machine
 from .scope import BREAK, SECRET_NAME, Scope
+from .simulator import Machine
 from .words import Expander
 from .wrappers import Script
 

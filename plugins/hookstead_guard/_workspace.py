@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ._deeds import OPAQUE, UNKNOWN
+from ._operations import OPAQUE, UNKNOWN
 from ._paths import covers, is_glob, matches, within
 
 _LONGEST = 1024

@@ -1,6 +1,6 @@
 """Code that the guard cannot read."""
 
-from .._deeds import Sign
+from .._operations import Sign
 from .rule import Rule
 
 RULES = (

@@ -5,9 +5,9 @@ import re
 from functools import cached_property
 from os.path import lexists
 
-from .._deeds import Access, Verb, names
+from .._operations import Access, Verb, names
 from .._paths import is_glob, matches, within
-from .._places import PathSet, Places, Zone
+from .._workspace import PathSet, Places, Zone
 
 _SECRET_NAME = re.compile(
     r"""\.env(?:[.*_-].*)? | \.envrc | \.dev\.vars | .+\.env | id_(?:rsa|dsa|ecdsa|ed25519|\*).*
