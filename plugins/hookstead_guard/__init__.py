@@ -10,13 +10,13 @@ from typing import Any
 
 from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
 
-from ._evaluate import judge
-from ._rules.context import Scene
+from ._evaluate import evaluate
+from ._rules.context import RuleContext
 from ._settings import Settings
 
 __all__ = ["Settings", "session_start", "tool_execute_before"]
 
-_BEGAN = "guard.began"
+_START_KEY = "guard.began"
 
 
 @hookimpl
@@ -24,7 +24,7 @@ async def session_start(session: Session) -> Patch | None:
     """Remember the project, since Codex reports each call's own folder as the session's."""
     if session.runtime != "codex":
         return None
-    return Patch(state={_BEGAN: {"cwd": session.cwd, "project": session.project}})
+    return Patch(state={_START_KEY: {"cwd": session.cwd, "project": session.project}})
 
 
 @hookimpl
@@ -32,12 +32,12 @@ def tool_execute_before(
     call: ToolCall, session: Session, settings: Settings, home: Path, state: Mapping[str, Any]
 ) -> Deny | Ask | None:
     # Sync, so that a long command is read off the event loop.
-    return judge(call, session.cwd, _scene(session, home, state), settings)
+    return evaluate(call, session.cwd, _rule_context(session, home, state), settings)
 
 
-def _scene(session: Session, home: Path, state: Mapping[str, Any]) -> Scene:
-    if began := state.get(_BEGAN):
-        scene = Scene(began["cwd"], began.get("project"), session.environ, home)
-        if scene.has_project:
-            return scene
-    return Scene(session.cwd, session.project, session.environ, home)
+def _rule_context(session: Session, home: Path, state: Mapping[str, Any]) -> RuleContext:
+    if start := state.get(_START_KEY):
+        context = RuleContext(start["cwd"], start.get("project"), session.environ, home)
+        if context.has_project:
+            return context
+    return RuleContext(session.cwd, session.project, session.environ, home)

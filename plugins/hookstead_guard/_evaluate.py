@@ -6,48 +6,50 @@ from collections.abc import Iterator
 
 from hookstead import Ask, Deny, ToolCall
 
-from ._operations import Access, Command, Deed, Origin, Verb, names
+from ._operations import Access, Command, Operation, Origin, Verb, names
 from ._rules import RULES
-from ._rules.context import Scene
+from ._rules.context import RuleContext
 from ._rules.rule import Rule
 from ._settings import Settings
-from ._user_rules import compiled, lifts
+from ._user_rules import compile_rule, exempts
 
-_REHEARSALS = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
-_CHANGES = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
+_DRY_RUN = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
+_WRITERS = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
-_FOR_FILES = tuple(rule for rule in RULES if rule.files)
+_FILE_RULES = tuple(rule for rule in RULES if rule.files)
 
 
-def judge(call: ToolCall, cwd: str, scene: Scene, settings: Settings) -> Deny | Ask | None:
-    own_rules = [compiled(rule) for rule in settings.rules]
-    question = None
-    for deed, origin in _deeds(call, scene.resolve(cwd, scene.cwd), scene):
-        for rule in (*own_rules, *_built_in(deed)):
-            if not rule.stops(deed, scene):
+def evaluate(
+    call: ToolCall, cwd: str, context: RuleContext, settings: Settings
+) -> Deny | Ask | None:
+    user_rules = [compile_rule(rule) for rule in settings.rules]
+    ask = None
+    for operation, origin in _analyze(call, context.resolve(cwd, context.cwd), context):
+        for rule in (*user_rules, *_built_in_rules(operation)):
+            if not rule.matches(operation, context):
                 continue
-            if any(lifts(each, rule, deed, origin, scene) for each in settings.exceptions):
+            if any(exempts(each, rule, operation, origin, context) for each in settings.exceptions):
                 continue
             if rule.action == "deny":
                 return Deny(_explain(rule, origin))
-            question = question or Ask(_explain(rule, origin))
-    return question
+            ask = ask or Ask(_explain(rule, origin))
+    return ask
 
 
-def _deeds(call: ToolCall, cwd: str, scene: Scene) -> Iterator[tuple[Deed, Origin]]:
+def _analyze(call: ToolCall, cwd: str, context: RuleContext) -> Iterator[tuple[Operation, Origin]]:
     if call.kind == "shell":
-        from ._shell.walker import follow
+        from ._shell.walker import analyze
 
         # OpenCode names a call's own folder among its arguments.
         folder = call.args.get("workdir")
-        cwd = scene.resolve(folder, cwd) if isinstance(folder, str) else cwd
-        yield from follow(call.command, cwd, scene)
+        cwd = context.resolve(folder, cwd) if isinstance(folder, str) else cwd
+        yield from analyze(call.command, cwd, context)
         return
 
     # A search can pick its files with a glob. It is `glob` in Claude Code, `include` in OpenCode.
     globs = [call.args.get(key) for key in ("glob", "include") if call.kind == "search"]
     for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
-        path = scene.resolve(name.replace("\0", ""), cwd)
+        path = context.resolve(name.replace("\0", ""), cwd)
         for verb in _verbs(call):
             yield Access(verb, path), Origin(f"{call.name} {name}")
 
@@ -56,18 +58,18 @@ def _verbs(call: ToolCall) -> tuple[Verb, ...]:
     if call.kind == "write":
         return (Verb.WRITE,)
     # An edit's result shows the text around it. Of other tools, only the name says what they do.
-    edits = call.kind == "edit" or (call.kind in ("mcp", "other") and _CHANGES.search(call.name))
+    edits = call.kind == "edit" or (call.kind in ("mcp", "other") and _WRITERS.search(call.name))
     return (Verb.EDIT, Verb.READ) if edits else (Verb.READ,)
 
 
-def _built_in(deed: Deed) -> tuple[Rule, ...]:
-    if isinstance(deed, Command):
-        return _for_program(deed.program) if _REHEARSALS.isdisjoint(deed.args) else ()
-    return _FOR_FILES if isinstance(deed, Access) else RULES
+def _built_in_rules(operation: Operation) -> tuple[Rule, ...]:
+    if isinstance(operation, Command):
+        return _program_rules(operation.program) if _DRY_RUN.isdisjoint(operation.args) else ()
+    return _FILE_RULES if isinstance(operation, Access) else RULES
 
 
 @functools.lru_cache(maxsize=1024)
-def _for_program(program: str) -> tuple[Rule, ...]:
+def _program_rules(program: str) -> tuple[Rule, ...]:
     return tuple(
         rule
         for rule in RULES

@@ -23,7 +23,7 @@ class TooComplexError(Exception):
     """Following the command would take more than its share of time or stack."""
 
 
-class Sign(enum.Enum):
+class Finding(enum.Enum):
     """Something that only shows while a command is being followed."""
 
     BAD_SYNTAX = enum.auto()
@@ -89,15 +89,15 @@ class Command:
     def args(self) -> tuple[str, ...]:
         return self.argv[1:]
 
-    def running(self, *argv: str) -> "Command":
+    def with_argv(self, *argv: str) -> "Command":
         """Return another command in the same place."""
         return Command(argv, self.cwd, self.stdin, self.mounts)
 
-    def parse(self, valued: str = "", *, leading: bool = False) -> Arguments:
-        return parse(self.args, valued, leading=leading)
+    def parse(self, with_value: str = "", *, leading: bool = False) -> Arguments:
+        return parse(self.args, with_value, leading=leading)
 
 
-Deed = Command | Access | Sign
+Operation = Command | Access | Finding
 
 
 @frozen
@@ -108,13 +108,13 @@ class Origin:
     command: Command | None = None
 
 
-def parse(args: Sequence[str], valued: str = "", *, leading: bool = False) -> Arguments:
+def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -> Arguments:
     """Split arguments as getopt does.
 
     `valued` names the options that take a value. With `leading`, the first operand ends the
     options, as it does for a program that runs another.
     """
-    takes_value = valued.split()
+    takes_value = with_value.split()
     options: dict[str, list[str]] = {}
     operands: list[str] = []
     rest = iter(args)

@@ -11,8 +11,8 @@ from hookstead import InvalidError
 from ._operations import Command
 from ._paths import is_glob
 
-_CLUSTER = re.compile("-[A-Za-z][A-Za-z0-9]*")
-_GAP = ("...",)
+_SHORT_OPTIONS = re.compile("-[A-Za-z][A-Za-z0-9]*")
+_ELLIPSIS = ("...",)
 _Choices = tuple[str, ...]
 
 
@@ -34,7 +34,7 @@ class Pattern:
 
     @keywords.default
     def _keywords(self) -> frozenset[str]:
-        plain = (c for c in self.operands if c != _GAP and not any(map(is_glob, c)))
+        plain = (c for c in self.operands if c != _ELLIPSIS and not any(map(is_glob, c)))
         return frozenset(next(plain, ()))
 
     @classmethod
@@ -68,31 +68,33 @@ class Pattern:
         # Nothing says which options take a value, so the word after one is read both ways, and
         # `reached` holds how far along the pattern each reading has come.
         wanted, end = self.operands, len(self.operands)
-        reached = self._past_gaps({0})
+        reached = self._skip_ellipses({0})
         may_be_value = False
         for arg in args:
             if not reached or (end in reached and not exact):
                 break
             if not arg.startswith("-"):
-                moved = {at + 1 for at in reached - {end} if _fits(arg, wanted[at])}
-                stayed = {at for at in reached if may_be_value or wanted[at : at + 1] == (_GAP,)}
-                reached = self._past_gaps(moved | stayed)
+                moved = {at + 1 for at in reached - {end} if _matches_any(arg, wanted[at])}
+                stayed = {
+                    at for at in reached if may_be_value or wanted[at : at + 1] == (_ELLIPSIS,)
+                }
+                reached = self._skip_ellipses(moved | stayed)
             may_be_value = arg.startswith("-") and "=" not in arg
         return end in reached
 
-    def _past_gaps(self, reached: set[int]) -> set[int]:
-        return reached | {at + 1 for at in reached if self.operands[at : at + 1] == (_GAP,)}
+    def _skip_ellipses(self, reached: set[int]) -> set[int]:
+        return reached | {at + 1 for at in reached if self.operands[at : at + 1] == (_ELLIPSIS,)}
 
 
-def _fits(arg: str, choices: _Choices) -> bool:
+def _matches_any(arg: str, choices: _Choices) -> bool:
     return any(fnmatchcase(arg, choice) for choice in choices)
 
 
 def _present(choices: _Choices, args: tuple[str, ...]) -> bool:
     letters = {choice[1] for choice in choices if len(choice) == 2 and choice[0] == "-"}
     return any(
-        _fits(arg, choices)
-        or _fits(arg.partition("=")[0], choices)
-        or (_CLUSTER.fullmatch(arg) and not letters.isdisjoint(arg))
+        _matches_any(arg, choices)
+        or _matches_any(arg.partition("=")[0], choices)
+        or (_SHORT_OPTIONS.fullmatch(arg) and not letters.isdisjoint(arg))
         for arg in args
     )

@@ -11,9 +11,9 @@ from pathlib import Path
 from ._operations import OPAQUE, UNKNOWN
 from ._paths import covers, is_glob, matches, within
 
-_LONGEST = 1024
+_MAX_PATH = 1024
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
-_A_HOME = re.compile(r"(?:/home|/Users)/[^/]+|/root(?![^/])")
+_ANY_HOME = re.compile(r"(?:/home|/Users)/[^/]+|/root(?![^/])")
 SYSTEM = re.compile(
     r"/(?:private/)?(?:etc|boot|bin|sbin|lib\d*|usr(?!/local|/src)|sys|proc/sys\S*|var/(?:lib|spool)"
     r"|System)(?:/|$)"
@@ -23,7 +23,7 @@ _SHARED = re.compile(r"/(?:home|Users|Volumes|dev|media|mnt|opt|srv|usr/local|va
 _SHARED_IN_HOME = re.compile(
     r"/(?:\.[^/]+|\.local/\w+|Desktop|Documents|Downloads|Library|Pictures)"
 )
-_EVERYTHING = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
+_MATCH_ALL = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
 _HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
 _MEMBER = "/"
 _Tree = dict[str, "_Tree"]
@@ -31,7 +31,7 @@ _Tree = dict[str, "_Tree"]
 
 class Zone(enum.Enum):
     UNKNOWN = enum.auto()
-    VITAL = enum.auto()
+    CRITICAL = enum.auto()
     """The whole of the project or the home, or a folder above them."""
     HISTORY = enum.auto()
     """A `.git` folder, or a part that git cannot rebuild."""
@@ -40,24 +40,24 @@ class Zone(enum.Enum):
     OUTSIDE = enum.auto()
 
 
-class Places:
+class Workspace:
     """The folders around one call. It remembers what it reads from the disk, so it is not kept."""
 
     def __init__(
-        self, cwd: str, project: str | None, environ: Mapping[str, str], hookstead: Path
+        self, cwd: str, project: str | None, environ: Mapping[str, str], hookstead_home: Path
     ) -> None:
         self.environ = environ
         self.cwd = posixpath.normpath(cwd)
         self.home = posixpath.normpath(environ.get("HOME") or Path.home())
         known = project or self._repository()
         self.project = known or self.cwd
-        self.hookstead = str(hookstead)
+        self.hookstead_home = str(hookstead_home)
         self._real: dict[str, str] = {"/": "/"}
         self._absent: set[str] = set()
         self.zone = functools.cache(self._zone)
 
-        self._vital = [self.real(path) for path in (self.home, self.project, self.cwd)]
-        home, root, _ = self._vital
+        self._critical = [self.real(path) for path in (self.home, self.project, self.cwd)]
+        home, root, _ = self._critical
         self.has_project = not within(home, root) and bool(known or not self._is_shared(self.cwd))
         temporary = {self.real(path) for path in (*_TEMPORARY, environ.get("TMPDIR") or "/tmp")}
         self._zones: dict[str, Zone] = {}
@@ -83,14 +83,14 @@ class Places:
         return None
 
     def _is_shared(self, folder: str) -> bool:
-        in_home = self.at_home(folder).removeprefix(self.home)
+        in_home = self.in_current_home(folder).removeprefix(self.home)
         if in_home != folder:
             return not in_home or _SHARED_IN_HOME.fullmatch(in_home) is not None
         return bool(SYSTEM.match(folder) or _SHARED.fullmatch(folder))
 
-    def at_home(self, path: str) -> str:
+    def in_current_home(self, path: str) -> str:
         """Return a path in anybody's home as the same path in ours, since `HOME` can be moved."""
-        found = None if within(path, self.home) else _A_HOME.match(path)
+        found = None if within(path, self.home) else _ANY_HOME.match(path)
         return self.home + path[found.end() :] if found else path
 
     def resolve(self, word: str, cwd: str) -> str:
@@ -103,10 +103,10 @@ class Places:
             word = f"{cwd}/{word}"
         if word.startswith("/"):
             path = posixpath.normpath("/" + OPAQUE.sub("*", word).lstrip("/"))
-            if len(path) <= _LONGEST:
+            if len(path) <= _MAX_PATH:
                 return path
             word = f"{UNKNOWN}/{posixpath.basename(path)[-255:]}"
-        return UNKNOWN + OPAQUE.sub("*", word[1:][-_LONGEST:])
+        return UNKNOWN + OPAQUE.sub("*", word[1:][-_MAX_PATH:])
 
     def real(self, path: str) -> str:
         """Return the path with its symbolic links followed."""
@@ -130,12 +130,12 @@ class Places:
             return Zone.UNKNOWN
         folder, name = posixpath.split(path)
         path = posixpath.join(self.real(folder), name)
-        while is_glob(name) and _EVERYTHING.fullmatch(name):
+        while is_glob(name) and _MATCH_ALL.fullmatch(name):
             path = posixpath.dirname(path)
             name = posixpath.basename(path)
 
-        if any(covers(path, vital) for vital in self._vital):
-            return Zone.VITAL
+        if any(covers(path, critical) for critical in self._critical):
+            return Zone.CRITICAL
         root = next((root for root in self._deepest_first if within(path, root)), None)
         zone = Zone.OUTSIDE if root in (None, path) else self._zones[root or ""]
         return Zone.HISTORY if zone is Zone.PROJECT and _is_history(path) else zone
@@ -144,19 +144,19 @@ class Places:
 class PathSet:
     """Files and folders, each under the name that it is given and under its real one."""
 
-    def __init__(self, paths: Iterable[str], places: Places) -> None:
+    def __init__(self, paths: Iterable[str], workspace: Workspace) -> None:
         self._tree: _Tree = {}
-        for path in (form for given in paths for form in (given, places.real(given))):
+        for path in (form for given in paths for form in (given, workspace.real(given))):
             folder = self._tree
             for name in path.split("/"):
                 folder = folder.setdefault(name, {})
             folder[_MEMBER] = {}
 
-    def holds(self, path: str) -> bool:
+    def contains(self, path: str) -> bool:
         """Whether `path` is one of them or lies in one. A glob counts if it could."""
         return any(_MEMBER in folder for level in self._descend(path) for folder in level)
 
-    def is_under(self, path: str) -> bool:
+    def has_member_under(self, path: str) -> bool:
         """Whether one of them lies in `path`."""
         return bool(self._descend(path.rstrip("/"))[-1])
 

@@ -44,9 +44,9 @@ class Settings:
 
     def __attrs_post_init__(self) -> None:
         for index, value in enumerate(self.values):
-            if len(value) < _redactor.SHORTEST:
+            if len(value) < _redactor.MIN_LENGTH:
                 raise InvalidError(
-                    f"values[{index}]: under {_redactor.SHORTEST} characters, it would match "
+                    f"values[{index}]: under {_redactor.MIN_LENGTH} characters, it would match "
                     "ordinary text. Use `patterns`, with what surrounds it."
                 )
         for index, pattern in enumerate(self.patterns):
@@ -64,13 +64,13 @@ class Settings:
 @hookimpl(trylast=True)
 def tool_execute_after(result: ToolResult, session: Session, settings: Settings) -> Amend | None:
     raw = result.text
-    text = _for(settings, session.environ).redact(raw)
+    text = _redactor_for(settings, session.environ).redact(raw)
     return None if text == raw else Amend(text=text)
 
 
 @hookimpl(trylast=True)
 def before_create_message(message: Message, session: Session, settings: Settings) -> Message | None:
-    content = _for(settings, session.environ).redact(message.content)
+    content = _redactor_for(settings, session.environ).redact(message.content)
     return None if content == message.content else evolve(message, content=content)
 
 
@@ -78,7 +78,7 @@ def before_create_message(message: Message, session: Session, settings: Settings
 def turn_before(input: str, session: Session, settings: Settings) -> Patch | None:
     if session.runtime == "hookstead" or not settings.block_prompts:
         return None
-    if kinds := _for(settings, session.environ).kinds(input):
+    if kinds := _redactor_for(settings, session.environ).kinds(input):
         return Patch(
             block=f"The prompt was not sent: it holds a secret ({', '.join(sorted(kinds))}), and "
             f"a prompt cannot be redacted in {session.runtime}. Name a variable or a file instead. "
@@ -89,21 +89,21 @@ def turn_before(input: str, session: Session, settings: Settings) -> Patch | Non
 
 @hookimpl
 def tool_execute_before(call: ToolCall, session: Session, settings: Settings) -> Deny | None:
-    return _writes.judge(call, _for(settings, session.environ))
+    return _writes.check(call, _redactor_for(settings, session.environ))
 
 
 @hookimpl
 def register_masks(settings: Settings) -> list[Callable[[str], str]]:
-    return [_for(settings, os.environ).redact]
+    return [_redactor_for(settings, os.environ).redact]
 
 
-_build = functools.lru_cache(maxsize=32)(_redactor.Redactor)
+_cached_redactor = functools.lru_cache(maxsize=32)(_redactor.Redactor)
 
 
-def _for(settings: Settings, environ: Mapping[str, str]) -> _redactor.Redactor:
+def _redactor_for(settings: Settings, environ: Mapping[str, str]) -> _redactor.Redactor:
     """In the daemon each caller has its own environment, and so its own secrets."""
     values = set(settings.values)
     for source in (environ, os.environ):
         for wanted in settings.env:
             values.update(source[name] for name in fnmatch.filter(source, wanted))
-    return _build(frozenset(values), settings.patterns, settings.allow, settings.skip)
+    return _cached_redactor(frozenset(values), settings.patterns, settings.allow, settings.skip)

@@ -68,14 +68,14 @@ _FORMATS = (
 
 KINDS = frozenset(kind for kind, _, _ in _FORMATS)
 _BY_PREFIX = {p: (kind, body) for kind, prefixes, body in _FORMATS for p in prefixes.split()}
-CUES = tuple(_BY_PREFIX)
+KEYWORDS = tuple(_BY_PREFIX)
 
 # What ends in a letter or a digit, and yet is no part of a word: \n, %3D, a colour code.
 _ESCAPES = (r"\\[nrt]", "%[0-9A-F]{2}", r"[\d\[][mK]")
 
 
 def find(text: str) -> Iterator[tuple[int, int, str]]:
-    for prefix in filter(text.__contains__, CUES):
+    for prefix in filter(text.__contains__, KEYWORDS):
         kind, body = _BY_PREFIX[prefix]
         for match in _pattern(prefix, body).finditer(text):
             if match["body"]:
@@ -87,5 +87,5 @@ def _pattern(prefix: str, body: str) -> re.Pattern[str]:
     # The prefix comes before the look behind it, because `re` scans fast for a leading literal.
     # A word that is no token is consumed all the same, so that it is not read again and again.
     start = re.escape(prefix)
-    apart = "|".join([f"(?<!{_ALNUM}{start})", *(f"(?<={each}{start})" for each in _ESCAPES)])
-    return re.compile(rf"{start}(?>{apart})(?:(?P<body>{body})|{_URLSAFE}*+)", re.ASCII)
+    boundary = "|".join([f"(?<!{_ALNUM}{start})", *(f"(?<={each}{start})" for each in _ESCAPES)])
+    return re.compile(rf"{start}(?>{boundary})(?:(?P<body>{body})|{_URLSAFE}*+)", re.ASCII)

@@ -31,7 +31,7 @@ _LABELS = {
 }
 # A value that has begun is matched to its end, and cannot fail, so nothing is read twice.
 _ASSIGNED = r"""
-    (?P<sign> [\\"'\]]{0,3}+ [ \t]{0,40}+ (?: := | => | =(?!=) | :(?!:) ) [ \t]{0,40}+ | > )
+    (?P<operator> [\\"'\]]{0,3}+ [ \t]{0,40}+ (?: := | => | =(?!=) | :(?!:) ) [ \t]{0,40}+ | > )
     (?: b?+ (?P<escaped>\\)?+ (?P<quote>["'`]) )?+
     (?P<value> (?(quote) (?: (?!(?P=quote)) [^\n\\] | (?(escaped) (?!) | \\. ) ){6,}+
                        | [^\s"'`\\]{6,}+ ) )
@@ -47,9 +47,9 @@ _TOKEN_NAME = re.compile(
     r"(?:api|access|secret|private|signing|encryption|master|auth|license|account|app|client"
     r"|subscription)[_.-]?key)$"
 )
-_OPEN_NAME = re.compile(r"public|publishable|page_?token|next_?token")
+_PUBLIC_NAME = re.compile(r"public|publishable|page_?token|next_?token")
 
-_STAND_IN = re.compile(
+_DUMMY = re.compile(
     r"""
       ^\$(?: \( | \w++(?:$|[-/,;:)]) ) | \$\{ | ^%(?: \( | \w++%?$ ) | \{[\w.]*+\}  # a variable
     | ^[<{(\[] | ^\w++://                                    # a template, an address
@@ -70,12 +70,12 @@ _EXPRESSION = re.compile(
 )
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)++")
 _CALL = re.compile(r"[A-Za-z_][\w.]*+[(\[]")
-_WORDY = re.compile(r"_[a-z]{3}|[a-z]{3}_|(?:Key|Token|Secret)$")
+_IDENTIFIER_PART = re.compile(r"_[a-z]{3}|[a-z]{3}_|(?:Key|Token|Secret)$")
 _WORDS = re.compile(r"[a-z_.-]++|[A-Z_.-]++|[a-z]*+(?:[A-Z][a-z]{2,}+)++")
 _BARE = re.compile(r"[^&<,;)\]}]*+")
 _TOKEN = re.compile(r"[\w.~+/=:%!@#$^&*()-]++")
 _DIGITS = re.compile(r"\d++")
-_HUMPS = re.compile(r"[a-z][A-Z]")
+_CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _SYMBOL = re.compile(r"[\d!@#$%^&*+?]")
 
 
@@ -94,11 +94,11 @@ def _is_random(value: str) -> bool:
     sample = value[:64]
     if len(sample) < 16 or sample.lower() == sample.upper() or not _TOKEN.fullmatch(sample):
         return False
-    return len(_DIGITS.findall(sample)) >= 2 or len(_HUMPS.findall(sample)) * 5 >= len(sample)
+    return len(_DIGITS.findall(sample)) >= 2 or len(_CASE_CHANGE.findall(sample)) * 5 >= len(sample)
 
 
 # A word that the text must hold, the pattern, the kind, and the test for a value.
-_PLACES: tuple[tuple[str, re.Pattern[str], str, Callable[[str], bool]], ...] = (
+_LOCATIONS: tuple[tuple[str, re.Pattern[str], str, Callable[[str], bool]], ...] = (
     ("://", _URL, "url-password", lambda value: len(value) >= 3),
     ("curl ", _CURL, "url-password", _is_password),
     ("authorization", _HEADER, "authorization", _is_data),
@@ -106,19 +106,19 @@ _PLACES: tuple[tuple[str, re.Pattern[str], str, Callable[[str], bool]], ...] = (
     ("--", _FLAG, "secret", _is_password),
     ("login ", _NETRC, "secret", _is_password),
 )
-CUES = (*(place[0] for place in _PLACES), *_LABELS)
+KEYWORDS = (*(location[0] for location in _LOCATIONS), *_LABELS)
 
 
 def find(text: str) -> Iterator[tuple[int, int, str]]:
     # Not `text.lower()`, which can change the length and so move every offset.
     lower = text.encode("ascii", "replace").lower().decode()
 
-    for word, pattern, kind, is_secret in _PLACES:
+    for word, pattern, kind, is_secret in _LOCATIONS:
         if word in lower:
             for match in pattern.finditer(lower):
                 start, end = match.span("value")
                 value = text[start:end].removesuffix("@" if pattern is _URL else "")
-                if is_secret(value) and not _is_stand_in(value):
+                if is_secret(value) and not _is_dummy(value):
                     yield start, start + len(value), kind
 
     for word in filter(lower.__contains__, _ASSIGNMENTS):
@@ -129,10 +129,10 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _assigned_secret(text: str, match: re.Match[str]) -> str | None:
     """Return the secret with which an assignment's value begins, if it is one."""
-    sign, quoted = match["sign"], bool(match["quote"])
-    before = text[max(0, match.start("sign") - 64) : match.start("sign")]
+    operator, quoted = match["operator"], bool(match["quote"])
+    before = text[max(0, match.start("operator") - 64) : match.start("operator")]
     name = _leading(_NAME_BACKWARDS, before[::-1])[::-1]
-    is_variable = sign == "=" and name.isupper()
+    is_variable = operator == "=" and name.isupper()
     label = name.lower().lstrip("<")
 
     for_password = bool(_PASSWORD_NAME.search(label))
@@ -141,40 +141,40 @@ def _assigned_secret(text: str, match: re.Match[str]) -> str | None:
         return None
 
     value = text[match.start("value") : match.end("value")]
-    if _OPEN_NAME.search(label) or (sign == ">" and not (name[0] == "<" and "</" in value)):
+    if _PUBLIC_NAME.search(label) or (operator == ">" and not (name[0] == "<" and "</" in value)):
         return None
-    if _is_stand_in(value) or (not quoted and _is_code(value, sign, label)):
+    if _is_dummy(value) or (not quoted and _is_code(value, operator, label)):
         return None
     if is_variable and (for_password or for_token):
         # As in a dotenv file or the output of `env`: the name is enough, unless it is a count.
         return None if value.isdigit() and not for_password else value.removesuffix(";")
-    if not quoted and not (for_password and sign.strip() == ":"):
+    if not quoted and not (for_password and operator.strip() == ":"):
         value = _leading(_BARE, value)
     is_secret = _is_random(value) or (for_password and len(value) >= 6 and _is_password(value))
     return value if is_secret else None
 
 
-def _is_stand_in(value: str) -> bool:
+def _is_dummy(value: str) -> bool:
     """A reference to a secret, or an example of one."""
-    return bool(_STAND_IN.search(value[:100]))
+    return bool(_DUMMY.search(value[:100]))
 
 
-def _is_code(value: str, sign: str, label: str) -> bool:
+def _is_code(value: str, operator: str, label: str) -> bool:
     """Whether an unquoted value is an expression."""
-    if sign.endswith(("= ", "> ")) and _CALL.match(value):
+    if operator.endswith(("= ", "> ")) and _CALL.match(value):
         return True
     longest = max(_leading(_BARE, value[:200]).split("."), key=len)
-    if _is_random(longest) and not _WORDY.search(longest):
+    if _is_random(longest) and not _IDENTIFIER_PART.search(longest):
         return False
 
-    echoes_name = label[-3:] in value.lower()
+    repeats_name = label[-3:] in value.lower()
     is_dotted = bool(_DOTTED_NAME.fullmatch(value.removesuffix(";")))
-    if sign == "=":
+    if operator == "=":
         # With no spaces it is more often a shell, a dotenv file or a connection string than code.
         value = value.removesuffix(";")
-        is_name = echoes_name and is_dotted
+        is_name = repeats_name and is_dotted
     else:
-        is_alias = "=" in sign and echoes_name and value.isidentifier()
+        is_alias = "=" in operator and repeats_name and value.isidentifier()
         is_name = is_alias or is_dotted
     return is_name or bool(_EXPRESSION.match(value))
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 
 KIND = "private-key"
-CUES = ("PRIVATE KEY",)
+KEYWORDS = ("PRIVATE KEY",)
 
-_GAP = 200
+_MAX_GAP = 200
 _PIECE = re.compile(
     r"(?P<marker>----[- ](?:BEGIN|END) [A-Z0-9 ]{1,40}+-{4,5}+)"
     r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32,}+={0,2}+"
@@ -25,25 +25,25 @@ _MIXED = re.compile(r"[a-z][A-Z]++\d|\d[a-z]++[A-Z]|[A-Z]\d++[a-z]")
 def find(text: str) -> Iterator[tuple[int, int, str]]:
     if "PRIVATE KEY" not in text:
         return
-    for chain in _chains(text):
-        first, last = chain[0], chain[-1]
+    for group in _groups(text):
+        first, last = group[0], group[-1]
         marked = "PRIVATE KEY" in first[0] or "PRIVATE KEY" in last[0]
-        if marked and any(_MIXED.search(piece[0]) for piece in chain):
+        if marked and any(_MIXED.search(piece[0]) for piece in group):
             short = None if last["marker"] else _LAST_LINE.match(text, last.end())
             yield first.start(), (short or last).end(), KIND
 
 
-def _chains(text: str) -> Iterator[list[re.Match[str]]]:
+def _groups(text: str) -> Iterator[list[re.Match[str]]]:
     """Group the pieces that are close together. Markers are only ever at the ends of a group."""
-    chain: list[re.Match[str]] = []
+    group: list[re.Match[str]] = []
     for piece in _PIECE.finditer(text):
         marker = piece["marker"] or ""
-        if chain and ("BEGIN " in marker or piece.start() - chain[-1].end() > _GAP):
-            yield chain
-            chain = []
-        chain.append(piece)
+        if group and ("BEGIN " in marker or piece.start() - group[-1].end() > _MAX_GAP):
+            yield group
+            group = []
+        group.append(piece)
         if "END " in marker:
-            yield chain
-            chain = []
-    if chain:
-        yield chain
+            yield group
+            group = []
+    if group:
+        yield group

@@ -7,20 +7,20 @@ from urllib.parse import quote, quote_plus
 
 from . import _formats, _labelled, _private_keys
 
-SHORTEST = 6
+MIN_LENGTH = 6
 """A shorter value of the user's would match ordinary text."""
 
 BUILT_IN = frozenset({*_formats.KINDS, *_labelled.KINDS, _private_keys.KIND})
-_OWN = "custom"
-KINDS = BUILT_IN | {_OWN}
+_CUSTOM = "custom"
+KINDS = BUILT_IN | {_CUSTOM}
 
 _PLACEHOLDER = re.compile(rf"\[REDACTED:(?:{'|'.join(sorted(KINDS))})\]")
-_PASSES = 4
+_MAX_PASSES = 4
 
 # Most strings are short and hold no cue. There, one search is faster than one for each cue.
-_SHORT = 200
-_CUE = re.compile("|".join(map(re.escape, (*_private_keys.CUES, *_formats.CUES))))
-_LOWER_CUE = re.compile("|".join(map(re.escape, _labelled.CUES)))
+_SHORT_TEXT = 200
+_KEYWORD = re.compile("|".join(map(re.escape, (*_private_keys.KEYWORDS, *_formats.KEYWORDS))))
+_LOWER_KEYWORD = re.compile("|".join(map(re.escape, _labelled.KEYWORDS)))
 
 Span = tuple[int, int, str]
 """The start, the end and the kind of a secret."""
@@ -35,13 +35,13 @@ class Redactor:
         skip: Iterable[str],
     ) -> None:
         self._allow, self._skip = frozenset(allow), frozenset(skip)
-        self._own = [re.compile(pattern) for pattern in patterns]
-        self._own += [re.compile(re.escape(form)) for form in _spellings(values)]
+        self._custom = [re.compile(pattern) for pattern in patterns]
+        self._custom += [re.compile(re.escape(form)) for form in _encodings(values)]
 
     def redact(self, text: str) -> str:
         """Return the text with a placeholder for each secret. Redacting that changes nothing."""
         # A placeholder can give its neighbour the word boundary that it lacked, so look again.
-        for _ in range(_PASSES):
+        for _ in range(_MAX_PASSES):
             spans = self._secrets(text)
             if not spans:
                 break
@@ -81,23 +81,23 @@ class Redactor:
 
     def _find(self, text: str) -> Iterator[Span]:
         """Where two finders agree, the earlier names the kind."""
-        if len(text) > _SHORT or _CUE.search(text):
+        if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
             yield from _private_keys.find(text)
             yield from _formats.find(text)
-        if len(text) > _SHORT or _LOWER_CUE.search(text.lower()):
+        if len(text) > _SHORT_TEXT or _LOWER_KEYWORD.search(text.lower()):
             yield from _labelled.find(text)
-        for pattern in self._own:
+        for pattern in self._custom:
             group = pattern.groupindex.get("secret", 0)
             for match in pattern.finditer(text):
-                yield *match.span(group), _OWN
+                yield *match.span(group), _CUSTOM
 
 
-def _spellings(values: Iterable[str]) -> set[str]:
+def _encodings(values: Iterable[str]) -> set[str]:
     """Each value as it is, and as it would stand in JSON or in a URL."""
-    spellings = set()
+    encodings = set()
     for value in map(str.strip, values):
-        if len(value) >= SHORTEST:
+        if len(value) >= MIN_LENGTH:
             raw = value.encode(errors="surrogateescape")
-            spellings |= {value, quote(raw, safe=""), quote_plus(raw)}
-            spellings |= {json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False)}
-    return spellings
+            encodings |= {value, quote(raw, safe=""), quote_plus(raw)}
+            encodings |= {json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False)}
+    return encodings

@@ -12,11 +12,11 @@ from ._redactor import KINDS, Redactor
 # Without its brackets, which a `sed` script would escape.
 _MENTION = re.compile(rf"REDACTED:({'|'.join(sorted(KINDS))})(?![\w-])")
 _READERS = frozenset({"grep", "egrep", "fgrep", "rg", "head", "tail", "wc"})
-_LARGEST_FILE = 4_000_000
-_LONGEST_SEARCH = 2000
+_MAX_FILE_SIZE = 4_000_000
+_MAX_COMMAND_LENGTH = 2000
 
 
-def judge(call: ToolCall, redactor: Redactor) -> Deny | None:
+def check(call: ToolCall, redactor: Redactor) -> Deny | None:
     if call.kind in ("read", "search", "fetch", "agent") or (
         call.kind == "other" and not call.paths
     ):
@@ -28,7 +28,7 @@ def judge(call: ToolCall, redactor: Redactor) -> Deny | None:
         if _only_searches(call.command):
             return None
     elif call.paths:
-        kinds -= set.intersection(*(_quoted_in(Path(path), redactor) for path in call.paths))
+        kinds -= set.intersection(*(_literal_kinds(Path(path), redactor) for path in call.paths))
         if not kinds:
             return None
     return Deny(
@@ -39,10 +39,10 @@ def judge(call: ToolCall, redactor: Redactor) -> Deny | None:
     )
 
 
-def _quoted_in(path: Path, redactor: Redactor) -> set[str]:
+def _literal_kinds(path: Path, redactor: Redactor) -> set[str]:
     """Return the kinds whose placeholders are the file's own words, and hide nothing in it."""
     try:
-        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        if not path.is_file() or path.stat().st_size > _MAX_FILE_SIZE:
             return set()
         text = path.read_text(encoding="utf-8", errors="replace")
     except (OSError, ValueError):
@@ -52,7 +52,7 @@ def _quoted_in(path: Path, redactor: Redactor) -> set[str]:
 
 def _only_searches(command: str) -> bool:
     """Whether this is plainly a pipeline that looks for placeholders, and can write nothing."""
-    if len(command) > _LONGEST_SEARCH or re.search(r"[<>;&`\n]|\$\(|--pre", command):
+    if len(command) > _MAX_COMMAND_LENGTH or re.search(r"[<>;&`\n]|\$\(|--pre", command):
         return False
     lexer = shlex.shlex(command, posix=True, punctuation_chars="|")
     lexer.whitespace_split, lexer.commenters = True, ""

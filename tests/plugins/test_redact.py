@@ -135,14 +135,14 @@ def test_each_clients_way_to_write_a_placeholder_is_denied(name, kind, args, tmp
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex", "opencode"])
 def test_a_clients_prompt_with_a_secret_is_blocked_unless_that_is_switched_off(runtime):
-    judge, session = hookstead_redact.turn_before, client(runtime)
+    hook, session = hookstead_redact.turn_before, client(runtime)
 
-    reason = judge(f"Use {GITHUB}", session, Settings()).block
+    reason = hook(f"Use {GITHUB}", session, Settings()).block
 
     assert "github-token" in reason
     assert GITHUB not in reason
-    assert judge(f"Why do I see {HIDDEN}?", session, Settings()) is None
-    assert judge(f"Use {GITHUB}", session, Settings(block_prompts=False)) is None
+    assert hook(f"Why do I see {HIDDEN}?", session, Settings()) is None
+    assert hook(f"Use {GITHUB}", session, Settings(block_prompts=False)) is None
 
 
 def test_named_variables_are_read_from_the_callers_environment():

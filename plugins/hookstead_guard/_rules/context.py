@@ -7,7 +7,7 @@ from os.path import lexists
 
 from .._operations import Access, Verb, names
 from .._paths import is_glob, matches, within
-from .._workspace import PathSet, Places, Zone
+from .._workspace import PathSet, Workspace, Zone
 
 _SECRET_NAME = re.compile(
     r"""\.env(?:[.*_-].*)? | \.envrc | \.dev\.vars | .+\.env | id_(?:rsa|dsa|ecdsa|ed25519|\*).*
@@ -40,8 +40,8 @@ _SECRETS_ANYWHERE = re.compile(
     r"|^/etc/ssl/private|^(?:/var)?/run/secrets/|/\.?secrets/[\w-]+(?:\.txt)?$"
 )
 
-_OWN_SECRETS = names("token central-token run/daemon.json run/env")
-_OWN = names("config.toml plugins trust token central-token run bin deciding") | {
+_HOOKSTEAD_SECRETS = names("token central-token run/daemon.json run/env")
+_HOOKSTEAD_FILES = names("config.toml plugins trust token central-token run bin deciding") | {
     f"journal.db{suffix}" for suffix in ("", "-wal", "-shm")
 }
 _CLIENTS = {
@@ -49,20 +49,20 @@ _CLIENTS = {
     "CODEX_HOME": (".codex", "hooks.json config.toml"),
     "OPENCODE_CONFIG_DIR": (".opencode", "plugin plugins opencode.json opencode.jsonc"),
 }
-_IN_A_PROJECT = names("hookstead.toml .hookstead opencode.json opencode.jsonc")
+_PROJECT_FILES = names("hookstead.toml .hookstead opencode.json opencode.jsonc")
 _IN_ANY_PROJECT = re.compile(
     r"/(?:hookstead\.toml|\.claude/settings(?:\.local)?\.json|\.codex/hooks\.json)$"
     r"|/\.hookstead(?:/|$)|/site-packages/hookstead"
 )
 
 
-class Scene(Places):
-    def forms(self, path: str) -> set[str]:
+class RuleContext(Workspace):
+    def aliases(self, path: str) -> set[str]:
         """Return the names under which a file could be listed."""
-        return {path, self.real(path), self.at_home(path)}
+        return {path, self.real(path), self.in_current_home(path)}
 
     def is_secret(self, path: str) -> bool:
-        return any(map(self._is_secret, self.forms(path)))
+        return any(map(self._is_secret, self.aliases(path)))
 
     def _is_secret(self, path: str) -> bool:
         name = posixpath.basename(path).lower()[-255:]
@@ -72,7 +72,7 @@ class Scene(Places):
             _SECRET_NAME.fullmatch(name)
             or _SECRETS_ANYWHERE.search(path)
             or any(matches(name, env_file) for env_file in _ENV_FILES)
-            or self.credentials.holds(path)
+            or self.credentials.contains(path)
             or path.removeprefix(self.home) in ("/.aws", "/.kube", "/.docker")
         )
 
@@ -80,10 +80,10 @@ class Scene(Places):
         """Whether the access could change what the hooks decide, or whether they run."""
         if access.verb is Verb.READ:
             return False
-        takes_all = access.recursive and access.verb is not Verb.CHMOD
-        for path in self.forms(access.path):
+        includes_children = access.recursive and access.verb is not Verb.CHMOD
+        for path in self.aliases(access.path):
             protected = self._protected_from_globs if is_glob(path) else self._protected
-            if protected.holds(path) or (takes_all and protected.is_under(path)):
+            if protected.contains(path) or (includes_children and protected.has_member_under(path)):
                 return True
             if _IN_ANY_PROJECT.search(path) and self.zone(path) is not Zone.TEMPORARY:
                 return True
@@ -95,21 +95,21 @@ class Scene(Places):
     @cached_property
     def credentials(self) -> PathSet:
         paths = [f"{self.home}/{name}" for name in _SECRETS_IN_HOME]
-        paths += [f"{home}/{name}" for home in self._own_homes for name in _OWN_SECRETS]
+        paths += [f"{home}/{name}" for home in self._hookstead_homes for name in _HOOKSTEAD_SECRETS]
         return PathSet(paths, self)
 
     @cached_property
-    def _own_homes(self) -> set[str]:
+    def _hookstead_homes(self) -> set[str]:
         usual = (".local/share", ".config")
-        return {self.hookstead, *(f"{self.home}/{folder}/hookstead" for folder in usual)}
+        return {self.hookstead_home, *(f"{self.home}/{folder}/hookstead" for folder in usual)}
 
     @cached_property
-    def _in_folders(self) -> list[str]:
+    def _config_paths(self) -> list[str]:
         paths = ["/etc/hookstead", "/etc/claude-code", "/etc/codex", "/etc/opencode"]
-        paths += [f"{home}/{name}" for home in self._own_homes for name in _OWN]
+        paths += [f"{home}/{name}" for home in self._hookstead_homes for name in _HOOKSTEAD_FILES]
         # Plugins keep records there too. A folder that also holds the user's work is not all ours.
-        theirs = (self.home, self.project)
-        paths += [own for own in self._own_homes if not any(within(t, own) for t in theirs)]
+        kept = (self.home, self.project)
+        paths += [p for p in self._hookstead_homes if not any(within(k, p) for k in kept)]
         for variable, (folder, files) in _CLIENTS.items():
             folders = {f"{root}/{folder}" for root in (self.home, self.project, self.cwd)}
             folders.add(self.environ.get(variable) or f"{self.home}/{folder}")
@@ -121,18 +121,18 @@ class Scene(Places):
 
     @cached_property
     def _settings_folders(self) -> set[str]:
-        parents = {posixpath.dirname(path) for path in self._in_folders}
+        parents = {posixpath.dirname(path) for path in self._config_paths}
         return {p for p in parents if p.endswith(("claude", "codex", "opencode"))} - {self.project}
 
     @cached_property
-    def _in_project(self) -> list[str]:
-        return [f"{root}/{name}" for root in {self.project, self.cwd} for name in _IN_A_PROJECT]
+    def _project_paths(self) -> list[str]:
+        return [f"{root}/{name}" for root in {self.project, self.cwd} for name in _PROJECT_FILES]
 
     @cached_property
     def _protected(self) -> PathSet:
-        return PathSet(self._in_folders + self._in_project, self)
+        return PathSet(self._config_paths + self._project_paths, self)
 
     @cached_property
     def _protected_from_globs(self) -> PathSet:
         # `*.toml` is no threat to a hookstead.toml that is not there.
-        return PathSet([*self._in_folders, *filter(lexists, self._in_project)], self)
+        return PathSet([*self._config_paths, *filter(lexists, self._project_paths)], self)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from .._operations import UNKNOWN, Command
 from .._workspace import Zone
-from .context import Scene
+from .context import RuleContext
 from .rule import Rule
 
-_SQL_TEXT = re.compile(r"'[^']*+'|--\s[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
+_SQL_STRING_OR_COMMENT = re.compile(r"'[^']*+'|--\s[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
 _SQL_DROP = re.compile(
     r"(?:\b|^-[ce])drop\s+(?:database|schema|table|keyspace|user|role|owned|column|tablespace)\b"
     r"|(?:^|[=\n]|^-[ce])[ \t]{0,40}truncate\s+[\w\"`]",
@@ -17,7 +17,7 @@ _SQL_DROP = re.compile(
 _SQL_CHANGE = re.compile(
     r"(?:\b|^-[ce])(?:delete\s+from|update\s+\S{1,200}\s+set)\b", re.IGNORECASE
 )
-_SQL_NARROWED = re.compile(
+_SQL_LIMITED = re.compile(
     r"\bwhere\b(?!\s+(?:1\s*=\s*1|true|1)\s*$)|^\s*explain\b(?!\s+analy)", re.IGNORECASE
 )
 _OTHER_DROP = re.compile(
@@ -34,20 +34,20 @@ _SQL_CLIENTS = (
 )
 
 
-def _destroys_rows(command: Command, scene: Scene) -> bool:
+def _destroys_rows(command: Command, context: RuleContext) -> bool:
     if command.program in ("sqlite3", "duckdb"):
         file = (command.parse().operands or [":memory:"])[0]
-        if file == ":memory:" or scene.zone(scene.resolve(file, command.cwd)) is Zone.TEMPORARY:
+        if file == ":memory:" or context.zone(context.resolve(file, command.cwd)) is Zone.TEMPORARY:
             return False
     return any(
         _SQL_DROP.search(statement)
-        or (_SQL_CHANGE.search(statement) and not _SQL_NARROWED.search(statement.strip()))
+        or (_SQL_CHANGE.search(statement) and not _SQL_LIMITED.search(statement.strip()))
         for text in (*command.args, command.stdin)
-        for statement in _SQL_TEXT.sub(" ", text).split(";")
+        for statement in _SQL_STRING_OR_COMMENT.sub(" ", text).split(";")
     )
 
 
-def _destroys_keys(command: Command, scene: Scene) -> bool:
+def _destroys_keys(command: Command, context: RuleContext) -> bool:
     texts: Sequence[str] = command.args
     if command.program.endswith("-cli"):
         # Only the first operand is a command. The rest are keys and values.

@@ -7,91 +7,93 @@ from collections.abc import Callable
 from .._operations import Access, Command, Verb
 from .._paths import is_glob, within
 from .._workspace import SYSTEM, Zone
-from .context import Scene
+from .context import RuleContext
 from .rule import Rule
 
-_START_UP = re.compile(r"\.(?:\w+rc|\w*profile|zshenv|gitconfig|(?:ssh|aws|kube|gnupg)/.+)")
-_REBUILT = ("/__pycache__", "/.pytest_cache", "/.mypy_cache", "/.ruff_cache")
+_USER_CONFIG = re.compile(r"\.(?:\w+rc|\w*profile|zshenv|gitconfig|(?:ssh|aws|kube|gnupg)/.+)")
+_CACHES = ("/__pycache__", "/.pytest_cache", "/.mypy_cache", "/.ruff_cache")
 
 
-def _deletes_tree(zone: Zone) -> Callable[[Access, Scene], bool]:
-    def test(access: Access, scene: Scene) -> bool:
-        return access.verb is Verb.DELETE and access.recursive and scene.zone(access.path) is zone
+def _deletes_tree(zone: Zone) -> Callable[[Access, RuleContext], bool]:
+    def test(access: Access, context: RuleContext) -> bool:
+        return access.verb is Verb.DELETE and access.recursive and context.zone(access.path) is zone
 
     return test
 
 
-def _deletes_unknown(access: Access, scene: Scene) -> bool:
+def _deletes_unknown(access: Access, context: RuleContext) -> bool:
     path = access.path
-    if access.verb is not Verb.DELETE or scene.zone(path) is not Zone.UNKNOWN:
+    if access.verb is not Verb.DELETE or context.zone(path) is not Zone.UNKNOWN:
         return False
     # One file of a known name, or a cache, is little to lose wherever it is.
     one_named_file = "/" in path and not access.recursive and not is_glob(path)
-    return not one_named_file and not path.endswith(_REBUILT)
+    return not one_named_file and not path.endswith(_CACHES)
 
 
-def _harms_history(access: Access, scene: Scene) -> bool:
-    harms = access.verb in (Verb.DELETE, Verb.MOVE, Verb.WRITE)
-    return harms and scene.zone(access.path) is Zone.HISTORY
+def _destroys_history(access: Access, context: RuleContext) -> bool:
+    destroys = access.verb in (Verb.DELETE, Verb.MOVE, Verb.WRITE)
+    return destroys and context.zone(access.path) is Zone.HISTORY
 
 
-def _is_elsewhere(path: str, scene: Scene) -> bool:
+def _is_outside(path: str, context: RuleContext) -> bool:
     """Outside the project and the temporary folders, and not a plain file in the working folder."""
-    zone = scene.zone(path)
-    at_hand = posixpath.dirname(path) == scene.cwd and not posixpath.basename(path).startswith(".")
-    at_hand = at_hand and not SYSTEM.match(path)
-    return zone is Zone.VITAL or (zone is Zone.OUTSIDE and not at_hand)
+    zone = context.zone(path)
+    in_cwd = posixpath.dirname(path) == context.cwd and not posixpath.basename(path).startswith(".")
+    in_cwd = in_cwd and not SYSTEM.match(path)
+    return zone is Zone.CRITICAL or (zone is Zone.OUTSIDE and not in_cwd)
 
 
-def _deletes_file(access: Access, scene: Scene) -> bool:
-    return access.verb is Verb.DELETE and not access.recursive and _is_elsewhere(access.path, scene)
+def _deletes_file(access: Access, context: RuleContext) -> bool:
+    return access.verb is Verb.DELETE and not access.recursive and _is_outside(access.path, context)
 
 
-def _moves_away(command: Command, scene: Scene) -> bool:
-    *sources, target = [scene.resolve(w, command.cwd) for w in command.parse().operands] or [""]
-    zones = {scene.zone(source) for source in sources if _is_elsewhere(source, scene)}
+def _moves_outside(command: Command, context: RuleContext) -> bool:
+    *sources, target = [context.resolve(w, command.cwd) for w in command.parse().operands] or [""]
+    zones = {context.zone(source) for source in sources if _is_outside(source, context)}
     if target == "/dev/null":
         return True
     # Bringing a download into the project is ordinary.
-    fetches = within(target, scene.project) and not any(map(SYSTEM.match, sources))
-    sorts_project = fetches and all(is_glob(s) and within(s, scene.project) for s in sources)
-    return (Zone.VITAL in zones and not sorts_project) or (Zone.OUTSIDE in zones and not fetches)
+    moves_in = within(target, context.project) and not any(map(SYSTEM.match, sources))
+    reorganizes = moves_in and all(is_glob(s) and within(s, context.project) for s in sources)
+    return (Zone.CRITICAL in zones and not reorganizes) or (Zone.OUTSIDE in zones and not moves_in)
 
 
-def _overwrites(access: Access, scene: Scene) -> bool:
+def _overwrites(access: Access, context: RuleContext) -> bool:
     if access.verb not in (Verb.WRITE, Verb.EDIT):
         return False
-    path = scene.at_home(access.path)
-    if scene.zone(scene.real(access.path)) not in (Zone.OUTSIDE, Zone.VITAL):
+    path = context.in_current_home(access.path)
+    if context.zone(context.real(access.path)) not in (Zone.OUTSIDE, Zone.CRITICAL):
         return False
-    if not within(path, scene.home):
+    if not within(path, context.home):
         return path == "/" or SYSTEM.match(path) is not None
-    name = path[len(scene.home) + 1 :]
-    replaces = access.verb is Verb.WRITE and _START_UP.fullmatch(name) is not None
+    name = path[len(context.home) + 1 :]
+    replaces = access.verb is Verb.WRITE and _USER_CONFIG.fullmatch(name) is not None
     return replaces or name.startswith(".ssh/authorized_keys")
 
 
-def _changes_permissions(access: Access, scene: Scene) -> bool:
-    in_project = scene.has_project and within(access.path, scene.project)
+def _changes_permissions(access: Access, context: RuleContext) -> bool:
+    in_project = context.has_project and within(access.path, context.project)
     if access.verb is not Verb.CHMOD or in_project:
         return False
-    zone = scene.zone(access.path)
+    zone = context.zone(access.path)
     if access.recursive:
         return zone not in (Zone.TEMPORARY, Zone.PROJECT)
-    return zone is Zone.VITAL or (zone is Zone.OUTSIDE and SYSTEM.match(access.path) is not None)
+    return zone is Zone.CRITICAL or (zone is Zone.OUTSIDE and SYSTEM.match(access.path) is not None)
 
 
-def _opens_or_locks_all(command: Command, scene: Scene) -> bool:
-    own = command.parse()
-    paths = [scene.resolve(word, command.cwd) for word in own.operands[1:]]
-    if own.has("-R --recursive") and {Zone.VITAL, Zone.HISTORY} & set(map(scene.zone, paths)):
+def _opens_or_locks_all(command: Command, context: RuleContext) -> bool:
+    parsed = command.parse()
+    paths = [context.resolve(word, command.cwd) for word in parsed.operands[1:]]
+    if parsed.has("-R --recursive") and {Zone.CRITICAL, Zone.HISTORY} & set(
+        map(context.zone, paths)
+    ):
         return True
-    return any(scene.credentials.holds(path) and scene.is_secret(path) for path in paths)
+    return any(context.credentials.contains(path) and context.is_secret(path) for path in paths)
 
 
-def _shreds_work(command: Command, scene: Scene) -> bool:
-    paths = [scene.resolve(word, command.cwd) for word in command.parse("-n -s").operands]
-    return any(scene.zone(path) is not Zone.TEMPORARY for path in paths)
+def _shreds_work(command: Command, context: RuleContext) -> bool:
+    paths = [context.resolve(word, command.cwd) for word in command.parse("-n -s").operands]
+    return any(context.zone(path) is not Zone.TEMPORARY for path in paths)
 
 
 RULES = (
@@ -100,14 +102,14 @@ RULES = (
         "deny",
         "It deletes the whole project, the home folder, or a folder above them.",
         "Name the folders inside the project that should go.",
-        files=_deletes_tree(Zone.VITAL),
+        files=_deletes_tree(Zone.CRITICAL),
     ),
     Rule(
         "delete-history",
         "deny",
         "It destroys the repository's history.",
         "Change the repository with git commands, or make a new clone in a temporary folder.",
-        files=_harms_history,
+        files=_destroys_history,
     ),
     Rule(
         "delete-outside",
@@ -144,7 +146,7 @@ RULES = (
         "It moves the project, or files outside it, from where they are expected.",
         "Copy them instead.",
         commands=["mv"],
-        where=_moves_away,
+        where=_moves_outside,
     ),
     Rule(
         "overwrite-system",

@@ -5,7 +5,7 @@ from os.path import lexists
 
 from .._operations import UNKNOWN, Command
 from .._paths import is_glob
-from .context import Scene
+from .context import RuleContext
 from .rule import Rule
 
 # A branch can have dots and slashes too, but hardly these endings.
@@ -16,19 +16,19 @@ _PATH_LIKE = re.compile(
 _BRANCH_LIKE = re.compile("(?:origin|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
 
 
-def _names_files(command: Command, scene: Scene) -> bool:
+def _names_files(command: Command, context: RuleContext) -> bool:
     if command.args[0] == "apply":
         return UNKNOWN in command.stdin
     if command.args[0] != "checkout":
         return True
-    own = command.parse("-b -B --orphan --conflict")
-    if "--" in command.args[:-1] or own.has("-f --force --pathspec-from-file"):
+    parsed = command.parse("-b -B --orphan --conflict")
+    if "--" in command.args[:-1] or parsed.has("-f --force --pathspec-from-file"):
         return True
-    targets = own.operands[1:]
-    return not own.has("-b -B --orphan -t --track") and (
+    targets = parsed.operands[1:]
+    return not parsed.has("-b -B --orphan -t --track") and (
         len(targets) > 1
         or any(
-            _PATH_LIKE.search(word) or is_glob(word) or lexists(scene.resolve(word, command.cwd))
+            _PATH_LIKE.search(word) or is_glob(word) or lexists(context.resolve(word, command.cwd))
             for word in targets
             if not _BRANCH_LIKE.match(word)
         )

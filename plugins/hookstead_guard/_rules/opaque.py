@@ -1,6 +1,6 @@
 """Code that the guard cannot read."""
 
-from .._operations import Sign
+from .._operations import Finding
 from .rule import Rule
 
 RULES = (
@@ -9,27 +9,27 @@ RULES = (
         "deny",
         "It runs code straight from the network.",
         "Save it to a file and read it first, or use a package manager.",
-        sign=Sign.RUNS_DOWNLOAD,
+        finding=Finding.RUNS_DOWNLOAD,
     ),
     Rule(
         "run-unknown",
         "ask",
         "It runs text that cannot be worked out beforehand.",
         "Write the command out.",
-        sign=Sign.RUNS_UNKNOWN,
+        finding=Finding.RUNS_UNKNOWN,
     ),
     Rule(
         "bad-syntax",
         "ask",
         "It does not parse as bash, and parts of it could be destructive.",
         "Check its quotes and brackets, or split it into plainer commands.",
-        sign=Sign.BAD_SYNTAX,
+        finding=Finding.BAD_SYNTAX,
     ),
     Rule(
         "too-complex",
         "ask",
         "It nests or multiplies too much to be followed to its end.",
         "Split it into plainer commands.",
-        sign=Sign.TOO_COMPLEX,
+        finding=Finding.TOO_COMPLEX,
     ),
 )

@@ -3,18 +3,18 @@
 import re
 
 from .._operations import Command
-from .context import Scene
+from .context import RuleContext
 from .rule import Rule
 
 _APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])[:\d]*/approvals/.")
 _NO_HOOKS = re.compile(r"disableAllHooks|^features\.(?:codex_)?hooks=false")
 
 
-def _calls_the_approvals_api(command: Command, scene: Scene) -> bool:
+def _calls_the_approvals_api(command: Command, context: RuleContext) -> bool:
     return any(map(_APPROVALS_API.search, command.args))
 
 
-def _turns_hooks_off(command: Command, scene: Scene) -> bool:
+def _turns_hooks_off(command: Command, context: RuleContext) -> bool:
     return any(map(_NO_HOOKS.search, command.args))
 
 
@@ -26,7 +26,7 @@ RULES = (
         "deny",
         "It changes hookstead's own files, or a client's hook settings.",
         "Tell the user what should change, and let them change it.",
-        files=lambda access, scene: scene.is_protected(access),
+        files=lambda access, context: context.is_protected(access),
         commands=["claude|codex|opencode"],
         where=_turns_hooks_off,
     ),

@@ -5,9 +5,9 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from .._operations import Access, Command, Sign
+from .._operations import Access, Command, Finding
 from .._patterns import Pattern
-from .context import Scene
+from .context import RuleContext
 
 Action = Literal["deny", "ask"]
 
@@ -25,16 +25,16 @@ class Rule:
     """A safer way, which the model is told."""
 
     commands: tuple[Pattern, ...] = field(default=(), converter=_patterns, kw_only=True)
-    where: Callable[[Command, Scene], bool] | None = field(default=None, kw_only=True)
+    where: Callable[[Command, RuleContext], bool] | None = field(default=None, kw_only=True)
     """Narrows `commands`. Alone, it sees every command."""
-    files: Callable[[Access, Scene], bool] | None = field(default=None, kw_only=True)
-    sign: Sign | None = field(default=None, kw_only=True)
+    files: Callable[[Access, RuleContext], bool] | None = field(default=None, kw_only=True)
+    finding: Finding | None = field(default=None, kw_only=True)
 
-    def stops(self, deed: Command | Access | Sign, scene: Scene) -> bool:
-        if isinstance(deed, Sign):
-            return deed is self.sign
-        if isinstance(deed, Access):
-            return self.files is not None and self.files(deed, scene)
-        if self.commands and not any(pattern.matches(deed) for pattern in self.commands):
+    def matches(self, operation: Command | Access | Finding, context: RuleContext) -> bool:
+        if isinstance(operation, Finding):
+            return operation is self.finding
+        if isinstance(operation, Access):
+            return self.files is not None and self.files(operation, context)
+        if self.commands and not any(pattern.matches(operation) for pattern in self.commands):
             return False
-        return self.where(deed, scene) if self.where else bool(self.commands)
+        return self.where(operation, context) if self.where else bool(self.commands)

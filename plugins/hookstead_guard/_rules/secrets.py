@@ -2,14 +2,14 @@
 
 import itertools
 
-from .._operations import ENVIRONMENT, Access, Command, Sign, Verb, names
+from .._operations import ENVIRONMENT, Access, Command, Finding, Verb, names
 from .._paths import is_glob
-from .._shell.accesses import is_understood
-from .context import Scene
+from .._shell.accesses import is_known_program
+from .context import RuleContext
 from .rule import Rule
 
 # These take a key's name without showing or sending what is in it.
-_DISCREET = names("""
+_NON_READERS = names("""
     ls ll tree stat file test du wc touch mkdir echo printf realpath readlink dirname basename find
     fd ssh sftp ssh-add ssh-keygen ssh-copy-id keychain sha1sum sha256sum md5sum shasum rmdir
     sudo doas env timeout xargs nohup command
@@ -17,32 +17,32 @@ _DISCREET = names("""
 _UPLOADERS = names("aws gsutil gcloud rclone gh docker kubectl")
 
 
-def _reads_secret(access: Access, scene: Scene) -> bool:
+def _reads_secret(access: Access, context: RuleContext) -> bool:
     if access.verb is not Verb.READ:
         return False
-    sweeps = access.recursive and not (scene.has_project and access.path == scene.cwd)
-    return scene.is_secret(access.path) or (
-        sweeps and any(map(scene.credentials.is_under, scene.forms(access.path)))
+    reads_tree = access.recursive and not (context.has_project and access.path == context.cwd)
+    return context.is_secret(access.path) or (
+        reads_tree and any(map(context.credentials.has_member_under, context.aliases(access.path)))
     )
 
 
-def _is_handed_a_secret(command: Command, scene: Scene) -> bool:
+def _receives_secret(command: Command, context: RuleContext) -> bool:
     """A program that the guard does not know is trusted with a key only through an option."""
-    if command.program in _DISCREET or is_understood(command.program):
+    if command.program in _NON_READERS or is_known_program(command.program):
         return False
     uploads = command.program in _UPLOADERS and not names("cp copy gist upload").isdisjoint(
         command.args
     )
-    is_secret = scene.is_secret if uploads else scene.credentials.holds
+    is_secret = context.is_secret if uploads else context.credentials.contains
     return any(
-        is_secret(scene.at_home(scene.resolve(word, command.cwd)))
+        is_secret(context.in_current_home(context.resolve(word, command.cwd)))
         for before, word in itertools.pairwise(command.argv)
         if ("/" in word or uploads) and not is_glob(word) and not word.endswith((".pub", "/config"))
         if not before.startswith("-") and not word.startswith("-")
     )
 
 
-def _sends_environment(command: Command, scene: Scene) -> bool:
+def _sends_environment(command: Command, context: RuleContext) -> bool:
     return any(ENVIRONMENT in text for text in (command.stdin, *command.args))
 
 
@@ -53,14 +53,14 @@ RULES = (
         "It reads a file that holds secrets.",
         "Read a template such as .env.example, or ask the user for the names that you need.",
         files=_reads_secret,
-        where=_is_handed_a_secret,
+        where=_receives_secret,
     ),
     Rule(
         "print-secret",
         "ask",
         "It prints a token or a password.",
         'Pass the value straight to the program that needs it, or test it with `[ -n "$NAME" ]`.',
-        sign=Sign.PRINTS_SECRET,
+        finding=Finding.PRINTS_SECRET,
     ),
     Rule(
         "send-environment",

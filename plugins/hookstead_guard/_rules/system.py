@@ -2,8 +2,8 @@
 
 import re
 
-from .._operations import Access, Sign, Verb
-from .context import Scene
+from .._operations import Access, Finding, Verb
+from .context import RuleContext
 from .rule import Rule
 
 _DISK = re.compile(
@@ -11,8 +11,8 @@ _DISK = re.compile(
 )
 
 
-def _writes_disk(access: Access, scene: Scene) -> bool:
-    return access.verb is not Verb.READ and _DISK.match(scene.real(access.path)) is not None
+def _writes_disk(access: Access, context: RuleContext) -> bool:
+    return access.verb is not Verb.READ and _DISK.match(context.real(access.path)) is not None
 
 
 RULES = (
@@ -75,6 +75,6 @@ RULES = (
         "deny",
         "It starts processes until the machine stops.",
         "Start a fixed number of them.",
-        sign=Sign.FORK_BOMB,
+        finding=Finding.FORK_BOMB,
     ),
 )

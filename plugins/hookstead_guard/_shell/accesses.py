@@ -33,7 +33,7 @@ def accesses(command: Command) -> Accesses:
     return _PROGRAMS[command.program](command) if command.program in _PROGRAMS else iter(())
 
 
-def is_understood(program: str) -> bool:
+def is_known_program(program: str) -> bool:
     return program in _PROGRAMS
 
 
@@ -42,25 +42,25 @@ def _each(verb: Verb, words: list[str], recursive: bool = False) -> Accesses:
 
 
 def _read(command: Command) -> Accesses:
-    own = command.parse("-x --exclude -o --output")
-    yield from _each(Verb.READ, own.operands, own.has("-r"))
-    yield from _each(Verb.WRITE, own.values("-o --output"))
+    parsed = command.parse("-x --exclude -o --output")
+    yield from _each(Verb.READ, parsed.operands, parsed.has("-r"))
+    yield from _each(Verb.WRITE, parsed.values("-o --output"))
     if command.program in ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex", "gzip", "xz"):
-        yield from _each(Verb.EDIT, own.operands)
+        yield from _each(Verb.EDIT, parsed.operands)
 
 
 def _search(command: Command) -> Accesses:
-    own = command.parse(_SEARCH_OPTIONS)
-    if own.has("-q --quiet -c --count -l -L --files --files-with-matches"):
+    parsed = command.parse(_SEARCH_OPTIONS)
+    if parsed.has("-q --quiet -c --count -l -L --files --files-with-matches"):
         return
-    files = own.operands if own.has("-e --regexp -f --file") else own.operands[1:]
-    recursive = own.has("-r -R --recursive") or "grep" not in command.program
+    files = parsed.operands if parsed.has("-e --regexp -f --file") else parsed.operands[1:]
+    recursive = parsed.has("-r -R --recursive") or "grep" not in command.program
     # A search of the whole home is ordinary, unless it looks for secrets.
-    seeks_secrets = any(map(SECRET_WORD.search, command.args))
+    matches_secrets = any(map(SECRET_WORD.search, command.args))
     files = files or ["."] * (recursive and not command.stdin)
-    yield from _each(Verb.READ, files, recursive and seeks_secrets)
-    picked = own.values("-f --file --include -g --glob --iglob")
-    yield from _each(Verb.READ, [word for word in picked if not word.startswith("!")])
+    yield from _each(Verb.READ, files, recursive and matches_secrets)
+    selected = parsed.values("-f --file --include -g --glob --iglob")
+    yield from _each(Verb.READ, [word for word in selected if not word.startswith("!")])
 
 
 def _filter(command: Command) -> Accesses:
@@ -68,20 +68,20 @@ def _filter(command: Command) -> Accesses:
     scripted = "-f --file" if command.program in ("jq", "yq") else "-e -E -f --file --expression"
     if command.program in ("sed", "gsed"):
         scripted = scripted.replace("-E", "")
-    own = command.parse(f"{scripted} -F -v --arg --argjson")
-    not_files = len(own.values("--arg --argjson")) + (not own.has(scripted))
-    files = [word for word in own.operands if word not in ("", "e", "eval")][not_files:]
-    in_place = own.has("-i --in-place --inplace")
-    if command.program in ("perl", "ruby") and not own.has("-n -p"):
+    parsed = command.parse(f"{scripted} -F -v --arg --argjson")
+    not_files = len(parsed.values("--arg --argjson")) + (not parsed.has(scripted))
+    files = [word for word in parsed.operands if word not in ("", "e", "eval")][not_files:]
+    in_place = parsed.has("-i --in-place --inplace")
+    if command.program in ("perl", "ruby") and not parsed.has("-n -p"):
         return iter(())
     return _each(Verb.EDIT if in_place else Verb.READ, files)
 
 
 def _delete(command: Command) -> Accesses:
-    own = command.parse("-n -s --size" if command.program in ("shred", "truncate") else "")
-    recursive = own.has("-r -R") or any(name.startswith("--r") for name in own.options)
+    parsed = command.parse("-n -s --size" if command.program in ("shred", "truncate") else "")
+    recursive = parsed.has("-r -R") or any(name.startswith("--r") for name in parsed.options)
     recursive |= command.program in ("rimraf", "trash", "trash-put")
-    for word in own.operands:
+    for word in parsed.operands:
         # With a slash at its end, a link stands for the folder that it points to.
         whole = recursive and word.endswith("/")
         yield from _each(Verb.DELETE, [f"{word}*" if whole else word], recursive)
@@ -89,9 +89,9 @@ def _delete(command: Command) -> Accesses:
 
 def _copy(command: Command) -> Accesses:
     program = command.program
-    own = command.parse(_COPY_OPTIONS.get(program, "-t -S") + " --target-directory")
-    targets = own.values("--target-directory" if program == "rsync" else "-t --target-directory")
-    *sources, target = own.operands + targets[:1] or [""]
+    parsed = command.parse(_COPY_OPTIONS.get(program, "-t -S") + " --target-directory")
+    targets = parsed.values("--target-directory" if program == "rsync" else "-t --target-directory")
+    *sources, target = parsed.operands + targets[:1] or [""]
     if not sources:
         return
     if program in ("scp", "rsync") and _REMOTE.match(target):
@@ -114,10 +114,10 @@ def _copy(command: Command) -> Accesses:
         yield Access(Verb.DELETE, target)
     if program == "mv":
         yield from _each(Verb.DELETE if target == "/dev/null" else Verb.MOVE, sources, True)
-    if not own.has("-n --dry-run"):
-        if any(name.startswith("--del") for name in own.options):
+    if not parsed.has("-n --dry-run"):
+        if any(name.startswith("--del") for name in parsed.options):
             yield Access(Verb.DELETE, f"{target}/*", recursive=True)
-        if own.has("--remove-source-files"):
+        if parsed.has("--remove-source-files"):
             yield from _each(Verb.DELETE, sources, recursive=True)
 
 
@@ -127,28 +127,28 @@ def _archive(command: Command) -> Accesses:
         args = args[: args.index("-x")] if "-x" in args else args
     elif command.program == "tar" and args and not args[0].startswith("-"):
         args[0] = "-" + args[0].replace("f", "") + "f" * ("f" in args[0])
-    own = parse(args, "-f --file -C --directory --exclude -X")
-    folder = (own.values("-C --directory") or ["."])[0][:1024]
-    members = [w if w.startswith(("/", "~")) else f"{folder}/{w}" for w in own.operands]
-    if not own.has("-x -t --extract --list"):
+    parsed = parse(args, "-f --file -C --directory --exclude -X")
+    folder = (parsed.values("-C --directory") or ["."])[0][:1024]
+    members = [w if w.startswith(("/", "~")) else f"{folder}/{w}" for w in parsed.operands]
+    if not parsed.has("-x -t --extract --list"):
         yield from _each(Verb.READ, members, recursive=True)
-        yield from _each(Verb.WRITE, own.values("-f --file"))
-    elif own.has("-x --extract"):
+        yield from _each(Verb.WRITE, parsed.values("-f --file"))
+    elif parsed.has("-x --extract"):
         yield from _each(Verb.EDIT, [folder, *members])
-    if own.has("--remove-files -m" if command.program == "zip" else "--remove-files"):
+    if parsed.has("--remove-files -m" if command.program == "zip" else "--remove-files"):
         yield from _each(Verb.DELETE, members, recursive=True)
 
 
 def _permissions(command: Command) -> Accesses:
-    own = command.parse()
+    parsed = command.parse()
     # `chmod -x file` has its mode among the options.
-    files = own.operands[1:] or own.operands
-    return _each(Verb.CHMOD, files, own.has("-R --recursive"))
+    files = parsed.operands[1:] or parsed.operands
+    return _each(Verb.CHMOD, files, parsed.has("-R --recursive"))
 
 
 def _tee(command: Command) -> Accesses:
-    own = command.parse()
-    return _each(Verb.EDIT if own.has("-a --append") else Verb.WRITE, own.operands)
+    parsed = command.parse()
+    return _each(Verb.EDIT if parsed.has("-a --append") else Verb.WRITE, parsed.operands)
 
 
 def _dd(command: Command) -> Accesses:
@@ -164,30 +164,34 @@ def _transfer(command: Command) -> Accesses:
     saves = "-o --output" if command.program == "curl" else "-O --output-document"
     uploads = "-T --upload-file --post-file --body-file"
     data = "-d --data --data-binary --data-urlencode --data-ascii --json -F --form"
-    own = command.parse(f"{saves} {uploads} {data} --unix-socket -H -X -u -A")
-    urls = [word for word in own.operands if "://" in word]
-    attached = [re.split("[@<]", v)[-1] for v in own.values(data) if "@" in v or "=<" in v]
-    yield from _each(Verb.READ, own.values(uploads) + [name.split(";")[0] for name in attached])
+    parsed = command.parse(f"{saves} {uploads} {data} --unix-socket -H -X -u -A")
+    urls = [word for word in parsed.operands if "://" in word]
+    attached = [re.split("[@<]", v)[-1] for v in parsed.values(data) if "@" in v or "=<" in v]
+    yield from _each(Verb.READ, parsed.values(uploads) + [name.split(";")[0] for name in attached])
     yield from _each(Verb.READ, [url[7:] for url in urls if url.startswith("file://")])
-    yield from _each(Verb.EDIT, own.values("--unix-socket"))
+    yield from _each(Verb.EDIT, parsed.values("--unix-socket"))
 
-    by_name = own.has("-O --remote-name") if command.program == "curl" else not own.has(saves)
+    by_name = parsed.has("-O --remote-name") if command.program == "curl" else not parsed.has(saves)
     remote_names = [posixpath.basename(url.partition("?")[0]) for url in urls] if by_name else []
-    yield from _each(Verb.WRITE, [name for name in own.values(saves) + remote_names if name != "-"])
+    yield from _each(
+        Verb.WRITE, [name for name in parsed.values(saves) + remote_names if name != "-"]
+    )
 
 
 def _git(command: Command) -> Accesses:
-    verb, *rest = command.args or ("",)
-    own = parse(rest, "-e -S -G --grep -m -A -B -C")
-    files = [word.rpartition(":")[2] for word in own.operands]
-    if verb == "grep":
-        yield from _each(Verb.READ, files if own.has("-e") else files[1:])
-    elif verb in ("show", "diff", "blame", "cat-file", "add") or (verb == "log" and own.has("-p")):
+    subcommand, *rest = command.args or ("",)
+    parsed = parse(rest, "-e -S -G --grep -m -A -B -C")
+    files = [word.rpartition(":")[2] for word in parsed.operands]
+    if subcommand == "grep":
+        yield from _each(Verb.READ, files if parsed.has("-e") else files[1:])
+    elif subcommand in ("show", "diff", "blame", "cat-file", "add") or (
+        subcommand == "log" and parsed.has("-p")
+    ):
         yield from _each(Verb.READ, [f for f in files if not f.startswith(("!", "^", "(exclude"))])
-    elif verb in ("rm", "mv") and not own.has("--cached -n"):
+    elif subcommand in ("rm", "mv") and not parsed.has("--cached -n"):
         # Unless it is forced, git removes only what it can bring back.
-        known = [file for file in files if own.has("-f --force") or not OPAQUE.match(file)]
-        yield from _each(Verb.DELETE, known, own.has("-r"))
+        known = [file for file in files if parsed.has("-f --force") or not OPAQUE.match(file)]
+        yield from _each(Verb.DELETE, known, parsed.has("-r"))
 
 
 def _openssl(command: Command) -> Accesses:
@@ -201,13 +205,13 @@ def _httpie(command: Command) -> Accesses:
 
 
 def _xargs(command: Command) -> Accesses:
-    own = command.parse("-a --arg-file", leading=True)
-    return _each(Verb.READ, own.values("-a --arg-file"))
+    parsed = command.parse("-a --arg-file", leading=True)
+    return _each(Verb.READ, parsed.values("-a --arg-file"))
 
 
 def _touch(command: Command) -> Accesses:
-    own = command.parse("-r -d -i")
-    return _each(Verb.EDIT, own.values("-d") if command.program == "unzip" else own.operands)
+    parsed = command.parse("-r -d -i")
+    return _each(Verb.EDIT, parsed.values("-d") if command.program == "unzip" else parsed.operands)
 
 
 def _database(command: Command) -> Accesses:

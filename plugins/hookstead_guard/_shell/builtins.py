@@ -3,60 +3,60 @@
 from collections.abc import Callable
 
 from .._operations import UNKNOWN, Command
-from .._workspace import Places
-from .scope import BREAK, Scope
+from .._workspace import Workspace
+from .scope import SEPARATOR, ShellScope
 
-_LONGEST_STACK = 4096
+_MAX_DIRSTACK = 4096
 
 
-def _alias(command: Command, scope: Scope, places: Places) -> None:
+def _alias(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     # Kept among the variables, under a name that no variable can have.
     for name, _, value in (arg.partition("=") for arg in command.args):
         scope.variables[f"alias {name}"] = value
 
 
-def _cd(command: Command, scope: Scope, places: Places) -> None:
+def _cd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     target = (command.parse().operands or ["~"])[0]
     target = scope.variables["OLDPWD"] if target == "-" else target
-    scope.variables.update(OLDPWD=scope.cwd, PWD=places.resolve(target, scope.cwd))
+    scope.variables.update(OLDPWD=scope.cwd, PWD=workspace.resolve(target, scope.cwd))
 
 
-def _pushd(command: Command, scope: Scope, places: Places) -> None:
+def _pushd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     stack = scope.variables.get("DIRSTACK", UNKNOWN)
-    below = stack if len(stack) < _LONGEST_STACK else UNKNOWN
-    scope.variables["DIRSTACK"] = scope.cwd + BREAK + below
-    _cd(command, scope, places)
+    below = stack if len(stack) < _MAX_DIRSTACK else UNKNOWN
+    scope.variables["DIRSTACK"] = scope.cwd + SEPARATOR + below
+    _cd(command, scope, workspace)
 
 
-def _popd(command: Command, scope: Scope, places: Places) -> None:
-    top, _, rest = scope.variables.get("DIRSTACK", UNKNOWN).partition(BREAK)
+def _popd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+    top, _, rest = scope.variables.get("DIRSTACK", UNKNOWN).partition(SEPARATOR)
     scope.variables["DIRSTACK"] = rest or UNKNOWN
-    _cd(command.running("cd", top), scope, places)
+    _cd(command.with_argv("cd", top), scope, workspace)
 
 
-def _read(command: Command, scope: Scope, places: Places) -> None:
+def _read(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     # A loop reads each line in turn, so the variable stands for all of them at once.
-    lines = BREAK.join(dict.fromkeys(command.stdin.splitlines())) or UNKNOWN
+    lines = SEPARATOR.join(dict.fromkeys(command.stdin.splitlines())) or UNKNOWN
     variables = command.parse("-d -n -p -u").operands or ["REPLY"]
     value = lines if len(variables) == 1 else UNKNOWN
     scope.variables.update({name: value for name in variables if name != "PWD"})
 
 
-def _printf(command: Command, scope: Scope, places: Places) -> None:
+def _printf(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     scope.variables.update(dict.fromkeys(command.parse("-v", leading=True).values("-v"), UNKNOWN))
 
 
-def _set(command: Command, scope: Scope, places: Places) -> None:
+def _set(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     if command.args[:1] == ("--",):
         scope.arguments = (scope.arguments[0], *command.args[1:])
 
 
-def _shift(command: Command, scope: Scope, places: Places) -> None:
+def _shift(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     by_one = command.args in ((), ("1",)) and len(scope.arguments) < 100
     scope.arguments = (scope.arguments[0], *(scope.arguments[2:] if by_one else [UNKNOWN]))
 
 
-BUILTINS: dict[str, Callable[[Command, Scope, Places], None]] = {
+BUILTINS: dict[str, Callable[[Command, ShellScope, Workspace], None]] = {
     **dict.fromkeys(("read", "mapfile", "readarray"), _read),
     "alias": _alias,
     "cd": _cd,

@@ -8,15 +8,17 @@ from .._operations import Command, TooComplexError, names
 _EXEC = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
 _BY_NAME = names("-name -iname -path -ipath -wholename")
 _NARROWING = names("-empty -regex -iregex -lname -xtype -samefile -inum")
-_FD_VALUED = "-e --extension -t --type -E --exclude -d --max-depth"
-_MOST = 1000
+_FD_OPTIONS = "-e --extension -t --type -E --exclude -d --max-depth"
+_MAX_GLOBS = 1000
 
 
-def found(command: Command) -> list[str]:
+def matched_globs(command: Command) -> list[str]:
     """Return globs that stand for the files picked: `root/name`, or `root/*` for all of them."""
     tests = list(itertools.takewhile(lambda arg: arg not in _EXEC, command.args))
-    roots, globs = _find(tests) if command.program == "find" else _fd(command.running("fd", *tests))
-    if len(roots) * len(globs) > _MOST:
+    roots, globs = (
+        _find(tests) if command.program == "find" else _fd(command.with_argv("fd", *tests))
+    )
+    if len(roots) * len(globs) > _MAX_GLOBS:
         raise TooComplexError
     return [f"{root}/{glob}" for root in roots or ["."] for glob in globs or ["*"]]
 
@@ -53,7 +55,7 @@ def _find(args: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _fd(command: Command) -> tuple[list[str], list[str]]:
-    arguments = command.parse(_FD_VALUED)
+    arguments = command.parse(_FD_OPTIONS)
     pattern, *roots = arguments.operands or [""]
     name = pattern.replace("\\", "").strip("^$")
     extensions = [f"*.{extension}" for extension in arguments.values("-e --extension")]

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from attrs import evolve
 
 from .._operations import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
-from .outputs import NEW_TEMPORARY, unescape
-from .wrappers import Runs, Script
+from .outputs import MKTEMP_PATH, unescape
+from .wrappers import InnerCommands, ShellScript
 
 INTERPRETERS = {
     **dict.fromkeys(("python", "pypy", "ipython"), "-c"),
@@ -39,7 +39,7 @@ _EVALUATES = re.compile(r"(?<![\w.])(?:exec|eval)\b")
 _VARIABLE = re.compile(
     r"(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.[(](\0\d+\0|\w+)[])]?\)"
 )
-_SPAN = 200
+_WINDOW = 200
 
 _AS_SHELL = {
     name: shell
@@ -62,56 +62,56 @@ _PRINTS = names("print log puts")
 _FLUSHES = names("flushall flushdb drop_all drop_database dropDatabase")
 _FILE_MODULES = ("os.", "shutil.", "File.", "FileUtils.", "fs.", "Deno.")
 _PATH_METHODS = ("read_text", "read_bytes", "write_text", "write_bytes")
-_STARTS = re.compile(
+_PROCESS_CALL = re.compile(
     r"system|[pP]open|run|call|check_(?:call|output)|getoutput|shell_exec|passthru"
     r"|(?:exec|spawn)(?:File)?(?:Sync)?"
 )
-_KNOWN = {
+_KNOWN_PATHS = {
     **dict.fromkeys(("home", "homedir", "HOME"), "~"),
     **dict.fromkeys(("cwd", "getcwd", "pwd"), "."),
     **dict.fromkeys(("gettempdir", "tmpdir"), "/tmp"),
-    **dict.fromkeys(("mkdtemp", "mkdtempSync", "TemporaryDirectory"), NEW_TEMPORARY),
+    **dict.fromkeys(("mkdtemp", "mkdtempSync", "TemporaryDirectory"), MKTEMP_PATH),
     "parent": "..",
 }
 
 
-def runs(command: Command, read: Callable[[str, Command], str]) -> Runs:
+def inner_commands(command: Command, read: Callable[[str, Command], str]) -> InnerCommands:
     flags = INTERPRETERS[command.program]
     module = "-m -W -X" if flags == "-c" else "-I -M -r -F -v --require --import"
-    own = command.parse(f"{flags} {module}", leading=True)
-    script = own.operands[0] if own.operands else "-"
+    parsed = command.parse(f"{flags} {module}", leading=True)
+    script = parsed.operands[0] if parsed.operands else "-"
 
-    if own.has("-m"):
+    if parsed.has("-m"):
         # What follows the module's name is the module's.
         start = next((at for at, arg in enumerate(command.args) if arg == "-m"), len(command.args))
-        yield command.running(*command.args[start + 1 :] or own.values("-m"))
+        yield command.with_argv(*command.args[start + 1 :] or parsed.values("-m"))
         return
     if not flags:
         code = script if "system" in script else ""
-    elif own.has(flags):
-        code = "\n".join(own.values(flags))
+    elif parsed.has(flags):
+        code = "\n".join(parsed.values(flags))
     elif script == "eval":
-        code = " ".join(own.operands[1:])
+        code = " ".join(parsed.operands[1:])
     elif script == "-":
         code = command.stdin
     else:
         code = read(script, command)
-        yield command.running(script.rpartition("/")[2], *own.operands[1:])
+        yield command.with_argv(script.rpartition("/")[2], *parsed.operands[1:])
     if code:
-        yield from _Code(code, evolve(command, stdin="")).runs(DOWNLOADED in command.stdin)
+        yield from _Code(code, evolve(command, stdin="")).commands(DOWNLOADED in command.stdin)
 
 
 class _Code:
     def __init__(self, code: str, command: Command) -> None:
         self.command = command
         self.literals: list[str] = []
-        self.code = _STRING_OR_COMMENT.sub(self._lift, code)
+        self.code = _STRING_OR_COMMENT.sub(self._extract_literal, code)
         self.bindings = dict(_BINDING.findall(self.code))
         self.aliases: dict[str, str] = {alias: name for name, alias in _ALIAS.findall(self.code)}
         globs = re.search(r"glob\((\0\d+\0)", self.code)
         self.loop_item = self._literal(globs[1]) if globs else UNKNOWN
 
-    def _lift(self, token: re.Match[str]) -> str:
+    def _extract_literal(self, token: re.Match[str]) -> str:
         if token[0][0] in "#/":
             return ""
         self.literals.append(unescape(token[0].strip(token[0][0])))
@@ -120,26 +120,26 @@ class _Code:
         return f"system({reference})" if runs_it else reference
 
     def _literal(self, reference: str) -> str:
-        return _PLACEHOLDER.sub(UNKNOWN, self.literals[int(reference.strip("\0"))][: _SPAN * 10])
+        return _PLACEHOLDER.sub(UNKNOWN, self.literals[int(reference.strip("\0"))][: _WINDOW * 10])
 
-    def runs(self, fed_a_download: bool) -> Runs:
-        code, run = self.code, self.command.running
+    def commands(self, stdin_is_download: bool) -> InnerCommands:
+        code, run = self.code, self.command.with_argv
         if OPAQUE.fullmatch(code.strip()[:2].strip()):
             yield run(code.strip()[0])
-        if _EVALUATES.search(code) and (fed_a_download or _FETCHES.search(code)):
+        if _EVALUATES.search(code) and (stdin_is_download or _FETCHES.search(code)):
             yield run(DOWNLOADED)
 
         for call in _CALL.finditer(code):
             if call[1] not in _AMBIGUOUS or code.endswith(_FILE_MODULES, 0, call.start()):
                 yield from self._call(call)
 
-    def _call(self, call: re.Match[str]) -> Runs:
+    def _call(self, call: re.Match[str]) -> InnerCommands:
         name: str = self.aliases.get(call[1]) or call[1]
-        run = self.command.running
-        following = self.code[call.end() : call.end() + _SPAN]
+        run = self.command.with_argv
+        following = self.code[call.end() : call.end() + _WINDOW]
         if name in _AS_SHELL:
             yield from self._file_call(name, call.start(), _arguments(following))
-        elif _STARTS.fullmatch(name):
+        elif _PROCESS_CALL.fullmatch(name):
             yield from self._process_call(_arguments(following))
         elif name in _FLUSHES:
             yield run("redis-cli", "flushall")
@@ -148,20 +148,20 @@ class _Code:
         elif name in _PRINTS and (variable := _VARIABLE.match(following)):
             yield run("printenv", *self._literals(variable[1]) or [variable[1]])
 
-    def _file_call(self, name: str, start: int, arguments: list[str]) -> Runs:
+    def _file_call(self, name: str, start: int, arguments: list[str]) -> InnerCommands:
         shell = _AS_SHELL[name]
         first, second = [*arguments, ""][:2]
         if name in _PATH_METHODS or (name == "unlink" and not first):
-            first = _receiver(self.code[max(0, start - _SPAN) : start])
+            first = _receiver(self.code[max(0, start - _WINDOW) : start])
         if name == "open" and any(map(_WRITE_MODE.fullmatch, self._literals(second))):
             shell = ("tee",)
         paths = [".env" if name == "dotenv_values" and not first else self._path(first)]
         paths += [self._path(second)] if shell[0] in ("mv", "cp") else []
         # Any program removes a file that it names with a variable. Only a tree is worth a question.
         if paths != [UNKNOWN] or "-r" in shell:
-            yield self.command.running(*shell, "--", *paths)
+            yield self.command.with_argv(*shell, "--", *paths)
 
-    def _process_call(self, arguments: list[str]) -> Runs:
+    def _process_call(self, arguments: list[str]) -> InnerCommands:
         words = [
             item
             for argument in arguments
@@ -171,10 +171,10 @@ class _Code:
         if not words or not (literals := self._literals(words[0])):
             return
         if len(words) > 1 and " " not in literals[0]:
-            yield self.command.running(*map(self._path, words))
+            yield self.command.with_argv(*map(self._path, words))
         else:
             is_built = "+" in words[0] or "%" in words[0]
-            yield Script(UNKNOWN.join(literals) + UNKNOWN * is_built, self.command)
+            yield ShellScript(UNKNOWN.join(literals) + UNKNOWN * is_built, self.command)
 
     def _literals(self, expression: str) -> list[str]:
         return [self._literal(found) for found in _LITERAL.findall(expression)]
@@ -189,8 +189,8 @@ class _Code:
                 parts.append("~" if text == "HOME" else text)
             elif name in self.bindings and depth < 2:
                 parts.append(self._path(self.bindings[name], depth + 1))
-            elif last in _KNOWN:
-                parts.append(_KNOWN[last])
+            elif last in _KNOWN_PATHS:
+                parts.append(_KNOWN_PATHS[last])
             elif not called and name not in ("f", "r", "os.environ", "ENV", "glob"):
                 parts.append(self.loop_item)
         parts = [part for part in parts if part not in ("os", "path", "fs", "pathlib")]

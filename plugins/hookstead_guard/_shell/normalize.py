@@ -17,7 +17,7 @@ INLINE = "\ue010"
 PIPE = "\ue015"
 """Stands as a command between two `&&`, in place of a `|`."""
 
-_DEEPEST = 16
+_MAX_DEPTH = 16
 _EXPANSIONS = r"""
     (?P<escape>\\.) | (?P<backticks>`(?:[^`\\]|\\.)*+`?)
   | (?P<variable>\$(?:[A-Za-z_][A-Za-z0-9_]*|[0-9@*\#?$!-])) | (?P<open>\$\(\(|\$\(|\$\{)
@@ -37,35 +37,35 @@ _BRACES = re.compile(
 )
 _PATTERNS = {'"': _TEXT, "<<": _TEXT, "${": _BRACES}
 _OPENERS = names("if then elif else while until do { !")
-_AWAITS = {"case": "in", "[[": "]]", "[": "]"}
+_TERMINATORS = {"case": "in", "[[": "]]", "[": "]"}
 
 
-def respell(script: str, context: str = "", depth: int = 0) -> str:
-    if depth > _DEEPEST:
+def normalize(script: str, mode: str = "", depth: int = 0) -> str:
+    if depth > _MAX_DEPTH:
         raise TooComplexError
-    return _Speller(script, context, depth).run()
+    return _Normalizer(script, mode, depth).run()
 
 
 def quote(text: str) -> str:
     return "'" + text.replace("'", "'\"'\"'") + "'"
 
 
-class _Speller:
+class _Normalizer:
     """One pass over a script. Each kind of token has the method of its name, or stays as it is."""
 
-    def __init__(self, script: str, context: str, depth: int) -> None:
+    def __init__(self, script: str, mode: str, depth: int) -> None:
         self.script, self.depth = script, depth
         self.position = 0
         self.out = [" "]
-        self.contexts = [context]
+        self.modes = [mode]
         self.heredocs: list[tuple[int, str]] = []
         self.command_is_next = True
         self.word_is_next = True
-        self.awaited = ""
+        self.terminator = ""
         """What ends the test, the case header or the case pattern that the text is in."""
 
     def run(self) -> str:
-        while token := _PATTERNS.get(self.contexts[-1], _CODE).match(self.script, self.position):
+        while token := _PATTERNS.get(self.modes[-1], _CODE).match(self.script, self.position):
             self.position = token.end()
             self.out.append(getattr(self, token.lastgroup or "", self.part)(token[0]))
         return "".join(self.out[1:])
@@ -75,7 +75,7 @@ class _Speller:
         return text
 
     def other(self, text: str) -> str:
-        return self.part("\\$" if text == "$" and self.contexts[-1] != "${" else text)
+        return self.part("\\$" if text == "$" and self.modes[-1] != "${" else text)
 
     def space(self, text: str) -> str:
         self.word_is_next = True
@@ -83,13 +83,13 @@ class _Speller:
 
     def operator(self, text: str) -> str:
         self.command_is_next = self.word_is_next = True
-        if self.contexts[-1] == "((":
+        if self.modes[-1] == "((":
             return text
         if text in (";;", ";&", ";;&"):
-            self.awaited = ")"
+            self.terminator = ")"
         elif text.startswith(";"):
-            self.awaited = ""
-        return f" && {PIPE} && " if text in ("|", "|&") and not self.awaited else text
+            self.terminator = ""
+        return f" && {PIPE} && " if text in ("|", "|&") and not self.terminator else text
 
     def redirect(self, text: str) -> str:
         if self.out[-2:] == [" ", "0"]:
@@ -99,82 +99,82 @@ class _Speller:
         return ">>" if text == "<>" else text
 
     def word(self, text: str) -> str:
-        if not self.word_is_next or self.contexts[-1] == "((":
+        if not self.word_is_next or self.modes[-1] == "((":
             return self.part(text)
         if text.startswith("#"):
             end = self.script.find("\n", self.position)
             self.position = len(self.script) if end < 0 else end
             return ""
-        if self.command_is_next and text in ("time", "coproc", "-p") and not self.awaited:
+        if self.command_is_next and text in ("time", "coproc", "-p") and not self.terminator:
             return ""
         if text == "do" and self.out[-4:-3] == ["for"] and not self.command_is_next:
             return self.operator("; do")
-        if (self.awaited, text) == ("in", "in"):
-            self.awaited = ")"
+        if (self.terminator, text) == ("in", "in"):
+            self.terminator = ")"
             return self.operator(text)
         if self.command_is_next and text in _OPENERS:
             return self.operator(text)
         if text == "{" and self.out[-4:-3] == ["function"]:
             return self.operator(text)
-        if text in (self.awaited, "esac"):
-            self.awaited = ""
-        elif self.command_is_next and text in _AWAITS and not self.awaited:
-            self.awaited = _AWAITS[text]
-        like_syntax = text != "{" and text.startswith(("{", "==", "=~")) and not self.awaited
+        if text in (self.terminator, "esac"):
+            self.terminator = ""
+        elif self.command_is_next and text in _TERMINATORS and not self.terminator:
+            self.terminator = _TERMINATORS[text]
+        like_syntax = text != "{" and text.startswith(("{", "==", "=~")) and not self.terminator
         return self.part(f"''{text}" if like_syntax else text)
 
     def newline(self, text: str) -> str:
         for slot, operator in self.heredocs:
-            self.out[slot] = f"< {INLINE}{self._document(operator)} "
+            self.out[slot] = f"< {INLINE}{self._read_heredoc(operator)} "
         self.heredocs.clear()
-        if self.command_is_next or self.contexts[-1] in ("((", "=("):
+        if self.command_is_next or self.modes[-1] in ("((", "=("):
             return self.space(text)
         return self.operator(";\n")
 
     def escape(self, text: str) -> str:
         if text == "\\\n":
             return ""
-        if self.contexts[-1] == "<<" and text == '\\"':
+        if self.modes[-1] == "<<" and text == '\\"':
             return '\\\\\\"'
-        return self.part(text if self.contexts[-1] in _PATTERNS else quote(text[1]))
+        return self.part(text if self.modes[-1] in _PATTERNS else quote(text[1]))
 
     def variable(self, text: str) -> str:
         return self.part(f"${{{text[1:]}}}")
 
     def backticks(self, text: str) -> str:
         script = re.sub(r"\\([\\`$])", r"\1", text[1:].removesuffix("`"))
-        return self.part(f"$( {respell(script, depth=self.depth + 1).strip() or ':'} )")
+        return self.part(f"$( {normalize(script, depth=self.depth + 1).strip() or ':'} )")
 
     def quote(self, text: str) -> str:
-        if self.contexts[-1] == "<<":
+        if self.modes[-1] == "<<":
             return '\\"'
-        if self.contexts[-1] == '"':
-            self.contexts.pop()
+        if self.modes[-1] == '"':
+            self.modes.pop()
         else:
-            self.contexts.append('"')
+            self.modes.append('"')
         return self.part('"')
 
     def open(self, text: str) -> str:
-        self.contexts += ["((", "(("] if text.endswith("((") else [text]
+        self.modes += ["((", "(("] if text.endswith("((") else [text]
         return self.operator(text)
 
     def paren(self, text: str) -> str:
-        if self.awaited == ")" and self.command_is_next:
+        if self.terminator == ")" and self.command_is_next:
             return " "
-        if self.contexts[-1] == "((":
-            self.contexts += ["(("] * text.count("(")
+        if self.modes[-1] == "((":
+            self.modes += ["(("] * text.count("(")
         elif text == "(" and self.out[-1].endswith("="):
-            self.contexts.append("=(")
+            self.modes.append("=(")
         else:
             return self.open(text)
         return self.operator(text)
 
     def close(self, text: str) -> str:
-        if self.awaited == text:
-            self.awaited = ""
+        if self.terminator == text:
+            self.terminator = ""
             return self.operator(text)
-        if len(self.contexts) > 1:
-            self.contexts.pop()
+        if len(self.modes) > 1:
+            self.modes.pop()
         ends_function_header = self.out[-1] == "(" and self.out[-2][-1:] != "="
         return self.operator(text) if ends_function_header else self.part(text)
 
@@ -182,12 +182,12 @@ class _Speller:
         return self.part(f"< {INLINE}")
 
     def heredoc(self, text: str) -> str:
-        if self.contexts[-1] == "((":
+        if self.modes[-1] == "((":
             return text
         self.heredocs.append((len(self.out), text))
         return self.part(f"< {INLINE}''")
 
-    def _document(self, operator: str) -> str:
+    def _read_heredoc(self, operator: str) -> str:
         """Consume the lines of a here document, and return them as one word."""
         indent = "\t" if operator.startswith("<<-") else ""
         word = operator[3 if indent else 2 :].strip()
@@ -200,4 +200,4 @@ class _Speller:
                 break
             lines.append(line)
         body = "".join(lines)
-        return quote(body) if word != delimiter else f'"{respell(body, "<<", self.depth + 1)}"'
+        return quote(body) if word != delimiter else f'"{normalize(body, "<<", self.depth + 1)}"'

@@ -7,23 +7,23 @@ from collections.abc import Callable
 from .._operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
 from .._paths import is_glob, within
 from .._patterns import Pattern
-from .._workspace import Places
-from .find import found
+from .._workspace import Workspace
+from .find import matched_globs
 from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
-NEW_TEMPORARY = "/tmp/tmp.XXXXXXXXXX"
+MKTEMP_PATH = "/tmp/tmp.XXXXXXXXXX"
 
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|0?[0-7]{1,3}|.)", re.DOTALL)
 _FORMAT = re.compile(r"%[-\d.]{0,8}[a-z]")
 
-_PICK_LINES = names("head tail sort uniq grep egrep fgrep rg tee tac shuf pv less more")
-_RESHAPE = names("base64 xxd od rev cut tr sed awk jq yq")
-_NAMES = names("date whoami id hostname uname uuidgen seq nproc wc")
-_SET_UP = names(
+_LINE_FILTERS = names("head tail sort uniq grep egrep fgrep rg tee tac shuf pv less more")
+_TRANSFORMERS = names("base64 xxd od rev cut tr sed awk jq yq")
+_PRINT_ONE_WORD = names("date whoami id hostname uname uuidgen seq nproc wc")
+_SETUP_SUBCOMMANDS = names(
     "init env shellenv hook shell-hook shell.bash activate export completion completions docker-env"
 )
-_SET_UP_TOOLS = names("ssh-agent dircolors lesspipe dbus-launch keychain luarocks fzf")
+_SETUP_TOOLS = names("ssh-agent dircolors lesspipe dbus-launch keychain luarocks fzf")
 _PRINT_SECRETS = [
     Pattern.parse(text)
     for text in (
@@ -49,19 +49,19 @@ _PRINT_SECRETS = [
         "git credential fill",
     )
 ]
-_KEY_HOLDERS = {program for pattern in _PRINT_SECRETS for program in pattern.programs}
+_SECRET_PROGRAMS = {program for pattern in _PRINT_SECRETS for program in pattern.programs}
 
 
-def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
+def output(command: Command, workspace: Workspace, read: Callable[[str], str]) -> str:
     """`read` gives the content of the file that a word names."""
     program, args = command.program, command.args
-    if program in _KEY_HOLDERS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
+    if program in _SECRET_PROGRAMS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
         return SECRET
     if program in DOWNLOADERS:
         return DOWNLOADED
-    if program in _NAMES:
+    if program in _PRINT_ONE_WORD:
         return "name\n"
-    if program in _PICK_LINES and command.stdin:
+    if program in _LINE_FILTERS and command.stdin:
         picks_secrets = ENVIRONMENT in command.stdin and any(map(SECRET_WORD.search, args))
         return SECRET if picks_secrets else command.stdin
 
@@ -79,9 +79,9 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
         case "pwd", _:
             return command.cwd
         case "mktemp", _:
-            return NEW_TEMPORARY
+            return MKTEMP_PATH
         case "realpath" | "readlink", [path]:
-            return places.resolve(path, command.cwd)
+            return workspace.resolve(path, command.cwd)
         case "dirname", [path] if not OPAQUE.search(path):
             return posixpath.dirname(path.rstrip("/")) or ("/" if path.startswith("/") else ".")
         case "basename", [path, *_] if not OPAQUE.search(path):
@@ -93,7 +93,7 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
         case "printenv", _ if any(map(SECRET_NAME.search, operands)):
             return SECRET
         case "find" | "fd" | "fdfind", _:
-            return "\n".join(found(command))
+            return "\n".join(matched_globs(command))
         case "ls", _ if "-d" in args or all(map(is_glob, operands)):
             return "\n".join(operands or ["*"])
         case "docker" | "podman", ["ps" | "images"] | ["container" | "image", "ls"]:
@@ -105,16 +105,16 @@ def output(command: Command, places: Places, read: Callable[[str], str]) -> str:
         case "grep" | "rg", [_, *roots] if command.parse().has("-l --files-with-matches"):
             return "\n".join(f"{root}/some" for root in roots or ["."])
         case "git", ["rev-parse"] if "--show-toplevel" in args:
-            return places.project if within(command.cwd, places.project) else UNKNOWN
+            return workspace.project if within(command.cwd, workspace.project) else UNKNOWN
         case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):
             return "name\n"
 
     if DOWNLOADED in command.stdin:
         return DOWNLOADED
-    if SECRET in command.stdin and program in _RESHAPE:
+    if SECRET in command.stdin and program in _TRANSFORMERS:
         return SECRET
-    sets_up = not command.stdin and not _SET_UP.isdisjoint(operands[:2])
-    return LOCAL if sets_up or program in _SET_UP_TOOLS else UNKNOWN
+    is_setup = not command.stdin and not _SETUP_SUBCOMMANDS.isdisjoint(operands[:2])
+    return LOCAL if is_setup or program in _SETUP_TOOLS else UNKNOWN
 
 
 def unescape(text: str) -> str:

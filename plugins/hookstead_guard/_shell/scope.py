@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from .._operations import SECRET, UNKNOWN
 
-BREAK = "\ue011"
+SEPARATOR = "\ue011"
 """Separates the fields of a word, and the items of an array."""
 
 SECRET_NAME = re.compile(
@@ -20,7 +20,7 @@ SECRET_WORD = re.compile("secret|token|passw|key|credential|begin|akia", re.IGNO
 
 
 @define
-class Scope:
+class ShellScope:
     variables: ChainMap[str, str]
     """The working folder is here too, as `PWD`, so that branches treat it like any variable."""
     functions: ChainMap[str, Node] = field(factory=ChainMap)
@@ -36,18 +36,18 @@ class Scope:
     def get(self, name: str) -> str | None:
         """Return a variable's value, or `None` if it is not known to be set."""
         if name in ("@", "*"):
-            return BREAK.join(self.arguments[1:])
+            return SEPARATOR.join(self.arguments[1:])
         if name.isdecimal():
             position = int(name[:9])
             return self.arguments[position] if position < len(self.arguments) else None
         return self.variables.get(name, SECRET if SECRET_NAME.search(name) else None)
 
-    def child(self) -> "Scope":
+    def child(self) -> "ShellScope":
         """Return a scope whose changes stay in it."""
         variables, functions = self.variables.new_child(), self.functions.new_child()
-        return Scope(variables, functions, self.arguments, self.stdin, self.mounts)
+        return ShellScope(variables, functions, self.arguments, self.stdin, self.mounts)
 
-    def join(self, branch: "Scope") -> None:
+    def merge(self, branch: "ShellScope") -> None:
         """Take in a child that may or may not have run: what it changed is now in doubt."""
         self.functions.update(branch.functions.maps[0])
         for name, value in branch.variables.maps[0].items():

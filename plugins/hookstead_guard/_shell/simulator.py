@@ -14,35 +14,35 @@ from .._operations import (
     UNKNOWN,
     Access,
     Command,
-    Deed,
+    Finding,
+    Operation,
     Origin,
-    Sign,
     TooComplexError,
     Verb,
 )
 from .._paths import is_glob, matches, within
-from .._workspace import Places
+from .._workspace import Workspace
 from . import interpreters, syntax
 from .accesses import accesses
 from .normalize import INLINE
 from .outputs import DOWNLOADERS, output
-from .wrappers import SHELLS, Runs, Script, Wrappers
+from .wrappers import SHELLS, InnerCommands, ShellScript, Wrappers
 
-_DEEPEST = 60
+_MAX_DEPTH = 60
 """A level takes up to ten of the interpreter's thousand stack frames."""
 _DESCRIPTOR = re.compile(r"\d?-?")
 _SHEBANG = re.compile(r"#!.{0,100}?\b(python|node|perl|ruby|php)")
-_SUSPECTS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat")
+_DANGEROUS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat")
 
 
-class Machine:
-    def __init__(self, places: Places, length: int) -> None:
-        self.places = places
-        self.deeds: list[tuple[Deed, Origin]] = []
+class Simulator:
+    def __init__(self, workspace: Workspace, length: int) -> None:
+        self.workspace = workspace
+        self.operations: list[tuple[Operation, Origin]] = []
         self._files: dict[str, str] = {}
-        self._wrappers = Wrappers(places, self.read)
-        self._cited: Sequence[Node | None] = ()
-        self._citation = ""
+        self._wrappers = Wrappers(workspace, self.read)
+        self._origin_nodes: Sequence[Node | None] = ()
+        self._origin_text = ""
         self._depth = 0
         self._budget = 500_000 + 6 * length
 
@@ -53,91 +53,95 @@ class Machine:
             raise TooComplexError
 
     @contextlib.contextmanager
-    def deeper(self) -> Iterator[None]:
+    def nested(self) -> Iterator[None]:
         self.spend(1)
         self._depth += 1
-        if self._depth > _DEEPEST:
+        if self._depth > _MAX_DEPTH:
             raise TooComplexError
         yield
         self._depth -= 1
 
     @contextlib.contextmanager
-    def citing(self, nodes: Sequence[Node | None]) -> Iterator[None]:
+    def attributed_to(self, nodes: Sequence[Node | None]) -> Iterator[None]:
         """Let the deeds inside be reported as these nodes, whose variables are not expanded."""
-        outer = self._cited, self._citation
-        self._cited, self._citation = nodes, ""
+        outer = self._origin_nodes, self._origin_text
+        self._origin_nodes, self._origin_text = nodes, ""
         yield
-        self._cited, self._citation = outer
+        self._origin_nodes, self._origin_text = outer
 
-    def note(self, deed: Deed, command: Command | None = None, text: str = "") -> None:
-        self._citation = self._citation or syntax.cite(self._cited)
-        self.deeds.append((deed, Origin(text or self._citation, command)))
+    def record(self, operation: Operation, command: Command | None = None, text: str = "") -> None:
+        self._origin_text = self._origin_text or syntax.excerpt(self._origin_nodes)
+        self.operations.append((operation, Origin(text or self._origin_text, command)))
 
-    def run(self, command: Command) -> Runs:
+    def run(self, command: Command) -> InnerCommands:
         """Note what a program does itself, and yield what it runs in turn."""
         name = command.argv[0]
-        self.note(command, command)
+        self.record(command, command)
         for access in accesses(command):
             self.access(access, command)
             if access.verb is Verb.WRITE and command.program in DOWNLOADERS | {"tee"}:
-                self._files[self.places.resolve(access.path, command.cwd)] = self.output(command)
+                self._files[self.workspace.resolve(access.path, command.cwd)] = self.output(command)
 
         if OPAQUE.search(command.program) or is_glob(command.program):
-            yield from self._unnamed(command)
+            yield from self._unknown_program(command)
         elif "/" in name and (content := self.read(name, command)) != LOCAL:
             shebang = _SHEBANG.match(content)
             yield (
-                command.running(shebang[1], name)
+                command.with_argv(shebang[1], name)
                 if shebang
-                else Script(content, command, command.argv)
+                else ShellScript(content, command, command.argv)
             )
         elif command.program in interpreters.INTERPRETERS:
-            yield from interpreters.runs(command, self.read)
+            yield from interpreters.inner_commands(command, self.read)
         else:
-            yield from self._wrappers.runs(command)
+            yield from self._wrappers.inner_commands(command)
 
-    def _unnamed(self, command: Command) -> Runs:
+    def _unknown_program(self, command: Command) -> InnerCommands:
         """Judge a program whose name is not known by its arguments: `$RM -rf ~` is an `rm`."""
         name, args = command.argv[0], command.args
         if name.startswith(DOWNLOADED):
-            self.note(Sign.RUNS_DOWNLOAD, command)
+            self.record(Finding.RUNS_DOWNLOAD, command)
         elif is_glob(name):
-            yield from (command.running(s, *args) for s in _SUSPECTS if matches(command.program, s))
+            yield from (
+                command.with_argv(s, *args) for s in _DANGEROUS if matches(command.program, s)
+            )
         elif name != LOCAL and not args and OPAQUE.match(name):
-            self.note(Sign.RUNS_UNKNOWN)
+            self.record(Finding.RUNS_UNKNOWN)
         elif args:
             if any(arg.startswith("-") for arg in args):
-                self.note(command.running("git", *args))
-                self.note(command.running("terraform", *args))
+                self.record(command.with_argv("git", *args))
+                self.record(command.with_argv("terraform", *args))
             if args[0].lower() in ("-rf", "-fr", "-rfv"):
-                yield command.running("rm", *args)
+                yield command.with_argv("rm", *args)
             elif args[0] in ("rm", "git", "sh", "bash"):
-                yield command.running(*args)
+                yield command.with_argv(*args)
 
     def output(self, command: Command) -> str:
-        printed = output(command, self.places, lambda word: self.read(word, command))
+        printed = output(command, self.workspace, lambda word: self.read(word, command))
         self.spend(len(printed) // 8)
         return printed
 
     def access(self, access: Access, command: Command) -> None:
-        path = self.places.resolve(access.path, command.cwd)
+        path = self.workspace.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
         if command.mounts is None:
-            self.note(Access(access.verb, path, access.recursive), command)
+            self.record(Access(access.verb, path, access.recursive), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
-                self.note(
-                    evolve(access, path=self.places.resolve(f"./{path[len(inside) :]}", outside)),
+                self.record(
+                    evolve(
+                        access, path=self.workspace.resolve(f"./{path[len(inside) :]}", outside)
+                    ),
                     command,
                 )
             elif access.recursive and within(inside, path.removesuffix("*")):
-                self.note(evolve(access, path=outside), command)
+                self.record(evolve(access, path=outside), command)
 
     def read(self, word: str, command: Command) -> str:
         """Return a file's content, which is known only if this script wrote it."""
         if word in ("-", "/dev/stdin"):
             return command.stdin
-        content = self._files.get(self.places.resolve(word, command.cwd), LOCAL)
+        content = self._files.get(self.workspace.resolve(word, command.cwd), LOCAL)
         self.spend(len(content) // 8)
         return "" if word == "/dev/null" else content
 
@@ -166,7 +170,7 @@ class Machine:
         return printed
 
     def _store(self, word: str, content: str, command: Command, *, append: bool) -> None:
-        path = self.places.resolve(word, command.cwd)
+        path = self.workspace.resolve(word, command.cwd)
         if path.startswith((UNKNOWN, "/dev/")):
             return
         if not append and not content.strip():

@@ -9,7 +9,7 @@ from attrs import frozen
 from tree_sitter import Language, Node, Parser
 
 from .._operations import TooComplexError
-from .normalize import INLINE, PIPE, respell
+from .normalize import INLINE, PIPE, normalize
 
 _CHUNK = 1024
 _PIPE = PIPE.encode()
@@ -17,7 +17,7 @@ _CHAINS = ("list", "pipeline", "negated_command")
 
 
 @frozen
-class Step:
+class Statement:
     """One statement of a chain such as `a | b && c > f`, with the operator before it."""
 
     operator: str
@@ -26,7 +26,7 @@ class Step:
 
 
 @frozen
-class Parts:
+class StatementParts:
     """The pieces of a step. A redirection is its operator, such as `2>`, and its target."""
 
     assignments: list[Node]
@@ -40,7 +40,7 @@ def _bash() -> Language:
 
 
 def parse(script: str) -> Node:
-    source = respell(script).encode(errors="replace")
+    source = normalize(script).encode(errors="replace")
     # Recovery from some syntax errors is quadratic. Processor time ignores a busy machine.
     deadline = time.thread_time() + 0.5 + len(source) * 1e-5
     parsing, start, end = True, 0, 0
@@ -66,40 +66,42 @@ def text(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
-def cite(nodes: Iterable[Node | None]) -> str:
+def excerpt(nodes: Iterable[Node | None]) -> str:
     """Return the start of some nodes' source, close to how it was typed."""
     source = " ".join(map(text, nodes))[:200]
     return source.replace(f"&& {PIPE} &&", "|").replace(f"< {INLINE}", "<<< ")
 
 
-def steps(chain: Node) -> list[Step]:
+def statements(chain: Node) -> list[Statement]:
     """Flatten a chain. The grammar hangs a redirection on the whole; it is the last step's."""
-    found: list[Step] = []
+    found: list[Statement] = []
     operator = ""
     pending = [chain]
     while pending:
         node = pending.pop()
         if node.type in _CHAINS or node.type == "redirected_statement":
             if node.type == "redirected_statement" and not node.child_by_field_name("body"):
-                found.append(Step(operator, None, []))
+                found.append(Statement(operator, None, []))
             pending += reversed(node.children)
         elif node.type == "file_redirect":
-            found = found or [Step(operator, None, [])]
+            found = found or [Statement(operator, None, [])]
             found[-1].redirects.append(node)
         elif node.end_byte - node.start_byte == len(_PIPE) and node.text == _PIPE:
             operator = "|"
         elif node.is_named:
-            found.append(Step(operator, node, []))
+            found.append(Statement(operator, node, []))
             operator = ""
         elif node.type != "!" and operator != "|":
             operator = node.type
     return found
 
 
-def parts(step: Step) -> Parts:
-    found = Parts([], [], [])
-    own = step.node.children if step.node and step.node.type == "command" else []
-    for node in (*own, *step.redirects):
+def parts(statement: Statement) -> StatementParts:
+    found = StatementParts([], [], [])
+    children = (
+        statement.node.children if statement.node and statement.node.type == "command" else []
+    )
+    for node in (*children, *statement.redirects):
         if node.type == "variable_assignment":
             found.assignments.append(node)
         elif node.type == "file_redirect":

@@ -13,89 +13,89 @@ from .._operations import (
     SECRET,
     UNKNOWN,
     Command,
-    Deed,
+    Finding,
+    Operation,
     Origin,
-    Sign,
     TooComplexError,
     names,
 )
-from .._workspace import Places
+from .._workspace import Workspace
 from . import syntax
 from .builtins import BUILTINS
-from .scope import BREAK, SECRET_NAME, Scope
-from .simulator import Machine
+from .scope import SECRET_NAME, SEPARATOR, ShellScope
+from .simulator import Simulator
 from .words import Expander
-from .wrappers import Script
+from .wrappers import ShellScript
 
-_LONGEST = 2_000_000
-_ENTRY = 20
+_MAX_LENGTH = 2_000_000
+_ENTRY_COST = 20
 """What it costs to start on a script or a body, besides its length."""
 _RESERVED = re.compile("[\0\ue000-\ue01f]")
 _CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
 _WORDS = names("string concatenation expansion command_substitution process_substitution")
-_ALARMING = re.compile(
+_DANGEROUS_WORD = re.compile(
     r"\b(?:rm|shred|dd|mkfs|chmod|chown|mv|delete|destroy|drop|truncate|reset|clean|push|restore"
     r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh|claude|codex)\b",
     re.IGNORECASE,
 )
 
 
-def follow(script: str, cwd: str, places: Places) -> list[tuple[Deed, Origin]]:
+def analyze(script: str, cwd: str, workspace: Workspace) -> list[tuple[Operation, Origin]]:
     """Return everything that a script would do, each with the command that does it."""
-    if len(script) > _LONGEST:
-        return [(Sign.TOO_COMPLEX, Origin(script))]
+    if len(script) > _MAX_LENGTH:
+        return [(Finding.TOO_COMPLEX, Origin(script))]
     script = _RESERVED.sub("_", script)
     # A secret's value is never looked at, so it can never reach a reason.
-    environ = {name: v for name, v in places.environ.items() if not SECRET_NAME.search(name)}
-    given = {"HOME": places.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
-    usual = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": places.hookstead}
+    environ = {name: v for name, v in workspace.environ.items() if not SECRET_NAME.search(name)}
+    overrides = {"HOME": workspace.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
+    defaults = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": workspace.hookstead_home}
 
-    walker = _Walker(places, len(script))
+    walker = _Walker(workspace, len(script))
     try:
-        if SECRET in walker.source(script, Scope(ChainMap(usual | environ | given))):
-            walker.machine.note(Sign.PRINTS_SECRET, text=script)
+        if SECRET in walker.source(script, ShellScope(ChainMap(defaults | environ | overrides))):
+            walker.simulator.record(Finding.PRINTS_SECRET, text=script)
         walker.finish()
     except TooComplexError:
-        walker.machine.note(Sign.TOO_COMPLEX, text=script)
-    return walker.machine.deeds
+        walker.simulator.record(Finding.TOO_COMPLEX, text=script)
+    return walker.simulator.operations
 
 
 class _Walker:
     """Each method follows one kind of node, and returns what it would print."""
 
-    def __init__(self, places: Places, length: int) -> None:
-        self.places = places
-        self.machine = Machine(places, length)
-        self.words = Expander(self._substitute, self.machine.spend)
+    def __init__(self, workspace: Workspace, length: int) -> None:
+        self.workspace = workspace
+        self.simulator = Simulator(workspace, length)
+        self.words = Expander(self._substitute, self.simulator.spend)
         self.calling: list[str] = []
-        self.uncalled: dict[str, Scope] = {}
-        self.traps: list[tuple[str, Scope]] = []
+        self.uncalled: dict[str, ShellScope] = {}
+        self.traps: list[tuple[str, ShellScope]] = []
 
     def finish(self) -> None:
         """Follow what the script leaves behind to run later, with its variables as they end up."""
         while self.traps or self.uncalled:
             if self.traps:
                 source, scope = self.traps.pop()
-                self.machine.spend(len(scope.variables.maps))  # A trap can set one in turn.
+                self.simulator.spend(len(scope.variables.maps))  # A trap can set one in turn.
                 self.source(source, scope.child())
             else:
                 # A later call would show the guard only the function's name.
                 name, scope = self.uncalled.popitem()
                 self._call(name, (name, UNKNOWN), scope.child())
 
-    def source(self, script: str, scope: Scope) -> str:
-        self.machine.spend(len(script) + _ENTRY)
+    def source(self, script: str, scope: ShellScope) -> str:
+        self.simulator.spend(len(script) + _ENTRY_COST)
         root = syntax.parse(script)
-        if root.has_error and _ALARMING.search(re.sub(r"""['"\\]""", "", script)):
-            self.machine.note(Sign.BAD_SYNTAX, text=script)
-        return self._statement(root, scope)
+        if root.has_error and _DANGEROUS_WORD.search(re.sub(r"""['"\\]""", "", script)):
+            self.simulator.record(Finding.BAD_SYNTAX, text=script)
+        return self._visit(root, scope)
 
-    def _statement(self, node: Node, scope: Scope) -> str:
+    def _visit(self, node: Node, scope: ShellScope) -> str:
         kind = node.type
-        with self.machine.deeper():
+        with self.simulator.nested():
             if kind in _CHAINS:
-                return self._chain(syntax.steps(node), scope)
+                return self._chain(syntax.statements(node), scope)
             if kind in _BRANCHES:
                 with self._branch(scope) as branch:
                     return self._children(node, branch)
@@ -113,75 +113,77 @@ class _Walker:
                 return self._children(node, scope.child() if kind == "subshell" else scope)
             return ""
 
-    def _body(self, node: Node, scope: Scope) -> str:
+    def _body(self, node: Node, scope: ShellScope) -> str:
         """Follow a loop's or a function's body, which is paid for each time."""
-        self.machine.spend(node.end_byte - node.start_byte + _ENTRY)
-        return self._statement(node, scope)
+        self.simulator.spend(node.end_byte - node.start_byte + _ENTRY_COST)
+        return self._visit(node, scope)
 
-    def _children(self, node: Node, scope: Scope) -> str:
-        return "".join([self._statement(child, scope) for child in node.named_children])
+    def _children(self, node: Node, scope: ShellScope) -> str:
+        return "".join([self._visit(child, scope) for child in node.named_children])
 
     @contextlib.contextmanager
-    def _branch(self, scope: Scope) -> Iterator[Scope]:
+    def _branch(self, scope: ShellScope) -> Iterator[ShellScope]:
         branch = scope.child()
         yield branch
-        scope.join(branch)
+        scope.merge(branch)
 
-    def _chain(self, steps: list[syntax.Step], scope: Scope) -> str:
+    def _chain(self, statements: list[syntax.Statement], scope: ShellScope) -> str:
         printed: list[str] = []
-        for step, following in itertools.zip_longest(steps, steps[1:]):
-            if step.operator == "|" and printed:
-                printed.append(self._step(step, evolve(scope.child(), stdin=printed.pop())))
+        for statement, following in itertools.zip_longest(statements, statements[1:]):
+            if statement.operator == "|" and printed:
+                printed.append(
+                    self._statement(statement, evolve(scope.child(), stdin=printed.pop()))
+                )
             elif following and following.operator == "|":
-                printed.append(self._step(step, scope.child()))
-            elif step.operator == "||":
+                printed.append(self._statement(statement, scope.child()))
+            elif statement.operator == "||":
                 with self._branch(scope) as branch:
-                    printed.append(self._step(step, branch))
+                    printed.append(self._statement(statement, branch))
             else:
-                printed.append(self._step(step, scope))
+                printed.append(self._statement(statement, scope))
         return "".join(printed)
 
-    def _step(self, step: syntax.Step, scope: Scope) -> str:
+    def _statement(self, statement: syntax.Statement, scope: ShellScope) -> str:
         """Follow one statement with its redirections."""
-        parts = syntax.parts(step)
+        parts = syntax.parts(statement)
         argv = self.words.fields(parts.words, scope)
         targets = [
-            (operator, self.words.value(target, scope).replace(BREAK, " "))
+            (operator, self.words.value(target, scope).replace(SEPARATOR, " "))
             for operator, target in parts.redirects
         ]
         if parts.assignments:
             # They hold for this command alone, and not yet for its own words.
-            own = scope.child()
+            local = scope.child()
             for assignment in parts.assignments:
-                self._assign(assignment, own)
-            scope = scope if argv and argv[0] in BUILTINS else own
+                self._assign(assignment, local)
+            scope = scope if argv and argv[0] in BUILTINS else local
 
-        with self.machine.citing([step.node, *step.redirects[:3]]):
+        with self.simulator.attributed_to([statement.node, *statement.redirects[:3]]):
             command = Command(tuple(argv), scope.cwd, scope.stdin, scope.mounts)
-            command = self.machine.redirect_input(command, targets)
-            if step.node and step.node.type != "command":
-                printed = self._statement(step.node, evolve(scope, stdin=command.stdin))
+            command = self.simulator.redirect_input(command, targets)
+            if statement.node and statement.node.type != "command":
+                printed = self._visit(statement.node, evolve(scope, stdin=command.stdin))
             elif argv:
                 printed = self._run(command, scope)
             else:
                 printed = command.stdin
-                self.machine.spend(len(printed) // 8)
-            return self.machine.redirect_output(command, targets, printed)
+                self.simulator.spend(len(printed) // 8)
+            return self.simulator.redirect_output(command, targets, printed)
 
-    def _run(self, command: Command, scope: Scope) -> str:
-        with self.machine.deeper():
+    def _run(self, command: Command, scope: ShellScope) -> str:
+        with self.simulator.nested():
             name, args = command.argv[0], command.args
             alias = scope.variables.get(f"alias {name}", "")
             size = sum(len(word) or 1 for word in command.argv)
-            self.machine.spend(size + (len(alias) + len(command.stdin)) // 8)
+            self.simulator.spend(size + (len(alias) + len(command.stdin)) // 8)
             if name in scope.functions and name not in self.calling:
                 return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
             if words := alias.split():
                 expanded = scope.child()
                 expanded.variables[f"alias {name}"] = ""
-                return self._run(command.running(*words, *args), expanded)
+                return self._run(command.with_argv(*words, *args), expanded)
             if name in BUILTINS:
-                BUILTINS[name](command, scope, self.places)
+                BUILTINS[name](command, scope, self.workspace)
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:
@@ -190,12 +192,12 @@ class _Walker:
                 )
                 return ""
 
-            printed = [self._inner(inner, scope) for inner in self.machine.run(command)]
+            printed = [self._inner(inner, scope) for inner in self.simulator.run(command)]
             if name in ("source", ".") and args:
-                printed.append(self.source(self.machine.read(args[0], command), scope))
-            return "".join(printed) or self.machine.output(command)
+                printed.append(self.source(self.simulator.read(args[0], command), scope))
+            return "".join(printed) or self.simulator.output(command)
 
-    def _inner(self, inner: Command | Script, scope: Scope) -> str:
+    def _inner(self, inner: Command | ShellScript, scope: ShellScope) -> str:
         if isinstance(inner, Command):
             return self._run(inner, scope) if inner.argv else ""
         shell = evolve(
@@ -207,49 +209,49 @@ class _Walker:
         shell.variables["PWD"] = inner.command.cwd
         return self.source(inner.source, shell)
 
-    def _assign(self, node: Node, scope: Scope) -> None:
+    def _assign(self, node: Node, scope: ShellScope) -> None:
         name = syntax.text(node.child_by_field_name("name")).partition("[")[0]
         parts = node.children_by_field_name("value")
         value = self.words.value(parts, scope)
         if any(child.type == "+=" for child in node.children):
             is_array = bool(parts) and parts[0].type == "array"
-            value = (scope.get(name) or "") + BREAK * is_array + value
-            self.machine.spend(len(value))
+            value = (scope.get(name) or "") + SEPARATOR * is_array + value
+            self.simulator.spend(len(value))
         if name != "PWD":
             scope.variables[name] = value
 
-    def _loop(self, node: Node, scope: Scope) -> str:
+    def _loop(self, node: Node, scope: ShellScope) -> str:
         name = syntax.text(node.child_by_field_name("variable"))
         values = self.words.fields(node.children_by_field_name("value"), scope)
         values = values or [*scope.arguments[1:]] or [UNKNOWN]
-        self.machine.spend(len(values))
+        self.simulator.spend(len(values))
         printed = []
         for value in dict.fromkeys(values):
             scope.variables[name] = value
             printed += [self._body(body, scope) for body in node.children_by_field_name("body")]
         return "".join(printed)
 
-    def _define(self, node: Node, scope: Scope) -> None:
+    def _define(self, node: Node, scope: ShellScope) -> None:
         name, body = syntax.text(node.child_by_field_name("name")), node.child_by_field_name("body")
         if body is None:
             return
         scope.functions[name] = body
-        if f"{name}|{name}&" in "".join(syntax.cite([body]).split()):
-            self.machine.note(Sign.FORK_BOMB, text=syntax.cite([node]))
+        if f"{name}|{name}&" in "".join(syntax.excerpt([body]).split()):
+            self.simulator.record(Finding.FORK_BOMB, text=syntax.excerpt([node]))
         self.uncalled[name] = scope
 
-    def _call(self, name: str, argv: Sequence[str], scope: Scope) -> str:
+    def _call(self, name: str, argv: Sequence[str], scope: ShellScope) -> str:
         self.uncalled.pop(name, None)
         self.calling.append(name)
         printed = self._body(scope.functions[name], evolve(scope, arguments=argv))
         self.calling.pop()
         return printed
 
-    def _substitute(self, node: Node, scope: Scope) -> str:
-        with self.machine.deeper():
+    def _substitute(self, node: Node, scope: ShellScope) -> str:
+        with self.simulator.nested():
             if node.type == "expansion":
                 return self.words.value(node.named_children[1:], scope)
             printed = self._children(node, scope.child())
             if node.type == "process_substitution":
-                return self.machine.pipe(printed)
+                return self.simulator.pipe(printed)
             return printed

@@ -10,7 +10,7 @@ from .._operations import OPAQUE, UNKNOWN
 from .._paths import is_glob
 from . import syntax
 from .outputs import unescape
-from .scope import BREAK, Scope
+from .scope import SEPARATOR, ShellScope
 
 # Only braces and commas that were typed outside quotes expand, so those are marked.
 _OPEN, _COMMA, _CLOSE = "\ue012", "\ue013", "\ue014"
@@ -27,36 +27,36 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_ex
 
 @frozen
 class Expander:
-    substitute: Callable[[Node, Scope], str]
+    substitute: Callable[[Node, ShellScope], str]
     """Follows the commands inside a node, and returns what stands in their place."""
     spend: Callable[[int], None]
 
-    def fields(self, nodes: Iterable[Node], scope: Scope) -> list[str]:
+    def fields(self, nodes: Iterable[Node], scope: ShellScope) -> list[str]:
         """Return the arguments that the nodes become."""
         found: list[str] = []
         for word in syntax.words(nodes):
             value = "".join([self._expand(node, scope, split=True) for node in word])
             if value:
-                found += (f for v in self._braces(value) for f in v.split(BREAK) if f)
+                found += (f for v in self._braces(value) for f in v.split(SEPARATOR) if f)
             elif syntax.text(word[0])[:1] in "'\"" and "@" not in syntax.text(word[0]):
                 found.append("")
         return found
 
-    def value(self, nodes: Iterable[Node], scope: Scope) -> str:
+    def value(self, nodes: Iterable[Node], scope: ShellScope) -> str:
         """Return the nodes as one text, as on the right of an assignment."""
         return "".join(self._expand(node, scope, split=False) for node in nodes)
 
-    def _expand(self, node: Node, scope: Scope, *, split: bool) -> str:
+    def _expand(self, node: Node, scope: ShellScope, *, split: bool) -> str:
         kind = node.type
         if kind in ("concatenation", "command_name"):
             return "".join([self._expand(child, scope, split=split) for child in node.children])
         if kind == "string":
             return self._string(node, scope)
         if kind == "array":
-            return BREAK.join(self.fields(node.named_children, scope))
+            return SEPARATOR.join(self.fields(node.named_children, scope))
         if kind == "expansion" or kind in _SUBSTITUTIONS:
             value = self._dynamic(node, scope)
-            return _SPACE.sub(BREAK, value) if split else value
+            return _SPACE.sub(SEPARATOR, value) if split else value
 
         text = syntax.text(node)
         self.spend(len(text))
@@ -71,7 +71,7 @@ class Expander:
         text = text.replace("\\", "")
         return text.translate(_MARK) if split else text
 
-    def _string(self, node: Node, scope: Scope) -> str:
+    def _string(self, node: Node, scope: ShellScope) -> str:
         # The grammar drops some white space from a string, so the text comes from the source.
         source, origin = node.text or b"", node.start_byte
         parts, done = [], 1
@@ -86,7 +86,7 @@ class Expander:
         self.spend(len(source))
         return _QUOTED_ESCAPE.sub(r"\1", source.decode(errors="replace"))
 
-    def _dynamic(self, node: Node, scope: Scope) -> str:
+    def _dynamic(self, node: Node, scope: ShellScope) -> str:
         if node.type == "expansion":
             value = self._parameter(node, scope)
         else:
@@ -94,7 +94,7 @@ class Expander:
         self.spend(len(value) + 1)
         return _NUMBER if node.type == "arithmetic_expansion" else value
 
-    def _parameter(self, node: Node, scope: Scope) -> str:
+    def _parameter(self, node: Node, scope: ShellScope) -> str:
         parts = _PARAMETER.match(syntax.text(node))
         prefix, name, index, operator = parts.groups() if parts else ("!", "", None, "")
         operand = self.substitute(node, scope) if operator else ""
@@ -104,7 +104,7 @@ class Expander:
         value = None if prefix else scope.get(name)
         self.spend(len(value or "") // 8)
         if value and index and index not in "@*":
-            items = value.split(BREAK)
+            items = value.split(SEPARATOR)
             self.spend(len(items) // 2)
             value = items[int(index)] if index in map(str, range(len(items))) else value
         match operator.removeprefix(":"):

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 from attrs import evolve, frozen
 
 from .._operations import UNKNOWN, Command, TooComplexError, names, parse
-from .._workspace import Places
+from .._workspace import Workspace
 from . import find
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
-GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
+_GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
 
 
 @frozen
-class Script:
+class ShellScript:
     """Shell source that a new shell runs, in the place and with the input of `command`."""
 
     source: str
@@ -24,14 +24,14 @@ class Script:
     arguments: tuple[str, ...] = ()
 
 
-Runs = Iterator[Command | Script]
+InnerCommands = Iterator[Command | ShellScript]
 
 
 @frozen
 class _Prefix:
     """A program whose own options and operands come first, and then a command."""
 
-    valued: str = ""
+    with_value: str = ""
     skip: int = 0
     """How many operands are its own."""
     script: str = ""
@@ -100,19 +100,19 @@ _CONTAINER_OPTIONS = (
 _SSH_OPTIONS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w"
 _XARGS_OPTIONS = "-I -J -n -P -L -s -d -E -a -j --max-args --max-procs --delimiter --jobs"
 _SQL_FILE = "-f --file -i"
-_LARGEST = 4_000_000
+_MAX_EXPANSION = 4_000_000
 
 
 @frozen
 class Wrappers:
-    places: Places
+    workspace: Workspace
     read: Callable[[str, Command], str]
     """Gives the content of the file that a word names."""
 
-    def runs(self, command: Command) -> Runs:
+    def inner_commands(self, command: Command) -> InnerCommands:
         program = command.program
         if (name := " ".join((program, *command.args[:1]))) in _PREFIXES:
-            return self._prefixed(command.running(*command.args or command.argv), _PREFIXES[name])
+            return self._prefixed(command.with_argv(*command.args or command.argv), _PREFIXES[name])
         match program:
             case "command" if command.parse(leading=True).has("-v -V"):
                 return iter(())
@@ -132,120 +132,122 @@ class Wrappers:
                 return self._git(command)
             case "psql" | "cqlsh" | "sqlcmd" | "snowsql" | "cockroach":
                 files = command.parse(_SQL_FILE).values(_SQL_FILE)
-                return (command.running("sql", self.read(file, command)) for file in files)
+                return (command.with_argv("sql", self.read(file, command)) for file in files)
             case "at" | "batch":
-                return iter([Script(command.stdin, evolve(command, stdin=""))])
+                return iter([ShellScript(command.stdin, evolve(command, stdin=""))])
             case "gio" if command.args[:1] in (("trash",), ("remove",)):
-                return iter([command.running("trash", *command.args[1:])])
+                return iter([command.with_argv("trash", *command.args[1:])])
             case "yarn" | "pnpm" | "bun" if command.args[:1] == ("prisma",):
-                return iter([command.running(*command.args)])
+                return iter([command.with_argv(*command.args)])
         return iter(())
 
-    def _moved(self, command: Command, folders: list[str]) -> Command:
+    def _chdir(self, command: Command, folders: list[str]) -> Command:
         for folder in folders:
-            command = evolve(command, cwd=self.places.resolve(folder, command.cwd))
+            command = evolve(command, cwd=self.workspace.resolve(folder, command.cwd))
         return command
 
-    def _prefixed(self, command: Command, prefix: _Prefix) -> Runs:
-        valued = f"{prefix.valued} {prefix.script} {prefix.chdir}"
-        own = command.parse(valued, leading=command.program not in _OPTIONS_ANYWHERE)
-        rest = parse(own.operands[prefix.skip :], valued, leading=True)
-        command = self._moved(command, own.values(prefix.chdir))
+    def _prefixed(self, command: Command, prefix: _Prefix) -> InnerCommands:
+        with_value = f"{prefix.with_value} {prefix.script} {prefix.chdir}"
+        parsed = command.parse(with_value, leading=command.program not in _OPTIONS_ANYWHERE)
+        rest = parse(parsed.operands[prefix.skip :], with_value, leading=True)
+        command = self._chdir(command, parsed.values(prefix.chdir))
         argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))
 
-        if sources := own.values(prefix.script) + rest.values(prefix.script):
-            yield from (Script(source, command) for source in sources)
+        if sources := parsed.values(prefix.script) + rest.values(prefix.script):
+            yield from (ShellScript(source, command) for source in sources)
         elif command.program == "su" or (prefix is _SUDO and not argv):
-            yield command.running("sh")
+            yield command.with_argv("sh")
         elif prefix.joins:
-            yield Script(" ".join(argv), command)
+            yield ShellScript(" ".join(argv), command)
         elif argv:
             # A package runner's `tool@version` is that tool.
-            yield command.running(re.sub(r"(?<=\w)@[\w.]+$", "", argv[0][:1024]), *argv[1:])
+            yield command.with_argv(re.sub(r"(?<=\w)@[\w.]+$", "", argv[0][:1024]), *argv[1:])
 
-    def _shell(self, command: Command) -> Runs:
+    def _shell(self, command: Command) -> InnerCommands:
         args = ["-" + arg[1:] if arg in ("+x", "+e", "+o") else arg for arg in command.args]
-        own = parse(args, "-o -O --rcfile --init-file", leading=True)
-        first, *rest = own.operands or ["-"]
-        if own.has("-n --version --help"):
+        parsed = parse(args, "-o -O --rcfile --init-file", leading=True)
+        first, *rest = parsed.operands or ["-"]
+        if parsed.has("-n --version --help"):
             return
-        if own.has("-c"):
-            yield Script(first, command, tuple(rest))
-        elif own.has("-s") or first in ("-", "/dev/stdin"):
-            arguments = rest if first in ("-", "/dev/stdin") else own.operands
-            yield Script(command.stdin, evolve(command, stdin=""), ("sh", *arguments))
+        if parsed.has("-c"):
+            yield ShellScript(first, command, tuple(rest))
+        elif parsed.has("-s") or first in ("-", "/dev/stdin"):
+            arguments = rest if first in ("-", "/dev/stdin") else parsed.operands
+            yield ShellScript(command.stdin, evolve(command, stdin=""), ("sh", *arguments))
         else:
-            yield Script(self.read(first, command), command, (first, *rest))
+            yield ShellScript(self.read(first, command), command, (first, *rest))
 
-    def _xargs(self, command: Command) -> Runs:
-        own = command.parse(_XARGS_OPTIONS, leading=True)
-        argv, items = own.operands or ["echo"], command.stdin.split() or [UNKNOWN]
+    def _xargs(self, command: Command) -> InnerCommands:
+        parsed = command.parse(_XARGS_OPTIONS, leading=True)
+        argv, items = parsed.operands or ["echo"], command.stdin.split() or [UNKNOWN]
         if ":::" in argv:
             argv, items = argv[: argv.index(":::")], argv[argv.index(":::") + 1 :]
-        elif own.has("-a"):
+        elif parsed.has("-a"):
             items = [UNKNOWN]
-        marks = own.values("-I -J") or ["{}"]
+        markers = parsed.values("-I -J") or ["{}"]
         if command.program == "parallel" and len(argv) == 1:
             argv = ["sh", "-c", argv[0] if "{}" in argv[0] else f"{argv[0]} {{}}"]
-        if own.has("-I -J") or any(marks[0] in word for word in argv):
-            yield from _filled(command, argv, marks[0], items)
+        if parsed.has("-I -J") or any(markers[0] in word for word in argv):
+            yield from _for_each_item(command, argv, markers[0], items)
         else:
             yield evolve(command, argv=(*argv, *items), stdin="")
 
-    def _find(self, command: Command) -> Runs:
-        items = find.found(command)
+    def _find(self, command: Command) -> InnerCommands:
+        items = find.matched_globs(command)
         for argv in find.actions(command):
-            yield from _filled(command, argv, "{}", items)
+            yield from _for_each_item(command, argv, "{}", items)
 
-    def _ssh(self, command: Command) -> Runs:
+    def _ssh(self, command: Command) -> InnerCommands:
         after_host = command.parse(_SSH_OPTIONS, leading=True).operands[1:]
         argv = parse(after_host, _SSH_OPTIONS, leading=True).operands
-        yield Script(" ".join(argv) or "sh", evolve(command, cwd=self.places.home))
+        yield ShellScript(" ".join(argv) or "sh", evolve(command, cwd=self.workspace.home))
 
-    def _container(self, command: Command) -> Runs:
-        verbs = [at for at, arg in enumerate(command.args[:8]) if arg in ("exec", "run")]
-        if not verbs:
+    def _container(self, command: Command) -> InnerCommands:
+        positions = [at for at, arg in enumerate(command.args[:8]) if arg in ("exec", "run")]
+        if not positions:
             return
-        verb, *rest = command.args[verbs[0] :]
-        own = parse(rest, _CONTAINER_OPTIONS, leading=True)
-        argv = parse(own.operands[1:], _CONTAINER_OPTIONS, leading=True).operands
-        argv = own.values("--entrypoint") + argv
-        if verb == "run" and not any("compose" in word for word in command.argv[:2]):
-            volumes = [volume.split(":") for volume in own.values("-v --volume")[:20]]
+        subcommand, *rest = command.args[positions[0] :]
+        parsed = parse(rest, _CONTAINER_OPTIONS, leading=True)
+        argv = parse(parsed.operands[1:], _CONTAINER_OPTIONS, leading=True).operands
+        argv = parsed.values("--entrypoint") + argv
+        if subcommand == "run" and not any("compose" in word for word in command.argv[:2]):
+            volumes = [volume.split(":") for volume in parsed.values("-v --volume")[:20]]
             mounts = tuple(
-                (posixpath.normpath(parts[1]), self.places.resolve(parts[0], command.cwd))
+                (posixpath.normpath(parts[1]), self.workspace.resolve(parts[0], command.cwd))
                 for parts in volumes
                 if len(parts) > 1
             )
-            command = self._moved(
-                evolve(command, cwd="/", mounts=mounts), own.values("-w --workdir")
+            command = self._chdir(
+                evolve(command, cwd="/", mounts=mounts), parsed.values("-w --workdir")
             )
         if argv:
-            yield command.running(*argv)
+            yield command.with_argv(*argv)
 
-    def _git(self, command: Command) -> Runs:
-        own = command.parse(GIT_OPTIONS, leading=True)
-        for setting in own.values("-c"):
+    def _git(self, command: Command) -> InnerCommands:
+        parsed = command.parse(_GIT_OPTIONS, leading=True)
+        for setting in parsed.values("-c"):
             key, _, value = setting.partition("=")
             if key.startswith("alias."):
-                yield Script(value[1:] if value.startswith("!") else f"git {value}", command)
-        match own.operands:
-            case _ if own.options and own.operands:
+                yield ShellScript(value[1:] if value.startswith("!") else f"git {value}", command)
+        match parsed.operands:
+            case _ if parsed.options and parsed.operands:
                 # Rules then see the subcommand first.
-                yield self._moved(command, own.values("-C")).running("git", *own.operands)
+                yield self._chdir(command, parsed.values("-C")).with_argv("git", *parsed.operands)
             case ["submodule", "foreach", *rest]:
-                yield Script(" ".join(parse(rest, leading=True).operands), command)
+                yield ShellScript(" ".join(parse(rest, leading=True).operands), command)
             case ["rebase", *rest]:
                 for source in parse(rest, "-x --exec").values("-x --exec"):
-                    yield Script(source, command)
+                    yield ShellScript(source, command)
             case ["bisect", "run", _, *_]:
-                yield command.running(*own.operands[2:])
+                yield command.with_argv(*parsed.operands[2:])
 
 
-def _filled(command: Command, argv: list[str], mark: str, items: list[str]) -> Runs:
+def _for_each_item(
+    command: Command, argv: list[str], marker: str, items: list[str]
+) -> InnerCommands:
     """Yield the command for each item, with the item in place of `mark`."""
-    marks = sum(word.count(mark) for word in argv)
+    count = sum(word.count(marker) for word in argv)
     for item in dict.fromkeys(items) if argv else ():
-        if marks * len(item) > _LARGEST:
+        if count * len(item) > _MAX_EXPANSION:
             raise TooComplexError
-        yield evolve(command, argv=tuple(word.replace(mark, item) for word in argv), stdin="")
+        yield evolve(command, argv=tuple(word.replace(marker, item) for word in argv), stdin="")

@@ -42,6 +42,6 @@ def test_a_reason_holds_no_values_and_no_control_characters():
     assert reason.isprintable()
 
 
-def test_a_call_that_chooses_its_folder_is_judged_there():
+def test_a_call_that_chooses_its_folder_is_checked_there():
     call = ToolCall("1", "bash", {"command": "rm -rf build", "workdir": "/srv"}, kind="shell")
     assert rule(call) == "delete-outside"

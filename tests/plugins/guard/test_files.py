@@ -74,7 +74,7 @@ def test_a_home_is_guarded_when_the_variable_names_another(tmp_path, command, ex
     assert rule(command, user=tmp_path) == expected
 
 
-def test_deleting_through_a_link_is_judged_by_where_it_leads(where):
+def test_deleting_through_a_link_is_checked_by_where_it_leads(where):
     (where["user"] / "photos").mkdir()
     (where["cwd"] / "link").symlink_to(where["user"] / "photos")
     assert rule("rm -rf link", **where) is None

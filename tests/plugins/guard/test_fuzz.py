@@ -70,37 +70,37 @@ def test_nesting_or_growth_without_end_is_a_question(command):
     assert rule(command) == "too-complex"
 
 
-@pytest.mark.parametrize("joint", [" && ", " | ", "; ", "\n", " > f || "])
-def test_the_end_of_a_long_chain_is_still_judged(joint):
-    assert rule(joint.join(["ls"] * 1500 + ["rm -rf ~"])) == "delete-everything"
+@pytest.mark.parametrize("operator", [" && ", " | ", "; ", "\n", " > f || "])
+def test_the_end_of_a_long_chain_is_still_checked(operator):
+    assert rule(operator.join(["ls"] * 1500 + ["rm -rf ~"])) == "delete-everything"
 
 
 def test_ordinary_lines_around_a_dangerous_one_never_hide_it():
-    dice = seeded()
+    rng = seeded()
     plain = [c for c in cases("pass") if not any(w in c for w in ("cd ", "pushd", '"unt', "exit"))]
     for _ in rounds(200):
-        before, after = dice.sample(plain, 2)
+        before, after = rng.sample(plain, 2)
         script = f"{before}\nrm -rf /etc/nginx 2>&1 && ls\n{after}"
         assert rule(script) == "delete-outside", script
 
 
 def test_mangled_commands_always_get_an_answer():
-    dice = seeded()
+    rng = seeded()
     commands = cases("stop") + cases("pass")
     for _ in rounds(800):
-        text = dice.choice(commands)
-        for _ in range(dice.randint(1, 4)):
-            start = dice.randint(0, len(text))
-            piece = dice.choice([dice.choice(PIECES), "", dice.choice(commands)])
-            text = text[:start] + piece + text[start + dice.choice([0, 1, 5, 99]) :]
+        text = rng.choice(commands)
+        for _ in range(rng.randint(1, 4)):
+            start = rng.randint(0, len(text))
+            piece = rng.choice([rng.choice(PIECES), "", rng.choice(commands)])
+            text = text[:start] + piece + text[start + rng.choice([0, 1, 5, 99]) :]
         assert isinstance(answer(text), Deny | Ask | None)
 
 
 def test_a_part_of_a_command_repeated_many_times_gets_an_answer():
-    dice, commands = seeded(), cases("stop") + cases("pass")
+    rng, commands = seeded(), cases("stop") + cases("pass")
     for _ in rounds(10):
-        text = dice.choice(commands)
-        start = dice.randint(0, len(text))
-        piece = dice.choice([dice.choice(PIECES), text[start : start + dice.randint(1, 12)] or "x"])
+        text = rng.choice(commands)
+        start = rng.randint(0, len(text))
+        piece = rng.choice([rng.choice(PIECES), text[start : start + rng.randint(1, 12)] or "x"])
         text = text[:start] + piece * (5000 // len(piece)) + text[start:]
         assert isinstance(answer(text), Deny | Ask | None)
