@@ -1,7 +1,7 @@
 """Denies, or asks about, calls that destroy work or expose secrets.
 
-A command is followed to the deeds that it would do (`_shell`), and each deed is held against the
-rules (`_rules`). It is a guard rail against mistakes, not a sandbox.
+`_shell` turns a command into the operations that it would perform, and `_rules` checks each
+one. The plugin is a guard rail against mistakes, not a sandbox.
 """
 
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ async def session_start(session: Session) -> Patch | None:
 def tool_execute_before(
     call: ToolCall, session: Session, settings: Settings, home: Path, state: Mapping[str, Any]
 ) -> Deny | Ask | None:
-    # Sync, so that a long command is read off the event loop.
+    # Sync, so that a long command is analyzed off the event loop.
     return evaluate(call, session.cwd, _rule_context(session, home, state), settings)
 
 

@@ -1,4 +1,4 @@
-"""From a call to an answer: find its deeds, and hold each against the rules."""
+"""Answers a tool call: lists its operations, and checks each against the rules."""
 
 import functools
 import re
@@ -40,7 +40,7 @@ def _analyze(call: ToolCall, cwd: str, context: RuleContext) -> Iterator[tuple[O
     if call.kind == "shell":
         from ._shell.walker import analyze
 
-        # OpenCode names a call's own folder among its arguments.
+        # OpenCode passes a call's working folder as an argument.
         folder = call.args.get("workdir")
         cwd = context.resolve(folder, cwd) if isinstance(folder, str) else cwd
         yield from analyze(call.command, cwd, context)
@@ -57,7 +57,7 @@ def _analyze(call: ToolCall, cwd: str, context: RuleContext) -> Iterator[tuple[O
 def _verbs(call: ToolCall) -> tuple[Verb, ...]:
     if call.kind == "write":
         return (Verb.WRITE,)
-    # An edit's result shows the text around it. Of other tools, only the name says what they do.
+    # An edit also reads: its result shows nearby text. For other tools, guess from the name.
     edits = call.kind == "edit" or (call.kind in ("mcp", "other") and _WRITERS.search(call.name))
     return (Verb.EDIT, Verb.READ) if edits else (Verb.READ,)
 

@@ -1,4 +1,4 @@
-"""What a call would do, in the terms that rules judge: commands, file accesses and signs."""
+"""The operations that rules check: commands, file accesses and findings."""
 
 import enum
 import re
@@ -11,7 +11,7 @@ from attrs import field, frozen
 UNKNOWN = "\ue000"
 DOWNLOADED = "\ue001"
 LOCAL = "\ue002"
-"""From a file or a set-up tool on this machine: as fit to run as any script here."""
+"""Text from a local file or a setup tool. Running it is allowed, like any local script."""
 SECRET = "\ue003"
 ENVIRONMENT = "\ue004"
 OPAQUE = re.compile("[\ue000-\ue004]")
@@ -20,11 +20,11 @@ _VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkf
 
 
 class TooComplexError(Exception):
-    """Following the command would take more than its share of time or stack."""
+    """Analyzing the command would exceed the limit on time or depth."""
 
 
 class Finding(enum.Enum):
-    """Something that only shows while a command is being followed."""
+    """A problem that the shell analysis detects, rather than a command or a file access."""
 
     BAD_SYNTAX = enum.auto()
     TOO_COMPLEX = enum.auto()
@@ -35,6 +35,8 @@ class Finding(enum.Enum):
 
 
 class Verb(enum.Enum):
+    """What an access does to a file."""
+
     READ = enum.auto()
     WRITE = enum.auto()
     """Replace the content."""
@@ -57,6 +59,8 @@ class Access:
 
 @frozen
 class Arguments:
+    """A command's options and operands. Its methods take option names separated by spaces."""
+
     options: dict[str, list[str]]
     operands: list[str]
 
@@ -75,7 +79,7 @@ class Command:
     cwd: str
     stdin: str = ""
     mounts: tuple[tuple[str, str], ...] | None = None
-    """In a throw-away container, the only folders that matter, as `(inside, outside)`."""
+    """The volumes of a `docker run`, as `(inside, outside)`. `None` outside such a container."""
     program: str = field(init=False)
     """The name without its folder or version: `python` for `/usr/bin/python3.12`."""
 
@@ -90,7 +94,7 @@ class Command:
         return self.argv[1:]
 
     def with_argv(self, *argv: str) -> "Command":
-        """Return another command in the same place."""
+        """Return another command with the same working folder, input and mounts."""
         return Command(argv, self.cwd, self.stdin, self.mounts)
 
     def parse(self, with_value: str = "", *, leading: bool = False) -> Arguments:
@@ -102,7 +106,7 @@ Operation = Command | Access | Finding
 
 @frozen
 class Origin:
-    """Where a deed comes from: the text to show for it, and the command that does it."""
+    """The source text to show for an operation, and the command that performs it."""
 
     text: str
     command: Command | None = None
@@ -111,7 +115,7 @@ class Origin:
 def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -> Arguments:
     """Split arguments as getopt does.
 
-    `valued` names the options that take a value. With `leading`, the first operand ends the
+    `with_value` names the options that take a value. With `leading`, the first operand ends the
     options, as it does for a program that runs another.
     """
     takes_value = with_value.split()
@@ -138,5 +142,5 @@ def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -
 
 
 def names(text: str) -> frozenset[str]:
-    """Return the words of a table's row."""
+    """Return the set of names in a text, split at white space."""
     return frozenset(text.split())

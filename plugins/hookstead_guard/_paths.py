@@ -26,7 +26,7 @@ def matches(glob: str, name: str) -> bool:
     """Match one name as a shell does, where only a dot matches a leading dot."""
     if not is_glob(glob):
         return glob == name
-    # Compiling a glob is slow, and its plain start rules out nearly every name.
+    # Compiling a glob is slow, and its literal prefix rules out nearly every name.
     start = _GLOB.split(glob, maxsplit=1)[0]
     hidden = name.startswith(".") and not start
     return name.startswith(start) and not hidden and fnmatchcase(name, glob)

@@ -1,4 +1,4 @@
-"""The notation for commands, which the built-in rules and the user's own share."""
+"""Command patterns, which both built-in rules and user rules use."""
 
 import re
 import shlex
@@ -18,7 +18,7 @@ _Choices = tuple[str, ...]
 
 @frozen
 class Pattern:
-    """Such as `git push -f|--force !--dry-run`.
+    """A command pattern, such as `git push -f|--force !--dry-run`.
 
     After the program, plain words match the operands in order, and `...` skips any number of
     them. Options match anywhere. `!` marks what must be absent. Any word can hold globs and
@@ -30,7 +30,7 @@ class Pattern:
     options: tuple[_Choices, ...]
     absent: tuple[_Choices, ...]
     keywords: frozenset[str] = field(init=False)
-    """Plain words, one of which must be there. They rule out most commands at once."""
+    """Literal operands, one of which a command must have. A fast way to reject most commands."""
 
     @keywords.default
     def _keywords(self) -> frozenset[str]:

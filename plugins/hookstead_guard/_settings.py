@@ -42,7 +42,7 @@ class UserRule:
 
 @frozen(kw_only=True)
 class Exemption:
-    """One `[[plugins.guard.exceptions]]`: lift a rule for a command, for some files, or wholly."""
+    """One `[[plugins.guard.exceptions]]`: turn a rule off for a command, a path or everything."""
 
     rule: str
     command: str | None = field(default=None, validator=_parses)
@@ -55,6 +55,8 @@ class Exemption:
 
 @frozen(kw_only=True)
 class Settings:
+    """The table `[plugins.guard]`."""
+
     rules: tuple[UserRule, ...] = ()
     exceptions: tuple[Exemption, ...] = ()
 

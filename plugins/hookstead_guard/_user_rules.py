@@ -1,4 +1,4 @@
-"""The user's rules and exceptions, held against deeds."""
+"""Matches the user's rules and exceptions against operations."""
 
 import functools
 from fnmatch import fnmatchcase

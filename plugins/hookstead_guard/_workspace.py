@@ -1,4 +1,4 @@
-"""Where a path lies: in the project, in a temporary folder, or somewhere that matters more."""
+"""Resolves paths, and classifies them: in the project, temporary, outside or critical."""
 
 import enum
 import functools
@@ -18,7 +18,7 @@ SYSTEM = re.compile(
     r"/(?:private/)?(?:etc|boot|bin|sbin|lib\d*|usr(?!/local|/src)|sys|proc/sys\S*|var/(?:lib|spool)"
     r"|System)(?:/|$)"
 )
-# Folders that hold many things, none of them the agent's.
+# General-purpose folders. Working in one does not make it a project.
 _SHARED = re.compile(r"/(?:home|Users|Volumes|dev|media|mnt|opt|srv|usr/local|var(?:/log|/www)?)")
 _SHARED_IN_HOME = re.compile(
     r"/(?:\.[^/]+|\.local/\w+|Desktop|Documents|Downloads|Library|Pictures)"
@@ -30,6 +30,8 @@ _Tree = dict[str, "_Tree"]
 
 
 class Zone(enum.Enum):
+    """The class of a path, by what deleting it would destroy."""
+
     UNKNOWN = enum.auto()
     CRITICAL = enum.auto()
     """The whole of the project or the home, or a folder above them."""
@@ -41,7 +43,7 @@ class Zone(enum.Enum):
 
 
 class Workspace:
-    """The folders around one call. It remembers what it reads from the disk, so it is not kept."""
+    """The project, home and temporary folders of a call. It caches disk reads: use it once."""
 
     def __init__(
         self, cwd: str, project: str | None, environ: Mapping[str, str], hookstead_home: Path
@@ -89,7 +91,7 @@ class Workspace:
         return bool(SYSTEM.match(folder) or _SHARED.fullmatch(folder))
 
     def in_current_home(self, path: str) -> str:
-        """Return a path in anybody's home as the same path in ours, since `HOME` can be moved."""
+        """Map a path in any user's home to the same path under `HOME`, which can be overridden."""
         found = None if within(path, self.home) else _ANY_HOME.match(path)
         return self.home + path[found.end() :] if found else path
 
@@ -125,7 +127,7 @@ class Workspace:
         return real
 
     def _zone(self, path: str) -> Zone:
-        """Say what removing `path` would take. A link stands for itself, not for its target."""
+        """Classify `path` for deletion. A symbolic link at its end is not followed."""
         if not path.startswith("/"):
             return Zone.UNKNOWN
         folder, name = posixpath.split(path)
@@ -142,7 +144,7 @@ class Workspace:
 
 
 class PathSet:
-    """Files and folders, each under the name that it is given and under its real one."""
+    """A set of files and folders, each stored under both its given path and its real path."""
 
     def __init__(self, paths: Iterable[str], workspace: Workspace) -> None:
         self._tree: _Tree = {}
@@ -153,11 +155,11 @@ class PathSet:
             folder[_MEMBER] = {}
 
     def contains(self, path: str) -> bool:
-        """Whether `path` is one of them or lies in one. A glob counts if it could."""
+        """Whether `path` is a member or lies in one. A glob counts if it could match one."""
         return any(_MEMBER in folder for level in self._descend(path) for folder in level)
 
     def has_member_under(self, path: str) -> bool:
-        """Whether one of them lies in `path`."""
+        """Whether a member lies in `path`."""
         return bool(self._descend(path.rstrip("/"))[-1])
 
     def _descend(self, path: str) -> list[list[_Tree]]:

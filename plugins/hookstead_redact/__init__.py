@@ -101,7 +101,7 @@ _cached_redactor = functools.lru_cache(maxsize=32)(_redactor.Redactor)
 
 
 def _redactor_for(settings: Settings, environ: Mapping[str, str]) -> _redactor.Redactor:
-    """In the daemon each caller has its own environment, and so its own secrets."""
+    """Return the redactor for a caller. In the daemon, each has its own environment variables."""
     values = set(settings.values)
     for source in (environ, os.environ):
         for wanted in settings.env:

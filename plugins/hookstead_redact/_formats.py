@@ -7,7 +7,7 @@ from collections.abc import Iterator
 _ALNUM = "[A-Za-z0-9]"
 _URLSAFE = r"[\w-]"
 
-# The kind, its prefixes, and what follows a prefix. No repeat gives back what it has matched.
+# The kind, its prefixes, and what follows a prefix. Quantifiers are possessive, for linear time.
 _FORMATS = (
     # Clouds
     ("aws-key", "AKIA ASIA ABIA ACCA", rf"[A-Z0-9]{{16}}(?!{_ALNUM})"),
@@ -70,7 +70,7 @@ KINDS = frozenset(kind for kind, _, _ in _FORMATS)
 _BY_PREFIX = {p: (kind, body) for kind, prefixes, body in _FORMATS for p in prefixes.split()}
 KEYWORDS = tuple(_BY_PREFIX)
 
-# What ends in a letter or a digit, and yet is no part of a word: \n, %3D, a colour code.
+# Escapes that end in a letter or a digit but count as a word boundary: \n, %3D, a colour code.
 _ESCAPES = (r"\\[nrt]", "%[0-9A-F]{2}", r"[\d\[][mK]")
 
 
@@ -84,8 +84,8 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
 
 @functools.cache
 def _pattern(prefix: str, body: str) -> re.Pattern[str]:
-    # The prefix comes before the look behind it, because `re` scans fast for a leading literal.
-    # A word that is no token is consumed all the same, so that it is not read again and again.
+    # The prefix comes before the lookbehind, because `re` scans fast for a leading literal.
+    # A word that is not a token is consumed too, so that it is not scanned again.
     start = re.escape(prefix)
     boundary = "|".join([f"(?<!{_ALNUM}{start})", *(f"(?<={each}{start})" for each in _ESCAPES)])
     return re.compile(rf"{start}(?>{boundary})(?:(?P<body>{body})|{_URLSAFE}*+)", re.ASCII)

@@ -1,6 +1,6 @@
-"""Secrets with no form of their own, known by where they stand: in a URL, a header, a setting.
+"""Secrets with no fixed format, recognized by their context: a URL, a header or a setting.
 
-Source code is full of such places, so each value must also look like data and not like code.
+Source code is full of such contexts, so each value must also look like data and not like code.
 """
 
 import re
@@ -29,7 +29,7 @@ _LABELS = {
     "auth": "(?:orization)?+",
     "sig": "",
 }
-# A value that has begun is matched to its end, and cannot fail, so nothing is read twice.
+# Once a value starts to match, it matches to its end without backtracking.
 _ASSIGNED = r"""
     (?P<operator> [\\"'\]]{0,3}+ [ \t]{0,40}+ (?: := | => | =(?!=) | :(?!:) ) [ \t]{0,40}+ | > )
     (?: b?+ (?P<escaped>\\)?+ (?P<quote>["'`]) )?+
@@ -84,13 +84,13 @@ def _is_data(value: str) -> bool:
 
 
 def _is_password(value: str) -> bool:
-    """More than words: letters, with a digit or a symbol."""
+    """Whether a value has letters and no spaces, and has a digit or a symbol or looks random."""
     plain = " " in value or value.lower() == value.upper()
     return not plain and bool(_SYMBOL.search(value) or _is_random(value))
 
 
 def _is_random(value: str) -> bool:
-    """Long, and with more changes between cases and digits than a name has."""
+    """Whether a value is long, and mixes cases and digits more than an identifier does."""
     sample = value[:64]
     if len(sample) < 16 or sample.lower() == sample.upper() or not _TOKEN.fullmatch(sample):
         return False
@@ -155,7 +155,7 @@ def _assigned_secret(text: str, match: re.Match[str]) -> str | None:
 
 
 def _is_dummy(value: str) -> bool:
-    """A reference to a secret, or an example of one."""
+    """Whether a value is a reference to a secret, or an example of one."""
     return bool(_DUMMY.search(value[:100]))
 
 

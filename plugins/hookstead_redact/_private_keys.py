@@ -1,8 +1,8 @@
 """Private key blocks, whole or with either end cut off.
 
-A key is a chain of base64 lines that touches a marker. What lies between the lines is not looked
-at, so line numbers, diff signs, quotes and escaped newlines make no difference. A marker alone, as
-in the source of a parser, is no key.
+A key is a group of base64 lines next to a BEGIN or END marker. The text between the lines is
+ignored: line numbers, diff signs, quotes and escaped newlines make no difference. A marker alone,
+as in the source of a parser, is not a key.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Turns what the finders find into placeholders."""
+"""Replaces the secrets in a text with placeholders."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 from . import _formats, _labelled, _private_keys
 
 MIN_LENGTH = 6
-"""A shorter value of the user's would match ordinary text."""
+"""The minimum length of a configured secret. A shorter one would match ordinary text."""
 
 BUILT_IN = frozenset({*_formats.KINDS, *_labelled.KINDS, _private_keys.KIND})
 _CUSTOM = "custom"
@@ -17,7 +17,7 @@ KINDS = BUILT_IN | {_CUSTOM}
 _PLACEHOLDER = re.compile(rf"\[REDACTED:(?:{'|'.join(sorted(KINDS))})\]")
 _MAX_PASSES = 4
 
-# Most strings are short and hold no cue. There, one search is faster than one for each cue.
+# Most strings are short and hold no keyword. For those, one combined search is fastest.
 _SHORT_TEXT = 200
 _KEYWORD = re.compile("|".join(map(re.escape, (*_private_keys.KEYWORDS, *_formats.KEYWORDS))))
 _LOWER_KEYWORD = re.compile("|".join(map(re.escape, _labelled.KEYWORDS)))
@@ -27,6 +27,8 @@ Span = tuple[int, int, str]
 
 
 class Redactor:
+    """Finds and replaces the built-in kinds of secret, and the user's values and patterns."""
+
     def __init__(
         self,
         values: Iterable[str],
@@ -39,7 +41,7 @@ class Redactor:
         self._custom += [re.compile(re.escape(form)) for form in _encodings(values)]
 
     def redact(self, text: str) -> str:
-        """Return the text with a placeholder for each secret. Redacting that changes nothing."""
+        """Return the text with a placeholder for each secret. This is idempotent."""
         # A placeholder can give its neighbour the word boundary that it lacked, so look again.
         for _ in range(_MAX_PASSES):
             spans = self._secrets(text)
@@ -67,7 +69,7 @@ class Redactor:
         if not found:
             return found
 
-        # Placeholders join in with no kind, so that whatever is found inside one is dropped.
+        # Add existing placeholders as spans with no kind, so that a match inside one is dropped.
         found[:0] = [(*match.span(), "") for match in _PLACEHOLDER.finditer(text)]
         found.sort(key=lambda span: span[0])
         merged = found[:1]
@@ -80,7 +82,7 @@ class Redactor:
         return [span for span in merged if span[2]]
 
     def _find(self, text: str) -> Iterator[Span]:
-        """Where two finders agree, the earlier names the kind."""
+        """Yield every match. Of those that start together, the first decides the kind."""
         if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
             yield from _private_keys.find(text)
             yield from _formats.find(text)
@@ -93,7 +95,7 @@ class Redactor:
 
 
 def _encodings(values: Iterable[str]) -> set[str]:
-    """Each value as it is, and as it would stand in JSON or in a URL."""
+    """Return each value as it is, JSON-escaped and URL-encoded."""
     encodings = set()
     for value in map(str.strip, values):
         if len(value) >= MIN_LENGTH:

@@ -9,7 +9,7 @@ from hookstead import Deny, ToolCall
 
 from ._redactor import KINDS, Redactor
 
-# Without its brackets, which a `sed` script would escape.
+# Matches a placeholder without its brackets, which a `sed` script would escape.
 _MENTION = re.compile(rf"REDACTED:({'|'.join(sorted(KINDS))})(?![\w-])")
 _READERS = frozenset({"grep", "egrep", "fgrep", "rg", "head", "tail", "wc"})
 _MAX_FILE_SIZE = 4_000_000
@@ -40,7 +40,7 @@ def check(call: ToolCall, redactor: Redactor) -> Deny | None:
 
 
 def _literal_kinds(path: Path, redactor: Redactor) -> set[str]:
-    """Return the kinds whose placeholders are the file's own words, and hide nothing in it."""
+    """Return the kinds for which the file holds a literal placeholder and no real secret."""
     try:
         if not path.is_file() or path.stat().st_size > _MAX_FILE_SIZE:
             return set()

@@ -1,4 +1,4 @@
-"""How the guard's time grows with a command's length. In step means a flat time for each MB."""
+"""How the guard's time grows with a command's length. If linear, the time for each MB is flat."""
 
 import time
 from pathlib import Path
@@ -11,7 +11,7 @@ ROUNDS = 3
 
 
 def numbered(template, size):
-    """Pieces that all differ, so that no cache flatters the figure."""
+    """Pieces that all differ, so that caching cannot lower the time."""
     return "".join(template.format(n) for n in range(size // len(template.format(size // 50))))
 
 

@@ -162,7 +162,7 @@ def test_a_certificate_beside_a_key_stays():
     assert redact(text) == f"{certificate}\n[REDACTED:private-key]\n{certificate}"
 
 
-def test_own_values_go_in_their_json_and_url_spellings_too():
+def test_own_values_go_in_their_json_and_url_encodings_too():
     value = 'blue "moon"/ü'
     text = f"{value} {json.dumps(value)} {quote(value, safe='')}"
     assert redact(text, values=(value,)) == '{0} "{0}" {0}'.format("[REDACTED:custom]")

@@ -1,4 +1,4 @@
-"""The files around a call that are secret, or that keep the hooks in force."""
+"""Identifies secret files, and the protected files that configure hooks."""
 
 import posixpath
 import re
@@ -57,8 +57,10 @@ _IN_ANY_PROJECT = re.compile(
 
 
 class RuleContext(Workspace):
+    """What a rule can query: the workspace, with its secret and protected files."""
+
     def aliases(self, path: str) -> set[str]:
-        """Return the names under which a file could be listed."""
+        """Return the path as given, with links followed, and mapped to the current home."""
         return {path, self.real(path), self.in_current_home(path)}
 
     def is_secret(self, path: str) -> bool:
@@ -87,7 +89,7 @@ class RuleContext(Workspace):
                 return True
             if _IN_ANY_PROJECT.search(path) and self.zone(path) is not Zone.TEMPORARY:
                 return True
-            # Such as unpacking an archive there, or locking the folder.
+            # Unpacking an archive into a settings folder, or a chmod of it, affects its files.
             if access.verb in (Verb.EDIT, Verb.CHMOD) and path in self._settings_folders:
                 return True
         return False
@@ -107,7 +109,7 @@ class RuleContext(Workspace):
     def _config_paths(self) -> list[str]:
         paths = ["/etc/hookstead", "/etc/claude-code", "/etc/codex", "/etc/opencode"]
         paths += [f"{home}/{name}" for home in self._hookstead_homes for name in _HOOKSTEAD_FILES]
-        # Plugins keep records there too. A folder that also holds the user's work is not all ours.
+        # Plugins store data in hookstead's home, so protect all of it unless it holds user files.
         kept = (self.home, self.project)
         paths += [p for p in self._hookstead_homes if not any(within(k, p) for k in kept)]
         for variable, (folder, files) in _CLIENTS.items():
@@ -134,5 +136,5 @@ class RuleContext(Workspace):
 
     @cached_property
     def _protected_from_globs(self) -> PathSet:
-        # `*.toml` is no threat to a hookstead.toml that is not there.
+        # A glob such as `*.toml` can match hookstead.toml only if that file exists.
         return PathSet([*self._config_paths, *filter(lexists, self._project_paths)], self)

@@ -25,7 +25,7 @@ def _deletes_unknown(access: Access, context: RuleContext) -> bool:
     path = access.path
     if access.verb is not Verb.DELETE or context.zone(path) is not Zone.UNKNOWN:
         return False
-    # One file of a known name, or a cache, is little to lose wherever it is.
+    # Allow deleting one named file, or a cache, even in an unknown folder.
     one_named_file = "/" in path and not access.recursive and not is_glob(path)
     return not one_named_file and not path.endswith(_CACHES)
 
@@ -52,7 +52,7 @@ def _moves_outside(command: Command, context: RuleContext) -> bool:
     zones = {context.zone(source) for source in sources if _is_outside(source, context)}
     if target == "/dev/null":
         return True
-    # Bringing a download into the project is ordinary.
+    # Allow moving a file, such as a download, into the project.
     moves_in = within(target, context.project) and not any(map(SYSTEM.match, sources))
     reorganizes = moves_in and all(is_glob(s) and within(s, context.project) for s in sources)
     return (Zone.CRITICAL in zones and not reorganizes) or (Zone.OUTSIDE in zones and not moves_in)

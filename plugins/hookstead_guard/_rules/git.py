@@ -8,7 +8,7 @@ from .._paths import is_glob
 from .context import RuleContext
 from .rule import Rule
 
-# A branch can have dots and slashes too, but hardly these endings.
+# Tells a path from a branch name, which can have dots and slashes but rarely these endings.
 _PATH_LIKE = re.compile(
     r"^(?:\.|:/|/)|/$|(?:^|/)(?:Makefile|Dockerfile)$|\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|[ch](?:pp)?"
     r"|cs|php|swift|sh|sql|md|rst|txt|json|ya?ml|toml|ini|cfg|xml|html|s?css|vue|lock)$"

@@ -1,4 +1,4 @@
-"""Destroying what runs or is kept elsewhere."""
+"""Destroying infrastructure, cloud resources and container data."""
 
 from .._operations import UNKNOWN
 from .rule import Rule

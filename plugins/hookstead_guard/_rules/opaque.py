@@ -1,4 +1,4 @@
-"""Code that the guard cannot read."""
+"""Code that the guard cannot analyze."""
 
 from .._operations import Finding
 from .rule import Rule

@@ -1,4 +1,4 @@
-"""Keeping the agent from switching off the hooks that watch it."""
+"""Switching off the hooks, or answering approvals in the user's place."""
 
 import re
 

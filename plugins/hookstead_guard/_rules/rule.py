@@ -1,4 +1,4 @@
-"""What a rule is."""
+"""The type of built-in rules and of compiled user rules."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -18,6 +18,8 @@ def _patterns(texts: Iterable[str]) -> tuple[Pattern, ...]:
 
 @frozen
 class Rule:
+    """Which operations to deny or ask about, and what to tell the model."""
+
     name: str
     action: Action
     reason: str
@@ -26,7 +28,7 @@ class Rule:
 
     commands: tuple[Pattern, ...] = field(default=(), converter=_patterns, kw_only=True)
     where: Callable[[Command, RuleContext], bool] | None = field(default=None, kw_only=True)
-    """Narrows `commands`. Alone, it sees every command."""
+    """A further condition on `commands`. Without `commands`, it is tested on every command."""
     files: Callable[[Access, RuleContext], bool] | None = field(default=None, kw_only=True)
     finding: Finding | None = field(default=None, kw_only=True)
 

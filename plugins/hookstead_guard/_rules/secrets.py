@@ -8,7 +8,7 @@ from .._shell.accesses import is_known_program
 from .context import RuleContext
 from .rule import Rule
 
-# These take a key's name without showing or sending what is in it.
+# Programs that take a secret file's path without printing or sending its content.
 _NON_READERS = names("""
     ls ll tree stat file test du wc touch mkdir echo printf realpath readlink dirname basename find
     fd ssh sftp ssh-add ssh-keygen ssh-copy-id keychain sha1sum sha256sum md5sum shasum rmdir
@@ -27,7 +27,7 @@ def _reads_secret(access: Access, context: RuleContext) -> bool:
 
 
 def _receives_secret(command: Command, context: RuleContext) -> bool:
-    """A program that the guard does not know is trusted with a key only through an option."""
+    """Whether an unknown program gets a secret file as an operand. An option's value is fine."""
     if command.program in _NON_READERS or is_known_program(command.program):
         return False
     uploads = command.program in _UPLOADERS and not names("cp copy gist upload").isdisjoint(

@@ -1,4 +1,4 @@
-"""Disks, and the machine itself."""
+"""Destroying disks, and stopping or exposing the machine."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Reading a shell command, and following it to everything that it would do. Nothing is run."""
+"""Static analysis of a shell command: lists the operations it would perform. Nothing is run."""

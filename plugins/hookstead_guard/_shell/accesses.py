@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from .._operations import OPAQUE, Access, Command, Verb, names, parse
 from .scope import SECRET_WORD
 
-# These yield words as they were typed. The caller resolves them against the working folder.
+# The paths are as typed. The caller resolves them against the working folder.
 Accesses = Iterator[Access]
 
 _READERS = names("""
@@ -64,7 +64,7 @@ def _search(command: Command) -> Accesses:
 
 
 def _filter(command: Command) -> Accesses:
-    """A program whose first operand is its script, unless an option gives the script."""
+    """Handle sed, awk, jq and the like: the first operand is a script unless an option gives it."""
     scripted = "-f --file" if command.program in ("jq", "yq") else "-e -E -f --file --expression"
     if command.program in ("sed", "gsed"):
         scripted = scripted.replace("-E", "")
@@ -82,7 +82,7 @@ def _delete(command: Command) -> Accesses:
     recursive = parsed.has("-r -R") or any(name.startswith("--r") for name in parsed.options)
     recursive |= command.program in ("rimraf", "trash", "trash-put")
     for word in parsed.operands:
-        # With a slash at its end, a link stands for the folder that it points to.
+        # With a trailing slash, a symbolic link means the folder that it points to.
         whole = recursive and word.endswith("/")
         yield from _each(Verb.DELETE, [f"{word}*" if whole else word], recursive)
 
@@ -103,10 +103,10 @@ def _copy(command: Command) -> Accesses:
             name = posixpath.basename(source)
             if name.strip("."):
                 yield Access(Verb.WRITE, f"{target}/{name}", recursive=True)
-            else:  # `folder/.` pours its content into the target.
+            else:  # `folder/.` copies the folder's content into the target.
                 yield Access(Verb.EDIT, target)
 
-    # A copy that is still named like the secret is as well guarded as the original.
+    # A copy named `.env*` is still a secret file, so making one does not count as a read.
     keeps_name = target.startswith(".env") and not target.endswith(("example", "sample"))
     if not keeps_name:
         yield from _each(Verb.READ, [_REMOTE.sub("", s, 1) for s in sources], recursive=True)

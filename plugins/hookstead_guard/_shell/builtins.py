@@ -1,4 +1,4 @@
-"""The shell's own commands that change what later words mean."""
+"""Shell builtins that change the scope: variables, aliases, arguments and the working folder."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ _MAX_DIRSTACK = 4096
 
 
 def _alias(command: Command, scope: ShellScope, workspace: Workspace) -> None:
-    # Kept among the variables, under a name that no variable can have.
+    # Aliases are stored as variables, under a name that no variable can have.
     for name, _, value in (arg.partition("=") for arg in command.args):
         scope.variables[f"alias {name}"] = value
 

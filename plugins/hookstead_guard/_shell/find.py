@@ -1,4 +1,4 @@
-"""Reading `find` and `fd`: which files they pick, and what they run on them."""
+"""Analyzes `find` and `fd`: which files they match, and what they run on them."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _MAX_GLOBS = 1000
 
 
 def matched_globs(command: Command) -> list[str]:
-    """Return globs that stand for the files picked: `root/name`, or `root/*` for all of them."""
+    """Return globs for the matched files: `root/name`, or `root/*` for all of them."""
     tests = list(itertools.takewhile(lambda arg: arg not in _EXEC, command.args))
     roots, globs = (
         _find(tests) if command.program == "find" else _fd(command.with_argv("fd", *tests))

@@ -1,6 +1,6 @@
-"""Reading code that is handed to Python, Node and their kin, as the shell commands it amounts to.
+"""Translates inline Python, Node and similar code into equivalent shell commands.
 
-This is no parser. It finds well-known calls outside string literals, and works out their first
+It does not parse. It finds well-known calls outside string literals, and works out their first
 argument when that is built from literals, the home folder and simple variables.
 """
 
@@ -20,7 +20,7 @@ INTERPRETERS = {
     **dict.fromkeys(("awk", "gawk"), ""),
     "php": "-r",
 }
-"""Each with its options that take code."""
+"""Maps each interpreter to its options that take code."""
 
 _STRING_OR_COMMENT = re.compile(
     r"""(?s:'{3}.*?(?:'{3}|\Z)|"{3}.*?(?:"{3}|\Z))|`[^`]*+`?"""
@@ -56,7 +56,7 @@ _AS_SHELL = {
     for name in calls.split()
 }
 _AMBIGUOUS = names("remove delete truncate rename replace move copy")
-"""Strings and lists have these too, so they count only after one of the file modules."""
+"""Strings and lists have these methods too, so they count only on one of `_FILE_MODULES`."""
 _QUERIES = names("execute executescript query")
 _PRINTS = names("print log puts")
 _FLUSHES = names("flushall flushdb drop_all drop_database dropDatabase")
@@ -82,7 +82,7 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
     script = parsed.operands[0] if parsed.operands else "-"
 
     if parsed.has("-m"):
-        # What follows the module's name is the module's.
+        # The arguments after the module's name belong to the module.
         start = next((at for at, arg in enumerate(command.args) if arg == "-m"), len(command.args))
         yield command.with_argv(*command.args[start + 1 :] or parsed.values("-m"))
         return
@@ -102,6 +102,8 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
 
 
 class _Code:
+    """Source code with its comments removed and its string literals replaced by references."""
+
     def __init__(self, code: str, command: Command) -> None:
         self.command = command
         self.literals: list[str] = []
@@ -157,7 +159,7 @@ class _Code:
             shell = ("tee",)
         paths = [".env" if name == "dotenv_values" and not first else self._path(first)]
         paths += [self._path(second)] if shell[0] in ("mv", "cp") else []
-        # Any program removes a file that it names with a variable. Only a tree is worth a question.
+        # A path in a variable is common, so report an unknown path only for a recursive delete.
         if paths != [UNKNOWN] or "-r" in shell:
             yield self.command.with_argv(*shell, "--", *paths)
 

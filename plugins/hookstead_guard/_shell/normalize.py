@@ -1,10 +1,10 @@
-r"""Respelling a script into the part of bash that tree-sitter-bash reads correctly.
+r"""Rewrites a script into the subset of bash that tree-sitter-bash reads correctly.
 
 The grammar misreads some valid scripts without reporting an error, which would hide commands. It
 joins a line to the pipeline before it, splits `$a/$b/c` and words with a line continuation, takes
 `\rm` at the start of a line for an argument, and misses substitutions in backticks and here
-documents. Long pipelines and here documents also take it quadratic time. Each of those has a
-plainer spelling with the same meaning.
+documents. Long pipelines and here documents also take it quadratic time. Each of those is
+rewritten to a simpler form with the same meaning.
 """
 
 import re
@@ -15,7 +15,7 @@ INLINE = "\ue010"
 """Starts the target of a `<` that is the text of a here document or string, not a file's name."""
 
 PIPE = "\ue015"
-"""Stands as a command between two `&&`, in place of a `|`."""
+"""Marks a pipe: `a | b` is rewritten to `a && PIPE && b`."""
 
 _MAX_DEPTH = 16
 _EXPANSIONS = r"""
@@ -51,7 +51,7 @@ def quote(text: str) -> str:
 
 
 class _Normalizer:
-    """One pass over a script. Each kind of token has the method of its name, or stays as it is."""
+    """A one-pass rewriter. A token goes to the method named like its regex group, else `part`."""
 
     def __init__(self, script: str, mode: str, depth: int) -> None:
         self.script, self.depth = script, depth
@@ -62,7 +62,7 @@ class _Normalizer:
         self.command_is_next = True
         self.word_is_next = True
         self.terminator = ""
-        """What ends the test, the case header or the case pattern that the text is in."""
+        """The token that ends the current test, case header or case pattern."""
 
     def run(self) -> str:
         while token := _PATTERNS.get(self.modes[-1], _CODE).match(self.script, self.position):

@@ -1,4 +1,4 @@
-"""What a shell knows at one point of a script."""
+"""The state of the simulated shell, and the patterns for names of secrets."""
 
 import re
 from collections import ChainMap
@@ -16,11 +16,13 @@ SECRET_NAME = re.compile(
     r"(?:SECRET|TOKEN|PASSWORD|PASSWD|_PASS|(?:API|SECRET|PRIVATE|ACCESS|MASTER)_?KEY)$"
 )
 SECRET_WORD = re.compile("secret|token|passw|key|credential|begin|akia", re.IGNORECASE)
-"""What a search for secrets looks for."""
+"""Words that mark a search, such as a `grep`, as a search for secrets."""
 
 
 @define
 class ShellScope:
+    """The variables, functions, arguments and input at one point of a script."""
+
     variables: ChainMap[str, str]
     """The working folder is here too, as `PWD`, so that branches treat it like any variable."""
     functions: ChainMap[str, Node] = field(factory=ChainMap)
@@ -43,12 +45,12 @@ class ShellScope:
         return self.variables.get(name, SECRET if SECRET_NAME.search(name) else None)
 
     def child(self) -> "ShellScope":
-        """Return a scope whose changes stay in it."""
+        """Return a nested scope. Changes to it do not affect this one."""
         variables, functions = self.variables.new_child(), self.functions.new_child()
         return ShellScope(variables, functions, self.arguments, self.stdin, self.mounts)
 
     def merge(self, branch: "ShellScope") -> None:
-        """Take in a child that may or may not have run: what it changed is now in doubt."""
+        """Merge a branch that may not have run: a variable that it changed becomes unknown."""
         self.functions.update(branch.functions.maps[0])
         for name, value in branch.variables.maps[0].items():
             self.variables[name] = value if self.variables.get(name, value) == value else UNKNOWN

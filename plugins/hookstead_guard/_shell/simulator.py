@@ -1,4 +1,4 @@
-"""The pretend machine that a script is followed on: its files, its programs and its record."""
+"""Simulates programs and redirections. Nothing is run or written."""
 
 import contextlib
 import re
@@ -36,6 +36,8 @@ _DANGEROUS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat
 
 
 class Simulator:
+    """Tracks the operations of one script, the files it writes and the analysis budget."""
+
     def __init__(self, workspace: Workspace, length: int) -> None:
         self.workspace = workspace
         self.operations: list[tuple[Operation, Origin]] = []
@@ -47,7 +49,7 @@ class Simulator:
         self._budget = 500_000 + 6 * length
 
     def spend(self, characters: int) -> None:
-        """Count work. Loops and variables can multiply it, and time must grow only with length."""
+        """Charge the budget, which keeps time linear even when loops and variables multiply."""
         self._budget -= characters
         if self._budget < 0:
             raise TooComplexError
@@ -63,7 +65,7 @@ class Simulator:
 
     @contextlib.contextmanager
     def attributed_to(self, nodes: Sequence[Node | None]) -> Iterator[None]:
-        """Let the deeds inside be reported as these nodes, whose variables are not expanded."""
+        """Report the operations in the block with these nodes' source, variables unexpanded."""
         outer = self._origin_nodes, self._origin_text
         self._origin_nodes, self._origin_text = nodes, ""
         yield
@@ -74,7 +76,7 @@ class Simulator:
         self.operations.append((operation, Origin(text or self._origin_text, command)))
 
     def run(self, command: Command) -> InnerCommands:
-        """Note what a program does itself, and yield what it runs in turn."""
+        """Record a command and its file accesses, and yield the commands that it runs."""
         name = command.argv[0]
         self.record(command, command)
         for access in accesses(command):
@@ -97,7 +99,7 @@ class Simulator:
             yield from self._wrappers.inner_commands(command)
 
     def _unknown_program(self, command: Command) -> InnerCommands:
-        """Judge a program whose name is not known by its arguments: `$RM -rf ~` is an `rm`."""
+        """Guess an unknown program from its arguments: `$RM -rf ~` is an `rm`."""
         name, args = command.argv[0], command.args
         if name.startswith(DOWNLOADED):
             self.record(Finding.RUNS_DOWNLOAD, command)

@@ -27,7 +27,7 @@ class Statement:
 
 @frozen
 class StatementParts:
-    """The pieces of a step. A redirection is its operator, such as `2>`, and its target."""
+    """The pieces of a statement. A redirection is its operator, such as `2>`, and its target."""
 
     assignments: list[Node]
     words: list[Node]
@@ -41,7 +41,7 @@ def _bash() -> Language:
 
 def parse(script: str) -> Node:
     source = normalize(script).encode(errors="replace")
-    # Recovery from some syntax errors is quadratic. Processor time ignores a busy machine.
+    # Recovery from some syntax errors is quadratic. CPU time does not depend on system load.
     deadline = time.thread_time() + 0.5 + len(source) * 1e-5
     parsing, start, end = True, 0, 0
 
@@ -73,7 +73,7 @@ def excerpt(nodes: Iterable[Node | None]) -> str:
 
 
 def statements(chain: Node) -> list[Statement]:
-    """Flatten a chain. The grammar hangs a redirection on the whole; it is the last step's."""
+    """Flatten a chain. The grammar puts a redirection on the chain; move it to the last item."""
     found: list[Statement] = []
     operator = ""
     pending = [chain]

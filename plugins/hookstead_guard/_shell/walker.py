@@ -1,4 +1,4 @@
-"""Walking a script as a shell would, and noting each deed where a shell would do it."""
+"""Walks a script's syntax tree in execution order, and records each operation."""
 
 import contextlib
 import itertools
@@ -29,7 +29,7 @@ from .wrappers import ShellScript
 
 _MAX_LENGTH = 2_000_000
 _ENTRY_COST = 20
-"""What it costs to start on a script or a body, besides its length."""
+"""The fixed cost of entering a script or a body, charged on top of its length."""
 _RESERVED = re.compile("[\0\ue000-\ue01f]")
 _CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
@@ -42,11 +42,11 @@ _DANGEROUS_WORD = re.compile(
 
 
 def analyze(script: str, cwd: str, workspace: Workspace) -> list[tuple[Operation, Origin]]:
-    """Return everything that a script would do, each with the command that does it."""
+    """Return the operations that a script would perform, each with its origin."""
     if len(script) > _MAX_LENGTH:
         return [(Finding.TOO_COMPLEX, Origin(script))]
     script = _RESERVED.sub("_", script)
-    # A secret's value is never looked at, so it can never reach a reason.
+    # Leave out secret variables, so that their values cannot appear in a denial's reason.
     environ = {name: v for name, v in workspace.environ.items() if not SECRET_NAME.search(name)}
     overrides = {"HOME": workspace.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
     defaults = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": workspace.hookstead_home}
@@ -62,7 +62,7 @@ def analyze(script: str, cwd: str, workspace: Workspace) -> list[tuple[Operation
 
 
 class _Walker:
-    """Each method follows one kind of node, and returns what it would print."""
+    """Visits a syntax tree. A method handles one kind of node, and returns what it would print."""
 
     def __init__(self, workspace: Workspace, length: int) -> None:
         self.workspace = workspace
@@ -73,14 +73,14 @@ class _Walker:
         self.traps: list[tuple[str, ShellScope]] = []
 
     def finish(self) -> None:
-        """Follow what the script leaves behind to run later, with its variables as they end up."""
+        """Visit traps, aliases and uncalled functions, with the variables' final values."""
         while self.traps or self.uncalled:
             if self.traps:
                 source, scope = self.traps.pop()
-                self.simulator.spend(len(scope.variables.maps))  # A trap can set one in turn.
+                self.simulator.spend(len(scope.variables.maps))  # A trap can set another trap.
                 self.source(source, scope.child())
             else:
-                # A later call would show the guard only the function's name.
+                # Check the body now: a later tool call would show only the function's name.
                 name, scope = self.uncalled.popitem()
                 self._call(name, (name, UNKNOWN), scope.child())
 
@@ -114,7 +114,7 @@ class _Walker:
             return ""
 
     def _body(self, node: Node, scope: ShellScope) -> str:
-        """Follow a loop's or a function's body, which is paid for each time."""
+        """Visit a loop's or a function's body, and charge the budget for each visit."""
         self.simulator.spend(node.end_byte - node.start_byte + _ENTRY_COST)
         return self._visit(node, scope)
 
@@ -144,7 +144,7 @@ class _Walker:
         return "".join(printed)
 
     def _statement(self, statement: syntax.Statement, scope: ShellScope) -> str:
-        """Follow one statement with its redirections."""
+        """Visit one statement with its redirections."""
         parts = syntax.parts(statement)
         argv = self.words.fields(parts.words, scope)
         targets = [
@@ -152,7 +152,7 @@ class _Walker:
             for operator, target in parts.redirects
         ]
         if parts.assignments:
-            # They hold for this command alone, and not yet for its own words.
+            # Prefix assignments apply to this command only, after its words are expanded.
             local = scope.child()
             for assignment in parts.assignments:
                 self._assign(assignment, local)

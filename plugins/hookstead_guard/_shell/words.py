@@ -27,8 +27,10 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_ex
 
 @frozen
 class Expander:
+    """Expands syntax nodes to text, as the shell does before it runs a command."""
+
     substitute: Callable[[Node, ShellScope], str]
-    """Follows the commands inside a node, and returns what stands in their place."""
+    """Visits the commands inside a node, and returns the text that replaces the node."""
     spend: Callable[[int], None]
 
     def fields(self, nodes: Iterable[Node], scope: ShellScope) -> list[str]:
@@ -132,7 +134,7 @@ class Expander:
 
 
 def _trim(value: str, operator: str, pattern: str) -> str:
-    """Work out `${value%pattern}` and its kin, for the usual patterns: plain, `.*` and `*/`."""
+    """Expand `${value%pattern}` and `${value#pattern}`, for a literal pattern, `.*` and `*/`."""
     from_end, longest = operator[0] == "%", len(operator) == 2
     plain = pattern.removesuffix("*") if from_end else pattern.removeprefix("*")
     if not plain or is_glob(plain):

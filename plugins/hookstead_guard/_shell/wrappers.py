@@ -17,7 +17,7 @@ _GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
 
 @frozen
 class ShellScript:
-    """Shell source that a new shell runs, in the place and with the input of `command`."""
+    """Shell source that a new shell runs, with the working folder and input of `command`."""
 
     source: str
     command: Command
@@ -33,7 +33,7 @@ class _Prefix:
 
     with_value: str = ""
     skip: int = 0
-    """How many operands are its own."""
+    """How many operands come before the command."""
     script: str = ""
     """Its options whose value is shell source."""
     chdir: str = ""
@@ -105,6 +105,8 @@ _MAX_EXPANSION = 4_000_000
 
 @frozen
 class Wrappers:
+    """Finds the commands that a wrapper such as `sudo`, `xargs` or `ssh` would run."""
+
     workspace: Workspace
     read: Callable[[str, Command], str]
     """Gives the content of the file that a word names."""
@@ -245,7 +247,7 @@ class Wrappers:
 def _for_each_item(
     command: Command, argv: list[str], marker: str, items: list[str]
 ) -> InnerCommands:
-    """Yield the command for each item, with the item in place of `mark`."""
+    """Yield the command for each item, with the item in place of `marker`."""
     count = sum(word.count(marker) for word in argv)
     for item in dict.fromkeys(items) if argv else ():
         if count * len(item) > _MAX_EXPANSION:

@@ -79,7 +79,7 @@ async def test_the_manuals_rules_and_exceptions_do_what_it_says(attempt):
     assert "Open a pull request" in told[0]
 
 
-async def test_an_exception_with_only_a_name_lifts_that_rule_alone(attempt):
+async def test_an_exception_with_only_a_name_turns_off_that_rule_alone(attempt):
     config = '[[plugins.guard.exceptions]]\nrule = "git-clean"'
     ran, _ = await attempt(config, "git clean -fd", "git reset --hard")
     assert ran == ["git clean -fd"]
