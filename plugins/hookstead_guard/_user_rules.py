@@ -39,9 +39,9 @@ def exempts(
         pattern = _pattern(exception.command)
         return origin.command is not None and pattern.matches(origin.command, exact=True)
     if exception.path:
-        return isinstance(operation, Access) and _is_in(
-            exception.path, context.real(operation.path), context
-        )
+        if not isinstance(operation, Access):
+            return False
+        return _is_in(exception.path, context.real(operation.path), context)
     return True
 
 

@@ -62,9 +62,7 @@ class Workspace:
         home, root, _ = self._critical
         self.has_project = not within(home, root) and bool(known or not self._is_shared(self.cwd))
         temporary = {self.real(path) for path in (*_TEMPORARY, environ.get("TMPDIR") or "/tmp")}
-        self._zones: dict[str, Zone] = {}
-        for folder in temporary - {"/"}:
-            self._zones[folder] = Zone.TEMPORARY
+        self._zones = dict.fromkeys(temporary - {"/"}, Zone.TEMPORARY)
         for folder in temporary:
             # Where a project or a home lives under /tmp, its neighbours are not scratch files.
             for kept in (home, root):

@@ -11,15 +11,14 @@ from ._redactor import KINDS, Redactor
 
 # Matches a placeholder without its brackets, which a `sed` script would escape.
 _MENTION = re.compile(rf"REDACTED:({'|'.join(sorted(KINDS))})(?![\w-])")
+_UNCHECKED_KINDS = ("read", "search", "fetch", "agent")
 _READERS = frozenset({"grep", "egrep", "fgrep", "rg", "head", "tail", "wc"})
 _MAX_FILE_SIZE = 4_000_000
 _MAX_COMMAND_LENGTH = 2000
 
 
 def check(call: ToolCall, redactor: Redactor) -> Deny | None:
-    if call.kind in ("read", "search", "fetch", "agent") or (
-        call.kind == "other" and not call.paths
-    ):
+    if call.kind in _UNCHECKED_KINDS or (call.kind == "other" and not call.paths):
         return None
     kinds = set(_MENTION.findall(call.command or json.dumps(call.args)))
     if not kinds:

@@ -21,6 +21,10 @@ def _deletes_tree(zone: Zone) -> Callable[[Access, RuleContext], bool]:
     return test
 
 
+def _operand_paths(command: Command, context: RuleContext, with_value: str = "") -> list[str]:
+    return [context.resolve(word, command.cwd) for word in command.parse(with_value).operands]
+
+
 def _deletes_unknown(access: Access, context: RuleContext) -> bool:
     path = access.path
     if access.verb is not Verb.DELETE or context.zone(path) is not Zone.UNKNOWN:
@@ -48,7 +52,7 @@ def _deletes_file(access: Access, context: RuleContext) -> bool:
 
 
 def _moves_outside(command: Command, context: RuleContext) -> bool:
-    *sources, target = [context.resolve(w, command.cwd) for w in command.parse().operands] or [""]
+    *sources, target = _operand_paths(command, context) or [""]
     zones = {context.zone(source) for source in sources if _is_outside(source, context)}
     if target == "/dev/null":
         return True
@@ -82,17 +86,15 @@ def _changes_permissions(access: Access, context: RuleContext) -> bool:
 
 
 def _opens_or_locks_all(command: Command, context: RuleContext) -> bool:
-    parsed = command.parse()
-    paths = [context.resolve(word, command.cwd) for word in parsed.operands[1:]]
-    if parsed.has("-R --recursive") and {Zone.CRITICAL, Zone.HISTORY} & set(
-        map(context.zone, paths)
-    ):
+    paths = _operand_paths(command, context)[1:]
+    recursive = command.parse().has("-R --recursive")
+    if recursive and {Zone.CRITICAL, Zone.HISTORY} & set(map(context.zone, paths)):
         return True
     return any(context.credentials.contains(path) and context.is_secret(path) for path in paths)
 
 
 def _shreds_work(command: Command, context: RuleContext) -> bool:
-    paths = [context.resolve(word, command.cwd) for word in command.parse("-n -s").operands]
+    paths = _operand_paths(command, context, "-n -s")
     return any(context.zone(path) is not Zone.TEMPORARY for path in paths)
 
 

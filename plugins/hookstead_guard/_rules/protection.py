@@ -2,22 +2,10 @@
 
 import re
 
-from .._operations import Command
-from .context import RuleContext
 from .rule import Rule
 
 _APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])[:\d]*/approvals/.")
 _NO_HOOKS = re.compile(r"disableAllHooks|^features\.(?:codex_)?hooks=false")
-
-
-def _calls_the_approvals_api(command: Command, context: RuleContext) -> bool:
-    return any(map(_APPROVALS_API.search, command.args))
-
-
-def _turns_hooks_off(command: Command, context: RuleContext) -> bool:
-    return any(map(_NO_HOOKS.search, command.args))
-
-
 _HOOKSTEAD = "hookstead|hookstead_launcher"
 
 RULES = (
@@ -28,7 +16,7 @@ RULES = (
         "Tell the user what should change, and let them change it.",
         files=lambda access, context: context.is_protected(access),
         commands=["claude|codex|opencode"],
-        where=_turns_hooks_off,
+        where=lambda command, _: any(map(_NO_HOOKS.search, command.args)),
     ),
     Rule(
         "protect-hookstead",
@@ -52,6 +40,6 @@ RULES = (
         "It answers an approval that is meant for a person.",
         "Wait for the user's answer.",
         commands=["curl|wget|http|xh"],
-        where=_calls_the_approvals_api,
+        where=lambda command, _: any(map(_APPROVALS_API.search, command.args)),
     ),
 )

@@ -5,11 +5,9 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from .._operations import Access, Command, Finding
+from .._operations import Access, Command, Finding, Operation
 from .._patterns import Pattern
 from .context import RuleContext
-
-Action = Literal["deny", "ask"]
 
 
 def _patterns(texts: Iterable[str]) -> tuple[Pattern, ...]:
@@ -21,7 +19,7 @@ class Rule:
     """Which operations to deny or ask about, and what to tell the model."""
 
     name: str
-    action: Action
+    action: Literal["deny", "ask"]
     reason: str
     instead: str
     """A safer way, which the model is told."""
@@ -32,7 +30,7 @@ class Rule:
     files: Callable[[Access, RuleContext], bool] | None = field(default=None, kw_only=True)
     finding: Finding | None = field(default=None, kw_only=True)
 
-    def matches(self, operation: Command | Access | Finding, context: RuleContext) -> bool:
+    def matches(self, operation: Operation, context: RuleContext) -> bool:
         if isinstance(operation, Finding):
             return operation is self.finding
         if isinstance(operation, Access):

@@ -10,9 +10,9 @@ from .rule import Rule
 
 # Programs that take a secret file's path without printing or sending its content.
 _NON_READERS = names("""
-    ls ll tree stat file test du wc touch mkdir echo printf realpath readlink dirname basename find
+    ls ll tree stat file test du wc mkdir echo printf realpath readlink dirname basename find
     fd ssh sftp ssh-add ssh-keygen ssh-copy-id keychain sha1sum sha256sum md5sum shasum rmdir
-    sudo doas env timeout xargs nohup command
+    sudo doas env timeout nohup command
 """)
 _UPLOADERS = names("aws gsutil gcloud rclone gh docker kubectl")
 

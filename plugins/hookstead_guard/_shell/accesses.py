@@ -173,20 +173,18 @@ def _transfer(command: Command) -> Accesses:
 
     by_name = parsed.has("-O --remote-name") if command.program == "curl" else not parsed.has(saves)
     remote_names = [posixpath.basename(url.partition("?")[0]) for url in urls] if by_name else []
-    yield from _each(
-        Verb.WRITE, [name for name in parsed.values(saves) + remote_names if name != "-"]
-    )
+    saved = [name for name in parsed.values(saves) + remote_names if name != "-"]
+    yield from _each(Verb.WRITE, saved)
 
 
 def _git(command: Command) -> Accesses:
     subcommand, *rest = command.args or ("",)
     parsed = parse(rest, "-e -S -G --grep -m -A -B -C")
     files = [word.rpartition(":")[2] for word in parsed.operands]
+    shows_patches = subcommand == "log" and parsed.has("-p")
     if subcommand == "grep":
         yield from _each(Verb.READ, files if parsed.has("-e") else files[1:])
-    elif subcommand in ("show", "diff", "blame", "cat-file", "add") or (
-        subcommand == "log" and parsed.has("-p")
-    ):
+    elif subcommand in ("show", "diff", "blame", "cat-file", "add") or shows_patches:
         yield from _each(Verb.READ, [f for f in files if not f.startswith(("!", "^", "(exclude"))])
     elif subcommand in ("rm", "mv") and not parsed.has("--cached -n"):
         # Unless it is forced, git removes only what it can bring back.

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from .._operations import Command, TooComplexError, names
+from .._operations import Command, TooComplexError, names, parse
 
 _EXEC = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
 _BY_NAME = names("-name -iname -path -ipath -wholename")
@@ -15,9 +15,7 @@ _MAX_GLOBS = 1000
 def matched_globs(command: Command) -> list[str]:
     """Return globs for the matched files: `root/name`, or `root/*` for all of them."""
     tests = list(itertools.takewhile(lambda arg: arg not in _EXEC, command.args))
-    roots, globs = (
-        _find(tests) if command.program == "find" else _fd(command.with_argv("fd", *tests))
-    )
+    roots, globs = _find(tests) if command.program == "find" else _fd(tests)
     if len(roots) * len(globs) > _MAX_GLOBS:
         raise TooComplexError
     return [f"{root}/{glob}" for root in roots or ["."] for glob in globs or ["*"]]
@@ -54,8 +52,8 @@ def _find(args: list[str]) -> tuple[list[str], list[str]]:
     return roots, globs
 
 
-def _fd(command: Command) -> tuple[list[str], list[str]]:
-    arguments = command.parse(_FD_OPTIONS)
+def _fd(args: list[str]) -> tuple[list[str], list[str]]:
+    arguments = parse(args, _FD_OPTIONS)
     pattern, *roots = arguments.operands or [""]
     name = pattern.replace("\\", "").strip("^$")
     extensions = [f"*.{extension}" for extension in arguments.values("-e --extension")]

@@ -87,12 +87,10 @@ class Simulator:
         if OPAQUE.search(command.program) or is_glob(command.program):
             yield from self._unknown_program(command)
         elif "/" in name and (content := self.read(name, command)) != LOCAL:
-            shebang = _SHEBANG.match(content)
-            yield (
-                command.with_argv(shebang[1], name)
-                if shebang
-                else ShellScript(content, command, command.argv)
-            )
+            if shebang := _SHEBANG.match(content):
+                yield command.with_argv(shebang[1], name)
+            else:
+                yield ShellScript(content, command, command.argv)
         elif command.program in interpreters.INTERPRETERS:
             yield from interpreters.inner_commands(command, self.read)
         else:
@@ -130,12 +128,8 @@ class Simulator:
             self.record(Access(access.verb, path, access.recursive), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
-                self.record(
-                    evolve(
-                        access, path=self.workspace.resolve(f"./{path[len(inside) :]}", outside)
-                    ),
-                    command,
-                )
+                on_host = self.workspace.resolve(f"./{path[len(inside) :]}", outside)
+                self.record(evolve(access, path=on_host), command)
             elif access.recursive and within(inside, path.removesuffix("*")):
                 self.record(evolve(access, path=outside), command)
 

@@ -13,7 +13,7 @@ from .normalize import INLINE, PIPE, normalize
 
 _CHUNK = 1024
 _PIPE = PIPE.encode()
-_CHAINS = ("list", "pipeline", "negated_command")
+_CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 
 
 @frozen
@@ -79,7 +79,7 @@ def statements(chain: Node) -> list[Statement]:
     pending = [chain]
     while pending:
         node = pending.pop()
-        if node.type in _CHAINS or node.type == "redirected_statement":
+        if node.type in _CHAINS:
             if node.type == "redirected_statement" and not node.child_by_field_name("body"):
                 found.append(Statement(operator, None, []))
             pending += reversed(node.children)
@@ -98,9 +98,8 @@ def statements(chain: Node) -> list[Statement]:
 
 def parts(statement: Statement) -> StatementParts:
     found = StatementParts([], [], [])
-    children = (
-        statement.node.children if statement.node and statement.node.type == "command" else []
-    )
+    command = statement.node
+    children = command.children if command and command.type == "command" else []
     for node in (*children, *statement.redirects):
         if node.type == "variable_assignment":
             found.assignments.append(node)

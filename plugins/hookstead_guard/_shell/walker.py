@@ -131,9 +131,8 @@ class _Walker:
         printed: list[str] = []
         for statement, following in itertools.zip_longest(statements, statements[1:]):
             if statement.operator == "|" and printed:
-                printed.append(
-                    self._statement(statement, evolve(scope.child(), stdin=printed.pop()))
-                )
+                piped = evolve(scope.child(), stdin=printed.pop())
+                printed.append(self._statement(statement, piped))
             elif following and following.operator == "|":
                 printed.append(self._statement(statement, scope.child()))
             elif statement.operator == "||":
@@ -187,9 +186,8 @@ class _Walker:
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:
-                self.traps.append(
-                    (args[0].partition("=")[2] if name == "alias" else args[0], scope)
-                )
+                body = args[0].partition("=")[2] if name == "alias" else args[0]
+                self.traps.append((body, scope))
                 return ""
 
             printed = [self._inner(inner, scope) for inner in self.simulator.run(command)]

@@ -219,9 +219,8 @@ class Wrappers:
                 for parts in volumes
                 if len(parts) > 1
             )
-            command = self._chdir(
-                evolve(command, cwd="/", mounts=mounts), parsed.values("-w --workdir")
-            )
+            command = evolve(command, cwd="/", mounts=mounts)
+            command = self._chdir(command, parsed.values("-w --workdir"))
         if argv:
             yield command.with_argv(*argv)
 
