@@ -14,9 +14,9 @@ from attrs import frozen
 
 from hookstead import HooksteadError
 
-from ._excerpt import Excerpt
+from ._excerpt import _OutputBuffer
 
-__all__ = ["Finished", "StartError", "environment", "run", "signal_group"]
+__all__ = ["ProcessResult", "StartError", "child_environment", "run", "signal_group"]
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -29,7 +29,7 @@ class StartError(HooksteadError):
 
 
 @frozen(kw_only=True)
-class Finished:
+class ProcessResult:
     """How a command ended."""
 
     status: int
@@ -54,9 +54,9 @@ async def run(
     timeout: float,
     extra_env: Mapping[str, str] | None = None,
     stdin: bytes | None = None,
-    merge: bool = True,
-    limit: int = 30_000,
-) -> Finished:
+    merge_stderr: bool = True,
+    max_bytes: int = 30_000,
+) -> ProcessResult:
     """Run a command in its own process group, which is killed on a timeout or a cancel.
 
     What a command that ends by itself leaves in the background goes on running.
@@ -65,35 +65,35 @@ async def run(
         command: An argument list, or a string for bash (`sh` where there is none).
         env: The inherited environment. The host's own secrets are taken out of it.
         extra_env: Variables that were set on purpose, and so are passed as they are.
-        merge: Whether stderr goes to stdout, in the order written.
-        limit: The bytes to keep of each stream, half from its head and half from its tail.
+        merge_stderr: Whether stderr goes to stdout, in the order written.
+        max_bytes: The bytes to keep of each stream, half from its head and half from its tail.
     """
-    process = _start(command, cwd, env, extra_env or {}, stdin is not None, merge)
-    stdout, stderr = Excerpt(limit), Excerpt(limit)
+    process = _start(command, cwd, env, extra_env or {}, stdin is not None, merge_stderr)
+    stdout, stderr = _OutputBuffer(max_bytes), _OutputBuffer(max_bytes)
     exited = _in_thread(process.wait)
     try:
         streams = ((process.stdout, stdout), (process.stderr, stderr))
-        closed = [_in_thread(_drain, pipe, excerpt) for pipe, excerpt in streams if pipe]
+        closed = [_in_thread(_drain, pipe, buffer) for pipe, buffer in streams if pipe]
         if process.stdin:
             _in_thread(_feed, process.stdin, stdin)
-        timed_out = not await _within(timeout, exited)
+        timed_out = not await _wait_all(timeout, exited)
     finally:
         if not exited.is_set():
             await _kill_group(process.pid, exited)
 
     # A background child may hold the pipes for ever. They stay drained, or it would get SIGPIPE.
-    await _within(_GRACE, *closed)
+    await _wait_all(_GRACE, *closed)
     code = -signal.SIGKILL if process.returncode is None else process.returncode
-    return Finished(
+    return ProcessResult(
         status=code if code >= 0 else 128 - code,
         stdout=stdout.text(),
         stderr=stderr.text(),
         timed_out=timed_out,
-        truncated=bool(stdout.left_out or stderr.left_out),
+        truncated=bool(stdout.dropped or stderr.dropped),
     )
 
 
-def environment(inherited: Mapping[str, str], extra: Mapping[str, str]) -> dict[bytes, bytes]:
+def child_environment(inherited: Mapping[str, str], extra: Mapping[str, str]) -> dict[bytes, bytes]:
     """Return a child's variables: those inherited, less the host's own secrets, and `extra`."""
     kept = {name: value for name, value in inherited.items() if not _is_secret(name)}
     return {_encoded(name): _encoded(value) for name, value in {**kept, **extra}.items()}
@@ -122,7 +122,7 @@ def _start(
     env: Mapping[str, str],
     extra_env: Mapping[str, str],
     has_input: bool,
-    merge: bool,
+    merge_stderr: bool,
 ) -> subprocess.Popen[bytes]:
     if not command:
         raise StartError("The command is empty.")
@@ -133,10 +133,10 @@ def _start(
             [_encoded(word) for word in command],
             bufsize=0,
             cwd=cwd,
-            env=environment(env, extra_env),
+            env=child_environment(env, extra_env),
             stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if merge else subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
             start_new_session=True,  # With no terminal, a password prompt fails and does not hang.
         )
     except OSError as error:
@@ -159,10 +159,10 @@ def _in_thread(function: Callable[..., object], *args: object) -> asyncio.Event:
     return done
 
 
-def _drain(pipe: IO[bytes], excerpt: Excerpt) -> None:
+def _drain(pipe: IO[bytes], buffer: _OutputBuffer) -> None:
     with pipe:
         while chunk := pipe.read(65_536):
-            excerpt.add(chunk)
+            buffer.add(chunk)
 
 
 def _feed(pipe: IO[bytes], data: bytes) -> None:
@@ -172,7 +172,7 @@ def _feed(pipe: IO[bytes], data: bytes) -> None:
             rest = rest[pipe.write(rest) :]
 
 
-async def _within(seconds: float, *events: asyncio.Event) -> bool:
+async def _wait_all(seconds: float, *events: asyncio.Event) -> bool:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             for event in events:
@@ -184,7 +184,7 @@ async def _kill_group(group: int, exited: asyncio.Event) -> None:
     # SIGTERM comes first, so that a program such as git can remove its lock files.
     signal_group(group, signal.SIGTERM)
     try:
-        await _within(_GRACE, exited)
+        await _wait_all(_GRACE, exited)
     finally:
         signal_group(group, signal.SIGKILL)
-    await _within(_GRACE, exited)
+    await _wait_all(_GRACE, exited)

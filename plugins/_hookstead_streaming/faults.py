@@ -16,18 +16,18 @@ _OVERFLOW = re.compile(
     "|tokens, but the model takes at most",  # transformers serve
     re.IGNORECASE,
 )
-_PASSING = re.compile("overloaded|rate_limit|server_error|api_error|timeout", re.IGNORECASE)
+_TRANSIENT = re.compile("overloaded|rate_limit|server_error|api_error|timeout", re.IGNORECASE)
 
 
-class PassingError(ModelError):
+class TransientError(ModelError):
     """A failure that another try may not meet. `wait` is the pause that the server asked for."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.wait = wait
+        self.retry_after = retry_after
 
 
-class RefusedError(ModelError):
+class StatusError(ModelError):
     """The server turned the request down with this HTTP status."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -51,7 +51,7 @@ def stream_error(error: object) -> ModelError:
         case {"code": int(status)} if 400 <= status < 600:
             pass
         case _:
-            status = 500 if _PASSING.search(text) else 400
+            status = 500 if _TRANSIENT.search(text) else 400
     return _classify(_message(error) or text, text, status, {})
 
 
@@ -59,11 +59,11 @@ def _classify(message: str, text: str, status: int, headers: Mapping[str, str]) 
     # A rate limit also speaks of too many tokens, but a shorter history is not its cure.
     if status == 413 or (status != 429 and _OVERFLOW.search(text)):
         return ContextOverflowError(message)
-    may_pass = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
+    is_transient = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
     # Both makers' servers can overrule the status.
-    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass):
-        return PassingError(message, _wait(headers))
-    return RefusedError(message, status)
+    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient):
+        return TransientError(message, _retry_after(headers))
+    return StatusError(message, status)
 
 
 def _message(body: object) -> str | None:
@@ -75,7 +75,7 @@ def _message(body: object) -> str | None:
     return None
 
 
-def _wait(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value := headers.get(name, "")):
             return float(value) / per_second

@@ -11,11 +11,11 @@ from attrs import frozen
 from hookstead import Message, ModelRequest
 
 # Servers refuse blank content.
-_NOTHING = "(empty)"
+_PLACEHOLDER = "(empty)"
 
 
 @frozen
-class Entry:
+class ChatMessage:
     """A tool result, or a run of messages from one side. Only the last can have calls."""
 
     role: str
@@ -28,26 +28,28 @@ class Entry:
         return data if isinstance(data, dict) and data.get("model") == model else {}
 
 
-def arrange(request: ModelRequest) -> tuple[str, list[Entry]]:
+def normalize_history(request: ModelRequest) -> tuple[str, list[ChatMessage]]:
     """Return the system prompt, and entries in which user and assistant never repeat."""
     opening = list(itertools.takewhile(lambda m: m.role == "system", request.messages))
     system = _join([*request.instructions, *(message.content for message in opening)])
     entries = list(_entries(request.messages[len(opening) :]))
     if not entries or entries[-1].role == "assistant":  # The last message was a blank system one.
-        entries.append(Entry("user", _NOTHING, Message("user")))
+        entries.append(ChatMessage("user", _PLACEHOLDER, Message("user")))
     return system, entries
 
 
-def _entries(messages: Iterable[Message]) -> Iterator[Entry]:
-    spoken = (m for m in messages if m.role in ("user", "tool") or m.tool_calls or _text(m))
+def _entries(messages: Iterable[Message]) -> Iterator[ChatMessage]:
+    sendable = (m for m in messages if m.role in ("user", "tool") or m.tool_calls or _text(m))
     # Many chat templates take a system message only at the top, so later ones go as the user's.
-    for role, group in itertools.groupby(spoken, lambda m: m.role.replace("system", "user")):
+    for role, group in itertools.groupby(sendable, lambda m: m.role.replace("system", "user")):
         run = list(group)
         if role == "tool":
-            yield from (Entry(role, _text(message) or _NOTHING, message) for message in run)
+            yield from (
+                ChatMessage(role, _text(message) or _PLACEHOLDER, message) for message in run
+            )
         else:
             text = _join(map(_text, run))
-            yield Entry(role, text or ("" if run[-1].tool_calls else _NOTHING), run[-1])
+            yield ChatMessage(role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run[-1])
 
 
 def _text(message: Message) -> str:
@@ -69,6 +71,6 @@ def call_id(id: str | None, accepted: str) -> str:
     return "call_" + hashlib.sha256(ascii(id).encode()).hexdigest()[:24]
 
 
-def call_name(name: str) -> str:
+def _safe_name(name: str) -> str:
     """A model can call a tool by a name that its own API then refuses in the history."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"

@@ -11,8 +11,8 @@ from attrs import evolve
 
 from hookstead import InvalidError, ModelError, ModelReply, ToolCall
 
-from .faults import PassingError, stream_error
-from .sse import DONE, Decoder
+from .faults import TransientError, stream_error
+from .sse import DONE, SSEDecoder
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -24,7 +24,7 @@ PART_SIZE = 1000
 _OUT_OF_TOKENS = ("length", "max_tokens")
 _CUT_OFF = "\n\n[This answer was cut off at the token limit, max_tokens.]"
 # After these stop reasons, neither the text nor the calls that came before can be relied on.
-_UNUSABLE = {
+_FATAL_STOP_REASONS = {
     "content_filter": "The provider declined to answer. Reword the request",
     "refusal": "The provider declined to answer. Reword the request",
     "schema_enforcement_failed": "The reply broke the schema that extra_body sets. Simplify it",
@@ -32,7 +32,7 @@ _UNUSABLE = {
 }
 
 
-class Reader(ABC):
+class ReplyReader(ABC):
     """Reads one response. Whatever the bytes, it gives a reply or raises `ModelError`."""
 
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
@@ -43,9 +43,9 @@ class Reader(ABC):
         self.stop_reason = ""
         self.text = io.StringIO()
         self._on_text = on_text
-        self._decoder = Decoder()
+        self._decoder = SSEDecoder()
         # An emoji can come as two escaped halves, in two events.
-        self._halves = codecs.getincrementaldecoder("utf-16-le")("replace")
+        self._surrogates = codecs.getincrementaldecoder("utf-16-le")("replace")
 
     @abstractmethod
     def read(self, event: Json) -> None:
@@ -66,28 +66,28 @@ class Reader(ABC):
         if not self.done:
             self._read_all(self._decoder.close())
         if not (self.stop_reason or (self.done and self.size)):
-            raise PassingError("The stream ended before the reply did")
-        if self.stop_reason in _UNUSABLE:
-            raise ModelError(_UNUSABLE[self.stop_reason])
+            raise TransientError("The stream ended before the reply did")
+        if self.stop_reason in _FATAL_STOP_REASONS:
+            raise ModelError(_FATAL_STOP_REASONS[self.stop_reason])
         try:
             reply = self.reply()
             if not self.is_cut_off or reply.tool_calls:  # A call that was cut off says so itself.
                 return reply
             if not reply.text.strip():
                 raise ModelError("The model ran out of tokens before it answered. Raise max_tokens")
-            return evolve(reply, text=reply.text + self.say(_CUT_OFF))
+            return evolve(reply, text=reply.text + self.add_text(_CUT_OFF))
         except InvalidError as error:
             raise ModelError(f"The reply cannot be kept. {error}") from None
 
-    def say(self, piece: str) -> str:
+    def add_text(self, piece: str) -> str:
         """Add to the text, and return the characters that were added."""
-        self.count(len(piece))
-        if piece := self._halves.decode(piece.encode("utf-16-le", "surrogatepass")):
+        self.add_size(len(piece))
+        if piece := self._surrogates.decode(piece.encode("utf-16-le", "surrogatepass")):
             self.text.write(piece)
             self._on_text(piece)
         return piece
 
-    def count(self, size: int) -> None:
+    def add_size(self, size: int) -> None:
         """Account for something that is kept."""
         self.size += size
         if self.size > _MAX_SIZE:
@@ -110,7 +110,7 @@ class Reader(ABC):
             raise ModelError("The reply is nested too deeply") from None
 
 
-def take(parent: object, key: str, kind: type[T]) -> T:
+def json_field(parent: object, key: str, kind: type[T]) -> T:
     """Return a field of a server's JSON. One that is missing or null is the empty `kind`."""
     if not isinstance(parent, dict):
         raise ModelError(f"The reply is malformed: {key!r} should be in an object")
@@ -128,14 +128,18 @@ def token_counts(usage: object) -> Mapping[str, int]:
     return {key: count for key, count in items if type(count) is int and 0 < count < 2**40}
 
 
-def whole(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """Join the halves of surrogate pairs, and replace those left over."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
-def tool_call(id: str, name: str, arguments: str, *, cut_off: bool) -> ToolCall:
+def parse_tool_call(id: str, name: str, arguments: str, *, cut_off: bool) -> ToolCall:
     """Return a call. If its arguments are unreadable, its fault tells the model what to do."""
-    id, name, arguments = whole(id), whole(name) or "unnamed", whole(arguments).strip()
+    id, name, arguments = (
+        fix_surrogates(id),
+        fix_surrogates(name) or "unnamed",
+        fix_surrogates(arguments).strip(),
+    )
     try:
         # No arguments at all are fine, unless the reply ended before they could begin.
         args = json.loads(arguments if arguments or cut_off else "{}", strict=False)

@@ -10,7 +10,7 @@ from hookstead import InvalidError
 
 
 @frozen
-class Server:
+class ModelEndpoint:
     base: SplitResult = field(repr=False)
     key: str = field(repr=False)
     key_variable: str
@@ -18,7 +18,9 @@ class Server:
     is_official: bool
 
     @classmethod
-    def find(cls, provider: str, configured: str | None, official: str, *keys: str) -> "Server":
+    def find(
+        cls, provider: str, configured: str | None, official: str, *keys: str
+    ) -> "ModelEndpoint":
         """Read the provider's variables. No error quotes them: a URL can hold a secret too.
 
         Of the variables named in `keys`, the first that is set counts.
@@ -29,8 +31,8 @@ class Server:
             source = f"base_url in [plugins.{provider}]" if configured else url_variable
             raise InvalidError(f"{source} is not an HTTP address. Write it like {official}.")
 
-        key_variable = next(filter(header_value, keys), keys[0])
-        key = header_value(key_variable)
+        key_variable = next(filter(header_from_env, keys), keys[0])
+        key = header_from_env(key_variable)
         # A region has a name below the maker's own, such as eu.api.openai.com.
         is_official = f".{base.hostname}".endswith(f".{urlsplit(official).hostname}")
         if is_official and not key:
@@ -56,7 +58,7 @@ class Server:
         return text
 
 
-def header_value(variable: str) -> str:
+def header_from_env(variable: str) -> str:
     """Return a variable that is to be sent in a header; empty if it is not set."""
     value = os.environ.get(variable, "").strip()
     if not (value.isascii() and value.isprintable()):

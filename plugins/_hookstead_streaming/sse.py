@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 from hookstead import ModelError
 
-from .faults import PassingError
+from .faults import TransientError
 
 DONE = "[DONE]"
 _MAX_EVENT = 16_000_000
 
 
-class Decoder:
+class SSEDecoder:
     def __init__(self) -> None:
         self._line = bytearray()
         self._after_cr = False
@@ -41,7 +41,7 @@ class Decoder:
         if self._data:
             yield from self._parse()
         if self._data:
-            raise PassingError("The reply ended in the middle of its JSON")
+            raise TransientError("The reply ended in the middle of its JSON")
 
     def _end_line(self) -> Iterator[object]:
         line = bytes(self._line).removeprefix(codecs.BOM_UTF8).strip()

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
-from _hookstead_streaming.history import Entry, arrange, call_id, call_name
-from _hookstead_streaming.model import StreamingModel
+from _hookstead_streaming.history import ChatMessage, _safe_name, call_id, normalize_history
+from _hookstead_streaming.model import HTTPModel
 from _hookstead_streaming.reader import Json
-from _hookstead_streaming.server import Server
+from _hookstead_streaming.server import ModelEndpoint
 from _hookstead_streaming.settings import ProviderSettings
 from hookstead import ModelRequest, ToolCall, ToolSpec
 
@@ -18,28 +18,28 @@ _MAX_TOKENS = 8192
 _CONTEXT_WINDOW = 200_000
 
 
-class AnthropicModel(StreamingModel):
+class AnthropicModel(HTTPModel):
     path = "/v1/messages"
     reader = MessagesReader
 
     def __init__(self, name: str, settings: ProviderSettings, *, cache: bool | None) -> None:
-        server = Server.find(
+        endpoint = ModelEndpoint.find(
             "anthropic", settings.base_url, "https://api.anthropic.com", _KEY, _TOKEN
         )
-        super().__init__(name, server, settings)
+        super().__init__(name, endpoint, settings)
         self.context_window = settings.context_window or _CONTEXT_WINDOW
-        self._cache = server.is_official if cache is None else cache
+        self._cache = endpoint.is_official if cache is None else cache
 
     def headers(self) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"}
-        if self.server.key_variable == _TOKEN:
-            headers["authorization"] = f"Bearer {self.server.key}"
-        elif self.server.key:
-            headers["x-api-key"] = self.server.key
+        if self.endpoint.key_variable == _TOKEN:
+            headers["authorization"] = f"Bearer {self.endpoint.key}"
+        elif self.endpoint.key:
+            headers["x-api-key"] = self.endpoint.key
         return headers
 
     def body(self, request: ModelRequest) -> Json:
-        system, entries = arrange(request)
+        system, entries = normalize_history(request)
         sides = itertools.groupby(entries, lambda entry: entry.role.replace("tool", "user"))
         body: Json = {
             "model": self.name,
@@ -55,7 +55,7 @@ class AnthropicModel(StreamingModel):
         if self._cache:
             body["cache_control"] = {"type": "ephemeral"}
 
-        called = {call_name(call.name) for entry in entries for call in entry.last.tool_calls}
+        called = {_safe_name(call.name) for entry in entries for call in entry.last.tool_calls}
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
         elif called:
@@ -64,7 +64,7 @@ class AnthropicModel(StreamingModel):
             body["tool_choice"] = {"type": "none"}
         return {**body, **self.settings.extra_body}
 
-    def _blocks(self, entry: Entry) -> Iterator[Json]:
+    def _blocks(self, entry: ChatMessage) -> Iterator[Json]:
         if entry.role == "tool":
             yield {
                 "type": "tool_result",
@@ -97,7 +97,7 @@ def _text(text: str) -> list[Json]:
 
 def _call(call: ToolCall) -> Json:
     id = call_id(call.id, _CALL_ID)
-    return {"type": "tool_use", "id": id, "name": call_name(call.name), "input": call.args}
+    return {"type": "tool_use", "id": id, "name": _safe_name(call.name), "input": call.args}
 
 
 def _tool(tool: ToolSpec) -> Json:

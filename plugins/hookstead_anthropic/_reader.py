@@ -10,11 +10,11 @@ from attrs import define, field
 from _hookstead_streaming.reader import (
     PART_SIZE,
     Json,
-    Reader,
-    take,
+    ReplyReader,
+    fix_surrogates,
+    json_field,
+    parse_tool_call,
     token_counts,
-    tool_call,
-    whole,
 )
 from hookstead import ContextOverflowError, ModelError, ModelReply, ToolCall, Usage
 
@@ -22,7 +22,7 @@ _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 
 
 @define
-class _Block:
+class _ContentBlock:
     type: str
     start: Json
     length: int = 0
@@ -30,12 +30,12 @@ class _Block:
     streamed: defaultdict[str, io.StringIO] = field(factory=lambda: defaultdict(io.StringIO))
 
     def text(self, key: str) -> str:
-        return whole(take(self.start, key, str) + self.streamed[key].getvalue())
+        return fix_surrogates(json_field(self.start, key, str) + self.streamed[key].getvalue())
 
     def call(self, *, cut_off: bool) -> ToolCall:
         given = self.start.get("input")
         arguments = self.text("partial_json") or (json.dumps(given) if given else "")
-        return tool_call(self.text("id"), self.text("name"), arguments, cut_off=cut_off)
+        return parse_tool_call(self.text("id"), self.text("name"), arguments, cut_off=cut_off)
 
     def slot(self) -> Json | None:
         """What to remember. Of text and calls only the place, since hooks may change them."""
@@ -51,27 +51,29 @@ class _Block:
         return None
 
 
-class MessagesReader(Reader):
+class MessagesReader(ReplyReader):
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         super().__init__(model, on_text)
-        self._blocks: list[_Block] = []
-        self._by_index: dict[int, _Block] = {}
+        self._blocks: list[_ContentBlock] = []
+        self._by_index: dict[int, _ContentBlock] = {}
         self._tokens = dict.fromkeys((*_INPUT, "output_tokens"), 0)
 
     def read(self, event: Json) -> None:
         match event.get("type"):
             case "message_start":
-                self._read_totals(take(event, "message", dict))
+                self._read_totals(json_field(event, "message", dict))
             case "content_block_start":
-                self._begin(take(event, "index", int), take(event, "content_block", dict))
+                self._begin(
+                    json_field(event, "index", int), json_field(event, "content_block", dict)
+                )
             case "content_block_delta":
-                self._extend(take(event, "index", int), take(event, "delta", dict))
+                self._extend(json_field(event, "index", int), json_field(event, "delta", dict))
             case "message_delta":
-                self._read_totals({"usage": event.get("usage"), **take(event, "delta", dict)})
+                self._read_totals({"usage": event.get("usage"), **json_field(event, "delta", dict)})
             case "message_stop":
                 self.done = True
             case "message":
-                for index, block in enumerate(take(event, "content", list)):
+                for index, block in enumerate(json_field(event, "content", list)):
                     self._begin(index, block)
                 self._read_totals(event)
                 self.done = True
@@ -86,27 +88,31 @@ class MessagesReader(Reader):
             if block.type == "tool_use"
         )
         layout = [slot for block in self._blocks if (slot := block.slot())]
-        has_thought = any(slot["type"].endswith("thinking") for slot in layout)
-        kept = {"anthropic": {"model": self.model, "layout": layout}} if has_thought else {}
+        has_thinking = any(slot["type"].endswith("thinking") for slot in layout)
+        provider_data = (
+            {"anthropic": {"model": self.model, "layout": layout}} if has_thinking else {}
+        )
         usage = Usage(sum(self._tokens[key] for key in _INPUT), self._tokens["output_tokens"])
-        return ModelReply(self.text.getvalue(), calls, usage=usage, provider_data=kept)
+        return ModelReply(self.text.getvalue(), calls, usage=usage, provider_data=provider_data)
 
     def _read_totals(self, message: Json) -> None:
         counts = token_counts(message.get("usage"))
         self._tokens = {key: counts.get(key, count) for key, count in self._tokens.items()}
-        self.stop_reason = take(message, "stop_reason", str) or self.stop_reason
+        self.stop_reason = json_field(message, "stop_reason", str) or self.stop_reason
 
     def _begin(self, index: int, start: Json) -> None:
-        block = _Block(take(start, "type", str), start)
-        block.length = len(self.say(take(start, "text", str))) if block.type == "text" else 0
-        self.count(PART_SIZE + len(str(start)) - block.length)
+        block = _ContentBlock(json_field(start, "type", str), start)
+        block.length = (
+            len(self.add_text(json_field(start, "text", str))) if block.type == "text" else 0
+        )
+        self.add_size(PART_SIZE + len(str(start)) - block.length)
         self._blocks.append(block)
         self._by_index[index] = block
 
     def _extend(self, index: int, delta: Json) -> None:
         if (block := self._by_index.get(index)) is None:
             raise ModelError("The reply is malformed: it adds to a block that never began")
-        block.length += len(self.say(take(delta, "text", str)))
+        block.length += len(self.add_text(json_field(delta, "text", str)))
         for key in ("partial_json", "thinking", "signature"):
-            if piece := take(delta, key, str):
-                self.count(block.streamed[key].write(piece))
+            if piece := json_field(delta, key, str):
+                self.add_size(block.streamed[key].write(piece))

@@ -1,6 +1,6 @@
 """Asking git for the status, without letting the repository's config run a program."""
 
-from _hookstead_processes import Finished, StartError, run
+from _hookstead_processes import ProcessResult, StartError, run
 from hookstead import HooksteadError, Session
 
 _SECONDS = 5
@@ -44,7 +44,7 @@ async def _filter_keys(session: Session) -> list[str]:
     return found.stdout.split("\0")[:-1]
 
 
-async def _git(session: Session, *args: str) -> Finished:
+async def _git(session: Session, *args: str) -> ProcessResult:
     # With GIT_CONFIG set, `git config` would list another file than the ones `git status` obeys.
     env = {name: value for name, value in session.environ.items() if name != "GIT_CONFIG"}
     try:
@@ -54,8 +54,8 @@ async def _git(session: Session, *args: str) -> Finished:
             env=env,
             extra_env=_ENVIRONMENT,
             timeout=_SECONDS,
-            merge=False,
-            limit=500_000,
+            merge_stderr=False,
+            max_bytes=500_000,
         )
     except StartError as error:
         raise HooksteadError(f"{error} {_ADVICE}") from None

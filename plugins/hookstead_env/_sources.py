@@ -47,7 +47,12 @@ async def from_command(
     advice = "Try it in a terminal, or change command in [plugins.env]."
     try:
         finished = await run(
-            command, cwd=root, env=environ, timeout=seconds, merge=False, limit=_MAX_BYTES
+            command,
+            cwd=root,
+            env=environ,
+            timeout=seconds,
+            merge_stderr=False,
+            max_bytes=_MAX_BYTES,
         )
     except StartError as error:
         return Found(problem=f"{error} {advice}")

@@ -31,7 +31,7 @@ async def failure_of_check(session: Session, settings: Settings, log: Any) -> st
             env=session.environ,
             extra_env={"NO_COLOR": "1"},
             timeout=settings.time_limit,
-            limit=settings.max_output,
+            max_bytes=settings.max_output,
         )
     except StartError as error:
         warn_once(log, session, f"gate: {error} {_ADVICE}")

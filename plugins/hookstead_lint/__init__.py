@@ -42,7 +42,7 @@ async def tool_execute_after(
                 env=session.environ,
                 extra_env={"NO_COLOR": "1"},
                 timeout=deadline - time.monotonic(),
-                limit=room,
+                max_bytes=room,
             )
         except StartError as error:
             warn_once(log, session, f"lint: {error} Install it, or change [plugins.lint.checkers].")

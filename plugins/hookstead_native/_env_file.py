@@ -23,8 +23,8 @@ async def variables(caller: Caller) -> list[Reply]:
             env=caller.session.environ,
             extra_env={"HOOK_ENV_FILE": str(file)},
             timeout=10,
-            merge=False,
-            limit=4_000_000,
+            merge_stderr=False,
+            max_bytes=4_000_000,
         )
         if not done.ok or done.truncated:
             raise HooksteadError(f"the shell could not read it. {done.stderr[-500:]}")

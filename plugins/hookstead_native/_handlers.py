@@ -54,8 +54,8 @@ async def _command(handler: Handler, payload: Json, view: View | None, caller: C
         extra_env=variables,
         stdin=_encoded(payload) + b"\n",
         timeout=handler.timeout,
-        merge=False,
-        limit=_MAX_OUTPUT,
+        merge_stderr=False,
+        max_bytes=_MAX_OUTPUT,
     )
     if done.timed_out:
         raise TimeoutError

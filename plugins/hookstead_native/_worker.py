@@ -17,7 +17,7 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-from _hookstead_processes import environment, signal_group
+from _hookstead_processes import child_environment, signal_group
 from hookstead import HooksteadError
 
 from ._views import Json
@@ -51,7 +51,7 @@ class Worker:
         # Left alone, Bun would download whatever package a plugin imports.
         (self._folder / "bunfig.toml").write_text('install.auto = "disable"\n')
         # This variable makes the `opencode` program act as the Bun that it is built on.
-        env = environment(environ, {"BUN_BE_BUN": "1"})
+        env = child_environment(environ, {"BUN_BE_BUN": "1"})
         try:
             with (self._folder / "stderr").open("wb") as stderr:
                 self._process = subprocess.Popen(

@@ -7,15 +7,15 @@ from collections.abc import Callable
 
 from attrs import define, field
 
-from _hookstead_streaming.faults import PassingError
+from _hookstead_streaming.faults import TransientError
 from _hookstead_streaming.reader import (
     PART_SIZE,
     Json,
-    Reader,
-    take,
+    ReplyReader,
+    fix_surrogates,
+    json_field,
+    parse_tool_call,
     token_counts,
-    tool_call,
-    whole,
 )
 from hookstead import ModelReply, Usage
 
@@ -24,22 +24,22 @@ _CALL_KEYS = ("index", "id", "type", "function")
 
 
 @define
-class _Call:
+class _PartialCall:
     index: int | None
     id: str = ""
     name: str = ""
     arguments: io.StringIO = field(factory=io.StringIO)
     extra: Json = field(factory=dict)
-    may_be_echo: bool = False
+    may_be_duplicate: bool = False
     """It began as a copy of the call before, so it counts only if arguments follow."""
     last: str = ""
     """The last character of its arguments that is not blank."""
 
 
-class ChatReader(Reader):
+class ChatReader(ReplyReader):
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         super().__init__(model, on_text)
-        self._calls: list[_Call] = []
+        self._calls: list[_PartialCall] = []
         self._usage = Usage()
         self._reasoning: defaultdict[str, io.StringIO] = defaultdict(io.StringIO)
         self._extra: Json = {}
@@ -48,76 +48,85 @@ class ChatReader(Reader):
         if counts := token_counts(event.get("usage")):
             self._usage = Usage(counts.get("prompt_tokens", 0), counts.get("completion_tokens", 0))
 
-        for choice in take(event, "choices", list)[:1]:
-            if take(choice, "delta", dict) or not take(choice, "message", dict):
-                self._read_delta(take(choice, "delta", dict))
+        for choice in json_field(event, "choices", list)[:1]:
+            if json_field(choice, "delta", dict) or not json_field(choice, "message", dict):
+                self._read_delta(json_field(choice, "delta", dict))
             elif not self.size:  # Some servers end a stream with the whole message again.
                 self._read_message(choice["message"])
-            self.stop_reason = take(choice, "finish_reason", str) or self.stop_reason
+            self.stop_reason = json_field(choice, "finish_reason", str) or self.stop_reason
             if self.stop_reason == "error":
-                raise PassingError("The server broke off the reply with an error")
+                raise TransientError("The server broke off the reply with an error")
 
     def reply(self) -> ModelReply:
-        calls = [call for call in self._calls if call.arguments.tell() or not call.may_be_echo]
+        calls = [call for call in self._calls if call.arguments.tell() or not call.may_be_duplicate]
         cut = calls[-1] if calls and self.is_cut_off else None
 
-        kept: Json = {}
-        reasoning = {key: whole(text.getvalue()) for key, text in self._reasoning.items()}
+        provider_data: Json = {}
+        reasoning = {key: fix_surrogates(text.getvalue()) for key, text in self._reasoning.items()}
         if message := reasoning | self._extra:
-            kept["message"] = message
+            provider_data["message"] = message
         if any(call.extra for call in calls):
-            kept["calls"] = [call.extra for call in calls]
+            provider_data["calls"] = [call.extra for call in calls]
 
         return ModelReply(
             self.text.getvalue(),
-            tuple(tool_call(c.id, c.name, c.arguments.getvalue(), cut_off=c is cut) for c in calls),
+            tuple(
+                parse_tool_call(c.id, c.name, c.arguments.getvalue(), cut_off=c is cut)
+                for c in calls
+            ),
             usage=self._usage,
-            provider_data={"openai": {"model": self.model, **kept}} if kept else {},
+            provider_data={"openai": {"model": self.model, **provider_data}}
+            if provider_data
+            else {},
         )
 
     def _read_message(self, message: Json) -> None:
         self._read_delta({**message, "tool_calls": None})
-        for index, call in enumerate(take(message, "tool_calls", list)):
+        for index, call in enumerate(json_field(message, "tool_calls", list)):
             self._read_call(call, index)
         self.stop_reason = "stop"
 
     def _read_delta(self, delta: Json) -> None:
         if isinstance(parts := delta.get("content"), list):
-            self.say("".join(take(part, "text", str) for part in parts))
+            self.add_text("".join(json_field(part, "text", str) for part in parts))
         else:
-            self.say(take(delta, "content", str))
-        self.say(take(delta, "refusal", str))
+            self.add_text(json_field(delta, "content", str))
+        self.add_text(json_field(delta, "refusal", str))
 
         for key in _REASONING:
             if isinstance(piece := delta.get(key), str):
-                self.count(self._reasoning[key].write(piece))
-        for detail in take(delta, "reasoning_details", list):
+                self.add_size(self._reasoning[key].write(piece))
+        for detail in json_field(delta, "reasoning_details", list):
             self._read_detail(detail)
         if extra := delta.get("extra_content"):
-            self.count(len(str(extra)))
+            self.add_size(len(str(extra)))
             self._extra["extra_content"] = extra
 
-        for fragment in take(delta, "tool_calls", list):
+        for fragment in json_field(delta, "tool_calls", list):
             self._read_call(fragment)
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams a signed block in pieces, and wants it back in one."""
         details = self._extra.setdefault("reasoning_details", [])
-        key = take(detail, "type", str).removeprefix("reasoning.")
+        key = json_field(detail, "type", str).removeprefix("reasoning.")
         last = details[-1] if details else {}
         is_same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if is_same and key in ("text", "summary") and not last.get("signature"):
-            piece = take(detail, key, str)
-            news = {name: item for name, item in detail.items() if item and item != last.get(name)}
-            self.count(len(piece) + sum(len(str(item)) + len(name) for name, item in news.items()))
-            last |= {**news, key: take(last, key, str) + piece}
+            piece = json_field(detail, key, str)
+            updates = {
+                name: item for name, item in detail.items() if item and item != last.get(name)
+            }
+            self.add_size(
+                len(piece) + sum(len(str(item)) + len(name) for name, item in updates.items())
+            )
+            last |= {**updates, key: json_field(last, key, str) + piece}
         else:
-            self.count(PART_SIZE + len(str(detail)))
+            self.add_size(PART_SIZE + len(str(detail)))
             details.append(detail)
 
     def _read_call(self, fragment: Json, position: int | None = None) -> None:
-        function, id = take(fragment, "function", dict), take(fragment, "id", str)
-        name, arguments = take(function, "name", str), function.get("arguments")
+        function, id = json_field(fragment, "function", dict), json_field(fragment, "id", str)
+        name, arguments = json_field(function, "name", str), function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)
         extra = {key: item for key, item in fragment.items() if item and key not in _CALL_KEYS}
@@ -127,48 +136,48 @@ class ChatReader(Reader):
         index = fragment.get("index") if position is None else position
         call = self._call_for(index if isinstance(index, int) else None, id, name, arguments)
         if name != call.name:
-            self.count(len(name))
+            self.add_size(len(name))
             call.name += name
         if id and not call.id:
-            self.count(len(id))
+            self.add_size(len(id))
             call.id = id
         if call.arguments.tell() == 2 and call.arguments.getvalue() == "{}" and arguments.strip():
             call.arguments = io.StringIO()  # That was a placeholder; these are the real ones.
-        self.count(call.arguments.write(arguments) + (len(str(extra)) if extra else 0))
+        self.add_size(call.arguments.write(arguments) + (len(str(extra)) if extra else 0))
         call.last = arguments.rstrip()[-1:] or call.last
         call.extra |= extra
 
-    def _call_for(self, index: int | None, id: str, name: str, arguments: str) -> _Call:
+    def _call_for(self, index: int | None, id: str, name: str, arguments: str) -> _PartialCall:
         """Return the call that a fragment goes on with, or a new one.
 
         Neither index nor id can be trusted to be there, or to differ between calls.
         """
-        nearby = [call for call in reversed(self._calls) if index in (None, call.index)]
-        call = next((call for call in nearby if not id or call.id in ("", id)), None)
+        candidates = [call for call in reversed(self._calls) if index in (None, call.index)]
+        call = next((call for call in candidates if not id or call.id in ("", id)), None)
         if call is None:
             # With no name it cannot begin a call: the server makes up an id for each fragment.
-            return nearby[0] if nearby and not name else self._begin(_Call(index))
+            return candidates[0] if candidates and not name else self._begin(_PartialCall(index))
         if not name or not call.name:
             return call
         if name != call.name:
             is_rest_of_name = index is not None and not id and not call.arguments.tell()
-            return call if is_rest_of_name else self._begin(_Call(index))
-        if arguments.lstrip()[:1] in ("", "{") and self._is_whole(call):
-            return self._begin(_Call(index, may_be_echo=True))
+            return call if is_rest_of_name else self._begin(_PartialCall(index))
+        if arguments.lstrip()[:1] in ("", "{") and self._is_complete(call):
+            return self._begin(_PartialCall(index, may_be_duplicate=True))
         return call
 
-    def _is_whole(self, call: _Call) -> bool:
+    def _is_complete(self, call: _PartialCall) -> bool:
         if call.last not in ("}", '"'):  # A quote ends arguments that were encoded twice.
             return False
         # This can be asked for each fragment, so the work is counted too.
-        self.count(call.arguments.tell() // 100)
+        self.add_size(call.arguments.tell() // 100)
         try:
             json.loads(call.arguments.getvalue(), strict=False)
         except ValueError:
             return False
         return True
 
-    def _begin(self, call: _Call) -> _Call:
-        self.count(PART_SIZE)
+    def _begin(self, call: _PartialCall) -> _PartialCall:
+        self.add_size(PART_SIZE)
         self._calls.append(call)
         return call

@@ -40,8 +40,8 @@ async def search(
         env=os.environ,
         stdin=json.dumps(query).encode(),
         timeout=settings.search_timeout,
-        merge=False,
-        limit=settings.max_output * 5,
+        merge_stderr=False,
+        max_bytes=settings.max_output * 5,
     )
     if finished.timed_out:
         raise ToolError(

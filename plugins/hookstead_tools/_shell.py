@@ -32,7 +32,7 @@ async def shell(
             env=session.environ,
             extra_env=shell_env,
             timeout=seconds,
-            limit=settings.max_output,
+            max_bytes=settings.max_output,
         )
     except StartError as error:
         raise ToolError(str(error)) from None

@@ -18,7 +18,7 @@ def start(tmp_path):
 async def test_streams_are_merged_in_order_or_kept_apart(start):
     command = "echo one; echo two >&2; echo three; exit 3"
 
-    merged, apart = await start(command), await start(command, merge=False)
+    merged, apart = await start(command), await start(command, merge_stderr=False)
 
     assert (merged.stdout, merged.stderr, merged.status) == ("one\ntwo\nthree\n", "", 3)
     assert (apart.stdout, apart.stderr) == ("one\nthree\n", "two\n")
@@ -31,12 +31,14 @@ async def test_a_list_of_arguments_meets_no_shell(start):
 async def test_input_larger_than_a_pipe_is_echoed_or_ignored_without_deadlock(start):
     data = b"x" * 1_000_000
 
-    assert (await start(["cat"], stdin=data, limit=len(data))).stdout == data.decode()
+    assert (await start(["cat"], stdin=data, max_bytes=len(data))).stdout == data.decode()
     assert (await start(["true"], stdin=data)).ok
 
 
 async def test_long_output_keeps_its_head_and_tail(start):
-    finished = await start([sys.executable, "-c", "print('head' + 'x' * 10**6 + 'end')"], limit=8)
+    finished = await start(
+        [sys.executable, "-c", "print('head' + 'x' * 10**6 + 'end')"], max_bytes=8
+    )
 
     assert finished.stdout == "head\n[1,000,000 bytes left out]\nend\n"
     assert finished.truncated
@@ -71,7 +73,7 @@ print(ascii(done.stdout))
 
 
 async def test_a_timeout_ends_a_command_that_never_stops_writing(start):
-    finished = await start(["yes"], timeout=0.1, limit=100)
+    finished = await start(["yes"], timeout=0.1, max_bytes=100)
 
     assert finished.timed_out
     assert not finished.ok
