@@ -1,4 +1,4 @@
-"""Running a command without being at its mercy. Private to the first-party plugins."""
+"""Running a command with a timeout, bounded output, and none of the host's secrets."""
 
 import asyncio
 import contextlib
@@ -14,9 +14,7 @@ from attrs import frozen
 
 from hookstead import HooksteadError
 
-from ._excerpt import _OutputBuffer
-
-__all__ = ["ProcessResult", "StartError", "child_environment", "run", "signal_group"]
+__all__ = ["ProcessResult", "StartError", "child_environment", "run"]
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -25,7 +23,7 @@ _GRACE = 1.0
 
 
 class StartError(HooksteadError):
-    """The command never ran."""
+    """The command could not be started."""
 
 
 @frozen(kw_only=True)
@@ -43,6 +41,7 @@ class ProcessResult:
 
     @property
     def ok(self) -> bool:
+        """Whether the command exited with status 0 before its timeout."""
         return self.status == 0 and not self.timed_out
 
 
@@ -59,12 +58,16 @@ async def run(
 ) -> ProcessResult:
     """Run a command in its own process group, which is killed on a timeout or a cancel.
 
-    What a command that ends by itself leaves in the background goes on running.
+    If the command ends by itself, its background processes go on running. A non-zero status or a
+    timeout is reported in the result; only a failure to start raises, as `StartError`.
 
     Args:
         command: An argument list, or a string for bash (`sh` where there is none).
+        cwd: The working folder.
         env: The inherited environment. The host's own secrets are taken out of it.
+        timeout: Seconds until the command is killed.
         extra_env: Variables that were set on purpose, and so are passed as they are.
+        stdin: The command's input. By default it has none.
         merge_stderr: Whether stderr goes to stdout, in the order written.
         max_bytes: The bytes to keep of each stream, half from its head and half from its tail.
     """
@@ -81,7 +84,8 @@ async def run(
         if not exited.is_set():
             await _kill_group(process.pid, exited)
 
-    # A background child may hold the pipes for ever. They stay drained, or it would get SIGPIPE.
+    # A background child may hold the pipes for ever. The threads go on draining them,
+    # or it would get SIGPIPE.
     await _wait_all(_GRACE, *closed)
     code = -signal.SIGKILL if process.returncode is None else process.returncode
     return ProcessResult(
@@ -99,13 +103,38 @@ def child_environment(inherited: Mapping[str, str], extra: Mapping[str, str]) ->
     return {_encoded(name): _encoded(value) for name, value in {**kept, **extra}.items()}
 
 
-def signal_group(group: int, number: signal.Signals) -> None:
+def _signal_group(group: int, number: signal.Signals) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
 
 
+class _OutputBuffer:
+    """Keeps the head and tail of a stream. One thread adds to it while another reads."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.dropped = 0
+        self._max_bytes = max_bytes
+        self._kept = bytearray()
+        self._lock = threading.Lock()
+
+    def add(self, chunk: bytes) -> None:
+        middle = self._max_bytes // 2
+        with self._lock:
+            self._kept += chunk
+            if (excess := len(self._kept) - self._max_bytes) > 0:
+                del self._kept[middle : middle + excess]
+                self.dropped += excess
+
+    def text(self) -> str:
+        middle = self._max_bytes // 2
+        with self._lock:
+            gap = f"\n[{self.dropped:,} bytes left out]\n" if self.dropped else ""
+            content = self._kept[:middle] + gap.encode() + self._kept[middle:]
+        return content.decode(errors="replace")
+
+
 def _encoded(text: str) -> bytes:
-    """The locale may be plain ASCII, but text from config or a model is not bound by it."""
+    """Fall back to UTF-8: the locale may be ASCII, and text from config or a model may not be."""
     try:
         return os.fsencode(text)
     except UnicodeEncodeError:
@@ -182,9 +211,9 @@ async def _wait_all(seconds: float, *events: asyncio.Event) -> bool:
 
 async def _kill_group(group: int, exited: asyncio.Event) -> None:
     # SIGTERM comes first, so that a program such as git can remove its lock files.
-    signal_group(group, signal.SIGTERM)
+    _signal_group(group, signal.SIGTERM)
     try:
         await _wait_all(_GRACE, exited)
     finally:
-        signal_group(group, signal.SIGKILL)
+        _signal_group(group, signal.SIGKILL)
     await _wait_all(_GRACE, exited)

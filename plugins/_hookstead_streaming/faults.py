@@ -1,4 +1,4 @@
-"""Telling apart the ways a call fails: worth another try, too long, or final."""
+"""Classifying a failed request: transient, a context overflow, or permanent."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _TRANSIENT = re.compile("overloaded|rate_limit|server_error|api_error|timeout", 
 
 
 class TransientError(ModelError):
-    """A failure that another try may not meet. `wait` is the pause that the server asked for."""
+    """A failure that is worth a retry. `retry_after` is the seconds that the server asked for."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class TransientError(ModelError):
 
 
 class StatusError(ModelError):
-    """The server turned the request down with this HTTP status."""
+    """The server rejected the request with this HTTP status."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -45,7 +45,7 @@ def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelErr
 
 
 def stream_error(error: object) -> ModelError:
-    """The error for one that a server sent inside a 200 response."""
+    """Return the exception for an error event inside a 200 response."""
     text = str(error)
     match error:
         case {"code": int(status)} if 400 <= status < 600:
@@ -56,11 +56,11 @@ def stream_error(error: object) -> ModelError:
 
 
 def _classify(message: str, text: str, status: int, headers: Mapping[str, str]) -> ModelError:
-    # A rate limit also speaks of too many tokens, but a shorter history is not its cure.
+    # A rate limit also mentions too many tokens, but compacting the history would not help.
     if status == 413 or (status != 429 and _OVERFLOW.search(text)):
         return ContextOverflowError(message)
     is_transient = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
-    # Both makers' servers can overrule the status.
+    # The servers of OpenAI and Anthropic can overrule the status with this header.
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient):
         return TransientError(message, _retry_after(headers))
     return StatusError(message, status)

@@ -1,4 +1,4 @@
-"""Any history that the host allows, in the strict form that every server accepts."""
+"""Converting any history that the host allows into the strict form that every server accepts."""
 
 import hashlib
 import itertools
@@ -6,50 +6,63 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
-from hookstead import Message, ModelRequest
+from hookstead import Message, ModelRequest, ToolCall
 
 # Servers refuse blank content.
 _PLACEHOLDER = "(empty)"
 
 
-@frozen
+@frozen(kw_only=True)
 class ChatMessage:
-    """A tool result, or a run of messages from one side. Only the last can have calls."""
+    """A message as it is sent: one tool result, or consecutive messages of one role, joined."""
 
     role: str
+    """`user`, `assistant` or `tool`."""
     text: str
-    last: Message
+    """Blank only if there are `tool_calls`."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    """On a tool result, the call that it answers."""
+    is_error: bool = False
+    """On a tool result, whether the call failed or did not run."""
+    provider_data: Mapping[str, Any] = field(factory=dict)
+    """What this model stored with its reply. Another model's data is left out."""
 
-    def kept_by(self, provider: str, model: str) -> Mapping[str, Any]:
-        """What this very model asked to be sent back. Another would refuse it."""
-        data = self.last.provider_data.get(provider)
-        return data if isinstance(data, dict) and data.get("model") == model else {}
 
-
-def normalize_history(request: ModelRequest) -> tuple[str, list[ChatMessage]]:
-    """Return the system prompt, and entries in which user and assistant never repeat."""
+def normalize_history(
+    request: ModelRequest, provider: str, model: str, id_pattern: str
+) -> tuple[str, list[ChatMessage]]:
     opening = list(itertools.takewhile(lambda m: m.role == "system", request.messages))
     system = _join([*request.instructions, *(message.content for message in opening)])
-    entries = list(_entries(request.messages[len(opening) :]))
-    if not entries or entries[-1].role == "assistant":  # The last message was a blank system one.
-        entries.append(ChatMessage("user", _PLACEHOLDER, Message("user")))
-    return system, entries
+    messages = [
+        ChatMessage(
+            role=role,
+            text=text,
+            tool_calls=tuple(_safe_call(call, id_pattern) for call in last.tool_calls),
+            call_id=_safe_id(last.call_id, id_pattern) if role == "tool" else "",
+            is_error=last.status not in (None, "success"),
+            provider_data=_own_data(last, provider, model),
+        )
+        for role, text, last in _merge(request.messages[len(opening) :])
+    ]
+    if not messages or messages[-1].role == "assistant":  # The last message was a blank system one.
+        messages.append(ChatMessage(role="user", text=_PLACEHOLDER))
+    return system, messages
 
 
-def _entries(messages: Iterable[Message]) -> Iterator[ChatMessage]:
+def _merge(messages: Iterable[Message]) -> Iterator[tuple[str, str, Message]]:
+    """Yield the role, the text and the last message of each run. Only that one can have calls."""
     sendable = (m for m in messages if m.role in ("user", "tool") or m.tool_calls or _text(m))
     # Many chat templates take a system message only at the top, so later ones go as the user's.
     for role, group in itertools.groupby(sendable, lambda m: m.role.replace("system", "user")):
         run = list(group)
         if role == "tool":
-            yield from (
-                ChatMessage(role, _text(message) or _PLACEHOLDER, message) for message in run
-            )
+            yield from ((role, _text(message) or _PLACEHOLDER, message) for message in run)
         else:
             text = _join(map(_text, run))
-            yield ChatMessage(role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run[-1])
+            yield role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run[-1]
 
 
 def _text(message: Message) -> str:
@@ -64,13 +77,20 @@ def _join(texts: Iterable[str]) -> str:
     return "\n\n".join(text for text in texts if text.strip())
 
 
-def call_id(id: str | None, accepted: str) -> str:
-    """Return the id if it fits the pattern, or else a stand-in that is the same each time."""
-    if id and re.fullmatch(accepted, id):
+def _own_data(message: Message, provider: str, model: str) -> Mapping[str, Any]:
+    data = message.provider_data.get(provider)
+    return data if isinstance(data, dict) and data.get("model") == model else {}
+
+
+def _safe_call(call: ToolCall, id_pattern: str) -> ToolCall:
+    # A model can call a tool by a name that its own API then refuses in the history.
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name[:64]) or "unnamed"
+    id = _safe_id(call.id, id_pattern)
+    return call if (id, name) == (call.id, call.name) else evolve(call, id=id, name=name)
+
+
+def _safe_id(id: str | None, pattern: str) -> str:
+    """Return the id if it fits the pattern, or else a replacement that is the same each time."""
+    if id and re.fullmatch(pattern, id):
         return id
     return "call_" + hashlib.sha256(ascii(id).encode()).hexdigest()[:24]
-
-
-def _safe_name(name: str) -> str:
-    """A model can call a tool by a name that its own API then refuses in the history."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"

@@ -1,4 +1,4 @@
-"""A model behind HTTP: one streamed POST, tried again while its failure may pass."""
+"""A model behind HTTP: one streamed POST, retried after a transient failure."""
 
 import asyncio
 import contextlib
@@ -9,12 +9,13 @@ import ssl
 from abc import abstractmethod
 from asyncio import sleep
 from collections.abc import AsyncIterator, Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hookstead import ContextOverflowError, Model, ModelError, ModelReply, ModelRequest
 
 from .faults import StatusError, TransientError, http_error
-from .reader import Json, ReplyReader
+from .history import ChatMessage, normalize_history
+from .reader import ReplyReader
 from .server import ModelEndpoint
 from .settings import ProviderSettings
 
@@ -28,24 +29,66 @@ _MAX_ERROR_BYTES = 64_000
 
 
 class HTTPModel(Model):
-    path: ClassVar[str]
-    reader: ClassVar[type[ReplyReader]]
+    """A model that answers one JSON POST with server-sent events, or with one JSON document.
 
-    def __init__(self, name: str, endpoint: ModelEndpoint, settings: ProviderSettings) -> None:
+    A subclass sets the class attributes, and implements `headers` and `body`. This class retries,
+    times out, bounds what it reads, and keeps the key out of error messages.
+
+    Creating one raises `InvalidError` if the base URL is not valid or a required key is missing.
+    """
+
+    provider: ClassVar[str]
+    """The provider's name. For `acme`, the variable `ACME_BASE_URL` names another server."""
+    default_url: ClassVar[str]
+    """The base URL of the official server. Only that server requires a key."""
+    key_variables: ClassVar[tuple[str, ...]]
+    """One or more variables that may hold the key. The first that is set is used."""
+    path: ClassVar[str]
+    """Appended to the base URL."""
+    reader: ClassVar[type[ReplyReader]]
+    """The class that reads each response."""
+    call_id_pattern: ClassVar[str] = r"[A-Za-z0-9_-]{1,64}"
+    """The call ids that the API accepts. `history` replaces any other."""
+
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
         self.name = name
-        self.endpoint = endpoint
         self.settings = settings
         self.context_window = settings.context_window
+        self._endpoint = ModelEndpoint.find(
+            self.provider, settings.base_url, self.default_url, *self.key_variables
+        )
         self._client: httpx.AsyncClient | None = None
 
-    @abstractmethod
-    def headers(self) -> dict[str, str]: ...
+    @property
+    def key(self) -> str:
+        """The API key; empty if none is set."""
+        return self._endpoint.key
+
+    @property
+    def key_variable(self) -> str:
+        """The one of `key_variables` that the key came from, or else the first."""
+        return self._endpoint.key_variable
+
+    @property
+    def is_official(self) -> bool:
+        """Whether requests go to the host of `default_url`, or to a subdomain of it."""
+        return self._endpoint.is_official
 
     @abstractmethod
-    def body(self, request: ModelRequest) -> Json: ...
+    def headers(self) -> dict[str, str]:
+        """Return the headers for every request, such as the one that carries `key`."""
+
+    @abstractmethod
+    def body(self, request: ModelRequest) -> dict[str, Any]:
+        """Return the request's JSON. The setting `extra_body` is merged over it."""
+
+    def history(self, request: ModelRequest) -> tuple[str, list[ChatMessage]]:
+        """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
+        return normalize_history(request, self.provider, self.name, self.call_id_pattern)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        body = json.dumps(self.body(request), ensure_ascii=False).encode(errors="replace")
+        fields = {**self.body(request), **self.settings.extra_body}
+        body = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
         stream = _TextStream(request.on_text)
         attempts = 0
         while True:
@@ -54,7 +97,7 @@ class HTTPModel(Model):
                 return await self._attempt(body, self.reader(self.name, stream.restart()))
             except ModelError as error:
                 failure = error
-            # Raised out here, so that it is not chained to an error that may quote the key.
+            # Raise outside the `except`: a chained error could quote the key.
             if (delay := self._retry_delay(failure, attempts)) is None:
                 raise self._user_error(failure, attempts)
             await sleep(delay)
@@ -71,7 +114,7 @@ class HTTPModel(Model):
         try:
             async with (
                 asyncio.timeout(timeout) as deadline,
-                client.stream("POST", self.endpoint.url(self.path), content=body) as response,
+                client.stream("POST", self._endpoint.url(self.path), content=body) as response,
             ):
                 chunks = response.aiter_raw()
                 if not response.is_success:
@@ -107,7 +150,9 @@ class HTTPModel(Model):
             # Uncompressed, so that a few bytes cannot unpack into gigabytes.
             headers = {"content-type": "application/json", "accept-encoding": "identity"}
             # Loading certificates is slow, so plain HTTP gets a context that trusts none.
-            verify = self.endpoint.base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            verify = self._endpoint.base.scheme == "https" or ssl.SSLContext(
+                ssl.PROTOCOL_TLS_CLIENT
+            )
             try:
                 self._client = httpx.AsyncClient(
                     verify=verify,
@@ -120,26 +165,24 @@ class HTTPModel(Model):
         return self._client
 
     def _retry_delay(self, error: ModelError, attempts: int) -> float | None:
-        """Return the seconds to wait before another try, or None to give up."""
+        """Return the seconds to wait before the next attempt, or None to give up."""
         if not isinstance(error, TransientError) or attempts > self.settings.max_retries:
             return None
         if error.retry_after is not None:
             return error.retry_after if error.retry_after <= _MAX_WAIT_SECONDS else None
-        # The jitter keeps threads that failed together from coming back together.
+        # The jitter keeps threads that failed together from retrying together.
         return 2.0 ** min(attempts - 1, 5) * random.uniform(0.4, 0.6)
 
     def _user_error(self, error: ModelError, attempts: int) -> ModelError:
-        """Return the error as a person gets it: short, printable, with no secret, and a fix."""
-        cause = self.endpoint.hide_secrets(str(error))[:600]
+        """Return the error for the user: short, printable, free of secrets, and with advice."""
+        cause = self._endpoint.hide_secrets(str(error))[:600]
         cause = " ".join("".join(c if c.isprintable() else " " for c in cause).split())
-        message = (
-            f"{self.endpoint.provider}:{self.name} at {self.endpoint.origin}: {cause.rstrip('.')}."
-        )
+        message = f"{self.provider}:{self.name} at {self._endpoint.origin}: {cause.rstrip('.')}."
         match error:
             case ContextOverflowError():
                 return ContextOverflowError(message)
             case StatusError(status=401 | 403):
-                message += f" Check {self.endpoint.key_variable}."
+                message += f" Check {self.key_variable}."
             case StatusError(status=status) if status < 400 or status in (404, 405):
                 message += " Check the model's name and the base URL."
             case TransientError(retry_after=float(retry_after)) if retry_after > _MAX_WAIT_SECONDS:
@@ -148,7 +191,7 @@ class HTTPModel(Model):
 
 
 class _TextStream:
-    """Streams the text of several tries, leaving out what a new try merely repeats."""
+    """Streams the text of several attempts, leaving out what a retry only repeats."""
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text
@@ -183,7 +226,7 @@ async def _read_limited(chunks: AsyncIterator[bytes]) -> bytes:
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    """Read to the end, so that the connection can be used again. The reply is safe either way."""
+    """Read to the end, so that the connection can be reused. A failure here loses no reply."""
     import httpx
 
     with contextlib.suppress(TimeoutError, httpx.HTTPError, ssl.SSLError):

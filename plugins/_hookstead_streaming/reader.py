@@ -15,11 +15,9 @@ from .faults import TransientError, stream_error
 from .sse import DONE, SSEDecoder
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 _MAX_SIZE = 4_000_000
-PART_SIZE = 1000
-"""What a call or block counts for, so that a stream of empty ones is bounded too."""
+_PART_SIZE = 1000
 
 _OUT_OF_TOKENS = ("length", "max_tokens")
 _CUT_OFF = "\n\n[This answer was cut off at the token limit, max_tokens.]"
@@ -33,36 +31,56 @@ _FATAL_STOP_REASONS = {
 
 
 class ReplyReader(ABC):
-    """Reads one response. Whatever the bytes, it gives a reply or raises `ModelError`."""
+    """Reads one response. Whatever the bytes, it gives a reply or raises `ModelError`.
+
+    A subclass implements `read` and `reply`. It reports whatever it stores to `add_text`,
+    `add_size` or `add_part`: they bound the reply's size, and they are what counts as progress
+    for `request_timeout`. A reply is complete once `stop_reason` is set, or once `done` is set
+    and something was stored.
+    """
 
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         self.model = model
         self.size = 0
+        """How much has been stored, in characters."""
         self.done = False
         """The server has said that nothing more will come."""
         self.stop_reason = ""
-        self.text = io.StringIO()
+        """The server's own word for why the reply ended, such as `stop` or `max_tokens`."""
+        self._text = io.StringIO()
         self._on_text = on_text
         self._decoder = SSEDecoder()
         # An emoji can come as two escaped halves, in two events.
         self._surrogates = codecs.getincrementaldecoder("utf-16-le")("replace")
 
     @abstractmethod
-    def read(self, event: Json) -> None:
-        """Take in one event, or a whole reply that came as plain JSON."""
+    def read(self, event: dict[str, Any]) -> None:
+        """Handle one event, or a whole reply that came as plain JSON. Errors never reach it."""
 
     @abstractmethod
     def reply(self) -> ModelReply:
-        """Return what was read."""
+        """Return what was read.
+
+        `provider_data` of the form `{provider: {"model": self.model, ...}}` comes back to the same
+        model in `ChatMessage.provider_data`.
+        """
+
+    @property
+    def text(self) -> str:
+        """All that was given to `add_text`."""
+        return self._text.getvalue()
 
     @property
     def is_cut_off(self) -> bool:
+        """Whether the reply ended at the token limit."""
         return self.stop_reason in _OUT_OF_TOKENS
 
     def feed(self, chunk: bytes) -> None:
+        """Read the next bytes of the response, cut anywhere."""
         self._read_all(self._decoder.feed(chunk))
 
     def finish(self) -> ModelReply:
+        """Return the reply at the end of the response, or raise `ModelError`."""
         if not self.done:
             self._read_all(self._decoder.close())
         if not (self.stop_reason or (self.done and self.size)):
@@ -71,7 +89,7 @@ class ReplyReader(ABC):
             raise ModelError(_FATAL_STOP_REASONS[self.stop_reason])
         try:
             reply = self.reply()
-            if not self.is_cut_off or reply.tool_calls:  # A call that was cut off says so itself.
+            if not self.is_cut_off or reply.tool_calls:  # A cut-off call has its own `fault`.
                 return reply
             if not reply.text.strip():
                 raise ModelError("The model ran out of tokens before it answered. Raise max_tokens")
@@ -80,18 +98,22 @@ class ReplyReader(ABC):
             raise ModelError(f"The reply cannot be kept. {error}") from None
 
     def add_text(self, piece: str) -> str:
-        """Add to the text, and return the characters that were added."""
+        """Add to the reply's text and stream it. Return the characters that were added."""
         self.add_size(len(piece))
         if piece := self._surrogates.decode(piece.encode("utf-16-le", "surrogatepass")):
-            self.text.write(piece)
+            self._text.write(piece)
             self._on_text(piece)
         return piece
 
     def add_size(self, size: int) -> None:
-        """Account for something that is kept."""
+        """Count stored characters, other than the text, toward the limit on a reply's size."""
         self.size += size
         if self.size > _MAX_SIZE:
             raise ModelError(f"The reply is over {_MAX_SIZE:,} characters. Set max_tokens")
+
+    def add_part(self, size: int = 0) -> None:
+        """Count a new call or block of `size` characters. An empty one has a cost too."""
+        self.add_size(_PART_SIZE + size)
 
     def _read_all(self, events: Iterable[object]) -> None:
         try:
@@ -111,7 +133,10 @@ class ReplyReader(ABC):
 
 
 def json_field(parent: object, key: str, kind: type[T]) -> T:
-    """Return a field of a server's JSON. One that is missing or null is the empty `kind`."""
+    """Return a field of a server's JSON object, or `kind()` if it is missing or null.
+
+    Raises `ModelError` if `parent` is not an object, or the field has another type.
+    """
     if not isinstance(parent, dict):
         raise ModelError(f"The reply is malformed: {key!r} should be in an object")
     value = parent.get(key)
@@ -123,7 +148,7 @@ def json_field(parent: object, key: str, kind: type[T]) -> T:
 
 
 def token_counts(usage: object) -> Mapping[str, int]:
-    """Return the counts that make sense. A bad one is not worth failing a reply for."""
+    """Return the positive, plausible integers of a `usage` object, and ignore all else."""
     items = usage.items() if isinstance(usage, dict) else ()
     return {key: count for key, count in items if type(count) is int and 0 < count < 2**40}
 
@@ -134,7 +159,10 @@ def fix_surrogates(text: str) -> str:
 
 
 def parse_tool_call(id: str, name: str, arguments: str, *, cut_off: bool) -> ToolCall:
-    """Return a call. If its arguments are unreadable, its fault tells the model what to do."""
+    """Return a call from its JSON arguments. If they are unreadable, it has a `fault` instead.
+
+    `cut_off` says that the reply reached the token limit during this call.
+    """
     id, name, arguments = (
         fix_surrogates(id),
         fix_surrogates(name) or "unnamed",

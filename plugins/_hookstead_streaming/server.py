@@ -11,10 +11,11 @@ from hookstead import InvalidError
 
 @frozen
 class ModelEndpoint:
+    """A provider's base URL and key."""
+
     base: SplitResult = field(repr=False)
     key: str = field(repr=False)
     key_variable: str
-    provider: str
     is_official: bool
 
     @classmethod
@@ -33,14 +34,14 @@ class ModelEndpoint:
 
         key_variable = next(filter(header_from_env, keys), keys[0])
         key = header_from_env(key_variable)
-        # A region has a name below the maker's own, such as eu.api.openai.com.
+        # A regional server is a subdomain of the official one, such as eu.api.openai.com.
         is_official = f".{base.hostname}".endswith(f".{urlsplit(official).hostname}")
         if is_official and not key:
             raise InvalidError(
                 f"{key_variable} is not set. Set it to your key, "
                 f"or set {url_variable} to a server that needs none."
             )
-        return cls(base, key, key_variable, provider, is_official)
+        return cls(base, key, key_variable, is_official)
 
     @property
     def origin(self) -> str:
@@ -52,14 +53,17 @@ class ModelEndpoint:
 
     def hide_secrets(self, text: str) -> str:
         for secret in filter(None, (self.key, unquote(self.base.password or ""), self.base.query)):
-            # Local servers take stand-in keys such as "x", which are part of many words.
+            # Local servers take dummy keys such as "x", which are part of many words.
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
             text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)
         return text
 
 
 def header_from_env(variable: str) -> str:
-    """Return a variable that is to be sent in a header; empty if it is not set."""
+    """Return an environment variable's value for use in a header; empty if it is not set.
+
+    Raises `InvalidError`, without quoting the value, if HTTP cannot carry it.
+    """
     value = os.environ.get(variable, "").strip()
     if not (value.isascii() and value.isprintable()):
         raise InvalidError(f"{variable} has a character that cannot be sent. Copy it again.")

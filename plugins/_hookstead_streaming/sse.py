@@ -1,6 +1,6 @@
 """A response body as JSON values: server-sent events, or the one document sent in their place.
 
-The libraries for this keep a line of any length in memory, and drop what is not a valid event.
+The existing SSE libraries keep a line of any length in memory, and drop what is not a valid event.
 """
 
 import codecs
@@ -16,6 +16,8 @@ _MAX_EVENT = 16_000_000
 
 
 class SSEDecoder:
+    """Turns chunks of a response body into JSON values."""
+
     def __init__(self) -> None:
         self._line = bytearray()
         self._after_cr = False
@@ -80,7 +82,7 @@ class SSEDecoder:
         self._is_error = False
 
     def _parse(self) -> Iterator[object]:
-        """Give up the data as a value if it is whole, and else keep it."""
+        """Yield the buffered data as a value if it is complete JSON; otherwise keep it."""
         text = self._data.decode(errors="replace").strip()
         try:
             value = DONE if text == DONE else json.loads(text, strict=False)

@@ -1,15 +1,14 @@
-"""The reply, from the events of the Messages API."""
+"""Reading the events of the Messages API."""
 
 import io
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 from attrs import define, field
 
 from _hookstead_streaming.reader import (
-    PART_SIZE,
-    Json,
     ReplyReader,
     fix_surrogates,
     json_field,
@@ -18,11 +17,15 @@ from _hookstead_streaming.reader import (
 )
 from hookstead import ContextOverflowError, ModelError, ModelReply, ToolCall, Usage
 
+Json = dict[str, Any]
+
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 @define
 class _ContentBlock:
+    """One block of a reply, as far as it has arrived."""
+
     type: str
     start: Json
     length: int = 0
@@ -38,7 +41,7 @@ class _ContentBlock:
         return parse_tool_call(self.text("id"), self.text("name"), arguments, cut_off=cut_off)
 
     def slot(self) -> Json | None:
-        """What to remember. Of text and calls only the place, since hooks may change them."""
+        """Return its layout entry. Text and calls keep only their position: hooks may edit them."""
         match self.type:
             case "text":
                 return {"type": "text", "length": self.length}
@@ -52,6 +55,8 @@ class _ContentBlock:
 
 
 class MessagesReader(ReplyReader):
+    """Builds a reply from content blocks."""
+
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         super().__init__(model, on_text)
         self._blocks: list[_ContentBlock] = []
@@ -93,7 +98,7 @@ class MessagesReader(ReplyReader):
             {"anthropic": {"model": self.model, "layout": layout}} if has_thinking else {}
         )
         usage = Usage(sum(self._tokens[key] for key in _INPUT), self._tokens["output_tokens"])
-        return ModelReply(self.text.getvalue(), calls, usage=usage, provider_data=provider_data)
+        return ModelReply(self.text, calls, usage=usage, provider_data=provider_data)
 
     def _read_totals(self, message: Json) -> None:
         counts = token_counts(message.get("usage"))
@@ -105,7 +110,7 @@ class MessagesReader(ReplyReader):
         block.length = (
             len(self.add_text(json_field(start, "text", str))) if block.type == "text" else 0
         )
-        self.add_size(PART_SIZE + len(str(start)) - block.length)
+        self.add_part(len(str(start)) - block.length)
         self._blocks.append(block)
         self._by_index[index] = block
 

@@ -17,7 +17,7 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-from _hookstead_processes import child_environment, signal_group
+from _hookstead_processes import child_environment
 from hookstead import HooksteadError
 
 from ._views import Json
@@ -137,5 +137,6 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    signal_group(process.pid, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -1,16 +1,15 @@
-"""The reply, from chat completion chunks as servers really send them."""
+"""Reading chat completion chunks, with the quirks of the servers that send them."""
 
 import io
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 from attrs import define, field
 
 from _hookstead_streaming.faults import TransientError
 from _hookstead_streaming.reader import (
-    PART_SIZE,
-    Json,
     ReplyReader,
     fix_surrogates,
     json_field,
@@ -19,12 +18,16 @@ from _hookstead_streaming.reader import (
 )
 from hookstead import ModelReply, Usage
 
+Json = dict[str, Any]
+
 _REASONING = ("reasoning_content", "reasoning")
 _CALL_KEYS = ("index", "id", "type", "function")
 
 
 @define
 class _PartialCall:
+    """One tool call, as far as it has arrived."""
+
     index: int | None
     id: str = ""
     name: str = ""
@@ -37,6 +40,8 @@ class _PartialCall:
 
 
 class ChatReader(ReplyReader):
+    """Builds a reply from chat completion chunks."""
+
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         super().__init__(model, on_text)
         self._calls: list[_PartialCall] = []
@@ -69,7 +74,7 @@ class ChatReader(ReplyReader):
             provider_data["calls"] = [call.extra for call in calls]
 
         return ModelReply(
-            self.text.getvalue(),
+            self.text,
             tuple(
                 parse_tool_call(c.id, c.name, c.arguments.getvalue(), cut_off=c is cut)
                 for c in calls
@@ -121,7 +126,7 @@ class ChatReader(ReplyReader):
             )
             last |= {**updates, key: json_field(last, key, str) + piece}
         else:
-            self.add_size(PART_SIZE + len(str(detail)))
+            self.add_part(len(str(detail)))
             details.append(detail)
 
     def _read_call(self, fragment: Json, position: int | None = None) -> None:
@@ -148,7 +153,7 @@ class ChatReader(ReplyReader):
         call.extra |= extra
 
     def _call_for(self, index: int | None, id: str, name: str, arguments: str) -> _PartialCall:
-        """Return the call that a fragment goes on with, or a new one.
+        """Return the call that a fragment continues, or a new one.
 
         Neither index nor id can be trusted to be there, or to differ between calls.
         """
@@ -169,7 +174,7 @@ class ChatReader(ReplyReader):
     def _is_complete(self, call: _PartialCall) -> bool:
         if call.last not in ("}", '"'):  # A quote ends arguments that were encoded twice.
             return False
-        # This can be asked for each fragment, so the work is counted too.
+        # This can run for every fragment, so the parsing counts toward the size limit.
         self.add_size(call.arguments.tell() // 100)
         try:
             json.loads(call.arguments.getvalue(), strict=False)
@@ -178,6 +183,6 @@ class ChatReader(ReplyReader):
         return True
 
     def _begin(self, call: _PartialCall) -> _PartialCall:
-        self.add_size(PART_SIZE)
+        self.add_part()
         self._calls.append(call)
         return call
