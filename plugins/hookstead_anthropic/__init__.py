@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from attrs import frozen
 
-from _hookstead_streaming.settings import ProviderSettings
 from hookstead import Model, hookimpl
+from hookstead.providers import ProviderSettings
 
 __all__ = ["Settings", "register_models"]
 

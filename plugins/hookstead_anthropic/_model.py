@@ -3,10 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from _hookstead_streaming.history import ChatMessage
-from _hookstead_streaming.model import HTTPModel
-from _hookstead_streaming.settings import ProviderSettings
 from hookstead import ModelRequest, ToolCall, ToolSpec
+from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings
 
 from ._reader import Json, MessagesReader
 

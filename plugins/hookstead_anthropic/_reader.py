@@ -8,14 +8,14 @@ from typing import Any
 
 from attrs import define, field
 
-from _hookstead_streaming.reader import (
+from hookstead import ContextOverflowError, ModelError, ModelReply, ToolCall, Usage
+from hookstead.providers import (
     ReplyReader,
     fix_surrogates,
     json_field,
     parse_tool_call,
     token_counts,
 )
-from hookstead import ContextOverflowError, ModelError, ModelReply, ToolCall, Usage
 
 Json = dict[str, Any]
 

@@ -1,7 +1,7 @@
 """Asking git for the status, without letting the repository's config run a program."""
 
-from _hookstead_processes import ProcessResult, StartError, run
 from hookstead import HooksteadError, Session
+from hookstead.process import ProcessResult, StartError, run
 
 _SECONDS = 5
 _ADVICE = "To go without the status, set git = false in [plugins.context]."

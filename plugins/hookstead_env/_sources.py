@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from _hookstead_processes import StartError, run
+from hookstead.process import StartError, run
 
 _MAX_BYTES = 100_000  # Linux starts no program with a variable much longer than this.
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from _hookstead_notices import warn_once, warn_untrusted
-from _hookstead_processes import StartError, run
 from hookstead import Session
+from hookstead.process import StartError, run
 
 from ._settings import Settings
 

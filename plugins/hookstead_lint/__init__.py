@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from _hookstead_notices import warn_once
-from _hookstead_processes import StartError, run
 from hookstead import Amend, Session, ToolCall, ToolResult, hookimpl
+from hookstead.process import StartError, run
 
 from ._checkers import checkers_for
 from ._settings import MAX_TIME_LIMIT, Settings

@@ -1,7 +1,6 @@
 """The file at `CLAUDE_ENV_FILE`, in which SessionStart hooks export variables."""
 
-import _hookstead_processes as processes
-from hookstead import HooksteadError
+from hookstead import HooksteadError, process
 
 from ._caller import Caller
 from ._replies import Reply
@@ -17,7 +16,7 @@ async def variables(caller: Caller) -> list[Reply]:
     if not file.exists() or not file.stat().st_size:
         return []
     try:
-        done = await processes.run(
+        done = await process.run(
             _LIST_SOURCE_LIST,
             cwd=caller.session.cwd,
             env=caller.session.environ,

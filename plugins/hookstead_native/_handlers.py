@@ -5,8 +5,7 @@ import json
 import re
 from pathlib import Path
 
-import _hookstead_processes as processes
-from hookstead import HooksteadError
+from hookstead import HooksteadError, process
 
 from . import _env_file, _replies
 from ._caller import Caller
@@ -47,7 +46,7 @@ async def _command(handler: Handler, payload: Json, view: View | None, caller: C
     if data := variables.get("CLAUDE_PLUGIN_DATA"):
         Path(data).mkdir(parents=True, exist_ok=True)
 
-    done = await processes.run(
+    done = await process.run(
         handler.target,
         cwd=caller.session.cwd,
         env=caller.session.environ,

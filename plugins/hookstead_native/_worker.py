@@ -17,8 +17,8 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-from _hookstead_processes import child_environment
 from hookstead import HooksteadError
+from hookstead.process import child_environment
 
 from ._views import Json
 

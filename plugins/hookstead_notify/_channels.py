@@ -5,8 +5,8 @@ import html
 import sys
 from urllib.parse import urlsplit
 
-from _hookstead_processes import StartError, run
 from hookstead import HooksteadError, Session
+from hookstead.process import StartError, run
 
 from ._news import News
 from ._settings import Settings

@@ -2,11 +2,8 @@
 
 import json
 
-from _hookstead_streaming.history import ChatMessage
-from _hookstead_streaming.model import HTTPModel
-from _hookstead_streaming.server import header_from_env
-from _hookstead_streaming.settings import ProviderSettings
 from hookstead import ModelRequest, ToolCall, ToolSpec
+from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, header_from_env
 
 from ._reader import ChatReader, Json
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from attrs import define, field
 
-from _hookstead_streaming.faults import TransientError
-from _hookstead_streaming.reader import (
+from hookstead import ModelReply, Usage
+from hookstead.providers import (
     ReplyReader,
+    TransientError,
     fix_surrogates,
     json_field,
     parse_tool_call,
     token_counts,
 )
-from hookstead import ModelReply, Usage
 
 Json = dict[str, Any]
 

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from _hookstead_processes import run
 from hookstead import Session, ToolCall, ToolError, tool
+from hookstead.process import run
 
 from ._settings import Settings
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from _hookstead_processes import StartError, run
 from hookstead import Session, ToolError, tool
+from hookstead.process import StartError, run
 
 from ._settings import MAX_TIMEOUT, Settings
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from _hookstead_processes import StartError, run
+from hookstead.process import StartError, run
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ async def test_only_the_hosts_secrets_are_withheld(start):
 async def test_text_outside_an_ascii_locale_reaches_the_command_as_utf8(start):
     code = r"""
 import asyncio, os
-from _hookstead_processes import run
+from hookstead.process import run
 env, extra = {**os.environ, "A": "\xe9"}, {"B": "\xf6"}
 done = asyncio.run(run("printf %s $A$B\xfc$C", cwd="/", env=env, extra_env=extra, timeout=60))
 print(ascii(done.stdout))

@@ -31,7 +31,7 @@ def pauses(monkeypatch):
     async def note(seconds):
         pauses.append(seconds)
 
-    monkeypatch.setattr("_hookstead_streaming.model.sleep", note)
+    monkeypatch.setattr("hookstead.providers._model.sleep", note)
     return pauses
 
 

@@ -37,7 +37,7 @@ def events(provider):
 def test_loading_the_plugins_leaves_the_http_client_unloaded():
     code = (
         "import sys, hookstead_openai, hookstead_anthropic, hookstead_scripted;"
-        "print([m for m in ('httpx', '_hookstead_streaming.model') if m in sys.modules])"
+        "print([m for m in ('httpx', 'hookstead.providers._model') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 

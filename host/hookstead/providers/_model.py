@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hookstead import ContextOverflowError, Model, ModelError, ModelReply, ModelRequest
 
-from .faults import StatusError, TransientError, http_error
-from .history import ChatMessage, normalize_history
-from .reader import ReplyReader
-from .server import ModelEndpoint
-from .settings import ProviderSettings
+from ._endpoint import ModelEndpoint
+from ._errors import StatusError, TransientError, http_error
+from ._history import ChatMessage, normalize_history
+from ._reader import ReplyReader
+from ._settings import ProviderSettings
 
 if TYPE_CHECKING:
     import httpx

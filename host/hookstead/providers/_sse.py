@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from hookstead import ModelError
 
-from .faults import TransientError
+from ._errors import TransientError
 
 DONE = "[DONE]"
 _MAX_EVENT = 16_000_000

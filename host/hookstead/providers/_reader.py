@@ -11,8 +11,8 @@ from attrs import evolve
 
 from hookstead import InvalidError, ModelError, ModelReply, ToolCall
 
-from .faults import TransientError, stream_error
-from .sse import DONE, SSEDecoder
+from ._errors import TransientError, stream_error
+from ._sse import DONE, SSEDecoder
 
 T = TypeVar("T")
 

@@ -1,0 +1,40 @@
+"""The base of a model provider that speaks HTTP.
+
+Subclass `HTTPModel` for the request, `ReplyReader` for the response, and `ProviderSettings` for the
+plugin's `Settings`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ._settings import ProviderSettings
+
+if TYPE_CHECKING:
+    from ._endpoint import header_from_env
+    from ._errors import TransientError
+    from ._history import ChatMessage
+    from ._model import HTTPModel
+    from ._reader import ReplyReader, fix_surrogates, json_field, parse_tool_call, token_counts
+else:
+
+    def __getattr__(name: str) -> object:
+        # Every start of the command line imports the settings. The rest is loaded at first use.
+        if name in __all__:
+            for module in ("._endpoint", "._errors", "._history", "._reader", "._model"):
+                if value := getattr(importlib.import_module(module, __name__), name, None):
+                    return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = [
+    "ChatMessage",
+    "HTTPModel",
+    "ProviderSettings",
+    "ReplyReader",
+    "TransientError",
+    "fix_surrogates",
+    "header_from_env",
+    "json_field",
+    "parse_tool_call",
+    "token_counts",
+]
