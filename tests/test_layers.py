@@ -22,7 +22,16 @@ MAY_IMPORT = {
     "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
 LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
-PUBLIC = {"adapters", "files", "events", "testing", "client", *hookstead.__all__}
+PUBLIC = {
+    "adapters",
+    "files",
+    "process",
+    "providers",
+    "events",
+    "testing",
+    "client",
+    *hookstead.__all__,
+}
 
 # All that the engine may use from outside: none of it does I/O or reads a clock.
 PURE = {

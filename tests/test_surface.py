@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 import hookstead
-from hookstead import adapters, client, events, files, testing
+from hookstead import adapters, client, events, files, process, providers, testing
 from hookstead._cli import parser
 from hookstead._daemon.http import api, openapi, routing
 from hookstead._plugins import config, registry
@@ -48,7 +48,7 @@ def python():
         "ThreadState",
         "Tool",
     )
-    for module in (hookstead, adapters, client, files, testing):
+    for module in (hookstead, adapters, client, files, process, providers, testing):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}", getattr(module, short)
             is_class = isinstance(value, type)
