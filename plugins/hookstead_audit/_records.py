@@ -9,7 +9,7 @@ from hookstead import Event, Session, events
 
 Record = dict[str, Any]
 
-_BLANK = dict.fromkeys(("plugin", "answer", "reason", "call"))
+_DEFAULT_FIELDS = dict.fromkeys(("plugin", "answer", "reason", "call"))
 """Every line has these keys, so that one query reads them all."""
 
 
@@ -25,7 +25,7 @@ def lines(event: Event, session: Session, *, results: bool) -> bytes:
         "parent": session.parent,
         "agent": session.agent,
         "cwd": session.cwd,
-        **_BLANK,
+        **_DEFAULT_FIELDS,
     }
     # ASCII only: no line separator or terminal escape in a command reaches whoever reads this.
     return "".join(json.dumps(common | record) + "\n" for record in records).encode()

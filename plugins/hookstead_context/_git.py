@@ -3,10 +3,10 @@
 from hookstead import HooksteadError, Session
 from hookstead.process import ProcessResult, StartError, run
 
-_SECONDS = 5
+_TIMEOUT = 5
 _ADVICE = "To go without the status, set git = false in [plugins.context]."
 
-_SWITCHED_OFF = ("core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false")
+_CONFIG_OVERRIDES = ("core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false")
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",  # Do not write the index, or race the agent for its lock.
     "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch, by a command of its own choice.
@@ -15,7 +15,7 @@ _ENVIRONMENT = {
 
 
 async def describe_repository(session: Session, max_changes: int) -> str:
-    overrides = [*_SWITCHED_OFF, *(f"{key}=" for key in await _filter_keys(session))]
+    overrides = [*_CONFIG_OVERRIDES, *(f"{key}=" for key in await _filter_keys(session))]
     status = await _git(
         session,
         *(word for override in overrides for word in ("-c", override)),
@@ -53,12 +53,12 @@ async def _git(session: Session, *args: str) -> ProcessResult:
             cwd=session.cwd,
             env=env,
             extra_env=_ENVIRONMENT,
-            timeout=_SECONDS,
+            timeout=_TIMEOUT,
             merge_stderr=False,
             max_bytes=500_000,
         )
     except StartError as error:
         raise HooksteadError(f"{error} {_ADVICE}") from None
     if finished.timed_out:
-        raise HooksteadError(f"git took over {_SECONDS} s in {session.cwd}. {_ADVICE}")
+        raise HooksteadError(f"git took over {_TIMEOUT} s in {session.cwd}. {_ADVICE}")
     return finished

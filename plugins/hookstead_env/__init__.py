@@ -11,7 +11,7 @@ from attrs.validators import gt, le
 from _hookstead_notices import warn_once, warn_untrusted
 from hookstead import Session, hookimpl
 
-from ._sources import Found, from_command, from_file, is_variable
+from ._sources import LoadedEnv, from_command, from_file, is_variable
 
 __all__ = ["Settings", "shell_env"]
 
@@ -31,7 +31,7 @@ class Settings:
     time_limit: float = field(default=10.0, validator=[gt(0), le(_MAX_TIME_LIMIT)])
 
     @variables.validator
-    def _can_be_set(self, _: object, variables: Mapping[str, str]) -> None:
+    def _check_variables(self, _: object, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
             if not is_variable(name, value):
                 raise ValueError(
@@ -46,7 +46,7 @@ async def shell_env(session: Session, settings: Settings, log: Any) -> Mapping[s
     trusted = session.project is not None or settings.run_untrusted
     root = Path(session.project or session.cwd)
 
-    sources: list[Found] = []
+    sources: list[LoadedEnv] = []
     for name in settings.dotenv:
         if trusted or name.startswith(("/", "~/")):
             sources.append(await asyncio.to_thread(from_file, root, name))
@@ -60,8 +60,8 @@ async def shell_env(session: Session, settings: Settings, log: Any) -> Mapping[s
         warn_untrusted(log, session, "env", "its command")
 
     variables: dict[str, str] = {}
-    for found in sources:
-        variables |= found.variables
-        if found.problem:
-            warn_once(log, session, f"env: {found.problem}")
+    for loaded in sources:
+        variables |= loaded.variables
+        if loaded.problem:
+            warn_once(log, session, f"env: {loaded.problem}")
     return {**variables, **settings.variables} or None

@@ -15,7 +15,7 @@ _MAX_BYTES = 100_000  # Linux starts no program with a variable much longer than
 
 
 @frozen(kw_only=True)
-class Found:
+class LoadedEnv:
     """What a source gave, and what was wrong with it."""
 
     variables: Mapping[str, str] = field(factory=dict, repr=False)
@@ -27,7 +27,7 @@ def is_variable(name: str, value: object) -> bool:
     return is_name and isinstance(value, str) and "\0" not in value
 
 
-def from_file(root: Path, name: str) -> Found:
+def from_file(root: Path, name: str) -> LoadedEnv:
     try:
         path = root / Path(name).expanduser()
         status = path.stat()
@@ -38,12 +38,12 @@ def from_file(root: Path, name: str) -> Found:
         cause = "it is not UTF-8 text"
     except (OSError, ValueError, RuntimeError) as error:
         cause = str(error.strerror if isinstance(error, OSError) else error)
-    return Found(problem=f"Cannot load {name!r}: {cause}. Mend it, or take it out of dotenv.")
+    return LoadedEnv(problem=f"Cannot load {name!r}: {cause}. Mend it, or take it out of dotenv.")
 
 
 async def from_command(
     command: str | Sequence[str], root: Path, environ: Mapping[str, str], seconds: float
-) -> Found:
+) -> LoadedEnv:
     advice = "Try it in a terminal, or change command in [plugins.env]."
     try:
         finished = await run(
@@ -55,7 +55,7 @@ async def from_command(
             max_bytes=_MAX_BYTES,
         )
     except StartError as error:
-        return Found(problem=f"{error} {advice}")
+        return LoadedEnv(problem=f"{error} {advice}")
 
     if finished.timed_out:
         cause = f"took over {seconds:g} s"
@@ -67,23 +67,23 @@ async def from_command(
         return _from_json(finished.stdout)
     else:
         return _from_lines(finished.stdout, "the command's output")
-    return Found(problem=f"The command {cause}. {advice}")
+    return LoadedEnv(problem=f"The command {cause}. {advice}")
 
 
-def _from_json(text: str) -> Found:
+def _from_json(text: str) -> LoadedEnv:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
-        return Found(problem="The command printed broken JSON. Print one object of strings.")
+        return LoadedEnv(problem="The command printed broken JSON. Print one object of strings.")
     variables = {name: value for name, value in data.items() if is_variable(name, value)}
     # direnv gives null for a variable to unset, which this hook cannot do.
     if any(value is not None for name, value in data.items() if name not in variables):
         problem = "Some of the command's JSON was skipped. Give each plain name a string."
-        return Found(variables=variables, problem=problem)
-    return Found(variables=variables)
+        return LoadedEnv(variables=variables, problem=problem)
+    return LoadedEnv(variables=variables)
 
 
-def _from_lines(text: str, source: str) -> Found:
+def _from_lines(text: str, source: str) -> LoadedEnv:
     # The parser alone: `dotenv_values` logs bad lines itself, and expands ${NAME} from the host's
     # environment, keys and all.
     from dotenv.parser import parse_stream
@@ -96,6 +96,8 @@ def _from_lines(text: str, source: str) -> Found:
             blank = original.string.removesuffix(original.string.lstrip())
             bad.append(original.line + blank.count("\n"))
     if not bad:
-        return Found(variables=variables)
+        return LoadedEnv(variables=variables)
     lines = ", ".join(map(str, bad[:10]))
-    return Found(variables=variables, problem=f"Skipped line {lines} of {source}. Use NAME=value.")
+    return LoadedEnv(
+        variables=variables, problem=f"Skipped line {lines} of {source}. Use NAME=value."
+    )

@@ -5,7 +5,7 @@ from typing import Any
 from _hookstead_notices import warn_once
 from hookstead import Session, ThreadState, ToolCall, TurnDecision, hookimpl
 
-from ._check import failure_of_check
+from ._check import run_check
 from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after", "turn_after"]
@@ -36,7 +36,7 @@ async def turn_after(
     if session.parent or (settings.only_after_changes and not thread.state.get(_CHANGED)):
         return None
 
-    failure = await failure_of_check(session, settings, log)
+    failure = await run_check(session, settings, log)
     if failure and attempt < settings.retries:
         return TurnDecision(retry=f"{failure}\n\nFix the cause, then finish again.")
     if settings.only_after_changes:
@@ -44,8 +44,8 @@ async def turn_after(
     if not failure:
         return None
 
-    verdict = f"The check `{settings.shown_command}` still fails, and gate has no retries left."
+    summary = f"The check `{settings.shown_command}` still fails, and gate has no retries left."
     if settings.block:
-        return TurnDecision(block=f"{verdict}\n\n{failure}")
-    warn_once(log, session, verdict)
-    return TurnDecision(text=f"{text}\n\n{verdict}") if output is None else None
+        return TurnDecision(block=f"{summary}\n\n{failure}")
+    warn_once(log, session, summary)
+    return TurnDecision(text=f"{text}\n\n{summary}") if output is None else None

@@ -14,7 +14,7 @@ _NOT_RUNNABLE = (126, 127)
 _ADVICE = "Install it, or change command in [plugins.gate]."
 
 
-async def failure_of_check(session: Session, settings: Settings, log: Any) -> str | None:
+async def run_check(session: Session, settings: Settings, log: Any) -> str | None:
     """Return what the model is told of a failure. A check that cannot run is the user's to mend."""
     check = f"`{settings.shown_command}`"
     if not settings.command:
@@ -39,10 +39,10 @@ async def failure_of_check(session: Session, settings: Settings, log: Any) -> st
     if finished.ok:
         return None
     if finished.timed_out:
-        ending = f"was stopped after {settings.time_limit:g} s"
+        outcome = f"was stopped after {settings.time_limit:g} s"
     elif finished.status in _NOT_RUNNABLE:
         warn_once(log, session, f"gate: {check} needs a program that cannot be run. {_ADVICE}")
         return None
     else:
-        ending = f"failed with exit status {finished.status}"
-    return f"The check {check} {ending}.\n{finished.stdout}".rstrip()
+        outcome = f"failed with exit status {finished.status}"
+    return f"The check {check} {outcome}.\n{finished.stdout}".rstrip()

@@ -30,9 +30,9 @@ async def tool_execute_after(
         for checker in checkers_for(file, session, settings, log)
     ]
     reports: list[str] = []
-    room = settings.max_output
+    remaining = settings.max_output
     for checker, file in checks:
-        if room <= 0:
+        if remaining <= 0:
             reports.append("The other files were not checked.")
             break
         try:
@@ -42,7 +42,7 @@ async def tool_execute_after(
                 env=session.environ,
                 extra_env={"NO_COLOR": "1"},
                 timeout=deadline - time.monotonic(),
-                max_bytes=room,
+                max_bytes=remaining,
             )
         except StartError as error:
             warn_once(log, session, f"lint: {error} Install it, or change [plugins.lint.checkers].")
@@ -54,5 +54,5 @@ async def tool_execute_after(
         if not finished.ok:
             findings = finished.stdout.strip() or f"Exit status {finished.status}, with no output."
             reports.append(f"{checker[0]} found problems in {file}:\n{findings}")
-            room -= len(reports[-1])
+            remaining -= len(reports[-1])
     return Amend(context="\n\n".join(reports)) if reports else None

@@ -9,7 +9,7 @@ from typing import Any
 from _hookstead_notices import warn_untrusted
 from hookstead import Session
 
-from ._settings import Settings, words
+from ._settings import Settings, split_command
 
 # These read a project's config but run none of its code, so they need no trust. Ruff's config can
 # switch fixing on, and a fix could remove the import that the next edit needs.
@@ -32,7 +32,7 @@ def checkers_for(
 
 def _matching(checkers: Mapping[str, str | tuple[str, ...]], name: str) -> list[tuple[str, ...]]:
     return [
-        words(command)
+        split_command(command)
         for pattern, command in checkers.items()
         if fnmatchcase(name if "/" in pattern else Path(name).name, pattern)
     ]

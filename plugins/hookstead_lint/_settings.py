@@ -9,7 +9,7 @@ from attrs.validators import ge, gt, le
 MAX_TIME_LIMIT = 300
 
 
-def words(command: str | tuple[str, ...]) -> tuple[str, ...]:
+def split_command(command: str | tuple[str, ...]) -> tuple[str, ...]:
     """Split a checker as a shell would. No shell runs it, so none can misread a file's name."""
     return tuple(shlex.split(command)) if isinstance(command, str) else command
 
@@ -24,9 +24,9 @@ class Settings:
     max_output: int = field(default=8_000, validator=[ge(100), le(1_000_000)])
 
     @checkers.validator
-    def _split_cleanly(self, _: object, checkers: Mapping[str, str | tuple[str, ...]]) -> None:
+    def _check_commands(self, _: object, checkers: Mapping[str, str | tuple[str, ...]]) -> None:
         for pattern, command in checkers.items():
             try:
-                words(command)
+                split_command(command)
             except ValueError as error:
                 raise ValueError(f"checkers: cannot read that for {pattern!r}: {error}") from None

@@ -11,10 +11,10 @@ from attrs import field, frozen
 
 from hookstead import Capability, HooksteadError, InvalidError, capability, hookimpl
 
-from ._server import Server
+from ._server import ServerSettings
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from ._connection import McpConnection
 
 __all__ = ["Settings"]
 
@@ -23,7 +23,7 @@ __all__ = ["Settings"]
 class Settings:
     """The table `[plugins.mcp]`."""
 
-    servers: Mapping[str, Server] = field(factory=dict)
+    servers: Mapping[str, ServerSettings] = field(factory=dict)
     start_timeout: float = 12.0
     """Seconds for the servers to start. They start together, and a plugin has 15 to load."""
 
@@ -39,40 +39,42 @@ class Settings:
 
 
 # Plugins are loaded again for each project and each change of config. Servers outlive that.
-_connections: dict[Path, dict[tuple[str, Server], "Connection"]] = {}
+_connections: dict[Path, dict[tuple[str, ServerSettings], "McpConnection"]] = {}
 
 
 @hookimpl
 def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capability]:
-    began = time.monotonic()  # Importing the SDK counts against the time that a plugin has.
+    started = time.monotonic()  # Importing the SDK counts against the time that a plugin has.
     if not settings.servers:
         return []
     if importlib.util.find_spec("mcp") is None:
         raise HooksteadError(
             "It needs the mcp extra. In hookstead's checkout, run: pip install '.[mcp]'"
         )
-    from ._connection import Connection
-    from ._tools import offer
+    from ._connection import McpConnection
+    from ._tools import build_capability
 
-    kept = _connections.setdefault(home, {})
+    cached = _connections.setdefault(home, {})
     connections = [
-        kept.setdefault((name, server), Connection(name, server))
+        cached.setdefault((name, server), McpConnection(name, server))
         for name, server in settings.servers.items()
     ]
     for connection in connections:
-        connection.start(settings.start_timeout, began)
+        connection.start(settings.start_timeout, started)
 
     capabilities = []
     for connection in connections:
         id = f"mcp.{connection.name}"
         # A dead server is an empty capability, so that the agents which use it still run.
         listing = connection.listing(log)
-        capabilities.append(offer(id, connection, listing, log) if listing else capability(id))
+        capabilities.append(
+            build_capability(id, connection, listing, log) if listing else capability(id)
+        )
     return capabilities
 
 
 @hookimpl
 def plugin_unload(home: Path) -> None:
     connections = _connections.pop(home, {}).values()
-    for link in [link for connection in connections for link in connection.close()]:
-        link.join()
+    for session in [session for connection in connections for session in connection.close()]:
+        session.join()

@@ -10,42 +10,42 @@ from mcp.shared.exceptions import RequestTimeoutError, SessionNotFoundError
 
 from hookstead import ToolError
 
-from ._link import DownError, Link, Listing
-from ._server import Server
+from ._server import ServerSettings
+from ._session import McpSession, ServerDownError, ToolListing
 
 
-class Connection:
-    def __init__(self, name: str, server: Server) -> None:
+class McpConnection:
+    def __init__(self, name: str, server: ServerSettings) -> None:
         self.name, self.server = name, server
-        self._start_timeout = self._due = 0.0
-        self._links: list[Link] = []
+        self._start_timeout = self._deadline = 0.0
+        self._sessions: list[McpSession] = []
         """The last is the current one. Those before it are still shutting down."""
         self._lock = threading.Lock()
-        self._closed = self._noticed = False
+        self._closed = self._warned = False
 
-    def start(self, timeout: float, since: float) -> Link:
+    def start(self, timeout: float, since: float) -> McpSession:
         """Return the living link, or a new one. It does not wait for the server."""
         with self._lock:
             self._start_timeout = timeout
             if self._closed:
                 raise ToolError(f"MCP server {self.name!r} was closed with its host.")
-            if not (self._links and self._links[-1].alive):
-                ending = [link for link in self._links if not link.join(0)]
-                self._links = [*ending, Link(self.server)]
-                self._due = since + timeout
-            return self._links[-1]
+            if not (self._sessions and self._sessions[-1].alive):
+                closing = [session for session in self._sessions if not session.join(0)]
+                self._sessions = [*closing, McpSession(self.server)]
+                self._deadline = since + timeout
+            return self._sessions[-1]
 
-    def listing(self, log: Any) -> Listing | None:
+    def listing(self, log: Any) -> ToolListing | None:
         """Wait for the server that `start` started. Return `None` if it is down.
 
         A late one is left running: it holds up only one load, and may be ready for the next.
         """
         try:
-            listing = self._links[-1].ready.result(max(self._due - time.monotonic(), 0))
-        except (DownError, TimeoutError) as error:
-            self._outage(error, log)
+            listing = self._sessions[-1].ready.result(max(self._deadline - time.monotonic(), 0))
+        except (ServerDownError, TimeoutError) as error:
+            self._report_outage(error, log)
             return None
-        self._noticed = False
+        self._warned = False
         return listing
 
     async def call(self, tool: str, args: dict[str, Any], log: Any) -> types.CallToolResult:
@@ -63,38 +63,38 @@ class Connection:
         except MCPError as error:
             raise ToolError(f"MCP server {self.name!r} refused the call: {error}") from None
 
-    def close(self) -> list[Link]:
+    def close(self) -> list[McpSession]:
         """Stop for good, and return the links to wait for."""
         with self._lock:
             self._closed = True
-        for link in self._links:
-            link.stop()
-        return self._links
+        for session in self._sessions:
+            session.stop()
+        return self._sessions
 
     async def _call(self, tool: str, args: dict[str, Any], log: Any) -> types.CallToolResult:
-        link = self.start(self._start_timeout, time.monotonic())
+        session = self.start(self._start_timeout, time.monotonic())
         try:
-            await asyncio.wait_for(asyncio.wrap_future(link.ready), self._start_timeout)
-        except (DownError, TimeoutError) as error:
-            link.stop()
-            raise ToolError(f"{self._outage(error, log)} The call was not made.") from None
+            await asyncio.wait_for(asyncio.wrap_future(session.ready), self._start_timeout)
+        except (ServerDownError, TimeoutError) as error:
+            session.stop()
+            raise ToolError(f"{self._report_outage(error, log)} The call was not made.") from None
 
         try:
-            result = await link.call(tool, args)
+            result = await session.call(tool, args)
         except SessionNotFoundError:
-            link.stop()
+            session.stop()
             raise
-        except DownError as error:
-            link.stop()
-            outage = self._outage(error, log)
+        except ServerDownError as error:
+            session.stop()
+            outage = self._report_outage(error, log)
             raise ToolError(f"{outage} The call may have taken effect.") from None
-        self._noticed = False
+        self._warned = False
         return result
 
-    def _outage(self, error: Exception, log: Any) -> str:
+    def _report_outage(self, error: Exception, log: Any) -> str:
         cause = str(error) or f"it did not answer within start_timeout ({self._start_timeout:g} s)"
         outage = f"MCP server {self.name!r} is down: {cause}."
-        if not self._noticed:
-            self._noticed = True
+        if not self._warned:
+            self._warned = True
             log.warning(f"{outage} Check the server, and [plugins.mcp.servers.{self.name}].")
         return outage

@@ -10,7 +10,7 @@ from hookstead import HooksteadError, InvalidError
 
 
 @frozen(kw_only=True)
-class Server:
+class ServerSettings:
     """A table `[plugins.mcp.servers.NAME]`."""
 
     command: str | None = None

@@ -10,16 +10,18 @@ from mcp import types
 
 from hookstead import Capability, InvalidError, Tool, ToolError, capability, tool
 
-from ._connection import Connection
-from ._link import Listing
+from ._connection import McpConnection
+from ._session import ToolListing
 
-_LONGEST_NAME = 64
+_MAX_NAME_LENGTH = 64
 
 # MCP has no way to say that an argument is a file. A client's calls are read by the same names.
 _PATHS = ("path", "paths", "file_path", "filePath")
 
 
-def offer(id: str, connection: Connection, listing: Listing, log: Any) -> Capability:
+def build_capability(
+    id: str, connection: McpConnection, listing: ToolListing, log: Any
+) -> Capability:
     wanted = connection.server.tools
     tools: dict[str, Tool] = {}
     for remote in listing.tools:
@@ -36,7 +38,7 @@ def offer(id: str, connection: Connection, listing: Listing, log: Any) -> Capabi
     return capability(id, instructions=listing.instructions or (), tools=tools.values())
 
 
-def _tool(connection: Connection, remote: types.Tool) -> Tool:
+def _tool(connection: McpConnection, remote: types.Tool) -> Tool:
     async def call(args: dict[str, Any], log: Any) -> str:
         result = await connection.call(remote.name, args, log)
         text = "\n".join(map(_text, result.content))
@@ -62,11 +64,11 @@ def _name(server: str, remote: str) -> str:
     """The name that Claude Code gives the same tool, so that one hook matches both."""
     name = f"mcp__{server}__{remote}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    if safe == name and len(name) <= _LONGEST_NAME:
+    if safe == name and len(name) <= _MAX_NAME_LENGTH:
         return name
     # MCP allows names that providers refuse. The digest keeps `a.b` apart from `a_b`.
     digest = hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
-    return f"{safe[: _LONGEST_NAME - 7]}_{digest}"
+    return f"{safe[: _MAX_NAME_LENGTH - 7]}_{digest}"
 
 
 def _text(block: types.ContentBlock) -> str:

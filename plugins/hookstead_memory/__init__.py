@@ -38,21 +38,21 @@ def register_capabilities() -> list[Capability]:
 @hookimpl
 async def session_start(thread: ThreadState) -> Patch:
     # It fires again after a compaction and on a resume, in every runtime.
-    return Patch(instructions=_pins.reminder(thread))
+    return Patch(instructions=_pins.instructions(thread))
 
 
 @hookimpl
 async def turn_before(
     input: str, session: Session, thread: ThreadState, settings: Settings, log: Any
 ) -> None:
-    await _pins.follow_marks(input, session, thread, settings, log)
+    await _pins.apply_directives(input, session, thread, settings, log)
 
 
 @hookimpl
 async def turn_after(
     text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
 ) -> None:
-    await _pins.follow_marks(text, session, thread, settings, log)
+    await _pins.apply_directives(text, session, thread, settings, log)
 
 
 @hookimpl

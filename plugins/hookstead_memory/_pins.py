@@ -10,9 +10,9 @@ from hookstead import Session, ThreadState, ToolError, tool
 from ._settings import Settings
 
 _KEY = "memory.pins"
-_MARK = re.compile(r"(PIN|UNPIN):(.*)")
+_DIRECTIVE = re.compile(r"(PIN|UNPIN):(.*)")
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
-_HOW = (
+_USAGE = (
     "To keep a short note through compaction and resume, give it a line of its own in your final "
     "answer, as `PIN: the note`. `UNPIN: the note` drops it."
 )
@@ -21,39 +21,39 @@ _HOW = (
 @tool(idempotent=True, parallel=False)
 async def pin(note: str, *, thread: ThreadState, settings: Settings) -> str:
     """Keep a short note, word for word, through compaction and resume."""
-    await thread.update_state({_KEY: _with(_pinned(thread), note, settings)})
+    await thread.update_state({_KEY: _add(_pinned(thread), note, settings)})
     return "Pinned."
 
 
 @tool(parallel=False)
 async def unpin(note: str, *, thread: ThreadState) -> str:
     """Drop a pinned note. Give its whole text."""
-    await thread.update_state({_KEY: _without(_pinned(thread), note)})
+    await thread.update_state({_KEY: _remove(_pinned(thread), note)})
     return "Unpinned."
 
 
-def reminder(thread: ThreadState) -> list[str]:
+def instructions(thread: ThreadState) -> list[str]:
     if not (notes := _pinned(thread)):
-        return [_HOW]
+        return [_USAGE]
     heading = "Notes that you or the user pinned earlier in this conversation:"
-    return [_HOW, "\n- ".join([heading, *notes])]
+    return [_USAGE, "\n- ".join([heading, *notes])]
 
 
-async def follow_marks(
+async def apply_directives(
     text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
 ) -> None:
     """Act on a text's `PIN:` and `UNPIN:` lines."""
     notes = _pinned(thread)
-    for mark, note in _marks(text):
+    for directive, note in _directives(text):
         try:
-            notes = _with(notes, note, settings) if mark == "PIN" else _without(notes, note)
+            notes = _add(notes, note, settings) if directive == "PIN" else _remove(notes, note)
         except ToolError as error:
             warn_once(log, session, f"memory: {error}")
     if notes != _pinned(thread):
         await thread.update_state({_KEY: notes})
 
 
-def _marks(text: str) -> Iterator[tuple[str, str]]:
+def _directives(text: str) -> Iterator[tuple[str, str]]:
     fence = ""  # What is pasted in a code fence is not the writer's own word.
     for line in text.splitlines():
         if fence:
@@ -61,7 +61,7 @@ def _marks(text: str) -> Iterator[tuple[str, str]]:
                 fence = ""
         elif opening := _FENCE.match(line):
             fence = opening[1]
-        elif match := _MARK.match(line):
+        elif match := _DIRECTIVE.match(line):
             yield match[1], match[2]
 
 
@@ -69,7 +69,7 @@ def _pinned(thread: ThreadState) -> list[str]:
     return list(thread.state.get(_KEY) or ())
 
 
-def _with(notes: list[str], note: str, settings: Settings) -> list[str]:
+def _add(notes: list[str], note: str, settings: Settings) -> list[str]:
     note = note.strip()
     if note in notes:
         return notes
@@ -80,7 +80,7 @@ def _with(notes: list[str], note: str, settings: Settings) -> list[str]:
     return [*notes, note]
 
 
-def _without(notes: list[str], note: str) -> list[str]:
+def _remove(notes: list[str], note: str) -> list[str]:
     if note.strip() not in notes:
         raise ToolError("Not unpinned: no note has that text. Give all of it, word for word.")
     return [each for each in notes if each != note.strip()]

@@ -20,9 +20,9 @@ from hookstead import (
     hookimpl,
 )
 
-from . import _answers, _env_file, _events, _json_hooks, _judges, _opencode
-from ._caller import Caller, with_caller
-from ._memory import Judged, forget
+from . import _answers, _env_file, _evaluators, _events, _json_hooks, _opencode
+from ._context import NativeContext, with_context
+from ._memory import PreToolReplies, forget
 from ._settings import Settings
 
 __all__ = ["Settings"]
@@ -34,113 +34,115 @@ _END_REASONS = ("clear", "logout", "prompt_input_exit", "resume")
 
 
 @hookimpl
-@with_caller(in_judges=False)
-async def session_start(caller: Caller, source: str) -> Patch | None:
-    caller.check_trust()
-    if caller.session.parent:
-        fields = {"agent_type": caller.session.agent}
-        replies = await _json_hooks.fire(caller, "SubagentStart", fields)
+@with_context(in_evaluators=False)
+async def session_start(ctx: NativeContext, source: str) -> Patch | None:
+    ctx.check_trust()
+    if ctx.session.parent:
+        fields = {"agent_type": ctx.session.agent}
+        replies = await _json_hooks.fire(ctx, "SubagentStart", fields)
     else:
-        replies = await _json_hooks.fire(caller, "SessionStart", {"source": source})
-    return _answers.start(caller, replies)
+        replies = await _json_hooks.fire(ctx, "SessionStart", {"source": source})
+    return _answers.for_session_start(ctx, replies)
 
 
 @hookimpl
-@with_caller(in_judges=True)
-async def session_end(caller: Caller, source: str) -> None:
-    if not caller.session.parent:
+@with_context(in_evaluators=True)
+async def session_end(ctx: NativeContext, source: str) -> None:
+    if not ctx.session.parent:
         reason = source if source in _END_REASONS else "other"
-        _answers.observed(caller, await _json_hooks.fire(caller, "SessionEnd", {"reason": reason}))
-    await _json_hooks.finish_background(caller)
+        _answers.report_only(ctx, await _json_hooks.fire(ctx, "SessionEnd", {"reason": reason}))
+    await _json_hooks.finish_background(ctx)
 
 
 @hookimpl
-@with_caller(in_judges=False)
-async def turn_before(caller: Caller, input: str) -> Patch | None:
-    caller.check_trust()
-    replies = await _opencode.prompt(caller, input)
-    if not caller.session.parent:
-        replies += await _json_hooks.fire(caller, "UserPromptSubmit", {"prompt": input})
-    return _answers.prompt(caller, replies)
+@with_context(in_evaluators=False)
+async def turn_before(ctx: NativeContext, input: str) -> Patch | None:
+    ctx.check_trust()
+    replies = await _opencode.prompt(ctx, input)
+    if not ctx.session.parent:
+        replies += await _json_hooks.fire(ctx, "UserPromptSubmit", {"prompt": input})
+    return _answers.for_prompt(ctx, replies)
 
 
 @hookimpl
-@with_caller(in_judges=False)
-async def turn_after(caller: Caller, text: str, attempt: int) -> TurnDecision | None:
+@with_context(in_evaluators=False)
+async def turn_after(ctx: NativeContext, text: str, attempt: int) -> TurnDecision | None:
     fields = {"stop_hook_active": attempt > 0, "last_assistant_message": text}
-    if caller.session.parent:
-        fields["agent_type"] = caller.session.agent
-    name = "SubagentStop" if caller.session.parent else "Stop"
-    replies = await _json_hooks.fire(caller, name, fields)
-    return _answers.stop(caller, replies + await _opencode.answer(caller, text))
+    if ctx.session.parent:
+        fields["agent_type"] = ctx.session.agent
+    name = "SubagentStop" if ctx.session.parent else "Stop"
+    replies = await _json_hooks.fire(ctx, name, fields)
+    return _answers.for_stop(ctx, replies + await _opencode.answer(ctx, text))
 
 
 @hookimpl
-@with_caller(in_judges=True)
+@with_context(in_evaluators=True)
 async def tool_execute_before(
-    caller: Caller, call: ToolCall
+    ctx: NativeContext, call: ToolCall
 ) -> Deny | Ask | Rewrite | Allow | None:
     """One answer cannot both rewrite and ask, but the host comes back with the final form.
 
     A hook whose rewrite that is has had its say: it is not run again, and the rest of its reply
     counts now. The others judge the final form.
     """
-    caller.check_trust()
-    first = caller.memory.calls.get((caller.session.id, call.id))
+    ctx.check_trust()
+    first = ctx.memory.calls.get((ctx.session.id, call.id))
     if first is None or first.args == call.args:
         first = None
     earlier = first.replies if first else ()
-    standing = [evolve(reply, args=None) for reply in earlier if reply.args == call.args]
-    skip = {reply.hook for reply in standing}
+    carried_over = [evolve(reply, args=None) for reply in earlier if reply.args == call.args]
+    skip = {reply.hook for reply in carried_over}
 
-    replies = await _json_hooks.fire(caller, "PreToolUse", {}, call, skip=skip)
+    replies = await _json_hooks.fire(ctx, "PreToolUse", {}, call, skip=skip)
     if _opencode.LABEL not in skip:
-        replies += await _opencode.tool_before(caller, call)
-    _answers.report(caller, replies)
+        replies += await _opencode.tool_before(ctx, call)
+    _answers.report(ctx, replies)
 
-    caller.memory.calls[caller.session.id, call.id] = Judged(
+    ctx.memory.calls[ctx.session.id, call.id] = PreToolReplies(
         first.args if first else call.args,
         (*(reply for reply in earlier if reply.hook in skip), *replies),
     )
-    return _answers.verdict(caller, standing + replies, may_rewrite=first is None)
+    return _answers.for_tool_call(ctx, carried_over + replies, may_rewrite=first is None)
 
 
 @hookimpl
-@with_caller(in_judges=True)
-async def tool_execute_after(caller: Caller, call: ToolCall, result: ToolResult) -> Amend | None:
-    judged = caller.memory.calls.pop((caller.session.id, call.id), None)
-    replies = await _json_hooks.fire(caller, "PostToolUse", {}, call, result)
+@with_context(in_evaluators=True)
+async def tool_execute_after(
+    ctx: NativeContext, call: ToolCall, result: ToolResult
+) -> Amend | None:
+    before = ctx.memory.calls.pop((ctx.session.id, call.id), None)
+    replies = await _json_hooks.fire(ctx, "PostToolUse", {}, call, result)
     # The plugins go on from a replaced result, or theirs would bring back what a hook took out.
     if (text := _answers.last_text(replies)) is not None:
         result = ToolResult(result.status, text)
-    replies += await _opencode.tool_after(caller, call, result)
-    return _answers.amendment(caller, replies, judged.replies if judged else ())
+    replies += await _opencode.tool_after(ctx, call, result)
+    return _answers.for_tool_result(ctx, replies, before.replies if before else ())
 
 
 @hookimpl
-@with_caller(in_judges=True)
-async def shell_env(caller: Caller, cwd: str) -> dict[str, str] | None:
-    replies = await _env_file.variables(caller) + await _opencode.shell_env(caller, cwd)
-    return _answers.variables(caller, replies)
+@with_context(in_evaluators=True)
+async def shell_env(ctx: NativeContext, cwd: str) -> dict[str, str] | None:
+    replies = await _env_file.variables(ctx) + await _opencode.shell_env(ctx, cwd)
+    return _answers.for_shell_env(ctx, replies)
 
 
 @hookimpl
-@with_caller(in_judges=False)
-async def session_compacting(caller: Caller) -> Compaction | None:
+@with_context(in_evaluators=False)
+async def session_compacting(ctx: NativeContext) -> Compaction | None:
     fields = {"trigger": "auto", "custom_instructions": None}
-    replies = await _json_hooks.fire(caller, "PreCompact", fields)
-    return _answers.compaction(caller, replies + await _opencode.compacting(caller))
+    replies = await _json_hooks.fire(ctx, "PreCompact", fields)
+    return _answers.for_compaction(ctx, replies + await _opencode.compacting(ctx))
 
 
 @hookimpl
-@with_caller(in_judges=False)
-async def event(caller: Caller, event: Event) -> None:
-    await _events.pass_on(caller, event)
+@with_context(in_evaluators=False)
+async def event(ctx: NativeContext, event: Event) -> None:
+    await _events.forward(ctx, event)
 
 
 @hookimpl
 def register_agents() -> list[Agent]:
-    return _judges.agents()
+    return _evaluators.agents()
 
 
 @hookimpl

@@ -2,33 +2,33 @@
 
 from hookstead import HooksteadError, process
 
-from ._caller import Caller
-from ._replies import Reply
+from ._context import NativeContext
+from ._replies import HookReply
 
 SUFFIX = ".env.sh"
 
-_LIST_SOURCE_LIST = r"""env -0; printf '\0'; . "$HOOK_ENV_FILE" >/dev/null; env -0"""
+_ENV_BEFORE_AND_AFTER = r"""env -0; printf '\0'; . "$HOOK_ENV_FILE" >/dev/null; env -0"""
 
 
-async def variables(caller: Caller) -> list[Reply]:
+async def variables(ctx: NativeContext) -> list[HookReply]:
     """Return what the file changes in the caller's environment."""
-    file = caller.file(SUFFIX)
+    file = ctx.file(SUFFIX)
     if not file.exists() or not file.stat().st_size:
         return []
     try:
-        done = await process.run(
-            _LIST_SOURCE_LIST,
-            cwd=caller.session.cwd,
-            env=caller.session.environ,
+        result = await process.run(
+            _ENV_BEFORE_AND_AFTER,
+            cwd=ctx.session.cwd,
+            env=ctx.session.environ,
             extra_env={"HOOK_ENV_FILE": str(file)},
             timeout=10,
             merge_stderr=False,
             max_bytes=4_000_000,
         )
-        if not done.ok or done.truncated:
-            raise HooksteadError(f"the shell could not read it. {done.stderr[-500:]}")
+        if not result.ok or result.truncated:
+            raise HooksteadError(f"the shell could not read it. {result.stderr[-500:]}")
     except HooksteadError as error:
-        return [Reply(hook=f"file {file}", failure=str(error))]
-    before, _, after = done.stdout.partition("\0\0")
+        return [HookReply(hook=f"file {file}", failure=str(error))]
+    before, _, after = result.stdout.partition("\0\0")
     changed = {*after.split("\0")} - {*before.split("\0"), ""}
-    return [Reply(hook=f"file {file}", variables=dict(line.split("=", 1) for line in changed))]
+    return [HookReply(hook=f"file {file}", variables=dict(line.split("=", 1) for line in changed))]

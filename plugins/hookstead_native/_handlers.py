@@ -8,60 +8,64 @@ from pathlib import Path
 from hookstead import HooksteadError, process
 
 from . import _env_file, _replies
-from ._caller import Caller
-from ._hook_files import Handler
-from ._judges import JUDGES
-from ._replies import Reply
-from ._views import Json, View
+from ._context import NativeContext
+from ._evaluators import EVALUATORS
+from ._hook_files import NativeHandler
+from ._replies import HookReply
+from ._translation import Json, TranslatedCall
 
 _MAX_OUTPUT = 2_000_000
 _TOO_LONG = f"its output is over {_MAX_OUTPUT:,} bytes."
 
 
-async def run(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
+async def run(
+    handler: NativeHandler, payload: Json, translated: TranslatedCall | None, ctx: NativeContext
+) -> HookReply:
     """Never raises for what is the hook's fault: that is a reply with a `failure`."""
     try:
         if handler.fault:
             raise HooksteadError(handler.fault)
         if handler.type == "command":
-            return await _command(handler, payload, view, caller)
+            return await _command(handler, payload, translated, ctx)
         async with asyncio.timeout(handler.timeout):
             if handler.type == "http":
-                body = await _post(handler, payload, caller)
-                return _replies.from_output(handler.label, handler.event, body, view)
-            return await _ask_model(handler, payload, caller)
+                body = await _post(handler, payload, ctx)
+                return _replies.from_output(handler.label, handler.event, body, translated)
+            return await _ask_model(handler, payload, ctx)
     except TimeoutError:
         cause = f'it took over {handler.timeout:g} s. Mend it, or raise its "timeout".'
     except (HooksteadError, OSError) as error:
         cause = str(error)
-    return Reply(hook=handler.label, failure=cause)
+    return HookReply(hook=handler.label, failure=cause)
 
 
-async def _command(handler: Handler, payload: Json, view: View | None, caller: Caller) -> Reply:
-    variables = {**handler.source.variables, "CLAUDE_PROJECT_DIR": str(caller.root)}
+async def _command(
+    handler: NativeHandler, payload: Json, translated: TranslatedCall | None, ctx: NativeContext
+) -> HookReply:
+    variables = {**handler.source.variables, "CLAUDE_PROJECT_DIR": str(ctx.root)}
     if handler.event == "SessionStart":
-        file = caller.file(_env_file.SUFFIX)
+        file = ctx.file(_env_file.SUFFIX)
         file.touch(0o600)
         variables["CLAUDE_ENV_FILE"] = str(file)
     if data := variables.get("CLAUDE_PLUGIN_DATA"):
         Path(data).mkdir(parents=True, exist_ok=True)
 
-    done = await process.run(
+    result = await process.run(
         handler.target,
-        cwd=caller.session.cwd,
-        env=caller.session.environ,
+        cwd=ctx.session.cwd,
+        env=ctx.session.environ,
         extra_env=variables,
         stdin=_encoded(payload) + b"\n",
         timeout=handler.timeout,
         merge_stderr=False,
         max_bytes=_MAX_OUTPUT,
     )
-    if done.timed_out:
+    if result.timed_out:
         raise TimeoutError
-    if done.truncated and done.status == 0:
+    if result.truncated and result.status == 0:
         raise HooksteadError(_TOO_LONG)
     return _replies.from_exit(
-        handler.label, handler.event, done.status, done.stdout, done.stderr, view
+        handler.label, handler.event, result.status, result.stdout, result.stderr, translated
     )
 
 
@@ -71,10 +75,10 @@ def _encoded(payload: Json) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
+async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> str:
     import httpx
 
-    headers = {"content-type": "application/json", **_headers(handler, caller)}
+    headers = {"content-type": "application/json", **_headers(handler, ctx)}
     body = bytearray()
     try:
         async with (
@@ -95,12 +99,12 @@ async def _post(handler: Handler, payload: Json, caller: Caller) -> str:
     return body.decode(errors="replace")
 
 
-def _headers(handler: Handler, caller: Caller) -> dict[str, str]:
+def _headers(handler: NativeHandler, ctx: NativeContext) -> dict[str, str]:
     """Fill in `$NAME` and `${NAME}`. A variable that the handler does not list is empty."""
     given, allowed = handler.options.get("headers", {}), handler.options.get("allowedEnvVars", [])
     if not isinstance(given, dict) or not isinstance(allowed, list):
         raise HooksteadError('its "headers" must be an object, and "allowedEnvVars" a list.')
-    environ = {**caller.session.environ, **handler.source.variables}
+    environ = {**ctx.session.environ, **handler.source.variables}
 
     def value(found: re.Match[str]) -> str:
         name = found[1] or found[2]
@@ -112,16 +116,16 @@ def _headers(handler: Handler, caller: Caller) -> dict[str, str]:
     }
 
 
-async def _ask_model(handler: Handler, payload: Json, caller: Caller) -> Reply:
+async def _ask_model(handler: NativeHandler, payload: Json, ctx: NativeContext) -> HookReply:
     template = (
         handler.target if "$ARGUMENTS" in handler.target else f"{handler.target}\n\n$ARGUMENTS"
     )
     prompt = template.replace("$ARGUMENTS", json.dumps(payload, ensure_ascii=False))
     # A name such as "haiku" means something only to Claude Code.
     named = str(handler.options.get("model", ""))
-    model = named if ":" in named else caller.settings.model
+    model = named if ":" in named else ctx.settings.model
 
-    result = await caller.thread.run_agent(JUDGES[handler.type], prompt, model=model)
+    result = await ctx.thread.run_agent(EVALUATORS[handler.type], prompt, model=model)
     if result.status != "completed":
         raise HooksteadError(f"its model's turn ended as {result.status}: {result.text}")
-    return _replies.from_verdict(handler.label, result.text)
+    return _replies.from_evaluator(handler.label, result.text)

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from hookstead import InvalidError
 
 from . import _matchers
-from ._views import Json
+from ._translation import Json
 
 # By type of handler: the key that says what to run, and the default timeout in seconds.
 _TYPES = {
@@ -22,13 +22,13 @@ _TYPES = {
     "agent": ("prompt", 60.0),
 }
 _SHORTER_TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
-_LONGEST_TIMEOUT = 86_000  # Under the host's own, HOOK_TIMEOUT.
+_MAX_TIMEOUT = 86_000  # Under the host's own, HOOK_TIMEOUT.
 _OUR_COMMAND = re.compile(r"""hookstead["']?\s+hook\b|hookstead_launcher|hookstead-hook""")
 _OUR_URL = re.compile(r"\w+://[^/]+/hooks/claude-code/?(?:[?#]|$)")
 
 
 @frozen(kw_only=True)
-class Source:
+class HookSource:
     """A file of hooks."""
 
     client: str
@@ -38,8 +38,8 @@ class Source:
 
 
 @frozen(kw_only=True)
-class Handler:
-    source: Source
+class NativeHandler:
+    source: HookSource
     event: str
     number: int = 0
     """Its place among the file's handlers for that event, from 1."""
@@ -79,7 +79,7 @@ def read_object(path: Path) -> Json:
     return data
 
 
-def handlers_in(document: Json, source: Source) -> Iterator[Handler]:
+def handlers_in(document: Json, source: HookSource) -> Iterator[NativeHandler]:
     """Yield a document's handlers, except those that call hookstead itself."""
     hooks = document.get("hooks") or {}
     if not isinstance(hooks, dict):
@@ -90,22 +90,24 @@ def handlers_in(document: Json, source: Source) -> Iterator[Handler]:
                 yield evolve(handler, number=number)
 
 
-def _handlers(source: Source, event: str, groups: Any) -> Iterator[Handler]:
+def _handlers(source: HookSource, event: str, groups: Any) -> Iterator[NativeHandler]:
     for group in groups if isinstance(groups, list) else [None]:
         match group:
             case {"hooks": list(entries), **rest}:
                 yield from (_handler(source, event, rest.get("matcher"), e) for e in entries)
             case _:
                 fault = 'each event takes a list of {"matcher": ..., "hooks": [...]}.'
-                yield Handler(source=source, event=event, type="", target="", fault=fault)
+                yield NativeHandler(source=source, event=event, type="", target="", fault=fault)
 
 
-def _handler(source: Source, event: str, matcher: Any, entry: Any) -> Handler:
+def _handler(source: HookSource, event: str, matcher: Any, entry: Any) -> NativeHandler:
     entry = entry if isinstance(entry, dict) else {}
     type, matcher, condition = str(entry.get("type")), matcher or "", entry.get("if") or ""
     key, default = _TYPES.get(type, ("", 0.0))
     target = entry.get(key)
-    handler = Handler(source=source, event=event, type=type, target=str(target), options=entry)
+    handler = NativeHandler(
+        source=source, event=event, type=type, target=str(target), options=entry
+    )
 
     for pattern in (matcher, condition):
         if not isinstance(pattern, str) or not _matchers.is_valid(pattern):
@@ -121,7 +123,7 @@ def _handler(source: Source, event: str, matcher: Any, entry: Any) -> Handler:
         return evolve(handler, fault='its "timeout" must be a number of seconds above 0.')
     if type == "command" and isinstance(entry.get("args"), list):
         target = " ".join(_word(str(word)) for word in (target, *entry["args"]))
-    return evolve(handler, target=target, timeout=min(timeout, _LONGEST_TIMEOUT))
+    return evolve(handler, target=target, timeout=min(timeout, _MAX_TIMEOUT))
 
 
 def _word(text: str) -> str:
@@ -132,7 +134,7 @@ def _word(text: str) -> str:
     )
 
 
-def _is_ours(handler: Handler) -> bool:
+def _is_ours(handler: NativeHandler) -> bool:
     if handler.type == "http":
         return bool(_OUR_URL.match(handler.target))
     return handler.type == "command" and bool(_OUR_COMMAND.search(handler.target))

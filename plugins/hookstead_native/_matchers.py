@@ -7,8 +7,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from . import _expressions
-from ._views import View
+from . import _regex
+from ._translation import TranslatedCall
 
 _NAMES = re.compile(r"[\w\s|,-]+")
 _RULE = r"([\w-]+)(?:\((.*?)\))?"
@@ -18,33 +18,33 @@ _ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)++")
 
 
 @frozen
-class Subject:
+class MatchSubject:
     """What a matcher is held against."""
 
     names: tuple[str, ...]
     root: Path
     user_home: Path
-    view: View | None = None
+    translated: TranslatedCall | None = None
 
 
 def is_valid(matcher: str) -> bool:
-    return matcher == "*" or bool(_rules(matcher) or _expressions.compiled(matcher))
+    return matcher == "*" or bool(_rules(matcher) or _regex.try_compile(matcher))
 
 
-def matches(matcher: str, subject: Subject) -> bool:
+def matches(matcher: str, subject: MatchSubject) -> bool:
     """Raises `HooksteadError` for a regular expression that takes too long."""
     if matcher in ("", "*"):
         return True
     if _NAMES.fullmatch(matcher):
         return any(name.strip() in subject.names for name in re.split("[|,]", matcher))
     # `Notebook(Edit|Read)` can be read both ways, so either reading counts.
-    if any(_rule_holds(tool, pattern, subject) for tool, pattern in _rules(matcher)):
+    if any(_matches_rule(tool, pattern, subject) for tool, pattern in _rules(matcher)):
         return True
-    expression = _expressions.compiled(matcher)
-    return expression is not None and _expressions.finds(expression, subject.names)
+    expression = _regex.try_compile(matcher)
+    return expression is not None and _regex.search(expression, subject.names)
 
 
-def miscased(matcher: str, names: tuple[str, ...]) -> str | None:
+def case_mismatch(matcher: str, names: tuple[str, ...]) -> str | None:
     """Return the name that a matcher has, but only in another case."""
     words = [tool for tool, _ in _rules(matcher)] or re.findall(r"[\w-]+", matcher)
     folded = {word.lower() for word in words}
@@ -61,37 +61,45 @@ def _rules(matcher: str) -> list[tuple[str, str]]:
     return rules
 
 
-def _rule_holds(tool: str, pattern: str, subject: Subject) -> bool:
-    view = subject.view
+def _matches_rule(tool: str, pattern: str, subject: MatchSubject) -> bool:
+    translated = subject.translated
     # As in Claude Code's permissions, a rule for Edit covers every tool that changes a file.
-    if view is None or not (tool in view.names or (tool, view.name) == ("Edit", "Write")):
+    if translated is None or not (
+        tool in translated.names or (tool, translated.name) == ("Edit", "Write")
+    ):
         return False
     if pattern == "*":
         return True
-    if view.name == "Bash":
-        return _runs(pattern, str(view.input.get("command")))
+    if translated.name == "Bash":
+        return _matches_command(pattern, str(translated.input.get("command")))
     if pattern.startswith("domain:"):
-        host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(view.input.get("url")))
-        return host is not None and _fits(pattern.removeprefix("domain:"), host[1].lower())
-    if view.call.kind == "agent":
-        return _fits(pattern, str(view.input.get("subagent_type")))
-    paths = [view.input["file_path"]] if "file_path" in view.input else view.call.paths
-    return any(_covers(pattern, str(path), subject) for path in paths)
+        host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(translated.input.get("url")))
+        return host is not None and _glob_match(pattern.removeprefix("domain:"), host[1].lower())
+    if translated.call.kind == "agent":
+        return _glob_match(pattern, str(translated.input.get("subagent_type")))
+    paths = (
+        [translated.input["file_path"]]
+        if "file_path" in translated.input
+        else translated.call.paths
+    )
+    return any(_matches_path(pattern, str(path), subject) for path in paths)
 
 
-def _fits(pattern: str, text: str) -> bool:
+def _glob_match(pattern: str, text: str) -> bool:
     # Not a regular expression of our own, which with many stars would backtrack for hours.
     return fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))
 
 
-def _runs(pattern: str, command: str) -> bool:
+def _matches_command(pattern: str, command: str) -> bool:
     """Quotes are not parsed: a false match only shows the hook one call more."""
     pattern = re.sub(r":\*$", " *", pattern)
     parts = {_ASSIGNMENTS.sub("", part.strip()) for part in {*_BETWEEN_COMMANDS.split(command)}}
-    return any(_fits(pattern, part) or _fits(pattern, f"{part} ") for part in (command, *parts))
+    return any(
+        _glob_match(pattern, part) or _glob_match(pattern, f"{part} ") for part in (command, *parts)
+    )
 
 
-def _covers(pattern: str, path: str, subject: Subject) -> bool:
+def _matches_path(pattern: str, path: str, subject: MatchSubject) -> bool:
     """Match as .gitignore does, from the root. `//` starts an absolute path, `~/` one at home."""
     if pattern.startswith("//"):
         base, pattern = "", pattern[2:]

@@ -9,17 +9,17 @@ from weakref import WeakKeyDictionary
 
 from attrs import define, field, frozen
 
-from ._replies import Reply
+from ._replies import HookReply
 from ._settings import Settings
-from ._sources import Declared, Stamps
-from ._views import Json
-from ._worker import Worker
+from ._sources import DeclaredHooks, Fingerprint
+from ._translation import Json
+from ._worker import OpenCodeWorker
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Recent(dict[K, V]):
+class BoundedDict(dict[K, V]):
     """A dict that forgets its oldest keys, since a daemon never hears of some endings."""
 
     def __setitem__(self, key: K, value: V) -> None:
@@ -29,15 +29,15 @@ class Recent(dict[K, V]):
 
 
 @frozen
-class Judged:
+class PreToolReplies:
     """A call as it was proposed, and what the hooks said of it."""
 
     args: Json
-    replies: tuple[Reply, ...]
+    replies: tuple[HookReply, ...]
 
 
 @frozen
-class Written:
+class TranscriptPosition:
     """The stored messages that a transcript holds: how many, the last one's id, and their bytes."""
 
     count: int = 0
@@ -47,17 +47,17 @@ class Written:
 
 @define
 class Memory:
-    declared: Recent[Hashable, Declared] = field(factory=Recent)
-    trusted: WeakKeyDictionary[Settings, Stamps] = field(factory=WeakKeyDictionary)
+    declared: BoundedDict[Hashable, DeclaredHooks] = field(factory=BoundedDict)
+    trusted: WeakKeyDictionary[Settings, Fingerprint] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
-    done: Recent[tuple[str, str], None] = field(factory=Recent)
+    done: BoundedDict[tuple[str, str], None] = field(factory=BoundedDict)
     """By session, what is done only once: a `once` hook, or the look for untrusted hooks."""
-    calls: Recent[tuple[str, str], Judged] = field(factory=Recent)
-    transcripts: Recent[Path, Written] = field(factory=Recent)
+    calls: BoundedDict[tuple[str, str], PreToolReplies] = field(factory=BoundedDict)
+    transcripts: BoundedDict[Path, TranscriptPosition] = field(factory=BoundedDict)
     writing: asyncio.Lock = field(factory=asyncio.Lock)
     background: dict[asyncio.Task[None], str] = field(factory=dict)
     """The `async` hooks that are running, with their sessions."""
-    workers: dict[Hashable, Worker] = field(factory=dict)
+    workers: dict[Hashable, OpenCodeWorker] = field(factory=dict)
 
     def close(self) -> None:
         for task in list(self.background):

@@ -9,10 +9,10 @@ from typing import Any
 from hookstead import Event, HooksteadError, ToolCall, ToolResult, events
 
 from . import _sources
-from ._caller import Caller
-from ._replies import Reply, with_input
-from ._views import Json, views
-from ._worker import RetiredError, Worker
+from ._context import NativeContext
+from ._replies import HookReply, with_input
+from ._translation import Json, translate
+from ._worker import OpenCodeWorker, WorkerClosedError
 from ._worker_pool import worker_for
 
 LABEL = "of an OpenCode plugin"
@@ -28,38 +28,40 @@ _HOOKS = {
     "tool.execute.after",
     "tool.execute.before",
 }
-BUS = ("session.", "message.", "permission.", "file.", "command.", "server.")
+EVENT_PREFIXES = ("session.", "message.", "permission.", "file.", "command.", "server.")
 """How the names start of the events that OpenCode has too."""
 
 
-async def tool_before(caller: Caller, call: ToolCall) -> list[Reply]:
+async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
     replies = []
-    for view in views(call, caller.session, "opencode"):
+    for translated in translate(call, ctx.session, "opencode"):
         replies += await _trigger(
-            caller,
+            ctx,
             "tool.execute.before",
-            {"tool": view.name, "callID": call.id},
-            {"args": view.input},
-            lambda output, view=view: with_input(Reply(hook=LABEL), view, output["args"]),  # type: ignore[misc]
+            {"tool": translated.name, "callID": call.id},
+            {"args": translated.input},
+            lambda output, translated=translated: with_input(
+                HookReply(hook=LABEL), translated, output["args"]
+            ),  # type: ignore[misc]
         )
     return replies
 
 
-async def tool_after(caller: Caller, call: ToolCall, result: ToolResult) -> list[Reply]:
+async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> list[HookReply]:
     replies, text = [], result.text
-    for view in views(call, caller.session, "opencode"):
+    for translated in translate(call, ctx.session, "opencode"):
         metadata = {"output": text, "exit": _exit_status(result)}
         for reply in await _trigger(
-            caller,
+            ctx,
             "tool.execute.after",
-            {"tool": view.name, "callID": call.id, "args": view.input},
-            {"title": call.command or view.name, "output": text, "metadata": metadata},
-            lambda output: Reply(hook=LABEL, text=_string(output["output"])),
+            {"tool": translated.name, "callID": call.id, "args": translated.input},
+            {"title": call.command or translated.name, "output": text, "metadata": metadata},
+            lambda output: HookReply(hook=LABEL, text=_string(output["output"])),
         ):
             # In OpenCode, what is thrown here takes the result's place.
             text = reply.block or (text if reply.text is None else reply.text)
             replies += [reply] if reply.failure else []
-    return replies if text == result.text else [*replies, Reply(hook=LABEL, text=text)]
+    return replies if text == result.text else [*replies, HookReply(hook=LABEL, text=text)]
 
 
 def _exit_status(result: ToolResult) -> int:
@@ -67,61 +69,65 @@ def _exit_status(result: ToolResult) -> int:
     return int(found[1] or found[2]) if found else int(result.status != "success")
 
 
-async def prompt(caller: Caller, text: str) -> list[Reply]:
-    def added_parts(output: Json) -> Reply:
+async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
+    def added_parts(output: Json) -> HookReply:
         texts = [_string(part["text"]) for part in output["parts"] if part["type"] == "text"]
         if not any(text in each for each in texts):
-            caller.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
+            ctx.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
         added = [each.replace(text, "", 1).strip() for each in texts]
         system = _string(output["message"].get("system") or "")
-        return Reply(hook=LABEL, context="\n\n".join(filter(None, (*added, system))))
+        return HookReply(hook=LABEL, context="\n\n".join(filter(None, (*added, system))))
 
-    message = {"role": "user", "sessionID": caller.session.id, "agent": caller.session.agent}
+    message = {"role": "user", "sessionID": ctx.session.id, "agent": ctx.session.agent}
     output = {"message": message, "parts": [{"type": "text", "text": text}]}
-    replies = await _trigger(caller, "chat.message", {}, output, added_parts)
+    replies = await _trigger(ctx, "chat.message", {}, output, added_parts)
     return replies + await _trigger(
-        caller,
+        ctx,
         "experimental.chat.system.transform",
         {"model": {}},
         {"system": []},
-        lambda output: Reply(hook=LABEL, context="\n\n".join(output["system"])),
+        lambda output: HookReply(hook=LABEL, context="\n\n".join(output["system"])),
     )
 
 
-async def answer(caller: Caller, text: str) -> list[Reply]:
-    def read(output: Json) -> Reply:
-        return Reply(hook=LABEL, text=None if output["text"] == text else _string(output["text"]))
+async def answer(ctx: NativeContext, text: str) -> list[HookReply]:
+    def read(output: Json) -> HookReply:
+        return HookReply(
+            hook=LABEL, text=None if output["text"] == text else _string(output["text"])
+        )
 
-    replies = await _trigger(caller, "experimental.text.complete", {}, {"text": text}, read)
-    return [Reply(hook=each.hook, failure=each.block) if each.block else each for each in replies]
+    replies = await _trigger(ctx, "experimental.text.complete", {}, {"text": text}, read)
+    return [
+        HookReply(hook=each.hook, failure=each.block) if each.block else each for each in replies
+    ]
 
 
-async def shell_env(caller: Caller, cwd: str) -> list[Reply]:
-    def read(output: Json) -> Reply:
+async def shell_env(ctx: NativeContext, cwd: str) -> list[HookReply]:
+    def read(output: Json) -> HookReply:
         variables = {name: str(value) for name, value in output["env"].items() if value is not None}
-        return Reply(hook=LABEL, variables=variables)
+        return HookReply(hook=LABEL, variables=variables)
 
-    return await _trigger(caller, "shell.env", {"cwd": cwd}, {"env": {}}, read)
+    return await _trigger(ctx, "shell.env", {"cwd": cwd}, {"env": {}}, read)
 
 
-async def compacting(caller: Caller) -> list[Reply]:
-    def read(output: Json) -> Reply:
+async def compacting(ctx: NativeContext) -> list[HookReply]:
+    def read(output: Json) -> HookReply:
         text = _string(output.get("prompt") or "") or None
-        return Reply(hook=LABEL, context="\n\n".join(output["context"]), text=text)
+        return HookReply(hook=LABEL, context="\n\n".join(output["context"]), text=text)
 
-    return await _trigger(caller, "experimental.session.compacting", {}, {"context": []}, read)
+    return await _trigger(ctx, "experimental.session.compacting", {}, {"context": []}, read)
 
 
-async def publish(caller: Caller, event: Event) -> list[Reply]:
-    properties = {"sessionID": caller.session.id, **event.data, **_bus_fields(caller, event)}
+async def publish(ctx: NativeContext, event: Event) -> list[HookReply]:
+    properties = {"sessionID": ctx.session.id, **event.data, **_event_fields(ctx, event)}
     input = {"event": {"type": event.type, "properties": properties}}
-    replies = await _trigger(caller, "event", input, {}, lambda _: Reply(hook=LABEL))
-    return [Reply(hook=each.hook, failure=each.failure or each.block) for each in replies]
+    replies = await _trigger(ctx, "event", input, {}, lambda _: HookReply(hook=LABEL))
+    return [HookReply(hook=each.hook, failure=each.failure or each.block) for each in replies]
 
 
-def _bus_fields(caller: Caller, event: Event) -> Json:
+def _event_fields(ctx: NativeContext, event: Event) -> Json:
     """Return the fields that OpenCode spells otherwise."""
-    session = caller.session
+    session = ctx.session
     if edited := event.read(events.FILE_EDITED):
         return {"file": edited["path"]}
     if status := event.read(events.SESSION_STATUS):
@@ -140,44 +146,49 @@ def _bus_fields(caller: Caller, event: Event) -> Json:
 
 
 async def _trigger(
-    caller: Caller, hook: str, input: Json, output: Json, read: Callable[[Json], Reply]
-) -> list[Reply]:
+    ctx: NativeContext, hook: str, input: Json, output: Json, read: Callable[[Json], HookReply]
+) -> list[HookReply]:
     """Call every plugin's `hook` in turn, and `read` the output that they leave."""
-    if not caller.runs("opencode"):
+    if not ctx.runs_hooks_of("opencode"):
         return []
-    if not (files := _sources.opencode_plugins(caller.session.environ, caller.project)):
+    if not (files := _sources.opencode_plugins(ctx.session.environ, ctx.project)):
         return []
-    request = {"hook": hook, "input": {"sessionID": caller.session.id, **input}, "output": output}
+    request = {"hook": hook, "input": {"sessionID": ctx.session.id, **input}, "output": output}
     try:
         try:
-            worker, answer = await _ask(caller, files, request)
-        except RetiredError:
-            worker, answer = await _ask(caller, files, request)
+            worker, answer = await _request(ctx, files, request)
+        except WorkerClosedError:
+            worker, answer = await _request(ctx, files, request)
     except HooksteadError as error:
-        return [Reply(hook=LABEL, failure=str(error))]
+        return [HookReply(hook=LABEL, failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
-        caller.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
+        ctx.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
     faults = [*worker.faults, *answer.get("failures", ())]
-    replies = [Reply(hook=file, failure=fault) for file, fault in faults]
+    replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
     if "thrown" in answer:
-        return [*replies, Reply(hook=LABEL, block=answer["thrown"])]
+        return [*replies, HookReply(hook=LABEL, block=answer["thrown"])]
     try:
         return [*replies, read(answer["output"])] if answer else replies
     except (KeyError, TypeError, AttributeError):
-        return [*replies, Reply(hook=LABEL, failure=f"it left {hook}'s output in a wrong shape.")]
+        return [
+            *replies,
+            HookReply(hook=LABEL, failure=f"it left {hook}'s output in a wrong shape."),
+        ]
 
 
-async def _ask(caller: Caller, files: list[Path], request: Json) -> tuple[Worker, Json]:
+async def _request(
+    ctx: NativeContext, files: list[Path], request: Json
+) -> tuple[OpenCodeWorker, Json]:
     """The answer is empty if no plugin has the hook."""
-    worker = await worker_for(caller, files)
+    worker = await worker_for(ctx, files)
     if worker.hooks is not None and request["hook"] not in worker.hooks:
         return worker, {}
 
-    seconds = caller.settings.opencode_timeout
+    seconds = ctx.settings.opencode_timeout
     try:
         async with asyncio.timeout(seconds):
-            answer = await worker.ask(request)
+            answer = await worker.send(request)
     except TimeoutError:
         worker.kill()  # It may be in a loop, and then would never answer again.
         advice = "Mend it, or raise `opencode_timeout` in [plugins.native]."
@@ -185,9 +196,9 @@ async def _ask(caller: Caller, files: list[Path], request: Json) -> tuple[Worker
 
     for level, text in answer["logs"]:
         if level == "toast":
-            caller.report(Reply(hook=LABEL, message=text))
+            ctx.report(HookReply(hook=LABEL, message=text))
         else:
-            getattr(caller.log, level)(text)
+            getattr(ctx.log, level)(text)
     return worker, answer
 
 

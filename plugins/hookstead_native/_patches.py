@@ -24,9 +24,9 @@ def split(patch: str) -> Iterator[tuple[str, dict[str, Any]]]:
 def join(tool: str, input: Mapping[str, Any]) -> str:
     """Return the patch that stands for a `Write` or an `Edit`."""
     if tool == "Write":
-        verb, lines = "Add", _marked("+", input.get("content"))
+        verb, lines = "Add", _prefixed("+", input.get("content"))
     else:
-        old, new = _marked("-", input.get("old_string")), _marked("+", input.get("new_string"))
+        old, new = _prefixed("-", input.get("old_string")), _prefixed("+", input.get("new_string"))
         verb, lines = "Update", ["@@", *old, *new]
     header = f"*** {verb} File: {input.get('file_path')}"
     return "\n".join(["*** Begin Patch", header, *lines, "*** End Patch", ""])
@@ -36,5 +36,5 @@ def _side(body: str, mark: str) -> str:
     return "\n".join(line[1:] for line in body.split("\n") if line.startswith((mark, " ")))
 
 
-def _marked(mark: str, text: object) -> list[str]:
+def _prefixed(mark: str, text: object) -> list[str]:
     return [mark + line for line in str(text).removesuffix("\n").split("\n")] if text else []

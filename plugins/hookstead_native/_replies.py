@@ -8,13 +8,13 @@ from attrs import evolve, frozen
 
 from hookstead import InvalidError, Rewrite
 
-from ._views import Json, View
+from ._translation import Json, TranslatedCall
 
 _PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "PreCompact")
 
 
 @frozen(kw_only=True)
-class Reply:
+class HookReply:
     """One hook's answer, whichever protocol it spoke."""
 
     hook: str
@@ -35,12 +35,12 @@ class Reply:
     failure: str | None = None
 
 
-def with_input(reply: Reply, view: View, updated: object) -> Reply:
+def with_input(reply: HookReply, translated: TranslatedCall, updated: object) -> HookReply:
     """Add a hook's new input. One that the caller cannot take is a denial."""
     try:
         if not isinstance(updated, dict):
             raise InvalidError("the new input is not an object")
-        args = view.restore(updated)
+        args = translated.restore(updated)
         return evolve(reply, args=None if args is None else Rewrite(args).args)
     except (InvalidError, OverflowError) as error:
         cause = str(error).rstrip(".")
@@ -49,49 +49,55 @@ def with_input(reply: Reply, view: View, updated: object) -> Reply:
 
 
 def from_exit(
-    hook: str, event: str, status: int, stdout: str, stderr: str, view: View | None
-) -> Reply:
+    hook: str, event: str, status: int, stdout: str, stderr: str, translated: TranslatedCall | None
+) -> HookReply:
     if status == 2:
-        return Reply(hook=hook, block=stderr.strip() or f"Blocked by the hook {hook}.")
+        return HookReply(hook=hook, block=stderr.strip() or f"Blocked by the hook {hook}.")
     if status != 0:
-        return Reply(hook=hook, failure=f"exit status {status}. {stderr.strip()[-500:]}".strip())
-    return from_output(hook, event, stdout, view)
+        return HookReply(
+            hook=hook, failure=f"exit status {status}. {stderr.strip()[-500:]}".strip()
+        )
+    return from_output(hook, event, stdout, translated)
 
 
-def from_output(hook: str, event: str, output: str, view: View | None) -> Reply:
+def from_output(hook: str, event: str, output: str, translated: TranslatedCall | None) -> HookReply:
     output = output.strip()
     if not output.startswith("{"):
         context = output if event in _PLAIN_OUTPUT_IS_CONTEXT else ""
-        return Reply(hook=hook, context=context, output=output)
+        return HookReply(hook=hook, context=context, output=output)
     try:
-        return _from_json(hook, event, json.loads(output), output, view)
+        return _from_json(hook, event, json.loads(output), output, translated)
     except (ValueError, RecursionError) as error:
-        return Reply(hook=hook, failure=f"its output is not a valid reply: {error}.")
+        return HookReply(hook=hook, failure=f"its output is not a valid reply: {error}.")
 
 
-def from_verdict(hook: str, answer: str) -> Reply:
+def from_evaluator(hook: str, answer: str) -> HookReply:
     """Read a model's answer to a prompt or agent handler. It may talk around its JSON."""
     try:
-        verdict = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
+        data = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
     except (ValueError, RecursionError):
-        verdict = {}
-    older = {"approve": True, "block": False}.get(str(verdict.get("decision")))
-    ok = verdict.get("ok", older)
+        data = {}
+    legacy = {"approve": True, "block": False}.get(str(data.get("decision")))
+    ok = data.get("ok", legacy)
     if not isinstance(ok, bool):
-        return Reply(hook=hook, failure=f"the model gave no verdict, but {answer!r:.200}.")
-    reason = str(verdict.get("reason") or f"Blocked by the hook {hook}.")
-    return Reply(hook=hook, block=None if ok else reason)
+        return HookReply(hook=hook, failure=f"the model gave no verdict, but {answer!r:.200}.")
+    reason = str(data.get("reason") or f"Blocked by the hook {hook}.")
+    return HookReply(hook=hook, block=None if ok else reason)
 
 
-def _from_json(hook: str, event: str, data: Json, raw: str, view: View | None) -> Reply:
+def _from_json(
+    hook: str, event: str, data: Json, raw: str, translated: TranslatedCall | None
+) -> HookReply:
     specific = _field(data, "hookSpecificOutput", dict) or {}
-    older = _choice(data, "decision", {"approve": "allow", "block": "deny"})
-    newer = _choice(specific, "permissionDecision", {key: key for key in ("allow", "ask", "deny")})
-    decision = "deny" if older == "deny" else newer or older
+    legacy = _enum_field(data, "decision", {"approve": "allow", "block": "deny"})
+    current = _enum_field(
+        specific, "permissionDecision", {key: key for key in ("allow", "ask", "deny")}
+    )
+    decision = "deny" if legacy == "deny" else current or legacy
     reason = specific.get("permissionDecisionReason") or data.get("reason")
     stops = data.get("continue") is False
 
-    reply = Reply(
+    reply = HookReply(
         hook=hook,
         block=str(reason or f"Blocked by the hook {hook}.") if decision == "deny" else None,
         ask=str(reason or f"The hook {hook} asks for approval.") if decision == "ask" else None,
@@ -104,8 +110,8 @@ def _from_json(hook: str, event: str, data: Json, raw: str, view: View | None) -
     )
     if event == "PermissionRequest" and "decision" in specific:
         return evolve(reply, allow=True)
-    if event == "PreToolUse" and view and specific.get("updatedInput") is not None:
-        return with_input(reply, view, specific["updatedInput"])
+    if event == "PreToolUse" and translated and specific.get("updatedInput") is not None:
+        return with_input(reply, translated, specific["updatedInput"])
     return reply
 
 
@@ -115,7 +121,7 @@ def _field(data: Json, key: str, kind: type) -> Any:
     return value
 
 
-def _choice(data: Json, key: str, meanings: Mapping[str, str]) -> str | None:
+def _enum_field(data: Json, key: str, meanings: Mapping[str, str]) -> str | None:
     if (value := _field(data, key, str)) is None:
         return None
     if value not in meanings:

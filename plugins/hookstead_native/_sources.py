@@ -10,21 +10,21 @@ from attrs import define, field
 
 from hookstead import InvalidError
 
-from ._hook_files import Handler, Source, handlers_in, read_object
-from ._views import Json
+from ._hook_files import HookSource, NativeHandler, handlers_in, read_object
+from ._translation import Json
 
 _CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _CODEX_HOOKS = ".codex/hooks.json"
 
-Stamps = tuple[tuple[Path, tuple[int, int] | None], ...]
+Fingerprint = tuple[tuple[Path, tuple[int, int] | None], ...]
 
 
-def stamps(paths: Iterable[Path]) -> Stamps:
+def fingerprint(paths: Iterable[Path]) -> Fingerprint:
     """Return a value that changes when one of the files does."""
-    return tuple((path, _stamp(path)) for path in paths)
+    return tuple((path, _file_fingerprint(path)) for path in paths)
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _file_fingerprint(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -53,35 +53,35 @@ def project_files(root: Path) -> list[Path]:
 
 def clients_with_hooks(root: Path) -> set[str]:
     """Return the clients for which a project declares hooks. Nothing is run."""
-    found = Declared()
+    found = DeclaredHooks()
     for name in _CLAUDE_SETTINGS:
-        found.add(Source(client="claude-code", path=root / name))
-    found.add(Source(client="codex", path=root / _CODEX_HOOKS))
+        found.add(HookSource(client="claude-code", path=root / name))
+    found.add(HookSource(client="codex", path=root / _CODEX_HOOKS))
     clients = {handler.source.client for handler in found.handlers}
     return clients | ({"opencode"} if _scripts(root / ".opencode") else set())
 
 
 @define
-class Declared:
+class DeclaredHooks:
     """The handlers of Claude Code and Codex, in the order in which they count."""
 
-    handlers: list[Handler] = field(factory=list)
-    faults: list[tuple[Source, str]] = field(factory=list)
-    _stamps: Stamps = ()
+    handlers: list[NativeHandler] = field(factory=list)
+    faults: list[tuple[HookSource, str]] = field(factory=list)
+    _fingerprint: Fingerprint = ()
 
     @property
     def is_current(self) -> bool:
-        return self._stamps == stamps(path for path, _ in self._stamps)
+        return self._fingerprint == fingerprint(path for path, _ in self._fingerprint)
 
-    def read(self, source: Source) -> Json:
-        self._stamps += stamps([source.path])
-        return self._guarded(source, lambda: read_object(source.path)) or {}
+    def read(self, source: HookSource) -> Json:
+        self._fingerprint += fingerprint([source.path])
+        return self._record_fault(source, lambda: read_object(source.path)) or {}
 
-    def add(self, source: Source, document: Json | None = None) -> None:
+    def add(self, source: HookSource, document: Json | None = None) -> None:
         data = self.read(source) if document is None else document
-        self._guarded(source, lambda: self.handlers.extend(handlers_in(data, source)))
+        self._record_fault(source, lambda: self.handlers.extend(handlers_in(data, source)))
 
-    def _guarded(self, source: Source, action: Callable[[], Any]) -> Any:
+    def _record_fault(self, source: HookSource, action: Callable[[], Any]) -> Any:
         try:
             return action()
         except InvalidError as error:
@@ -97,25 +97,25 @@ def client_folders(environ: Mapping[str, str]) -> tuple[Path, Path]:
     )
 
 
-def load(claude: Path, codex: Path, project: Path | None, plugins: Iterable[Path]) -> Declared:
-    declared = Declared()
+def load(claude: Path, codex: Path, project: Path | None, plugins: Iterable[Path]) -> DeclaredHooks:
+    declared = DeclaredHooks()
     paths = [claude / "settings.json", *(project / name for name in _CLAUDE_SETTINGS if project)]
-    layers = {path: declared.read(Source(client="claude-code", path=path)) for path in paths}
+    layers = {path: declared.read(HookSource(client="claude-code", path=path)) for path in paths}
 
     switches = [layer["disableAllHooks"] for layer in layers.values() if "disableAllHooks" in layer]
     if switches[-1:] != [True]:
         variables = {name: str(value) for name, value in _merged(layers, "env").items()}
         for path, layer in layers.items():
-            declared.add(Source(client="claude-code", path=path, variables=variables), layer)
+            declared.add(HookSource(client="claude-code", path=path, variables=variables), layer)
         installed = _installed(declared, claude, _merged(layers, "enabledPlugins"), project)
         for name, root in [*installed, *((root.name, root) for root in plugins)]:
             data = claude / "plugins/data" / re.sub(r"[^\w-]", "-", name)
             own = {"CLAUDE_PLUGIN_ROOT": str(root), "CLAUDE_PLUGIN_DATA": str(data)}
             _add_plugin(declared, root, variables | own)
 
-    declared.add(Source(client="codex", path=codex / "hooks.json"))
+    declared.add(HookSource(client="codex", path=codex / "hooks.json"))
     if project:
-        declared.add(Source(client="codex", path=project / _CODEX_HOOKS))
+        declared.add(HookSource(client="codex", path=project / _CODEX_HOOKS))
     return declared
 
 
@@ -125,13 +125,13 @@ def _merged(layers: Mapping[Path, Json], key: str) -> Json:
 
 
 def _installed(
-    declared: Declared, claude: Path, enabled: Json, project: Path | None
+    declared: DeclaredHooks, claude: Path, enabled: Json, project: Path | None
 ) -> Iterator[tuple[str, Path]]:
     """Yield the name and the folder of each enabled plugin."""
-    record = Source(client="claude-code", path=claude / "plugins/installed_plugins.json")
+    record = HookSource(client="claude-code", path=claude / "plugins/installed_plugins.json")
     installs = declared.read(record).get("plugins")
     for name, entries in installs.items() if isinstance(installs, dict) else ():
-        for entry in _listed(entries) if enabled.get(name) else ():
+        for entry in _as_list(entries) if enabled.get(name) else ():
             match entry:
                 case {"projectPath": str(other)} if Path(other) != project:
                     continue
@@ -140,20 +140,20 @@ def _installed(
                     break
 
 
-def _add_plugin(declared: Declared, root: Path, variables: Mapping[str, str]) -> None:
-    def source(name: str) -> Source:
-        return Source(client="claude-code", path=root / name, variables=variables)
+def _add_plugin(declared: DeclaredHooks, root: Path, variables: Mapping[str, str]) -> None:
+    def source(name: str) -> HookSource:
+        return HookSource(client="claude-code", path=root / name, variables=variables)
 
     manifest = source(".claude-plugin/plugin.json")
     if not os.path.isdir(root):  # noqa: PTH112 (this never raises)
         declared.faults.append((manifest, f"The Claude plugin {root} is missing. Install it."))
     declared.add(source("hooks/hooks.json"))
-    for entry in _listed(declared.read(manifest).get("hooks", [])):
+    for entry in _as_list(declared.read(manifest).get("hooks", [])):
         if isinstance(entry, dict):
             declared.add(manifest, entry if "hooks" in entry else {"hooks": entry})
         else:
             declared.add(source(str(entry)))
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -7,42 +7,51 @@ from typing import Any
 from _hookstead_files import private
 from hookstead import Message, Session
 
-from ._caller import Caller
-from ._memory import Written
-from ._views import views
+from ._context import NativeContext
+from ._memory import TranscriptPosition
+from ._translation import translate
 
 SUFFIX = ".jsonl"
 
 
-async def write(caller: Caller, answer: str | None) -> Path:
+async def write(ctx: NativeContext, answer: str | None) -> Path:
     """Bring the session's transcript up to date. Only new messages are written.
 
     Stop hooks look there for the final `answer`, which is not stored until they have passed it.
     It is added as a last line, which the next write replaces.
     """
-    path, memory = caller.file(SUFFIX), caller.memory
+    path, memory = ctx.file(SUFFIX), ctx.memory
     async with memory.writing:
-        done = memory.transcripts.get(path, Written()) if path.exists() else Written()
-        messages = await _messages_from(caller, max(done.count - 1, 0))
-        if done.count and [message.id for message in messages[:1]] != [done.last]:
-            done, messages = Written(), await _messages_from(caller, 0)  # Some were removed.
-        fresh = messages[1:] if done.count else messages
+        written = (
+            memory.transcripts.get(path, TranscriptPosition())
+            if path.exists()
+            else TranscriptPosition()
+        )
+        messages = await _messages_from(ctx, max(written.count - 1, 0))
+        if written.count and [message.id for message in messages[:1]] != [written.last]:
+            written, messages = (
+                TranscriptPosition(),
+                await _messages_from(ctx, 0),
+            )  # Some were removed.
+        unwritten = messages[1:] if written.count else messages
         last = messages[-1] if messages else Message("user")
 
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(path, "ab", opener=private) as file:
-            file.seek(file.truncate(done.size))
-            file.writelines(_line(message, caller.session) for message in fresh)
-            memory.transcripts[path] = Written(done.count + len(fresh), last.id, file.tell())
+            file.seek(file.truncate(written.size))
+            file.writelines(_line(message, ctx.session) for message in unwritten)
+            memory.transcripts[path] = TranscriptPosition(
+                written.count + len(unwritten), last.id, file.tell()
+            )
             if answer is not None and (last.role, last.content) != ("assistant", answer):
-                file.write(_line(Message("assistant", answer), caller.session))
+                file.write(_line(Message("assistant", answer), ctx.session))
     return path
 
 
-async def _messages_from(caller: Caller, offset: int) -> list[Message]:
+async def _messages_from(ctx: NativeContext, offset: int) -> list[Message]:
     messages: list[Message] = []
     while True:
-        page = await caller.thread.get_messages(1000, offset + len(messages), "asc", True)
+        page = await ctx.thread.get_messages(1000, offset + len(messages), "asc", True)
         messages += page.messages
         if not page.has_more:
             return messages
@@ -69,8 +78,8 @@ def _content(message: Message, session: Session) -> Any:
     if message.role != "assistant":
         return message.content
     uses = [
-        {"type": "tool_use", "id": call.id, "name": view.name, "input": view.input}
+        {"type": "tool_use", "id": call.id, "name": translated.name, "input": translated.input}
         for call in message.tool_calls
-        for view in views(call, session, "claude-code")
+        for translated in translate(call, session, "claude-code")
     ]
     return [{"type": "text", "text": message.content}, *uses] if message.content else uses

@@ -20,7 +20,7 @@ from typing import Any
 from hookstead import HooksteadError
 from hookstead.process import child_environment
 
-from ._views import Json
+from ._translation import Json
 
 _SCRIPT = Path(__file__).parent / "_js/worker.mjs"
 _PROGRAMS = ("bun", "opencode", "node")
@@ -29,11 +29,11 @@ _GRACE = 2.0
 """Seconds for the plugins' `dispose` hooks."""
 
 
-class RetiredError(HooksteadError):
+class WorkerClosedError(HooksteadError):
     """The process was ended for another request's sake, so this one is worth making again."""
 
 
-class Worker:
+class OpenCodeWorker:
     def __init__(
         self, program: str | None, environ: Mapping[str, str], setup: Json, version: Hashable
     ) -> None:
@@ -73,7 +73,7 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    async def ask(self, request: Json) -> dict[str, Any]:
+    async def send(self, request: Json) -> dict[str, Any]:
         self.requests += 1
         try:
             reader, writer = await self._connect()
@@ -81,7 +81,7 @@ class Worker:
                 writer.write(f"{json.dumps(request)}\n".encode())
                 answer: dict[str, Any] = json.loads(await reader.readline())
         except (OSError, ValueError):
-            raise self._death() from None
+            raise self._exit_error() from None
         finally:
             self.requests -= 1
         self.hooks, self.faults = answer["hooks"], answer["faults"]
@@ -105,14 +105,14 @@ class Worker:
                 await asyncio.sleep(0.01)  # It is still starting.
         raise ConnectionError
 
-    def _death(self) -> HooksteadError:
+    def _exit_error(self) -> HooksteadError:
         if not self._end.alive:
-            return RetiredError("its process was ended before it could answer.")
-        words = ""
+            return WorkerClosedError("its process was ended before it could answer.")
+        stderr = ""
         with contextlib.suppress(OSError):
-            words = (self._folder / "stderr").read_bytes()[-500:].decode(errors="replace")
+            stderr = (self._folder / "stderr").read_bytes()[-500:].decode(errors="replace")
         self.kill()
-        return HooksteadError(f"its process ended, and will be started again. {words}".strip())
+        return HooksteadError(f"its process ended, and will be started again. {stderr}".strip())
 
 
 def _find(program: str | None, environ: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from hookstead import HooksteadError, Session
 from hookstead.process import StartError, run
 
-from ._news import News
+from ._notification import Notification
 from ._settings import Settings
 
 _APPLESCRIPT = """on run argv
@@ -16,13 +16,13 @@ display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
 
 
-async def show(news: News, session: Session, settings: Settings) -> None:
+async def send_to_desktop(notification: Notification, session: Session, settings: Settings) -> None:
     if sys.platform == "darwin":
-        command = ["osascript", "-e", _APPLESCRIPT, "--", news.headline, news.detail]
+        command = ["osascript", "-e", _APPLESCRIPT, "--", notification.title, notification.detail]
     else:
         # In the body, notify-send reads backslash escapes and the desktop reads markup.
-        body = html.escape(news.detail, quote=False).replace("\\", "\\\\")
-        command = ["notify-send", "--app-name=hookstead", "--", news.headline, body]
+        body = html.escape(notification.detail, quote=False).replace("\\", "\\\\")
+        command = ["notify-send", "--app-name=hookstead", "--", notification.title, body]
 
     advice = "Mend that, or set desktop = false in [plugins.notify]."
     try:
@@ -33,16 +33,16 @@ async def show(news: News, session: Session, settings: Settings) -> None:
         raise HooksteadError(f"{command[0]} could not reach the desktop. {advice}")
 
 
-async def post(news: News, session: Session, settings: Settings) -> None:
+async def send_to_webhook(notification: Notification, session: Session, settings: Settings) -> None:
     import httpx
 
     url = settings.webhook or ""
     payload = {
         # Chat services show `text`, and would read <!channel> in it as a mention.
-        "text": html.escape(f"{news.headline}\n{news.detail}".strip(), quote=False),
-        "event": news.event,
-        "status": news.status,
-        "approval": news.approval,
+        "text": html.escape(f"{notification.title}\n{notification.detail}".strip(), quote=False),
+        "event": notification.event,
+        "status": notification.status,
+        "approval": notification.approval,
         "thread": session.id,
         "runtime": session.runtime,
     }

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from hookstead import Model, ModelError, ModelReply, ModelRequest
 
-from ._script import Line, Script
+from ._script import ReplyScript, ScriptLine
 
 _MAX_THREADS = 10_000
 
@@ -19,7 +19,7 @@ _BLOCK = re.compile(r".{1,2000}", re.DOTALL)
 
 
 class ScriptedModel(Model):
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: ReplyScript) -> None:
         self._script = script
         self._played: OrderedDict[str, int] = OrderedDict()
         """The number of the line that each recent thread played last."""
@@ -37,12 +37,12 @@ class ScriptedModel(Model):
         for piece in (_WORD if len(text) <= 2000 else _BLOCK).findall(text):
             request.on_text(piece)
 
-        mark = {"digest": self._script.digest, "line": line.number}
-        return evolve(line.reply, provider_data={"scripted": mark})
+        position = {"digest": self._script.digest, "line": line.number}
+        return evolve(line.reply, provider_data={"scripted": position})
 
-    def _next_line(self, request: ModelRequest) -> Line:
+    def _next_line(self, request: ModelRequest) -> ScriptLine:
         lines = self._script.lines
-        played = self._played.get(request.thread) or self._played_elsewhere(request)
+        played = self._played.get(request.thread) or self._position_from_history(request)
         index = bisect.bisect_right(lines, played, key=lambda line: line.number)
         if index < len(lines):
             return lines[index]
@@ -53,7 +53,7 @@ class ScriptedModel(Model):
             'another reply. Add a line such as {"text": "Done."}.'
         )
 
-    def _played_elsewhere(self, request: ModelRequest) -> int:
+    def _position_from_history(self, request: ModelRequest) -> int:
         """Find the place of a turn that another process began, as after an approval."""
         if request.step == 0:
             return 0

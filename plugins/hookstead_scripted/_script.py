@@ -16,20 +16,20 @@ _EXAMPLE = '{"text": "Done."} or {"tool_calls": [{"name": "shell", "args": {"com
 
 
 @frozen
-class Line:
+class ScriptLine:
     number: int
     reply: ModelReply
     delay: float
 
 
 @frozen
-class Script:
+class ReplyScript:
     path: str
     digest: str
-    lines: tuple[Line, ...]
+    lines: tuple[ScriptLine, ...]
 
 
-def read_script(path: str) -> Script:
+def read_script(path: str) -> ReplyScript:
     text = _read_text(path)
     lines = []
     for number, source in enumerate(text.split("\n"), start=1):
@@ -49,7 +49,7 @@ def read_script(path: str) -> Script:
 
     if not lines:
         raise InvalidError(f"The script {path} is empty. Add a line such as {_EXAMPLE}.")
-    return Script(path, hashlib.sha256(text.encode()).hexdigest()[:16], tuple(lines))
+    return ReplyScript(path, hashlib.sha256(text.encode()).hexdigest()[:16], tuple(lines))
 
 
 def _read_text(path: str) -> str:
@@ -72,12 +72,12 @@ def _read_text(path: str) -> str:
         ) from None
 
 
-def _line(number: int, value: object) -> Line:
+def _line(number: int, value: object) -> ScriptLine:
     fields = _fields(value, "reply", text="", tool_calls=[], delay=0.0)
     if not 0 <= fields["delay"] <= _MAX_DELAY:
         raise InvalidError(f'"delay" must be from 0 to {_MAX_DELAY:,} seconds.')
     calls = tuple(_call(each) for each in fields["tool_calls"])
-    return Line(number, ModelReply(fields["text"], calls), fields["delay"])
+    return ScriptLine(number, ModelReply(fields["text"], calls), fields["delay"])
 
 
 def _call(value: object) -> ToolCall:

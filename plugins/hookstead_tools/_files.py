@@ -14,12 +14,12 @@ from hookstead import ToolCall, ToolError, tool
 
 from ._saving import save
 from ._settings import Settings
-from ._text import Style, open_text, style_of
+from ._text import TextFormat, detect_format, open_text
 
 _MAX_EDIT_BYTES = 20_000_000
 
 # Two conversations can edit one file, and neither change may be lost.
-_changing = threading.Lock()
+_write_lock = threading.Lock()
 
 
 @tool(kind="read", paths="path", idempotent=True)
@@ -36,16 +36,19 @@ def read(
         raise ToolError("offset and limit count lines, and must be 1 or more.")
 
     lines: list[str] = []
-    room, number = settings.max_output, 0
-    with _named(call, "read") as file, open_text(file, style_of(file), "replace") as text:
+    remaining, number = settings.max_output, 0
+    with (
+        _target_file(call, "read") as file,
+        open_text(file, detect_format(file), "replace") as text,
+    ):
         for number, line in enumerate(_lines(text, settings.max_output), 1):
             if number < offset:
                 continue
-            if lines and len(line) > room:
+            if lines and len(line) > remaining:
                 lines.append(f"[The file goes on. Read it with offset={number}.]")
                 break
             lines.append(line)
-            room -= len(line)
+            remaining -= len(line)
             if len(lines) == limit:
                 break
     if offset > max(number, 1):
@@ -56,10 +59,10 @@ def read(
 @tool(kind="write", paths="path", confirm=True, parallel=False)
 def write(path: str, content: str, *, call: ToolCall) -> str:
     """Create a text file, or replace all of one. Missing folders are made."""
-    with _named(call, "write") as file, _changing:
-        style = style_of(file) if file.exists() else Style()
-        text = content.removeprefix("\ufeff") if style.bom else content
-        encoded = style.encode(style.with_line_endings(text))
+    with _target_file(call, "write") as file, _write_lock:
+        text_format = detect_format(file) if file.exists() else TextFormat()
+        text = content.removeprefix("\ufeff") if text_format.bom else content
+        encoded = text_format.encode(text_format.with_line_endings(text))
         save(file, encoded)
     return f"Wrote {len(encoded):,} bytes to {path}."
 
@@ -79,11 +82,11 @@ def edit(
 
     # `read` shows every line ending as \n, so here \n stands for either.
     pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
-    with _named(call, "edit") as file, _changing:
-        style = style_of(file)
+    with _target_file(call, "edit") as file, _write_lock:
+        text_format = detect_format(file)
         if file.stat().st_size > _MAX_EDIT_BYTES:
             raise ToolError(f"{path} is over {_MAX_EDIT_BYTES:,} bytes. Edit it with the shell.")
-        with open_text(file, style, style.errors) as text:
+        with open_text(file, text_format, text_format.errors) as text:
             pieces = pattern.split(text.read())
 
         count = len(pieces) - 1
@@ -93,12 +96,12 @@ def edit(
             raise ToolError(
                 f"old occurs {count} times in {path}. Add the lines around it, or set replace_all."
             )
-        save(file, style.encode(style.with_line_endings(new).join(pieces)))
+        save(file, text_format.encode(text_format.with_line_endings(new).join(pieces)))
     return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}."
 
 
 @contextlib.contextmanager
-def _named(call: ToolCall, verb: str) -> Iterator[Path]:
+def _target_file(call: ToolCall, verb: str) -> Iterator[Path]:
     """Give the call's file, and turn what goes wrong with it into an error for the model."""
     if not call.paths:
         raise ToolError("path is empty. Name a file.")
@@ -111,11 +114,11 @@ def _named(call: ToolCall, verb: str) -> Iterator[Path]:
         raise ToolError(f"Cannot {verb} {path!r}: {error}.") from None
 
 
-def _lines(text: IO[str], longest: int) -> Iterator[str]:
+def _lines(text: IO[str], max_length: int) -> Iterator[str]:
     """Yield lines that end in \\n, without ever holding all of a very long one."""
-    while line := text.readline(longest + 1):
-        if len(line) > longest and not line.endswith("\n"):
-            while (rest := text.readline(longest)) and not rest.endswith("\n"):
+    while line := text.readline(max_length + 1):
+        if len(line) > max_length and not line.endswith("\n"):
+            while (rest := text.readline(max_length)) and not rest.endswith("\n"):
                 pass
-            line = f"{line[:longest]}[The rest of this line is left out.]\n"
+            line = f"{line[:max_length]}[The rest of this line is left out.]\n"
         yield line.replace("\r\n", "\n")

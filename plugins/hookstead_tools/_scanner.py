@@ -22,30 +22,32 @@ Rules = list[tuple[Path, GitIgnoreSpec]]
 """Ignore files with the folders that they apply to, the outermost first."""
 
 
-def main(pattern: str, root: str, glob: str | None, cwd: str, room: int, seconds: float) -> None:
+def main(
+    pattern: str, root: str, glob: str | None, cwd: str, remaining: int, seconds: float
+) -> None:
     signal.alarm(int(seconds) + 5)  # In case the host dies before it can stop us.
     try:
         expression = re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         sys.exit(f"pattern is not a regular expression: {error}. Escape literal characters.")
 
-    for file in _chosen(Path(root), glob):
+    for file in _files_to_search(Path(root), glob):
         name = file.relative_to(cwd) if file.is_relative_to(cwd) else file
         for number, text in _matches(file, expression):
             line = f"{name}:{number}:{text}\n"
-            if room <= 0:
-                _say("[There are more matches. Narrow the pattern, path or glob.]\n")
+            if remaining <= 0:
+                _write("[There are more matches. Narrow the pattern, path or glob.]\n")
                 return
-            _say(line)
-            room -= len(line)
+            _write(line)
+            remaining -= len(line)
 
 
-def _say(text: str) -> None:
+def _write(text: str) -> None:
     sys.stdout.buffer.write(text.encode(errors="replace"))
     sys.stdout.buffer.flush()  # What was found before a timeout still counts.
 
 
-def _chosen(root: Path, glob: str | None) -> Iterator[Path]:
+def _files_to_search(root: Path, glob: str | None) -> Iterator[Path]:
     if root.is_file():
         return iter([root])
     if not root.is_dir():
@@ -54,18 +56,18 @@ def _chosen(root: Path, glob: str | None) -> Iterator[Path]:
     if not glob:
         return files
     try:
-        wanted = GitIgnoreSpec.from_lines(_alternatives(glob.removeprefix("./")))
+        wanted = GitIgnoreSpec.from_lines(_expand_braces(glob.removeprefix("./")))
     except (ValueError, re.error):
         sys.exit(f"{glob!r} is not a glob. Use one such as *.py or src/**/*.ts.")
     return (file for file in files if wanted.match_file(file.relative_to(root)))
 
 
-def _alternatives(glob: str) -> list[str]:
+def _expand_braces(glob: str) -> list[str]:
     """Spell out `*.{js,ts}`, which git's patterns lack."""
     if not (braces := re.search(r"\{([^{}]*)\}", glob)):
         return [glob]
     before, after = glob[: braces.start()], glob[braces.end() :]
-    return [each for word in braces[1].split(",") for each in _alternatives(before + word + after)]
+    return [each for word in braces[1].split(",") for each in _expand_braces(before + word + after)]
 
 
 def _walk(folder: Path, inherited: Rules) -> Iterator[Path]:
@@ -143,17 +145,17 @@ def _matches(file: Path, expression: re.Pattern[str]) -> Iterator[tuple[int, str
             if b"\0" in start and not utf16:
                 return
             if file.stat().st_size > _MAX_FILE_BYTES:
-                _say(f"[{file} was not searched: it is over {_MAX_FILE_BYTES:,} bytes.]\n")
+                _write(f"[{file} was not searched: it is over {_MAX_FILE_BYTES:,} bytes.]\n")
                 return
             text = io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", "replace", "\n")
             for number, line in enumerate(text, 1):
                 if match := expression.search(line.rstrip("\r\n")):
-                    yield number, _around(match)
+                    yield number, _excerpt(match)
     except OSError:
         return
 
 
-def _around(match: re.Match[str]) -> str:
+def _excerpt(match: re.Match[str]) -> str:
     line = match.string
     if len(line) <= _LINE_WIDTH:
         return line

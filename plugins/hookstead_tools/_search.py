@@ -30,7 +30,7 @@ async def search(
         "root": call.paths[0] if call.paths else session.cwd,
         "glob": glob,
         "cwd": session.cwd,
-        "room": settings.max_output,
+        "remaining": settings.max_output,
         "seconds": settings.search_timeout,
     }
     # A match holds the GIL and cannot be interrupted, so only a process can be given a deadline.

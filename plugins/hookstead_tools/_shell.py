@@ -39,7 +39,7 @@ async def shell(
     if finished.ok:
         return finished.stdout
 
-    ending = f"[exit status {finished.status}]"
+    footer = f"[exit status {finished.status}]"
     if finished.timed_out:
-        ending = f"[timed out after {seconds:g} s and was killed; pass a longer timeout if need be]"
-    raise ToolError("\n".join(filter(None, [finished.stdout.rstrip("\n"), ending])))
+        footer = f"[timed out after {seconds:g} s and was killed; pass a longer timeout if need be]"
+    raise ToolError("\n".join(filter(None, [finished.stdout.rstrip("\n"), footer])))

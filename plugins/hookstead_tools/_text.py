@@ -25,7 +25,7 @@ _NOT_FILES = {
 
 
 @frozen
-class Style:
+class TextFormat:
     """How a file's text is stored."""
 
     bom: bytes = b""
@@ -44,7 +44,7 @@ class Style:
         return self.bom + text.encode(self.encoding, self.errors)
 
 
-def style_of(path: Path) -> Style:
+def detect_format(path: Path) -> TextFormat:
     """Judge a file by its start. Refuse what is not text, before opening it can block."""
     kind = stat.S_IFMT(path.stat().st_mode)
     if kind != stat.S_IFREG:
@@ -56,13 +56,13 @@ def style_of(path: Path) -> Style:
     sample = start.decode(encoding, "replace")
     if "\0" in sample:
         raise ToolError(f"{path} is a binary file. Use a shell command that knows its format.")
-    return Style(bom, encoding, crlf=sample.count("\r\n") * 2 > sample.count("\n"))
+    return TextFormat(bom, encoding, crlf=sample.count("\r\n") * 2 > sample.count("\n"))
 
 
 @contextlib.contextmanager
-def open_text(path: Path, style: Style, errors: str) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path, text_format: TextFormat, errors: str) -> Iterator[io.TextIOWrapper]:
     """Open a file after its BOM, with its line endings as they are."""
     with path.open("rb") as file:
-        file.read(len(style.bom))
-        with io.TextIOWrapper(file, style.encoding, errors, newline="\n") as text:
+        file.read(len(text_format.bom))
+        with io.TextIOWrapper(file, text_format.encoding, errors, newline="\n") as text:
             yield text

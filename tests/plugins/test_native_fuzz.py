@@ -11,7 +11,7 @@ import pytest
 
 from hookstead import HooksteadError, Rewrite, Session, ToolCall
 from hookstead_native import _matchers, _patches, _replies, _sources
-from hookstead_native._views import views
+from hookstead_native._translation import translate
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
 from support.native import write_json
@@ -41,8 +41,8 @@ HOOKS = {"PreToolUse": [{"matcher": "Edit|Write", "hooks": ENTRIES}]}
 
 
 def subject(call):
-    [view] = views(call, Session(id="s", agent="a", cwd="/p"), "claude-code")
-    return _matchers.Subject(view.names, Path("/p"), Path("/home"), view)
+    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code")
+    return _matchers.MatchSubject(translated.names, Path("/p"), Path("/home"), translated)
 
 
 def bend(value, dice):
@@ -84,7 +84,7 @@ def test_an_expression_that_backtracks_without_a_group_is_ended_too():
 
 
 def test_any_output_of_a_hook_is_a_reply_that_the_host_can_take():
-    dice, view, rewrites = seeded(), subject(CALLS[0]).view, 0
+    dice, translated, rewrites = seeded(), subject(CALLS[0]).translated, 0
     specific = {
         "permissionDecision": "allow",
         "updatedInput": {"command": "ls", "timeout": 5},
@@ -95,7 +95,7 @@ def test_any_output_of_a_hook_is_a_reply_that_the_host_can_take():
         depth = dice.choice([0, 0, 0, 300, 900, 100_000])
         output = output.replace('"ls"', "[" * depth + '"ls"' + "]" * depth)
 
-        reply = _replies.from_output("hook", "PreToolUse", output, view)
+        reply = _replies.from_output("hook", "PreToolUse", output, translated)
 
         rewrites += reply.args is not None and Rewrite(reply.args).args == reply.args
     assert rewrites > 100

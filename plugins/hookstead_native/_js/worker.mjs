@@ -28,7 +28,7 @@ function describe(error) {
 }
 
 /** There is no OpenCode server here, so any other call fails by name. */
-function offering(known, path) {
+function clientProxy(known, path) {
   const missing = async () => {
     throw new Unavailable(`${path}() exists only in OpenCode.`);
   };
@@ -36,12 +36,12 @@ function offering(known, path) {
     get(_, name) {
       if (typeof name === "symbol" || name === "then") return undefined;
       if (typeof known[name] === "function") return known[name];
-      return offering(known[name] ?? {}, `${path}.${name}`);
+      return clientProxy(known[name] ?? {}, `${path}.${name}`);
     },
   });
 }
 
-const client = offering(
+const client = clientProxy(
   {
     app: {
       async log(options) {
@@ -59,9 +59,10 @@ async function load(file) {
   const exported = await import(pathToFileURL(file).href);
   const context = { ...setup.context, client, $: globalThis.Bun?.$ ?? shell };
   // A set, since one function is often both a named and the default export.
-  const makers = new Set(Object.values(exported).map((each) => each?.server ?? each));
-  for (const make of makers) {
-    if (typeof make === "function") plugins.push({ file, hooks: (await make(context)) ?? {} });
+  const factories = new Set(Object.values(exported).map((each) => each?.server ?? each));
+  for (const factory of factories) {
+    if (typeof factory !== "function") continue;
+    plugins.push({ file, hooks: (await factory(context)) ?? {} });
   }
 }
 

@@ -76,13 +76,13 @@ _ALIASES = {"apply_patch": ("Edit", "Write"), "spawn_agent": ("Agent",), "Agent"
 
 
 @frozen
-class View:
+class TranslatedCall:
     """One call, or one file of a patch, in one client's words."""
 
     call: ToolCall
     name: str
     input: Json
-    back: Mapping[str, str] | None = None
+    original_names: Mapping[str, str] | None = None
     """The caller's name for each argument that it has; `None` if no change can be taken back."""
     in_seconds: bool = field(default=False, kw_only=True)
     """The caller counts `timeout` in seconds, and the clients in milliseconds."""
@@ -99,17 +99,17 @@ class View:
             for key in (*self.input, *updated)
             if updated.get(key) != self.input.get(key)
         }
-        if changed and self.back is None:
+        if changed and self.original_names is None:
             raise InvalidError(f"a change to {self.name} cannot be made to {self.call.name}")
 
-        args, back = dict(self.call.args), self.back or {}
+        args, original_names = dict(self.call.args), self.original_names or {}
         for key, value in changed.items():
-            if key in back and value is None:
-                args.pop(back[key], None)
-            elif key in back:
+            if key in original_names and value is None:
+                args.pop(original_names[key], None)
+            elif key in original_names:
                 if self.in_seconds and key == "timeout" and isinstance(value, int | float):
                     value /= 1000
-                args[back[key]] = value
+                args[original_names[key]] = value
             elif value is not None and key in self.call.args:
                 args[key] = value
             elif value is not None and key != "description":  # That one is only a caption.
@@ -133,30 +133,34 @@ class View:
                 return text
 
 
-def views(call: ToolCall, session: Session, client: str) -> list[View]:
+def translate(call: ToolCall, session: Session, client: str) -> list[TranslatedCall]:
     """Return a call as `client` would have made it. A patch can become several calls."""
     tool, own = _recognise(call, session.runtime)
     if tool is None:
         name = _mcp_name(call.name, client) if call.kind == "mcp" else call.name
-        return [View(call, name, call.args, {key: key for key in call.args})]
+        return [TranslatedCall(call, name, call.args, {key: key for key in call.args})]
 
     input = {key: call.args[name] for key, name in own.items() if name in call.args}
     if tool == "Patch" and client != "codex":
         files = _patches.split(str(input.get("patch")))
-        return [View(call, *_spell(*file, session.cwd, client)) for file in files]
+        return [
+            TranslatedCall(call, *_translate_input(*file, session.cwd, client)) for file in files
+        ]
     if tool in ("Read", "Write", "Edit") and call.paths:
         input["file_path"] = call.paths[0]
     if tool in ("Write", "Edit") and client == "codex":
-        return [View(call, "apply_patch", {"command": _patches.join(tool, input)})]
+        return [TranslatedCall(call, "apply_patch", {"command": _patches.join(tool, input)})]
 
     in_seconds = session.runtime == "hookstead" and "timeout" in own
     if in_seconds and isinstance(input.get("timeout"), int | float):
         input["timeout"] *= 1000
-    name, spelt = _spell(tool, input, session.cwd, client)
+    name, renamed_input = _translate_input(tool, input, session.cwd, client)
     keys = _spelling(tool, client)[1]
     others = {key: value for key, value in call.args.items() if key not in own.values()}
-    back = {keys.get(key, key): name for key, name in own.items()}
-    return [View(call, name, others | spelt, back, in_seconds=in_seconds)]
+    original_names = {keys.get(key, key): name for key, name in own.items()}
+    return [
+        TranslatedCall(call, name, others | renamed_input, original_names, in_seconds=in_seconds)
+    ]
 
 
 def _recognise(call: ToolCall, runtime: str) -> tuple[str | None, Mapping[str, str]]:
@@ -179,7 +183,7 @@ def _spelling(tool: str, client: str) -> Spelling:
     return _TOOLS[client].get(tool) or _TOOLS["claude-code"][tool]
 
 
-def _spell(tool: str, input: Json, cwd: str, client: str) -> tuple[str, dict[str, Any]]:
+def _translate_input(tool: str, input: Json, cwd: str, client: str) -> tuple[str, dict[str, Any]]:
     if isinstance(path := input.get("file_path"), str):
         input = {**input, "file_path": os.path.normpath(Path(cwd, path))}
     name, keys = _spelling(tool, client)

@@ -14,19 +14,19 @@ from _hookstead_notices import warn_once
 from hookstead import Session, ThreadState
 
 from . import _sources
-from ._judges import is_judge
+from ._evaluators import is_evaluator
 from ._memory import Memory, memory_of
-from ._replies import Reply
+from ._replies import HookReply
 from ._settings import Settings
 
 _Hook = Callable[..., Awaitable[Any]]
 
-_SHOWN = 10_000
+_MAX_EVENT_CHARS = 10_000
 """Characters of a hook's output that go into an event."""
 
 
 @frozen
-class Caller:
+class NativeContext:
     session: Session
     thread: ThreadState
     settings: Settings
@@ -49,7 +49,7 @@ class Caller:
         # The host loads its plugins anew when trust is renewed. Until then a turn can go on with
         # files that the model has changed, and nobody has vouched for those.
         root = Path(self.session.project)
-        now = _sources.stamps(_sources.project_files(root))
+        now = _sources.fingerprint(_sources.project_files(root))
         if self.memory.trusted.setdefault(self.settings, now) == now:
             return root
         self._warn_untrusted(root)
@@ -57,14 +57,16 @@ class Caller:
 
     @cached_property
     def worktree(self) -> Path | None:
-        return next((path for path in self._upward() if os.path.lexists(path / ".git")), None)
+        return next(
+            (path for path in self._cwd_and_parents() if os.path.lexists(path / ".git")), None
+        )
 
     @property
     def root(self) -> Path:
         """What hooks are told is the project's folder."""
         return Path(self.session.project or self.worktree or self.session.cwd)
 
-    def runs(self, client: str) -> bool:
+    def runs_hooks_of(self, client: str) -> bool:
         """A client runs its own hooks itself."""
         return client in self.settings.clients and client != self.session.runtime
 
@@ -84,24 +86,28 @@ class Caller:
     def check_trust(self) -> None:
         if self.session.project or self.session.parent or not self.first_time("trust"):
             return
-        for folder in self._upward():
+        for folder in self._cwd_and_parents():
             if folder != self.user_home and any(
-                map(self.runs, _sources.clients_with_hooks(folder))
+                map(self.runs_hooks_of, _sources.clients_with_hooks(folder))
             ):
                 self._warn_untrusted(folder)
                 return
 
-    def report(self, reply: Reply) -> None:
+    def report(self, reply: HookReply) -> None:
         """Pass on the parts of a reply that are for the user."""
         if reply.failure:
             self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
         for text in filter(None, (reply.message, reply.stop)):
             self.log.warning(text)
-            self.thread.emit("native.message", {"hook": reply.hook, "text": text[:_SHOWN]})
+            self.thread.emit(
+                "native.message", {"hook": reply.hook, "text": text[:_MAX_EVENT_CHARS]}
+            )
         if reply.output:
-            self.thread.emit("native.output", {"hook": reply.hook, "text": reply.output[:_SHOWN]})
+            self.thread.emit(
+                "native.output", {"hook": reply.hook, "text": reply.output[:_MAX_EVENT_CHARS]}
+            )
 
-    def _upward(self) -> Iterator[Path]:
+    def _cwd_and_parents(self) -> Iterator[Path]:
         yield Path(self.session.cwd)
         yield from Path(self.session.cwd).parents
 
@@ -112,7 +118,7 @@ class Caller:
         )
 
 
-def with_caller(*, in_judges: bool) -> Callable[[_Hook], _Hook]:
+def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
     """Give a hook a `Caller` as its first argument, in place of the five that make one.
 
     `in_judges` says whether it also runs in the sessions of prompt and agent handlers.
@@ -120,13 +126,13 @@ def with_caller(*, in_judges: bool) -> Callable[[_Hook], _Hook]:
 
     def decorate(function: _Hook) -> _Hook:
         async def hook(**arguments: Any) -> Any:
-            caller = Caller(*map(arguments.pop, shared))
-            if is_judge(caller.session) and not in_judges:
+            ctx = NativeContext(*map(arguments.pop, shared))
+            if is_evaluator(ctx.session) and not in_evaluators:
                 return None
-            return await function(caller, **arguments)
+            return await function(ctx, **arguments)
 
         # The host passes a hook what its signature names.
-        shared = inspect.signature(Caller).parameters
+        shared = inspect.signature(NativeContext).parameters
         _, *own = inspect.signature(function).parameters
         hook.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
             [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (*shared, *own)]

@@ -12,22 +12,22 @@ _MAX_DETAIL = 300
 
 
 @frozen(kw_only=True)
-class News:
+class Notification:
     event: str
     status: str
-    headline: str
+    title: str
     detail: str = ""
     approval: str | None = None
 
 
-def news_of(event: Event, session: Session, settings: Settings) -> News | None:
+def notification_for(event: Event, session: Session, settings: Settings) -> Notification | None:
     place = f"{session.runtime} in {Path(session.cwd).name or session.cwd}"
 
     if asked := event.read(events.PERMISSION_ASKED):
-        return News(
+        return Notification(
             event=event.type,
             status="waiting",
-            headline=_one_line(f"{place}: {asked['name']} waits for approval"),
+            title=_one_line(f"{place}: {asked['name']} waits for approval"),
             detail=_one_line(asked["prompt"]) if settings.details else "",
             approval=asked["id"],
         )
@@ -37,10 +37,10 @@ def news_of(event: Event, session: Session, settings: Settings) -> News | None:
         return None
     if ended["status"] == "waiting" and events.PERMISSION_ASKED in settings.events:
         return None  # The approval has had its notice.
-    return News(
+    return Notification(
         event=event.type,
         status=ended["status"],
-        headline=_one_line(f"{place}: turn {ended['status']}"),
+        title=_one_line(f"{place}: turn {ended['status']}"),
         detail=_one_line(ended["text"]) if settings.details else "",
     )
 

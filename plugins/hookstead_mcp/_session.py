@@ -23,10 +23,10 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from hookstead import HooksteadError
 
-from ._server import Server, expand
+from ._server import ServerSettings, expand
 
 _MAX_PAGES = 100
-_STDERR_KEPT = 4096
+_MAX_STDERR_BYTES = 4096
 _EXIT_SECONDS = 10
 _CLOSED = "it closed the connection"
 
@@ -34,20 +34,20 @@ _CLOSED = "it closed the connection"
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class DownError(Exception):
+class ServerDownError(Exception):
     """The server cannot be reached. The text says why."""
 
 
 @frozen
-class Listing:
+class ToolListing:
     """What a server offers."""
 
     tools: tuple[types.Tool, ...]
     instructions: str | None
 
 
-class Link:
-    def __init__(self, server: Server) -> None:
+class McpSession:
+    def __init__(self, server: ServerSettings) -> None:
         self._server = server
         self._stderr = b""
         self._loop = asyncio.new_event_loop()
@@ -55,7 +55,7 @@ class Link:
         self._calls: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
         self.alive = True
-        self.ready: Future[Listing] = Future()
+        self.ready: Future[ToolListing] = Future()
         self.ready.set_running_or_notify_cancel()  # One waiter that gives up must not cancel it.
         self._thread = threading.Thread(target=self._run, name="hookstead-mcp", daemon=True)
         self._thread.start()
@@ -64,7 +64,7 @@ class Link:
         """Call a tool, from any loop."""
         with self._lock:
             if not self.alive:
-                raise DownError(self._explain(_CLOSED))
+                raise ServerDownError(self._with_stderr(_CLOSED))
             future = asyncio.run_coroutine_threadsafe(self._call(name, args), self._loop)
         return await asyncio.wrap_future(future)
 
@@ -83,28 +83,28 @@ class Link:
         cause = _CLOSED
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             try:
-                runner.run(self._live())
+                runner.run(self._serve())
             except Exception as error:
                 cause = _cause(error)
             self.stop()
         if not self.ready.done():
-            self.ready.set_exception(DownError(self._explain(cause)))
+            self.ready.set_exception(ServerDownError(self._with_stderr(cause)))
 
-    async def _live(self) -> None:
+    async def _serve(self) -> None:
         async with anyio.create_task_group() as group:
-            group.start_soon(self._hold)
+            group.start_soon(self._keep_open)
             await self._stopping.wait()
             group.cancel_scope.cancel()
         # Closing the client has failed these. Let them say so before the loop cancels them.
         if self._calls:
             await asyncio.wait(self._calls, timeout=1)
 
-    async def _hold(self) -> None:
-        async with Client(self._watched(), cache=None) as self._client:
+    async def _keep_open(self) -> None:
+        async with Client(self._watched_transport(), cache=None) as self._client:
             self.ready.set_result(await self._list())
             await anyio.sleep_forever()
 
-    async def _list(self) -> Listing:
+    async def _list(self) -> ToolListing:
         tools: list[types.Tool] = []
         cursor = None
         for _ in range(_MAX_PAGES if self._client.server_capabilities.tools else 0):
@@ -112,7 +112,7 @@ class Link:
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        return Listing(tuple(tools), self._client.instructions)
+        return ToolListing(tuple(tools), self._client.instructions)
 
     async def _call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
         if task := asyncio.current_task():
@@ -121,15 +121,15 @@ class Link:
         try:
             return await self._client.call_tool(name, args, self._server.call_timeout)
         except ConnectionClosedError as error:
-            raise DownError(self._explain(_cause(error))) from None
+            raise ServerDownError(self._with_stderr(_cause(error))) from None
         except (asyncio.CancelledError, RuntimeError):
             if self.alive:
                 raise
             # The link ended under the call. That must not look like a cancel of the turn.
-            raise DownError(self._explain(_CLOSED)) from None
+            raise ServerDownError(self._with_stderr(_CLOSED)) from None
 
     @contextlib.asynccontextmanager
-    async def _watched(self) -> AsyncIterator[Any]:
+    async def _watched_transport(self) -> AsyncIterator[Any]:
         """The transport, with its end noticed at once and not by the next call.
 
         A call that fails cannot be made again, since it may have run.
@@ -180,17 +180,17 @@ class Link:
             env=expand(server.env),  # The SDK adds HOME, PATH and the like, and no more.
             cwd=server.cwd and Path(server.cwd).expanduser(),
         )
-        with self._kept_stderr() as errlog:
+        with self._capture_stderr() as errlog:
             async with stdio_client(parameters, errlog) as pair:
                 yield pair
 
     @contextlib.contextmanager
-    def _kept_stderr(self) -> Iterator[TextIO]:
+    def _capture_stderr(self) -> Iterator[TextIO]:
         """A server's stderr stays off the terminal. Its last line explains a death."""
 
         def read() -> None:
             with contextlib.suppress(BlockingIOError):
-                self._stderr = (self._stderr + os.read(source, 1 << 16))[-_STDERR_KEPT:]
+                self._stderr = (self._stderr + os.read(source, 1 << 16))[-_MAX_STDERR_BYTES:]
 
         source, sink = os.pipe()
         os.set_blocking(source, False)
@@ -203,7 +203,7 @@ class Link:
             self._loop.remove_reader(source)
             os.close(source)
 
-    def _explain(self, cause: str) -> str:
+    def _with_stderr(self, cause: str) -> str:
         lines = self._stderr.decode(errors="replace").strip().splitlines()
         return f"{cause}; its last words were {lines[-1][-300:]!r}" if lines else cause
 

@@ -20,11 +20,11 @@ pattern, names = json.load(sys.stdin)
 signal.setitimer(signal.ITIMER_PROF, {_SECONDS})
 print(any(re.search(pattern, name) for name in names))
 """
-_FEW_STEPS = 10**7
+_MAX_INLINE_STEPS = 10**7
 _HARD_TO_BOUND = re.compile(r"\)[*+]|\(\?|\{")
 
 
-def compiled(text: str) -> re.Pattern[str] | None:
+def try_compile(text: str) -> re.Pattern[str] | None:
     try:
         # JavaScript names a group without the P.
         return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", text))
@@ -32,10 +32,10 @@ def compiled(text: str) -> re.Pattern[str] | None:
         return None
 
 
-def finds(expression: re.Pattern[str], names: tuple[str, ...]) -> bool:
+def search(expression: re.Pattern[str], names: tuple[str, ...]) -> bool:
     if _is_quick(expression.pattern, max(map(len, names))):
         return any(map(expression.search, names))
-    if (found := _finds_in_a_process(expression.pattern, names)) is None:
+    if (found := _search_in_subprocess(expression.pattern, names)) is None:
         raise HooksteadError(
             f"{expression.pattern!r:.80} took over {_SECONDS} s to match. Simplify its repeats."
         )
@@ -48,11 +48,11 @@ def _is_quick(pattern: str, length: int) -> bool:
         return False
     repeats, choices = (sum(map(pattern.count, marks)) for marks in ("*+", "?|"))
     ways: int = (length + 1) ** (1 + repeats) * 2**choices
-    return ways * len(pattern) < _FEW_STEPS
+    return ways * len(pattern) < _MAX_INLINE_STEPS
 
 
 @functools.lru_cache(maxsize=1024)
-def _finds_in_a_process(pattern: str, names: tuple[str, ...]) -> bool | None:
+def _search_in_subprocess(pattern: str, names: tuple[str, ...]) -> bool | None:
     """Return `None` if the time ran out. There are few names, so this is seldom paid for."""
     try:
         done = subprocess.run(

@@ -1,0 +1,125 @@
+"""Which of the declared handlers run for one event, and on which view of its call."""
+
+import asyncio
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from attrs import evolve
+
+from hookstead import HooksteadError, ToolCall, ToolResult
+
+from . import _sources
+from ._context import NativeContext
+from ._evaluators import EVALUATORS, is_evaluator
+from ._hook_files import NativeHandler
+from ._matchers import MatchSubject, case_mismatch, matches
+from ._translation import Json, TranslatedCall, translate
+
+Run = tuple[NativeHandler, TranslatedCall | None]
+
+# The field that an event's matchers test. At the other events with no tool, they are ignored.
+_MATCHED_FIELDS = {
+    "SessionStart": "source",
+    "SessionEnd": "reason",
+    "SubagentStart": "agent_type",
+    "SubagentStop": "agent_type",
+    "PreCompact": "trigger",
+    "PostCompact": "trigger",
+    "Notification": "notification_type",
+    "ConfigChange": "source",
+    "FileChanged": "file_path",
+    "InstructionsLoaded": "load_reason",
+    "PermissionRequest": "tool_name",
+    "PermissionDenied": "tool_name",
+}
+
+
+def declared(ctx: NativeContext) -> _sources.DeclaredHooks:
+    plugins = tuple(
+        ctx.user_home / folder.removeprefix("~/") for folder in ctx.settings.claude_plugins
+    )
+    key = (*_sources.client_folders(ctx.session.environ), ctx.project, plugins)
+    known = ctx.memory.declared.get(key)
+    if known is None or not known.is_current:
+        known = ctx.memory.declared[key] = _sources.load(*key)
+    return known
+
+
+def handles(handler: NativeHandler, event: str, result: ToolResult | None) -> bool:
+    # Codex has one event for every result, and Claude Code another for failures.
+    if result and result.status != "success" and handler.source.client == "claude-code":
+        return handler.event == "PostToolUseFailure"
+    return handler.event == event
+
+
+async def select(
+    ctx: NativeContext, handlers: list[NativeHandler], fields: Json, call: ToolCall | None
+) -> list[Run]:
+    if not handlers:
+        return []
+    # Off the event loop, since a matcher can be slow, and a command long.
+    runs = await asyncio.to_thread(lambda: list(_runs(ctx, handlers, fields, call)))
+    return [
+        (handler, translated)
+        for handler, translated in runs
+        if handler.options.get("once") is not True or ctx.first_time(handler.label)
+    ]
+
+
+def _runs(
+    ctx: NativeContext, handlers: list[NativeHandler], fields: Json, call: ToolCall | None
+) -> Iterator[Run]:
+    """Yield each run. A hook that is declared twice runs once, and not at all if the client
+    that is calling has it too."""
+    session = ctx.session
+    owners: dict[tuple[str, ...], str] = {}
+    done: set[tuple[tuple[str, ...], int]] = set()
+
+    @functools.cache
+    def translate_for(client: str) -> list[TranslatedCall] | list[None]:
+        return translate(call, session, client) if call else [None]
+
+    for handler in sorted(handlers, key=lambda each: each.source.client != session.runtime):
+        client, identity = handler.source.client, handler.identity
+        if client != session.runtime and not ctx.runs_hooks_of(client):
+            continue
+        if handler.type in EVALUATORS and is_evaluator(session):
+            continue  # A judge's own calls would summon another judge, without end.
+        for index, translated in enumerate(translate_for(client)):
+            if (identity, index) in done or not (run := _match(handler, fields, translated, ctx)):
+                continue
+            if owners.setdefault(identity, client) != client or not ctx.runs_hooks_of(client):
+                continue
+            done.add((identity, index))
+            yield run
+
+
+def _match(
+    handler: NativeHandler, fields: Json, translated: TranslatedCall | None, ctx: NativeContext
+) -> Run | None:
+    """A handler whose matcher gives no verdict fails, as one does whose matcher is not valid."""
+    if translated is None and handler.condition:
+        return None
+    if translated is None and handler.event not in _MATCHED_FIELDS:
+        return handler, translated
+    names = (
+        translated.names
+        if translated
+        else (Path(str(fields.get(_MATCHED_FIELDS[handler.event]))).name,)
+    )
+    subject = MatchSubject(names, ctx.root, ctx.user_home, translated)
+
+    for matcher in (handler.matcher, handler.condition):
+        try:
+            if matches(matcher, subject):
+                continue
+        except HooksteadError as error:
+            return evolve(handler, fault=str(error)), translated
+        if (name := case_mismatch(matcher, names)) and ctx.runs_hooks_of(handler.source.client):
+            ctx.warn_once(
+                f"The hook {handler.label} does not run for {name!r:.80}, since case counts in a "
+                "matcher. Spell it that way."
+            )
+        return None
+    return handler, translated
