@@ -35,12 +35,12 @@ class Settings:
 
 
 _failing: set[Path] = set()
-"""Files that could not be written last time. A full disk gives one notice, not one an event."""
+"""Files that could not be written last time. A full disk gives one notice, not one per event."""
 
 
 @hookimpl
 async def event(event: Event, session: Session, settings: Settings, home: Path, log: Any) -> None:
-    # Async, so that the many events which make no record cost no hop to a thread.
+    # Async, so that the many events which make no record need no worker thread.
     lines = _records.lines(event, session, results=settings.results)
     if not lines:
         return
@@ -52,7 +52,7 @@ async def event(event: Event, session: Session, settings: Settings, home: Path, 
             _failing.add(path)
             log.warning(
                 f"Calls are not being audited: cannot write {path}: {error.strerror}. "
-                "Mend that, or change `path` in [plugins.audit]."
+                "Fix that, or change `path` in [plugins.audit]."
             )
     else:
         _failing.discard(path)

@@ -12,7 +12,7 @@ from _hookstead_files import append_lines, private
 def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
     """Add whole lines. The file is opened each time, since another writer may have rotated it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # One look, since another writer may rotate the file between two.
+    # Call stat only once: another writer may rotate the file between two calls.
     with contextlib.suppress(FileNotFoundError):
         if not stat.S_ISREG(path.stat().st_mode):
             raise OSError(0, "Not a regular file")
@@ -27,7 +27,7 @@ def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
 
 
 def _rotate(path: Path, keep: int) -> None:
-    """Move each file up by one number, as far as the first that is free, or the oldest."""
+    """Move each file up by one number, up to the first unused number or to `keep`."""
     names = [path]
     for number in itertools.count(1):
         names.append(Path(f"{path}.{number}"))

@@ -1,4 +1,4 @@
-"""A chosen file, as the model is shown it."""
+"""Reading a configured file for the model's instructions."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ def describe_file(name: str, session: Session, limit: int) -> str:
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise HooksteadError(
-            f"{name!r} was left out: {cause}. Mend it, or change files in [plugins.context]."
+            f"{name!r} was left out: {cause}. Fix it, or change files in [plugins.context]."
         ) from None
     cut = "\n[The rest is left out.]" if len(text) > limit else ""
     return f"The file {name}, as this turn starts:\n{text[:limit].rstrip()}{cut}"

@@ -19,7 +19,7 @@ async def describe_repository(session: Session, max_changes: int) -> str:
     status = await _git(
         session,
         *(word for override in overrides for word in ("-c", override)),
-        # Looking inside a submodule would use its config, which has not been disarmed.
+        # Looking inside a submodule would use its config, whose filters are not switched off.
         *("status", "--porcelain", "--branch", "--ignore-submodules=dirty"),
     )
     if not status.ok:

@@ -16,7 +16,7 @@ from ._sources import LoadedEnv, from_command, from_file, is_variable
 __all__ = ["Settings", "shell_env"]
 
 _MAX_TIME_LIMIT = 120
-HOOK_TIMEOUT = _MAX_TIME_LIMIT + 30  # Ours must come first: a late hook stops the shell.
+HOOK_TIMEOUT = _MAX_TIME_LIMIT + 30  # Above time_limit: a hook that times out stops the shell.
 
 
 @frozen(kw_only=True)

@@ -16,7 +16,7 @@ _MAX_BYTES = 100_000  # Linux starts no program with a variable much longer than
 
 @frozen(kw_only=True)
 class LoadedEnv:
-    """What a source gave, and what was wrong with it."""
+    """The variables from one file or command, and any problem in reading them."""
 
     variables: Mapping[str, str] = field(factory=dict, repr=False)
     problem: str | None = None
@@ -38,7 +38,7 @@ def from_file(root: Path, name: str) -> LoadedEnv:
         cause = "it is not UTF-8 text"
     except (OSError, ValueError, RuntimeError) as error:
         cause = str(error.strerror if isinstance(error, OSError) else error)
-    return LoadedEnv(problem=f"Cannot load {name!r}: {cause}. Mend it, or take it out of dotenv.")
+    return LoadedEnv(problem=f"Cannot load {name!r}: {cause}. Fix it, or take it out of dotenv.")
 
 
 async def from_command(
@@ -84,8 +84,8 @@ def _from_json(text: str) -> LoadedEnv:
 
 
 def _from_lines(text: str, source: str) -> LoadedEnv:
-    # The parser alone: `dotenv_values` logs bad lines itself, and expands ${NAME} from the host's
-    # environment, keys and all.
+    # Not `dotenv_values`: it logs bad lines itself, and expands ${NAME} from the host's
+    # environment, which holds API keys.
     from dotenv.parser import parse_stream
 
     variables, bad = {}, []

@@ -10,7 +10,7 @@ from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after", "turn_after"]
 
-HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Ours must come first: a late hook withholds the answer.
+HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withholds the answer.
 
 _CHANGED = "gate.changed"
 
@@ -32,7 +32,7 @@ async def turn_after(
     settings: Settings,
     log: Any,
 ) -> TurnDecision | None:
-    # A sub-agent does a part of the work, so only its parent can be held to the whole check.
+    # A sub-agent does a part of the work, so only its parent has to pass the check.
     if session.parent or (settings.only_after_changes and not thread.state.get(_CHANGED)):
         return None
 

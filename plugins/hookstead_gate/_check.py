@@ -15,7 +15,7 @@ _ADVICE = "Install it, or change command in [plugins.gate]."
 
 
 async def run_check(session: Session, settings: Settings, log: Any) -> str | None:
-    """Return what the model is told of a failure. A check that cannot run is the user's to mend."""
+    """Return a failure's text for the model. If the check cannot run, warn the user instead."""
     check = f"`{settings.shown_command}`"
     if not settings.command:
         warn_once(log, session, "gate has no check to run. Set command in [plugins.gate].")

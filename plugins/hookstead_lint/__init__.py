@@ -13,7 +13,7 @@ from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after"]
 
-HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Ours must come first: a late hook withholds the result.
+HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withholds the result.
 
 
 @hookimpl
@@ -37,7 +37,7 @@ async def tool_execute_after(
             break
         try:
             finished = await run(
-                [*checker, str(file)],  # The path is absolute, so it cannot pass for an option.
+                [*checker, str(file)],  # The path is absolute, so it is never read as an option.
                 cwd=session.project or session.cwd,
                 env=session.environ,
                 extra_env={"NO_COLOR": "1"},

@@ -39,6 +39,6 @@ def _matching(checkers: Mapping[str, str | tuple[str, ...]], name: str) -> list[
 
 
 def _is_trusted(file: Path, session: Session) -> bool:
-    # A checker finds its config beside the file, so it is the file's place that counts.
+    # A checker finds its config beside the file, so the file must be inside the project.
     project = session.project
     return project is not None and file.resolve().is_relative_to(Path(project).resolve())

@@ -44,7 +44,7 @@ _connections: dict[Path, dict[tuple[str, ServerSettings], "McpConnection"]] = {}
 
 @hookimpl
 def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capability]:
-    started = time.monotonic()  # Importing the SDK counts against the time that a plugin has.
+    started = time.monotonic()  # Importing the SDK counts against the plugin's time to load.
     if not settings.servers:
         return []
     if importlib.util.find_spec("mcp") is None:

@@ -1,4 +1,4 @@
-"""A server as the host sees it: started again after a death, with one notice for each outage."""
+"""Keeping an MCP server available for as long as its host runs."""
 
 import asyncio
 import threading
@@ -15,6 +15,8 @@ from ._session import McpSession, ServerDownError, ToolListing
 
 
 class McpConnection:
+    """One server. It is restarted after it exits, and each outage gives one warning."""
+
     def __init__(self, name: str, server: ServerSettings) -> None:
         self.name, self.server = name, server
         self._start_timeout = self._deadline = 0.0
@@ -24,7 +26,7 @@ class McpConnection:
         self._closed = self._warned = False
 
     def start(self, timeout: float, since: float) -> McpSession:
-        """Return the living link, or a new one. It does not wait for the server."""
+        """Return the live session, or a new one. It does not wait for the server."""
         with self._lock:
             self._start_timeout = timeout
             if self._closed:
@@ -38,7 +40,7 @@ class McpConnection:
     def listing(self, log: Any) -> ToolListing | None:
         """Wait for the server that `start` started. Return `None` if it is down.
 
-        A late one is left running: it holds up only one load, and may be ready for the next.
+        A server that times out is left running: it delays one load, and may be ready for the next.
         """
         try:
             listing = self._sessions[-1].ready.result(max(self._deadline - time.monotonic(), 0))
@@ -53,7 +55,7 @@ class McpConnection:
             try:
                 return await self._call(tool, args, log)
             except SessionNotFoundError:
-                # The server has restarted and turned the call away, so it has not run.
+                # The server has restarted and rejected the call, so it has not run.
                 return await self._call(tool, args, log)
         except RequestTimeoutError:
             raise ToolError(
@@ -64,7 +66,7 @@ class McpConnection:
             raise ToolError(f"MCP server {self.name!r} refused the call: {error}") from None
 
     def close(self) -> list[McpSession]:
-        """Stop for good, and return the links to wait for."""
+        """Stop for good, and return the sessions to wait for."""
         with self._lock:
             self._closed = True
         for session in self._sessions:

@@ -1,4 +1,4 @@
-"""How to reach one server."""
+"""The settings of one server."""
 
 import os
 import re

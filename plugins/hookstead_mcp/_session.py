@@ -1,6 +1,6 @@
-"""One life of a connection, from the start of a server to its end.
+"""One session with an MCP server, from its start to its exit.
 
-It has a thread and a loop of its own: it is opened while plugins load, where there is no loop, and
+A session needs its own event loop: it is opened while plugins load, where there is no loop, and
 the SDK's client must be entered and left in one task.
 """
 
@@ -47,6 +47,8 @@ class ToolListing:
 
 
 class McpSession:
+    """The SDK's client on a thread of its own. Once stopped, it cannot be restarted."""
+
     def __init__(self, server: ServerSettings) -> None:
         self._server = server
         self._stderr = b""
@@ -95,7 +97,7 @@ class McpSession:
             group.start_soon(self._keep_open)
             await self._stopping.wait()
             group.cancel_scope.cancel()
-        # Closing the client has failed these. Let them say so before the loop cancels them.
+        # Closing the client failed the pending calls. Let them raise before the loop cancels them.
         if self._calls:
             await asyncio.wait(self._calls, timeout=1)
 
@@ -125,14 +127,14 @@ class McpSession:
         except (asyncio.CancelledError, RuntimeError):
             if self.alive:
                 raise
-            # The link ended under the call. That must not look like a cancel of the turn.
+            # The session ended during the call. That must not look like a cancel of the turn.
             raise ServerDownError(self._with_stderr(_CLOSED)) from None
 
     @contextlib.asynccontextmanager
     async def _watched_transport(self) -> AsyncIterator[Any]:
-        """The transport, with its end noticed at once and not by the next call.
+        """Wrap the transport so that the session stops as soon as it closes.
 
-        A call that fails cannot be made again, since it may have run.
+        Otherwise the next call would fail, and could not be retried, since it may have run.
         """
         sender, receiver = anyio.create_memory_object_stream[Any]()
 
@@ -186,7 +188,7 @@ class McpSession:
 
     @contextlib.contextmanager
     def _capture_stderr(self) -> Iterator[TextIO]:
-        """A server's stderr stays off the terminal. Its last line explains a death."""
+        """Keep a server's stderr off the terminal, and its last line for error messages."""
 
         def read() -> None:
             with contextlib.suppress(BlockingIOError):
@@ -205,7 +207,7 @@ class McpSession:
 
     def _with_stderr(self, cause: str) -> str:
         lines = self._stderr.decode(errors="replace").strip().splitlines()
-        return f"{cause}; its last words were {lines[-1][-300:]!r}" if lines else cause
+        return f"{cause}; its last line on stderr was {lines[-1][-300:]!r}" if lines else cause
 
 
 def _cause(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""A server's tools and results, in the host's terms."""
+"""Converting a server's tools and results to hookstead's."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from ._session import ToolListing
 
 _MAX_NAME_LENGTH = 64
 
-# MCP has no way to say that an argument is a file. A client's calls are read by the same names.
+# MCP has no way to say that an argument is a file. The host uses these names for clients too.
 _PATHS = ("path", "paths", "file_path", "filePath")
 
 

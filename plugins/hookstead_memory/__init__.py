@@ -37,7 +37,7 @@ def register_capabilities() -> list[Capability]:
 
 @hookimpl
 async def session_start(thread: ThreadState) -> Patch:
-    # It fires again after a compaction and on a resume, in every runtime.
+    # This hook fires again after a compaction and on a resume, in every runtime.
     return Patch(instructions=_pins.instructions(thread))
 
 
@@ -65,7 +65,7 @@ def after_create_message(
     try:
         _transcripts.append(path, message)
     except OSError as error:
-        advice = "Mend that, or set transcripts = false in [plugins.memory]."
+        advice = "Fix that, or set transcripts = false in [plugins.memory]."
         warn_once(log, session, f"memory cannot save to {path}: {error.strerror}. {advice}")
 
 

@@ -54,7 +54,7 @@ async def apply_directives(
 
 
 def _directives(text: str) -> Iterator[tuple[str, str]]:
-    fence = ""  # What is pasted in a code fence is not the writer's own word.
+    fence = ""  # Skip code fences: they hold pasted text, not the writer's directives.
     for line in text.splitlines():
         if fence:
             if line.strip().startswith(fence) and not line.strip().strip(fence[0]):

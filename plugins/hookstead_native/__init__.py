@@ -27,7 +27,8 @@ from ._settings import Settings
 
 __all__ = ["Settings"]
 
-# Each hook is held to its own timeout, and fails open. The host's would come first, and deny.
+# Each native hook has its own timeout, and fails open. The host's timeout would deny the call, so
+# it must never expire first.
 HOOK_TIMEOUT = 86_400
 
 _END_REASONS = ("clear", "logout", "prompt_input_exit", "resume")
@@ -80,10 +81,10 @@ async def turn_after(ctx: NativeContext, text: str, attempt: int) -> TurnDecisio
 async def tool_execute_before(
     ctx: NativeContext, call: ToolCall
 ) -> Deny | Ask | Rewrite | Allow | None:
-    """One answer cannot both rewrite and ask, but the host comes back with the final form.
+    """Run the hooks on a call. After a rewrite, the host calls this again with the new arguments.
 
-    A hook whose rewrite that is has had its say: it is not run again, and the rest of its reply
-    counts now. The others judge the final form.
+    The second time, skip the hook that made the rewrite: it has already judged it. The rest of its
+    first reply, such as an ask, applies then, since one answer cannot both rewrite and ask.
     """
     ctx.check_trust()
     first = ctx.memory.calls.get((ctx.session.id, call.id))
@@ -112,7 +113,7 @@ async def tool_execute_after(
 ) -> Amend | None:
     before = ctx.memory.calls.pop((ctx.session.id, call.id), None)
     replies = await _json_hooks.fire(ctx, "PostToolUse", {}, call, result)
-    # The plugins go on from a replaced result, or theirs would bring back what a hook took out.
+    # Give OpenCode plugins the replaced result, or they would restore what a hook removed.
     if (text := _answers.last_text(replies)) is not None:
         result = ToolResult(result.status, text)
     replies += await _opencode.tool_after(ctx, call, result)

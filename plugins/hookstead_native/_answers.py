@@ -1,4 +1,4 @@
-"""Many hooks' replies, as the one answer that a hook point takes. The strictest wins."""
+"""Merging the replies of native hooks into one answer for a hook point. The strictest wins."""
 
 from collections.abc import Iterable, Sequence
 
@@ -24,7 +24,7 @@ def report(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
 
 
 def report_only(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
-    """Report replies to an event that is over, or that hookstead has no say in."""
+    """Report replies to an event that hooks can only observe, and warn of any decision."""
     report(ctx, replies)
     for reply in replies:
         if reply.block or reply.ask or reply.allow or reply.context:
@@ -46,7 +46,7 @@ def for_prompt(ctx: NativeContext, replies: Sequence[HookReply]) -> Patch | None
 
 
 def for_stop(ctx: NativeContext, replies: Sequence[HookReply]) -> TurnDecision | None:
-    """A failure lets the stop through even when failing closed, or the agent could never stop."""
+    """A failed hook never blocks a stop, even with `fail_closed`, or the agent could not end."""
     report(ctx, replies)
     is_final = any(reply.stop for reply in replies)
     retry = None if is_final else _joined(reply.block for reply in replies)
@@ -67,18 +67,18 @@ def for_tool_call(
         return Rewrite(rewrites[-1])
     if question := _joined(reply.ask for reply in replies):
         return Ask(question)
-    # An allow that came with a rewrite was not given for the call as it stands.
+    # An allow that came with a rewrite applies to the rewritten call, not to this one.
     return Allow() if any(reply.allow and reply.args is None for reply in replies) else None
 
 
 def for_tool_result(
     ctx: NativeContext, replies: Sequence[HookReply], earlier: Sequence[HookReply]
 ) -> Amend | None:
-    """`earlier` are the replies from before the call, whose context had nowhere to go then."""
+    """`earlier` are the PreToolUse replies. Their context reaches the model with the result."""
     report(ctx, replies)
     _stop_turn(ctx, replies)
     if ctx.settings.fail_closed and (failed := [each for each in replies if each.failure]):
-        # Not the cause, which can quote the very result.
+        # Leave out the cause: it may quote the result.
         return Amend(text=f"The result was withheld: the hook {failed[0].hook} failed.")
     context = _joined(
         [*(each.context for each in (*earlier, *replies)), *(each.block for each in replies)]
@@ -99,7 +99,7 @@ def for_compaction(ctx: NativeContext, replies: Sequence[HookReply]) -> Compacti
 
 
 def _raise_if_blocked(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
-    """Block at a point that has no answer for it: there, a failure does."""
+    """At a hook point with no answer that blocks, raising is the way to block."""
     report(ctx, replies)
     if reason := _block_reason(ctx, replies):
         raise HooksteadError(reason)

@@ -1,4 +1,4 @@
-"""The session that hooks are run for, and how its user is told things."""
+"""The context of one hook call, and the decorator that builds it."""
 
 import inspect
 import os
@@ -27,6 +27,8 @@ _MAX_EVENT_CHARS = 10_000
 
 @frozen
 class NativeContext:
+    """The session that native hooks run for, with its files and its warnings."""
+
     session: Session
     thread: ThreadState
     settings: Settings
@@ -43,11 +45,11 @@ class NativeContext:
 
     @cached_property
     def project(self) -> Path | None:
-        """The project whose hooks count."""
+        """The project whose hooks may run: trusted, and unchanged since then."""
         if self.session.project is None:
             return None
-        # The host loads its plugins anew when trust is renewed. Until then a turn can go on with
-        # files that the model has changed, and nobody has vouched for those.
+        # The host reloads its plugins when trust is renewed. Until then a turn can continue after
+        # the model has changed the hook files, and the user has not trusted those changes.
         root = Path(self.session.project)
         now = _sources.fingerprint(_sources.project_files(root))
         if self.memory.trusted.setdefault(self.settings, now) == now:
@@ -63,11 +65,11 @@ class NativeContext:
 
     @property
     def root(self) -> Path:
-        """What hooks are told is the project's folder."""
+        """The folder that hooks get as the project's root."""
         return Path(self.session.project or self.worktree or self.session.cwd)
 
     def runs_hooks_of(self, client: str) -> bool:
-        """A client runs its own hooks itself."""
+        """Whether to run a client's hooks. In its own sessions, the client runs them itself."""
         return client in self.settings.clients and client != self.session.runtime
 
     def file(self, suffix: str) -> Path:
@@ -119,9 +121,9 @@ class NativeContext:
 
 
 def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
-    """Give a hook a `Caller` as its first argument, in place of the five that make one.
+    """Give a hook a `NativeContext` as its first argument, in place of its five fields.
 
-    `in_judges` says whether it also runs in the sessions of prompt and agent handlers.
+    `in_evaluators` says whether it also runs in the sessions of prompt and agent handlers.
     """
 
     def decorate(function: _Hook) -> _Hook:
@@ -131,7 +133,7 @@ def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
                 return None
             return await function(ctx, **arguments)
 
-        # The host passes a hook what its signature names.
+        # The host chooses a hook's arguments by its signature.
         shared = inspect.signature(NativeContext).parameters
         _, *own = inspect.signature(function).parameters
         hook.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

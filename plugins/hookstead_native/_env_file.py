@@ -11,7 +11,7 @@ _ENV_BEFORE_AND_AFTER = r"""env -0; printf '\0'; . "$HOOK_ENV_FILE" >/dev/null; 
 
 
 async def variables(ctx: NativeContext) -> list[HookReply]:
-    """Return what the file changes in the caller's environment."""
+    """Return what the file changes in the session's environment."""
     file = ctx.file(SUFFIX)
     if not file.exists() or not file.stat().st_size:
         return []

@@ -1,4 +1,4 @@
-"""The agents behind prompt and agent handlers."""
+"""The agents that evaluate an event for `prompt` and `agent` handlers."""
 
 from hookstead import Agent, Deny, Patch, Session, ToolCall
 

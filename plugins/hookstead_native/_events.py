@@ -1,4 +1,4 @@
-"""Events, passed on to the hooks that only observe."""
+"""Forwarding events to the hooks that only observe."""
 
 from hookstead import Event, ToolCall, events
 
@@ -26,7 +26,7 @@ async def forward(ctx: NativeContext, event: Event) -> None:
         if client["name"] not in _FROM_HOOK_POINTS:
             replies += await _json_hooks.fire(ctx, client["name"], client["payload"])
     elif ctx.session.runtime not in ("claude-code", "codex"):
-        # Those two send these events themselves, under their own names.
+        # Claude Code and Codex send these events themselves, under their own names.
         if compacted := event.read(events.SESSION_COMPACTED):
             fields = {"trigger": "auto", "compact_summary": compacted["summary"]}
             replies += await _json_hooks.fire(ctx, "PostCompact", fields)

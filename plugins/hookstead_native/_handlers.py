@@ -21,7 +21,7 @@ _TOO_LONG = f"its output is over {_MAX_OUTPUT:,} bytes."
 async def run(
     handler: NativeHandler, payload: Json, translated: TranslatedCall | None, ctx: NativeContext
 ) -> HookReply:
-    """Never raises for what is the hook's fault: that is a reply with a `failure`."""
+    """Run a handler. If it fails, the reply has a `failure`; nothing is raised."""
     try:
         if handler.fault:
             raise HooksteadError(handler.fault)
@@ -33,7 +33,7 @@ async def run(
                 return _replies.from_output(handler.label, handler.event, body, translated)
             return await _ask_model(handler, payload, ctx)
     except TimeoutError:
-        cause = f'it took over {handler.timeout:g} s. Mend it, or raise its "timeout".'
+        cause = f'it took over {handler.timeout:g} s. Fix it, or raise its "timeout".'
     except (HooksteadError, OSError) as error:
         cause = str(error)
     return HookReply(hook=handler.label, failure=cause)
@@ -70,7 +70,7 @@ async def _command(
 
 
 def _encoded(payload: Json) -> bytes:
-    """As the clients send it, with no spaces or escaped letters: some hooks only grep it."""
+    """Encode as the clients do, with no spaces or escaped letters: some hooks only grep it."""
     text = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")
 
@@ -94,7 +94,7 @@ async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> st
                 if len(body) > _MAX_OUTPUT:
                     raise HooksteadError(_TOO_LONG)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
-        # The last two come of a bad header or proxy. Only the class: the text can quote them.
+        # A bad header or proxy raises the last two. Their text may quote a secret, so omit it.
         raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
     return body.decode(errors="replace")
 

@@ -22,7 +22,7 @@ _TYPES = {
     "agent": ("prompt", 60.0),
 }
 _SHORTER_TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
-_MAX_TIMEOUT = 86_000  # Under the host's own, HOOK_TIMEOUT.
+_MAX_TIMEOUT = 86_000  # Must stay under HOOK_TIMEOUT.
 _OUR_COMMAND = re.compile(r"""hookstead["']?\s+hook\b|hookstead_launcher|hookstead-hook""")
 _OUR_URL = re.compile(r"\w+://[^/]+/hooks/claude-code/?(?:[?#]|$)")
 
@@ -34,15 +34,17 @@ class HookSource:
     client: str
     path: Path
     variables: Mapping[str, str] = field(factory=dict)
-    """What its hooks get besides the caller's environment."""
+    """Variables that its hooks get on top of the session's environment."""
 
 
 @frozen(kw_only=True)
 class NativeHandler:
+    """One entry in a file of hooks: what to run, and when."""
+
     source: HookSource
     event: str
     number: int = 0
-    """Its place among the file's handlers for that event, from 1."""
+    """Its position among the file's handlers for that event, from 1."""
     type: str
     target: str
     """The command, the URL or the prompt."""
@@ -51,11 +53,11 @@ class NativeHandler:
     timeout: float = 0.0
     options: Json = field(factory=dict)
     fault: str | None = None
-    """Why it cannot run. It is kept, so that it fails where it would have judged."""
+    """Why it cannot run. A broken handler is kept, so that it fails whenever it matches."""
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """The same for a hook that is declared twice."""
+        """A key that is equal for duplicates of one hook."""
         plugin = self.source.variables.get("CLAUDE_PLUGIN_ROOT", "")
         return self.type, self.target, plugin, self.fault or ""
 
@@ -73,9 +75,9 @@ def read_object(path: Path) -> Json:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
-        raise InvalidError(f"{path} cannot be read: {error}. Mend it.") from None
+        raise InvalidError(f"{path} cannot be read: {error}. Fix it.") from None
     if not isinstance(data, dict):
-        raise InvalidError(f"{path} must hold a JSON object. Mend it.")
+        raise InvalidError(f"{path} must hold a JSON object. Fix it.")
     return data
 
 
@@ -83,7 +85,7 @@ def handlers_in(document: Json, source: HookSource) -> Iterator[NativeHandler]:
     """Yield a document's handlers, except those that call hookstead itself."""
     hooks = document.get("hooks") or {}
     if not isinstance(hooks, dict):
-        raise InvalidError(f'In {source.path}, "hooks" must be an object of events. Mend it.')
+        raise InvalidError(f'In {source.path}, "hooks" must be an object of events. Fix it.')
     for event, groups in hooks.items():
         for number, handler in enumerate(_handlers(source, event, groups), start=1):
             if not _is_ours(handler):

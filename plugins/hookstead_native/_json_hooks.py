@@ -31,7 +31,7 @@ async def fire(
     *,
     skip: Collection[str] = (),
 ) -> list[HookReply]:
-    """Run the matching handlers side by side, as at home. The replies are in the files' order."""
+    """Run the matching handlers concurrently, as the clients do. Replies are in file order."""
     declared = _selection.declared(ctx)
     replies = [
         HookReply(hook=f"file {source.path}", failure=fault)
@@ -112,14 +112,14 @@ async def _run(
     async with slots:
         reply = await _handlers.run(handler, payload, translated, ctx)
     if (handler.source.client, handler.event) == ("codex", "PostToolUse") and reply.block:
-        # There a block's reason takes the result's place, which is how its hooks redact.
+        # In Codex a block's reason replaces the result, which is how its hooks redact.
         return evolve(reply, block=None, text=reply.block)
     return reply
 
 
 async def _in_background(run: Callable[[], Awaitable[HookReply]], ctx: NativeContext) -> None:
     reply = await run()
-    # The call that started it is over, so only the log is left.
+    # The call that started this hook is over, so its reply can only be logged.
     ctx.report(HookReply(hook=reply.hook, failure=reply.failure))
     if reply.message:
         ctx.log.warning(reply.message)

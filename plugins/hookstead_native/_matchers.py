@@ -19,7 +19,7 @@ _ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)++")
 
 @frozen
 class MatchSubject:
-    """What a matcher is held against."""
+    """What a matcher is tested against."""
 
     names: tuple[str, ...]
     root: Path
@@ -45,7 +45,7 @@ def matches(matcher: str, subject: MatchSubject) -> bool:
 
 
 def case_mismatch(matcher: str, names: tuple[str, ...]) -> str | None:
-    """Return the name that a matcher has, but only in another case."""
+    """Return a name that the matcher would match if case were ignored."""
     words = [tool for tool, _ in _rules(matcher)] or re.findall(r"[\w-]+", matcher)
     folded = {word.lower() for word in words}
     return next((name for name in names if name not in words and name.lower() in folded), None)
@@ -86,12 +86,12 @@ def _matches_rule(tool: str, pattern: str, subject: MatchSubject) -> bool:
 
 
 def _glob_match(pattern: str, text: str) -> bool:
-    # Not a regular expression of our own, which with many stars would backtrack for hours.
+    # Use fnmatch: a naive regular expression with many stars would backtrack for hours.
     return fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))
 
 
 def _matches_command(pattern: str, command: str) -> bool:
-    """Quotes are not parsed: a false match only shows the hook one call more."""
+    """Quotes are not parsed: a false match only runs the hook on one extra call."""
     pattern = re.sub(r":\*$", " *", pattern)
     parts = {_ASSIGNMENTS.sub("", part.strip()) for part in {*_BETWEEN_COMMANDS.split(command)}}
     return any(
@@ -115,7 +115,7 @@ def _matches_path(pattern: str, path: str, subject: MatchSubject) -> bool:
 
 
 def _starts_with(pattern: str, parts: list[str]) -> bool:
-    """Whether a glob names a path or a folder above it. Every reading goes on at once."""
+    """Whether a glob names a path or a folder above it. It never backtracks."""
     reached = {0}
     for piece in pattern.strip("/").split("/"):
         inside = {at for at in reached if at < len(parts)}

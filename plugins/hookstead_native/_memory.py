@@ -20,7 +20,7 @@ V = TypeVar("V")
 
 
 class BoundedDict(dict[K, V]):
-    """A dict that forgets its oldest keys, since a daemon never hears of some endings."""
+    """A dict that drops its oldest keys: some sessions and calls never report their end."""
 
     def __setitem__(self, key: K, value: V) -> None:
         super().__setitem__(key, value)
@@ -30,7 +30,7 @@ class BoundedDict(dict[K, V]):
 
 @frozen
 class PreToolReplies:
-    """A call as it was proposed, and what the hooks said of it."""
+    """A call's original arguments, and the hooks' replies before it ran."""
 
     args: Json
     replies: tuple[HookReply, ...]
@@ -47,11 +47,13 @@ class TranscriptPosition:
 
 @define
 class Memory:
+    """The plugin's caches and running work, for one home."""
+
     declared: BoundedDict[Hashable, DeclaredHooks] = field(factory=BoundedDict)
     trusted: WeakKeyDictionary[Settings, Fingerprint] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
     done: BoundedDict[tuple[str, str], None] = field(factory=BoundedDict)
-    """By session, what is done only once: a `once` hook, or the look for untrusted hooks."""
+    """By session, what is done only once: a `once` hook, or the check for untrusted hooks."""
     calls: BoundedDict[tuple[str, str], PreToolReplies] = field(factory=BoundedDict)
     transcripts: BoundedDict[Path, TranscriptPosition] = field(factory=BoundedDict)
     writing: asyncio.Lock = field(factory=asyncio.Lock)

@@ -29,7 +29,7 @@ _HOOKS = {
     "tool.execute.before",
 }
 EVENT_PREFIXES = ("session.", "message.", "permission.", "file.", "command.", "server.")
-"""How the names start of the events that OpenCode has too."""
+"""The prefixes of the event types that OpenCode has too."""
 
 
 async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
@@ -58,7 +58,7 @@ async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> 
             {"title": call.command or translated.name, "output": text, "metadata": metadata},
             lambda output: HookReply(hook=LABEL, text=_string(output["output"])),
         ):
-            # In OpenCode, what is thrown here takes the result's place.
+            # In OpenCode, an error thrown here replaces the result.
             text = reply.block or (text if reply.text is None else reply.text)
             replies += [reply] if reply.failure else []
     return replies if text == result.text else [*replies, HookReply(hook=LABEL, text=text)]
@@ -126,7 +126,7 @@ async def publish(ctx: NativeContext, event: Event) -> list[HookReply]:
 
 
 def _event_fields(ctx: NativeContext, event: Event) -> Json:
-    """Return the fields that OpenCode spells otherwise."""
+    """Return the fields that OpenCode names differently."""
     session = ctx.session
     if edited := event.read(events.FILE_EDITED):
         return {"file": edited["path"]}
@@ -191,7 +191,7 @@ async def _request(
             answer = await worker.send(request)
     except TimeoutError:
         worker.kill()  # It may be in a loop, and then would never answer again.
-        advice = "Mend it, or raise `opencode_timeout` in [plugins.native]."
+        advice = "Fix it, or raise `opencode_timeout` in [plugins.native]."
         raise HooksteadError(f"{request['hook']} took over {seconds:g} s. {advice}") from None
 
     for level, text in answer["logs"]:

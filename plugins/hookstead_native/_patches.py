@@ -22,7 +22,7 @@ def split(patch: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def join(tool: str, input: Mapping[str, Any]) -> str:
-    """Return the patch that stands for a `Write` or an `Edit`."""
+    """Return the patch that is equivalent to a `Write` or an `Edit`."""
     if tool == "Write":
         verb, lines = "Add", _prefixed("+", input.get("content"))
     else:

@@ -1,6 +1,6 @@
 """Searching with a user's regular expression, which can backtrack for years.
 
-A search holds the GIL, and no thread can end it. So one that might be slow gets a process.
+A search holds the GIL and cannot be interrupted, so one that might be slow runs in a subprocess.
 """
 
 import functools
@@ -13,7 +13,7 @@ import sys
 from hookstead import HooksteadError
 
 _SECONDS = 1
-"""Of processor time, so that a busy machine fails no hook."""
+"""Seconds of processor time, so that a busy machine fails no hook."""
 _PROGRAM = f"""\
 import json, re, signal, sys
 pattern, names = json.load(sys.stdin)
@@ -53,7 +53,7 @@ def _is_quick(pattern: str, length: int) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _search_in_subprocess(pattern: str, names: tuple[str, ...]) -> bool | None:
-    """Return `None` if the time ran out. There are few names, so this is seldom paid for."""
+    """Return `None` if the time ran out. Tool names repeat, so the cache saves most starts."""
     try:
         done = subprocess.run(
             [sys.executable, "-I", "-S", "-c", _PROGRAM],

@@ -1,4 +1,4 @@
-"""What a hook said, read from its exit status and output."""
+"""Parsing a hook's exit status and output into a reply."""
 
 import json
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class HookReply:
     ask: str | None = None
     allow: bool = False
     args: Json | None = None
-    """New arguments, in the caller's own names."""
+    """New arguments, under the calling runtime's names."""
     text: str | None = None
     """A replacement for the result, the answer or the summary's prompt."""
     context: str = ""
@@ -36,7 +36,7 @@ class HookReply:
 
 
 def with_input(reply: HookReply, translated: TranslatedCall, updated: object) -> HookReply:
-    """Add a hook's new input. One that the caller cannot take is a denial."""
+    """Add a hook's new input. If it cannot be translated back, the call is denied."""
     try:
         if not isinstance(updated, dict):
             raise InvalidError("the new input is not an object")
@@ -72,7 +72,7 @@ def from_output(hook: str, event: str, output: str, translated: TranslatedCall |
 
 
 def from_evaluator(hook: str, answer: str) -> HookReply:
-    """Read a model's answer to a prompt or agent handler. It may talk around its JSON."""
+    """Read a model's answer to a prompt or agent handler. Prose may surround its JSON."""
     try:
         data = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Which of the declared handlers run for one event, and on which view of its call."""
+"""Selecting the handlers that run for an event, each with its translation of the call."""
 
 import asyncio
 import functools
@@ -70,8 +70,7 @@ async def select(
 def _runs(
     ctx: NativeContext, handlers: list[NativeHandler], fields: Json, call: ToolCall | None
 ) -> Iterator[Run]:
-    """Yield each run. A hook that is declared twice runs once, and not at all if the client
-    that is calling has it too."""
+    """Yield each run. A duplicate hook runs once, or not at all if the calling client has it."""
     session = ctx.session
     owners: dict[tuple[str, ...], str] = {}
     done: set[tuple[tuple[str, ...], int]] = set()
@@ -85,7 +84,7 @@ def _runs(
         if client != session.runtime and not ctx.runs_hooks_of(client):
             continue
         if handler.type in EVALUATORS and is_evaluator(session):
-            continue  # A judge's own calls would summon another judge, without end.
+            continue  # An evaluator's own calls would start another evaluator, without end.
         for index, translated in enumerate(translate_for(client)):
             if (identity, index) in done or not (run := _match(handler, fields, translated, ctx)):
                 continue
@@ -98,7 +97,7 @@ def _runs(
 def _match(
     handler: NativeHandler, fields: Json, translated: TranslatedCall | None, ctx: NativeContext
 ) -> Run | None:
-    """A handler whose matcher gives no verdict fails, as one does whose matcher is not valid."""
+    """Return the run if the handler matches. A matcher that times out makes the handler fail."""
     if translated is None and handler.condition:
         return None
     if translated is None and handler.event not in _MATCHED_FIELDS:

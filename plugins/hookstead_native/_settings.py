@@ -7,13 +7,13 @@ from attrs import field, frozen, validators
 Client = Literal["claude-code", "codex", "opencode"]
 
 
-# Compared by identity: a new one is the only sign that the host has checked trust again.
+# Compared by identity: a new instance is the only sign that the host has checked trust again.
 @frozen(kw_only=True, eq=False)
 class Settings:
     clients: tuple[Client, ...] = ("claude-code", "codex", "opencode")
     """Whose hooks to run."""
     fail_closed: bool = False
-    """Whether a hook that crashes, is late or cannot be loaded blocks what it was to judge."""
+    """Whether a hook that crashes, times out or cannot be loaded blocks the prompt or the call."""
     claude_plugins: tuple[str, ...] = ()
     """Folders of Claude plugins, besides those that Claude Code has installed and enabled."""
     model: str | None = None

@@ -63,7 +63,7 @@ def clients_with_hooks(root: Path) -> set[str]:
 
 @define
 class DeclaredHooks:
-    """The handlers of Claude Code and Codex, in the order in which they count."""
+    """The handlers of Claude Code and Codex, in the order in which they apply."""
 
     handlers: list[NativeHandler] = field(factory=list)
     faults: list[tuple[HookSource, str]] = field(factory=list)

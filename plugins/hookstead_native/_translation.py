@@ -1,6 +1,6 @@
-"""A tool call as another client's hooks expect to see it, and their changes brought back.
+"""Translating a tool call for another client's hooks, and translating their changes back.
 
-Claude Code's names are the common ground: a call is translated to them, and then onward.
+Claude Code's names are the common form: a call is translated to them, and then to the client's.
 """
 
 import os
@@ -77,15 +77,15 @@ _ALIASES = {"apply_patch": ("Edit", "Write"), "spawn_agent": ("Agent",), "Agent"
 
 @frozen
 class TranslatedCall:
-    """One call, or one file of a patch, in one client's words."""
+    """One call, or one file of a patch, under one client's tool and argument names."""
 
     call: ToolCall
     name: str
     input: Json
     original_names: Mapping[str, str] | None = None
-    """The caller's name for each argument that it has; `None` if no change can be taken back."""
+    """Each argument's name in the original call; `None` if changes cannot be translated back."""
     in_seconds: bool = field(default=False, kw_only=True)
-    """The caller counts `timeout` in seconds, and the clients in milliseconds."""
+    """The original call counts `timeout` in seconds, and the clients in milliseconds."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -93,7 +93,7 @@ class TranslatedCall:
         return self.name, *_ALIASES.get(self.name, ())
 
     def restore(self, updated: Json) -> Json | None:
-        """Return the caller's arguments after a hook's change; `None` if nothing changed."""
+        """Return the original call's arguments after a hook's change; `None` if nothing changed."""
         changed = {
             key: updated.get(key)
             for key in (*self.input, *updated)
@@ -112,9 +112,9 @@ class TranslatedCall:
                 args[original_names[key]] = value
             elif value is not None and key in self.call.args:
                 args[key] = value
-            elif value is not None and key != "description":  # That one is only a caption.
+            elif value is not None and key != "description":  # A description is only a label.
                 raise InvalidError(f"{self.call.name} has no argument for {key!r:.60}")
-            # What is left was dropped by a hook that cannot know it, such as `workdir`. It stays.
+            # Keep an argument that the hook dropped but cannot know of, such as `workdir`.
         return None if args == self.call.args else args
 
     def response(self, result: ToolResult, client: str) -> Any:
@@ -171,7 +171,7 @@ def _recognise(call: ToolCall, runtime: str) -> tuple[str | None, Mapping[str, s
     if call.kind not in _BY_KIND:
         return None, {}
 
-    # Some other tool of a known kind: its arguments are recognised as far as they go.
+    # Some other tool of a known kind: map those of its arguments that have a known name.
     tool = _BY_KIND[call.kind]
     spellings = (tools[tool][1] for tools in _TOOLS.values() if tool in tools)
     found = {key: own for keys in spellings for key, own in keys.items() if own in call.args}

@@ -1,7 +1,7 @@
 """The warm Bun or Node process that holds a project's OpenCode plugins.
 
-It listens on a private socket, and each request is one connection, so a death or a late answer
-leaves nothing to untangle. It ends when its stdin closes, and so never outlives the host.
+It listens on a private socket, and each request is one connection, so a crash or a timeout
+leaves no state to clean up. It ends when its stdin closes, and so never outlives the host.
 """
 
 import asyncio
@@ -30,17 +30,19 @@ _GRACE = 2.0
 
 
 class WorkerClosedError(HooksteadError):
-    """The process was ended for another request's sake, so this one is worth making again."""
+    """The worker was closed because of another request, so this request can be retried."""
 
 
 class OpenCodeWorker:
+    """One JavaScript process, and the requests to it."""
+
     def __init__(
         self, program: str | None, environ: Mapping[str, str], setup: Json, version: Hashable
     ) -> None:
         self.version = version
-        """What its program and the plugins' files were when it started."""
+        """Its program and the fingerprint of the plugins' files, when it started."""
         self.hooks: list[str] | None = None
-        """The hooks that its plugins have, once it has said."""
+        """The hooks that its plugins have, known after its first answer."""
         self.faults: list[tuple[str, str]] = []
         """The files that could not be loaded, and why."""
         self.requests = 0
@@ -48,7 +50,7 @@ class OpenCodeWorker:
         command = [_find(program, environ), str(_SCRIPT)]
         self._folder = Path(tempfile.mkdtemp(prefix="hookstead-"))
         (self._folder / "setup.json").write_text(json.dumps(setup))
-        # Left alone, Bun would download whatever package a plugin imports.
+        # By default, Bun would download whatever package a plugin imports.
         (self._folder / "bunfig.toml").write_text('install.auto = "disable"\n')
         # This variable makes the `opencode` program act as the Bun that it is built on.
         env = child_environment(environ, {"BUN_BE_BUN": "1"})

@@ -32,7 +32,7 @@ async def worker_for(ctx: NativeContext, files: list[Path]) -> OpenCodeWorker:
         context = {"project": project, "directory": str(root), "worktree": worktree}
         setup = {"files": [str(file) for file in files], "context": context}
         worker = OpenCodeWorker(ctx.settings.javascript, ctx.session.environ, setup, version)
-    workers[key] = worker  # Last, so that the first is the one unused for longest.
+    workers[key] = worker  # Inserted last, so that the first is the least recently used.
     for each in stale:
         await asyncio.to_thread(each.close)
     return worker

@@ -24,7 +24,7 @@ async def send_to_desktop(notification: Notification, session: Session, settings
         body = html.escape(notification.detail, quote=False).replace("\\", "\\\\")
         command = ["notify-send", "--app-name=hookstead", "--", notification.title, body]
 
-    advice = "Mend that, or set desktop = false in [plugins.notify]."
+    advice = "Fix that, or set desktop = false in [plugins.notify]."
     try:
         finished = await run(command, cwd="/", env=session.environ, timeout=settings.time_limit)
     except StartError as error:
@@ -60,7 +60,7 @@ async def send_to_webhook(notification: Notification, session: Session, settings
     except TimeoutError:
         cause = f"did not answer within {settings.time_limit:g} s"
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
-        # The last two come of a proxy that cannot be used.
+        # An unusable proxy raises the last two.
         cause = f"could not be reached ({type(error).__name__})"
     raise HooksteadError(
         f"The webhook at {urlsplit(url).hostname} {cause}. Check webhook in [plugins.notify]."

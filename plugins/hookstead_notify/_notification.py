@@ -13,6 +13,8 @@ _MAX_DETAIL = 300
 
 @frozen(kw_only=True)
 class Notification:
+    """One message, for the desktop or the webhook."""
+
     event: str
     status: str
     title: str
@@ -36,7 +38,7 @@ def notification_for(event: Event, session: Session, settings: Settings) -> Noti
     if not ended or session.parent:  # When a sub-agent ends, its parent is still at work.
         return None
     if ended["status"] == "waiting" and events.PERMISSION_ASKED in settings.events:
-        return None  # The approval has had its notice.
+        return None  # The approval request was already sent.
     return Notification(
         event=event.type,
         status=ended["status"],

@@ -14,7 +14,7 @@ class Settings:
         "turn.ended",
     )
     webhook: str | None = field(default=None, repr=False)
-    """Often a secret in itself, so no message quotes it."""
+    """The URL is often a secret, so no message quotes it."""
     desktop: bool | None = None
     """Unset, it is on when there is no webhook."""
     details: bool = False

@@ -19,6 +19,8 @@ _BLOCK = re.compile(r".{1,2000}", re.DOTALL)
 
 
 class ScriptedModel(Model):
+    """A model that answers each call with the next line of a script."""
+
     def __init__(self, script: ReplyScript) -> None:
         self._script = script
         self._played: OrderedDict[str, int] = OrderedDict()
@@ -54,7 +56,7 @@ class ScriptedModel(Model):
         )
 
     def _position_from_history(self, request: ModelRequest) -> int:
-        """Find the place of a turn that another process began, as after an approval."""
+        """Find the position of a turn that another process began, as after an approval."""
         if request.step == 0:
             return 0
         replies = (m.provider_data for m in reversed(request.messages) if m.role == "assistant")

@@ -24,6 +24,8 @@ class ScriptLine:
 
 @frozen
 class ReplyScript:
+    """A parsed script file."""
+
     path: str
     digest: str
     lines: tuple[ScriptLine, ...]

@@ -1,6 +1,6 @@
 """The `read`, `write` and `edit` tools.
 
-Each opens `call.paths[0]`, the host's reading of `path`, so the file is the one that hooks judged.
+Each opens `call.paths[0]`, `path` as the host resolved it, so it is the file that hooks judged.
 """
 
 import contextlib
@@ -102,7 +102,7 @@ def edit(
 
 @contextlib.contextmanager
 def _target_file(call: ToolCall, verb: str) -> Iterator[Path]:
-    """Give the call's file, and turn what goes wrong with it into an error for the model."""
+    """Yield the call's file, and turn a failure to use it into an error for the model."""
     if not call.paths:
         raise ToolError("path is empty. Name a file.")
     path = call.paths[0]

@@ -13,7 +13,7 @@ def save(path: Path, content: bytes) -> None:
     """Give a file new content, and keep its mode, owner and links."""
     target = Path(os.path.realpath(path))
     old = target.stat() if target.exists() else None
-    if old and not os.access(target, os.W_OK):  # A rename would not ask.
+    if old and not os.access(target, os.W_OK):  # A rename would ignore the file's mode.
         raise PermissionError(errno.EACCES, "The file is read-only")
     target.parent.mkdir(parents=True, exist_ok=True)
 
@@ -31,7 +31,7 @@ def save(path: Path, content: bytes) -> None:
         staged.unlink(missing_ok=True)
         raise
 
-    # A rename would part the file from its hard links, so the staged copy is only a safety net.
+    # A rename would break the hard links, so write in place. The staged copy is only a backup.
     try:
         _overwrite(target, content)
     except OSError as error:
@@ -48,7 +48,7 @@ def _overwrite(path: Path, content: bytes) -> None:
 
 
 def _copy_attributes(source: Path, status: os.stat_result, copy: Path) -> None:
-    with contextlib.suppress(PermissionError):  # Only root can give a file away.
+    with contextlib.suppress(PermissionError):  # Only root can change the owner.
         os.chown(copy, status.st_uid, status.st_gid)
     shutil.copystat(source, copy)
     copy.touch()  # Build tools must see that it changed.

@@ -63,7 +63,7 @@ def _files_to_search(root: Path, glob: str | None) -> Iterator[Path]:
 
 
 def _expand_braces(glob: str) -> list[str]:
-    """Spell out `*.{js,ts}`, which git's patterns lack."""
+    """Expand `*.{js,ts}`, which git's patterns lack."""
     if not (braces := re.search(r"\{([^{}]*)\}", glob)):
         return [glob]
     before, after = glob[: braces.start()], glob[braces.end() :]
@@ -95,7 +95,7 @@ def _inherited_rules(root: Path) -> Rules:
             return []
         folder = folder.parent
         rules = _rules_in(folder) + rules
-    # Whoever names an ignored folder means to search it.
+    # An ignored folder is searched if the call names it.
     return [] if _is_ignored(root, True, rules) else rules
 
 

@@ -1,4 +1,4 @@
-"""Text files, and the marks of their editors that a change must keep."""
+"""A text file's encoding, BOM and line endings, which a change must keep."""
 
 import codecs
 import contextlib
@@ -45,7 +45,7 @@ class TextFormat:
 
 
 def detect_format(path: Path) -> TextFormat:
-    """Judge a file by its start. Refuse what is not text, before opening it can block."""
+    """Read the format from the start of a file. Refuse a FIFO or device first: it could block."""
     kind = stat.S_IFMT(path.stat().st_mode)
     if kind != stat.S_IFREG:
         raise ToolError(f"{path} is {_NOT_FILES.get(kind, 'a device')}, not a text file.")

@@ -3,17 +3,17 @@ import pytest
 from support.models import calls
 from support.workbench import bench as bench
 
-MEND = calls(("write", {"path": "mended", "content": ""}))
+FIX = calls(("write", {"path": "fixed", "content": ""}))
 
 
 @pytest.fixture(autouse=True)
 def check(bench):
-    command = "test -e mended || { echo 2 tests failed; exit 1; }"
+    command = "test -e fixed || { echo 2 tests failed; exit 1; }"
     bench.plugins["gate"] = {"command": command, "run_untrusted": True}
 
 
 async def test_the_agent_is_sent_back_until_the_check_passes(bench):
-    result = await bench.turn("Done?", MEND, "Done.")
+    result = await bench.turn("Done?", FIX, "Done.")
 
     assert (result.status, result.text) == ("completed", "Done.")
     assert "failed with exit status 1.\n2 tests failed" in bench.seen
@@ -48,7 +48,7 @@ async def test_turns_that_change_nothing_can_go_unchecked(bench):
     bench.plugins["gate"] |= {"command": "echo >> runs", "only_after_changes": True}
 
     await bench.turn(calls(("read", {"path": "a"})), "Read.")
-    await bench.turn(MEND, "Changed.")
+    await bench.turn(FIX, "Changed.")
     await bench.turn("Talked.")
 
     assert (bench.project / "runs").read_text() == "\n"

@@ -1,8 +1,8 @@
-// A small stand-in for Bun's `$` under Node.
+// A small substitute for Bun's `$` under Node.
 
 import { spawn } from "node:child_process";
 
-/** Something that a plugin would have had in OpenCode. */
+/** Thrown when a plugin uses an API that only OpenCode or Bun has. */
 export class Unavailable extends Error {}
 
 /**

@@ -16,7 +16,7 @@ const setup = JSON.parse(readFileSync("setup.json", "utf8"));
 const socketPath = resolve("socket");
 const plugins = [];
 const faults = [];
-const logs = []; // They travel with the next answer.
+const logs = []; // Sent with the next answer.
 
 function log(level, text) {
   if (logs.length < MAX_LOGS) logs.push([level, text]);
@@ -27,7 +27,7 @@ function describe(error) {
   return String(error?.message || error || "An OpenCode plugin threw an error.");
 }
 
-/** There is no OpenCode server here, so any other call fails by name. */
+/** There is no OpenCode server here, so any call not in `known` throws an error that names it. */
 function clientProxy(known, path) {
   const missing = async () => {
     throw new Unavailable(`${path}() exists only in OpenCode.`);
@@ -78,9 +78,9 @@ async function trigger({ hook, input, output }) {
     try {
       await hooks[hook]?.(input, output);
     } catch (error) {
-      // What is missing here is no objection of the plugin's, and must not read as one.
-      const isOurs = error instanceof Unavailable || error?.message === "Bun is not defined";
-      if (!isOurs && hook !== "event") return { failures, thrown: describe(error) };
+      // An API that is missing outside OpenCode is a failure, not a block by the plugin.
+      const isUnavailable = error instanceof Unavailable || error?.message === "Bun is not defined";
+      if (!isUnavailable && hook !== "event") return { failures, thrown: describe(error) };
       failures.push([file, describe(error)]);
     }
   }
@@ -117,7 +117,7 @@ async function end() {
 
 process.chdir(setup.context.directory);
 
-// Left set, it would turn every Bun-built program that a plugin runs into Bun.
+// If it stayed set, it would turn every Bun-built program that a plugin runs into Bun.
 delete process.env.BUN_BE_BUN;
 if (globalThis.Bun) Bun.$.env(process.env);
 else modules.register?.("./loader.mjs", import.meta.url);
