@@ -43,10 +43,7 @@ class AnthropicModel(HTTPModel):
             "max_tokens": self.settings.max_tokens or _MAX_TOKENS,
             "stream": True,
             "messages": [
-                {
-                    "role": role,
-                    "content": [block for message in run for block in self._blocks(message)],
-                }
+                {"role": role, "content": [block for each in run for block in self._blocks(each)]}
                 for role, run in sides
             ],
         }

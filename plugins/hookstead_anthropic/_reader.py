@@ -94,11 +94,9 @@ class MessagesReader(ReplyReader):
         )
         layout = [slot for block in self._blocks if (slot := block.slot())]
         has_thinking = any(slot["type"].endswith("thinking") for slot in layout)
-        provider_data = (
-            {"anthropic": {"model": self.model, "layout": layout}} if has_thinking else {}
-        )
+        data = {"anthropic": {"model": self.model, "layout": layout}} if has_thinking else {}
         usage = Usage(sum(self._tokens[key] for key in _INPUT), self._tokens["output_tokens"])
-        return ModelReply(self.text, calls, usage=usage, provider_data=provider_data)
+        return ModelReply(self.text, calls, usage=usage, provider_data=data)
 
     def _read_totals(self, message: Json) -> None:
         counts = token_counts(message.get("usage"))
@@ -107,9 +105,8 @@ class MessagesReader(ReplyReader):
 
     def _begin(self, index: int, start: Json) -> None:
         block = _ContentBlock(json_field(start, "type", str), start)
-        block.length = (
-            len(self.add_text(json_field(start, "text", str))) if block.type == "text" else 0
-        )
+        if block.type == "text":
+            block.length = len(self.add_text(json_field(start, "text", str)))
         self.add_part(len(str(start)) - block.length)
         self._blocks.append(block)
         self._by_index[index] = block

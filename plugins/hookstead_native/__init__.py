@@ -97,7 +97,7 @@ async def tool_execute_before(
     replies = await _json_hooks.fire(ctx, "PreToolUse", {}, call, skip=skip)
     if _opencode.LABEL not in skip:
         replies += await _opencode.tool_before(ctx, call)
-    _answers.report(ctx, replies)
+    ctx.report(*replies)
 
     ctx.memory.calls[ctx.session.id, call.id] = PreToolReplies(
         first.args if first else call.args,

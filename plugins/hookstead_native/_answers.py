@@ -17,37 +17,34 @@ from hookstead import (
 from ._context import NativeContext
 from ._replies import HookReply
 
-
-def report(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
-    for reply in replies:
-        ctx.report(reply)
+Replies = Sequence[HookReply]
 
 
-def report_only(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
+def report_only(ctx: NativeContext, replies: Replies) -> None:
     """Report replies to an event that hooks can only observe, and warn of any decision."""
-    report(ctx, replies)
+    ctx.report(*replies)
     for reply in replies:
         if reply.block or reply.ask or reply.allow or reply.context:
             detail = f" It said: {reply.block}" if reply.block else ""
             ctx.warn_once(f"The hook {reply.hook} can only observe here.{detail}")
 
 
-def for_session_start(ctx: NativeContext, replies: Sequence[HookReply]) -> Patch | None:
+def for_session_start(ctx: NativeContext, replies: Replies) -> Patch | None:
     """At the start of a session, exit 2 only tells the user."""
-    report(ctx, replies)
+    ctx.report(*replies)
     if warning := _joined(reply.block for reply in replies):
         ctx.log.warning(warning)
     return _patch(replies, _joined(reply.stop for reply in replies))
 
 
-def for_prompt(ctx: NativeContext, replies: Sequence[HookReply]) -> Patch | None:
-    report(ctx, replies)
+def for_prompt(ctx: NativeContext, replies: Replies) -> Patch | None:
+    ctx.report(*replies)
     return _patch(replies, _block_reason(ctx, replies))
 
 
-def for_stop(ctx: NativeContext, replies: Sequence[HookReply]) -> TurnDecision | None:
+def for_stop(ctx: NativeContext, replies: Replies) -> TurnDecision | None:
     """A failed hook never blocks a stop, even with `fail_closed`, or the agent could not end."""
-    report(ctx, replies)
+    ctx.report(*replies)
     is_final = any(reply.stop for reply in replies)
     retry = None if is_final else _joined(reply.block for reply in replies)
     text = last_text(replies)
@@ -55,7 +52,7 @@ def for_stop(ctx: NativeContext, replies: Sequence[HookReply]) -> TurnDecision |
 
 
 def for_tool_call(
-    ctx: NativeContext, replies: Sequence[HookReply], *, may_rewrite: bool
+    ctx: NativeContext, replies: Replies, *, may_rewrite: bool
 ) -> Deny | Ask | Rewrite | Allow | None:
     _stop_turn(ctx, replies)
     if reason := _block_reason(ctx, replies):
@@ -71,11 +68,9 @@ def for_tool_call(
     return Allow() if any(reply.allow and reply.args is None for reply in replies) else None
 
 
-def for_tool_result(
-    ctx: NativeContext, replies: Sequence[HookReply], earlier: Sequence[HookReply]
-) -> Amend | None:
+def for_tool_result(ctx: NativeContext, replies: Replies, earlier: Replies) -> Amend | None:
     """`earlier` are the PreToolUse replies. Their context reaches the model with the result."""
-    report(ctx, replies)
+    ctx.report(*replies)
     _stop_turn(ctx, replies)
     if ctx.settings.fail_closed and (failed := [each for each in replies if each.failure]):
         # Leave out the cause: it may quote the result.
@@ -87,32 +82,32 @@ def for_tool_result(
     return None if text is None and context is None else Amend(text=text, context=context)
 
 
-def for_shell_env(ctx: NativeContext, replies: Sequence[HookReply]) -> dict[str, str] | None:
+def for_shell_env(ctx: NativeContext, replies: Replies) -> dict[str, str] | None:
     _raise_if_blocked(ctx, replies)
     return {k: v for reply in replies for k, v in (reply.variables or {}).items()} or None
 
 
-def for_compaction(ctx: NativeContext, replies: Sequence[HookReply]) -> Compaction | None:
+def for_compaction(ctx: NativeContext, replies: Replies) -> Compaction | None:
     _raise_if_blocked(ctx, replies)
     context, text = [reply.context for reply in replies if reply.context], last_text(replies)
     return Compaction(context=context, prompt=text) if context or text else None
 
 
-def _raise_if_blocked(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
+def _raise_if_blocked(ctx: NativeContext, replies: Replies) -> None:
     """At a hook point with no answer that blocks, raising is the way to block."""
-    report(ctx, replies)
+    ctx.report(*replies)
     if reason := _block_reason(ctx, replies):
         raise HooksteadError(reason)
 
 
-def _block_reason(ctx: NativeContext, replies: Sequence[HookReply]) -> str | None:
+def _block_reason(ctx: NativeContext, replies: Replies) -> str | None:
     reasons = [reply.block or reply.stop for reply in replies]
     if ctx.settings.fail_closed:
         reasons += [f"The hook {r.hook} failed: {r.failure}" for r in replies if r.failure]
     return _joined(reasons)
 
 
-def _stop_turn(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
+def _stop_turn(ctx: NativeContext, replies: Replies) -> None:
     if not any(reply.stop for reply in replies):
         return
     if ctx.session.runtime == "hookstead" and (execution := ctx.thread.execution):
@@ -121,12 +116,12 @@ def _stop_turn(ctx: NativeContext, replies: Sequence[HookReply]) -> None:
         ctx.warn_once(f'"continue": false cannot end a turn of {ctx.session.runtime} here.')
 
 
-def _patch(replies: Sequence[HookReply], block: str | None) -> Patch | None:
+def _patch(replies: Replies, block: str | None) -> Patch | None:
     instructions = [reply.context for reply in replies if reply.context]
     return Patch(instructions=instructions, block=block) if instructions or block else None
 
 
-def last_text(replies: Sequence[HookReply]) -> str | None:
+def last_text(replies: Replies) -> str | None:
     return next((reply.text for reply in reversed(replies) if reply.text is not None), None)
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,9 +59,7 @@ class NativeContext:
 
     @cached_property
     def worktree(self) -> Path | None:
-        return next(
-            (path for path in self._cwd_and_parents() if os.path.lexists(path / ".git")), None
-        )
+        return next((path for path in self._ancestors() if os.path.lexists(path / ".git")), None)
 
     @property
     def root(self) -> Path:
@@ -88,30 +86,29 @@ class NativeContext:
     def check_trust(self) -> None:
         if self.session.project or self.session.parent or not self.first_time("trust"):
             return
-        for folder in self._cwd_and_parents():
+        for folder in self._ancestors():
             if folder != self.user_home and any(
                 map(self.runs_hooks_of, _sources.clients_with_hooks(folder))
             ):
                 self._warn_untrusted(folder)
                 return
 
-    def report(self, reply: HookReply) -> None:
-        """Pass on the parts of a reply that are for the user."""
-        if reply.failure:
-            self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
-        for text in filter(None, (reply.message, reply.stop)):
-            self.log.warning(text)
-            self.thread.emit(
-                "native.message", {"hook": reply.hook, "text": text[:_MAX_EVENT_CHARS]}
-            )
-        if reply.output:
-            self.thread.emit(
-                "native.output", {"hook": reply.hook, "text": reply.output[:_MAX_EVENT_CHARS]}
-            )
+    def report(self, *replies: HookReply) -> None:
+        """Pass on the parts of each reply that are for the user."""
+        for reply in replies:
+            if reply.failure:
+                self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
+            for text in filter(None, (reply.message, reply.stop)):
+                self.log.warning(text)
+                self._emit("native.message", reply.hook, text)
+            if reply.output:
+                self._emit("native.output", reply.hook, reply.output)
 
-    def _cwd_and_parents(self) -> Iterator[Path]:
-        yield Path(self.session.cwd)
-        yield from Path(self.session.cwd).parents
+    def _emit(self, name: str, hook: str, text: str) -> None:
+        self.thread.emit(name, {"hook": hook, "text": text[:_MAX_EVENT_CHARS]})
+
+    def _ancestors(self) -> list[Path]:
+        return [Path(self.session.cwd), *Path(self.session.cwd).parents]
 
     def _warn_untrusted(self, root: Path) -> None:
         self.warn_once(

@@ -62,26 +62,22 @@ def _rules(matcher: str) -> list[tuple[str, str]]:
 
 
 def _matches_rule(tool: str, pattern: str, subject: MatchSubject) -> bool:
-    translated = subject.translated
+    if (translated := subject.translated) is None:
+        return False
+    name, input = translated.name, translated.input
     # As in Claude Code's permissions, a rule for Edit covers every tool that changes a file.
-    if translated is None or not (
-        tool in translated.names or (tool, translated.name) == ("Edit", "Write")
-    ):
+    if tool not in translated.names and (tool, name) != ("Edit", "Write"):
         return False
     if pattern == "*":
         return True
-    if translated.name == "Bash":
-        return _matches_command(pattern, str(translated.input.get("command")))
+    if name == "Bash":
+        return _matches_command(pattern, str(input.get("command")))
     if pattern.startswith("domain:"):
-        host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(translated.input.get("url")))
+        host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(input.get("url")))
         return host is not None and _glob_match(pattern.removeprefix("domain:"), host[1].lower())
     if translated.call.kind == "agent":
-        return _glob_match(pattern, str(translated.input.get("subagent_type")))
-    paths = (
-        [translated.input["file_path"]]
-        if "file_path" in translated.input
-        else translated.call.paths
-    )
+        return _glob_match(pattern, str(input.get("subagent_type")))
+    paths = [input["file_path"]] if "file_path" in input else translated.call.paths
     return any(_matches_path(pattern, str(path), subject) for path in paths)
 
 

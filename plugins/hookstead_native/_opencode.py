@@ -1,6 +1,7 @@
 """OpenCode's plugins: each hook point as the `(input, output)` pair that they expect."""
 
 import asyncio
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +12,12 @@ from hookstead import Event, HooksteadError, ToolCall, ToolResult, events
 from . import _sources
 from ._context import NativeContext
 from ._replies import HookReply, with_input
-from ._translation import Json, translate
+from ._translation import Json, TranslatedCall, translate
 from ._worker import OpenCodeWorker, WorkerClosedError
 from ._worker_pool import worker_for
 
 LABEL = "of an OpenCode plugin"
+_reply = functools.partial(HookReply, hook=LABEL)
 
 _HOOKS = {
     "chat.message",
@@ -33,6 +35,9 @@ EVENT_PREFIXES = ("session.", "message.", "permission.", "file.", "command.", "s
 
 
 async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
+    def read(translated: TranslatedCall, output: Json) -> HookReply:
+        return with_input(_reply(), translated, output["args"])
+
     replies = []
     for translated in translate(call, ctx.session, "opencode"):
         replies += await _trigger(
@@ -40,9 +45,7 @@ async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
             "tool.execute.before",
             {"tool": translated.name, "callID": call.id},
             {"args": translated.input},
-            lambda output, translated=translated: with_input(
-                HookReply(hook=LABEL), translated, output["args"]
-            ),  # type: ignore[misc]
+            functools.partial(read, translated),
         )
     return replies
 
@@ -56,12 +59,12 @@ async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> 
             "tool.execute.after",
             {"tool": translated.name, "callID": call.id, "args": translated.input},
             {"title": call.command or translated.name, "output": text, "metadata": metadata},
-            lambda output: HookReply(hook=LABEL, text=_string(output["output"])),
+            lambda output: _reply(text=_string(output["output"])),
         ):
             # In OpenCode, an error thrown here replaces the result.
             text = reply.block or (text if reply.text is None else reply.text)
             replies += [reply] if reply.failure else []
-    return replies if text == result.text else [*replies, HookReply(hook=LABEL, text=text)]
+    return replies if text == result.text else [*replies, _reply(text=text)]
 
 
 def _exit_status(result: ToolResult) -> int:
@@ -76,7 +79,7 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
             ctx.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
         added = [each.replace(text, "", 1).strip() for each in texts]
         system = _string(output["message"].get("system") or "")
-        return HookReply(hook=LABEL, context="\n\n".join(filter(None, (*added, system))))
+        return _reply(context="\n\n".join(filter(None, (*added, system))))
 
     message = {"role": "user", "sessionID": ctx.session.id, "agent": ctx.session.agent}
     output = {"message": message, "parts": [{"type": "text", "text": text}]}
@@ -86,15 +89,13 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
         "experimental.chat.system.transform",
         {"model": {}},
         {"system": []},
-        lambda output: HookReply(hook=LABEL, context="\n\n".join(output["system"])),
+        lambda output: _reply(context="\n\n".join(output["system"])),
     )
 
 
 async def answer(ctx: NativeContext, text: str) -> list[HookReply]:
     def read(output: Json) -> HookReply:
-        return HookReply(
-            hook=LABEL, text=None if output["text"] == text else _string(output["text"])
-        )
+        return _reply(text=None if output["text"] == text else _string(output["text"]))
 
     replies = await _trigger(ctx, "experimental.text.complete", {}, {"text": text}, read)
     return [
@@ -105,7 +106,7 @@ async def answer(ctx: NativeContext, text: str) -> list[HookReply]:
 async def shell_env(ctx: NativeContext, cwd: str) -> list[HookReply]:
     def read(output: Json) -> HookReply:
         variables = {name: str(value) for name, value in output["env"].items() if value is not None}
-        return HookReply(hook=LABEL, variables=variables)
+        return _reply(variables=variables)
 
     return await _trigger(ctx, "shell.env", {"cwd": cwd}, {"env": {}}, read)
 
@@ -113,7 +114,7 @@ async def shell_env(ctx: NativeContext, cwd: str) -> list[HookReply]:
 async def compacting(ctx: NativeContext) -> list[HookReply]:
     def read(output: Json) -> HookReply:
         text = _string(output.get("prompt") or "") or None
-        return HookReply(hook=LABEL, context="\n\n".join(output["context"]), text=text)
+        return _reply(context="\n\n".join(output["context"]), text=text)
 
     return await _trigger(ctx, "experimental.session.compacting", {}, {"context": []}, read)
 
@@ -121,7 +122,7 @@ async def compacting(ctx: NativeContext) -> list[HookReply]:
 async def publish(ctx: NativeContext, event: Event) -> list[HookReply]:
     properties = {"sessionID": ctx.session.id, **event.data, **_event_fields(ctx, event)}
     input = {"event": {"type": event.type, "properties": properties}}
-    replies = await _trigger(ctx, "event", input, {}, lambda _: HookReply(hook=LABEL))
+    replies = await _trigger(ctx, "event", input, {}, lambda _: _reply())
     return [HookReply(hook=each.hook, failure=each.failure or each.block) for each in replies]
 
 
@@ -160,21 +161,18 @@ async def _trigger(
         except WorkerClosedError:
             worker, answer = await _request(ctx, files, request)
     except HooksteadError as error:
-        return [HookReply(hook=LABEL, failure=str(error))]
+        return [_reply(failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
         ctx.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
     faults = [*worker.faults, *answer.get("failures", ())]
     replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
     if "thrown" in answer:
-        return [*replies, HookReply(hook=LABEL, block=answer["thrown"])]
+        return [*replies, _reply(block=answer["thrown"])]
     try:
         return [*replies, read(answer["output"])] if answer else replies
     except (KeyError, TypeError, AttributeError):
-        return [
-            *replies,
-            HookReply(hook=LABEL, failure=f"it left {hook}'s output in a wrong shape."),
-        ]
+        return [*replies, _reply(failure=f"it left {hook}'s output in a wrong shape.")]
 
 
 async def _request(
@@ -196,7 +194,7 @@ async def _request(
 
     for level, text in answer["logs"]:
         if level == "toast":
-            ctx.report(HookReply(hook=LABEL, message=text))
+            ctx.report(_reply(message=text))
         else:
             getattr(ctx.log, level)(text)
     return worker, answer

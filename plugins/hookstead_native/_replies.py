@@ -10,6 +10,7 @@ from hookstead import InvalidError, Rewrite
 
 from ._translation import Json, TranslatedCall
 
+_DECISIONS = {key: key for key in ("allow", "ask", "deny")}
 _PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "PreCompact")
 
 
@@ -90,9 +91,7 @@ def _from_json(
 ) -> HookReply:
     specific = _field(data, "hookSpecificOutput", dict) or {}
     legacy = _enum_field(data, "decision", {"approve": "allow", "block": "deny"})
-    current = _enum_field(
-        specific, "permissionDecision", {key: key for key in ("allow", "ask", "deny")}
-    )
+    current = _enum_field(specific, "permissionDecision", _DECISIONS)
     decision = "deny" if legacy == "deny" else current or legacy
     reason = specific.get("permissionDecisionReason") or data.get("reason")
     stops = data.get("continue") is False

@@ -98,15 +98,14 @@ def _match(
     handler: NativeHandler, fields: Json, translated: TranslatedCall | None, ctx: NativeContext
 ) -> Run | None:
     """Return the run if the handler matches. A matcher that times out makes the handler fail."""
-    if translated is None and handler.condition:
+    if translated:
+        names = translated.names
+    elif handler.condition:
         return None
-    if translated is None and handler.event not in _MATCHED_FIELDS:
-        return handler, translated
-    names = (
-        translated.names
-        if translated
-        else (Path(str(fields.get(_MATCHED_FIELDS[handler.event]))).name,)
-    )
+    elif field := _MATCHED_FIELDS.get(handler.event):
+        names = (Path(str(fields.get(field))).name,)
+    else:
+        return handler, None
     subject = MatchSubject(names, ctx.root, ctx.user_home, translated)
 
     for matcher in (handler.matcher, handler.condition):

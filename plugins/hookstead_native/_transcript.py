@@ -22,17 +22,11 @@ async def write(ctx: NativeContext, answer: str | None) -> Path:
     """
     path, memory = ctx.file(SUFFIX), ctx.memory
     async with memory.writing:
-        written = (
-            memory.transcripts.get(path, TranscriptPosition())
-            if path.exists()
-            else TranscriptPosition()
-        )
+        start = TranscriptPosition()
+        written = memory.transcripts.get(path, start) if path.exists() else start
         messages = await _messages_from(ctx, max(written.count - 1, 0))
         if written.count and [message.id for message in messages[:1]] != [written.last]:
-            written, messages = (
-                TranscriptPosition(),
-                await _messages_from(ctx, 0),
-            )  # Some were removed.
+            written, messages = start, await _messages_from(ctx, 0)  # Some were removed.
         unwritten = messages[1:] if written.count else messages
         last = messages[-1] if messages else Message("user")
 
@@ -40,9 +34,8 @@ async def write(ctx: NativeContext, answer: str | None) -> Path:
         with open(path, "ab", opener=private) as file:
             file.seek(file.truncate(written.size))
             file.writelines(_line(message, ctx.session) for message in unwritten)
-            memory.transcripts[path] = TranscriptPosition(
-                written.count + len(unwritten), last.id, file.tell()
-            )
+            count = written.count + len(unwritten)
+            memory.transcripts[path] = TranscriptPosition(count, last.id, file.tell())
             if answer is not None and (last.role, last.content) != ("assistant", answer):
                 file.write(_line(Message("assistant", answer), ctx.session))
     return path

@@ -154,13 +154,11 @@ def translate(call: ToolCall, session: Session, client: str) -> list[TranslatedC
     in_seconds = session.runtime == "hookstead" and "timeout" in own
     if in_seconds and isinstance(input.get("timeout"), int | float):
         input["timeout"] *= 1000
-    name, renamed_input = _translate_input(tool, input, session.cwd, client)
+    name, renamed = _translate_input(tool, input, session.cwd, client)
     keys = _spelling(tool, client)[1]
     others = {key: value for key, value in call.args.items() if key not in own.values()}
     original_names = {keys.get(key, key): name for key, name in own.items()}
-    return [
-        TranslatedCall(call, name, others | renamed_input, original_names, in_seconds=in_seconds)
-    ]
+    return [TranslatedCall(call, name, others | renamed, original_names, in_seconds=in_seconds)]
 
 
 def _recognise(call: ToolCall, runtime: str) -> tuple[str | None, Mapping[str, str]]:

@@ -14,9 +14,9 @@ __all__ = ["Settings", "event"]
 
 @hookimpl
 async def event(event: Event, session: Session, settings: Settings, log: Any) -> None:
-    if event.type not in settings.events or not (
-        notification := notification_for(event, session, settings)
-    ):
+    if event.type not in settings.events:
+        return
+    if not (notification := notification_for(event, session, settings)):
         return
 
     desktop = settings.webhook is None if settings.desktop is None else settings.desktop

@@ -66,24 +66,18 @@ class ChatReader(ReplyReader):
         calls = [call for call in self._calls if call.arguments.tell() or not call.may_be_duplicate]
         cut = calls[-1] if calls and self.is_cut_off else None
 
-        provider_data: Json = {}
+        data: Json = {}
         reasoning = {key: fix_surrogates(text.getvalue()) for key, text in self._reasoning.items()}
         if message := reasoning | self._extra:
-            provider_data["message"] = message
+            data["message"] = message
         if any(call.extra for call in calls):
-            provider_data["calls"] = [call.extra for call in calls]
+            data["calls"] = [call.extra for call in calls]
 
-        return ModelReply(
-            self.text,
-            tuple(
-                parse_tool_call(c.id, c.name, c.arguments.getvalue(), cut_off=c is cut)
-                for c in calls
-            ),
-            usage=self._usage,
-            provider_data={"openai": {"model": self.model, **provider_data}}
-            if provider_data
-            else {},
+        parsed = tuple(
+            parse_tool_call(c.id, c.name, c.arguments.getvalue(), cut_off=c is cut) for c in calls
         )
+        provider_data = {"openai": {"model": self.model, **data}} if data else {}
+        return ModelReply(self.text, parsed, usage=self._usage, provider_data=provider_data)
 
     def _read_message(self, message: Json) -> None:
         self._read_delta({**message, "tool_calls": None})
@@ -118,12 +112,8 @@ class ChatReader(ReplyReader):
         is_same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if is_same and key in ("text", "summary") and not last.get("signature"):
             piece = json_field(detail, key, str)
-            updates = {
-                name: item for name, item in detail.items() if item and item != last.get(name)
-            }
-            self.add_size(
-                len(piece) + sum(len(str(item)) + len(name) for name, item in updates.items())
-            )
+            updates = {k: v for k, v in detail.items() if v and v != last.get(k)}
+            self.add_size(len(piece) + sum(len(k) + len(str(v)) for k, v in updates.items()))
             last |= {**updates, key: json_field(last, key, str) + piece}
         else:
             self.add_part(len(str(detail)))
