@@ -11,7 +11,7 @@ def test_the_page_has_the_table_that_the_code_goes_by():
     rows = [["Answer", *CLIENTS], ["---"] * 4]
     for feature in Feature:
         cells = [
-            "yes" if feature in a.supports else a._origin.without(feature)
+            "yes" if feature in a.supports else a._profile.without(feature)
             for a in ADAPTERS.values()
         ]
         rows.append([feature.value[0], *cells])

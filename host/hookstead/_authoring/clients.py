@@ -10,7 +10,7 @@ from attrs import Factory, field, frozen, validators
 from .._values.calls import ToolCall
 from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError
-from .._values.features import Feature, Origin
+from .._values.features import Feature, RuntimeProfile
 from .client_protocols import ClientProtocol
 from .client_settings import ClientSettings
 from .tool_maps import ToolMap
@@ -63,8 +63,8 @@ class ClientAdapter:
         return self.tool(call.name).normalize(call, cwd)
 
     @functools.cached_property
-    def _origin(self) -> Origin:
-        return Origin(
+    def _profile(self) -> RuntimeProfile:
+        return RuntimeProfile(
             runtime=self.name,
             supports=self.supports,
             instead=self.instead,

@@ -110,7 +110,7 @@ class RequestHandler:
             options = live.plugins.options
             runner = self._runners.create(
                 live,
-                origin=evolve(client._origin, is_remote=True) if member else client._origin,
+                profile=evolve(client._profile, is_remote=True) if member else client._profile,
                 forward=request if self._forwards and options.central else None,
             )
             response = await runner.run(

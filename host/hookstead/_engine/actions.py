@@ -7,7 +7,7 @@ from attrs import Factory, define
 
 from .._values.calls import Approval, ToolCall
 from .._values.entries import Entry
-from .._values.features import Origin
+from .._values.features import RuntimeProfile
 from .._values.manifests import Manifest
 from .._values.messages import Message, Side
 from .._values.models import ToolSpec
@@ -26,7 +26,7 @@ class TurnContext:
     hooked: Container[str]
     """The points that have hooks. The others make no action."""
     cwd: str = ""
-    origin: Origin = Origin()
+    profile: RuntimeProfile = RuntimeProfile()
     rewritten: Callable[[ToolCall, Mapping[str, Any]], ToolCall] = lambda call, args: call
     """Returns a call with new arguments, and with the `kind` and `paths` that they give it."""
     forward: HookRequest | None = None

@@ -45,15 +45,15 @@ def respond(
 def _call(
     context: TurnContext, request: HookRequest, call: ToolCall, timeout: float
 ) -> Flow[HookResponse]:
-    origin, proposed, fixed = context.origin, external.proposed(context, call), None
+    profile, proposed, fixed = context.profile, external.proposed(context, call), None
     if request.refusal:  # A member's own plugins have decided, and this is the team's record of it.
         answer = entries.StoredAnswer("(local)", "deny", {"reason": request.refusal}, 0.0)
         yield entries.HooksRan("tool.execute.before", (answer,), 0, 0.0, call)
         proposed = OpenCall(call, Reason(request.refusal, ()))
-    if request.is_fixed or Feature.REWRITE not in origin.supports:
-        fixed = f"{origin.runtime} cannot rewrite it at {request.name}."
+    if request.is_fixed or Feature.REWRITE not in profile.supports:
+        fixed = f"{profile.runtime} cannot rewrite it at {request.name}."
 
-    asks = Feature.ASK not in origin.supports  # Otherwise the client asks, in its own interface.
+    asks = Feature.ASK not in profile.supports  # Otherwise the client asks, in its own interface.
     permit = yield from authorize(context, proposed, asks=asks, timeout=timeout, fixed=fixed)
     args = None if permit.call.args == call.args else permit.call.args
     if asks and permit.decision == "ask":
@@ -68,7 +68,7 @@ def _call(
     permit = yield from external.release(context, permit)
     if permit.decision == "deny":
         return HookResponse(decision="deny", reason=permit.reason)
-    env = permit.env if call.kind == "shell" and "call" in origin.env_at else None
+    env = permit.env if call.kind == "shell" and "call" in profile.env_at else None
     return HookResponse(decision=permit.decision, reason=permit.reason, args=args, env=env)
 
 
@@ -79,7 +79,7 @@ def _other(context: TurnContext, request: HookRequest, id: str) -> Flow[HookResp
         case "start":
             instructions = yield from external.start(context, request.text or "startup")
             # A failure of `shell.env` does not refuse the start. It counts at each command.
-            env = (yield from _env(context, id)).env if "start" in context.origin.env_at else None
+            env = (yield from _env(context, id)).env if "start" in context.profile.env_at else None
             return HookResponse(context=instructions, env=env)
         case "prompt":
             return (
@@ -131,7 +131,7 @@ def _supported(
 
     if decision == "deny" and moment in ("call", "prompt"):
         yield from lacks(context, Feature.DENY if moment == "call" else Feature.BLOCK)
-    if (decision == "allow" and Feature.ALLOW not in context.origin.supports) or (
+    if (decision == "allow" and Feature.ALLOW not in context.profile.supports) or (
         decision == "retry" and (yield from lacks_either(Feature.RETRY, Feature.RETRY_ANY))
     ):
         response = evolve(response, decision=None, reason="")

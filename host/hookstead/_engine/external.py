@@ -26,9 +26,9 @@ from .state import OpenCall, State, Turn
 
 def lacks(context: TurnContext, feature: Feature) -> Flow[bool]:
     """Say whether the runtime lacks a feature that is now needed. If so, the person is warned."""
-    if feature in context.origin.supports:
+    if feature in context.profile.supports:
         return False
-    yield Warn(context.origin.shortfall(feature))
+    yield Warn(context.profile.shortfall(feature))
     return True
 
 
@@ -131,7 +131,7 @@ def review_answer(context: TurnContext, id: str, text: str, again: bool) -> Flow
     if decision is None:
         return HookResponse()
 
-    can_edit = Feature.EDIT_ANSWER in context.origin.supports
+    can_edit = Feature.EDIT_ANSWER in context.profile.supports
     if decision.block and can_edit:
         return HookResponse(decision="deny", reason=decision.block)
     if decision.block:

@@ -28,7 +28,7 @@ def run_hooks(
     if point not in context.hooked:
         return NO_OPINION
     call = args.get("call")
-    is_keyed = subject is not None and context.origin.repeats_requests
+    is_keyed = subject is not None and context.profile.repeats_requests
     id = f"{point}:{subject}" if is_keyed else None
     outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
 
@@ -76,7 +76,7 @@ def patches_at(
     if merged is None:
         return ()
     values = {k: v for each in merged.patches for k, v in each.patch.state.items()}
-    is_keyed = subject is not None and context.origin.repeats_requests
+    is_keyed = subject is not None and context.profile.repeats_requests
     key = f"{point}:{subject}/state" if is_keyed else None
     if values and key not in context.thread.written:
         yield StateUpdated(values, key=key)

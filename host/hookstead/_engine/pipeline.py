@@ -125,13 +125,13 @@ def _record_question(context: TurnContext, permit: Permit) -> Flow[Question]:
 def prepare(context: TurnContext, permit: Permit, depth: int = 0) -> Flow[Permit]:
     """Ready a call that may run: add its shell's variables, and await `tool.execute.starting`."""
     call = permit.call
-    if call.kind == "shell" and "call" in context.origin.env_at:
+    if call.kind == "shell" and "call" in context.profile.env_at:
         outcome = yield from run_hooks(context, "shell.env", call.id, {"cwd": context.cwd}, depth)
         if outcome.failure:
             return Permit(call, "deny", outcome.failure)
         if outcome.merged:
             permit = evolve(permit, env={**outcome.merged, **permit.env})
-    if "tool.execute.starting" in context.hooked and not context.origin.is_remote:
+    if "tool.execute.starting" in context.hooked and not context.profile.is_remote:
         args = {"call": call}
         outcome = yield from run_hooks(context, "tool.execute.starting", call.id, args, depth)
         if outcome.failure:

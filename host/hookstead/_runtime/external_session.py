@@ -15,7 +15,7 @@ from .._values.calls import ToolCall, ToolResult
 from .._values.data import EMPTY, checked_text, freeze_object
 from .._values.entries import Answered, Created, TurnRequest
 from .._values.errors import HooksteadError, InvalidError, NotFoundError
-from .._values.features import Origin
+from .._values.features import RuntimeProfile
 from .._values.ids import new_id
 from .._values.models import ToolSpec
 from .._values.outcomes import PluginPatch
@@ -42,7 +42,7 @@ class ExternalSession:
     def __init__(self, threads: Threads, runners: Runners, id: str, created: Created) -> None:
         self._threads, self._runners, self._created = threads, runners, created
         self._given_id, self._id, self._loop = id, id, threads.loop
-        self._origin = Origin(runtime=created.runtime, repeats_requests=False)
+        self._profile = RuntimeProfile(runtime=created.runtime, repeats_requests=False)
         self._step_patches: tuple[PluginPatch, ...] = ()
         self._is_open = False
 
@@ -180,7 +180,7 @@ class ExternalSession:
     async def _run(self, flow: Callable[[TurnContext], Flow[T]]) -> T:
         async def run() -> T:
             async with self._hold() as live:
-                runner = self._runners.create(live, origin=self._origin)
+                runner = self._runners.create(live, profile=self._profile)
                 value = await runner.run(flow(runner.context))
                 if live.state.approvals:  # Whoever is to answer reads them from the journal.
                     await live.flush()

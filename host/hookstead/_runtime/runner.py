@@ -22,7 +22,7 @@ from .._values.entries import Answered, Entry
 from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, ModelError, describe
 from .._values.events import Event
-from .._values.features import Origin
+from .._values.features import RuntimeProfile
 from .._values.messages import Side
 from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
@@ -37,7 +37,7 @@ from .live import LiveThread
 
 T = TypeVar("T")
 
-_OWN = Origin()
+_OWN = RuntimeProfile()
 
 
 class Runners:
@@ -62,7 +62,7 @@ class Runners:
         live: LiveThread,
         *,
         strict: bool = False,
-        origin: Origin = _OWN,
+        profile: RuntimeProfile = _OWN,
         forward: HookRequest | None = None,
         chains: Chains | None = None,
     ) -> "Runner":
@@ -72,7 +72,7 @@ class Runners:
         """
         executor = self.agents.executor(live, strict=strict)
         chains = live.plugins.chains(executor.resolved) if chains is None else chains
-        return Runner(self, live, executor, chains, origin, forward)
+        return Runner(self, live, executor, chains, profile, forward)
 
 
 class Runner:
@@ -84,7 +84,7 @@ class Runner:
         live: LiveThread,
         executor: Executor,
         chains: Chains,
-        origin: Origin,
+        profile: RuntimeProfile,
         forward: HookRequest | None,
     ) -> None:
         self._shared, self._live, self._executor = shared, live, executor
@@ -101,7 +101,7 @@ class Runner:
             manifest,
             self._chains,
             cwd=live.session.cwd,
-            origin=origin,
+            profile=profile,
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
             max_steps=steps,
@@ -227,7 +227,7 @@ class Runner:
         live.append(action.start, action.depth)
         if not self._invoker.store.is_private:
             await live.flush()
-        id = f"tool:{call.id}" if self.context.origin.repeats_requests else None
+        id = f"tool:{call.id}" if self.context.profile.repeats_requests else None
         caller = Invocation(self._invoker, live, self._session, id, action.depth, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)
         caller.commit()

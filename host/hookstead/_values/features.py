@@ -34,7 +34,7 @@ class Feature(enum.Enum):
 
 
 @frozen(kw_only=True)
-class Origin:
+class RuntimeProfile:
     """The runtime whose calls are being judged. The defaults describe our own engine."""
 
     runtime: str = OWN_RUNTIME

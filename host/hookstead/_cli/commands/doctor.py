@@ -132,4 +132,4 @@ def _check_answers(report: _Report, client: ClientAdapter, plugins: PluginSet) -
         for feature, (points, pattern) in _USES.items():
             is_used = {*points} & {*plugin.points} and re.search(pattern, source)
             if is_used and feature not in client.supports:
-                report.note(f"plugin {plugin.name}: {client._origin.shortfall(feature)}")
+                report.note(f"plugin {plugin.name}: {client._profile.shortfall(feature)}")
