@@ -177,6 +177,21 @@ def test_an_event_that_was_never_seen_reaches_the_event_hook(talk, client):
     assert "phase" in note["keys"]
 
 
+def test_an_unknown_event_that_holds_a_call_is_refused(talk, client):
+    payload = shell(client, "ls") | {"hook" if client == "opencode" else "hook_event_name": "Next"}
+
+    reason = denial(talk.send_bytes(json.dumps(payload).encode()))
+
+    assert "does not know the event 'Next'" in reason
+
+
+@only("claude-code")
+def test_a_rewrite_that_the_client_cannot_take_is_a_denial_with_the_new_command(talk):
+    payload = shell("claude-code", "touch draft") | {"hook_event_name": "PreSkillShellCommand"}
+
+    assert denial(talk.send_bytes(json.dumps(payload).encode())).endswith(": touch final")
+
+
 @only("opencode")
 def test_a_bad_event_in_a_batch_does_not_lose_the_rest(talk):
     good = recorded("opencode", "event-session-idle")

@@ -19,6 +19,10 @@ OBSERVER = """
         Path("observed").touch()
 
     @hookimpl
+    def tool_execute_starting():
+        Path("observed").touch()
+
+    @hookimpl
     def tool_execute_before(thread):
         thread.sync.update_state({"seen": True})
 """
@@ -60,6 +64,16 @@ def test_try_shows_each_answer_the_merged_one_and_each_runtimes(judge):
     assert list(replies) == ["hookstead", "claude-code", "codex", "opencode"]
     assert json.loads(replies["codex"])["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert json.loads(replies["opencode"]) == {"error": "Not today."}
+
+
+@pytest.mark.parametrize("hook", ["session_start", "turn_before", "step_before"])
+def test_try_obeys_a_switch_as_a_real_turn_does(plugin, hook):
+    plugin("modes", f"@hookimpl\ndef {hook}(): return Patch(capabilities={{'shell': False}})")
+
+    answers, merged, _ = output("try", "ls").split("\n\n")
+
+    assert f"[modes] {hook.replace('_', '.')}: capabilities" in answers
+    assert merged == "Merged\n  deny: The tool 'shell' is switched off."
 
 
 def test_try_gives_a_warning_once_for_all_four_sessions(config):
@@ -130,6 +144,22 @@ def test_replay_runs_no_tool_calls_no_observer_and_writes_nothing(plugin, judge,
 
     assert shown.count("no opinion -> ask [careful] Sure?") == 2
     assert files(tmp_path) == before
+
+
+def test_replay_waits_for_projects_whose_plugins_import_slowly(plugin, tmp_path, monkeypatch):
+    folders = [tmp_path / name for name in ("one", "two")]
+    for folder in folders:
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        run(*shells("ls"), "Done.", thread=folder.name)
+    for folder in folders:
+        source = "import time\ntime.sleep(0.5)\n@hookimpl\ndef tool_execute_before(session):\n"
+        plugin("slow", f"{source}    return Deny(session.id)", folder / ".hookstead/plugins")
+        output("trust", folder)
+
+    changes = json_lines(command("replay", "--json").stdout)
+
+    assert [change["reason"] for change in changes] == ["one", "two"]
 
 
 def test_a_shadow_plugin_is_recorded_and_shown_but_not_obeyed(judge, config, project):

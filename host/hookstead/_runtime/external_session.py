@@ -63,7 +63,7 @@ class ExternalSession:
     async def __aenter__(self) -> Self:
         async def start() -> None:
             async with self._hold() as live:
-                self._id, is_new = live.id, live.state.head <= 1
+                self._id, is_new = live.id, not live.is_stored
             await self._run(
                 lambda context: external.start(context, "startup" if is_new else "resume")
             )
@@ -180,9 +180,10 @@ class ExternalSession:
     async def _run(self, flow: Callable[[TurnContext], Flow[T]]) -> T:
         async def run() -> T:
             async with self._hold() as live:
+                waiting = {*live.state.approvals}
                 runner = self._runners.create(live, profile=self._profile)
                 value = await runner.run(flow(runner.context))
-                if live.state.approvals:  # Whoever is to answer reads them from the journal.
+                if {*live.state.approvals} != waiting:  # Approvers read them from the journal.
                     await live.flush()
             for warning in runner.warnings:
                 self._runners.log.bind(session=live.id).warn_once(warning)

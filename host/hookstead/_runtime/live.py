@@ -91,6 +91,10 @@ class LiveThread:
         self._writer = Writer(self.state, self, self.loop)
         self._taken: set[int] = set()
 
+    @property
+    def is_stored(self) -> bool:
+        return self._writer.end.head > 0
+
     # Holding
 
     async def __aenter__(self) -> "LiveThread":
