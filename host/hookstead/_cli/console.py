@@ -47,7 +47,7 @@ class Console:
         try:
             stream.write(text)
             stream.flush()
-        except BrokenPipeError:  # The reader has had enough, as `head` does. The work goes on.
+        except BrokenPipeError:  # The reader, such as `head`, has exited. Go on without output.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
     def print(self, text: str = "", style: str = "") -> None:

@@ -32,7 +32,7 @@ from .install import fallback_data
 Environ = Mapping[str, str]
 
 _DEADLINE = CLIENT_TIMEOUT - 30
-_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # The other surrogates stand for bytes.
+_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
 
 
 @define
@@ -60,7 +60,7 @@ class RequestHandler:
         )
 
     async def answer(self, client: ClientAdapter, raw: bytes, environ: Environ) -> str:
-        """Return the client's reply to a payload. This never raises, and is never late."""
+        """Return the client's reply to a payload, before its timeout. This never raises."""
         try:
             async with asyncio.timeout(_DEADLINE):
                 payload = parse_json(raw)
@@ -99,10 +99,11 @@ class RequestHandler:
     ) -> HookResponse:
         """Run the plugins on a request. `member` names the daemon that has forwarded it, if any."""
         created = Created(request.agent[:100], request.cwd, client.name)
+        is_unstored = request.is_passing and request.moment == "event"
         async with self._threads.hold_external(
-            request.session, created, environ, member=member, stores=not request.is_passing
+            request.session, created, environ, member=member, stores=not is_unstored
         ) as live:
-            if request.is_passing and request.moment == "event":
+            if is_unstored:
                 entry = client_event(request)
                 live.announce(Event(entry.type, entry.data, thread=live.id, timestamp=time.time()))
                 return HookResponse()

@@ -72,6 +72,8 @@ class ThreadWorkflow:
 
 @workflow.defn(name="hookstead-effects", sandboxed=False)
 class EffectsWorkflow:
+    """Sleeps until a thread's next effect is due, and has it run."""
+
     @workflow.run
     async def run(self, thread: str, lease: float, due: float) -> None:
         await workflow.sleep(max(due - workflow.time(), 0))
@@ -136,7 +138,7 @@ class TemporalScheduler:
         )
         return await asyncio.wait_for(connecting, _RPC_TIMEOUT.seconds)
 
-    # Asking for work to be done
+    # Scheduling work
 
     def wake(self, thread: str) -> None:
         async def start() -> None:
@@ -178,7 +180,7 @@ class TemporalScheduler:
                 self._is_wanted[key] = False
                 try:
                     await start()
-                    if self._is_wanted[key]:  # Most likely for the same work.
+                    if self._is_wanted[key]:  # A repeat is likely for the same work.
                         await asyncio.sleep(0.25)
                 except (RPCError, StoreError) as error:
                     self._tasks.log.warning(f"Work was not scheduled: {error}. Trying again.")
@@ -209,7 +211,7 @@ class TemporalScheduler:
                     if due < stale:
                         self.wake_at(thread, due)
 
-    # Doing it
+    # Running work
 
     def _serve(self, agents: set[str]) -> None:
         """Take work from the common queue, and from those of these remote agents."""
@@ -223,7 +225,7 @@ class TemporalScheduler:
         while True:
             try:
                 await Worker(
-                    await self._connect(),  # One that had a worker for this queue refuses another.
+                    await self._connect(),  # A used client refuses a second worker for a queue.
                     task_queue=queue,
                     workflows=[ThreadWorkflow, EffectsWorkflow],
                     activities=[self._drive, self._effects],
@@ -232,7 +234,7 @@ class TemporalScheduler:
                     max_cached_workflows=0,  # A sticky queue would wait for a dead node.
                     max_heartbeat_throttle_interval=timedelta(seconds=self._lease / 4),
                 ).run()
-            except (RuntimeError, TimeoutError):  # One that starts while Temporal is down gives up.
+            except (RuntimeError, TimeoutError):  # A worker gives up if Temporal is down.
                 self._tasks.log.warning("Temporal gave no work. Trying again.", queue=queue)
             await asyncio.sleep(1)
 

@@ -143,6 +143,6 @@ def _supported(
         response = evolve(response, context=())
     if response.env and (yield from lacks(context, Feature.ENV)):
         response = evolve(response, env=None)
-    if response.prompt:  # It is still passed on, since a client may have a lesser use for it.
+    if response.prompt:  # Pass it on all the same: an adapter may add it to the client's own.
         yield from lacks(context, Feature.SUMMARY_PROMPT)
     return response

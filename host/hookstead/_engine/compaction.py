@@ -23,7 +23,7 @@ _PROMPT = (
 
 
 def start_session(context: TurnContext, source: str) -> Flow[None]:
-    # The session is not the turn, so these writes have no key.
+    # A session can start again within one turn, so these writes have no key.
     patches = yield from patches_at(context, "session.start", None, {"source": source})
     if patches != context.thread.patches:
         yield Patched("session", patches)
@@ -35,7 +35,7 @@ def is_nearly_full(context: TurnContext, side: Side) -> bool:
         return False
     tokens, size_then = thread.measured
     tokens += (thread.history.size - size_then) // _CHARS_PER_TOKEN
-    # If the last summary did not get below the mark, another would not, until there is more to cut.
+    # After a summary that left the context too full, wait until there is more to summarise.
     grown = (thread.history.size - thread.compacted_size) // _CHARS_PER_TOKEN
     return tokens > window * _FULL and (not thread.compacted_size or grown > window * (1 - _FULL))
 

@@ -65,7 +65,7 @@ def authorize(
             why = f": {answer.reason}" if answer.reason else "."
             return Permit(approval.call, "deny", f"Denied by {answer.by}{why}")
 
-        # Days may have passed, and the host-wide plugins are today's.
+        # The answer may have taken days, so the host-wide plugins judge the call again.
         again = yield from _judge(context, approval.call, proposed.depth, recheck=True)
         if again.decision == "deny":
             return again
@@ -76,7 +76,7 @@ def authorize(
 
 
 def _judge_first(context: TurnContext, proposed: OpenCall, fixed: str | None) -> Flow[Permit]:
-    """Switches and `step.after` have had their turn. Now the hooks, then the central daemon."""
+    """Apply a switch's or a step's denial, else run the hooks. Then ask the central daemon."""
     if denial := proposed.denial:
         permit = Permit(proposed.call, "deny", denial.reason, denial.plugins)
     else:

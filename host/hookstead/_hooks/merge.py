@@ -100,7 +100,7 @@ def chain(
 
 
 def _withheld(failure: Failure) -> str:
-    # Not the reason, which is often an exception that quotes the very result.
+    # Leave out the failure's cause: it is often an exception that quotes the result.
     return f"The result was withheld: {failure.reason.partition(': ')[0]}."
 
 

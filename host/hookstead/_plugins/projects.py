@@ -35,7 +35,7 @@ def roots_above(cwd: Path, home: Path, hook_paths: Sequence[str]) -> list[Path]:
     roots = []
     for folder in (cwd, *cwd.parents):
         names = [CONFIG] if folder / ".hookstead" == home else [CONFIG, PLUGINS]
-        if folder != Path.home():  # There, the clients' files are the user's own.
+        if folder != Path.home():  # In the home folder, they are the user's own settings.
             names += hook_paths
         if any(os.path.exists(folder / name) for name in names):  # noqa: PTH110 (it never raises)
             roots.append(folder)

@@ -65,7 +65,7 @@ class Resource:
 
     async def leave(self) -> None:
         self._release.set_result(None)
-        if self._entered.done():  # One that still hangs in its set-up leaves when that ends.
+        if self._entered.done():  # A manager that is still entering leaves once it has entered.
             await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._left)), _LEAVE_SECONDS)
 
 

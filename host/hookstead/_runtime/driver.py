@@ -68,7 +68,7 @@ class Driver:
         def finished(_: object) -> None:
             self.tasks.discard(task)
             if not task.cancelled():
-                task.exception()  # Whoever started it reports this, if they are still there.
+                task.exception()  # Mark it as retrieved. The caller of `start` reports it.
 
         self.tasks.add(task)
         task.add_done_callback(finished)
@@ -124,7 +124,7 @@ class Driver:
         else:
             is_fresh = len(state.turn_ids) == 1 + len(state.requests) and not state.turn.opened
             source = None if live.session_open else "startup" if is_fresh else "resume"
-            live.session_open = True  # Until a session.start hook blocks.
+            live.session_open = True  # The runner resets this if session.start blocks.
             flow = turns.run_turn(runner.context, state.turn, source, runner.model("a") is not None)
 
         had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))

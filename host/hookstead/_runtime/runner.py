@@ -260,7 +260,7 @@ class Runner:
         try:
             return await asyncio.gather(*tasks)
         except BaseException:
-            # None may go on writing while the turn is being closed.
+            # No sibling flow may go on writing while the turn is being closed.
             for task in tasks:
                 if not task.cancelling():
                     task.cancel()

@@ -75,7 +75,7 @@ def migrate(source: Database, target: Database, progress: Progress) -> dict[str,
 
 def _copy(source: Database, target: Database, table: str, progress: Progress) -> None:
     total, done, columns = _count(source, table), _count(target, table), _TABLES[table]
-    # Past every key that the source has ever given out, those of deleted rows too.
+    # Start the target's sequence after every key that the source has used, deleted rows' too.
     for (highest,) in source.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)):
         sequence = f"pg_get_serial_sequence('{table}', '{_key(table)}')"
         target.execute(f"SELECT setval({sequence}, greatest(?, nextval({sequence})))", (highest,))

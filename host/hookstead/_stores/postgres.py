@@ -54,7 +54,7 @@ class PostgreSQL(Database):
                 "with any special characters percent-encoded."
             ) from None
         self._options: dict[str, Any] = _DEFAULTS | given
-        # All that stands where a password would, since a mistyped one is read as something else.
+        # Hide all the text in the password's place: a mistyped one is parsed as a host or a name.
         written = re.match(r"\w+://[^:/@]*:(.*)@", url)
         secrets = [str(given.get("password", "")), *re.split("[@/]", written[1] if written else "")]
         self._secrets = {form for secret in secrets for form in (secret, unquote(secret)) if form}
@@ -83,7 +83,7 @@ class PostgreSQL(Database):
         )
         for sql in _SESSION:
             connection.execute(sql)
-        # The locks went with the old connection. If another node was quicker, the fence decides.
+        # The old connection's locks are gone. If another node has one now, our next append fails.
         for thread in self._held:
             connection.execute(_LOCK, (lock_number(thread), f"{self.lease}s"))
         return connection
@@ -122,7 +122,7 @@ class PostgreSQL(Database):
 
     def unlock(self, thread: str) -> None:
         self._held.discard(thread)
-        with contextlib.suppress(psycopg.Error):  # A lost connection has let go already.
+        with contextlib.suppress(psycopg.Error):  # A lost connection holds no lock.
             self.execute(_UNLOCK, (lock_number(thread), f"{self.lease if self._held else 0}s"))
 
     def broadcast(self, text: str) -> None:

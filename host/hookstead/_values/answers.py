@@ -11,7 +11,7 @@ from .errors import InvalidError
 
 
 def _reason(value: str) -> str:
-    # Codex drops a denial that has no reason, and an empty `block` would read as "no block".
+    # A client may drop a denial that has no reason, and an empty `block` would not block.
     return checked_text(value) if value != "" else "No reason was given."
 
 

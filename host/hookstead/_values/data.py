@@ -28,7 +28,7 @@ class FrozenDict(dict[str, Any]):
     clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Whoever copies one wants to change the copy.
+        # `copy` and `deepcopy` give a plain dict, which can be changed.
         return dict, (dict(self),)
 
 

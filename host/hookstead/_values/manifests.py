@@ -19,6 +19,8 @@ SCHEMA_VERSION = 1
 
 @frozen(kw_only=True)
 class ToolManifest:
+    """One tool, without its code."""
+
     name: str
     description: str
     parameters: Mapping[str, Any]
@@ -75,6 +77,8 @@ class SideManifest:
 
 @frozen(kw_only=True)
 class Manifest:
+    """One agent, without its code. A turn is pinned to the `hash` that it began with."""
+
     agent: str
     schema_version: int = SCHEMA_VERSION
     description: str = ""

@@ -11,7 +11,7 @@ from .messages import Message
 
 @frozen
 class Failure:
-    """Stands for the answer of a hook that crashed, was late, or returned the wrong type."""
+    """Stands for the answer of a hook that crashed, timed out, or returned the wrong type."""
 
     reason: str
 

@@ -64,7 +64,7 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
         async for event in stored_events(runtime.store, root.id):
             display.transcript.around_messages(event)  # All this was shown before.
 
-        # Nothing is driven until the turn has its model, and a daemon cannot slip in before us.
+        # Pause until the turn has its model. Holding the thread keeps a daemon from taking it.
         runtime.driver.pause()
         async with root:
             await runtime.turns.answer(args.id, approved, user_name(), args.reason)

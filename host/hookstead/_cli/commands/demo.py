@@ -73,7 +73,7 @@ async def demo(args: Namespace, console: Console) -> int:
         console.print(f"Model: {model or 'a scripted one, since none is configured'}.", "bold")
         console.print(f"Prompt: {_PROMPT}\n")
 
-        # A real model is not left alone with a real shell.
+        # With a real model, guard is switched on.
         config: dict[str, Any] = {"plugins": tables | ({"guard": {}} if model else {})}
         async with CommandHost(
             home=home, config=config, approver=approver(console), store="journal.db"

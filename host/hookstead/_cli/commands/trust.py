@@ -32,7 +32,7 @@ async def trust(args: Namespace, console: Console) -> None:
         project.record(home).unlink(missing_ok=True)
         console.print(f"{root} is no longer trusted.")
         return
-    Config([*own_layers(home), project.layer()])  # Refuse what could not be used.
+    Config([*own_layers(home), project.layer()])  # Raises if the config is invalid.
     project.trust(home)
     console.print(f"Trusted {root}, with these files as they are now:")
     for path in project.files:

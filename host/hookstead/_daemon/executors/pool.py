@@ -94,7 +94,7 @@ class RemoteExecutors:
             return
 
         async def write() -> None:
-            with contextlib.suppress(Exception):  # The reader meets the same broken connection.
+            with contextlib.suppress(Exception):  # The reading loop notices a broken connection.
                 while True:
                     await send(await connection.outbox.get())
 

@@ -111,7 +111,7 @@ class RemoteAgent:
     def _group(self, point: str) -> Hook:
         async def run(args: Json, invocation: Invocation, final: bool) -> Outcome:
             if POINTS[point].merge is None and not self.connections:
-                return Outcome(point)  # Nobody waits for an observer.
+                return Outcome(point)  # With no executor, observers are skipped.
             if (
                 point == "message.create.before"
                 and not self.connections

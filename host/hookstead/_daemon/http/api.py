@@ -325,7 +325,7 @@ async def answer_hook(
     """
     adapter = find_client((await plugins.get(None)).clients, client)
     environ: Mapping[str, str] = os.environ
-    # Nobody else may choose what programs we run.
+    # A forwarded PATH decides which programs plugins run, so take it only from this user's tokens.
     if who.name == "owner" or who.name.startswith(http_token_prefix(client)):
         given = {name: request.headers.get(header) for header, name in FORWARDED.items()}
         if forwarded := {name: value for name, value in given.items() if value}:

@@ -116,7 +116,7 @@ class Feed:
             self._is_stale = False
             try:
                 await self._read()
-            except StoreError:  # Listeners come back with their cursors once it works again.
+            except StoreError:  # Subscribers reconnect with their cursors.
                 self.drop_all()
         self._offer_unstored(until=math.inf)
 

@@ -63,7 +63,7 @@ class Sockets:
         }
         await socket.send_text(json.dumps(hello | {"timestamp": time.time(), "cursor": cursor}))
         async for event in self._feed.history(subscriber.thread, cursor):
-            if event["cursor"] > now:  # The subscriber has the rest, with the text between them.
+            if event["cursor"] > now:  # Later events come from the queue, with streamed text.
                 break
             await socket.send_text(json.dumps(event))
             cursor = event["cursor"]
@@ -84,7 +84,7 @@ class Sockets:
 
         async def receive() -> str:
             text = await socket.receive_text()
-            with contextlib.suppress(StoreError):  # Its tools run on while the journal is down.
+            with contextlib.suppress(StoreError):  # Keep the executor while the journal is down.
                 if await self._tokens.identify(token) is None:
                     raise WebSocketDisconnect
             return text

@@ -55,7 +55,7 @@ def _lock(home: Path) -> int:
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return lock
-        if time.monotonic() > deadline:  # Not just someone who looks whether a daemon runs.
+        if time.monotonic() > deadline:  # `is_running` holds the lock only for a moment.
             where = (running_daemon(home) or {}).get("url", "another process")
             raise HooksteadError(f"A daemon for {home} runs at {where}. `hookstead stop` ends it.")
         time.sleep(0.02)

@@ -89,7 +89,7 @@ class Server:
 
     def _on_signal(self) -> None:
         if self.was_replaced and (successor := running_daemon(self._home)):
-            os.kill(successor["pid"], signal.SIGTERM)  # Whoever sent it means the whole daemon.
+            os.kill(successor["pid"], signal.SIGTERM)  # Stop the successor too.
         else:
             (self._hurry if self._stop.is_set() else self._stop).set()
 

@@ -43,7 +43,7 @@ def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)  # Such as a call to the thread that a hook never awaited.
+    logging.captureWarnings(True)  # For example, a coroutine that a hook never awaited.
     ours = logging.getLogger("hookstead")
     ours.handlers, ours.propagate = [], True
     ours.setLevel(logging.DEBUG if debug else logging.INFO)
