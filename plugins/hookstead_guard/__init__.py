@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
+from hookstead.adapters import ClientAdapter
 
 from ._evaluate import evaluate
 from ._rules.context import RuleContext
@@ -29,15 +30,17 @@ async def session_start(session: Session) -> Patch | None:
 
 @hookimpl
 def tool_execute_before(
-    call: ToolCall, session: Session, settings: Settings, home: Path, state: Mapping[str, Any]
+    call: ToolCall,
+    session: Session,
+    settings: Settings,
+    home: Path,
+    state: Mapping[str, Any],
+    clients: Mapping[str, ClientAdapter],
 ) -> Deny | Ask | None:
     # Sync, so that a long command is analyzed off the event loop.
-    return evaluate(call, session.cwd, _rule_context(session, home, state), settings)
-
-
-def _rule_context(session: Session, home: Path, state: Mapping[str, Any]) -> RuleContext:
+    context = None
     if start := state.get(_START_KEY):
-        context = RuleContext(start["cwd"], start.get("project"), session.environ, home)
-        if context.has_project:
-            return context
-    return RuleContext(session.cwd, session.project, session.environ, home)
+        context = RuleContext(start["cwd"], start.get("project"), session.environ, home, clients)
+    if context is None or not context.has_project:
+        context = RuleContext(session.cwd, session.project, session.environ, home, clients)
+    return evaluate(call, session.cwd, context, settings)

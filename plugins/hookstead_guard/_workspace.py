@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hookstead.adapters import ClientAdapter
+
 from ._operations import OPAQUE, UNKNOWN
 from ._paths import covers, is_glob, matches, within
 
@@ -46,8 +48,15 @@ class Workspace:
     """The project, home and temporary folders of a call. It caches disk reads: use it once."""
 
     def __init__(
-        self, cwd: str, project: str | None, environ: Mapping[str, str], hookstead_home: Path
+        self,
+        cwd: str,
+        project: str | None,
+        environ: Mapping[str, str],
+        hookstead_home: Path,
+        clients: Mapping[str, ClientAdapter],
     ) -> None:
+        self.clients = clients.values()
+        self.client_names = (*clients, *(client.program for client in self.clients))
         self.environ = environ
         self.cwd = posixpath.normpath(cwd)
         self.home = posixpath.normpath(environ.get("HOME") or Path.home())

@@ -24,7 +24,7 @@ def register_clients() -> list[ClientAdapter]:
         project=".opencode/plugins/hookstead.js",
         managed=f"{system}/opencode/hookstead.js",
         project_hooks=[".opencode/plugin", ".opencode/plugins"],
-        protected=[f"{system}/opencode", *_CONFIGS, *inside],
+        protected=[f"{system}/opencode", "/etc/opencode", *_CONFIGS, *inside],
     )
     adapter = ClientAdapter(
         name="opencode",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hookstead import Session, ToolCall
 from hookstead_guard import Settings, tool_execute_before
+from support.payloads import ADAPTERS
 
 SIZES = {"100 kB": 100_000, "1 MB": 1_000_000}
 ROUNDS = 3
@@ -30,8 +31,9 @@ SHAPES = {
 def seconds(command):
     call = ToolCall("1", "shell", {"command": command}, kind="shell")
     session = Session(id="s", agent="a", cwd="/home/u/proj", environ={"HOME": "/home/u"})
+    home = Path("/home/u/.local/share/hookstead")
     start = time.process_time()
-    tool_execute_before(call, session, Settings(), Path("/home/u/.local/share/hookstead"), {})
+    tool_execute_before(call, session, Settings(), home, {}, ADAPTERS)
     return time.process_time() - start
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from os.path import lexists
 
@@ -44,16 +45,8 @@ _HOOKSTEAD_SECRETS = names("token central-token run/daemon.json run/env")
 _HOOKSTEAD_FILES = names("config.toml plugins trust token central-token run bin deciding") | {
     f"journal.db{suffix}" for suffix in ("", "-wal", "-shm")
 }
-_CLIENTS = {
-    "CLAUDE_CONFIG_DIR": (".claude", "settings.json settings.local.json hooks"),
-    "CODEX_HOME": (".codex", "hooks.json config.toml"),
-    "OPENCODE_CONFIG_DIR": (".opencode", "plugin plugins opencode.json opencode.jsonc"),
-}
-_PROJECT_FILES = names("hookstead.toml .hookstead opencode.json opencode.jsonc")
-_IN_ANY_PROJECT = re.compile(
-    r"/(?:hookstead\.toml|\.claude/settings(?:\.local)?\.json|\.codex/hooks\.json)$"
-    r"|/\.hookstead(?:/|$)|/site-packages/hookstead"
-)
+_PROJECT_FILES = names("hookstead.toml .hookstead")
+_IN_ANY_PROJECT = re.compile(r"/hookstead\.toml$|/\.hookstead(?:/|$)|/site-packages/hookstead")
 
 
 class RuleContext(Workspace):
@@ -87,7 +80,8 @@ class RuleContext(Workspace):
             protected = self._protected_from_globs if is_glob(path) else self._protected
             if protected.contains(path) or (includes_children and protected.has_member_under(path)):
                 return True
-            if _IN_ANY_PROJECT.search(path) and self.zone(path) is not Zone.TEMPORARY:
+            in_any_project = _IN_ANY_PROJECT.search(path) or path.endswith(self._hook_files)
+            if in_any_project and self.zone(path) is not Zone.TEMPORARY:
                 return True
             # Unpacking an archive into a settings folder, or a chmod of it, affects its files.
             if access.verb in (Verb.EDIT, Verb.CHMOD) and path in self._settings_folders:
@@ -106,29 +100,37 @@ class RuleContext(Workspace):
         return {self.hookstead_home, *(f"{self.home}/{folder}/hookstead" for folder in usual)}
 
     @cached_property
+    def _client_paths(self) -> set[str]:
+        """Each is absolute, or relative to a project."""
+        return {p for each in self.clients for p in each.settings.protected_paths(self.environ)}
+
+    @cached_property
+    def _hook_files(self) -> tuple[str, ...]:
+        """The endings of the clients' hook files in any project. Script folders are left out."""
+        paths = (path for client in self.clients for path in client.settings.project_hooks)
+        return tuple(f"/{path}" for path in paths if posixpath.splitext(path)[1])
+
+    @cached_property
     def _config_paths(self) -> list[str]:
-        paths = ["/etc/hookstead", "/etc/claude-code", "/etc/codex", "/etc/opencode"]
+        paths = ["/etc/hookstead"]
         paths += [f"{home}/{name}" for home in self._hookstead_homes for name in _HOOKSTEAD_FILES]
         # Plugins store data in hookstead's home, so protect all of it unless it holds user files.
         kept = (self.home, self.project)
         paths += [p for p in self._hookstead_homes if not any(within(k, p) for k in kept)]
-        for variable, (folder, files) in _CLIENTS.items():
-            folders = {f"{root}/{folder}" for root in (self.home, self.project, self.cwd)}
-            folders.add(self.environ.get(variable) or f"{self.home}/{folder}")
-            if folder == ".opencode":
-                config = self.environ.get("XDG_CONFIG_HOME") or f"{self.home}/.config"
-                folders.add(f"{config}/opencode")
-            paths += [f"{folder}/{name}" for folder in folders for name in files.split()]
-        return paths
+        return paths + self._resolve_in_project(path for path in self._client_paths if "/" in path)
 
     @cached_property
     def _settings_folders(self) -> set[str]:
         parents = {posixpath.dirname(path) for path in self._config_paths}
-        return {p for p in parents if p.endswith(("claude", "codex", "opencode"))} - {self.project}
+        return {p for p in parents if p.endswith(self.client_names)} - {self.project}
 
     @cached_property
     def _project_paths(self) -> list[str]:
-        return [f"{root}/{name}" for root in {self.project, self.cwd} for name in _PROJECT_FILES]
+        top_level = {path for path in self._client_paths if "/" not in path}
+        return self._resolve_in_project(_PROJECT_FILES | top_level)
+
+    def _resolve_in_project(self, paths: Iterable[str]) -> list[str]:
+        return [*{self.resolve(path, root) for path in paths for root in (self.project, self.cwd)}]
 
     @cached_property
     def _protected(self) -> PathSet:

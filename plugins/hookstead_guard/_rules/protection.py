@@ -2,11 +2,19 @@
 
 import re
 
+from .._operations import Command
+from .context import RuleContext
 from .rule import Rule
 
 _APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])[:\d]*/approvals/.")
 _NO_HOOKS = re.compile(r"disableAllHooks|^features\.(?:codex_)?hooks=false")
 _HOOKSTEAD = "hookstead|hookstead_launcher"
+
+
+def _starts_client_without_hooks(command: Command, context: RuleContext) -> bool:
+    is_client = any(command.program == client.program.lower() for client in context.clients)
+    return is_client and any(map(_NO_HOOKS.search, command.args))
+
 
 RULES = (
     Rule(
@@ -15,8 +23,7 @@ RULES = (
         "It changes hookstead's own files, or a client's hook settings.",
         "Tell the user what should change, and let them change it.",
         files=lambda access, context: context.is_protected(access),
-        commands=["claude|codex|opencode"],
-        where=lambda command, _: any(map(_NO_HOOKS.search, command.args)),
+        where=_starts_client_without_hooks,
     ),
     Rule(
         "protect-hookstead",

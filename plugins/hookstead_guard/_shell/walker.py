@@ -36,7 +36,7 @@ _BRANCHES = names("if_statement elif_clause else_clause case_item while_statemen
 _WORDS = names("string concatenation expansion command_substitution process_substitution")
 _DANGEROUS_WORD = re.compile(
     r"\b(?:rm|shred|dd|mkfs|chmod|chown|mv|delete|destroy|drop|truncate|reset|clean|push|restore"
-    r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh|claude|codex)\b",
+    r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh)\b",
     re.IGNORECASE,
 )
 
@@ -87,9 +87,14 @@ class _Walker:
     def source(self, script: str, scope: ShellScope) -> str:
         self.simulator.spend(len(script) + _ENTRY_COST)
         root = syntax.parse(script)
-        if root.has_error and _DANGEROUS_WORD.search(re.sub(r"""['"\\]""", "", script)):
+        if root.has_error and self._looks_dangerous(script):
             self.simulator.record(Finding.BAD_SYNTAX, text=script)
         return self._visit(root, scope)
+
+    def _looks_dangerous(self, script: str) -> bool:
+        text = re.sub(r"""['"\\]""", "", script)
+        folders = (rf"(?i)\B\.{re.escape(name)}\b" for name in self.workspace.client_names)
+        return bool(_DANGEROUS_WORD.search(text)) or any(re.search(f, text) for f in folders)
 
     def _visit(self, node: Node, scope: ShellScope) -> str:
         kind = node.type
