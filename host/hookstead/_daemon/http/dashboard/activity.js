@@ -1,10 +1,11 @@
-// What every session is doing, the newest first.
+// The Activity view: what every session is doing, the newest first.
 
 import { approvalCards } from "./approvals.js";
 import { el, reconcile, say } from "./dom.js";
-import { RUNTIMES, count, threadLink, titleOf, when } from "./format.js";
+import { count, threadLink, titleOf, when } from "./format.js";
 import { barPlot } from "./plots.js";
 import { marksOf, row } from "./rows.js";
+import { clients, runtimeTitle } from "./runtimes.js";
 import { threadRow } from "./threads.js";
 import { emptyState, heading, runtimeSelect, runtimeTag, searchBox, select } from "./widgets.js";
 
@@ -21,7 +22,7 @@ const isDenied = markedAs("denied", "deny", "blocked", "block");
 const isRewritten = markedAs("rewritten", "amended");
 const isFailure = markedAs("error", "failed", "failure", "uncertain");
 
-/** Leave out the bookkeeping, and what another row already says. */
+/** The Highlights filter: it hides routine events, and those that repeat another row. */
 function isNotable(item) {
   if (item.kind === "end") return !["completed", "failed"].includes(item.ending.status);
   if (item.kind === "hooks") return !markedAs("env", "messages", "patch")(item) || isDenied(item);
@@ -39,18 +40,12 @@ const FILTERS = new Map([
   ["Everything", () => true],
 ]);
 
-const NOTHING_YET = emptyState(
-  "No activity yet",
-  "Every prompt, tool call and hook answer appears here as it happens. Connect a coding client, " +
-    "or start a thread under Chat.",
-  ...["claude-code", "codex", "opencode"].map((client) => `hookstead install ${client}`),
-);
 const NO_MATCH = emptyState(
   "Nothing matches",
   "Try fewer words, or another filter. This page keeps recent activity; Threads has the rest.",
 );
 
-/** The filters outlive a visit to another view. */
+/** The chosen filters, kept here so that they survive a switch to another view. */
 const chosen = { search: "", runtime: "", filter: "Highlights" };
 
 export function activityView({ live }) {
@@ -95,7 +90,7 @@ export function activityView({ live }) {
     const rows = shown
       .slice(0, limit)
       .map((item) => activityRow(item, live.threads.get(item.thread)));
-    const blank = live.connection !== "connecting" && (items.length ? NO_MATCH : NOTHING_YET);
+    const blank = live.connection !== "connecting" && (items.length ? NO_MATCH : nothingYet());
 
     reconcile(list, rows.length ? rows : [blank]);
     reconcile(summary, figures(items));
@@ -114,6 +109,15 @@ export function activityView({ live }) {
   return { title: "Activity", node, update };
 }
 
+function nothingYet() {
+  return emptyState(
+    "No activity yet",
+    "Every prompt, tool call and hook answer appears here as it happens. Connect a coding " +
+      "client, or start a thread under Chat.",
+    ...clients.map(({ name }) => `hookstead install ${name}`),
+  );
+}
+
 function matcher(live) {
   const words = chosen.search.toLowerCase().split(/\s+/).filter(Boolean);
   const isWanted = FILTERS.get(chosen.filter);
@@ -121,7 +125,7 @@ function matcher(live) {
     const thread = live.threads.get(item.thread);
     if ((chosen.runtime && thread?.runtime !== chosen.runtime) || !isWanted(item)) return false;
     if (!words.length) return true;
-    const about = [item.thread, thread?.cwd, RUNTIMES.get(thread?.runtime), ...marksOf(item)];
+    const about = [item.thread, thread?.cwd, runtimeTitle(thread?.runtime), ...marksOf(item)];
     const context = about.join(" ").toLowerCase();
     return words.every((word) => item.words.includes(word) || context.includes(word));
   };
@@ -140,7 +144,7 @@ function figures(items) {
   const calls = items.filter(isCall);
   if (!calls.length) return [];
 
-  // The bars are as narrow as they can be while they still cover all that the page holds.
+  // Use the shortest interval per bar at which the plot still covers every call.
   const [since, now] = [calls[0].time, Date.now() / 1000];
   const span = now - since;
   const width = BAR_SECONDS.find((each) => each * (BARS - 1) >= span) ?? span / (BARS - 1);

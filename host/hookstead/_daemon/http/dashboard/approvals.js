@@ -3,19 +3,23 @@
 import { post } from "./api.js";
 import { el, fill, reconcile } from "./dom.js";
 import { threadLink, titleOf, visible } from "./format.js";
+import { clients } from "./runtimes.js";
 import { alertLine, emptyState, fields, heading, prose, runtimeTag } from "./widgets.js";
-
-const NONE = emptyState(
-  "Nothing is waiting",
-  "When a plugin answers `Ask`, or a tool wants confirming, the call waits here, and the tab's " +
-    "title counts it. Claude Code asks in its own window.",
-);
 
 export function approvalsView({ live }) {
   const list = el("div.stack");
   const head = heading("Approvals", "What runs is exactly what you see here.");
-  const update = () => reconcile(list, live.approvals.length ? approvalCards(live) : [NONE]);
+  const update = () => reconcile(list, live.approvals.length ? approvalCards(live) : [none()]);
   return { title: "Approvals", node: el("div.narrow", head, list), update };
+}
+
+function none() {
+  const advice = [
+    "When a plugin answers `Ask`, or a tool wants confirming, the call waits here, and the tab's " +
+      "title counts it.",
+    ...clients.filter(({ asks }) => asks).map(({ title }) => `${title} asks in its own window.`),
+  ];
+  return emptyState("Nothing is waiting", advice.join(" "));
 }
 
 /** Return entries for `reconcile`: for every thread, or for one and its sub-agents. */
@@ -30,14 +34,14 @@ export function approvalCards(live, thread) {
 }
 
 function card(live, { id, thread, call, prompt, plugins }, summary, old) {
-  // The very same line, since an answer that is on its way may yet write to it.
+  // Reuse the old card's alert element: a request in flight may still write its error there.
   const problem = old?.querySelector(".alert") ?? alertLine();
   const typed = old?.querySelector("input").value;
   const label = "Reason (optional)";
   const reason = el("input", { placeholder: label, "aria-label": label, value: typed });
 
   const answer = (approved) => async (event) => {
-    // The second half of a double click would land on whichever card has moved up.
+    // Ignore the second click of a double click: it could land on the next card.
     if (event.detail > 1 || node.ariaBusy) return;
     node.ariaBusy = "true";
     try {

@@ -2,9 +2,10 @@
 
 import { get, post, threadPath } from "./api.js";
 import { el, fill, reconcile } from "./dom.js";
-import { RUNTIMES, threadLink } from "./format.js";
+import { threadLink } from "./format.js";
 import { paced } from "./live.js";
 import { row } from "./rows.js";
+import { runtimeTitle } from "./runtimes.js";
 import { threadPage } from "./thread.js";
 import { chatRow } from "./threads.js";
 import { alertLine, block, emptyState, heading, prose } from "./widgets.js";
@@ -32,7 +33,7 @@ export function newChatView({ live }) {
 
   const { form } = composer(async (message) => {
     const wanted = { agent: agent.value || "default", cwd: folder.value.trim() || null };
-    // A first message that fails leaves its thread for the next try.
+    // If the first message failed, reuse the thread that was created for it.
     if (created?.wanted !== JSON.stringify(wanted)) {
       created = { id: (await post("/threads", wanted)).id, wanted: JSON.stringify(wanted) };
     }
@@ -54,7 +55,7 @@ export function newChatView({ live }) {
 
 export function chatView(context) {
   const path = threadPath(context.id);
-  /** Sent, but behind the turn that runs: text by turn id. */
+  /** The text of each message that is queued behind the running turn, by turn id. */
   const queued = new Map();
 
   const { form, stop } = composer(
@@ -74,7 +75,7 @@ export function chatView(context) {
     form.hidden = runtime !== "hookstead";
     fill(
       elsewhere,
-      form.hidden && `This session belongs to ${RUNTIMES.get(runtime)}. Reply there.`,
+      form.hidden && `This session belongs to ${runtimeTitle(runtime)}. Reply there.`,
     );
   }
 
@@ -130,7 +131,7 @@ function bubble({ key, stamp, role, text, isDraft }, note) {
   return { key, stamp, draw };
 }
 
-/** The text stays in the box until the daemon has it, and sending it again cannot double it. */
+/** The message form. It keeps the text until it is sent, and retries use one idempotency key. */
 function composer(send, cancel) {
   let idempotencyKey = null;
   const problem = alertLine();

@@ -1,11 +1,4 @@
-// Values as people read them.
-
-export const RUNTIMES = new Map([
-  ["hookstead", "Hookstead"],
-  ["claude-code", "Claude Code"],
-  ["codex", "Codex"],
-  ["opencode", "OpenCode"],
-]);
+// Formatting of times, counts and text for display.
 
 const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
@@ -42,7 +35,7 @@ export function oneLine(text) {
   return visible(text.slice(0, 300).replace(/\s+/g, " ").trim());
 }
 
-/** The argument that says most about a call. */
+/** Summarize a call by its main argument, such as its command or path. */
 export function gist(args) {
   const name = TELLING_ARGUMENTS.find((each) => typeof args[each] === "string");
   if (name) return args[name];

@@ -1,4 +1,4 @@
-// What surrounds every view: the connection, the approvals count, problems and the theme.
+// The frame around every view: the connection status, the approvals count, problems and the theme.
 
 import { credentials } from "./api.js";
 import { el, reconcile, say } from "./dom.js";

@@ -35,7 +35,7 @@ class Subscription {
     return this.#listen((event) => type === "*" || event.type === type, listener);
   }
 
-  // Apart from `on`, so that a plugin's event cannot pass for one of the host's.
+  // Separate from `on`, so that a plugin's event cannot be mistaken for a built-in one.
   onCustom(eventType, listener) {
     return this.#listen(
       (event) => event.type === "event" && event.eventType === eventType,
@@ -74,7 +74,7 @@ class Subscription {
       try {
         if (wants(event)) listener(event);
       } catch (error) {
-        reportError(error); // The cursor has moved on, so the others must still hear it.
+        reportError(error); // The event is not redelivered, so go on to the other listeners.
       }
     }
   }
@@ -90,7 +90,7 @@ class Subscription {
     this.#report("reconnecting");
   }
 
-  // Browsers hide why a handshake failed. The same question over HTTP gets the reason.
+  // Browsers hide why a handshake failed. An HTTP request with the same token gets the reason.
   async #refusal() {
     try {
       const response = await fetch(this.#url + (this.#thread || "/threads?limit=0"), {

@@ -23,7 +23,7 @@ function press(event) {
 
   if (event.target.matches("input, textarea, select")) {
     if (event.key !== "Escape") return;
-    event.preventDefault(); // A search box would clear itself.
+    event.preventDefault(); // By default, Escape clears a search box.
     event.target.blur();
   } else if (SHORTCUTS.has(event.key)) {
     event.preventDefault();

@@ -1,8 +1,9 @@
-// What the page knows of the daemon, kept current by its events. Nothing is polled.
+// The page's copy of the daemon's state, kept current by its events. Nothing is polled.
 
 import { credentials, get } from "./api.js";
 import { subscribe } from "./hookstead.js";
 import { Log } from "./log.js";
+import { loadClients } from "./runtimes.js";
 
 const MAX_THREADS = 3000;
 const MAX_PAGE = 1000;
@@ -10,7 +11,7 @@ const RETRY_MS = 2000;
 const CHANGES_APPROVALS = /^(permission\.|turn\.ended|session\.deleted)/;
 
 /**
- * Hear a thread's latest stored events, or every thread's, and then the live ones.
+ * Pass `onEvent` the latest stored events of one thread, or of all, and then the live ones.
  * `fromStart` replays all that is stored. It ends when `signal` aborts.
  */
 export async function follow({ thread, fromStart, signal, onEvent, onStatus }) {
@@ -38,10 +39,10 @@ export async function follow({ thread, fromStart, signal, onEvent, onStatus }) {
   signal.addEventListener("abort", () => events.close());
 }
 
-/** Fires `change` when any of its fields has changed, and `refresh` after reading them afresh. */
+/** Fires `change` when any of its fields has changed, and `refresh` after refetching them. */
 export class Live extends EventTarget {
   log = new Log();
-  /** By id, the most recently active last. */
+  /** Thread summaries by id, the most recently active last. */
   threads = new Map();
   /** By thread, the `id` and `text` of the reply that is streaming. */
   drafts = new Map();
@@ -52,7 +53,7 @@ export class Live extends EventTarget {
   refresh = paced(500, async () => {
     const limit = this.threads.size ? 200 : MAX_PAGE;
     const [threads, status] = await Promise.all([get("/threads", { limit }), get("/status")]);
-    if (threads.length < limit) this.threads.clear(); // A deletion in an outage was never heard.
+    if (threads.length < limit) this.threads.clear(); // Drop those deleted during an outage.
     for (const thread of threads.reverse()) {
       this.threads.delete(thread.id);
       this.threads.set(thread.id, thread);
@@ -68,26 +69,29 @@ export class Live extends EventTarget {
     this.changed();
   });
 
+  refreshClients = paced(0, loadClients);
+
   start(signal) {
     follow({
       signal,
-      onEvent: (event) => this.#hear(event),
+      onEvent: (event) => this.#receive(event),
       onStatus: (status) => {
         this.connection = status;
-        this.drafts.clear(); // They would have a gap.
+        this.drafts.clear(); // Streamed text is not replayed after an outage.
         if (status === "open") this.refreshApprovals();
         this.changed();
       },
     });
-    // No event tells of an edit to config or plugins, but whoever made one comes back to look.
+    // Editing config or plugins fires no event, so refetch when the window regains focus.
     addEventListener("focus", this.refresh, { signal });
+    addEventListener("focus", this.refreshClients, { signal });
   }
 
   changed() {
     this.dispatchEvent(new Event("change"));
   }
 
-  #hear(event) {
+  #receive(event) {
     this.#draft(event);
     if (event.type.startsWith("message.part.")) return this.changed();
     this.log.add(event);
@@ -97,7 +101,7 @@ export class Live extends EventTarget {
     this.changed();
   }
 
-  // Streamed text is not stored, so a page that opens in mid-reply can only get it from here.
+  // Collect streamed text for every thread: it is not stored, and a chat may open in mid-reply.
   #draft({ type, thread, messageId, message, delta }) {
     const draft = this.drafts.get(thread);
     const isSame = draft?.id === (messageId ?? message?.id);
@@ -109,7 +113,7 @@ export class Live extends EventTarget {
   }
 }
 
-/** Wrap a read so that it runs at once, then at most every `ms`, and once after the last call. */
+/** Throttle `read`: it runs at once, then at most every `ms`, and once after the last call. */
 export function paced(ms, read) {
   let isWanted = false;
   let isRunning = false;
@@ -122,7 +126,7 @@ export function paced(ms, read) {
       try {
         await read();
       } catch (error) {
-        // The connection's status shows an outage, and reconnecting reads everything again.
+        // Ignore API errors: the status line shows an outage, and reconnecting refetches.
         if (error.status === undefined) reportError(error);
         if ([429, 503].includes(error.status)) isWanted = await sleep(RETRY_MS).then(() => true);
       }

@@ -1,12 +1,12 @@
-// Events, folded into the items that people think in: a message, a call with all that was said
-// about it, the end of a turn. The oldest items are dropped, so memory is bounded.
+// Groups events into items for display: a message, a call with its hook answers and result, or
+// the end of a turn. The oldest items are dropped, so memory is bounded.
 
 import { asText } from "./format.js";
 
 const MAX_ITEMS = 3000;
 const MAX_CHARACTERS = 8_000_000;
 
-/** Events that stand alone, as a label, a text and perhaps a status. */
+/** Events that each become one item, mapped to its label, text and optional status. */
 const NOTES = new Map([
   ["session.created", (event) => ["session", `Started in ${event.cwd}`]],
   ["session.compacted", (event) => ["summary", event.summary]],
@@ -58,7 +58,7 @@ export class Log {
       case "message.updated":
         return this.#message(event, event.message);
       case "hook.ended":
-        if (!event.answers.length) return null; // Not stored, so a reload would lose it.
+        if (!event.answers.length) return null; // The journal omits it, so the log does too.
         return this.#judged(event);
       case "permission.asked": {
         const call = this.#call(event, event.callId, event.name, event.args);
@@ -99,7 +99,7 @@ export class Log {
     }
     const isShown = !silent && content.trim();
     const message = isShown && this.#append(event, { kind: "message", id, role, text: content });
-    // A call that is refused before it starts has its arguments nowhere else.
+    // Record the calls now: one that is denied before it starts has no other event with arguments.
     for (const call of toolCalls)
       this.#index(this.#call(event, call.id, call.name, call.args), call);
     return message;
@@ -118,7 +118,7 @@ export class Log {
     return this.#find(event, `call ${id}`) ?? this.#append(event, blank, `call ${id}`);
   }
 
-  /** Nothing more will be heard of what a turn has left open. */
+  /** Mark a thread's unfinished calls as "no result": no event follows once their turn is over. */
   #settle(thread) {
     for (const item of new Set(this.#open.get(thread)?.values())) {
       Object.assign(item, { status: "no result", stamp: item.stamp + 1 });

@@ -1,4 +1,4 @@
-// Start the page, and show the view that the address names.
+// Start the page, and show the view that the URL's hash names.
 
 import { activityView } from "./activity.js";
 import { credentials } from "./api.js";
@@ -14,7 +14,7 @@ import { threadsView } from "./threads.js";
 import { timelineView } from "./timeline.js";
 
 // A view takes `{live, signal, id}`. It returns a `title` and a `node`, and perhaps an `update` and
-// the element to `focus`. The second of a pair is for an address with a thread's id.
+// the element to `focus`. A route's second view is used when the URL has a thread's id.
 const VIEWS = new Map([
   ["activity", [activityView]],
   ["threads", [threadsView, timelineView]],
@@ -59,7 +59,7 @@ function decoded(text) {
 }
 
 function redraw() {
-  updateFrame(live, view.title); // At once: a hidden tab gets no frames, but its title is seen.
+  updateFrame(live, view.title); // Not deferred: a hidden tab gets no animation frames.
   if (isDue) return;
   isDue = true;
   const draw = () => {
@@ -84,6 +84,7 @@ async function start() {
     askForToken(problem || "The daemon no longer takes this browser's token.");
   };
   credentials.addEventListener("refused", onRefusal, { once: true });
+  await live.refreshClients();
   show();
   live.addEventListener("change", redraw);
   live.start(signedIn.signal);

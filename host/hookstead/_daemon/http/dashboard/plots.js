@@ -6,7 +6,7 @@ import { duration } from "./format.js";
 const WIDTH = 300;
 const HEIGHT = 60;
 
-/** A bar for each `{all, bad}`, with the `bad` share at its foot. */
+/** A bar for each `{all, bad}`, with the `bad` share at the bottom. */
 export function barPlot(buckets, label) {
   const top = Math.max(4, ...buckets.map((bucket) => bucket.all));
   const step = WIDTH / buckets.length;
@@ -21,12 +21,12 @@ export function barPlot(buckets, label) {
   return canvas(label, bars);
 }
 
-/** The times of calls in order, with their median, 95th percentile and maximum. */
+/** Plot the durations of calls in order, with their median, 95th percentile and maximum. */
 export function latencyPlot(samples) {
   const sorted = samples.toSorted((a, b) => a - b);
   const [median, p95, max] = [0.5, 0.95, 1].map((q) => sorted[Math.ceil(q * sorted.length) - 1]);
 
-  // On a linear scale, one slow first call would flatten all the rest.
+  // Use a square-root scale: on a linear one, a slow first call would flatten the rest.
   const y = (ms) => HEIGHT - 2 - Math.sqrt(ms / (max || 1)) * (HEIGHT - 4);
   const drawn = samples.length > 1 ? samples : [max, max];
   const points = drawn.map((ms, at) => `${(at / (drawn.length - 1)) * WIDTH},${y(ms)}`).join(" ");

@@ -27,8 +27,8 @@ export function marksOf(item) {
 }
 
 /**
- * Return an entry for `reconcile`. A row stays as the reader left it, or else follows `isOpen`.
- * `lead` and `footer` draw what the view adds, and `stamp` changes when that does.
+ * Return an entry for `reconcile`. `isOpen` applies until the user opens or closes the row.
+ * `lead` and `footer` draw the view's own additions, and `stamp` must change when they do.
  */
 export function row(item, { isOpen = false, lead, footer, stamp = "" } = {}) {
   const draw = (old) => {

@@ -1,4 +1,4 @@
-// What the hooks at one point answered: who, what, why, and how fast.
+// The answers at one hook point: each plugin's answer, reason and duration.
 
 import { argumentDiff } from "./diff.js";
 import { el } from "./dom.js";
@@ -10,7 +10,7 @@ export function ruling({ point, call, answers, silent, ms }) {
   let args = call?.args ?? {};
   const rows = answers.map((answer) => {
     const row = answerRow(answer, args);
-    // Each hook saw the arguments as the one before left them.
+    // Rewrites chain: each hook received the arguments that the previous hook returned.
     if (answer.answer === "rewrite" && answer.enforced) args = answer.detail.args;
     return row;
   });
@@ -19,7 +19,7 @@ export function ruling({ point, call, answers, silent, ms }) {
   return el("section.ruling", head, rows);
 }
 
-/** The word for an answer. A decision is named after the strictest thing in it. */
+/** Return an answer's badge label. A decision is labelled by its strictest field. */
 export function verbOf({ answer, detail }) {
   if (detail.block) return "block";
   if (detail.retry) return "retry";

@@ -7,7 +7,7 @@ import { prose } from "./widgets.js";
 const dialog = document.getElementById("sign-in");
 const problem = dialog.querySelector("[role=alert]");
 
-/** Redeem a `#token=` link. Returns what went wrong, if anything did. */
+/** Redeem a `#token=` link. Returns an error message if that fails. */
 export async function redeemLink() {
   const token = location.hash.slice("#token=".length);
   history.replaceState(null, "", "/");
@@ -23,7 +23,7 @@ export function askForToken(reason = "") {
   if (!dialog.open) dialog.showModal();
 }
 
-dialog.addEventListener("close", () => dialog.showModal()); // Nothing behind it would work.
+dialog.addEventListener("close", () => dialog.showModal()); // The page needs a token, so reopen.
 dialog.querySelector("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   try {

@@ -1,7 +1,8 @@
 // The small parts that every view is made of.
 
 import { el } from "./dom.js";
-import { RUNTIMES, asText, count, visible, when } from "./format.js";
+import { asText, count, visible, when } from "./format.js";
+import { runtimeColour, runtimeTitle, runtimes } from "./runtimes.js";
 
 const SHOWN_CHARACTERS = 4000;
 
@@ -24,7 +25,9 @@ export function badge(word) {
 }
 
 export function runtimeTag(runtime) {
-  return el("span.runtime", { "data-runtime": runtime }, RUNTIMES.get(runtime) ?? runtime ?? "…");
+  const tag = el("span.runtime", { title: runtime }, runtimeTitle(runtime) ?? "…");
+  if (runtime) tag.style.setProperty("--dot", runtimeColour(runtime));
+  return tag;
 }
 
 export function time(seconds) {
@@ -32,7 +35,7 @@ export function time(seconds) {
   return el("time", { datetime: date.toISOString(), title: date.toLocaleString() }, when(seconds));
 }
 
-/** Text with its `code` set as code. */
+/** Render text, with each span in backticks as a `<code>` element. */
 export function prose(text) {
   return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? el("code", part) : part));
 }
@@ -62,7 +65,7 @@ export function heading(title, subtitle, ...extras) {
   return el("header.page-head", words, extras);
 }
 
-/** An entry for `reconcile` that stands in for a list with nothing in it. */
+/** Return an entry for `reconcile`: the placeholder for an empty list. */
 export function emptyState(title, advice, ...commands) {
   const lines = commands.length > 0 && el("pre", commands.join("\n"));
   const draw = () => el("div.empty", el("h2", title), el("p", prose(advice)), lines);
@@ -80,10 +83,11 @@ export function select(label, options, onchange) {
 }
 
 export function runtimeSelect(onchange) {
-  return select("Runtime", [["", "All runtimes"], ...RUNTIMES], onchange);
+  const options = runtimes().map(({ name, title }) => [name, title]);
+  return select("Runtime", [["", "All runtimes"], ...options], onchange);
 }
 
-/** A line for what went wrong, which screen readers announce. */
+/** A line for an error message, which screen readers announce. */
 export function alertLine() {
   return el("p.alert", { role: "alert" });
 }
