@@ -3,14 +3,14 @@
 import { spawn } from "node:child_process";
 
 const COMMAND = __COMMAND__;
-const PATIENCE_MS = 590_000; // OpenCode itself would wait for ever.
+const TIMEOUT_MS = 590_000; // OpenCode has no timeout for hooks.
 const MAX_BACKLOG = 5_000;
 
-function exchange(payload) {
+function runHookCommand(payload) {
   return new Promise((resolve, reject) => {
     const child = spawn(COMMAND[0], COMMAND.slice(1), {
       stdio: ["pipe", "pipe", "ignore"],
-      timeout: PATIENCE_MS,
+      timeout: TIMEOUT_MS,
     });
     const chunks = [];
     child.stdout.on("data", (chunk) => chunks.push(chunk));
@@ -22,7 +22,7 @@ function exchange(payload) {
         reject(new Error("its hook command gave no answer"));
       }
     });
-    child.stdin.on("error", () => {}); // "close" reports it.
+    child.stdin.on("error", () => {}); // The "close" handler reports the failure.
     child.stdin.end(JSON.stringify(payload));
   });
 }
@@ -43,15 +43,15 @@ function replaceResult(result, text) {
 }
 
 export const Hookstead = async ({ client, directory }) => {
-  // An agent that is sent back while OpenCode exits runs in a new instance, which loads this
-  // plugin again, with a new `client`. It must take over where the old one was.
+  // A retry that starts while OpenCode exits runs in a new instance, which loads this plugin again
+  // with a new `client`. The state is global so that the new instance can continue from it.
   const shared = (globalThis[Symbol.for(`hookstead:${directory}`)] ??= {
     sessions: new Map(),
     refusals: new Set(), // The errors that we threw ourselves.
-    failures: new Map(), // By part, what the model may read of a tool that threw or was cut off.
+    failures: new Map(), // The reviewed text of each failed or interrupted call, by part id.
     unfinished: new Set(),
   });
-  if (shared.client === client) return {}; // It is installed for both the user and the project.
+  if (shared.client === client) return {}; // A second copy: the user and the project have one each.
   shared.client = client;
 
   const { sessions, refusals, failures, unfinished } = shared;
@@ -59,7 +59,8 @@ export const Hookstead = async ({ client, directory }) => {
   let sending = false;
 
   function session(id) {
-    if (!sessions.has(id)) sessions.set(id, { due: "resume", standing: [], turn: [] });
+    const fresh = { pendingStart: "resume", sessionContext: [], turnContext: [] };
+    if (!sessions.has(id)) sessions.set(id, fresh);
     return sessions.get(id);
   }
 
@@ -73,42 +74,43 @@ export const Hookstead = async ({ client, directory }) => {
     unfinished.add(settled);
   }
 
-  function tell(text) {
+  function warn(text) {
     const message = `hookstead: ${text}`;
     track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
     track(client.tui.showToast({ body: { message, variant: "warning" } }));
-    if (process.argv[2] === "run") console.error(message); // There is no screen for a toast.
+    if (process.argv[2] === "run") console.error(message); // `opencode run` shows no toasts.
   }
 
-  async function ask(hook, input, output) {
+  async function query(hook, input, output) {
     let answer;
     try {
-      answer = await exchange({ hook, input, output, directory, ancestors: ancestors(input.sessionID) });
+      const payload = { hook, input, output, directory, ancestors: ancestors(input.sessionID) };
+      answer = await runHookCommand(payload);
     } catch (error) {
       const reason = `hookstead could not decide: ${error.message}. Run \`hookstead doctor\`.`;
       answer = { error: reason, output: `The result was withheld. ${reason}` };
     }
-    if (answer.warning) tell(answer.warning);
+    if (answer.warning) warn(answer.warning);
     return answer;
   }
 
-  async function obey(hook, input, output) {
-    const answer = await ask(hook, input, output);
+  async function enforce(hook, input, output) {
+    const answer = await query(hook, input, output);
     if (answer.error) throw new Error(answer.error);
     return answer;
   }
 
-  // OpenCode has no hook for a session's start, so it is told at the next thing that waits for us.
+  // OpenCode has no hook for a session's start, so report it from the next hook that it awaits.
   async function start(sessionID, agent) {
     const state = session(sessionID);
-    if (!state.due) return;
-    const text = state.due;
-    state.due = null;
-    state.standing = (await ask("session.start", { sessionID, agent, text })).context ?? [];
+    if (!state.pendingStart) return;
+    const text = state.pendingStart;
+    state.pendingStart = null;
+    state.sessionContext = (await query("session.start", { sessionID, agent, text })).context ?? [];
   }
 
   async function review(input, result) {
-    const answer = await ask("tool.execute.after", input, result);
+    const answer = await query("tool.execute.after", input, result);
     if (answer.output !== undefined) replaceResult(result, answer.output);
     for (const text of answer.context ?? []) {
       if (Array.isArray(result.content)) result.content.push({ type: "text", text });
@@ -117,9 +119,9 @@ export const Hookstead = async ({ client, directory }) => {
     return result;
   }
 
-  // Known by the part's id, since some providers give many calls the same one.
+  // Cached by part id, since some providers reuse one call id for many calls.
   async function reviewFailure({ id, tool, sessionID, callID, state }) {
-    // Of a call that was cut off, the model reads the output so far, and not the error.
+    // For an interrupted call, the model reads the partial output, and not the error.
     const hasOutput = state.metadata?.interrupted && typeof state.metadata.output === "string";
     const [holder, key] = hasOutput ? [state.metadata, "output"] : [state, "error"];
     if (!failures.has(id)) {
@@ -139,12 +141,12 @@ export const Hookstead = async ({ client, directory }) => {
     const { error } = last.info;
     if (error) {
       const hook = error.name === "MessageAbortedError" ? "session.interrupt" : "session.failure";
-      await ask(hook, { sessionID, text: error.data?.message ?? error.name });
+      await query(hook, { sessionID, text: error.data?.message ?? error.name });
       return;
     }
 
     const text = last.parts.filter((part) => part.type === "text").map((part) => part.text).join("\n");
-    const { retry } = await ask("session.stop", { sessionID, text, again: state.again });
+    const { retry } = await query("session.stop", { sessionID, text, again: state.again });
     if (!retry) return;
     Object.assign(state, { busy: true, again: true, feedback: retry });
     const { agent, providerID, modelID } = last.info;
@@ -153,14 +155,14 @@ export const Hookstead = async ({ client, directory }) => {
     await stop(sessionID); // While OpenCode exits, the next idle event may never come.
   }
 
-  // Bus events come in hundreds, so they travel in batches, one batch at a time.
+  // OpenCode emits hundreds of bus events, so send them in batches, one batch at a time.
   async function sendBacklog() {
     sending = true;
     try {
       while (backlog.length) {
         const batch = backlog;
         backlog = [];
-        await exchange({ hook: "batch", batch });
+        await runHookCommand({ hook: "batch", batch });
       }
     } finally {
       sending = false;
@@ -169,12 +171,12 @@ export const Hookstead = async ({ client, directory }) => {
 
   return {
     async event({ event }) {
-      if (shared.client !== client) return; // The new instance hears it too.
+      if (shared.client !== client) return; // A newer instance handles this event.
       const { sessionID, info } = event.properties ?? {};
       if (event.type === "session.created") {
-        Object.assign(session(info.id), { due: "startup", parent: info.parentID });
+        Object.assign(session(info.id), { pendingStart: "startup", parent: info.parentID });
       }
-      if (event.type === "session.compacted") session(sessionID).due = "compact";
+      if (event.type === "session.compacted") session(sessionID).pendingStart = "compact";
       if (event.type === "session.idle") track(stop(sessionID));
 
       if (backlog.length < MAX_BACKLOG) {
@@ -188,22 +190,22 @@ export const Hookstead = async ({ client, directory }) => {
       const [first] = output.parts;
       if (output.parts.length === 1 && first.synthetic && first.text === state.feedback) return;
       await start(input.sessionID, input.agent);
-      const answer = await obey("chat.message", input, { parts: output.parts }).catch((error) => {
-        tell(error.message); // OpenCode itself says only "Unexpected server error".
+      const answer = await enforce("chat.message", input, { parts: output.parts }).catch((error) => {
+        warn(error.message); // OpenCode itself says only "Unexpected server error".
         throw error;
       });
-      Object.assign(state, { busy: true, again: false, turn: answer.context ?? [] });
+      Object.assign(state, { busy: true, again: false, turnContext: answer.context ?? [] });
     },
 
     async "experimental.chat.system.transform"({ sessionID }, output) {
       if (!sessionID) return;
       await start(sessionID);
-      output.system.push(...session(sessionID).standing, ...session(sessionID).turn);
+      output.system.push(...session(sessionID).sessionContext, ...session(sessionID).turnContext);
     },
 
     async "tool.execute.before"(input, output) {
-      const { args } = await obey("tool.execute.before", input, output).catch((error) => {
-        refusals.add(error.message); // It never ran, so there is nothing to review.
+      const { args } = await enforce("tool.execute.before", input, output).catch((error) => {
+        refusals.add(error.message); // A denied call has no result to review.
         throw error;
       });
       if (!args) return;
@@ -213,10 +215,10 @@ export const Hookstead = async ({ client, directory }) => {
     },
 
     async "tool.execute.after"(input, result) {
-      if (result) await review(input, result); // A command's sub-agent that fails has none.
+      if (result) await review(input, result); // A command's failed sub-agent has no result.
     },
 
-    // A tool that throws gets no after hook. This is the last stop before the model reads its error.
+    // A tool that throws gets no after hook. Review its error here, before the model reads it.
     async "experimental.chat.messages.transform"(_, output) {
       for (const part of output.messages.flatMap((message) => message.parts)) {
         if (part.type !== "tool" || part.state.status !== "error") continue;
@@ -225,11 +227,11 @@ export const Hookstead = async ({ client, directory }) => {
     },
 
     async "shell.env"(input, output) {
-      Object.assign(output.env, (await obey("shell.env", input)).env);
+      Object.assign(output.env, (await enforce("shell.env", input)).env);
     },
 
     async "experimental.session.compacting"(input, output) {
-      const { context = [], prompt } = await ask("experimental.session.compacting", input);
+      const { context = [], prompt } = await query("experimental.session.compacting", input);
       output.context.push(...context);
       if (prompt) output.prompt = [prompt, ...output.context].join("\n\n");
     },
@@ -237,9 +239,9 @@ export const Hookstead = async ({ client, directory }) => {
     async dispose() {
       while (unfinished.size) await Promise.all(unfinished);
       for (const [sessionID, state] of sessions) {
-        if (state.due) continue;
-        state.due = "resume";
-        await ask("session.end", { sessionID, text: "exit" });
+        if (state.pendingStart) continue;
+        state.pendingStart = "resume";
+        await query("session.end", { sessionID, text: "exit" });
       }
     },
   };
