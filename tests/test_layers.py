@@ -22,16 +22,7 @@ MAY_IMPORT = {
     "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
 LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
-PUBLIC = {
-    "adapters",
-    "files",
-    "process",
-    "providers",
-    "events",
-    "testing",
-    "client",
-    *hookstead.__all__,
-}
+PUBLIC_MODULES = {"adapters", "client", "events", "files", "process", "providers", "testing"}
 
 # All that the engine may use from outside: none of it does I/O or reads a clock.
 PURE = {
@@ -54,6 +45,29 @@ def running(node):
     for child in node.orelse if checking else ast.iter_child_nodes(node):
         yield child
         yield from running(child)
+
+
+def type_checked(tree):
+    """Yield the nodes that only a type checker reads."""
+    run = set(running(tree))
+    return (node for node in ast.walk(tree) if node not in run)
+
+
+def packages_in(folder):
+    return {path.stem for path in (ROOT / folder).iterdir()}
+
+
+def is_public(name):
+    """Whether a name under `hookstead` is a public module, or in the `__all__` of one."""
+    match name[1:]:
+        case []:
+            return True
+        case [first]:
+            return first in {*PUBLIC_MODULES, *hookstead.__all__}
+        case [module, member] if module in PUBLIC_MODULES:
+            found = importlib.import_module(f"hookstead.{module}")
+            return member in getattr(found, "__all__", vars(found)) and not member.startswith("_")
+    return False
 
 
 def imports(folder, walk=running):
@@ -100,17 +114,29 @@ def test_the_engine_has_no_io_and_no_clock(host_imports):
 
 
 def test_the_host_imports_no_plugin(host_imports):
-    plugins = {path.name for path in (ROOT / "plugins").iterdir()}
+    plugins = packages_in("plugins")
     assert shown((module, name) for module, name in host_imports if name[0] in plugins) == []
 
 
-def test_plugins_import_only_the_public_api_and_their_shared_packages():
+def test_a_plugin_imports_only_the_public_api_and_its_own_package():
+    ours = packages_in("host") | packages_in("plugins")
+
     def is_private(module, name):
         if name[0] == "hookstead":
-            return len(name) > 1 and name[1] not in PUBLIC
-        return name[0].startswith("hookstead_") and name[0] != module[0]
+            return not is_public(name)
+        return name[0] in ours - {module[0]}
 
     assert shown(pair for pair in imports("plugins", ast.walk) if is_private(*pair)) == []
+
+
+def test_the_host_hides_no_import_of_its_own_behind_type_checking():
+    lazy_exports = {("hookstead", "__init__"), ("hookstead", "providers", "__init__")}
+    ours = packages_in("host") | packages_in("plugins")
+
+    hidden = [(module, name) for module, name in imports("host", type_checked) if name[0] in ours]
+
+    assert {module for module, _ in hidden} >= lazy_exports
+    assert shown((module, name) for module, name in hidden if module not in lazy_exports) == []
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -1,13 +1,15 @@
 """Reading the files that people type, and writing those that must never be half written."""
 
 import contextlib
+import hashlib
 import os
+import re
 import stat
 from pathlib import Path
 
 from ._values.errors import HooksteadError, InvalidError
 
-__all__ = ["read_text", "write_atomically"]
+__all__ = ["append_lines", "read_text", "safe_name", "write_atomically"]
 
 
 def decode(content: bytes, source: object) -> str:
@@ -53,3 +55,23 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> Non
         with contextlib.suppress(OSError):
             draft.unlink()
         raise HooksteadError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+
+
+def append_lines(path: Path, lines: bytes) -> None:
+    """Add whole lines to a file, or raise `OSError`. Only its owner can read a new file.
+
+    Half a line, left by a crash or a full disk, does not spoil the first of them.
+    """
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        size = file.tell()
+        is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" + lines if is_torn else lines)
+
+
+def safe_name(text: str) -> str:
+    """Return a file name for untrusted text, such as a session's id. It cannot leave its folder."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:100]
+    if name != text:
+        name += "-" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+    return name

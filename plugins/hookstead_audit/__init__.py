@@ -1,12 +1,12 @@
 """Writes every call and every decision to a JSON Lines file."""
 
 import asyncio
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
-from hookstead import Event, InvalidError, Session, hookimpl
+from hookstead import Event, InvalidError, Logger, Session, hookimpl
 
 from . import _file, _records
 
@@ -34,12 +34,16 @@ class Settings:
                 raise InvalidError(f"{key}: expected 1 or more, not {value}")
 
 
-_failing: set[Path] = set()
-"""Files that could not be written last time. A full disk gives one notice, not one per event."""
+@hookimpl
+def plugin_resource() -> nullcontext[set[Path]]:
+    """The files that could not be written last time, so that a full disk gives one warning."""
+    return nullcontext(set())
 
 
 @hookimpl
-async def event(event: Event, session: Session, settings: Settings, home: Path, log: Any) -> None:
+async def event(
+    event: Event, session: Session, settings: Settings, home: Path, resource: set[Path], log: Logger
+) -> None:
     # Async, so that the many events which make no record need no worker thread.
     lines = _records.lines(event, session, results=settings.results)
     if not lines:
@@ -48,11 +52,11 @@ async def event(event: Event, session: Session, settings: Settings, home: Path, 
     try:
         await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
     except OSError as error:
-        if path not in _failing:
-            _failing.add(path)
+        if path not in resource:
+            resource.add(path)
             log.warning(
                 f"Calls are not being audited: cannot write {path}: {error.strerror}. "
                 "Fix that, or change `path` in [plugins.audit]."
             )
     else:
-        _failing.discard(path)
+        resource.discard(path)

@@ -6,7 +6,7 @@ import itertools
 import stat
 from pathlib import Path
 
-from _hookstead_files import append_lines, private
+from hookstead.files import append_lines
 
 
 def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
@@ -18,7 +18,9 @@ def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
             raise OSError(0, "Not a regular file")
 
     # The lock has a file of its own, because the log changes its name.
-    with open(f"{path}.lock", "ab", opener=private) as lock:
+    lock_file = Path(f"{path}.lock")
+    lock_file.touch(0o600)
+    with lock_file.open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         size = path.stat().st_size if path.exists() else 0
         if size and size + len(lines) > max_bytes:

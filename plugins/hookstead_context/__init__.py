@@ -1,13 +1,11 @@
 """Add the branch, the status and chosen files to each turn."""
 
 import asyncio
-from typing import Any
 
 from attrs import field, frozen
 from attrs.validators import ge, le
 
-from _hookstead_notices import warn_once
-from hookstead import HooksteadError, Patch, Session, hookimpl
+from hookstead import HooksteadError, Logger, Patch, Session, hookimpl
 
 from ._files import describe_file
 from ._git import describe_repository
@@ -24,7 +22,7 @@ class Settings:
 
 
 @hookimpl
-async def turn_before(session: Session, settings: Settings, log: Any) -> Patch | None:
+async def turn_before(session: Session, settings: Settings, log: Logger) -> Patch | None:
     parts = [describe_repository(session, settings.max_changes)] if settings.git else []
     parts += [
         asyncio.to_thread(describe_file, name, session, settings.max_file_chars)
@@ -34,7 +32,7 @@ async def turn_before(session: Session, settings: Settings, log: Any) -> Patch |
     instructions = []
     for part in await asyncio.gather(*parts, return_exceptions=True):
         if isinstance(part, HooksteadError):
-            warn_once(log, session, f"context: {part}")
+            log.warn_once(f"context: {part}")
         elif isinstance(part, BaseException):
             raise part
         else:

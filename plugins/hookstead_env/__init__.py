@@ -3,13 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from attrs import field, frozen
 from attrs.validators import gt, le
 
-from _hookstead_notices import warn_once, warn_untrusted
-from hookstead import Session, hookimpl
+from hookstead import Logger, Session, hookimpl
 
 from ._sources import LoadedEnv, from_command, from_file, is_variable
 
@@ -17,6 +15,11 @@ __all__ = ["Settings", "shell_env"]
 
 _MAX_TIME_LIMIT = 120
 HOOK_TIMEOUT = _MAX_TIME_LIMIT + 30  # Above time_limit: a hook that times out stops the shell.
+
+_UNTRUSTED = (
+    "the project is not trusted. Run `hookstead trust` beside its hookstead.toml, or set "
+    "run_untrusted = true in [plugins.env]."
+)
 
 
 @frozen(kw_only=True)
@@ -41,7 +44,7 @@ class Settings:
 
 
 @hookimpl
-async def shell_env(session: Session, settings: Settings, log: Any) -> Mapping[str, str] | None:
+async def shell_env(session: Session, settings: Settings, log: Logger) -> Mapping[str, str] | None:
     # A variable such as BASH_ENV or PATH runs code as surely as a command does.
     trusted = session.project is not None or settings.run_untrusted
     root = Path(session.project or session.cwd)
@@ -51,17 +54,17 @@ async def shell_env(session: Session, settings: Settings, log: Any) -> Mapping[s
         if trusted or name.startswith(("/", "~/")):
             sources.append(await asyncio.to_thread(from_file, root, name))
         else:
-            warn_untrusted(log, session, "env", repr(name))
+            log.warn_once(f"env skipped {name!r}: {_UNTRUSTED}")
     if settings.command and trusted:
         sources.append(
             await from_command(settings.command, root, session.environ, settings.time_limit)
         )
     elif settings.command:
-        warn_untrusted(log, session, "env", "its command")
+        log.warn_once(f"env skipped its command: {_UNTRUSTED}")
 
     variables: dict[str, str] = {}
     for loaded in sources:
         variables |= loaded.variables
         if loaded.problem:
-            warn_once(log, session, f"env: {loaded.problem}")
+            log.warn_once(f"env: {loaded.problem}")
     return {**variables, **settings.variables} or None

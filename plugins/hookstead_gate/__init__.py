@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from _hookstead_notices import warn_once
-from hookstead import Session, ThreadState, ToolCall, TurnDecision, hookimpl
+from hookstead import Logger, Session, ThreadState, ToolCall, TurnDecision, hookimpl
 
 from ._check import run_check
 from ._settings import MAX_TIME_LIMIT, Settings
@@ -30,7 +29,7 @@ async def turn_after(
     session: Session,
     thread: ThreadState,
     settings: Settings,
-    log: Any,
+    log: Logger,
 ) -> TurnDecision | None:
     # A sub-agent does a part of the work, so only its parent has to pass the check.
     if session.parent or (settings.only_after_changes and not thread.state.get(_CHANGED)):
@@ -47,5 +46,5 @@ async def turn_after(
     summary = f"The check `{settings.shown_command}` still fails, and gate has no retries left."
     if settings.block:
         return TurnDecision(block=f"{summary}\n\n{failure}")
-    warn_once(log, session, summary)
+    log.warn_once(summary)
     return TurnDecision(text=f"{text}\n\n{summary}") if output is None else None

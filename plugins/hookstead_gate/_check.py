@@ -1,9 +1,6 @@
 """Running the check, and telling a failed one from one that could not run."""
 
-from typing import Any
-
-from _hookstead_notices import warn_once, warn_untrusted
-from hookstead import Session
+from hookstead import Logger, Session
 from hookstead.process import StartError, run
 
 from ._settings import Settings
@@ -14,14 +11,17 @@ _NOT_RUNNABLE = (126, 127)
 _ADVICE = "Install it, or change command in [plugins.gate]."
 
 
-async def run_check(session: Session, settings: Settings, log: Any) -> str | None:
+async def run_check(session: Session, settings: Settings, log: Logger) -> str | None:
     """Return a failure's text for the model. If the check cannot run, warn the user instead."""
     check = f"`{settings.shown_command}`"
     if not settings.command:
-        warn_once(log, session, "gate has no check to run. Set command in [plugins.gate].")
+        log.warn_once("gate has no check to run. Set command in [plugins.gate].")
         return None
     if not (session.project or settings.run_untrusted):
-        warn_untrusted(log, session, "gate", check)
+        log.warn_once(
+            f"gate skipped {check}: the project is not trusted. Run `hookstead trust` beside its "
+            "hookstead.toml, or set run_untrusted = true in [plugins.gate]."
+        )
         return None
 
     try:
@@ -34,14 +34,14 @@ async def run_check(session: Session, settings: Settings, log: Any) -> str | Non
             max_bytes=settings.max_output,
         )
     except StartError as error:
-        warn_once(log, session, f"gate: {error} {_ADVICE}")
+        log.warn_once(f"gate: {error} {_ADVICE}")
         return None
     if finished.ok:
         return None
     if finished.timed_out:
         outcome = f"was stopped after {settings.time_limit:g} s"
     elif finished.status in _NOT_RUNNABLE:
-        warn_once(log, session, f"gate: {check} needs a program that cannot be run. {_ADVICE}")
+        log.warn_once(f"gate: {check} needs a program that cannot be run. {_ADVICE}")
         return None
     else:
         outcome = f"failed with exit status {finished.status}"

@@ -2,10 +2,8 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
-from _hookstead_notices import warn_once
-from hookstead import Amend, Session, ToolCall, ToolResult, hookimpl
+from hookstead import Amend, Logger, Session, ToolCall, ToolResult, hookimpl
 from hookstead.process import StartError, run
 
 from ._checkers import checkers_for
@@ -18,7 +16,7 @@ HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withhol
 
 @hookimpl
 async def tool_execute_after(
-    call: ToolCall, result: ToolResult, session: Session, settings: Settings, log: Any
+    call: ToolCall, result: ToolResult, session: Session, settings: Settings, log: Logger
 ) -> Amend | None:
     if call.kind not in ("write", "edit") or result.status != "success":
         return None
@@ -45,11 +43,11 @@ async def tool_execute_after(
                 max_bytes=remaining,
             )
         except StartError as error:
-            warn_once(log, session, f"lint: {error} Install it, or change [plugins.lint.checkers].")
+            log.warn_once(f"lint: {error} Install it, or change [plugins.lint.checkers].")
             continue
         if finished.timed_out:
             advice = "Raise time_limit in [plugins.lint]."
-            warn_once(log, session, f"lint stopped {checker[0]!r}, which was too slow. {advice}")
+            log.warn_once(f"lint stopped {checker[0]!r}, which was too slow. {advice}")
             break
         if not finished.ok:
             findings = finished.stdout.strip() or f"Exit status {finished.status}, with no output."

@@ -4,10 +4,8 @@ import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
-from _hookstead_notices import warn_untrusted
-from hookstead import Session
+from hookstead import Logger, Session
 
 from ._settings import Settings, split_command
 
@@ -18,14 +16,17 @@ _DEFAULTS = {"*.py": _RUFF, "*.pyi": _RUFF, "*.sh": "shellcheck --format=gcc"}
 
 
 def checkers_for(
-    file: Path, session: Session, settings: Settings, log: Any
+    file: Path, session: Session, settings: Settings, log: Logger
 ) -> list[tuple[str, ...]]:
     if not os.path.isfile(file):  # noqa: PTH113 (a patch may have deleted it; this never raises)
         return []
     name = os.path.relpath(file, session.project or session.cwd)
     chosen = _matching(settings.checkers, name)
     if any(chosen) and not (settings.run_untrusted or _is_trusted(file, session)):
-        warn_untrusted(log, session, "lint", "a configured checker")
+        log.warn_once(
+            "lint skipped a configured checker: the project is not trusted. Run `hookstead trust` "
+            "beside its hookstead.toml, or set run_untrusted = true in [plugins.lint]."
+        )
         return []
     return [checker for checker in chosen or _matching(_DEFAULTS, name) if checker]
 

@@ -1,15 +1,15 @@
 """Offers each MCP server's tools as a capability."""
 
+import contextlib
 import importlib.util
 import re
 import time
-from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
-from hookstead import Capability, HooksteadError, InvalidError, capability, hookimpl
+from hookstead import Capability, HooksteadError, InvalidError, Logger, capability, hookimpl
 
 from ._server import ServerSettings
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ._connection import McpConnection
 
 __all__ = ["Settings"]
+
+_Connections = dict[tuple[str, ServerSettings], "McpConnection"]
 
 
 @frozen(kw_only=True)
@@ -38,12 +40,20 @@ class Settings:
                 )
 
 
-# Plugins are loaded again for each project and each change of config. Servers outlive that.
-_connections: dict[Path, dict[tuple[str, ServerSettings], "McpConnection"]] = {}
+@hookimpl
+@contextlib.contextmanager
+def plugin_resource() -> Iterator[_Connections]:
+    """It takes no `settings`, so that projects share servers, which outlive a change of config."""
+    connections: _Connections = {}
+    yield connections
+    for session in [session for each in connections.values() for session in each.close()]:
+        session.join()
 
 
 @hookimpl
-def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capability]:
+def register_capabilities(
+    settings: Settings, resource: _Connections, log: Logger
+) -> list[Capability]:
     started = time.monotonic()  # Importing the SDK counts against the plugin's time to load.
     if not settings.servers:
         return []
@@ -54,9 +64,8 @@ def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capa
     from ._connection import McpConnection
     from ._tools import build_capability
 
-    cached = _connections.setdefault(home, {})
     connections = [
-        cached.setdefault((name, server), McpConnection(name, server))
+        resource.setdefault((name, server), McpConnection(name, server))
         for name, server in settings.servers.items()
     ]
     for connection in connections:
@@ -71,10 +80,3 @@ def register_capabilities(settings: Settings, home: Path, log: Any) -> list[Capa
             build_capability(id, connection, listing, log) if listing else capability(id)
         )
     return capabilities
-
-
-@hookimpl
-def plugin_unload(home: Path) -> None:
-    connections = _connections.pop(home, {}).values()
-    for session in [session for connection in connections for session in connection.close()]:
-        session.join()

@@ -8,7 +8,7 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.shared.exceptions import RequestTimeoutError, SessionNotFoundError
 
-from hookstead import ToolError
+from hookstead import Logger, ToolError
 
 from ._server import ServerSettings
 from ._session import McpSession, ServerDownError, ToolListing
@@ -37,7 +37,7 @@ class McpConnection:
                 self._deadline = since + timeout
             return self._sessions[-1]
 
-    def listing(self, log: Any) -> ToolListing | None:
+    def listing(self, log: Logger) -> ToolListing | None:
         """Wait for the server that `start` started. Return `None` if it is down.
 
         A server that times out is left running: it delays one load, and may be ready for the next.
@@ -50,7 +50,7 @@ class McpConnection:
         self._warned = False
         return listing
 
-    async def call(self, tool: str, args: dict[str, Any], log: Any) -> types.CallToolResult:
+    async def call(self, tool: str, args: dict[str, Any], log: Logger) -> types.CallToolResult:
         try:
             try:
                 return await self._call(tool, args, log)
@@ -73,7 +73,7 @@ class McpConnection:
             session.stop()
         return self._sessions
 
-    async def _call(self, tool: str, args: dict[str, Any], log: Any) -> types.CallToolResult:
+    async def _call(self, tool: str, args: dict[str, Any], log: Logger) -> types.CallToolResult:
         session = self.start(self._start_timeout, time.monotonic())
         try:
             await asyncio.wait_for(asyncio.wrap_future(session.ready), self._start_timeout)
@@ -93,7 +93,7 @@ class McpConnection:
         self._warned = False
         return result
 
-    def _report_outage(self, error: Exception, log: Any) -> str:
+    def _report_outage(self, error: Exception, log: Logger) -> str:
         cause = str(error) or f"it did not answer within start_timeout ({self._start_timeout:g} s)"
         outage = f"MCP server {self.name!r} is down: {cause}."
         if not self._warned:

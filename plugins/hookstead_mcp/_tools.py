@@ -8,19 +8,17 @@ from typing import Any
 
 from mcp import types
 
-from hookstead import Capability, InvalidError, Tool, ToolError, capability, tool
+from hookstead import Capability, InvalidError, Logger, Tool, ToolCall, ToolError, capability, tool
+from hookstead.adapters import ToolMap
 
 from ._connection import McpConnection
 from ._session import ToolListing
 
 _MAX_NAME_LENGTH = 64
 
-# MCP has no way to say that an argument is a file. The host uses these names for clients too.
-_PATHS = ("path", "paths", "file_path", "filePath")
-
 
 def build_capability(
-    id: str, connection: McpConnection, listing: ToolListing, log: Any
+    id: str, connection: McpConnection, listing: ToolListing, log: Logger
 ) -> Capability:
     wanted = connection.server.tools
     tools: dict[str, Tool] = {}
@@ -39,7 +37,7 @@ def build_capability(
 
 
 def _tool(connection: McpConnection, remote: types.Tool) -> Tool:
-    async def call(args: dict[str, Any], log: Any) -> str:
+    async def call(args: dict[str, Any], log: Logger) -> str:
         result = await connection.call(remote.name, args, log)
         text = "\n".join(map(_text, result.content))
         if not text and result.structured_content is not None:
@@ -48,16 +46,23 @@ def _tool(connection: McpConnection, remote: types.Tool) -> Tool:
             raise ToolError(text or "The tool failed, and gave no reason.")
         return text
 
-    parameters = remote.input_schema.get("properties")
     return tool(
         call,
         name=_name(connection.name, remote.name),
         description=remote.description or remote.title or "",
         parameters=remote.input_schema,
         kind="mcp",
-        paths=[name for name in _PATHS if isinstance(parameters, dict) and name in parameters],
+        paths=_path_parameters(remote),
         confirm=connection.server.confirm,
     )
+
+
+def _path_parameters(remote: types.Tool) -> list[str]:
+    """MCP cannot say that an argument is a file, so ask which ones count in a client's call."""
+    parameters = remote.input_schema.get("properties")
+    args = {name: name for name in parameters} if isinstance(parameters, dict) else {}
+    call = ToolMap("mcp").normalize(ToolCall("sample", "sample", args), cwd="/")
+    return [path.removeprefix("/") for path in call.paths]
 
 
 def _name(server: str, remote: str) -> str:

@@ -1,12 +1,11 @@
 """Save each conversation, and carry pinned notes through compaction and resume."""
 
 from pathlib import Path
-from typing import Any
 
-from _hookstead_notices import warn_once
 from hookstead import (
     Capability,
     Event,
+    Logger,
     Message,
     Patch,
     Session,
@@ -42,22 +41,18 @@ async def session_start(thread: ThreadState) -> Patch:
 
 
 @hookimpl
-async def turn_before(
-    input: str, session: Session, thread: ThreadState, settings: Settings, log: Any
-) -> None:
-    await _pins.apply_directives(input, session, thread, settings, log)
+async def turn_before(input: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
+    await _pins.apply_directives(input, thread, settings, log)
 
 
 @hookimpl
-async def turn_after(
-    text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
-) -> None:
-    await _pins.apply_directives(text, session, thread, settings, log)
+async def turn_after(text: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
+    await _pins.apply_directives(text, thread, settings, log)
 
 
 @hookimpl
 def after_create_message(
-    message: Message, session: Session, settings: Settings, home: Path, log: Any
+    message: Message, session: Session, settings: Settings, home: Path, log: Logger
 ) -> None:
     if not settings.transcripts:
         return
@@ -66,7 +61,7 @@ def after_create_message(
         _transcripts.append(path, message)
     except OSError as error:
         advice = "Fix that, or set transcripts = false in [plugins.memory]."
-        warn_once(log, session, f"memory cannot save to {path}: {error.strerror}. {advice}")
+        log.warn_once(f"memory cannot save to {path}: {error.strerror}. {advice}")
 
 
 @hookimpl

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from _hookstead_notices import warn_once
-from hookstead import Session, ThreadState, ToolError, tool
+from hookstead import Logger, ThreadState, ToolError, tool
 
 from ._settings import Settings
 
@@ -39,16 +37,14 @@ def instructions(thread: ThreadState) -> list[str]:
     return [_USAGE, "\n- ".join([heading, *notes])]
 
 
-async def apply_directives(
-    text: str, session: Session, thread: ThreadState, settings: Settings, log: Any
-) -> None:
+async def apply_directives(text: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
     """Act on a text's `PIN:` and `UNPIN:` lines."""
     notes = _pinned(thread)
     for directive, note in _directives(text):
         try:
             notes = _add(notes, note, settings) if directive == "PIN" else _remove(notes, note)
         except ToolError as error:
-            warn_once(log, session, f"memory: {error}")
+            log.warn_once(f"memory: {error}")
     if notes != _pinned(thread):
         await thread.update_state({_KEY: notes})
 

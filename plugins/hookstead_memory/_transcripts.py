@@ -4,12 +4,12 @@ import datetime
 import json
 from pathlib import Path
 
-from _hookstead_files import append_lines, file_stem
 from hookstead import Message, Session
+from hookstead.files import append_lines, safe_name
 
 
 def path_of(session: Session, home: Path) -> Path:
-    return home / "memory" / f"{file_stem(session)}.jsonl"
+    return home / "memory" / f"{safe_name(session.id)}.jsonl"
 
 
 def append(path: Path, message: Message) -> None:

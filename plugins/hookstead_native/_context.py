@@ -7,17 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
-from _hookstead_files import file_stem
-from _hookstead_notices import warn_once
-from hookstead import Session, ThreadState
+from hookstead import Logger, Session, ThreadState, ToolCall
+from hookstead.adapters import ClientAdapter
+from hookstead.files import safe_name
 
 from . import _sources
 from ._evaluators import is_evaluator
-from ._memory import Memory, memory_of
+from ._memory import Memory
 from ._replies import HookReply
-from ._settings import Settings
+from ._settings import CLIENTS, Settings
+from ._translation import Clients, TranslatedCall, translate
 
 _Hook = Callable[..., Awaitable[Any]]
 
@@ -33,15 +34,13 @@ class NativeContext:
     thread: ThreadState
     settings: Settings
     home: Path
-    log: Any
-
-    @property
-    def memory(self) -> Memory:
-        return memory_of(self.home)
+    log: Logger
+    clients: Clients
+    memory: Memory = field(alias="resource")
 
     @property
     def user_home(self) -> Path:
-        return _sources.user_home(self.session.environ)
+        return Path(self.session.environ.get("HOME") or Path.home())
 
     @cached_property
     def project(self) -> Path | None:
@@ -51,7 +50,9 @@ class NativeContext:
         # The host reloads its plugins when trust is renewed. Until then a turn can continue after
         # the model has changed the hook files, and the user has not trusted those changes.
         root = Path(self.session.project)
-        now = _sources.fingerprint(_sources.project_files(root))
+        now = _sources.fingerprint(
+            path for adapter in self._adapters for path in _sources.project_files(adapter, root)
+        )
         if self.memory.trusted.setdefault(self.settings, now) == now:
             return root
         self._warn_untrusted(root)
@@ -70,9 +71,19 @@ class NativeContext:
         """Whether to run a client's hooks. In its own sessions, the client runs them itself."""
         return client in self.settings.clients and client != self.session.runtime
 
+    def hook_files(self, client: str) -> tuple[Path, ...]:
+        """Return the user's files of a client's hooks, and then the trusted project's."""
+        if not (adapter := self.clients.get(client)):
+            return ()
+        in_project = _sources.project_files(adapter, self.project) if self.project else ()
+        return *_sources.user_files(adapter, self.session.environ), *in_project
+
+    def translate(self, call: ToolCall, client: str) -> list[TranslatedCall]:
+        return translate(call, self.session, client, self.clients)
+
     def file(self, suffix: str) -> Path:
         """Return the path of one of this session's files."""
-        return self.home / "native" / f"{file_stem(self.session)}{suffix}"
+        return self.home / "native" / f"{safe_name(self.session.id)}{suffix}"
 
     def first_time(self, what: str) -> bool:
         key = (self.session.id, what)
@@ -80,16 +91,19 @@ class NativeContext:
         self.memory.done[key] = None
         return is_new
 
-    def warn_once(self, text: str) -> None:
-        warn_once(self.log, self.session, text)
-
-    def check_trust(self) -> None:
-        if self.session.project or self.session.parent or not self.first_time("trust"):
+    def warn_of_skipped_hooks(self) -> None:
+        if self.session.parent or not self.first_time("skipped"):
             return
-        for folder in self._ancestors():
-            if folder != self.user_home and any(
-                map(self.runs_hooks_of, _sources.clients_with_hooks(folder))
-            ):
+        for client in self.settings.clients:
+            if client not in self.clients:
+                self.log.warn_once(
+                    f"The hooks of {client} do not run, since its adapter is not loaded. Enable "
+                    f"the plugin client-{client}, or change `clients` in [plugins.native]."
+                )
+
+        adapters = [each for each in self._adapters if self.runs_hooks_of(each.name)]
+        for folder in () if self.session.project else self._ancestors():
+            if folder != self.user_home and any(_sources.has_hooks(a, folder) for a in adapters):
                 self._warn_untrusted(folder)
                 return
 
@@ -97,12 +111,16 @@ class NativeContext:
         """Pass on the parts of each reply that are for the user."""
         for reply in replies:
             if reply.failure:
-                self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
+                self.log.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
             for text in filter(None, (reply.message, reply.stop)):
                 self.log.warning(text)
                 self._emit("native.message", reply.hook, text)
             if reply.output:
                 self._emit("native.output", reply.hook, reply.output)
+
+    @property
+    def _adapters(self) -> list[ClientAdapter]:
+        return [self.clients[name] for name in CLIENTS if name in self.clients]
 
     def _emit(self, name: str, hook: str, text: str) -> None:
         self.thread.emit(name, {"hook": hook, "text": text[:_MAX_EVENT_CHARS]})
@@ -111,14 +129,14 @@ class NativeContext:
         return [Path(self.session.cwd), *Path(self.session.cwd).parents]
 
     def _warn_untrusted(self, root: Path) -> None:
-        self.warn_once(
+        self.log.warn_once(
             f"The project {root} has hooks, but is not trusted as it stands, so they do not run. "
             "Read them, then run `hookstead trust`."
         )
 
 
 def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
-    """Give a hook a `NativeContext` as its first argument, in place of its five fields.
+    """Give a hook a `NativeContext` as its first argument, in place of its fields.
 
     `in_evaluators` says whether it also runs in the sessions of prompt and agent handlers.
     """

@@ -19,7 +19,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class BoundedDict(dict[K, V]):
+class CappedDict(dict[K, V]):
     """A dict that drops its oldest keys: some sessions and calls never report their end."""
 
     def __setitem__(self, key: K, value: V) -> None:
@@ -47,15 +47,15 @@ class TranscriptPosition:
 
 @define
 class Memory:
-    """The plugin's caches and running work, for one home."""
+    """The plugin's caches and running work, for one host."""
 
-    declared: BoundedDict[Hashable, DeclaredHooks] = field(factory=BoundedDict)
+    declared: CappedDict[Hashable, DeclaredHooks] = field(factory=CappedDict)
     trusted: WeakKeyDictionary[Settings, Fingerprint] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
-    done: BoundedDict[tuple[str, str], None] = field(factory=BoundedDict)
-    """By session, what is done only once: a `once` hook, or the check for untrusted hooks."""
-    calls: BoundedDict[tuple[str, str], PreToolReplies] = field(factory=BoundedDict)
-    transcripts: BoundedDict[Path, TranscriptPosition] = field(factory=BoundedDict)
+    done: CappedDict[tuple[str, str], None] = field(factory=CappedDict)
+    """By session, what is done only once: a `once` hook, or the check for skipped hooks."""
+    calls: CappedDict[tuple[str, str], PreToolReplies] = field(factory=CappedDict)
+    transcripts: CappedDict[Path, TranscriptPosition] = field(factory=CappedDict)
     writing: asyncio.Lock = field(factory=asyncio.Lock)
     background: dict[asyncio.Task[None], str] = field(factory=dict)
     """The `async` hooks that are running, with their sessions."""
@@ -67,16 +67,3 @@ class Memory:
                 task.get_loop().call_soon_threadsafe(task.cancel)
         while self.workers:
             self.workers.popitem()[1].close()
-
-
-# One module serves every host in a process, and a hook can tell them apart only by their homes.
-_memories: dict[Path, Memory] = {}
-
-
-def memory_of(home: Path) -> Memory:
-    return _memories.get(home) or _memories.setdefault(home, Memory())
-
-
-def forget(home: Path) -> None:
-    if memory := _memories.pop(home, None):
-        memory.close()

@@ -3,16 +3,15 @@
 import asyncio
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from hookstead import Event, HooksteadError, ToolCall, ToolResult, events
 
-from . import _sources
 from ._context import NativeContext
 from ._replies import HookReply, with_input
-from ._translation import Json, TranslatedCall, translate
+from ._translation import Json, TranslatedCall
 from ._worker import OpenCodeWorker, WorkerClosedError
 from ._worker_pool import worker_for
 
@@ -39,7 +38,7 @@ async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
         return with_input(_reply(), translated, output["args"])
 
     replies = []
-    for translated in translate(call, ctx.session, "opencode"):
+    for translated in ctx.translate(call, "opencode"):
         replies += await _trigger(
             ctx,
             "tool.execute.before",
@@ -52,7 +51,7 @@ async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
 
 async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> list[HookReply]:
     replies, text = [], result.text
-    for translated in translate(call, ctx.session, "opencode"):
+    for translated in ctx.translate(call, "opencode"):
         metadata = {"output": text, "exit": _exit_status(result)}
         for reply in await _trigger(
             ctx,
@@ -76,7 +75,7 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
     def added_parts(output: Json) -> HookReply:
         texts = [_string(part["text"]) for part in output["parts"] if part["type"] == "text"]
         if not any(text in each for each in texts):
-            ctx.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
+            ctx.log.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
         added = [each.replace(text, "", 1).strip() for each in texts]
         system = _string(output["message"].get("system") or "")
         return _reply(context="\n\n".join(filter(None, (*added, system))))
@@ -150,9 +149,7 @@ async def _trigger(
     ctx: NativeContext, hook: str, input: Json, output: Json, read: Callable[[Json], HookReply]
 ) -> list[HookReply]:
     """Call every plugin's `hook` in turn, and `read` the output that they leave."""
-    if not ctx.runs_hooks_of("opencode"):
-        return []
-    if not (files := _sources.opencode_plugins(ctx.session.environ, ctx.project)):
+    if not ctx.runs_hooks_of("opencode") or not (files := ctx.hook_files("opencode")):
         return []
     request = {"hook": hook, "input": {"sessionID": ctx.session.id, **input}, "output": output}
     try:
@@ -164,7 +161,7 @@ async def _trigger(
         return [_reply(failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
-        ctx.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
+        ctx.log.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
     faults = [*worker.faults, *answer.get("failures", ())]
     replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
     if "thrown" in answer:
@@ -176,7 +173,7 @@ async def _trigger(
 
 
 async def _request(
-    ctx: NativeContext, files: list[Path], request: Json
+    ctx: NativeContext, files: Sequence[Path], request: Json
 ) -> tuple[OpenCodeWorker, Json]:
     """The answer is empty if no plugin has the hook."""
     worker = await worker_for(ctx, files)

@@ -10,25 +10,25 @@ _MOVE = re.compile(r"^[^\S\n]*+\*\*\* Move to:(.+)$", re.MULTILINE)
 
 
 def split(patch: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield a `Write` or an `Edit`, with its input, for each file that a patch touches."""
+    """Yield a `write` or an `edit`, with its input, for each file that a patch touches."""
     _, *parts = _HEADER.split(patch)
     for verb, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         old, new = _side(body, "-"), _side(body, "+")
         if verb == "Add":
-            yield "Write", {"file_path": path.strip(), "content": f"{new}\n"}
+            yield "write", {"path": path.strip(), "content": f"{new}\n"}
             continue
         for each in (path, *_MOVE.findall(body)[:1]):  # A file moves once.
-            yield "Edit", {"file_path": each.strip(), "old_string": old, "new_string": new}
+            yield "edit", {"path": each.strip(), "old": old, "new": new}
 
 
-def join(tool: str, input: Mapping[str, Any]) -> str:
-    """Return the patch that is equivalent to a `Write` or an `Edit`."""
-    if tool == "Write":
+def join(kind: str, input: Mapping[str, Any]) -> str:
+    """Return the patch that is equivalent to a `write` or an `edit`."""
+    if kind == "write":
         verb, lines = "Add", _prefixed("+", input.get("content"))
     else:
-        old, new = _prefixed("-", input.get("old_string")), _prefixed("+", input.get("new_string"))
+        old, new = _prefixed("-", input.get("old")), _prefixed("+", input.get("new"))
         verb, lines = "Update", ["@@", *old, *new]
-    header = f"*** {verb} File: {input.get('file_path')}"
+    header = f"*** {verb} File: {input.get('path')}"
     return "\n".join(["*** Begin Patch", header, *lines, "*** End Patch", ""])
 
 

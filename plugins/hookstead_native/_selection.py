@@ -14,7 +14,7 @@ from ._context import NativeContext
 from ._evaluators import EVALUATORS, is_evaluator
 from ._hook_files import NativeHandler
 from ._matchers import MatchSubject, case_mismatch, matches
-from ._translation import Json, TranslatedCall, translate
+from ._translation import Json, TranslatedCall
 
 Run = tuple[NativeHandler, TranslatedCall | None]
 
@@ -39,7 +39,7 @@ def declared(ctx: NativeContext) -> _sources.DeclaredHooks:
     plugins = tuple(
         ctx.user_home / folder.removeprefix("~/") for folder in ctx.settings.claude_plugins
     )
-    key = (*_sources.client_folders(ctx.session.environ), ctx.project, plugins)
+    key = (ctx.hook_files("claude-code"), ctx.hook_files("codex"), ctx.project, plugins)
     known = ctx.memory.declared.get(key)
     if known is None or not known.is_current:
         known = ctx.memory.declared[key] = _sources.load(*key)
@@ -77,7 +77,7 @@ def _runs(
 
     @functools.cache
     def translate_for(client: str) -> list[TranslatedCall] | list[None]:
-        return translate(call, session, client) if call else [None]
+        return ctx.translate(call, client) if call else [None]
 
     for handler in sorted(handlers, key=lambda each: each.source.client != session.runtime):
         client, identity = handler.source.client, handler.identity
@@ -115,7 +115,7 @@ def _match(
         except HooksteadError as error:
             return evolve(handler, fault=str(error)), translated
         if (name := case_mismatch(matcher, names)) and ctx.runs_hooks_of(handler.source.client):
-            ctx.warn_once(
+            ctx.log.warn_once(
                 f"The hook {handler.label} does not run for {name!r:.80}, since case counts in a "
                 "matcher. Spell it that way."
             )

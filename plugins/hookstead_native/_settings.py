@@ -1,16 +1,18 @@
 """The `[plugins.native]` table."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from attrs import field, frozen, validators
 
 Client = Literal["claude-code", "codex", "opencode"]
+CLIENTS: tuple[Client, ...] = get_args(Client)
+"""The clients whose formats of hooks the plugin knows."""
 
 
 # Compared by identity: a new instance is the only sign that the host has checked trust again.
 @frozen(kw_only=True, eq=False)
 class Settings:
-    clients: tuple[Client, ...] = ("claude-code", "codex", "opencode")
+    clients: tuple[Client, ...] = CLIENTS
     """Whose hooks to run."""
     fail_closed: bool = False
     """Whether a hook that crashes, times out or cannot be loaded blocks the prompt or the call."""

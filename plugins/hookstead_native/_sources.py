@@ -1,20 +1,18 @@
-"""Where the clients keep their hooks, for the user and in a project."""
+"""Finding the user's and a project's hooks, in the places that each client's adapter names."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from attrs import define, field
 
 from hookstead import InvalidError
+from hookstead.adapters import ClientAdapter
 
 from ._hook_files import HookSource, NativeHandler, handlers_in, read_object
 from ._translation import Json
-
-_CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
-_CODEX_HOOKS = ".codex/hooks.json"
 
 Fingerprint = tuple[tuple[Path, tuple[int, int] | None], ...]
 
@@ -32,33 +30,37 @@ def _file_fingerprint(path: Path) -> tuple[int, int] | None:
     return status.st_ctime_ns, status.st_size
 
 
-def user_home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or Path.home())
+def user_files(adapter: ClientAdapter, environ: Mapping[str, str]) -> list[Path]:
+    if not (ours := adapter.settings.path("user", environ=environ)):
+        return []
+    if adapter.name != "opencode":
+        return [ours]
+    # Our plugin is in one of the user's folders of plugins, which are named as a project's are.
+    names = (Path(path).name for path in adapter.settings.project_hooks)
+    return _scripts(adapter, map(ours.parent.with_name, names))
 
 
-def opencode_plugins(environ: Mapping[str, str], project: Path | None) -> list[Path]:
-    config = Path(environ.get("XDG_CONFIG_HOME") or user_home(environ) / ".config")
-    return _scripts(config / "opencode") + (_scripts(project / ".opencode") if project else [])
+def project_files(adapter: ClientAdapter, root: Path) -> list[Path]:
+    """Return the files that a project's hooks are read from. Trust covers `project_hooks` alone."""
+    paths = [root / name for name in adapter.settings.project_hooks]
+    if adapter.name == "opencode":
+        return _scripts(adapter, paths)
+    return [path for path in paths if path.suffix == ".json"]
 
 
-def _scripts(folder: Path) -> list[Path]:
-    found = (path for name in ("plugin", "plugins") for path in (folder / name).glob("*.[jt]s"))
-    return sorted(path for path in found if path.name != "hookstead.js")
+def _scripts(adapter: ClientAdapter, folders: Iterable[Path]) -> list[Path]:
+    ours = Path(adapter.settings.user).name
+    return sorted(path for each in folders for path in each.glob("*.[jt]s") if path.name != ours)
 
 
-def project_files(root: Path) -> list[Path]:
-    """Return the files that a project's hooks are read from, whether or not they exist."""
-    return [*(root / n for n in (*_CLAUDE_SETTINGS, _CODEX_HOOKS)), *_scripts(root / ".opencode")]
-
-
-def clients_with_hooks(root: Path) -> set[str]:
-    """Return the clients for which a project declares hooks. Nothing is run."""
-    found = DeclaredHooks()
-    for name in _CLAUDE_SETTINGS:
-        found.add(HookSource(client="claude-code", path=root / name))
-    found.add(HookSource(client="codex", path=root / _CODEX_HOOKS))
-    clients = {handler.source.client for handler in found.handlers}
-    return clients | ({"opencode"} if _scripts(root / ".opencode") else set())
+def has_hooks(adapter: ClientAdapter, root: Path) -> bool:
+    """Whether a project declares hooks for a client. Nothing is run."""
+    files, declared = project_files(adapter, root), DeclaredHooks()
+    if adapter.name == "opencode":
+        return bool(files)
+    for path in files:
+        declared.add(HookSource(client=adapter.name, path=path))
+    return bool(declared.handlers)
 
 
 @define
@@ -89,21 +91,21 @@ class DeclaredHooks:
             return None
 
 
-def client_folders(environ: Mapping[str, str]) -> tuple[Path, Path]:
-    """Return the user's folders of Claude Code and of Codex."""
-    return (
-        Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ) / ".claude"),
-        Path(environ.get("CODEX_HOME") or user_home(environ) / ".codex"),
-    )
-
-
-def load(claude: Path, codex: Path, project: Path | None, plugins: Iterable[Path]) -> DeclaredHooks:
+def load(
+    claude_files: Sequence[Path],
+    codex_files: Sequence[Path],
+    project: Path | None,
+    plugins: Iterable[Path],
+) -> DeclaredHooks:
+    """Read each client's files, of which the first is the user's."""
     declared = DeclaredHooks()
-    paths = [claude / "settings.json", *(project / name for name in _CLAUDE_SETTINGS if project)]
-    layers = {path: declared.read(HookSource(client="claude-code", path=path)) for path in paths}
+    layers = {
+        path: declared.read(HookSource(client="claude-code", path=path)) for path in claude_files
+    }
 
     switches = [layer["disableAllHooks"] for layer in layers.values() if "disableAllHooks" in layer]
-    if switches[-1:] != [True]:
+    if claude_files and switches[-1:] != [True]:
+        claude = claude_files[0].parent
         variables = {name: str(value) for name, value in _merged(layers, "env").items()}
         for path, layer in layers.items():
             declared.add(HookSource(client="claude-code", path=path, variables=variables), layer)
@@ -113,9 +115,8 @@ def load(claude: Path, codex: Path, project: Path | None, plugins: Iterable[Path
             own = {"CLAUDE_PLUGIN_ROOT": str(root), "CLAUDE_PLUGIN_DATA": str(data)}
             _add_plugin(declared, root, variables | own)
 
-    declared.add(HookSource(client="codex", path=codex / "hooks.json"))
-    if project:
-        declared.add(HookSource(client="codex", path=project / _CODEX_HOOKS))
+    for path in codex_files:
+        declared.add(HookSource(client="codex", path=path))
     return declared
 
 

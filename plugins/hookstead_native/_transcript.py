@@ -4,12 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from _hookstead_files import private
-from hookstead import Message, Session
+from hookstead import Message
 
 from ._context import NativeContext
 from ._memory import TranscriptPosition
-from ._translation import translate
 
 SUFFIX = ".jsonl"
 
@@ -31,13 +29,14 @@ async def write(ctx: NativeContext, answer: str | None) -> Path:
         last = messages[-1] if messages else Message("user")
 
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(path, "ab", opener=private) as file:
+        path.touch(0o600)
+        with path.open("ab") as file:
             file.seek(file.truncate(written.size))
-            file.writelines(_line(message, ctx.session) for message in unwritten)
+            file.writelines(_line(message, ctx) for message in unwritten)
             count = written.count + len(unwritten)
             memory.transcripts[path] = TranscriptPosition(count, last.id, file.tell())
             if answer is not None and (last.role, last.content) != ("assistant", answer):
-                file.write(_line(Message("assistant", answer), ctx.session))
+                file.write(_line(Message("assistant", answer), ctx))
     return path
 
 
@@ -50,21 +49,21 @@ async def _messages_from(ctx: NativeContext, offset: int) -> list[Message]:
             return messages
 
 
-def _line(message: Message, session: Session) -> bytes:
+def _line(message: Message, ctx: NativeContext) -> bytes:
     role = "user" if message.role == "tool" else message.role
     entry = {
         "type": role,
         "uuid": message.id,
-        "sessionId": session.id,
-        "cwd": session.cwd,
+        "sessionId": ctx.session.id,
+        "cwd": ctx.session.cwd,
         "isMeta": message.silent,
-        "message": {"role": role, "content": _content(message, session)},
+        "message": {"role": role, "content": _content(message, ctx)},
     }
     # No spaces, since hooks grep for text such as `"role":"assistant"`.
     return json.dumps(entry, separators=(",", ":")).encode() + b"\n"
 
 
-def _content(message: Message, session: Session) -> Any:
+def _content(message: Message, ctx: NativeContext) -> Any:
     if message.role == "tool":
         result = {"tool_use_id": message.call_id, "content": message.content}
         return [{"type": "tool_result", **result, "is_error": message.status != "success"}]
@@ -73,6 +72,6 @@ def _content(message: Message, session: Session) -> Any:
     uses = [
         {"type": "tool_use", "id": call.id, "name": translated.name, "input": translated.input}
         for call in message.tool_calls
-        for translated in translate(call, session, "claude-code")
+        for translated in ctx.translate(call, "claude-code")
     ]
     return [{"type": "text", "text": message.content}, *uses] if message.content else uses

@@ -1,76 +1,33 @@
 """Translating a tool call for another client's hooks, and translating their changes back.
 
-Claude Code's names are the common form: a call is translated to them, and then to the client's.
+The adapters' tool maps give each client's names. The common form between two clients is a tool's
+purpose, with its arguments named as in hookstead's own tools.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
 
 from hookstead import InvalidError, Session, ToolCall, ToolResult
+from hookstead.adapters import ClientAdapter, ToolMap
 
 from . import _patches
 
 Json = Mapping[str, Any]
-Spelling = tuple[str, Mapping[str, str]]
+Clients = Mapping[str, ClientAdapter]
+_Names = dict[str, str]
+"""A tool's own name for each common argument."""
 
-
-def _spelt(name: str, *same: str, **renamed: str) -> Spelling:
-    return name, {**{key: key for key in same}, **renamed}
-
-
-# By runtime and common name: the tool's own name, and its own name for each common argument.
-_TOOLS: Mapping[str, Mapping[str, Spelling]] = {
-    "claude-code": {
-        "Bash": _spelt("Bash", "command", "timeout", "description"),
-        "Read": _spelt("Read", "file_path", "offset", "limit"),
-        "Write": _spelt("Write", "file_path", "content"),
-        "Edit": _spelt("Edit", "file_path", "old_string", "new_string", "replace_all"),
-        "Grep": _spelt("Grep", "pattern", "path", "glob"),
-        "Glob": _spelt("Glob", "pattern", "path"),
-        "WebFetch": _spelt("WebFetch", "url"),
-        "Agent": _spelt("Agent", "prompt", "description", "subagent_type"),
-    },
-    "codex": {
-        "Bash": _spelt("Bash", "command"),
-        "Agent": _spelt("spawn_agent", prompt="message"),
-        "Patch": _spelt("apply_patch", patch="command"),
-    },
-    "opencode": {
-        "Bash": _spelt("bash", "command", "timeout", "description"),
-        "Read": _spelt("read", "offset", "limit", file_path="filePath"),
-        "Write": _spelt("write", "content", file_path="filePath"),
-        "Edit": _spelt(
-            "edit",
-            file_path="filePath",
-            old_string="oldString",
-            new_string="newString",
-            replace_all="replaceAll",
-        ),
-        "Grep": _spelt("grep", "pattern", "path", glob="include"),
-        "Glob": _spelt("glob", "pattern", "path"),
-        "WebFetch": _spelt("webfetch", "url"),
-        "Agent": _spelt("task", "prompt", "description", "subagent_type"),
-        "Patch": _spelt("apply_patch", patch="patchText"),
-    },
-    "hookstead": {
-        "Bash": _spelt("shell", "command", "timeout"),
-        "Read": _spelt("read", "offset", "limit", file_path="path"),
-        "Write": _spelt("write", "content", file_path="path"),
-        "Edit": _spelt("edit", "replace_all", file_path="path", old_string="old", new_string="new"),
-        "Grep": _spelt("search", "pattern", "path", "glob"),
-    },
-}
-_BY_KIND = {
-    "shell": "Bash",
-    "read": "Read",
-    "write": "Write",
-    "edit": "Edit",
-    "fetch": "WebFetch",
-    "agent": "Agent",
+# No adapter describes hookstead's own tools.
+_OWN_TOOLS = {
+    "shell": ToolMap("shell", args={"timeout": "timeout"}),
+    "read": ToolMap("read", path="path", args={"offset": "offset", "limit": "limit"}),
+    "write": ToolMap("write", path="path", args={"content": "content"}),
+    "edit": ToolMap("edit", path="path", args={key: key for key in ("old", "new", "replace_all")}),
+    "search": ToolMap("search", path="path", args={"pattern": "pattern", "glob": "glob"}),
 }
 _ALIASES = {"apply_patch": ("Edit", "Write"), "spawn_agent": ("Agent",), "Agent": ("Task",)}
 
@@ -133,59 +90,103 @@ class TranslatedCall:
                 return text
 
 
-def translate(call: ToolCall, session: Session, client: str) -> list[TranslatedCall]:
+@frozen
+class _Spelling:
+    """A client's names for one tool and its arguments."""
+
+    name: str
+    args: _Names
+
+    def input(self, common: Json) -> dict[str, Any]:
+        return {self.args.get(key, key): value for key, value in common.items()}
+
+
+def translate(
+    call: ToolCall, session: Session, client: str, clients: Clients
+) -> list[TranslatedCall]:
     """Return a call as `client` would have made it. A patch can become several calls."""
-    tool, own = _recognise(call, session.runtime)
-    if tool is None:
+    tool = _tool_map(call, session.runtime, clients)
+    if (purpose := _purpose(tool)) is None:
         name = _mcp_name(call.name, client) if call.kind == "mcp" else call.name
         return [TranslatedCall(call, name, call.args, {key: key for key in call.args})]
 
+    own = _guessed_names(call, purpose, clients) | _argument_names(tool)
     input = {key: call.args[name] for key, name in own.items() if name in call.args}
-    if tool == "Patch" and client != "codex":
+    if purpose in ("read", "write", "edit"):
+        input = _with_absolute_path(input, call.paths, session.cwd)
+
+    def spelling(purpose: str) -> _Spelling:
+        return _spelling(purpose, client, clients) or _Spelling(call.name, own)
+
+    if purpose == "patch" and client != "codex":
         files = _patches.split(str(input.get("patch")))
-        return [
-            TranslatedCall(call, *_translate_input(*file, session.cwd, client)) for file in files
-        ]
-    if tool in ("Read", "Write", "Edit") and call.paths:
-        input["file_path"] = call.paths[0]
-    if tool in ("Write", "Edit") and client == "codex":
-        return [TranslatedCall(call, "apply_patch", {"command": _patches.join(tool, input)})]
+        edits = ((spelling(kind), _with_absolute_path(f, (), session.cwd)) for kind, f in files)
+        return [TranslatedCall(call, target.name, target.input(edit)) for target, edit in edits]
+    if purpose in ("write", "edit") and client == "codex":
+        target, patch = spelling("patch"), _patches.join(purpose, input)
+        return [TranslatedCall(call, target.name, target.input({"patch": patch}))]
 
     in_seconds = session.runtime == "hookstead" and "timeout" in own
     if in_seconds and isinstance(input.get("timeout"), int | float):
         input["timeout"] *= 1000
-    name, renamed = _translate_input(tool, input, session.cwd, client)
-    keys = _spelling(tool, client)[1]
+    target = spelling(purpose)
     others = {key: value for key, value in call.args.items() if key not in own.values()}
-    original_names = {keys.get(key, key): name for key, name in own.items()}
-    return [TranslatedCall(call, name, others | renamed, original_names, in_seconds=in_seconds)]
+    input = others | target.input(input)
+    return [TranslatedCall(call, target.name, input, target.input(own), in_seconds=in_seconds)]
 
 
-def _recognise(call: ToolCall, runtime: str) -> tuple[str | None, Mapping[str, str]]:
-    """Return a call's common name, and its own name for each common argument."""
-    for tool, (name, keys) in _TOOLS.get(runtime, {}).items():
-        if name == call.name:
-            return tool, keys
-    if call.kind not in _BY_KIND:
-        return None, {}
-
-    # Some other tool of a known kind: map those of its arguments that have a known name.
-    tool = _BY_KIND[call.kind]
-    spellings = (tools[tool][1] for tools in _TOOLS.values() if tool in tools)
-    found = {key: own for keys in spellings for key, own in keys.items() if own in call.args}
-    found.pop("timeout", None)  # Its unit is unknown.
-    return tool, found
+def _tool_map(call: ToolCall, runtime: str, clients: Clients) -> ToolMap:
+    """Go by the tool's name first: a call from an event or a message may have no kind."""
+    if runtime == "hookstead" and call.name in _OWN_TOOLS:
+        return _OWN_TOOLS[call.name]
+    if runtime in clients:
+        tool = clients[runtime].tool(call.name)
+        if tool.kind != "other" and tool.requires_command:
+            return tool
+    return ToolMap(call.kind)
 
 
-def _spelling(tool: str, client: str) -> Spelling:
-    return _TOOLS[client].get(tool) or _TOOLS["claude-code"][tool]
+def _purpose(tool: ToolMap) -> str | None:
+    """Return what a tool has in common with its counterparts; `None` if it can have none."""
+    if tool.patch:
+        return "patch"
+    if tool.kind == "search" and "pattern" in tool.args:
+        return "grep" if "glob" in tool.args else "glob"
+    return None if tool.kind in ("search", "mcp", "other") else tool.kind
 
 
-def _translate_input(tool: str, input: Json, cwd: str, client: str) -> tuple[str, dict[str, Any]]:
-    if isinstance(path := input.get("file_path"), str):
-        input = {**input, "file_path": os.path.normpath(Path(cwd, path))}
-    name, keys = _spelling(tool, client)
-    return name, {keys.get(key, key): value for key, value in input.items()}
+def _argument_names(tool: ToolMap) -> _Names:
+    command = "command" if tool.kind == "shell" else None  # The host has renamed a client's own.
+    names = {"command": command, "path": tool.path, "patch": tool.patch, **tool.args}
+    return {key: name for key, name in names.items() if name}
+
+
+def _guessed_names(call: ToolCall, purpose: str, clients: Clients) -> _Names:
+    """Map those of a call's arguments that another tool with this purpose has."""
+    tools = [tool for adapter in clients.values() for tool in adapter.tools.values()]
+    return {
+        key: name
+        for tool in (*tools, *_OWN_TOOLS.values())
+        if _purpose(tool) == purpose
+        for key, name in _argument_names(tool).items()
+        if name in call.args and key != "timeout"  # Its unit is unknown.
+    }
+
+
+def _spelling(purpose: str, client: str, clients: Clients) -> _Spelling | None:
+    """Where a client has no such tool or argument, its hooks get Claude Code's."""
+    usual = _spelling(purpose, "claude-code", clients) if client != "claude-code" else None
+    for name, tool in clients[client].tools.items() if client in clients else ():
+        # A read with no other argument, such as one for images, cannot stand for every read.
+        if _purpose(tool) == purpose and (tool.args or purpose != "read"):
+            return _Spelling(name, (usual.args if usual else {}) | _argument_names(tool))
+    return usual
+
+
+def _with_absolute_path(input: Json, paths: Sequence[str], cwd: str) -> dict[str, Any]:
+    path = paths[0] if paths else input.get("path")
+    absolute = {"path": os.path.normpath(Path(cwd, path))} if isinstance(path, str) else {}
+    return {**input, **absolute}
 
 
 def _mcp_name(name: str, client: str) -> str:

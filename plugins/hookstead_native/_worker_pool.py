@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import _sources
@@ -11,7 +12,7 @@ from ._worker import OpenCodeWorker
 _MAX_IDLE_WORKERS = 8
 
 
-async def worker_for(ctx: NativeContext, files: list[Path]) -> OpenCodeWorker:
+async def worker_for(ctx: NativeContext, files: Sequence[Path]) -> OpenCodeWorker:
     """Return the project's process. One that has died, or has old code, is replaced."""
     workers, root = ctx.memory.workers, ctx.root
     key = (root, *dict.fromkeys(file.parent for file in files))

@@ -1,9 +1,6 @@
 """A desktop notice or a webhook when an approval waits or a turn ends."""
 
-from typing import Any
-
-from _hookstead_notices import warn_once
-from hookstead import Event, HooksteadError, Session, hookimpl
+from hookstead import Event, HooksteadError, Logger, Session, hookimpl
 
 from ._channels import send_to_desktop, send_to_webhook
 from ._notification import notification_for
@@ -13,7 +10,7 @@ __all__ = ["Settings", "event"]
 
 
 @hookimpl
-async def event(event: Event, session: Session, settings: Settings, log: Any) -> None:
+async def event(event: Event, session: Session, settings: Settings, log: Logger) -> None:
     if event.type not in settings.events:
         return
     if not (notification := notification_for(event, session, settings)):
@@ -25,4 +22,4 @@ async def event(event: Event, session: Session, settings: Settings, log: Any) ->
             if enabled:
                 await send(notification, session, settings)
         except HooksteadError as error:
-            warn_once(log, session, f"notify: {error}")
+            log.warn_once(f"notify: {error}")

@@ -273,6 +273,20 @@ async def test_each_project_has_its_own_process(bench, hooks, javascript, plugin
     assert second[1] != first[1]
 
 
+async def test_two_hosts_on_one_home_have_a_process_each(bench, hooks, javascript, plugin):
+    plugin('"chat.message": async () => note(process.pid)')
+
+    async with bench.host() as host:
+        await host.run("default", "Go.", model=Script("Done."), cwd=bench.project)
+        await bench.turn("Done.")
+        await host.run("default", "Go.", model=Script("Done."), cwd=bench.project)
+
+        first, other, again = hooks.payloads
+        assert first == again != other
+        assert not is_running(other)
+    assert not is_running(first)
+
+
 async def test_typescript_runs_when_opencode_is_on_the_path(bench, hooks, typescript):
     bench.program("opencode", f'exec "{binaries()}/opencode" "$@"')
 

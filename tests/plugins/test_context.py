@@ -66,8 +66,7 @@ async def test_a_folder_that_is_not_a_repository_gives_one_notice(bench):
     bench.plugins["context"] = {"files": ["NOTES.md"]}
     bench.file("NOTES.md", "Use tabs.")
 
-    await bench.turn("One.")
-    await bench.turn("Two.")
+    await bench.turns("main", "main")
 
     assert "Use tabs." in bench.seen
     [notice] = bench.notices

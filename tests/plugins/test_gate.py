@@ -79,7 +79,7 @@ async def test_the_check_runs_only_in_a_trusted_project_and_at_its_root(bench):
 async def test_a_check_that_cannot_run_gives_each_session_one_notice(bench, command):
     bench.plugins["gate"]["command"] = command
 
-    results = [await bench.turn("Done.", thread=thread) for thread in ("a", "a", "b")]
+    results = await bench.turns("a", "a", "b")
 
     assert {(result.status, result.text) for result in results} == {("completed", "Done.")}
     assert len(bench.notices) == 2

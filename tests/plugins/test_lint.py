@@ -65,8 +65,9 @@ async def test_a_configured_checker_runs_only_on_a_trusted_projects_files(bench)
 
     assert bench.seen.count("found problems") == 1
     assert "1:TODO trusted" in bench.seen
-    [notice] = bench.notices
-    assert "hookstead trust" in notice
+    untrusted, outside = bench.notices
+    assert untrusted == outside
+    assert "hookstead trust" in untrusted
 
 
 @pytest.mark.parametrize(

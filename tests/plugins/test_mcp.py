@@ -1,6 +1,7 @@
 """The mcp plugin against a real server made with the SDK, over stdio and HTTP."""
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import support
 from hookstead import Agent, Deny, Host, hookimpl
 from support.models import Script, calls
+from support.rig import Rig, is_alive
 
 SERVER = str(Path(support.__file__).with_name("mcp_server.py"))
 STDIO = {"command": sys.executable, "args": [SERVER]}
@@ -88,6 +90,33 @@ async def test_a_stdio_server_gets_no_keys_is_shared_and_is_replaced_when_it_die
     assert second != first
     with pytest.raises(ProcessLookupError):
         os.kill(int(second), 0)
+
+
+async def test_two_hosts_on_one_home_have_a_server_each(hosting):
+    async with hosting(STDIO) as host:
+        (ours,) = (await use(host, ("pid", {}))).results
+        async with hosting(STDIO) as other:
+            (theirs,) = (await use(other, ("pid", {}))).results
+
+        assert theirs != ours
+        assert (await use(host, ("pid", {}))).results == [ours]
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(theirs), 0)
+
+
+def test_a_server_outlives_a_change_of_config(tmp_path):
+    pids = tmp_path / "pids"
+    args = ["-c", 'echo $$ >> "$0"; exec "$@"', str(pids), sys.executable, SERVER]
+    table = f'[plugins.mcp.servers.shop]\ncommand = "sh"\nargs = {json.dumps(args)}\n'
+
+    with Rig(tmp_path, table) as daemon:
+        assert daemon.hook("true") is None
+        daemon.configure(f"{table}[plugins.mcp]\nstart_timeout = 13")
+        assert daemon.hook("true") is None
+
+        assert "config and plugins reloaded" in daemon.log.read_text()
+        (pid,) = pids.read_text().split()
+        assert is_alive(pid)
 
 
 async def test_the_model_sees_the_tools_their_results_and_their_errors(hosting, url):

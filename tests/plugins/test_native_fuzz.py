@@ -14,7 +14,7 @@ from hookstead_native import _matchers, _patches, _replies, _sources
 from hookstead_native._translation import translate
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
-from support.native import write_json
+from support.native import CLIENTS, write_json
 
 pytestmark = pytest.mark.usefixtures("cap")
 
@@ -41,8 +41,12 @@ HOOKS = {"PreToolUse": [{"matcher": "Edit|Write", "hooks": ENTRIES}]}
 
 
 def subject(call):
-    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code")
+    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code", CLIENTS)
     return _matchers.MatchSubject(translated.names, Path("/p"), Path("/home"), translated)
+
+
+def declared_in(folder):
+    return _sources.load([folder / "settings.json"], [folder / "hooks.json"], None, ())
 
 
 def bend(value, dice):
@@ -115,7 +119,7 @@ def test_any_hook_files_give_handlers_that_can_run_or_say_why_not(tmp_path):
             if dice.random() < 0.05:
                 path.write_bytes(path.read_bytes()[: dice.randrange(40)] + dice.randbytes(3))
 
-        declared = _sources.load(tmp_path, tmp_path, None, ())
+        declared = declared_in(tmp_path)
 
         assert declared.is_current
         for handler in declared.handlers:
@@ -128,7 +132,7 @@ def test_any_hook_files_give_handlers_that_can_run_or_say_why_not(tmp_path):
 def test_a_hook_file_is_read_in_any_encoding_of_json(tmp_path, encoding):
     (tmp_path / "hooks.json").write_text(json.dumps({"hooks": HOOKS}) + "\n", encoding)
 
-    declared = _sources.load(tmp_path, tmp_path, None, ())
+    declared = declared_in(tmp_path)
 
     assert [handler.type for handler in declared.handlers] == ["command", "http"]
 
@@ -137,10 +141,10 @@ def test_a_hook_file_is_read_in_any_encoding_of_json(tmp_path, encoding):
 def test_a_patch_names_its_files_with_any_spacing_that_a_client_takes(before, after):
     patch = f"{before}*** Update File:{after}a\n{before}*** Move to:{after}b\n-old\n+new\n"
 
-    assert [input["file_path"] for _, input in _patches.split(patch)] == ["a", "b"]
+    assert [input["path"] for _, input in _patches.split(patch)] == ["a", "b"]
 
 
 def test_a_patch_that_moves_one_file_many_times_is_not_multiplied():
     patch = "*** Update File: a\n" + "*** Move to: b\n+new\n" * 10_000
 
-    assert [input["file_path"] for _, input in _patches.split(patch)] == ["a", "b"]
+    assert [input["path"] for _, input in _patches.split(patch)] == ["a", "b"]

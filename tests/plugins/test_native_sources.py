@@ -4,8 +4,10 @@ import itertools
 import json
 
 import pytest
+from attrs import evolve
 
 from hookstead import Agent, Deny, Event, Rewrite, ToolCall
+from hookstead.adapters import ToolMap
 from support.models import Script, calls
 from support.native import hooks as hooks
 from support.native import specific, write_json
@@ -120,6 +122,32 @@ async def test_a_projects_hooks_wait_for_trust_and_the_user_is_told_once(bench, 
     await bench.succeeds("shell", command="true")
 
     assert names_in(bench.project) >= {"claude", "codex", "local"}
+
+
+@pytest.mark.parametrize(("off", "on"), [("claude-code", "codex"), ("codex", "claude-code")])
+async def test_a_client_whose_adapter_is_disabled_has_no_hooks_run(bench, hooks, off, on):
+    for client in (off, on):
+        hooks.add("PreToolUse", f"touch {client}", under=bench.project, client=client)
+    bench.home.mkdir()
+    (bench.home / "config.toml").write_text(f"[plugins.client-{off}]\nenabled = false\n")
+    bench.trust()
+
+    await bench.use(("read", {"path": "hookstead.toml"}), ("shell", {"command": "true"}))
+
+    assert names_in(bench.project) == {"hookstead.toml", on}
+    [notice] = bench.notices
+    assert f"The hooks of {off} do not run" in notice
+
+
+async def test_two_hosts_on_one_home_keep_their_own_memory(bench, hooks):
+    hooks.add("Stop", {"type": "command", "command": hooks.record, "once": True})
+
+    async with bench.host() as host:
+        await host.run("default", "Go.", thread="one", model=Script("Done."), cwd=bench.project)
+        await bench.turn("Done.", thread="two")
+        await host.run("default", "Go.", thread="one", model=Script("Done."), cwd=bench.project)
+
+    assert [payload["session_id"] for payload in hooks.payloads] == ["one", "two"]
 
 
 async def test_a_hook_that_the_model_adds_mid_turn_does_not_run(bench, hooks):
@@ -283,6 +311,48 @@ async def test_a_rewrite_reaches_another_client_in_its_own_names(hooks, call, up
     hooks.add("PreToolUse", specific(updatedInput=updated), matcher="Bash|Write")
 
     assert await hooks.call("tool_execute_before", "opencode", call=call) == Rewrite(args)
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "name", "seen", "change", "changed"),
+    [
+        (
+            ToolMap("shell", command="script", args={"description": "why"}),
+            {"script": "ls", "why": "To look."},
+            "Bash",
+            {"command": "ls", "description": "To look."},
+            {"command": "pwd"},
+            {"script": "pwd"},
+        ),
+        (
+            ToolMap("edit", path="target", args={"old": "find", "new": "put"}),
+            {"target": "/p/a", "find": "1", "put": "2"},
+            "Edit",
+            {"file_path": "/p/a", "old_string": "1", "new_string": "2"},
+            {"file_path": "/p/b", "new_string": "3"},
+            {"target": "/p/b", "put": "3"},
+        ),
+        (
+            ToolMap("search", path="dir", args={"pattern": "regex", "glob": "only"}),
+            {"dir": "src", "regex": "a", "only": "*.py"},
+            "Grep",
+            {"path": "src", "pattern": "a", "glob": "*.py"},
+            {"pattern": "b"},
+            {"regex": "b"},
+        ),
+    ],
+)
+async def test_a_new_clients_calls_are_translated_by_its_adapter(
+    hooks, tool, args, name, seen, change, changed
+):
+    hooks.clients["acme"] = evolve(hooks.clients["codex"], name="acme", tools={"act": tool})
+    hooks.add("PreToolUse", f"{hooks.record}; {specific(updatedInput=seen | change)}")
+
+    call = tool.normalize(ToolCall("1", "act", args), "/p")
+    answer = await hooks.call("tool_execute_before", "acme", call=call)
+
+    assert [(each["tool_name"], each["tool_input"]) for each in hooks.payloads] == [(name, seen)]
+    assert tool.client_args(answer.args) == args | changed
 
 
 async def test_an_event_with_no_hook_point_reaches_the_other_clients_hooks(bench, hooks):

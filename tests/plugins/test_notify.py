@@ -88,7 +88,7 @@ async def test_a_failing_webhook_gives_one_notice_without_its_url(bench, webhook
     webhook.status = status
     bench.plugins["notify"]["time_limit"] = 5 if status else 0.2
 
-    results = [await bench.turn("Done.") for _ in range(2)]
+    results = await bench.turns("main", "main")
 
     assert [result.status for result in results] == ["completed"] * 2
     [notice] = bench.notices

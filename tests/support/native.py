@@ -1,16 +1,24 @@
 """A user's home and project with other clients' hooks in them, for the `native` plugin."""
 
 import json
-import logging
 import os
 import shlex
 
 import pytest
 
+import hookstead_claude_code
+import hookstead_codex
 import hookstead_native
+import hookstead_opencode
 from hookstead import Session
+from hookstead._plugins.logs import make_logger
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
+CLIENTS = {
+    adapter.name: adapter
+    for plugin in (hookstead_claude_code, hookstead_codex, hookstead_opencode)
+    for adapter in plugin.register_clients()
+}
 
 
 def says(**reply):
@@ -31,6 +39,7 @@ def write_json(path, data):
 class Hooks:
     def __init__(self, bench):
         self.bench = bench
+        self.clients = dict(CLIENTS)
         self._record = bench.root / "payloads.jsonl"
         self.record = f"cat >> {shlex.quote(str(self._record))}"
         """A command that keeps its stdin for `payloads`."""
@@ -56,14 +65,17 @@ class Hooks:
         async with bench.host() as host:
             thread = await host.create_thread("default", cwd=bench.project)
             session = Session(id=thread.id, agent=runtime, runtime=runtime, cwd=str(bench.project))
-            return await getattr(hookstead_native, hook)(
-                session=session,
-                thread=thread,
-                settings=settings,
-                home=bench.home,
-                log=logging.getLogger("hookstead"),
-                **arguments,
-            )
+            with hookstead_native.plugin_resource() as resource:
+                return await getattr(hookstead_native, hook)(
+                    session=session,
+                    thread=thread,
+                    settings=settings,
+                    home=bench.home,
+                    log=make_logger(str),
+                    clients=self.clients,
+                    resource=resource,
+                    **arguments,
+                )
 
 
 @pytest.fixture

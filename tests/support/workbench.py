@@ -38,6 +38,15 @@ class Bench:
                 confirm=confirm,
             )
 
+    async def turns(self, *threads):
+        """Run a turn on each of these threads, all in one host."""
+        self.model = Script(*["Done."] * len(threads))
+        async with self.host() as host:
+            return [
+                await host.run("default", "Go.", thread=thread, model=self.model, cwd=self.project)
+                for thread in threads
+            ]
+
     async def delegate(self):
         """Run a turn, on the thread `main`, in which a sub-agent runs one of its own."""
 
