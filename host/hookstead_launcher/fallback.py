@@ -20,7 +20,7 @@ _RESULT = re.compile(r"<result:(\w+)>")
 
 def packaged(client: str) -> Any:
     """Return the data that comes with the launcher, for hook commands that carry none."""
-    with contextlib.suppress(FileNotFoundError):
+    with contextlib.suppress(OSError, ValueError):
         return json.loads(Path(packaged_path(client)).read_bytes())
     return None
 

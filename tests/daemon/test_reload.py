@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.rig import Rig, order
+from support.payloads import denial
+from support.rig import Rig, order, shell_payload
 
 PLUGIN = """
 from attrs import frozen
@@ -44,6 +45,17 @@ def test_a_plugin_is_added_changed_and_removed(daemon):
 
     (daemon.home / "plugins" / "probe.py").unlink()
     assert daemon.hook("probe") is None
+
+
+def test_a_client_whose_adapter_is_switched_off_fails_closed_by_socket_and_by_http(daemon):
+    daemon.configure("[plugins.client-claude-code]\nenabled = false")
+
+    by_http = daemon.post("/hooks/claude-code", **shell_payload("ls", daemon.work))
+
+    with pytest.raises(ValueError, match="No plugin has an adapter"):  # The launcher then denies.
+        daemon.hook("ls")
+    assert "No plugin has an adapter" in denial(by_http)
+    assert daemon.http.post("/hooks/nobody", json={}).status_code == 400
 
 
 def test_settings_and_switches_follow_config(daemon):

@@ -163,7 +163,8 @@ class PluginCache:
         await self.resources.wait_for_users()
         async with self._loading:
             used = self._current_resources()  # A later edit may have brought one back.
-            await self.resources.leave([each for each in unused if each not in used])
+            left = self.resources.leave([each for each in unused if each not in used])
+        await left
 
     def _current_resources(self) -> list[Resource]:
         return [each for loaded in self._sets.values() for each in loaded.plugins.resources]

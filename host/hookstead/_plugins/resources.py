@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any
@@ -63,10 +63,10 @@ class Resource:
         if not self._left.done():
             self._left.set_result(None)
 
-    async def leave(self) -> None:
+    def leave(self) -> Future[None]:
+        """Start leaving. A manager that is still entering leaves later, and is not waited for."""
         self._release.set_result(None)
-        if self._entered.done():  # A manager that is still entering leaves once it has entered.
-            await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._left)), _LEAVE_SECONDS)
+        return self._left if self._entered.done() else self._release
 
 
 class Resources:
@@ -103,13 +103,16 @@ class Resources:
     def unused(self, used: Container[Resource]) -> list[Resource]:
         return [resource for resource in self._entered if resource not in used]
 
-    async def leave(self, resources: list[Resource]) -> None:
-        """Leave the latest first. A failure is logged, and keeps no other from being left."""
-        for resource in reversed(resources):
-            if resource in self._entered:
-                self._entered.remove(resource)
-                try:
-                    await resource.leave()
-                except Exception as error:
-                    problem = f"The resource of plugin {resource.key[0]!r} did not close cleanly"
-                    self._log.warning(f"{problem}: {describe(error)}", exc_info=error)
+    def leave(self, resources: list[Resource]) -> Awaitable[None]:
+        """Take resources out of use at once. Await the result to know that they have been left."""
+        leaving = [(each.key[0], each.leave()) for each in resources if each in self._entered]
+        self._entered = self.unused(resources)
+        return self._wait(leaving)
+
+    async def _wait(self, leaving: Iterable[tuple[str, Future[None]]]) -> None:
+        for plugin, left in leaving:
+            try:
+                await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(left)), _LEAVE_SECONDS)
+            except Exception as error:
+                problem = f"The resource of plugin {plugin!r} did not close cleanly"
+                self._log.warning(f"{problem}: {describe(error)}", exc_info=error)

@@ -138,7 +138,7 @@ class Host:
             agent: A name for the agent. Hooks see it as `session.agent`.
         """
         check_runtime_name(runtime)
-        created = Created(checked_text(agent)[:100], str(Path(cwd or "").absolute()), runtime)
+        created = Created(checked_text(agent)[:100], os.path.abspath(cwd or ""), runtime)  # noqa: PTH100
         threads, runners = self._opened.threads, self._opened.runners
         return ExternalSession(threads, runners, checked_text(id) if id else new_id(), created)
 

@@ -100,4 +100,4 @@ def undecided(moment: Moment, problem: str) -> HookResponse:
         return HookResponse(decision="deny", reason=problem)
     if moment == "result":
         return HookResponse(text=f"The result was withheld. {problem}")
-    return HookResponse(warnings=(problem,) if moment in ("start", "stop") else ())
+    return HookResponse(warnings=(problem,) if moment in ("start", "stop", "compact") else ())

@@ -15,9 +15,9 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hookstead_launcher import MAX_PAYLOAD
-from hookstead_launcher.fallback import answer_without_decision
+from hookstead_launcher.fallback import answer_without_decision, packaged
 
-from ..._clients.install import fallback_data, find_client
+from ..._clients.install import fallback_data
 from ..._plugins.cache import PluginCache
 from ..._stores.store import Store
 from ..._values.convert import wire
@@ -132,20 +132,25 @@ class Web:
                 return await self._serve(route, request)
             except ClientDisconnect:
                 return Response(status_code=400)
-            except (RefusalError, StoreError) as error:
+            except (RefusalError, StoreError, InvalidError) as error:
                 is_stranger = getattr(error, "status", 0) in (401, 403)
                 if route.handler is not api.answer_hook or is_stranger:
                     raise
-                client = find_client(
-                    (await self._plugins.get(None)).clients, request.path_params["client"]
-                )
-                denial = answer_without_decision(fallback_data(client), b"", str(error))
-                return Response(denial, media_type="application/json")
+                return await self._no_decision(request, error)
             finally:
                 self.requests.discard(finished)
                 finished.set_result(None)
 
         return endpoint
+
+    async def _no_decision(self, request: Request, error: Exception) -> Response:
+        """A client lets its call run after an error status, so answer with a denial if we can."""
+        name = request.path_params["client"]
+        client = (await self._plugins.get(None)).clients.get(name)
+        if not (data := fallback_data(client) if client else packaged(name)):
+            raise error
+        denial = answer_without_decision(data, getattr(request.state, "body", b""), str(error))
+        return Response(denial, media_type="application/json")
 
     async def _serve(self, route: routing.Route, request: Request) -> Response:
         who, body = None, b""
