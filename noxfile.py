@@ -105,6 +105,14 @@ def cluster(session: nox.Session) -> None:
     pytest(session, "-q", "tests/cluster", "tests/stores")
 
 
+@nox.session(name="install")
+def installs(session: nox.Session) -> None:
+    """Add a client and upgrade from the release, with real pip. Needs the git history."""
+    install(session, ".", "pip>=23")
+    # A module's first test also waits for its virtual environments.
+    pytest(session, "-q", "--timeout=300", "tests/install")
+
+
 @nox.session(venv_backend="virtualenv")
 def model(session: nox.Session) -> None:
     """Run a small real model behind a real OpenAI-compatible server."""
