@@ -8,10 +8,9 @@ import asyncio
 import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Coroutine, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import pytest
 from attrs import evolve, field, frozen
@@ -22,6 +21,7 @@ from ._clients.dry_run import Player, dry_runtime, final_args, play
 from ._clients.install import find_client
 from ._plugins.cache import PluginCache
 from ._plugins.loading import Loader
+from ._runtime.blocking import loop_in_thread, wait_on
 from ._runtime.core import HostRuntime
 from ._values.data import thaw
 from ._values.entries import OWN_RUNTIME
@@ -30,6 +30,8 @@ from ._values.events import Event
 from ._values.requests import HookResponse
 
 __all__ = ["Kit", "Seen", "check_client", "every_kit", "kit"]
+
+T = TypeVar("T")
 
 
 @functools.cache
@@ -40,8 +42,12 @@ def _installed_clients() -> Mapping[str, ClientAdapter]:
         ) as cache:
             return await cache.clients()
 
-    with ThreadPoolExecutor() as pool:  # The caller's thread may have an event loop of its own.
-        return pool.submit(asyncio.run, load()).result()
+    return _run(load())
+
+
+def _run(coroutine: Coroutine[Any, Any, T]) -> T:
+    with loop_in_thread() as loop:  # The caller's thread may have an event loop of its own.
+        return wait_on(loop, coroutine)
 
 
 def _runtimes() -> tuple[str, ...]:
@@ -180,7 +186,8 @@ def check_client(client: ClientAdapter | str, folder: Path) -> None:
     """
     __tracebackhide__ = True
     adapter = find_client(_installed_clients(), client) if isinstance(client, str) else client
-    faults = asyncio.run(conformance.answer_faults(adapter, folder))
+    folder.mkdir(parents=True, exist_ok=True)
+    faults = _run(conformance.answer_faults(adapter, folder))
     faults += conformance.install_faults(adapter, folder)
     if faults:
         raise AssertionError("\n".join([f"The adapter for {adapter.name} is at fault:", *faults]))

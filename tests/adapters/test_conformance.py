@@ -8,14 +8,17 @@ import pytest
 from attrs import evolve
 
 import hookstead_launcher
+from hookstead import InvalidError
 from hookstead._clients.install import fallback_data, hook_command
 from hookstead.adapters import Change, CommandHooks, Feature, HookResponse, JsonSettings
+from hookstead.files import read_text
 from hookstead.testing import check_client
 from support.payloads import ADAPTERS, CLIENTS
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/hookstead-acme/src/hookstead_acme/__init__.py"
 [ACME] = runpy.run_path(str(EXAMPLE))["register_clients"]()
 EVENTS = {**ACME.protocol.events, "Prompt": "prompt", "Stop": "stop"}
+NO_REFUSAL = "The hook that is installed in the {} scope does not give hookstead's refusal."
 CARRIED = {
     *(Feature.DENY, Feature.ASK, Feature.ALLOW, Feature.REWRITE),
     *(Feature.REPLACE, Feature.CONTEXT, Feature.BLOCK, Feature.RETRY),
@@ -36,8 +39,13 @@ def test_a_first_party_adapter_passes(client, tmp_path):
     check_client(client, tmp_path)
 
 
-def test_the_example_passes(tmp_path):
-    check_client(ACME, tmp_path)
+async def test_the_example_passes_in_an_async_test_and_a_new_folder(tmp_path):
+    check_client(ACME, tmp_path / "new")
+
+
+def test_a_misspelt_moment_is_refused():
+    with pytest.raises(InvalidError, match="Did you mean 'result'"):
+        CommandHooks({"Before": "call", "After": "results"})
 
 
 def test_the_stock_protocol_passes_with_all_that_it_carries(tmp_path):
@@ -93,9 +101,11 @@ def test_a_fallback_that_fails_open(tmp_path):
             return [self.reply(request, HookResponse(), {})]
 
     assert faults(tmp_path, protocol=Open(EVENTS), supports=CARRIED) == [
+        NO_REFUSAL.format("user"),
         "With no daemon, a call is not denied.",
         "A payload that cannot be read is not denied.",
         "With no daemon, a result is not withheld.",
+        "With no daemon, a prompt is not blocked.",
     ]
 
 
@@ -110,6 +120,22 @@ class GrowsEachTime(JsonSettings):
         return [evolve(change, after=change.after + "\n" if installation.command else "")]
 
 
+class SkipsResults(JsonSettings):
+    def group(self, installation, event):
+        return super().group(installation, event) if event == "BeforeTool" else None
+
+
+class LeavesABackup(JsonSettings):
+    def plan(self, installation):
+        backup = installation.path.with_suffix(".bak")
+        return [*super().plan(installation), Change(backup, read_text(backup), "{}")]
+
+
+class DoesNotQuote(JsonSettings):
+    def group(self, installation, event):
+        return {"hooks": [{"type": "command", "command": " ".join(installation.command)}]}
+
+
 class FindsNothing(JsonSettings):
     def find(self, path, event):
         return None
@@ -120,9 +146,18 @@ class FindsNothing(JsonSettings):
     [
         (LeavesItsFile, "An uninstall in the {} scope leaves settings.json behind."),
         (GrowsEachTime, "A second install in the {} scope changes a file."),
-        (FindsNothing, "After an install in the {} scope, `find` does not find the hook."),
+        (
+            FindsNothing,
+            "After an install in the {} scope, `find` does not find the hook for each event.",
+        ),
+        (
+            SkipsResults,
+            "After an install in the {} scope, `find` does not find the hook for each event.",
+        ),
+        (LeavesABackup, "An uninstall in the {} scope leaves settings.bak behind."),
+        (DoesNotQuote, NO_REFUSAL),
     ],
-    ids=["leaves", "grows", "loses"],
+    ids=["leaves", "grows", "loses", "skips", "backup", "unquoted"],
 )
 def test_broken_settings_in_each_scope(tmp_path, settings, fault):
     broken = settings(
@@ -138,7 +173,6 @@ def test_broken_settings_in_each_scope(tmp_path, settings, fault):
 
 def test_settings_that_would_write_outside_the_folder(tmp_path):
     outside, folder = tmp_path / "outside.json", tmp_path / "inside"
-    folder.mkdir()
 
     class Strays(JsonSettings):
         def plan(self, installation):

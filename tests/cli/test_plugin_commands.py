@@ -96,6 +96,13 @@ def test_a_client_comes_from_the_users_plugins_and_never_from_a_projects(plugin,
     assert "--fallback" in output("install", "acme", "--dry-run")
 
 
+def test_two_adapters_cannot_share_a_settings_file(plugin):
+    plugin("first", ACME)
+    plugin("second", ACME.replace('name="acme"', 'name="beta"'))
+
+    assert "second: Its settings files include '~/acme.json'" in output("plugins")
+
+
 def test_a_hook_can_be_uninstalled_while_config_is_broken(config, tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     output("install", "codex")

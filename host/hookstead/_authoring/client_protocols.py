@@ -1,6 +1,7 @@
 """How a client speaks to its hook: the base classes."""
 
 import shlex
+import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from hookstead_launcher.fallback import is_observed
 
 from .._values.data import EMPTY
-from .._values.errors import InvalidError
+from .._values.errors import InvalidError, suggest
 from .._values.requests import HookRequest, HookResponse, Moment, Payload
 from .tool_maps import ToolMap
 
@@ -66,6 +67,8 @@ class ClientProtocol(ABC):
     unless its payload has this key, such as `tool_name` or `input.tool`."""
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
+        for moment in {*events.values()} - {*(known := typing.get_args(Moment))}:
+            raise InvalidError(f"There is no moment {moment!r}. {suggest(str(moment), known)}")
         if "call" not in events.values():
             raise InvalidError("`events` must name the event before a tool call, as 'call'.")
         self.events = dict(events)

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -19,7 +19,7 @@ from .._plugins.loading import Loader
 from .._values.answers import Allow, Amend, Ask, Deny, Patch, TurnDecision
 from .._values.calls import ToolCall, ToolResult
 from .._values.features import Feature
-from .._values.requests import HookRequest
+from .._values.requests import HookRequest, HookResponse, Moment
 from ..files import write_atomically
 from .dry_run import Player, dry_runtime, final_args, parse_reply, play
 from .install import hook_command
@@ -71,7 +71,7 @@ async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
     return (
         faults
         if arrived[None]
-        else ["A call about which no plugin has an opinion is stopped.", *faults]
+        else ["A call about which no plugin has an opinion gets a decision.", *faults]
     )
 
 
@@ -107,7 +107,7 @@ def install_faults(client: ClientAdapter, folder: Path) -> Iterator[str]:
         "PATH": os.environ["PATH"],
     }
     with mock.patch.dict(os.environ, variables, clear=True), contextlib.chdir(folder):
-        command, event = hook_command(client), client.protocol.event_for("call") or ""
+        command = hook_command(client)
         for scope in typing.get_args(InstallScope):
             if path := client.settings.path(scope, folder / "root"):
                 wanted = Installation(
@@ -117,15 +117,26 @@ def install_faults(client: ClientAdapter, folder: Path) -> Iterator[str]:
                     command=command,
                     events=client.protocol.events,
                 )
-                _apply(client, wanted, folder)
-                if client.settings.find(path, event) is None:
-                    yield f"After an install in the {scope} scope, `find` does not find the hook."
-                if _apply(client, wanted, folder):
-                    yield f"A second install in the {scope} scope changes a file."
-                _apply(client, evolve(wanted, command=None), folder)
-                if path.exists():
-                    yield f"An uninstall in the {scope} scope leaves {path.name} behind."
+                yield from _scope_faults(client, wanted, folder)
         yield from _open_failures(client, command, folder)
+
+
+def _scope_faults(client: ClientAdapter, wanted: Installation, folder: Path) -> Iterator[str]:
+    before, where = {*folder.rglob("*")}, f"in the {wanted.scope} scope"
+    _apply(client, wanted, folder)
+    moments: list[Moment] = ["call", "result", "prompt", "stop"]
+    events = filter(None, map(client.protocol.event_for, moments))
+    hook, *others = [client.settings.find(wanted.path, event) for event in events]
+    if not (hook and all(others)):
+        yield f"After an install {where}, `find` does not find the hook for each event."
+    elif "could not decide" not in _run(hook.command, _payload(client, _call(client, folder))):
+        yield f"The hook that is installed {where} does not give hookstead's refusal."
+    if _apply(client, wanted, folder):
+        yield f"A second install {where} changes a file."
+    _apply(client, evolve(wanted, command=None), folder)
+    for path in sorted({*folder.rglob("*")} - before):
+        if path.is_file():
+            yield f"An uninstall {where} leaves {path.name} behind."
 
 
 def _apply(client: ClientAdapter, installation: Installation, folder: Path) -> bool:
@@ -137,26 +148,35 @@ def _apply(client: ClientAdapter, installation: Installation, folder: Path) -> b
 
 
 def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> Iterator[str]:
-    fake, protocol = client.protocol.fake(), client.protocol
-    call = ToolCall("1", *fake.call(client.tools, "shell", "ls", ""))
-    request = HookRequest(
-        moment="call",
-        name=protocol.event_for("call") or "",
-        session=("s",),
-        cwd=str(folder),
-        call=call,
-    )
+    call, protocol = _call(client, folder), client.protocol
 
-    def answer(request: HookRequest, payload: str | None = None) -> Any:
-        sent = json.dumps(fake.payload(request)) if payload is None else payload
-        done = subprocess.run(command, input=sent, capture_output=True, text=True, timeout=60)
-        return fake.understand(request, parse_reply(done.stdout))
+    def answer(request: HookRequest, payload: str | None = None) -> HookResponse:
+        reply = _run(command, payload or _payload(client, request))
+        return protocol.fake().understand(request, parse_reply(reply))
 
-    if answer(request).decision != "deny":
+    if answer(call).decision != "deny":
         yield "With no daemon, a call is not denied."
-    if answer(request, "no JSON").decision != "deny":
+    if answer(call, "no JSON").decision != "deny":
         yield "A payload that cannot be read is not denied."
     if (event := protocol.event_for("result")) and Feature.REPLACE in client.supports:
-        result = evolve(request, moment="result", name=event, result=ToolResult("success", "raw"))
+        result = evolve(call, moment="result", name=event, result=ToolResult("success", "raw"))
         if "withheld" not in (answer(result).text or ""):
             yield "With no daemon, a result is not withheld."
+    if (event := protocol.event_for("prompt")) and Feature.BLOCK in client.supports:
+        prompt = evolve(call, moment="prompt", name=event, call=None, text="Go.")
+        if answer(prompt).decision != "deny":
+            yield "With no daemon, a prompt is not blocked."
+
+
+def _call(client: ClientAdapter, folder: Path) -> HookRequest:
+    call = ToolCall("1", *client.protocol.fake().call(client.tools, "shell", "ls", ""))
+    event = client.protocol.event_for("call") or ""
+    return HookRequest(moment="call", name=event, session=("s",), cwd=str(folder), call=call)
+
+
+def _payload(client: ClientAdapter, request: HookRequest) -> str:
+    return json.dumps(client.protocol.fake().payload(request))
+
+
+def _run(command: Sequence[str], payload: str) -> str:
+    return subprocess.run(command, input=payload, capture_output=True, text=True, timeout=60).stdout

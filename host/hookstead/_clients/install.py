@@ -19,7 +19,8 @@ from .._values.requests import HookRequest, undecided
 def find_client(clients: Mapping[str, ClientAdapter], name: str) -> ClientAdapter:
     if name not in clients:
         raise InvalidError(
-            f"No plugin has an adapter for the client {name!r:.60}. {suggest(name, clients)}"
+            f"No plugin has an adapter for the client {name!r:.60}. {suggest(name, clients)} If it "
+            "had one, install or enable that plugin again, or delete the hook from its settings."
         )
     return clients[name]
 

@@ -191,6 +191,8 @@ def _registered(plugin: Plugin) -> Iterator[tuple[str, str, Any]]:
             yield from ((kind, item.id, item) for item in items)
         elif kind not in ("masks", "hookspecs"):
             yield from ((kind, item.name, item) for item in items)
+        if kind == "clients":  # An install replaces every hook of ours that a file has.
+            yield from (("settings files", item.settings.user, item) for item in items)
         if kind == "capabilities":
             yield from (("tools", tool.name, tool) for item in items for tool in item._tools)
 
