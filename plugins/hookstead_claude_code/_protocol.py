@@ -104,9 +104,7 @@ class ClaudeCodeHooks(CommandHooks):
         return evolve(request, is_fixed=with_text(payload.get("tool_response"), "") is None)
 
     def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
-        if (
-            request.moment == "compact"
-        ):  # Plain text joins the summary prompt. JSON is refused here.
+        if request.moment == "compact":  # Plain text joins the summary prompt. JSON is refused.
             lines = [*filter(None, (response.prompt, *response.context))]
             return "\n\n".join(["Also:", *lines]) if lines else {}
         if request.name == "WorktreeCreate":

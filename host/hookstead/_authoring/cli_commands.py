@@ -1,12 +1,15 @@
 """A plugin's own subcommand of `hookstead`."""
 
 import re
-from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
 from .._values.errors import InvalidError
+
+if TYPE_CHECKING:  # Every plugin imports this module, and few need argparse.
+    from argparse import ArgumentParser, Namespace
 
 
 @frozen(eq=False)
@@ -14,9 +17,9 @@ class CliCommand:
     """What `register_cli_commands` returns."""
 
     name: str
-    run: Callable[[Namespace], Awaitable[int | None] | int | None]
+    run: Callable[["Namespace"], Awaitable[int | None] | int | None]
     """Sync or async. Its docstring is the help, and it returns the exit status."""
-    add_arguments: Callable[[ArgumentParser], object] | None = None
+    add_arguments: Callable[["ArgumentParser"], object] | None = None
 
     def __attrs_post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", self.name):

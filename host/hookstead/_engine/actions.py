@@ -17,7 +17,7 @@ from .state import State
 T = TypeVar("T")
 
 
-@define
+@define(eq=False, repr=False)
 class TurnContext:
     """All that a flow may look at."""
 
@@ -39,7 +39,7 @@ class TurnContext:
     """The last step's tools and instructions, with what they were made from."""
 
 
-@define
+@define(eq=False, repr=False)
 class RunHooks:
     """Run every hook at one point. Gives an `Outcome`."""
 
@@ -52,7 +52,7 @@ class RunHooks:
     """Only host-wide plugins judge, and they cannot rewrite."""
 
 
-@define
+@define(eq=False, repr=False)
 class CallModel:
     """Gives a `ModelReply`, or raises `ModelError`."""
 
@@ -65,14 +65,14 @@ class CallModel:
     """The id of the message that streamed text belongs to. If `None`, nothing is streamed."""
 
 
-@define
+@define(eq=False, repr=False)
 class Withdraw:
     """Tell listeners that the text which was streamed for a message does not stand."""
 
     message_id: str
 
 
-@define
+@define(eq=False, repr=False)
 class RunTool:
     """Store `start` durably, then run the tool. Gives a `ToolResult`, or `None` if it waits."""
 
@@ -82,14 +82,14 @@ class RunTool:
     depth: int
 
 
-@define
+@define(eq=False, repr=False)
 class CheckOutput:
     """Raises `InvalidError` unless the data fits the agent's output type."""
 
     data: Any
 
 
-@define
+@define(eq=False, repr=False)
 class Confirm:
     """Ask a person, if there is one. Gives the stored `Answered`, or `None`."""
 
@@ -98,21 +98,21 @@ class Confirm:
     """Seconds to wait for an answer from elsewhere. After that, the question is closed."""
 
 
-@define
+@define(eq=False, repr=False)
 class AskCentral:
     """Gives the central daemon's `HookResponse`. Its warnings are passed on as by `Warn`."""
 
     request: HookRequest
 
 
-@define
+@define(eq=False, repr=False)
 class Warn:
     """Tell the person, not the model."""
 
     text: str
 
 
-@define
+@define(eq=False, repr=False)
 class Together:
     """Run flows at the same time. Gives their results."""
 

@@ -33,15 +33,16 @@ def run_calls(context: TurnContext, turn: Turn) -> Flow[bool]:
 
 def _run(context: TurnContext, turn: Turn, open: OpenCall) -> Flow[bool]:
     call, tool = open.call, context.manifest.tools.get(open.call.name)
-    id, permit = message_id(turn, call), Permit(call)
+    id = message_id(turn, call)
     if result := _obstacle(context, open):
         yield from record_end(context, call, result, id)
         return True
 
-    if not open.started:
-        if (
-            open.depth
-        ):  # A tool or a hook queued it. The model's calls met the switches in their step.
+    if open.started:
+        permit = Permit(call)
+    else:
+        # A tool or a hook queued it. The model's calls met the switches in their step.
+        if open.depth:
             open = switched(context, call, open.depth)
         confirm = bool(tool and tool.confirm and turn.request.confirm)
         permit = yield from authorize(context, open, confirm=confirm)

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from .._values.answers import Amend
 from .._values.calls import Approval, ToolCall, ToolResult
-from .._values.data import MAX_TEXT
+from .._values.data import EMPTY, MAX_TEXT
 from .._values.entries import Asked, CallEnded
 from .._values.ids import digest
 from .._values.messages import Message
@@ -46,13 +46,14 @@ def authorize(
         fixed: Why the call cannot be rewritten, if it cannot.
     """
     call, thread = proposed.call, context.thread
-    question, permit = thread.questions.get(call.id), Permit(call)
+    question, env = thread.questions.get(call.id), EMPTY
     if proposed.denial or question is None or question.approval.call != call:
         permit = yield from _judge_first(context, proposed, fixed)
         if permit.decision is None and confirm:
             permit = Permit(permit.call, "ask", f"Run {call.name}?", env=permit.env)
         if permit.decision != "ask" or not asks:
             return permit
+        env = permit.env
         if question is None or question.approval.call != permit.call:
             question = yield from _record_question(context, permit)
 
@@ -70,7 +71,7 @@ def authorize(
         if again.decision == "deny":
             return again
         if again.decision != "ask" or {*again.plugins} <= {*approval.plugins}:
-            return Permit(approval.call, env=permit.env)
+            return Permit(approval.call, env=env)
         plugins = tuple(dict.fromkeys(approval.plugins + again.plugins))
         question = yield from _record_question(context, evolve(again, plugins=plugins))
 

@@ -35,7 +35,7 @@ class ManifestChangedError(HooksteadError):
 
 def prepare_request(context: TurnContext, request: TurnRequest) -> Flow[TurnRequest]:
     """Put a request's message through the create hooks, before anything of it is stored."""
-    if request.message is None or "message.create.before" not in context.hooked:
+    if request.message is None:
         return request
     try:
         return evolve(

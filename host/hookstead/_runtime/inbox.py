@@ -35,9 +35,7 @@ class InboxWatcher:
             await asyncio.sleep(_PAUSE)
             # A released thread gets one last poll, for what was posted just before.
             watched, self._watched = self._watched, {live for live in self._watched if live.owned}
-            with contextlib.suppress(
-                HooksteadError
-            ):  # The holders get the same error, and report it.
+            with contextlib.suppress(HooksteadError):  # The holders get it too, and report it.
                 waiting = set(await self._store.with_inbox())
                 for live in watched:
                     if live.id in waiting:

@@ -213,9 +213,8 @@ class LocalPort:
 
     def send(self, notice: ops.Notice) -> None:
         entry = self._entry(notice, self._key(notice))
-        if self._pending is not None and not isinstance(
-            notice, ops.Emit
-        ):  # An emit is stored at once.
+        # An emit is stored at once.
+        if self._pending is not None and not isinstance(notice, ops.Emit):
             self._pending.append(entry)
         elif asyncio._get_running_loop() is self.loop:
             self._invocation.store(entry)

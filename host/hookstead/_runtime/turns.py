@@ -74,9 +74,10 @@ class Turns:
             model=model if isinstance(model, str) else None,
             confirm=confirm,
         )
-        request = await runner.run(turns.prepare_request(runner.context, request))
-        if id in state.turn_ids:
-            return id
+        if "message.create.before" in runner.context.hooked:
+            request = await runner.run(turns.prepare_request(runner.context, request))
+            if id in state.turn_ids:
+                return id
         is_free = live.owned and not (state.turn or state.has_work)
         if is_free and self._driver.may_begin(live):
             if state.last_request:

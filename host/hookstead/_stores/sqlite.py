@@ -106,9 +106,7 @@ class SQLite(Database):
     def commit(self) -> None:
         self._connection.execute("COMMIT")
         if self._path and not self._listening and os.access(self._bell, os.F_OK):
-            with contextlib.suppress(
-                OSError
-            ):  # No daemon listens, or it has been signalled already.
+            with contextlib.suppress(OSError):  # No daemon listens, or it has been signalled.
                 bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
                 try:
                     os.write(bell, b"!")

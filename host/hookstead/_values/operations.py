@@ -52,24 +52,24 @@ def _injectable(message: Message) -> Message:
     )
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Emit:
     type: str = field(converter=_event_type)
     data: Any = field(converter=freeze)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class QueueTool:
     name: str = field(converter=checked_text)
     args: Json = field(converter=freeze_object)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Stop:
     pass
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class ForceTurn:
     side: Side = field(validator=lambda _, __, side: check_choice("side", side, "a", "b"))
 
@@ -82,18 +82,18 @@ class Query(Generic[T]):
     """An operation whose result is a `T`."""
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class InvokeTool(Query[ToolResult]):
     name: str = field(converter=checked_text)
     args: Json = field(converter=freeze_object)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class InjectMessage(Query[Message]):
     message: Message = field(converter=_injectable)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class GetMessages(Query[MessagePage]):
     limit: int = field(validator=_up_to(MAX_PAGE))
     offset: int = field(validator=_up_to(2**31))
@@ -102,41 +102,41 @@ class GetMessages(Query[MessagePage]):
     max_depth: int = field(validator=_up_to(100))
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class UpdateState(Query[Any]):
     values: Json = field(converter=freeze_object)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class ScheduleEffect(Query[str]):
     name: str = field(converter=checked_text)
     args: Json = field(converter=freeze_object)
     delay_ms: int = field(validator=_up_to(_MAX_DELAY_MS))
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class ListEffects(Query[Sequence[Effect]]):
     pass
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class CancelEffect(Query[bool]):
     id: str = field(converter=str)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class RunAgent(Query[TurnResult]):
     agent: str = field(converter=checked_text)
     prompt: str = field(converter=checked_text)
     model: str | None = field(converter=optional(checked_text))
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Compact(Query[Any]):
     pass
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Flush(Query[Any]):
     pass
 

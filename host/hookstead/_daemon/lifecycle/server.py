@@ -65,10 +65,8 @@ class Server:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
-        packages, times = (
-            Packages(),
-            HookTimes(),
-        )  # Before the plugins load, so no install is missed.
+        packages = Packages()  # Before the plugins load, so no install is missed.
+        times = HookTimes()
         runtime = await HostRuntime.open(Loader(home=self._home), Mode.DAEMON, meter=times.record)
         self._runtime = runtime
         upgrades = Upgrades(packages, self._home, runtime.tasks, runtime.driver, self._hand_over)
