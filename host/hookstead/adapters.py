@@ -12,6 +12,7 @@ from ._authoring.client_settings import (
 )
 from ._authoring.clients import ClientAdapter
 from ._authoring.tool_maps import ToolMap
+from ._clients.bundled import bundled_clients
 from ._clients.command_hooks import CommandHooks, FakeCommandHooks
 from ._clients.json_file import JsonFile
 from ._clients.json_settings import JsonSettings
@@ -37,6 +38,7 @@ __all__ = [
     "Moment",
     "Payload",
     "ToolMap",
+    "bundled_clients",
     "text_at",
     "text_of",
     "with_text",

@@ -1,7 +1,6 @@
 """Writes every call and every decision to a JSON Lines file."""
 
 import asyncio
-from contextlib import nullcontext
 from pathlib import Path
 
 from attrs import frozen
@@ -34,15 +33,13 @@ class Settings:
                 raise InvalidError(f"{key}: expected 1 or more, not {value}")
 
 
-@hookimpl
-def plugin_resource() -> nullcontext[set[Path]]:
-    """The files that could not be written last time, so that a full disk gives one warning."""
-    return nullcontext(set())
+_failing: set[Path] = set()
+"""The files that could not be written last time, so that a full disk gives one warning."""
 
 
 @hookimpl
 async def event(
-    event: Event, session: Session, settings: Settings, home: Path, resource: set[Path], log: Logger
+    event: Event, session: Session, settings: Settings, home: Path, log: Logger
 ) -> None:
     # Async, so that the many events which make no record need no worker thread.
     lines = _records.lines(event, session, results=settings.results)
@@ -52,11 +49,11 @@ async def event(
     try:
         await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
     except OSError as error:
-        if path not in resource:
-            resource.add(path)
+        if path not in _failing:
+            _failing.add(path)
             log.warning(
                 f"Calls are not being audited: cannot write {path}: {error.strerror}. "
                 "Fix that, or change `path` in [plugins.audit]."
             )
     else:
-        resource.discard(path)
+        _failing.discard(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
-from hookstead.adapters import ClientAdapter
+from hookstead.adapters import ClientAdapter, bundled_clients
 
 from ._evaluate import evaluate
 from ._rules.context import RuleContext
@@ -35,10 +35,10 @@ def tool_execute_before(
     settings: Settings,
     home: Path,
     state: Mapping[str, Any],
-    clients: Mapping[str, ClientAdapter],
+    clients: Mapping[str, ClientAdapter] | None = None,
 ) -> Deny | Ask | None:
     # Sync, so that a long command is analyzed off the event loop.
-    context = None
+    context, clients = None, bundled_clients() if clients is None else clients
     if start := state.get(_START_KEY):
         context = RuleContext(start["cwd"], start.get("project"), session.environ, home, clients)
     if context is None or not context.has_project:

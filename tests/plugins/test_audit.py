@@ -171,7 +171,7 @@ async def main(name, home):
     for number in range(80):
         data = {"callId": number, "name": "shell", "status": "denied", "result": "x" * 9000}
         event = Event("tool.ended", data)
-        await hookstead_audit.event(event, session, settings, pathlib.Path(home), set(), None)
+        await hookstead_audit.event(event, session, settings, pathlib.Path(home), None)
 
 asyncio.run(main(*sys.argv[1:]))
 """

@@ -65,9 +65,8 @@ async def test_a_configured_checker_runs_only_on_a_trusted_projects_files(bench)
 
     assert bench.seen.count("found problems") == 1
     assert "1:TODO trusted" in bench.seen
-    untrusted, outside = bench.notices
-    assert untrusted == outside
-    assert "hookstead trust" in untrusted
+    [notice] = bench.notices
+    assert "hookstead trust" in notice
 
 
 @pytest.mark.parametrize(

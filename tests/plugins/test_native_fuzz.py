@@ -14,7 +14,8 @@ from hookstead_native import _matchers, _patches, _replies, _sources
 from hookstead_native._translation import translate
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
-from support.native import CLIENTS, write_json
+from support.native import write_json
+from support.payloads import ADAPTERS
 
 pytestmark = pytest.mark.usefixtures("cap")
 
@@ -41,7 +42,7 @@ HOOKS = {"PreToolUse": [{"matcher": "Edit|Write", "hooks": ENTRIES}]}
 
 
 def subject(call):
-    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code", CLIENTS)
+    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code", ADAPTERS)
     return _matchers.MatchSubject(translated.names, Path("/p"), Path("/home"), translated)
 
 

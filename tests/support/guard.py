@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hookstead import Session, ToolCall
 from hookstead_guard import Settings, tool_execute_before
-from support.payloads import ADAPTERS
 
 FILES = sorted(Path(__file__).parents[1].glob("plugins/guard/*.jsonl"))
 
@@ -24,7 +23,7 @@ def answer(call, *, cwd="/home/u/proj", user="/home/u", home=None, settings=None
         call = ToolCall("1", "shell", {"command": call}, kind="shell")
     session = Session(id="s", agent="a", cwd=str(cwd), environ={"HOME": str(user), **environ})
     home = Path(home or f"{user}/.local/share/hookstead")
-    return tool_execute_before(call, session, settings or Settings(), home, {}, ADAPTERS)
+    return tool_execute_before(call, session, settings or Settings(), home, {})
 
 
 def rule(call, **where):

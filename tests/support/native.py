@@ -6,19 +6,12 @@ import shlex
 
 import pytest
 
-import hookstead_claude_code
-import hookstead_codex
 import hookstead_native
-import hookstead_opencode
 from hookstead import Session
 from hookstead._plugins.logs import make_logger
+from hookstead.adapters import bundled_clients
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
-CLIENTS = {
-    adapter.name: adapter
-    for plugin in (hookstead_claude_code, hookstead_codex, hookstead_opencode)
-    for adapter in plugin.register_clients()
-}
 
 
 def says(**reply):
@@ -39,7 +32,7 @@ def write_json(path, data):
 class Hooks:
     def __init__(self, bench):
         self.bench = bench
-        self.clients = dict(CLIENTS)
+        self.clients = dict(bundled_clients())
         self._record = bench.root / "payloads.jsonl"
         self.record = f"cat >> {shlex.quote(str(self._record))}"
         """A command that keeps its stdin for `payloads`."""
@@ -71,7 +64,7 @@ class Hooks:
                     thread=thread,
                     settings=settings,
                     home=bench.home,
-                    log=make_logger(str),
+                    log=make_logger(str, bench.home),
                     clients=self.clients,
                     resource=resource,
                     **arguments,

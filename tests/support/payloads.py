@@ -4,15 +4,9 @@ import copy
 import json
 from pathlib import Path
 
-import hookstead_claude_code
-import hookstead_codex
-import hookstead_opencode
+from hookstead.adapters import bundled_clients
 
-ADAPTERS = {
-    adapter.name: adapter
-    for plugin in (hookstead_claude_code, hookstead_codex, hookstead_opencode)
-    for adapter in plugin.register_clients()
-}
+ADAPTERS = bundled_clients()
 CLIENTS = tuple(ADAPTERS)
 FIXTURES = Path(__file__).parents[1] / "fixtures/clients"
 RECORDED = {

@@ -48,7 +48,7 @@ class PluginCache:
 
     def __init__(self, loader: Loader, *, follows_changes: bool = False) -> None:
         self.home, self.follows_changes = loader.home, follows_changes
-        self.log = make_logger(self._mask)
+        self.log = make_logger(self._mask, self.home)
         self.resources = Resources(self.log)
         self._loader, self._workers = loader, Workers()
         self._sets: dict[Path | None, _Loaded] = {}

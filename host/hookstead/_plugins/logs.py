@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import MutableMapping
+from pathlib import Path
 from typing import Any, cast
 
 from .._values.bounded import BoundedDict
@@ -9,33 +10,34 @@ from .._values.data import well_formed
 from .._values.logger import Logger
 from .._values.masking import Mask, masked_whole
 
+_WARNED: BoundedDict[int, None] = BoundedDict(10_000)
+"""For the whole process, so that a program which opens a host for each turn is warned once too."""
 
-def make_logger(mask: Mask) -> Logger:
+
+def make_logger(mask: Mask, home: Path) -> Logger:
     """Return a logger that touches no global configuration, and masks all that it is given."""
-    return cast(Logger, _Lazy(mask))
+    return cast(Logger, _Lazy(mask, home))
 
 
 class _Lazy:
     """Builds the logger at its first use: structlog is slower to import than all of hookstead."""
 
-    def __init__(self, mask: Mask) -> None:
-        self._mask, self._logger = mask, None
+    def __init__(self, mask: Mask, home: Path) -> None:
+        self._mask, self._home, self._logger = mask, home, None
 
     def __getattr__(self, name: str) -> Any:
-        self._logger = self._logger or _build(self._mask)
+        self._logger = self._logger or _build(self._mask, self._home)
         return getattr(self._logger, name)
 
 
-def _build(mask: Mask) -> Any:
+def _build(mask: Mask, home: Path) -> Any:
     import structlog
-
-    warned: BoundedDict[int, None] = BoundedDict(10_000)
 
     class BoundLogger(structlog.stdlib.BoundLogger):
         def warn_once(self, event: str, /) -> None:
-            key = hash((self._context.get("plugin"), self._context.get("session"), event))
-            if key not in warned:
-                warned[key] = None
+            key = hash((home, self._context.get("plugin"), self._context.get("session"), event))
+            if key not in _WARNED:
+                _WARNED[key] = None
                 self.warning(event)
 
     def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
