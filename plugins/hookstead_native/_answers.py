@@ -26,7 +26,7 @@ def report_only(ctx: NativeContext, replies: Replies) -> None:
     for reply in replies:
         if reply.block or reply.ask or reply.allow or reply.context:
             detail = f" It said: {reply.block}" if reply.block else ""
-            ctx.log.warn_once(f"The hook {reply.hook} can only observe here.{detail}")
+            ctx.warn_once(f"The hook {reply.hook} can only observe here.{detail}")
 
 
 def for_session_start(ctx: NativeContext, replies: Replies) -> Patch | None:
@@ -60,7 +60,7 @@ def for_tool_call(
     rewrites = [reply.args for reply in replies if reply.args is not None]
     if rewrites and may_rewrite:
         if any(args != rewrites[-1] for args in rewrites):
-            ctx.log.warn_once("Several hooks rewrote one call. The last one's form is used.")
+            ctx.warn_once("Several hooks rewrote one call. The last one's form is used.")
         return Rewrite(rewrites[-1])
     if question := _joined(reply.ask for reply in replies):
         return Ask(question)
@@ -113,7 +113,7 @@ def _stop_turn(ctx: NativeContext, replies: Replies) -> None:
     if ctx.session.runtime == "hookstead" and (execution := ctx.thread.execution):
         execution.stop()
     else:
-        ctx.log.warn_once(f'"continue": false cannot end a turn of {ctx.session.runtime} here.')
+        ctx.warn_once(f'"continue": false cannot end a turn of {ctx.session.runtime} here.')
 
 
 def _patch(replies: Replies, block: str | None) -> Patch | None:

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from attrs import field, frozen
 
 from hookstead import Logger, Session, ThreadState, ToolCall
-from hookstead.adapters import ClientAdapter
+from hookstead.adapters import ClientAdapter, bundled_clients
 from hookstead.files import safe_name
 
 from . import _sources
@@ -91,12 +92,16 @@ class NativeContext:
         self.memory.done[key] = None
         return is_new
 
+    def warn_once(self, text: str) -> None:
+        if self.first_time(f"warning {hash(text)}"):
+            self.log.warning(text)
+
     def warn_of_skipped_hooks(self) -> None:
         if self.session.parent or not self.first_time("skipped"):
             return
         for client in self.settings.clients:
             if client not in self.clients:
-                self.log.warn_once(
+                self.warn_once(
                     f"The hooks of {client} do not run, since its adapter is not loaded. Enable "
                     f"the plugin client-{client}, or change `clients` in [plugins.native]."
                 )
@@ -111,7 +116,7 @@ class NativeContext:
         """Pass on the parts of each reply that are for the user."""
         for reply in replies:
             if reply.failure:
-                self.log.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
+                self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
             for text in filter(None, (reply.message, reply.stop)):
                 self.log.warning(text)
                 self._emit("native.message", reply.hook, text)
@@ -129,7 +134,7 @@ class NativeContext:
         return [Path(self.session.cwd), *Path(self.session.cwd).parents]
 
     def _warn_untrusted(self, root: Path) -> None:
-        self.log.warn_once(
+        self.warn_once(
             f"The project {root} has hooks, but is not trusted as it stands, so they do not run. "
             "Read them, then run `hookstead trust`."
         )
@@ -143,6 +148,10 @@ def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
 
     def decorate(function: _Hook) -> _Hook:
         async def hook(**arguments: Any) -> Any:
+            if "resource" not in arguments:  # A program calls the hook itself, without a host.
+                arguments.setdefault("clients", bundled_clients())
+                with closing(Memory()) as memory:
+                    return await hook(**arguments, resource=memory)
             ctx = NativeContext(*map(arguments.pop, shared))
             if is_evaluator(ctx.session) and not in_evaluators:
                 return None

@@ -75,7 +75,7 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
     def added_parts(output: Json) -> HookReply:
         texts = [_string(part["text"]) for part in output["parts"] if part["type"] == "text"]
         if not any(text in each for each in texts):
-            ctx.log.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
+            ctx.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
         added = [each.replace(text, "", 1).strip() for each in texts]
         system = _string(output["message"].get("system") or "")
         return _reply(context="\n\n".join(filter(None, (*added, system))))
@@ -161,7 +161,7 @@ async def _trigger(
         return [_reply(failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
-        ctx.log.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
+        ctx.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
     faults = [*worker.faults, *answer.get("failures", ())]
     replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
     if "thrown" in answer:

@@ -115,7 +115,7 @@ def _match(
         except HooksteadError as error:
             return evolve(handler, fault=str(error)), translated
         if (name := case_mismatch(matcher, names)) and ctx.runs_hooks_of(handler.source.client):
-            ctx.log.warn_once(
+            ctx.warn_once(
                 f"The hook {handler.label} does not run for {name!r:.80}, since case counts in a "
                 "matcher. Spell it that way."
             )

@@ -1,6 +1,7 @@
 """A user's home and project with other clients' hooks in them, for the `native` plugin."""
 
 import json
+import logging
 import os
 import shlex
 
@@ -8,7 +9,6 @@ import pytest
 
 import hookstead_native
 from hookstead import Session
-from hookstead._plugins.logs import make_logger
 from hookstead.adapters import bundled_clients
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
@@ -58,17 +58,15 @@ class Hooks:
         async with bench.host() as host:
             thread = await host.create_thread("default", cwd=bench.project)
             session = Session(id=thread.id, agent=runtime, runtime=runtime, cwd=str(bench.project))
-            with hookstead_native.plugin_resource() as resource:
-                return await getattr(hookstead_native, hook)(
-                    session=session,
-                    thread=thread,
-                    settings=settings,
-                    home=bench.home,
-                    log=make_logger(str, bench.home),
-                    clients=self.clients,
-                    resource=resource,
-                    **arguments,
-                )
+            return await getattr(hookstead_native, hook)(
+                session=session,
+                thread=thread,
+                settings=settings,
+                home=bench.home,
+                log=logging.getLogger("hookstead"),
+                clients=self.clients,
+                **arguments,
+            )
 
 
 @pytest.fixture
