@@ -109,3 +109,45 @@ def test_a_hook_can_be_uninstalled_while_config_is_broken(config, tmp_path, monk
     config.write_text("not TOML")
 
     assert "Removed" in output("uninstall", "codex")
+
+
+def test_a_percent_sign_is_shown_once_in_a_commands_own_help(notes):
+    assert "Greet someone, 100% of the time." in output("greet", "--help")
+
+
+def test_an_async_command_may_exit(notes, plugin, project):
+    plugin(
+        "leaving",
+        """
+        import sys
+
+        async def go(args):
+            sys.exit(4)
+
+        @hookimpl
+        def register_cli_commands():
+            return [CliCommand("go", go)]
+        """,
+    )
+
+    done = command("go")
+
+    assert (done.returncode, "Traceback" in done.stderr) == (4, False)
+    assert (project / "left").exists()
+
+
+def test_faulty_arguments_cost_only_their_own_command(notes, plugin):
+    plugin(
+        "faulty",
+        """
+        @hookimpl
+        def register_cli_commands():
+            return [CliCommand("bad", print, lambda parser: parser.add_argument("-h", "--host"))]
+        """,
+    )
+
+    refused = command("bad")
+
+    assert refused.returncode == 2
+    assert "Plugin 'faulty' has no `hookstead bad`" in refused.stderr
+    assert command("greet", "Ada").stdout == "Hello, Ada !\n"

@@ -15,7 +15,7 @@ def add_command(
 ) -> argparse.ArgumentParser:
     """Add a command whose help is its function's docstring."""
     text = (function.__doc__ or "").strip()
-    summary = text.partition("\n")[0].rstrip(".")
+    summary = text.partition("\n")[0].rstrip(".").replace("%", "%%")
     parser = commands.add_parser(name, help=summary[:1].lower() + summary[1:], description=text)
     parser.set_defaults(command=function)
     return parser

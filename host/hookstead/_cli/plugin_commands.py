@@ -24,14 +24,17 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
     async def open_cache() -> PluginCache:
         return PluginCache(Loader(home=default_home()))
 
-    async def finish(status: Awaitable[int | None]) -> int | None:
-        return await status
+    async def finish(status: Awaitable[int | None]) -> int | SystemExit | None:
+        try:
+            return await status
+        except SystemExit as exit:  # It would stop the loop that the resources are left on.
+            return exit
 
     def add(command: CliCommand, plugin: str) -> None:
         def run(args: argparse.Namespace, console: Console) -> int | None:
             try:
                 status = command.run(args)
-                return wait_on(loop, finish(status)) if isinstance(status, Awaitable) else status
+                ended = wait_on(loop, finish(status)) if isinstance(status, Awaitable) else status
             except (HooksteadError, OSError):
                 raise
             except Exception as error:
@@ -39,10 +42,18 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
                 raise HooksteadError(
                     f"Plugin {plugin!r} failed: {describe(error)}. {advice}"
                 ) from error
+            if isinstance(ended, SystemExit):
+                raise ended
+            return ended
 
-        run.__doc__ = (inspect.getdoc(command.run) or f"From the plugin {plugin}.").replace(
-            "%", "%%"
-        )
+        run.__doc__ = inspect.getdoc(command.run) or f"From the plugin {plugin}."
+        if command.add_arguments:
+            try:  # On a parser of its own first, since a half-built command cannot be taken back.
+                command.add_arguments(argparse.ArgumentParser())
+            except Exception as error:
+                cause = f"its add_arguments failed: {describe(error)}"
+                cache.log.warning(f"Plugin {plugin!r} has no `hookstead {command.name}`: {cause}")
+                return
         parser = add_command(commands, command.name, run)
         parser.set_defaults(_plugin_command=run, command=None)  # It may have an argument `command`.
         if command.add_arguments:
