@@ -86,6 +86,7 @@ class ClaudeCodeHooks(CommandHooks):
 
     env_at = ("start", "call")
     observes_unless = "tool_name"
+    requires_result = False
 
     def read(self, payload: Payload) -> HookRequest:
         request = super().read(payload)

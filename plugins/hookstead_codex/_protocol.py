@@ -45,6 +45,7 @@ class CodexHooks(CommandHooks):
 
     marker = "turn_id"
     observes_unless = "tool_name"
+    requires_result = False
 
     def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
         if response.args is not None:  # A rewrite needs an allow. Alone, an allow is an error.

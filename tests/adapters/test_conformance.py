@@ -197,3 +197,22 @@ def test_any_other_adapters_command_carries_its_fallback_data():
     *_, option, data = hook_command(ACME)
 
     assert (option, json.loads(data)) == ("--fallback", fallback_data(ACME))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda: JsonSettings(user=".acme/settings.json"), "is relative"),
+        (lambda: JsonSettings(user=Path("/acme.json")), "are strings"),
+        (lambda: evolve(ACME, tools={"run": "shell"}), "takes a ToolMap"),
+        (
+            lambda: ACME.protocol.read(
+                {"hook_event_name": "AfterTool", "tool_name": "run", "tool_output": "secret"}
+            ),
+            "no `tool_response`",
+        ),
+    ],
+)
+def test_a_mistake_that_would_leave_calls_unguarded_is_refused(mistake, cause):
+    with pytest.raises(InvalidError, match=cause):
+        mistake()

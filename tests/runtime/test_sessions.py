@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from attrs import evolve
@@ -276,3 +277,38 @@ async def test_a_wrong_use_is_an_error_that_names_the_fix():
             with pytest.raises(InvalidError, match="ToolResult"):
                 await session.after_tool(shell(), "raw")
             assert (await asyncio.to_thread(session.sync.before_tool, shell())).allowed
+
+
+@pytest.mark.parametrize(("id", "stored"), [(5, "5"), (None, "")])
+async def test_a_call_id_that_is_not_text_leaves_a_journal_that_opens(tmp_path, id, stored):
+    for _ in range(2):
+        async with (
+            hosting(plugins=ASKS, store=str(tmp_path / "journal.db")) as host,
+            host.session("app", id="same") as session,
+        ):
+            permit = await session.before_tool(shell(id=id))
+            assert (permit.decision, permit.call.id) == ("ask", stored)
+
+
+@pytest.mark.parametrize("form", [str, Path, lambda text: [Path(text)], lambda text: {text}])
+async def test_paths_reach_the_hooks_in_whatever_form_they_are_given(form):
+    call = ToolCall("1", "cat", kind="read", paths=form("/keys/id"))
+    async with hosting() as host, host.session("app") as session:
+        assert (await session.before_tool(call)).call.paths == ("/keys/id",)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda session: session.before_tool({"name": "run"}), "Expected a ToolCall"),
+        (lambda session: session.after_step("", [{"name": "run"}]), "Expected a ToolCall"),
+        (lambda session: session.approve(None), "Expected the Permit"),
+        (lambda session: session.before_tool(ToolCall("1", None)), "name is text"),
+        (lambda session: session.before_tool(ToolCall("1", "a", kind="bash")), "Unknown kind"),
+        (lambda session: session.before_tool(ToolCall("1", "a", paths=[3])), "takes strings"),
+    ],
+)
+async def test_a_mistaken_argument_is_named(mistake, cause):
+    async with hosting() as host, host.session("app") as session:
+        with pytest.raises(InvalidError, match=cause):
+            await mistake(session)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from .._values.errors import InvalidError
 from .._values.requests import Moment
 
 InstallScope = Literal["user", "project", "managed"]
@@ -69,6 +70,18 @@ class ClientSettings(ABC):
     """Further files and folders through which an agent could switch hooks off."""
     options: Sequence[Literal["http", "watch"]] = ()
     """The options of `hookstead install` that `plan` obeys."""
+
+    def __attrs_post_init__(self) -> None:
+        if not all(
+            isinstance(each, str | None) for each in (self.user, self.project, self.managed)
+        ):
+            raise InvalidError(
+                "A client's settings paths are strings, such as '~/.acme/hooks.json'."
+            )
+        if not self.user.startswith(("~/", "/", "${")):
+            raise InvalidError(
+                f"user={self.user!r} is relative. Start it with ~/, / or a variable."
+            )
 
     def path(
         self, scope: InstallScope, root: Path = Path("/"), environ: Mapping[str, str] = os.environ

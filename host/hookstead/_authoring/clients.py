@@ -35,6 +35,13 @@ def _features(given: Iterable[Feature]) -> frozenset[Feature]:
     return features
 
 
+def _check_tools(_: object, __: object, tools: Mapping[str, ToolMap]) -> None:
+    if not all(isinstance(each, ToolMap) for each in tools.values()):
+        raise InvalidError(
+            '`tools` takes a ToolMap for each name, as in {"run": ToolMap("shell")}.'
+        )
+
+
 @frozen(kw_only=True, eq=False, slots=False)
 class ClientAdapter:
     """What `register_clients` returns."""
@@ -43,7 +50,7 @@ class ClientAdapter:
     """As in `hookstead install NAME` and `session.runtime`."""
     protocol: ClientProtocol = field(validator=validators.instance_of((ClientProtocol,)))
     settings: ClientSettings = field(validator=validators.instance_of((ClientSettings,)))
-    tools: Mapping[str, ToolMap] = field(factory=dict)
+    tools: Mapping[str, ToolMap] = field(factory=dict, validator=_check_tools)
     """By tool name, or by a pattern such as `mcp__*`. Any other tool is of the kind `other`."""
     supports: frozenset[Feature] = field(default=frozenset(), converter=_features)
     """Whatever is not listed is unsupported."""

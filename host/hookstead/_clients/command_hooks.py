@@ -7,9 +7,11 @@ from hookstead_launcher.results import text_of, with_text
 
 from .._authoring.client_protocols import ClientProtocol, FakeClient, text_at
 from .._values.calls import ToolCall, ToolResult
+from .._values.errors import InvalidError
 from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Payload
 
+_RESULT_KEYS = {"tool_response", "error"}
 _TEXT_KEYS: Mapping[str, str] = {
     "start": "source",
     "end": "reason",
@@ -22,8 +24,13 @@ _TEXT_KEYS: Mapping[str, str] = {
 class CommandHooks(ClientProtocol):
     """Use it as it is, or override the methods where a client differs."""
 
+    requires_result = True
+    """A result under another key would pass a redactor unseen, so a missing one is an error."""
+
     def read(self, payload: Payload) -> HookRequest:
         moment = self.moment(payload)
+        if moment == "result" and self.requires_result and not payload.keys() & _RESULT_KEYS:
+            raise InvalidError("The result has no `tool_response`. Override `read` in the adapter.")
         session = (text_at(payload, "session_id", "unknown"), text_at(payload, "agent_id"))
         return HookRequest(
             moment=moment,

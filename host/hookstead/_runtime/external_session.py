@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import typing
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -11,13 +12,14 @@ from .._authoring.tool_maps import normalize_declared
 from .._engine import app_sessions, external
 from .._engine.actions import Flow, TurnContext
 from .._engine.pipeline import finish
-from .._values.calls import ToolCall, ToolResult
+from .._values.calls import Kind, ToolCall, ToolResult
 from .._values.data import EMPTY, checked_text, freeze_object
 from .._values.entries import Answered, Created, TurnRequest
 from .._values.errors import HooksteadError, InvalidError, NotFoundError
 from .._values.features import RuntimeProfile
 from .._values.ids import new_id
 from .._values.models import ToolSpec
+from .._values.operations import check_choice
 from .._values.outcomes import PluginPatch
 from .._values.permits import Permit
 from .._values.sessions import Review
@@ -152,19 +154,28 @@ class ExternalSession:
         A question without an answer gives a denied result, and waits in `Host.approvals`. Once it
         is answered, call again with the same `id`.
         """
-        call, patches = ToolCall(id or new_id(), name, args), self._step_patches
+        call, patches = (
+            ToolCall(new_id() if id in (None, "") else id, name, args),
+            self._step_patches,
+        )
         return await self._run(
             lambda context: app_sessions.call_tool(context, call, new_id(), patches)
         )
 
     def _readable(self, call: ToolCall) -> Permit:
         """Return a call as hooks see it, denied if it lacks what its kind needs."""
+        if not isinstance(call, ToolCall):
+            raise InvalidError(f"Expected a ToolCall, such as `permit.call`, not {call!r:.60}.")
+        check_choice("kind", call.kind, *typing.get_args(Kind))
         try:
             return Permit(normalize_declared(call, call.args, self._created.cwd))
         except InvalidError as error:
             return Permit(call, "deny", str(error))
 
     async def _answer(self, permit: Permit, approved: bool, reason: str) -> Permit:
+        if not isinstance(permit, Permit):
+            raise InvalidError(f"Expected the Permit from before_tool, not {permit!r:.60}.")
+
         def answer(context: TurnContext) -> Flow[Permit]:
             question = context.thread.questions.get(permit.call.id)
             if question is None or question.approval.call != permit.call:

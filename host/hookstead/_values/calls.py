@@ -1,7 +1,8 @@
 """Tool calls and their results, as every runtime's hooks see them."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -12,8 +13,30 @@ from .errors import InvalidError
 
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
 Status = Literal["success", "error", "denied", "uncertain"]
+_Path = str | os.PathLike[str]
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _call_id(id: str | int | None) -> str:
+    return id if type(id) is str else "" if id is None else str(id)
+
+
+def _tool_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise InvalidError(f"A tool's name is text, not {name!r:.60}.")
+    return name
+
+
+def _paths(paths: _Path | Iterable[_Path]) -> tuple[str, ...]:
+    """A path that was dropped or misread here would go unjudged."""
+    if paths == ():
+        return ()
+    try:
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return tuple(map(os.fsdecode, listed))
+    except TypeError:
+        raise InvalidError(f"`paths` takes strings and Path objects, not {paths!r:.60}.") from None
 
 
 @frozen
@@ -24,11 +47,11 @@ class ToolCall:
     runtime, and are filled in before a hook sees the call.
     """
 
-    id: str
-    name: str
+    id: str = field(converter=_call_id)
+    name: str = field(converter=_tool_name)
     args: Mapping[str, Any] = field(default=EMPTY, converter=freeze_object)
     kind: Kind = field(default="other", kw_only=True)
-    paths: tuple[str, ...] = field(default=(), kw_only=True)
+    paths: tuple[str, ...] = field(default=(), kw_only=True, converter=_paths)
     """Every file that the call names, as an absolute path."""
     fault: str | None = field(default=None, kw_only=True)
     """Set by a provider when the arguments were unreadable. The model gets it as an error."""
