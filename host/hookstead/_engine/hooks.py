@@ -28,8 +28,7 @@ def run_hooks(
     if point not in context.hooked:
         return NO_OPINION
     call = args.get("call")
-    is_keyed = subject is not None and context.profile.repeats_requests
-    id = f"{point}:{subject}" if is_keyed else None
+    id = f"{point}:{subject}" if subject is not None and context.profile.repeats_requests else None
     outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
 
     tally = context.tally.setdefault(point, [0, 0, 0.0])

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._values.answers import Deny
 from .._values.outcomes import Failure, Outcome
-from .async_batch import run_async_batch
+from .async_batch import start_async_batch
 from .chain import Chain
 from .hook import Caller, Hook
 from .points import Point
@@ -26,10 +26,11 @@ async def dispatch(
 ) -> Outcome:
     """Run the hooks and merge their answers. If `final`, the call can no longer be rewritten."""
     started, chain = perf_counter(), Chain(point, hooks, args, caller, final)
-    while chain.index < len(chain.hooks) or _restart_after_rewrite(chain):
+    while chain.index < len(chain.hooks) or (chain.stale and _restart_after_rewrite(chain)):
         hook = chain.hooks[chain.index]
         if hook.kind == "async":
-            await run_async_batch(chain)
+            if waiting := start_async_batch(chain):
+                await waiting
         elif hook.kind == "sync":
             await SyncBatch(chain).run()
         else:
@@ -48,9 +49,7 @@ async def dispatch(
 
 def _restart_after_rewrite(chain: Chain) -> bool:
     """Queue the hooks that saw an earlier form of the call, so that they judge the final one."""
-    if not chain.stale or any(
-        answer.enforced and type(answer.value) in (Deny, Failure) for answer in chain.answers
-    ):
+    if any(answer.enforced and type(answer.value) in (Deny, Failure) for answer in chain.answers):
         return False
     chain.hooks, chain.index, chain.final = chain.hooks[: chain.stale], 0, True
     chain.calls, chain.stale = chain.calls + chain.stale, 0

@@ -61,10 +61,11 @@ def freeze_object(value: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _freeze(value: Any, depth: int, room: list[int]) -> Any:
-    room[0] -= len(value) if isinstance(value, str) else 1
+    is_text = isinstance(value, str)
+    room[0] -= len(value) if is_text else 1
     if room[0] < 0:
         raise InvalidError(f"The data is over the limit of {MAX_TEXT:,} characters. Send less.")
-    if value is None or isinstance(value, str):
+    if is_text or value is None:
         return value
     if isinstance(value, int):
         if value.bit_length() > 4096:
