@@ -77,6 +77,11 @@ class ClientProtocol(ABC):
         """Return the first event that stands for a moment."""
         return next((event for event, each in self.events.items() if each == moment), None)
 
+    @property
+    def _call_event(self) -> str:
+        """The first event before a tool call. `__init__` has checked that there is one."""
+        return self.event_for("call") or ""
+
     def moment(self, payload: Payload) -> Moment:
         """Return the moment of a payload's event, or raise `InvalidError`."""
         event = text_at(payload, self.event_key, None)

@@ -170,7 +170,7 @@ def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> I
 
 def _call(client: ClientAdapter, folder: Path) -> HookRequest:
     call = ToolCall("1", *client.protocol.fake().call(client.tools, "shell", "ls", ""))
-    event = client.protocol.event_for("call") or ""
+    event = client.protocol._call_event
     return HookRequest(moment="call", name=event, session=("s",), cwd=str(folder), call=call)
 
 

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from .. import events
 from .._authoring.clients import ClientAdapter
+from .._engine.model_input import instructions_of
 from .._hooks.hook import Meter
 from .._hooks.points import POINTS
 from .._plugins.loading import Loader
@@ -71,7 +72,7 @@ async def play(
         created = Created("default", cwd, OWN_RUNTIME)
         async with ExternalSession(runtime.threads, runtime.runners, new_id(), created) as session:
             patches = runtime.threads.live(session.id).state.patches
-            yield _Engine(session, [line for each in patches for line in each.patch.instructions])
+            yield _Engine(session, instructions_of(patches))
     else:
         with tempfile.TemporaryDirectory() as folder:
             player = _Client(runtime, client, cwd, Path(folder))
@@ -84,7 +85,7 @@ class _Engine:
 
     reply = None
 
-    def __init__(self, session: ExternalSession, standing: list[str]) -> None:
+    def __init__(self, session: ExternalSession, standing: tuple[str, ...]) -> None:
         self._session, self._standing = session, standing
         self._calls = self._prompts = 0
 
@@ -129,12 +130,8 @@ class _Client:
     def __init__(self, runtime: HostRuntime, client: ClientAdapter, cwd: str, folder: Path) -> None:
         self._threads, self._listeners = runtime.threads, runtime.bus.listeners
         self._handler = RequestHandler(runtime.threads, runtime.runners, folder, forwards=False)
-        self._client, self._fake, self._cwd, self._folder = (
-            client,
-            client.protocol.fake(),
-            cwd,
-            folder,
-        )
+        self._client, self._fake = client, client.protocol.fake()
+        self._cwd, self._folder = cwd, folder
         self._id, self._calls, self._again = new_id(), 0, False
         self._started = HookResponse()
         self.reply: Any = None

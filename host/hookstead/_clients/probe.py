@@ -21,7 +21,7 @@ async def probe(client: ClientAdapter, hook: InstalledHook, store: Store) -> str
     Return what went wrong, if anything did.
     """
     session, call = f"doctor-{new_id()}", ToolCall("call_1", "hookstead-doctor")
-    event = client.protocol.event_for("call") or ""
+    event = client.protocol._call_event
     request = HookRequest(
         moment="call", name=event, session=(session,), cwd=str(Path.cwd()), call=call
     )

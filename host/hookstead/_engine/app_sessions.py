@@ -6,7 +6,6 @@ from attrs import evolve
 
 from .._values import entries
 from .._values.calls import ToolCall, ToolResult
-from .._values.errors import suggest
 from .._values.messages import Message
 from .._values.models import ToolSpec
 from .._values.outcomes import PluginPatch, Reason
@@ -14,9 +13,9 @@ from .._values.permits import Permit
 from .._values.sessions import Review
 from . import external
 from .actions import BlockedError, Flow, TurnContext
-from .calls import execute
+from .calls import execute, unknown_tool
 from .hooks import created, patches_at
-from .model_input import offer
+from .model_input import instructions_of, offer
 from .pipeline import authorize, denied
 from .steps import Draft, review_reply
 
@@ -28,7 +27,7 @@ def begin_turn(context: TurnContext, request: entries.TurnRequest, prompt: str) 
     if response.decision:
         return Review(decision="deny", reason=response.reason)
     text = prompt if response.text is None else response.text
-    return Review(text=text, instructions=_instructions(context.thread.current_patches))
+    return Review(text=text, instructions=instructions_of(context.thread.current_patches))
 
 
 def begin_step(context: TurnContext, id: str) -> Flow[tuple[Review, Patches]]:
@@ -39,7 +38,7 @@ def begin_step(context: TurnContext, id: str) -> Flow[tuple[Review, Patches]]:
         patches = yield from patches_at(context, "step.before", turn.step, {"step": turn.step})
     except BlockedError as blocked:
         return (yield from _blocked(context, blocked)), ()
-    return Review(instructions=_instructions(patches)), patches
+    return Review(instructions=instructions_of(patches)), patches
 
 
 def review_step(
@@ -89,8 +88,7 @@ def tools(context: TurnContext, patches: Patches) -> Flow[tuple[ToolSpec, ...]]:
 def call_tool(context: TurnContext, call: ToolCall, id: str, patches: Patches) -> Flow[ToolResult]:
     manifest, tool = context.manifest, context.manifest.tools.get(call.name)
     if tool is None:
-        advice = suggest(call.name, manifest.tools)
-        return ToolResult("error", error=f"There is no tool {call.name!r:.100}. {advice}")
+        return unknown_tool(context, call)
     call = tool.normalize(call, context.cwd)
     proposed = external.proposed(context, call, patches, is_ours=True)
     offered = offer(manifest, "a", context.thread.current_patches + patches)
@@ -109,7 +107,3 @@ def end(context: TurnContext) -> Flow[None]:
 def _blocked(context: TurnContext, blocked: BlockedError) -> Flow[Review]:
     yield from external.end_turn(context, "blocked", str(blocked))
     return Review(decision="deny", reason=str(blocked))
-
-
-def _instructions(patches: Patches) -> tuple[str, ...]:
-    return tuple(line for each in patches for line in each.patch.instructions)

@@ -59,9 +59,13 @@ def _obstacle(context: TurnContext, open: OpenCall) -> ToolResult | None:
     if open.started:
         return None if call.name in tools and tools[call.name].idempotent else UNCERTAIN
     if open.denial is None and call.name not in tools:
-        advice = suggest(call.name, tools)
-        return ToolResult("error", error=f"There is no tool {call.name!r:.100}. {advice}")
+        return unknown_tool(context, call)
     return ToolResult("error", error=call.fault) if call.fault and not open.denial else None
+
+
+def unknown_tool(context: TurnContext, call: ToolCall) -> ToolResult:
+    advice = suggest(call.name, context.manifest.tools)
+    return ToolResult("error", error=f"There is no tool {call.name!r:.100}. {advice}")
 
 
 def message_id(turn: Turn, call: ToolCall) -> str:

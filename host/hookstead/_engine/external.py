@@ -19,7 +19,7 @@ from .._values.sessions import TurnStatus
 from .actions import BlockedError, Flow, TurnContext, Warn
 from .compaction import start_session
 from .hooks import patches_at, run_hooks, storable
-from .model_input import Switches
+from .model_input import Switches, instructions_of
 from .pipeline import denied, prepare, record_end
 from .state import OpenCall, State, Turn
 
@@ -46,7 +46,7 @@ def start(context: TurnContext, source: str) -> Flow[tuple[str, ...]]:
 def _instructions(context: TurnContext, patches: tuple[PluginPatch, ...]) -> Flow[tuple[str, ...]]:
     if any(each.patch.capabilities for each in patches):
         yield from lacks(context, Feature.CAPABILITIES)
-    return tuple(line for each in patches for line in each.patch.instructions)
+    return instructions_of(patches)
 
 
 def session_block(thread: State) -> str | None:

@@ -50,6 +50,10 @@ class Switches:
         return switched_off(tool.name, tuple(plugins)) if plugins else None
 
 
+def instructions_of(patches: Iterable[PluginPatch]) -> tuple[str, ...]:
+    return tuple(line for each in patches for line in each.patch.instructions)
+
+
 def switched_off(tool: str, plugins: tuple[str, ...] = ()) -> Reason:
     return Reason(f"The tool {tool!r} is switched off.", plugins)
 
@@ -82,8 +86,7 @@ def offer(manifest: Manifest, side: Side, patches: tuple[PluginPatch, ...]) -> O
         if switches.has_capability(capability):
             instructions += capability.instructions
             tools |= {t.name: t.spec for t in capability.tools if not switches.against(t)}
-    for each in patches:
-        instructions += each.patch.instructions
+    instructions += instructions_of(patches)
     if manifest.output_schema is not None:
         schema = json.dumps(manifest.output_schema)
         instructions.append(f"Give your final answer as JSON alone, to fit this schema: {schema}")

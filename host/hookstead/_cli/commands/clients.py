@@ -125,7 +125,7 @@ def _installation(client: ClientAdapter, args: Namespace, console: Console) -> I
 
 
 def _installed_token(client: ClientAdapter, path: Path) -> str | None:
-    hook = client.settings.find(path, client.protocol.event_for("call") or "")
+    hook = client.settings.find(path, client.protocol._call_event)
     return hook.token if hook else None
 
 

@@ -108,7 +108,7 @@ async def _check_client(report: _Report, client: ClientAdapter) -> bool:
     name, settings, installed = client.name, client.settings, []
     places = {settings.path(scope): scope for scope in typing.get_args(InstallScope)}
     for path, scope in places.items():
-        if not (path and (hook := settings.find(path, client.protocol.event_for("call") or ""))):
+        if not (path and (hook := settings.find(path, client.protocol._call_event))):
             continue
         installed.append(hook)
         for obstacle in settings.problems(scope, path):
