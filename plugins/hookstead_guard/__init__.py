@@ -38,7 +38,9 @@ def tool_execute_before(
     clients: Mapping[str, ClientAdapter] | None = None,
 ) -> Deny | Ask | None:
     # Sync, so that a long command is analyzed off the event loop.
-    context, clients = None, bundled_clients() if clients is None else clients
+    if clients is None:  # A program calls the hook itself, without a host.
+        clients = bundled_clients()
+    context = None
     if start := state.get(_START_KEY):
         context = RuleContext(start["cwd"], start.get("project"), session.environ, home, clients)
     if context is None or not context.has_project:

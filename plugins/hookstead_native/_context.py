@@ -93,6 +93,7 @@ class NativeContext:
         return is_new
 
     def warn_once(self, text: str) -> None:
+        """Not `log.warn_once`: a program that calls a hook itself may pass a standard logger."""
         if self.first_time(f"warning {hash(text)}"):
             self.log.warning(text)
 

@@ -53,7 +53,7 @@ class Memory:
     trusted: WeakKeyDictionary[Settings, Fingerprint] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
     done: CappedDict[tuple[str, str], None] = field(factory=CappedDict)
-    """By session, what is done only once: a `once` hook, or the check for skipped hooks."""
+    """By session, what happens once: a `once` hook, a warning, or the check for skipped hooks."""
     calls: CappedDict[tuple[str, str], PreToolReplies] = field(factory=CappedDict)
     transcripts: CappedDict[Path, TranscriptPosition] = field(factory=CappedDict)
     writing: asyncio.Lock = field(factory=asyncio.Lock)

@@ -9,7 +9,7 @@ from .._authoring.clients import ClientAdapter
 
 @functools.cache
 def bundled_clients() -> Mapping[str, ClientAdapter]:
-    """Return them by name. It stands for `clients` where a hook is called without a host."""
+    """Return the bundled adapters by name, to pass as `clients` to a hook that no host calls."""
     from importlib.metadata import distribution
 
     entries = distribution("hookstead").entry_points.select(group="hookstead")

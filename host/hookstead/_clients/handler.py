@@ -119,18 +119,17 @@ class RequestHandler:
             )
             if request.moment == "end":
                 self._threads.announce_end(live, request.text)
-            if (command := client.protocol.command(request)) and command[
-                0
-            ] in live.plugins.commands:
+            command = client.protocol.command(request)
+            if command and command[0] in live.plugins.commands:
                 result = await self._runners.invoker.call_command(live, *command)
                 response = evolve(
                     response, text=result.text if result.status == "success" else None
                 )
         if response.context or runner.warnings or request.moment in ("start", "compact"):
-            response = self._with_history(live, request, response, runner.warnings)
+            response = self._apply_session_cache(live, request, response, runner.warnings)
         return response
 
-    def _with_history(
+    def _apply_session_cache(
         self, live: LiveThread, request: HookRequest, response: HookResponse, warnings: list[str]
     ) -> HookResponse:
         """Add the context that a compaction was to keep, and the warnings that are new."""
@@ -138,10 +137,8 @@ class RequestHandler:
         if request.moment == "compact":
             cache.kept = context
         elif request.moment == "start":
-            context, cache.kept = (
-                (*context, *(each for each in cache.kept if each not in context)),
-                (),
-            )
+            context += tuple(each for each in cache.kept if each not in context)
+            cache.kept = ()
 
         new = [warning for warning in dict.fromkeys(warnings) if warning not in cache.warned]
         for warning in new:

@@ -56,12 +56,8 @@ class HookSocket:
     def __init__(
         self, tasks: Tasks, plugins: PluginCache, handler: RequestHandler, upgrades: Upgrades
     ) -> None:
-        self._tasks, self._plugins, self._handler, self._upgrades = (
-            tasks,
-            plugins,
-            handler,
-            upgrades,
-        )
+        self._tasks, self._plugins = tasks, plugins
+        self._handler, self._upgrades = handler, upgrades
         self.calls: set[asyncio.Task[None]] = set()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

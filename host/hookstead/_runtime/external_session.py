@@ -154,10 +154,8 @@ class ExternalSession:
         A question without an answer gives a denied result, and waits in `Host.approvals`. Once it
         is answered, call again with the same `id`.
         """
-        call, patches = (
-            ToolCall(new_id() if id in (None, "") else id, name, args),
-            self._step_patches,
-        )
+        call = ToolCall(new_id() if id in (None, "") else id, name, args)
+        patches = self._step_patches
         return await self._run(
             lambda context: app_sessions.call_tool(context, call, new_id(), patches)
         )

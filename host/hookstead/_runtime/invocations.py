@@ -147,13 +147,15 @@ class Invocation:
             self.live.submit(entry, self.depth + 1)
 
 
-def check_use(manifest: Manifest, user: str | None, name: str, depth: int) -> None:
-    """Raise unless `user`, a tool or else a hook, may queue or invoke the tool `name`."""
+def check_use(manifest: Manifest, caller: str | None, name: str, depth: int) -> None:
+    """Raise unless the tool `caller` (a hook, if `None`) may queue or invoke the tool `name`."""
     if name not in manifest.tools:
         raise NotFoundError(f"There is no tool {name!r:.100}. {suggest(name, manifest.tools)}")
-    if user is not None and name not in manifest.tools[user].uses:
-        uses = [*manifest.tools[user].uses, name]
-        raise InvalidError(f"The tool {user!r} may not call {name!r}. Add it: @tool(uses={uses}).")
+    if caller is not None and name not in manifest.tools[caller].uses:
+        uses = [*manifest.tools[caller].uses, name]
+        raise InvalidError(
+            f"The tool {caller!r} may not call {name!r}. Add it: @tool(uses={uses})."
+        )
     _check_depth(depth)
 
 

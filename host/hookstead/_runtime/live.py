@@ -30,10 +30,10 @@ class ThreadCallbacks:
     """What a thread needs from the parts of the host that are built on it."""
 
     bind: Callable[["LiveThread"], Awaitable[None]]
-    """Gives it its plugins and its session."""
+    """Sets the thread's `plugins` and `session`."""
     on_owned: Callable[["LiveThread"], None]
     on_work: Callable[["LiveThread"], None]
-    """A write has left it with work to do."""
+    """A write has left the thread with work to do."""
     on_effect: Callable[[str, float], None]
     publish: Callable[["LiveThread", Sequence[Pending], bool], None]
     is_alone: Callable[[], bool]

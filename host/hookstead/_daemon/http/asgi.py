@@ -82,10 +82,8 @@ class Web:
         parts: Mapping[type, object],
     ) -> None:
         self._auth, self._plugins, self._upgrades, self._parts = auth, plugins, upgrades, parts
-        self._sockets, self._pages = (
-            Sockets(auth, tokens, store, feed, executors),
-            Pages(tokens, auth),
-        )
+        self._sockets = Sockets(auth, tokens, store, feed, executors)
+        self._pages = Pages(tokens, auth)
         self.requests: set[asyncio.Future[None]] = set()
         """Those in flight, for a drain to wait for."""
 
