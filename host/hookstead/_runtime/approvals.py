@@ -23,7 +23,7 @@ def user_name() -> str:
 async def ask_approver(live: LiveThread, approval: Approval, approver: Approver) -> Answered | None:
     await live.flush()
     asking = asyncio.ensure_future(approver(approval))
-    asking.add_done_callback(lambda _: live.notify())
+    asking.add_done_callback(lambda _: live.wake_waiters())
     try:
         while not (asking.done() or _answer(live, approval)):  # Someone else may be first.
             await live.changed()

@@ -61,7 +61,7 @@ class Driver:
         live.drive_again = True
         if live.driver is None or live.driver.done():
             live.driver = self._track(self._background.loop.create_task(self._drive(live)))
-            live.driver.add_done_callback(lambda _: live.notify())
+            live.driver.add_done_callback(lambda _: live.wake_waiters())
         return live.driver
 
     def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:

@@ -213,10 +213,10 @@ class LocalPort:
     def message_history(self) -> tuple[Message, ...]:
         return self._live.state.history.snapshot()
 
-    def send(self, notice: ops.Notice) -> None:
-        entry = self._entry(notice, self._key(notice))
+    def send(self, operation: ops.PlainCall) -> None:
+        entry = self._entry(operation, self._key(operation))
         # An emit is stored at once.
-        if self._pending is not None and not isinstance(notice, ops.Emit):
+        if self._pending is not None and not isinstance(operation, ops.Emit):
             self._pending.append(entry)
         elif asyncio._get_running_loop() is self.loop:
             self._invocation.store(entry)
@@ -237,9 +237,9 @@ class LocalPort:
             for task in tasks:
                 self._waiting.remove(task)
 
-    def _entry(self, notice: ops.Notice, key: str | None) -> Entry:
+    def _entry(self, operation: ops.PlainCall, key: str | None) -> Entry:
         invocation, turn = self._invocation, self._live.state.turn
-        match notice:
+        match operation:
             case ops.Emit(type, data):
                 return entries.Emitted(
                     str(events.CUSTOM), {"eventType": type, "data": data}, key=key
@@ -261,7 +261,7 @@ class LocalPort:
                 check_sides(self._manifest)
                 after_reply = (invocation.id or "").startswith(("step.after:", "turn.after:"))
                 return entries.SideForced(side, after_reply, key=key)
-        assert_never(notice)
+        assert_never(operation)
 
     async def _answer(self, query: ops.Query[Any], key: str | None) -> object:
         live, nested, depth = self._live, self._invoker.nested(), self._invocation.depth

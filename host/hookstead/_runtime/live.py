@@ -176,7 +176,7 @@ class LiveThread:
         if self.owned:
             self._callbacks.on_owned(self)
             self._take_inbox(inbox)
-        self.notify()
+        self.wake_waiters()
 
     async def _catch_up(self) -> Inbox:
         while True:
@@ -235,7 +235,7 @@ class LiveThread:
         self.state.apply(entry)
         self._writer.add(entry, max(depth, turn.request.depth) if turn else depth)
         if type(entry) in (TurnEnd, Answered):
-            self.notify()
+            self.wake_waiters()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:
             self._interrupt()
 
@@ -316,7 +316,7 @@ class LiveThread:
         self._waiters.append(waiter)
         await waiter
 
-    def notify(self) -> None:
+    def wake_waiters(self) -> None:
         waiters, self._waiters = self._waiters, []
         for waiter in waiters:
             if not waiter.done():

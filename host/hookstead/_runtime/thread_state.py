@@ -30,7 +30,7 @@ class Port(Protocol):
 
     def message_history(self) -> tuple[Message, ...]: ...
 
-    def send(self, notice: ops.Notice) -> None:
+    def send(self, operation: ops.PlainCall) -> None:
         """Make a plain call, from any OS thread."""
 
     async def query(self, query: ops.Query[T]) -> T:

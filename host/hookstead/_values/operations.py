@@ -74,7 +74,7 @@ class ForceTurn:
     side: Side = field(validator=lambda _, __, side: check_choice("side", side, "a", "b"))
 
 
-Notice = Emit | QueueTool | Stop | ForceTurn
+PlainCall = Emit | QueueTool | Stop | ForceTurn
 """The operations that have no result, and so need no waiting."""
 
 

@@ -13,7 +13,7 @@ from ..._stores.store import Store
 from ..._values.convert import structure, wire
 from ..._values.errors import HooksteadError, InvalidError, describe
 from ..._values.manifests import SCHEMA_VERSION
-from ..._values.operations import Notice, Query
+from ..._values.operations import PlainCall, Query
 from . import protocol
 from .remote_agent import ExecutorConnection, RemoteAgent, read_manifest
 
@@ -167,15 +167,15 @@ class RemoteExecutors:
             if message.operation == "close":
                 lease.ports[key].close(keep=message.keep)
             elif message.request is None:
-                lease.ports[key].send(_notice(message))
+                lease.ports[key].send(_plain_call(message))
             else:
                 self._tasks.spawn(_reply(connection, lease.ports[key], message, message.request))
 
 
-def _notice(call: protocol.ThreadCall) -> Notice:
-    if not isinstance(notice := protocol.load_operation(call), Notice):
+def _plain_call(call: protocol.ThreadCall) -> PlainCall:
+    if not isinstance(operation := protocol.load_operation(call), PlainCall):
         raise InvalidError(f"The operation {call.operation!r} needs a request number.")
-    return notice
+    return operation
 
 
 async def _reply(

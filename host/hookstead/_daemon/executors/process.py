@@ -271,12 +271,12 @@ class _RemotePort:
             raise HooksteadError("This hook or tool has ended, so its thread is out of reach.")
         return protocol.ThreadCall(*self._address, *protocol.dump_operation(operation))
 
-    def send(self, notice: ops.Notice) -> None:
-        """A notice makes no round trip, so it is checked here as the daemon will check it."""
-        invocation, call = self._invocation, self._call(notice)
-        if isinstance(notice, ops.QueueTool):
-            check_use(invocation.manifest, invocation.tool, notice.name, invocation.task.depth)
-        elif isinstance(notice, ops.ForceTurn):
+    def send(self, operation: ops.PlainCall) -> None:
+        """A operation makes no round trip, so it is checked here as the daemon will check it."""
+        invocation, call = self._invocation, self._call(operation)
+        if isinstance(operation, ops.QueueTool):
+            check_use(invocation.manifest, invocation.tool, operation.name, invocation.task.depth)
+        elif isinstance(operation, ops.ForceTurn):
             check_sides(invocation.manifest)
         self._has_sent = True
         self._connection.send(call)
