@@ -62,6 +62,13 @@ def pythons(session: nox.Session) -> None:
 
 
 @nox.session
+def faults(session: nox.Session) -> None:
+    """Freeze, crash and rob real daemons, and change their files under them. Much of it waits."""
+    install(session, ".")
+    pytest(session, "-q", "-n", "3", "tests/faults")
+
+
+@nox.session
 def api(session: nox.Session) -> None:
     """Check the daemon against its OpenAPI document."""
     install(session, ".", "schemathesis>=4")

@@ -105,8 +105,8 @@ class Client:
             raise _error(response.status_code, response.content)
         return structure(response.json(), kind, replies)
 
-    async def status(self) -> DaemonStatus:
-        return await self._call(DaemonStatus, "GET", "/status")
+    async def status(self, cwd: str | None = None) -> DaemonStatus:
+        return await self._call(DaemonStatus, "GET", "/status", cwd=cwd)
 
     async def agents(self) -> list[AgentInfo]:
         return await self._call(list[AgentInfo], "GET", "/agents")
@@ -114,8 +114,8 @@ class Client:
     async def manifest(self, agent: str) -> dict[str, Any]:
         return await self._call(dict[str, Any], "GET", _path("agents", agent, "manifest"))
 
-    async def plugins(self) -> list[PluginInfo]:
-        return await self._call(list[PluginInfo], "GET", "/plugins")
+    async def plugins(self, cwd: str | None = None) -> list[PluginInfo]:
+        return await self._call(list[PluginInfo], "GET", "/plugins", cwd=cwd)
 
     async def threads(
         self, search: str = "", limit: int = 100, offset: int = 0

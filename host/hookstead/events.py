@@ -43,6 +43,14 @@ class SessionDiff(TypedDict):
     """The files that the turn's write and edit calls changed."""
 
 
+class Notice(TypedDict):
+    id: str
+    """The same for the same cause, in any session."""
+    text: str
+    plugin: str
+    """Empty for the host's own."""
+
+
 class MessageUpdated(TypedDict):
     message: dict[str, Any]
 
@@ -106,6 +114,15 @@ class ToolStarted(TypedDict):
     args: dict[str, Any]
     """The arguments that run, after any rewrite."""
     paths: list[str]
+
+
+class ToolAsked(TypedDict):
+    callId: str
+    name: str
+    kind: Kind
+    args: dict[str, Any]
+    paths: list[str]
+    prompt: str
 
 
 class ToolEnded(TypedDict):
@@ -173,9 +190,11 @@ FILE_EDITED = EventType[FileEdited]("file.edited")
 SERVER_CONNECTED = EventType[ServerConnected]("server.connected")
 TURN_STARTED = EventType[TurnStarted]("turn.started")
 TURN_ENDED = EventType[TurnEnded]("turn.ended")
+TOOL_ASKED = EventType[ToolAsked]("tool.asked")
 TOOL_STARTED = EventType[ToolStarted]("tool.started")
 TOOL_ENDED = EventType[ToolEnded]("tool.ended")
 HOOK_ENDED = EventType[HookEnded]("hook.ended")
 EFFECT_UPDATED = EventType[EffectUpdated]("effect.updated")
+NOTICE = EventType[Notice]("notice")
 CUSTOM = EventType[Custom]("event")
 CLIENT = EventType[ClientEvent]("client.event")

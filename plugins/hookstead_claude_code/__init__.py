@@ -22,6 +22,7 @@ def register_clients() -> list[ClientAdapter]:
         project=".claude/settings.local.json",
         managed=f"{managed}/managed-settings.d/hookstead.json",
         project_hooks=[f".claude/{name}" for name in _OWN_HOOKS],
+        hook_keys=["hooks", "disableAllHooks", "env", "enabledPlugins"],
         protected=[managed, "/etc/claude-code", *(f"{_USER}/{name}" for name in _OWN_HOOKS)],
         options=["http", "watch"],
     )

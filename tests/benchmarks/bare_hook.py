@@ -20,8 +20,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hookstead._daemon.lifecycle.server import _http_server
-from hookstead._plugins.loading import Loader, fingerprint
 from hookstead._plugins.projects import hook_paths, watched_dirs
+from hookstead._plugins.saving import Loader, fingerprint
 from support.payloads import ADAPTERS
 
 from .calls import PATTERN

@@ -30,6 +30,7 @@ def daemon(changing):
     yield changing
     changing.configure("")
     (changing.home / "plugins" / "probe.py").unlink(missing_ok=True)
+    (changing.home / "deciding" / "probe").unlink(missing_ok=True)
     assert changing.get("/status")["problems"] == []
 
 
@@ -45,6 +46,7 @@ def test_a_plugin_is_added_changed_and_removed(daemon):
 
     (daemon.home / "plugins" / "probe.py").unlink()
     assert daemon.hook("probe") is None
+    assert "hookstead plugins forget probe" in daemon.get("/status")["problems"][0]
 
 
 def test_a_client_whose_adapter_is_switched_off_fails_closed_by_socket_and_by_http(daemon):

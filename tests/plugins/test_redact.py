@@ -23,7 +23,9 @@ def run(tmp_path):
             config=config, plugins=plugins or {}, home=tmp_path / "home", discover=False
         ) as host:
             with host.listen(run.events.append):
-                await host.run("default", prompt, model=script, cwd=tmp_path, confirm=False)
+                run.result = await host.run(
+                    "default", prompt, model=script, cwd=tmp_path, confirm=False
+                )
         return script
 
     run.events = []
@@ -165,5 +167,6 @@ def test_named_variables_are_read_from_the_callers_environment():
 async def test_a_bad_setting_is_named_and_no_call_runs(run, tmp_path, settings, complaint):
     script = await run(("shell", {"command": "touch ran"}), **settings)
 
-    assert complaint in script.results[0]
+    assert complaint in run.result.text
+    assert script.requests == []
     assert not (tmp_path / "ran").exists()

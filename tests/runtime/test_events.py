@@ -20,7 +20,7 @@ CATALOGUE = {
     type: getattr(events, shape)
     for shape, type in re.findall(r'EventType\[(\w+)\]\("(.+)"\)', inspect.getsource(events))
 }
-FROM_THE_EDGES = {"command.executed", "server.connected", "client.event"}
+FROM_THE_EDGES = {"command.executed", "server.connected", "client.event", "tool.asked"}
 
 
 def fits(value, hint):
@@ -42,6 +42,7 @@ async def test_every_event_is_sent_and_fits_its_type():
     @tool(kind="write", paths=["path"])
     async def save(path: str, thread):
         thread.emit("saved", [path])
+        thread.notify("Saved.")
         await thread.cancel_effect(await thread.schedule_effect("remind", delay_ms=60_000))
 
     heard, observed = [], []

@@ -66,6 +66,8 @@ class ClientSettings(ABC):
     """The file that holds our hook, in each scope that the client has."""
     project_hooks: Sequence[str] = ()
     """The files and folders with a project's own hooks, which `hookstead trust` covers."""
+    hook_keys: Sequence[str] = ()
+    """If those files are JSON settings: the keys that bear on hooks. Trust ignores the rest."""
     protected: Sequence[str] = ()
     """Further files and folders through which an agent could switch hooks off."""
     options: Sequence[Literal["http", "watch"]] = ()

@@ -35,6 +35,8 @@ class Transcript:
                 return []
             speaker = message["role"] + (" b" if message["side"] == "b" else "")
             return [(f"{speaker}: {message['content']}", "bold" if speaker == "user" else "")]
+        if notice := event.read(events.NOTICE):  # While a turn runs, the log shows it.
+            return [(f"warning: {notice['text']}", "yellow")]
         if ended := event.read(events.TURN_ENDED):
             reason = "" if ended["status"] == "completed" else f": {ended['text']}"
             return [(f"-- {ended['status']}{reason}", "dim")]
@@ -59,6 +61,8 @@ class Transcript:
 def _happenings(event: Event) -> Iterator[Line]:
     if started := event.read(events.TOOL_STARTED):
         yield f"> {clipped(call_text(started['name'], started['args']))}", "cyan"
+    elif left := event.read(events.TOOL_ASKED):
+        yield f"  the client asks about {clipped(call_text(left['name'], left['args']))}", "yellow"
     elif ended := event.read(events.TOOL_ENDED):
         text = f"  {ended['name']} {ended['status']}: {clipped(ended['result'])}"
         yield text.removesuffix(": "), _STATUS_STYLES[ended["status"]]

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import define, evolve, field
+from attrs import evolve
 
 from hookstead_launcher import CLIENT_TIMEOUT
 from hookstead_launcher.fallback import answer_without_decision
@@ -20,7 +20,6 @@ from .._engine.external import client_event
 from .._runtime.live import LiveThread
 from .._runtime.runner import Runners
 from .._runtime.threads import Threads
-from .._values.bounded import BoundedDict
 from .._values.data import parse_json, well_formed
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, describe
@@ -32,16 +31,9 @@ from .install import fallback_data
 Environ = Mapping[str, str]
 
 _DEADLINE = CLIENT_TIMEOUT - 30
+_SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
+"""The moments whose reply a client waits for, and shows."""
 _NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
-
-
-@define
-class SessionCache:
-    """What one daemon remembers of a session between two hook calls."""
-
-    warned: BoundedDict[str, None] = field(factory=lambda: BoundedDict(100))
-    kept: tuple[str, ...] = ()
-    """Context to give back at the start that follows a compaction."""
 
 
 class RequestHandler:
@@ -55,9 +47,10 @@ class RequestHandler:
     def __init__(self, threads: Threads, runners: Runners, folder: Path, *, forwards: bool) -> None:
         self._threads, self._runners, self._log = threads, runners, runners.log
         self._folder, self._forwards = folder, forwards
-        self._caches: weakref.WeakKeyDictionary[LiveThread, SessionCache] = (
+        self._kept: weakref.WeakKeyDictionary[LiveThread, tuple[str, ...]] = (
             weakref.WeakKeyDictionary()
         )
+        """By session, the context to give back at the start that follows a compaction."""
 
     async def answer(self, client: ClientAdapter, raw: bytes, environ: Environ) -> str:
         """Return the client's reply to a payload, before its timeout. This never raises."""
@@ -125,27 +118,26 @@ class RequestHandler:
                 response = evolve(
                     response, text=result.text if result.status == "success" else None
                 )
-        if response.context or runner.warnings or request.moment in ("start", "compact"):
-            response = self._apply_session_cache(live, request, response, runner.warnings)
+        if response.context or request.moment in ("start", "compact"):
+            response = self._with_kept_context(live, request, response)
+        if request.moment in _SHOWS_NOTICES:
+            # A hook that has just frozen the daemon, or a commit that has just failed, counts too.
+            self._runners.invoker.notices.tell_standing(live)
+            if live.unshown:
+                response = evolve(response, warnings=tuple(live.unshown))
+                live.unshown.clear()
         return response
 
-    def _apply_session_cache(
-        self, live: LiveThread, request: HookRequest, response: HookResponse, warnings: list[str]
+    def _with_kept_context(
+        self, live: LiveThread, request: HookRequest, response: HookResponse
     ) -> HookResponse:
-        """Add the context that a compaction was to keep, and the warnings that are new."""
-        cache, context = self._caches.setdefault(live, SessionCache()), response.context
+        context = response.context
         if request.moment == "compact":
-            cache.kept = context
+            self._kept[live] = context
         elif request.moment == "start":
-            context += tuple(each for each in cache.kept if each not in context)
-            cache.kept = ()
-
-        new = [warning for warning in dict.fromkeys(warnings) if warning not in cache.warned]
-        for warning in new:
-            cache.warned[warning] = None
-            self._log.warning(warning, session=live.id)
+            context += tuple(each for each in self._kept.pop(live, ()) if each not in context)
         # Context is added after a redactor has seen the result, and no create hook can reach it.
-        return evolve(response, context=tuple(map(live.plugins.mask, context)), warnings=tuple(new))
+        return evolve(response, context=tuple(map(live.plugins.mask, context)))
 
 
 def read(client: ClientAdapter, payload: Payload) -> HookRequest:

@@ -48,7 +48,7 @@ class Daemon:
         bus.on_commit.append(self.retention.note_activity)
         parts = (
             *(store, plugins, threads, driver, runtime.agents, runtime.turns, runtime.invoker),
-            *(self.feed, self.executors, handler, upgrades, metrics, times),
+            *(self.feed, self.executors, handler, upgrades, metrics, times, runtime.notices),
             DaemonInfo(str(cwd), time.time()),
         )
         by_type: Mapping[type, object] = {type(part): part for part in parts}

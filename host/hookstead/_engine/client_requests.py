@@ -28,6 +28,8 @@ def respond(
     if request.moment == "call" and request.call:
         response = yield from _call(context, request, request.call, timeout)
     elif request.moment == "result" and request.call and request.result:
+        if request.call.id in context.thread.left_to_client:
+            yield entries.CallStarted(request.call)
         amend, _ = yield from finish(context, request.call, request.result, f"{id}.tool")
         text = None if amend.text == request.result.text else amend.text
         response = HookResponse(text=text, context=(amend.context,) if amend.context else ())
@@ -64,7 +66,6 @@ def _call(
         reason = "A hook rewrote this call, but its new arguments are not valid Unicode."
         permit = permit if permit.decision == "deny" else Permit(permit.call, "deny", reason)
 
-    # A client does not say how its own question was answered, so such a call is released too.
     permit = yield from external.release(context, permit)
     if permit.decision == "deny":
         return HookResponse(decision="deny", reason=permit.reason)

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from attrs import Factory, define
 
+from .. import events
 from .._values import entries
+from .._values.bounded import BoundedDict
 from .._values.calls import Approval, ToolCall
 from .._values.data import EMPTY, FrozenDict, freeze, freeze_object
 from .._values.entries import OWN_RUNTIME, Entry, Retry, TurnRequest
@@ -90,6 +92,10 @@ class State:
         """By id, those that still wait."""
         self.questions: dict[str, Question] = {}
         """By call, for the calls that have not started or ended."""
+        self.notices: set[str] = set()
+        """The ids of the notices that were told."""
+        self.left_to_client: BoundedDict[str, None] = BoundedDict(200)
+        """The calls that a client has asked its own user about. A result shows that one ran."""
         self.turn_ids: set[str] = set()
         self.call_ids: set[str] = set()
         self.written: dict[str, Entry] = {}
@@ -228,6 +234,7 @@ class State:
 
     def _call_started(self, entry: entries.CallStarted) -> None:
         self._close_question(entry.call.id)
+        self.left_to_client.pop(entry.call.id, None)
         if open := self._open_call(entry.call.id):
             open.call, open.started = entry.call, True
 
@@ -287,6 +294,12 @@ class State:
             self.history = History([entry.message, *self.history.snapshot()[entry.count :]])
             self.compacted_size, self.measured = self.history.size, (0, 0)
 
+    def _emitted(self, entry: entries.Emitted) -> None:
+        if entry.type == events.NOTICE:
+            self.notices.add(entry.data["id"])
+        elif entry.type == events.TOOL_ASKED:
+            self.left_to_client[entry.data["callId"]] = None
+
     def _effect_scheduled(self, entry: entries.EffectScheduled) -> None:
         self.effects[entry.effect.id] = entry.effect
         heapq.heappush(self._due, (entry.effect.due, self.head, entry.effect.id))
@@ -333,6 +346,7 @@ _FOLDS: Mapping[type, Callable[[State, Any], None]] = {
     entries.TurnEnd: State._turn_ended,
     entries.CompactionRequested: State._compaction_requested,
     entries.Compacted: State._compacted,
+    entries.Emitted: State._emitted,
     entries.EffectScheduled: State._effect_scheduled,
     entries.EffectUpdate: State._effect_updated,
 }

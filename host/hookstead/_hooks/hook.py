@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol
 
-from attrs import field, frozen
+from attrs import define, field
 
 from .._values.calls import ToolCall
 from .._values.logger import Logger
+from .._values.outcomes import Failure
 from .signatures import Pick
 from .workers import Workers
 
@@ -16,11 +17,13 @@ Meter = Callable[[str, str, float], None]
 """Is called with the plugin, the point and the seconds of every hook call."""
 
 
-@frozen(kw_only=True, eq=False)
+@define(kw_only=True, eq=False)
 class Hook:
     """One implementation, with its plugin's policy."""
 
     plugin: str
+    revision: str = ""
+    """Tells a changed plugin from the one whose calls hang."""
     function: Callable[..., Any]
     arguments: tuple[str, ...] = ()
     """The arguments that it takes, of those that are the same for every hook at a point."""
@@ -36,6 +39,17 @@ class Hook:
     timeout: float = DEFAULT_TIMEOUT
     fail_open: bool = False
     shadow: bool = False
+
+    def fail_with(self, reason: str) -> None:
+        """Replace the function with one of the same kind, so that any thread may be calling."""
+
+        def fail(*_: object, **__: object) -> Failure:
+            return Failure(reason)
+
+        async def fail_async(*_: object, **__: object) -> Failure:
+            return Failure(reason)
+
+        self.function = fail_async if self.kind == "async" else fail
 
 
 class Writes(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import fields_dict, frozen, has
+from attrs import asdict, fields_dict, frozen, has
 
 from .._authoring.agents import Agent
 from .._authoring.capabilities import Capability, checked_timeout
@@ -16,10 +16,11 @@ from .._authoring.tools import Tool
 from .._hooks.points import BY_FUNCTION
 from .._values.errors import InvalidError
 from .._values.logger import Logger
-from .config import Config, Policy
+from .config import Config
 from .plugin import Plugin
 from .registry import Registry, implementations, offered_by
 from .resources import Resources
+from .tables import Policy
 
 _RETURNS: Mapping[str, Any] = {
     "register_capabilities": Capability,
@@ -102,8 +103,9 @@ class Activation:
         if len(functions) > 1:
             raise InvalidError("It has several plugin_resource hooks. Join them in one.")
         for function in functions:
-            table = self.config.table(plugin.name) if "settings" in function.keywords else None
-            key = plugin.name, plugin.origin, plugin.source(), table
+            # The settings go in as plain data, since a file's class is a new one at each load.
+            settings = function.keywords.get("settings")
+            key = plugin.name, plugin.origin, plugin.source(), settings and asdict(settings)
             plugin.resource = self.resources.enter(key, function)
             plugin.fixed = {**plugin.fixed, "resource": plugin.resource.value}
 

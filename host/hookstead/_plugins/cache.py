@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
-import functools
+import gc
+import math
 import os
+import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -12,31 +15,42 @@ from attrs import define
 from .._authoring.clients import ClientAdapter
 from .._hooks.workers import Workers
 from .._values.bounded import BoundedDict
+from .._values.convert import forget_types
 from .._values.errors import HooksteadError, InvalidError
-from . import projects
-from .loading import Fingerprint, Loader, fingerprint
+from . import deciding, projects, set_aside
+from .loading import Loader
 from .logs import make_logger
 from .plugin_set import PluginSet
 from .resources import Resource, Resources
-
-_UNLOAD_SECONDS = 10.0
+from .saving import Fingerprint, StillSavingError, fingerprint
+from .surroundings import Roots
+from .trust import roots_above
+from .unloading import Unloader
 
 _Versions = list[tuple[str, Fingerprint]]
+_Clients = Mapping[str, ClientAdapter]
+
+_SETTLE_SECONDS = 0.05
+"""A change counts once no file has changed for this long. A branch switch writes several."""
 
 
 @define
 class _Loaded:
     plugins: PluginSet
     versions: _Versions
-    problem: str | None = None
-    """Why the files as they stand were not taken."""
+    valid_until: float
+
+    def is_current(self) -> bool:
+        is_unchanged = all(fingerprint(path) == value for path, value in self.versions)
+        return is_unchanged and time.time() < self.valid_until
 
 
 @define
 class _Folder:
-    root: Path | None
+    roots: Roots
     watched: list[str]
     fingerprints: list[Fingerprint]
+    valid_until: float
 
 
 class PluginCache:
@@ -48,24 +62,29 @@ class PluginCache:
 
     def __init__(self, loader: Loader, *, follows_changes: bool = False) -> None:
         self.home, self.follows_changes = loader.home, follows_changes
-        self.log = make_logger(self._mask, self.home)
+        self.log = make_logger(self.mask, self.home)
         self.resources = Resources(self.log)
+        self.on_replaced: Callable[[], None] = lambda: None
+        """Is called when whoever still has a replaced set should take the `current` one."""
         self._loader, self._workers = loader, Workers()
-        self._sets: dict[Path | None, _Loaded] = {}
+        self._unloader = Unloader(self._workers, self.log)
+        self._sets: dict[Roots, _Loaded] = {}
         self._folders: BoundedDict[str | None, _Folder] = BoundedDict(500)
         self._adapters: _Loaded | None = None
-        self._retired: list[PluginSet] = []
-        self._loading = asyncio.Lock()
+        self._inspected: list[PluginSet] = []
+        # A lock for each set, so that one project's slow load holds up no other.
+        self._locks: defaultdict[Roots | None, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._retiring: set[asyncio.Task[None]] = set()
 
     def __iter__(self) -> Iterator[PluginSet]:
-        return iter([*(loaded.plugins for loaded in self._sets.values()), *self._retired])
+        return iter([*(loaded.plugins for loaded in list(self._sets.values())), *self._inspected])
 
     @property
-    def problems(self) -> list[str]:
-        return list(dict.fromkeys(each.problem for each in self._sets.values() if each.problem))
+    def is_loading(self) -> bool:
+        return any(lock.locked() for lock in self._locks.values())
 
-    def _mask(self, text: str) -> str:
+    def mask(self, text: str) -> str:
+        """Apply the masks of every project."""
         for plugins in self:
             text = plugins.mask(text)
         return text
@@ -74,18 +93,33 @@ class PluginCache:
         """Return the set for a folder. `None` is outside any project."""
         folder = self._folders.get(cwd)
         if folder is None or (
-            self.follows_changes and [*map(fingerprint, folder.watched)] != folder.fingerprints
+            self.follows_changes
+            and (
+                [*map(fingerprint, folder.watched)] != folder.fingerprints
+                or time.time() > folder.valid_until
+            )
         ):
-            async with self._loading:
-                folder = self._folders[cwd] = await self._resolve(cwd)
-        return self._sets[folder.root].plugins
+            folder = self._folders[cwd] = await self._resolve(cwd)
+        return self._sets[folder.roots].plugins
 
-    async def clients(self) -> Mapping[str, ClientAdapter]:
+    def current(self, plugins: PluginSet) -> PluginSet:
+        """Return the set that has replaced this one, or else this one."""
+        return self._sets[plugins.roots].plugins
+
+    async def with_problems(self) -> list[PluginSet]:
+        """Return the sets that have a problem, after another look at their files."""
+        for roots, loaded in list(self._sets.items()):
+            is_due = not roots or loaded.plugins.problems or loaded.plugins.reported
+            if is_due and not self._locks[roots].locked():
+                await self._refresh(roots, await self.clients())
+        return [plugins for plugins in self if plugins.problems or plugins.reported]
+
+    async def clients(self) -> _Clients:
         """Return the client adapters, with no other hook of their plugins run."""
-        versions, last = self._versions(None, {}), self._adapters
-        if last is None or (self.follows_changes and last.versions != versions):
-            load = functools.partial(self._load, None, {}, "register_clients")
-            last = self._adapters = await self._reloaded(last, versions, load)
+        async with self._locks[None]:
+            last = self._adapters
+            if last is None or (self.follows_changes and not last.is_current()):
+                last = self._adapters = await self._reloaded(last, (), {}, "register_clients")
         return {**last.plugins.clients, **{each.name: each for each in self._loader.clients}}
 
     async def load_once(self, cwd: str, only: str | None = None) -> PluginSet:
@@ -93,78 +127,106 @@ class PluginCache:
 
         With `only`, just that one registration hook is run.
         """
-        clients = await self.clients()
-        root = projects.find_root(_real_folder(cwd), self.home, projects.hook_paths(clients))
-        self._retired.append(plugins := await self._load(root, clients, only))
+        roots = tuple(roots_above(_real_folder(cwd), self.home))
+        self._inspected.append(plugins := await self._load(roots, await self.clients(), only))
         return plugins
+
+    def set_aside(self, code: set_aside.Code, cause: str) -> None:
+        """Fail a plugin's hooks from now on, in the calls that are under way too."""
+        for plugins in self:
+            plugins.set_aside(code, cause)
+        set_aside.keep(self.home, set_aside.Record(code, cause))
 
     async def _resolve(self, cwd: str | None) -> _Folder:
         place, clients = _real_folder(cwd) if cwd else None, await self.clients()
-        hook_paths = projects.hook_paths(clients)
         # Each fingerprint is taken before its file is read, so that no change falls in between.
-        watched = projects.watched_dirs(place, hook_paths) if place else []
-        versions = [(path, fingerprint(path)) for path in watched]
-        root = projects.find_root(place, self.home, hook_paths) if place else None
-        versions += await self._refresh(root, clients)
-        return _Folder(root, [path for path, _ in versions], [value for _, value in versions])
+        watched = projects.watched_dirs(place, projects.hook_paths(clients)) if place else []
+        versions = [(path, fingerprint(path)) for path in (*watched, str(self.home / "trust"))]
+        roots = tuple(roots_above(place, self.home)) if place else ()
+        loaded = await self._refresh(roots, clients)
+        paths, values = zip(*dict.fromkeys([*versions, *loaded.versions]), strict=True)
+        return _Folder(roots, [*paths], [*values], loaded.valid_until)
 
-    async def _refresh(self, root: Path | None, clients: Mapping[str, ClientAdapter]) -> _Versions:
-        versions, last = self._versions(root, clients), self._sets.get(root)
-        if last and not (self.follows_changes and last.versions != versions):
-            return versions
-        load = functools.partial(self._load, root, clients)
-        loaded = self._sets[root] = await self._reloaded(last, versions, load)
-        if loaded.problem:
-            self.log.error(loaded.problem)
-        else:
-            for notice in loaded.plugins.notices:
-                self.log.warning(notice)
-        if last and not loaded.problem:
-            self.log.info("config and plugins reloaded", project=root and str(root))
-            if last.plugins.needs_closing:
-                self._retired.append(last.plugins)
-        if last and self.resources.unused(loaded.plugins.resources):
-            self._retiring.add(task := asyncio.create_task(self._leave_replaced(last.plugins)))
-            task.add_done_callback(self._retiring.discard)
-        return versions
+    async def _refresh(self, roots: Roots, clients: _Clients) -> _Loaded:
+        async with self._locks[roots]:
+            last = self._sets.get(roots)
+            if last and (not self.follows_changes or last.is_current()):
+                return last
+            told = [*last.plugins.notices] if last else []
+            loaded = self._sets[roots] = await self._reloaded(last, roots, clients)
 
-    def _versions(self, root: Path | None, clients: Mapping[str, ClientAdapter]) -> _Versions:
-        return [(path, fingerprint(path)) for path in self._loader.sources(root, clients)]
-
-    async def _load(
-        self, root: Path | None, clients: Mapping[str, ClientAdapter], only: str | None = None
-    ) -> PluginSet:
-        return await self._workers.submit(
-            lambda: self._loader.load(root, clients, self.log, self.resources, only)
-        )
+        for notice in loaded.plugins.notices:
+            if notice not in told:
+                (self.log.error if notice == loaded.plugins.refusal else self.log.warning)(notice)
+        if last and last.plugins is not loaded.plugins:
+            self.log.info("config and plugins reloaded", project=str(roots[0]) if roots else None)
+            self._retire(last.plugins)
+        return loaded
 
     async def _reloaded(
-        self, last: _Loaded | None, versions: _Versions, load: Callable[[], Awaitable[PluginSet]]
+        self, last: _Loaded | None, roots: Roots, clients: _Clients, only: str | None = None
     ) -> _Loaded:
+        """Load a set. If its files as they stand would shrink the policy, keep the last one."""
+        versions = self._versions(roots, clients)
+        for _ in range(20 if last and last.valid_until else 0):
+            await asyncio.sleep(_SETTLE_SECONDS)
+            versions, earlier = self._versions(roots, clients), versions
+            if versions == earlier:
+                break
+        notes = str(self.home / deciding.FOLDER)
         try:
-            plugins = await load()
-            if last:
-                refuse_regressions(last.plugins.active, plugins)
+            plugins = await self._load(roots, clients, only)
         except HooksteadError as error:
             if last is None:
                 raise
-            problem = f"{error} The last good config and plugins stay in force."
-            return _Loaded(last.plugins, versions, problem)
-        return _Loaded(plugins, versions)
+            last.plugins.refuse(str(error))
+            is_passing = isinstance(error, StillSavingError)
+            return _Loaded(last.plugins, versions, 0 if is_passing else math.inf)
 
-    async def _leave_replaced(self, old: PluginSet) -> None:
-        """Leave the resources that no set has any more, once the calls in flight have ended."""
-        async with self._loading:
-            # A project that is not in use would otherwise keep an old resource open for ever.
-            for root, loaded in list(self._sets.items()):
-                if {*loaded.plugins.resources} & {*old.resources}:
-                    await self._refresh(root, await self.clients())
-            unused = self.resources.unused(self._current_resources())
+        if plugins.gone or plugins.valid_until < math.inf:  # `plugins forget` deletes a note.
+            versions.append((notes, fingerprint(notes)))
+        if last and (regression := find_regression(last.plugins.active, plugins)):
+            last.plugins.refuse(regression)
+            self._retire(plugins)
+            return _Loaded(last.plugins, versions, plugins.valid_until)
+        return _Loaded(plugins, versions, plugins.valid_until)
+
+    def _versions(self, roots: Roots, clients: _Clients) -> _Versions:
+        return [(path, fingerprint(path)) for path in self._loader.sources(roots, clients)]
+
+    async def _load(self, roots: Roots, clients: _Clients, only: str | None) -> PluginSet:
+        return await self._workers.submit(
+            lambda: self._loader.load(roots, clients, self.log, self.resources, only)
+        )
+
+    def _retire(self, old: PluginSet) -> None:
+        task = asyncio.create_task(self._end_replaced(old.resources, self._unloader.prepare(old)))
+        self._retiring.add(task)
+        task.add_done_callback(self._retired)
+
+    async def _end_replaced(
+        self, resources: list[Resource], unload: Callable[[], Awaitable[None]]
+    ) -> None:
+        """End what a replaced set had started, once the calls in flight have ended."""
+        # A project that is not in use would otherwise keep an old resource open for ever.
+        for roots, loaded in list(self._sets.items()):
+            if {*loaded.plugins.resources} & {*resources}:
+                await self._refresh(roots, await self.clients())
+        unused = self.resources.unused(self._current_resources())
         await self.resources.wait_for_users()
-        async with self._loading:
-            used = self._current_resources()  # A later edit may have brought one back.
-            left = self.resources.leave([each for each in unused if each not in used])
-        await left
+        self.on_replaced()
+        await unload()
+        while unused and self.is_loading:  # A later edit may be bringing one back.
+            await asyncio.sleep(_SETTLE_SECONDS)
+        used = self._current_resources()
+        await self.resources.leave([each for each in unused if each not in used])
+
+    def _retired(self, task: asyncio.Task[None]) -> None:
+        self._retiring.discard(task)
+        if not task.cancelled():
+            # A module is a reference cycle, and may hold much that the collector does not count.
+            forget_types()
+            gc.collect()
 
     def _current_resources(self) -> list[Resource]:
         return [each for loaded in self._sets.values() for each in loaded.plugins.resources]
@@ -174,15 +236,8 @@ class PluginCache:
             task.cancel()
         await asyncio.gather(*self._retiring, return_exceptions=True)
         for plugins in self:
-            endings: list[Callable[[], Awaitable[object]]] = [
-                *(model.aclose for model in plugins.models.values()),
-                *(functools.partial(self._workers.submit, unload) for unload in plugins.unloads),
-            ]
-            for end in endings:
-                try:
-                    await asyncio.wait_for(end(), _UNLOAD_SECONDS)
-                except Exception as error:
-                    self.log.warning("a plugin did not close cleanly", exc_info=error)
+            self._unloader.prepare(plugins)
+        await self._unloader.aclose()
         await self.resources.leave(self.resources.unused(()))
         self._workers.close()
 
@@ -195,8 +250,9 @@ def _real_folder(cwd: str) -> Path:
     raise InvalidError(f"{cwd!r:.100} cannot be a folder's name.")
 
 
-def refuse_regressions(active: list[str], plugins: PluginSet) -> None:
-    """Raise if a plugin that works today would fail to load."""
+def find_regression(active: list[str], plugins: PluginSet) -> str | None:
+    """Say why, if a plugin that works today would fail to load."""
     for plugin in plugins.plugins:
-        if plugin.status == "failed" and plugin.name in active:
-            raise HooksteadError(f"Plugin {plugin.name!r} no longer loads: {plugin.error}")
+        if plugin.status == "failed" and plugin.name in active and not plugin.is_set_aside:
+            return f"Plugin {plugin.name!r} no longer loads: {plugin.error}"
+    return None

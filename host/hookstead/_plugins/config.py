@@ -1,24 +1,25 @@
 """Configuration: the system's, the user's and the project's files, read as one."""
 
 import os
-import re
 import tomllib
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from attrs import field, fields_dict, frozen, validators
+from attrs import evolve, field, fields_dict, frozen, validators
 
 import hookstead_launcher
 
 from .._values.convert import structure
 from .._values.errors import InvalidError
-from ..files import decode, read_bytes
+from ..files import decode
+from .saving import read_saved
+from .tables import Layer, Level, Policy, marked, read_tables
 
 T = TypeVar("T")
-Level = Literal["system", "user", "project"]
 
 _SYSTEM_CONFIG = Path("/etc/hookstead/config.toml")
+_OVERRIDES = "the Host's config"
 _PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")
 
 
@@ -32,19 +33,6 @@ def system_config() -> Path:
     if _SYSTEM_CONFIG.exists():
         return _SYSTEM_CONFIG
     return Path(os.environ.get("HOOKSTEAD_SYSTEM_CONFIG") or _SYSTEM_CONFIG)
-
-
-@frozen(kw_only=True)
-class Policy:
-    """The keys of a plugin's table that are the host's own."""
-
-    enabled: bool = True
-    required: bool = False
-    on_error: Literal["closed", "open"] = "closed"
-    mode: Literal["enforce", "shadow"] = "enforce"
-    timeout: float | None = field(
-        default=None, validator=validators.optional([validators.gt(0), validators.le(86_400)])
-    )
 
 
 @frozen(kw_only=True)
@@ -86,19 +74,11 @@ class Options:
         default=None, validator=validators.optional(validators.ge(100))
     )
     store: str | None = None
+    unrecorded: Literal["allow", "deny"] = "allow"
     daemon: DaemonOptions = DaemonOptions()
     cluster: ClusterOptions | None = None
     central: CentralOptions | None = None
     plugins: Mapping[str, Mapping[str, Any]] = field(factory=dict)
-
-
-@frozen
-class Layer:
-    """One config file's data, or one plugin's table in it."""
-
-    source: str
-    data: Mapping[str, Any]
-    level: Level = "user"
 
 
 def parse_toml(content: bytes, source: object) -> dict[str, Any]:
@@ -117,15 +97,15 @@ def own_layers(
     """Return the layers that do not depend on a project."""
     files: dict[Level, Path] = {"system": system_config(), "user": home / "config.toml"}
     layers = [
-        Layer(str(path), parse_toml(read_bytes(path), path), level)
+        Layer(str(path), parse_toml(read_saved(path), path), level)
         for level, path in files.items()
         if level in levels
     ]
-    return [*layers, Layer("the Host's config", overrides or {})]
+    return [*layers, Layer(_OVERRIDES, overrides or {})]
 
 
 class Config:
-    """The layers merged. A later layer wins key by key, except over a required plugin."""
+    """The layers merged. A later layer wins key by key; `tables` has the exceptions."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.notices: list[str] = []
@@ -139,57 +119,65 @@ class Config:
             for key, value in layer.data.items():
                 merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
             for name, table in layer.data.get("plugins", {}).items():
-                self._add(name, Layer(layer.source, table, layer.level))
+                self._add(name, evolve(layer, data=table))
         if store := os.environ.get("HOOKSTEAD_STORE"):  # For a URL with a password in it.
             merged["store"] = store
         self.options = structure(merged, Options)
 
     def _add(self, name: str, table: Layer) -> None:
-        if self.is_required(name):
-            if table.data:
-                self.notices.append(
-                    f"[plugins.{name}] in {table.source} is ignored: the system requires it."
-                )
+        is_bound = self.is_required(name)
+        self._tables.setdefault(name, []).append(table)
+        if is_bound:
+            self._ignore(name, table, [key for key in table.data if key in fields_dict(Policy)])
             return
         if "required" in table.data and table.level != "system":
             raise InvalidError(f"{table.source}: only {system_config()} can set `required`.")
-        self._tables.setdefault(name, []).append(table)
-        self.policies[name] = self._read(name, Policy, host_keys=True)
+        tables = [_only(each, fields_dict(Policy)) for each in self._tables[name]]
+        self.policies[name] = read_tables(name, tables, Policy)
 
     def is_required(self, name: str) -> bool:
         return name in self.policies and self.policies[name].required
 
+    def is_disabled_everywhere(self, name: str) -> bool:
+        switches = [each.data["enabled"] for each in self._files(name) if "enabled" in each.data]
+        return switches[-1:] == [False] and not self.is_required(name)
+
+    def files_naming(self, name: str) -> list[str]:
+        """Return the system's and the user's files that have a plugin's table."""
+        return [table.source for table in self._files(name)]
+
+    def _files(self, name: str) -> list[Layer]:
+        tables = self._tables.get(name, [])
+        return [each for each in tables if each.level != "project" and each.source != _OVERRIDES]
+
+    def tables(self, name: str) -> list[Layer]:
+        """Return the tables that have any of a plugin's own keys, with only those keys."""
+        tables = self._tables.get(name, [])
+        own = (_only(each, each.data.keys() - fields_dict(Policy).keys()) for each in tables)
+        return [each for each in own if each.data]
+
     def settings(self, name: str, kind: type[T]) -> T:
-        return self._read(name, kind, host_keys=False)
+        tables, restricting = self.tables(name), marked(kind, "restricts")
+        for index, table in enumerate(tables):
+            if self.is_required(name) and table.level != "system":
+                self._ignore(name, table, [key for key in table.data if key not in restricting])
+                tables[index] = _only(table, restricting)
+        named_in = [evolve(each, data={}) for each in self._tables.get(name, [])[-1:]]
+        return read_tables(name, tables or named_in, kind)
 
-    def table(self, name: str) -> dict[str, Any]:
-        """Return a plugin's own keys, as written."""
-        merged = {
-            key: value for each in self._tables.get(name, []) for key, value in each.data.items()
-        }
-        return {key: value for key, value in merged.items() if key not in fields_dict(Policy)}
+    def _ignore(self, name: str, table: Layer, keys: Sequence[str]) -> None:
+        if keys:
+            self.notices.append(
+                f"[plugins.{name}] in {table.source} is ignored: the system requires it. "
+                f"Remove these keys: {', '.join(keys)}."
+                if len(keys) == len(table.data)
+                else f"[plugins.{name}] in {table.source} can only add rules, as the system "
+                f"requires it. These keys are ignored: {', '.join(keys)}."
+            )
 
-    def _read(self, name: str, kind: type[T], *, host_keys: bool) -> T:
-        data, sources = {}, {}
-        for table in self._tables.get(name, []):
-            for key, value in table.data.items():
-                if (key in fields_dict(Policy)) == host_keys:
-                    data[key], sources[key] = value, table.source
-        try:
-            return structure(data, kind)
-        except InvalidError as error:
-            raise self._located(name, str(error), sources) from None
 
-    def _located(self, name: str, fault: str, sources: Mapping[str, str]) -> InvalidError:
-        import difflib
-
-        # A converter's fault starts with its key, and a validator's with its key in quotes.
-        key = re.split(r"\W", fault.lstrip("'"), maxsplit=1)[0]
-        if fault.startswith(f"{key}: unknown key"):
-            for nearest in difflib.get_close_matches(key, fields_dict(Policy), n=1, cutoff=0.75):
-                fault = f"{key}: unknown key. Did you mean {nearest!r}?"
-        files = [table.source for table in self._tables.get(name, [])] or ["config.toml"]
-        return InvalidError(f"{sources.get(key, files[-1])}: [plugins.{name}] {fault}")
+def _only(table: Layer, keys: Container[str]) -> Layer:
+    return evolve(table, data={key: value for key, value in table.data.items() if key in keys})
 
 
 def _check(layer: Layer) -> None:

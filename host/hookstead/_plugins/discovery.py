@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import importlib.util
 import queue
 import re
@@ -17,6 +16,9 @@ from attrs import frozen
 
 from .._hooks.points import BY_FUNCTION
 from .._values.errors import HooksteadError, describe
+from .._values.ids import digest
+from .plugin import MASKS
+from .set_aside import package_files
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -35,6 +37,10 @@ class Candidate:
     origin: str
     load: Callable[[], Any]
     source: Callable[[], bytes] = bytes
+    places: Callable[[], tuple[str, ...]] = tuple
+    """Gives the files and folders that have its code, the most particular first."""
+    site: str = ""
+    """The folder that its package is installed in."""
     version: str | None = None
     opt_in: bool = False
     built_in: bool = False
@@ -64,6 +70,8 @@ def installed() -> list[Candidate]:
             version=version,
             load=load,
             source=source,
+            places=functools.partial(_places_of, entry),
+            site=str(entry.dist.locate_file("")) if entry.dist else "",
             opt_in=ours and not twin and not _ALWAYS_ON.fullmatch(entry.name),
             built_in=ours and not twin,
             is_package=True,
@@ -76,33 +84,41 @@ def _refuse(reason: str) -> None:
 
 
 def _source_of(entry: "EntryPoint", more: bytes = b"") -> bytes:
-    return _module_source(entry) + b"\n" + more
+    with contextlib.suppress(OSError):
+        files = package_files(_places_of(entry)[:1])
+        return b"\n".join([*(Path(file).read_bytes() for file in files), more])
+    return more
 
 
-def _module_source(entry: "EntryPoint") -> bytes:
+def _places_of(entry: "EntryPoint") -> tuple[str, ...]:
     with contextlib.suppress(Exception):
         # Only the top package is looked up: finding a module inside it would import it.
         top, *rest = entry.module.split(".")
         spec = importlib.util.find_spec(top)
         if spec and spec.submodule_search_locations:
-            path = Path(next(iter(spec.submodule_search_locations)), *rest)
-            files = path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]
-            return b"\n".join(file.read_bytes() for file in files)
+            folder = next(iter(spec.submodule_search_locations))
+            path = Path(folder, *rest)
+            module = str(path if path.is_dir() else path.with_suffix(".py"))
+            return (module, folder) if rest and spec.origin else (module,)
         if spec and spec.origin:
-            return Path(spec.origin).read_bytes()
-    return b""
+            return (spec.origin,)
+    return ()
 
 
-def from_file(path: Path, read: Callable[[], bytes]) -> Candidate:
+def from_file(path: Path, read: Callable[[], bytes], owner: object) -> Candidate:
+    """Each `owner` gets a module of its own, since several sets may load one file at once."""
+
     def load() -> types.ModuleType:
-        name = f"hookstead_file_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        name = f"hookstead_file_{path.stem}_{digest(path, owner)[:8]}"
         module = types.ModuleType(name)
         module.__file__ = str(path)
         sys.modules[name] = module  # attrs and dataclasses resolve type hints through this.
         exec(compile(read(), str(path), "exec", dont_inherit=True), vars(module))
         return module
 
-    return Candidate(name=path.stem, origin=str(path), load=load, source=read)
+    return Candidate(
+        name=path.stem, origin=str(path), load=load, source=read, places=lambda: (str(path),)
+    )
 
 
 def from_object(name: str, plugin: object) -> Candidate:
@@ -112,16 +128,18 @@ def from_object(name: str, plugin: object) -> Candidate:
     return Candidate(name=name, origin="the Host's plugins", load=lambda: plugin, source=outline)
 
 
-def looks_deciding(source: Callable[[], bytes]) -> bool:
-    """Say whether a plugin's source has a deciding hook, even a misspelt one."""
+def likely_duties(source: Callable[[], bytes]) -> set[str]:
+    """Return the `Plugin.duties` that a source seems to have, even under misspelt names."""
     import difflib
 
-    deciding = [name for name, point in BY_FUNCTION.items() if point.merge]
+    duties = {name: point.name for name, point in BY_FUNCTION.items() if point.merge}
     try:
-        names = set(re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", source()))
+        names = {name.decode() for name in re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", source())}
     except HooksteadError:
-        return False
-    return any(difflib.get_close_matches(name.decode(), deciding, cutoff=0.85) for name in names)
+        return set()
+    nearest = (difflib.get_close_matches(name, duties, n=1, cutoff=0.85) for name in names)
+    masks = {MASKS} if "register_masks" in names else set()
+    return {duties[match] for matches in nearest for match in matches} | masks
 
 
 def with_timeout(seconds: float, function: Callable[[], T]) -> T:

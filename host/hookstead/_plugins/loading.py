@@ -1,8 +1,10 @@
-"""Deciding which plugins count for a project, and loading them in their fixed order."""
+"""Deciding which plugins count for a folder, and loading them in their fixed order."""
 
 import contextlib
 import functools
-import os
+import math
+import sys
+import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,24 +13,24 @@ from attrs import evolve, field, frozen
 
 from .._authoring.agents import Agent
 from .._authoring.clients import ClientAdapter
-from .._hooks.hook import Hook
-from .._values.answers import Deny
-from .._values.errors import HooksteadError, suggest
+from .._values.errors import HooksteadError, InvalidError, suggest
+from .._values.ids import digest
 from .._values.logger import Logger
-from ..files import read_bytes, write_atomically
-from . import discovery, projects
+from . import deciding, discovery, projects, set_aside
 from .activation import Activation
-from .config import Config, Policy, own_layers, system_config
+from .config import Config, own_layers, system_config
+from .deciding import Note, Notes
 from .discovery import Candidate
 from .plugin import Plugin
 from .plugin_set import PluginSet
-from .projects import Project
 from .registry import Registry
 from .resources import Resources
+from .saving import CHANGE_SECONDS, read_saved, wait_for_return
+from .set_aside import Code
+from .surroundings import Roots, Surroundings
+from .tables import Policy
 
 _SET_UP_SECONDS = 15.0
-
-Fingerprint = tuple[int, int, int] | None
 
 
 @frozen(kw_only=True)
@@ -43,41 +45,48 @@ class Loader:
     levels: Container[str] = ("system", "user")
     """The config files that count, besides a project's."""
     remembers: bool = True
-    """Whether to note in the home which plugins decide."""
+    """Whether to note in the home which plugins decide, and which files are in force."""
     clients: Sequence[ClientAdapter] = ()
     """Adapters besides those that plugins register."""
     skipped_points: Container[str] = ()
     """The points whose hooks are never to be called."""
+    doubts_empty_files: bool = False
+    """Whether a file that has just been emptied counts as half saved, though nobody has it open."""
+    on_import: Callable[[Code], None] | None = None
+    """Is called, on any thread, before a plugin's code first runs for a set."""
 
-    def sources(self, root: Path | None, clients: Mapping[str, ClientAdapter]) -> list[str]:
+    def sources(self, roots: Roots, clients: Mapping[str, ClientAdapter]) -> list[str]:
         """Return the files and folders whose change could make `load` give another result."""
-        paths = [system_config(), self.home / "config.toml", self.home / "trust"]
+        names = ("config.toml", "trust", set_aside.FOLDER)
+        paths = [system_config(), *(self.home / name for name in names)]
         for folder in (system_config().parent / "plugins", self.home / "plugins"):
             paths += [folder, *projects.plugin_files(folder)]
-        if root:
-            hook_paths = projects.hook_paths(clients)
-            paths += [projects.trust_record(root, self.home)]
+        hook_paths = projects.hook_paths(clients)
+        for root in roots:
             paths += projects.project_files(root, hook_paths)
-            paths += [root / name for name in (projects.PLUGINS, *hook_paths)]
+            paths += [root / name for name in (projects.CONFIG, projects.PLUGINS, *hook_paths)]
         return [str(path) for path in dict.fromkeys(paths)]
 
     def load(
         self,
-        root: Path | None,
+        roots: Roots,
         clients: Mapping[str, ClientAdapter],
         log: Logger,
         resources: Resources,
         only: str | None = None,
     ) -> PluginSet:
-        """Load a project's plugins. With `only`, just that one registration hook is run."""
+        """Load the plugins for some nested projects. With `only`, just that one hook is run."""
+        notes = Notes(self.home, remembers=self.remembers and "user" in self.levels)
+        for note in notes.all.values():
+            for place in note.places if note.missing_since is None else ():
+                wait_for_return(place)
         layers = own_layers(self.home, self.overrides, self.levels)
-        project = Project.read(root, projects.hook_paths(clients)) if root else None
-        trusted = project if project and project.is_trusted(self.home) else None
-        config = Config([*layers, trusted.layer()] if trusted else layers)
+        around = Surroundings.read(roots, self.home, clients, remembers=self.remembers)
+        config = Config([*layers, *(project.layer() for project in around.trusted)])
 
-        registry, candidates = Registry(), self._candidates(config, trusted)
+        registry, candidates = Registry(), self._candidates(config, around)
         names = [*config.policies, *sorted(candidates.keys() - config.policies.keys())]
-        plugins = [_described(name, candidates, config) for name in names]
+        plugins = {name: self._described(name, candidates, config) for name in names}
         activation = Activation(
             registry=registry,
             config=config,
@@ -97,45 +106,45 @@ class Loader:
 
         stages = [collect_one] if only else [configure, activation.register, activation.collect_all]
         for stage in stages:
-            plugins = [_after(stage, plugin, registry) for plugin in plugins]
-        if project and not trusted:
-            plugins += _untrusted(project, config)
-        for plugin in plugins:
-            if trusted and Path(plugin.origin) in trusted.plugins:
-                _drop_clients(plugin, config)
+            plugins = {name: _after(stage, plugin, registry) for name, plugin in plugins.items()}
+        around.drop_clients(plugins.values(), config)
+        gone, valid_until = ([], math.inf) if only else self._find_gone(plugins, config, notes)
 
         loaded = PluginSet(
             config,
-            plugins,
+            [*plugins.values(), *around.inactive],
             self.agents,
             registry,
-            trusted.root if trusted and trusted.is_wholly_trusted(self.home) else None,
+            around,
             None if only == "register_clients" else clients,
             self.skipped_points,
         )
-        for plugin in () if only else plugins:
-            self._keep_closed(plugin, config)
+        for plugin in () if only else plugins.values():
+            if plugin.status == "failed":
+                _keep_closed(plugin, config, notes.all.get(plugin.name))
+            elif plugin.status == "active" and plugin.name not in (*self.plugins, *gone):
+                _note(plugin, _places(candidates[plugin.name], config, around), notes)
+        loaded.finish(gone, valid_until)
         return loaded
 
-    def _candidates(self, config: Config, project: Project | None) -> dict[str, Candidate]:
+    def _candidates(self, config: Config, around: Surroundings) -> dict[str, Candidate]:
+        def from_folder(folder: Path) -> list[Candidate]:
+            return [_from_file(path, around.roots) for path in projects.plugin_files(folder)]
+
         found = {
             candidate.name: candidate
             for candidate in discovery.installed()
             if self.discover or candidate.built_in or candidate.name in config.policies
         }
-        system = system_config().parent / "plugins"
-        for path in projects.plugin_files(system) if "system" in self.levels else ():
-            found[path.stem] = discovery.from_file(path, functools.partial(read_bytes, path))
+        if "system" in self.levels:
+            found |= {each.name: each for each in from_folder(system_config().parent / "plugins")}
 
-        nearer = [
-            discovery.from_file(path, functools.partial(read_bytes, path))
-            for path in projects.plugin_files(self.home / "plugins")
+        nearer = from_folder(self.home / "plugins")
+        nearer += [
+            discovery.from_file(path, functools.partial(bytes, content), around.roots)
+            for project in around.trusted
+            for path, content in project.plugins.items()
         ]
-        if project:
-            nearer += [
-                discovery.from_file(path, functools.partial(project.files.__getitem__, path))
-                for path in project.plugins
-            ]
         nearer += [discovery.from_object(name, given) for name, given in self.plugins.items()]
         for candidate in nearer:
             if config.is_required(candidate.name):
@@ -147,52 +156,80 @@ class Loader:
                 found[candidate.name] = candidate
         return found
 
-    def _keep_closed(self, plugin: Plugin, config: Config) -> None:
-        """Make a failed deciding plugin deny every call. Note a working one, in case it fails."""
-        note = self.home / "deciding" / plugin.name.replace("/", "_")
-        if plugin.status == "active":
-            if (
-                self.remembers
-                and plugin.name not in self.plugins
-                and plugin.decides != note.exists()
-            ):
-                with contextlib.suppress(HooksteadError, OSError):
-                    write_atomically(note, "") if plugin.decides else note.unlink()
+    def _described(self, name: str, candidates: Mapping[str, Candidate], config: Config) -> Plugin:
+        """Return a plugin as it stands before its import."""
+        policy, candidate = config.policies.get(name), candidates.get(name)
+        plugin = Plugin(name=name, policy=policy or Policy())
+        if candidate:
+            plugin.origin, plugin.version = candidate.origin, candidate.version
+            plugin.source, plugin.is_package = candidate.source, candidate.is_package
+        if not plugin.policy.enabled or (candidate and candidate.opt_in and not policy):
+            plugin.status = "inactive"
+        elif candidate is None:
+            advice = suggest(name, candidates)
+            plugin.fail(f"It is named in config, but is not installed. {advice}")
+        elif name not in self.plugins:
+            self._check_code(plugin, candidate, digest(config.tables(name)))
+        return plugin
+
+    def _check_code(self, plugin: Plugin, candidate: Candidate, table: str) -> None:
+        """Fail a plugin that is set aside as it stands, and announce the code of any other."""
+        record, content = set_aside.find(self.home, plugin.name), b""
+        if not candidate.is_package:
+            with contextlib.suppress(InvalidError):
+                content = candidate.source()
+        plugin.revision = digest(content, table)
+        if not (record or self.on_import):
             return
-        if plugin.status != "failed" or plugin.policy.on_error == "open":
-            return
-        is_known = plugin.name in config.policies or plugin.was_deciding
-        if is_known or note.exists() or discovery.looks_deciding(plugin.source):
-            advice = f"Fix it, or run `hookstead plugins disable {plugin.name}`."
-            if plugin.policy.required:
-                advice = f"{system_config()} requires it, so ask an administrator to fix it."
-            denial = Deny(
-                f"Plugin {plugin.name!r} could not load, so tool calls are denied.\n"
-                f"{plugin.error}\n{advice}"
-            )
 
-            async def deny() -> Deny:
-                return denial
+        places = candidate.places()
+        version = set_aside.package_version(places) if candidate.is_package else digest(content)
+        plugin.code = Code(name=plugin.name, places=places, version=version, tables=(table,))
+        is_same = record and record.code.version == version and table in record.code.tables
+        if record and is_same and record.is_enforced:
+            plugin.set_aside(record.cause)
+        elif self.on_import:
+            self.on_import(plugin.code)
 
-            shadow = plugin.policy.mode == "shadow"
-            plugin.hooks = {
-                "tool.execute.before": [Hook(plugin=plugin.name, function=deny, shadow=shadow)]
-            }
+    def _find_gone(
+        self, plugins: dict[str, Plugin], config: Config, notes: Notes
+    ) -> tuple[list[str], float]:
+        """Return the noted plugins that are gone, and when to look again.
+
+        One whose package or file may be in the middle of a change is failed until then.
+        """
+        gone, valid_until = [], math.inf
+        for name, note in notes.all.items() if "user" in self.levels else ():
+            plugin = plugins.get(name) or Plugin(name=name, status="inactive")
+            if config.is_disabled_everywhere(name):
+                notes.forget(name)
+            if not (note.places and plugin.policy.enabled) or plugin.status == "failed":
+                continue
+            if note.environment and (note.is_of_another_environment or not self.discover):
+                continue
+            is_missing = plugin.status == "inactive" or not (plugin.hooks or plugin.registered)
+            emptied = self.doubts_empty_files and note.emptied
+            if not (is_missing or emptied):
+                continue
+
+            until = notes.missing_since(note) + CHANGE_SECONDS
+            if time.time() < until and (emptied or note.environment):
+                what = f"{emptied} is empty" if emptied else "Its package is missing"
+                plugins[name], valid_until = plugin, min(valid_until, until)
+                plugin.fail(
+                    f"{what}, perhaps in the middle of a change. If it is gone for good, run "
+                    f"`hookstead plugins forget {name}`."
+                )
+            elif is_missing:
+                gone.append(name)
+        return gone, valid_until
 
 
-def _described(name: str, candidates: Mapping[str, Candidate], config: Config) -> Plugin:
-    """Return a plugin as it stands before its import."""
-    policy, candidate = config.policies.get(name), candidates.get(name)
-    plugin = Plugin(name=name, policy=policy or Policy())
-    if candidate:
-        plugin.origin, plugin.version = candidate.origin, candidate.version
-        plugin.source = candidate.source
-    if not plugin.policy.enabled or (candidate and candidate.opt_in and not policy):
-        plugin.status = "inactive"
-    elif candidate is None:
-        plugin.status = "failed"
-        plugin.error = f"It is named in config, but is not installed. {suggest(name, candidates)}"
-    return plugin
+def _from_file(path: Path, roots: Roots) -> Candidate:
+    read = functools.cache(functools.partial(read_saved, path))
+    with contextlib.suppress(InvalidError):  # A half-written file ends the whole load here.
+        read()
+    return discovery.from_file(path, read, roots)
 
 
 def _after(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) -> Plugin:
@@ -213,27 +250,34 @@ def _after(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) 
     return copy
 
 
-def _drop_clients(plugin: Plugin, config: Config) -> None:
-    if plugin.registered.pop("register_clients", None):
-        config.notices.append(
-            f"The clients of {plugin.origin} are ignored: a project cannot add one. "
-            "Install the plugin, or move it to your own plugins folder."
-        )
+def _places(candidate: Candidate, config: Config, around: Surroundings) -> Note:
+    """Return where a plugin is made active for every folder, if it is."""
+    if candidate.opt_in:
+        return Note(places=tuple(config.files_naming(candidate.name)))
+    if candidate.built_in or around.owns(candidate.origin):
+        return Note()
+    if candidate.is_package:
+        return Note(places=(candidate.site,), environment=sys.prefix)
+    return Note(places=(candidate.origin,))
 
 
-def _untrusted(project: Project, config: Config) -> list[Plugin]:
-    advice = "is not trusted as it stands. Read its files, then run `hookstead trust`."
-    if project.plugins or project.root / projects.CONFIG in project.files:
-        config.notices.append(f"The project {project.root} {advice}")
-    return [
-        Plugin(name=path.stem, origin=str(path), status="inactive", error=f"Its project {advice}")
-        for path in project.plugins
-    ]
+def _note(plugin: Plugin, where: Note, notes: Notes) -> None:
+    """Note a working plugin that decides, in case it fails or goes."""
+    earlier = notes.all.get(plugin.name)
+    if earlier and earlier.places and not where.places:
+        return  # A project's plugin of the same name does not replace the user's.
+    if plugin.duties:
+        notes.keep(evolve(where, name=plugin.name, duties=plugin.duties))
+    else:
+        notes.forget(plugin.name)
 
 
-def fingerprint(path: str) -> Fingerprint:
-    try:
-        status = os.stat(path)  # noqa: PTH116 (this runs many times for each hook call)
-    except (OSError, ValueError):
-        return None
-    return status.st_ctime_ns, status.st_size, status.st_ino
+def _keep_closed(plugin: Plugin, config: Config, note: Note | None) -> None:
+    """Give a failed plugin hooks that fail in place of its own."""
+    known = {*plugin.lost_duties, *(note.duties if note else ())}
+    if plugin.is_set_aside:
+        deciding.fail_set_aside(plugin, known or discovery.likely_duties(plugin.source))
+    elif plugin.policy.on_error == "closed":
+        duties = known | discovery.likely_duties(plugin.source)
+        if duties or note or plugin.name in config.policies:
+            deciding.fail_closed(plugin, duties)

@@ -12,8 +12,11 @@ from .._hooks.hook import DEFAULT_TIMEOUT, Hook
 from .._hooks.points import POINTS, Point
 from .._hooks.signatures import arguments_of, is_async, picker
 from .._values.errors import InvalidError
-from .config import Policy
 from .resources import Resource
+from .set_aside import Code
+from .tables import Policy
+
+MASKS = "masks"
 
 _NO_RESOURCE = "takes `resource`, but its plugin has no plugin_resource. Add one."
 
@@ -26,6 +29,10 @@ class Plugin:
     origin: str = ""
     source: Callable[[], bytes] = bytes
     version: str | None = None
+    is_package: bool = False
+    revision: str = ""
+    """Changes with its settings, and with its file if it is no package."""
+    code: Code | None = None
     status: Literal["active", "inactive", "failed"] = "active"
     error: str | None = None
     policy: Policy = Policy()
@@ -38,12 +45,24 @@ class Plugin:
     registered: dict[str, Any] = field(factory=dict)
     """By registration hook, what it returned."""
     unloads: list[Callable[[], object]] = field(factory=list)
-    was_deciding: bool = False
-    """It has failed, after showing that it has a deciding hook."""
+    lost_duties: tuple[str, ...] = ()
+    """Its `duties`, as far as it had shown them before it failed."""
+    lacks_masks: bool = False
+    """It has failed, and its masks with it."""
+    is_set_aside: bool = False
+    _made: list[Hook] = field(factory=list)
 
     @property
-    def decides(self) -> bool:
-        return any(POINTS[name].merge for name in self.points)
+    def duties(self) -> tuple[str, ...]:
+        """What would be lost with it: its deciding points, and its masks."""
+        masks = [MASKS] if self.registered.get("register_masks") else []
+        return (*(name for name in self.points if POINTS[name].merge), *masks)
+
+    @property
+    def problem(self) -> str:
+        """Says why it has failed."""
+        state = "is set aside" if self.is_set_aside else "could not load"
+        return f"Plugin {self.name!r} {state}: {self.error}"
 
     @property
     def points(self) -> list[str]:
@@ -54,8 +73,23 @@ class Plugin:
         return [name for name in POINTS if name in names]
 
     def fail(self, error: str) -> None:
-        self.status, self.error, self.was_deciding = "failed", error, self.decides
+        self.status, self.error, self.lost_duties = "failed", error, self.duties
         self.hooks, self.registered, self.resource = {}, {}, None
+
+    def set_aside(self, cause: str) -> None:
+        """Make its hooks fail, those too that a call in flight has already picked up."""
+        self.status, self.is_set_aside = "failed", True
+        self.error = (
+            f"{cause} Its hooks fail until its code or its settings change. To try it again as it "
+            f"is, run `hookstead plugins enable {self.name}`."
+        )
+        self.lacks_masks = bool(self.registered.pop("register_masks", None))
+        for hook in self._made:
+            hook.fail_with(self.problem)
+
+    @property
+    def offers(self) -> list[str]:
+        return [name.removeprefix("register_") for name in self.registered]
 
     def to_json(self) -> dict[str, Any]:
         keys = ("name", "version", "status")
@@ -88,8 +122,9 @@ class Plugin:
     ) -> Hook:
         taken = self.arguments(function, point.arguments, point.name)
         shared = [name for name in taken if name not in (*self.fixed, "thread", "log")]
-        return Hook(
+        hook = Hook(
             plugin=label or self.name,
+            revision=self.revision,
             function=function,
             arguments=tuple(shared),
             fixed={name: self.fixed[name] for name in taken if name in self.fixed},
@@ -102,6 +137,10 @@ class Plugin:
             fail_open=self.policy.on_error == "open",
             shadow=self.policy.mode == "shadow",
         )
+        self._made.append(hook)
+        if self.is_set_aside:
+            hook.fail_with(self.problem)
+        return hook
 
     def tool(self, tool: Tool) -> Tool:
         """Return the form of one of its tools that fits: `resource` is ours only if it has one."""

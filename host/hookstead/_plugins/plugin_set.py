@@ -1,9 +1,9 @@
 """The plugins that govern one project, and all that they have registered."""
 
+import math
 import types
 import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from .._authoring.agents import Agent, AgentTool
@@ -12,14 +12,19 @@ from .._authoring.cli_commands import CliCommand
 from .._authoring.clients import ClientAdapter
 from .._authoring.tools import Tool
 from .._hooks.hook import Hook
+from .._hooks.interrupts import HookInterrupt
 from .._hooks.points import POINTS
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
+from .._values.masking import Mask, withhold
 from .._values.models import Model
+from . import deciding
 from .config import Config
 from .plugin import Plugin
 from .registry import Registry
 from .resolved_agent import ResolvedAgent, resolve_agent
 from .resources import Resource
+from .set_aside import Code
+from .surroundings import Surroundings
 
 DEFAULT_AGENT = "default"
 _DEFAULT_INSTRUCTIONS = (
@@ -40,12 +45,22 @@ class PluginSet:
         plugins: list[Plugin],
         agents: Sequence[Agent],
         registry: Registry,
-        project: Path | None,
+        around: Surroundings,
         clients: Mapping[str, ClientAdapter] | None,
         skipped_points: Container[str],
     ) -> None:
         self.config, self.options = config, config.options
-        self.plugins, self.project = plugins, project
+        self.plugins, self.roots, self._around = plugins, around.roots, around
+        self.project = str(around.with_hooks) if around.with_hooks else None
+        self.projects = tuple(str(project.root) for project in reversed(around.trusted))
+        self.untrusted = around.untrusted
+        self.gone: Sequence[str] = ()
+        """The deciding plugins that the home had, and has no more."""
+        self.valid_until = math.inf
+        self.refusal: str | None = None
+        """Why the files as they stand were not taken in its place."""
+        self.reported: dict[str, dict[str, float]] = {}
+        """By point, the problems that its hooks have reported, each with its time."""
         self.models: dict[str, Model] = {}
         self._registry, self._skipped_points = registry, skipped_points
         self._resolved: dict[str, ResolvedAgent] = {}
@@ -63,14 +78,6 @@ class PluginSet:
         if clients is None:  # This set is loaded to find them.
             clients = {name: each for name, (each, _) in sorted(self._named("clients").items())}
         self.clients: Mapping[str, ClientAdapter] = types.MappingProxyType(dict(clients))
-        self.masks: list[Callable[[str], str]] = [
-            mask
-            for plugin in plugins
-            if plugin.policy.mode == "enforce"
-            for mask in plugin.registered.get("register_masks", ())
-        ]
-
-        self.mask_or_none = self.mask if self.masks else None
 
         nobody = Plugin(
             name="", fixed={"settings": None, "clients": self.clients, "hooks": registry.hook}
@@ -81,25 +88,46 @@ class PluginSet:
         for agent, owner in list(self.agents.values()):
             self._add_sub_agents(agent, owner)
 
-    @property
-    def notices(self) -> list[str]:
-        """What a person should hear about before relying on this set."""
+    def finish(self, gone: Sequence[str], valid_until: float) -> None:
+        """The last step of loading, once the failed plugins have their stand-in hooks."""
+        self.gone, self.valid_until = gone, valid_until
+        self._update()
+
+    def refuse(self, reason: str) -> None:
+        self.refusal = f"{reason} The last good config and plugins stay in force."
+        self._update()
+
+    def set_aside(self, code: Code, cause: str) -> None:
+        for plugin in self.plugins:
+            is_same = plugin.code and plugin.code.version == code.version
+            if is_same and plugin.name == code.name and plugin.status == "active":
+                plugin.set_aside(cause)
+        self._update()
+
+    def _update(self) -> None:
         failed = [plugin for plugin in self.plugins if plugin.status == "failed"]
-        return self.config.notices + [
-            f"Plugin {p.name!r} could not load: {p.error}" for p in failed
+        self.failed = {plugin.name for plugin in failed}
+        self.problems = [
+            *filter(None, [self.refusal]),
+            *self._around.problems,
+            *(plugin.problem for plugin in failed),
+            *map(deciding.gone, self.gone),
         ]
+        self.notices = [*self.config.notices, *self.untrusted, *self.problems]
+        """What a person should hear about before relying on this set."""
+
+        enforcing = [plugin for plugin in self.plugins if plugin.policy.mode == "enforce"]
+        self.masks: list[Mask] = [
+            mask for plugin in enforcing for mask in plugin.registered.get("register_masks", ())
+        ]
+        self.mask_or_none: Mask | None = self.mask if self.masks else None
+        """For what is stored and published. While a plugin's masks are lost, it withholds all."""
+        if any(p.lacks_masks and p.policy.on_error == "closed" for p in enforcing):
+            self.mask_or_none = withhold
 
     @property
     def active(self) -> list[str]:
         return [plugin.name for plugin in self.plugins if plugin.status == "active"]
-
-    @property
-    def unloads(self) -> list[Callable[[], object]]:
-        return [unload for plugin in self.plugins for unload in plugin.unloads]
-
-    @property
-    def needs_closing(self) -> bool:
-        return bool(self.models or self.unloads)
 
     @property
     def resources(self) -> list[Resource]:
@@ -154,7 +182,7 @@ class PluginSet:
         for mask in self.masks:
             try:
                 text = str.__str__(mask(text))
-            except Exception:
+            except (Exception, HookInterrupt):
                 return "[withheld: a mask failed]"
         return text
 

@@ -75,15 +75,23 @@ class Resources:
     def __init__(self, log: Logger) -> None:
         self._log, self._loop = log, asyncio.get_running_loop()
         self._entered: list[Resource] = []
+        self._entering: dict[tuple[Any, ...], threading.Lock] = {}
+        """By plugin, since several projects may load at once."""
         self._users: set[asyncio.Future[None]] = set()
 
     def enter(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Resource:
         """Return the resource for a key, entered if need be. Call it off the loop."""
-        for resource in self._entered:
-            if resource.key == key and not resource.has_failed:
-                return resource
-        self._entered.append(resource := Resource(key, make(), self._loop))
-        return resource
+        with self._entering.setdefault(key[:2], threading.Lock()):
+            for resource in self._entered:
+                if resource.key == key and not resource.has_failed:
+                    return resource
+            self._entered.append(resource := Resource(key, make(), self._loop))
+            return resource
+
+    @property
+    def are_in_use(self) -> bool:
+        """Whether any hook, tool or observer is running."""
+        return bool(self._users)
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
@@ -105,9 +113,10 @@ class Resources:
 
     def leave(self, resources: list[Resource]) -> Awaitable[None]:
         """Take resources out of use at once. Await the result to know that they have been left."""
-        leaving = [(each.key[0], each.leave()) for each in resources if each in self._entered]
-        self._entered = self.unused(resources)
-        return self._wait(leaving)
+        leaving = [each for each in resources if each in self._entered]
+        for each in leaving:
+            self._entered.remove(each)
+        return self._wait([(each.key[0], each.leave()) for each in leaving])
 
     async def _wait(self, leaving: Iterable[tuple[str, Future[None]]]) -> None:
         for plugin, left in leaving:

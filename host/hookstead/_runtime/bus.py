@@ -106,7 +106,8 @@ class Bus:
                 args = {**args, "session": invocation.session, "home": self._invoker.home}
                 try:
                     with self._invoker.resources.in_use():
-                        await dispatch(POINTS[point], [hook], args, invocation)
+                        outcome = await dispatch(POINTS[point], [hook], args, invocation)
+                    self._invoker.notices.tell_failures(invocation.live, outcome)
                 except HooksteadError as error:
                     self._log.warning(str(error), plugin=plugin)
                 invocation.commit()

@@ -21,6 +21,7 @@ from .effects import Effects
 from .inbox import InboxWatcher
 from .invocations import Invoker
 from .live import ThreadCallbacks
+from .notices import Notices
 from .runner import Runners
 from .scheduler import EmbeddedScheduler, Scheduler
 from .tasks import CLOSING_SECONDS, Tasks, cancel_all
@@ -55,11 +56,14 @@ class HostRuntime:
         is_daemon, is_dry = mode is Mode.DAEMON, mode is Mode.DRY_RUN
         self.tasks = tasks = Tasks(plugins.log)
         self.workers = Workers()
+        self.notices = Notices(plugins, store)
         self.agents = agents = Agents(plugins.home, model)
 
         # Hooks can start turns and turns call hooks, so some parts need one that is built later.
         # They get a lambda.
-        self.invoker = Invoker(plugins, agents, store, self.workers, meter, lambda: self.turns)
+        self.invoker = Invoker(
+            plugins, agents, store, self.notices, self.workers, meter, lambda: self.turns
+        )
         self.bus = Bus(tasks, agents, self.invoker)
         callbacks = ThreadCallbacks(
             bind=lambda live: self.threads.bind(live),
@@ -70,6 +74,7 @@ class HostRuntime:
             is_alone=lambda: not is_daemon and len(self.driver.tasks) <= 1,
         )
         self.threads = threads = Threads(store, tasks, plugins, agents, self.bus, callbacks)
+        plugins.on_replaced = threads.drop_replaced_plugins
         self.runners = Runners(
             plugins, agents, self.invoker, self.bus, approver, runs_tools=not is_dry
         )

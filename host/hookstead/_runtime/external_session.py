@@ -194,8 +194,6 @@ class ExternalSession:
                 value = await runner.run(flow(runner.context))
                 if {*live.state.approvals} != waiting:  # Approvers read them from the journal.
                     await live.flush()
-            for warning in runner.warnings:
-                self._runners.log.bind(session=live.id).warn_once(warning)
             return value
 
         return await self._on_loop(run())

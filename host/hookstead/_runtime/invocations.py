@@ -29,6 +29,7 @@ from .._values.sessions import Effect, Session, TurnResult
 from .agents import Agents
 from .executors import run_function
 from .live import LiveThread
+from .notices import Notices
 from .thread_state import ThreadState
 
 T = TypeVar("T")
@@ -65,13 +66,14 @@ class Invoker:
         plugins: PluginCache,
         agents: Agents,
         store: Store,
+        notices: Notices,
         workers: Workers,
         meter: Meter | None,
         nested: Callable[[], NestedWork],
     ) -> None:
         self.home, self.log, self.resources = plugins.home, plugins.log, plugins.resources
         self.agents, self.store, self.nested = agents, store, nested
-        self.workers, self.meter = workers, meter
+        self.notices, self.workers, self.meter = notices, workers, meter
 
     async def call(
         self, live: LiveThread, function: tuple[Tool, Plugin], call: ToolCall, id: str | None = None
@@ -105,7 +107,10 @@ class Invocation:
     `id` keys its writes; `tool` names it if it is a tool, whose `uses` then bind.
     """
 
-    __slots__ = ("depth", "id", "invoker", "live", "meter", "pending", "session", "tool", "workers")
+    __slots__ = (
+        *("depth", "id", "invoker", "live", "meter"),
+        *("pending", "point", "session", "tool", "workers"),
+    )
 
     def __init__(
         self,
@@ -115,13 +120,15 @@ class Invocation:
         id: str | None,
         depth: int = 0,
         tool: str | None = None,
+        point: str = "",
     ) -> None:
         self.invoker, self.workers, self.meter = invoker, invoker.workers, invoker.meter
         self.live, self.session, self.id, self.depth, self.tool = live, session, id, depth, tool
+        self.point = point
         self.pending: list[Entry] = []
 
     def open(self, plugin: str, nth: str) -> tuple[ThreadState, "LocalPort"]:
-        port = LocalPort(self, None if self.id is None else f"{self.id}/{plugin}/{nth}")
+        port = LocalPort(self, None if self.id is None else f"{self.id}/{plugin}/{nth}", plugin)
         return ThreadState(port), port
 
     def log(self, plugin: str) -> Logger:
@@ -141,6 +148,11 @@ class Invocation:
         for entry in self.pending:
             self.store(entry)
         self.pending.clear()
+
+    def notify(self, notice: ops.Notify, plugin: str) -> None:
+        self.invoker.notices.tell(self.live, notice.text, plugin=plugin)
+        if notice.problem:
+            self.invoker.notices.report(self.live, self.point, notice.text)
 
     def store(self, entry: Entry) -> None:
         if entry.key not in self.live.state.written:
@@ -177,9 +189,9 @@ class LocalPort:
     """The `Port` of one hook or tool in this process."""
 
     def __init__(
-        self, invocation: Invocation, prefix: str | None, *, at_rest: bool = False
+        self, invocation: Invocation, prefix: str | None, plugin: str = "", *, at_rest: bool = False
     ) -> None:
-        self._invocation, self._prefix = invocation, prefix
+        self._invocation, self._prefix, self._plugin = invocation, prefix, plugin
         self._live, self._invoker = invocation.live, invocation.invoker
         self.id, self.loop = self._live.id, self._live.loop
         self._pending: list[Entry] | None = None if at_rest else []
@@ -214,14 +226,21 @@ class LocalPort:
         return self._live.state.history.snapshot()
 
     def send(self, operation: ops.PlainCall) -> None:
+        if isinstance(operation, ops.Notify):
+            self._on_loop(self._invocation.notify, operation, self._plugin)
+            return
         entry = self._entry(operation, self._key(operation))
         # An emit is stored at once.
         if self._pending is not None and not isinstance(operation, ops.Emit):
             self._pending.append(entry)
-        elif asyncio._get_running_loop() is self.loop:
-            self._invocation.store(entry)
         else:
-            self.loop.call_soon_threadsafe(self._invocation.store, entry)
+            self._on_loop(self._invocation.store, entry)
+
+    def _on_loop(self, function: Callable[..., None], *arguments: object) -> None:
+        if asyncio._get_running_loop() is self.loop:
+            function(*arguments)
+        else:
+            self.loop.call_soon_threadsafe(function, *arguments)
 
     async def query(self, query: ops.Query[T]) -> T:
         only_reads = isinstance(query, ops.GetMessages | ops.ListEffects | ops.Flush)
@@ -237,7 +256,9 @@ class LocalPort:
             for task in tasks:
                 self._waiting.remove(task)
 
-    def _entry(self, operation: ops.PlainCall, key: str | None) -> Entry:
+    def _entry(
+        self, operation: ops.Emit | ops.QueueTool | ops.Stop | ops.ForceTurn, key: str | None
+    ) -> Entry:
         invocation, turn = self._invocation, self._live.state.turn
         match operation:
             case ops.Emit(type, data):

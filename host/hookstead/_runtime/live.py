@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from attrs import frozen
@@ -10,6 +11,7 @@ from .._engine.state import State
 from .._plugins.plugin_set import Chains, PluginSet
 from .._stores.schema import damaged
 from .._stores.store import Batch, Store
+from .._values.bounded import BoundedDict
 from .._values.entries import Answered, EffectScheduled, Entry, Resumed, StopRequested, TurnEnd
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
@@ -78,6 +80,10 @@ class LiveThread:
         # What the other parts of the runtime keep for this thread.
         self.chained: tuple[PluginSet | None, Chains] = None, {}
         self.session_open = False
+        self.told: BoundedDict[str, None] = BoundedDict(200)
+        """The ids of its notices, which the journal has too unless it cannot be written."""
+        self.unshown: deque[str] = deque(maxlen=20)
+        """The notices that wait for a reply to the client."""
         self.models: dict[str, str | Model] = {}
         """By turn, a model that was given in this process and is not in the journal."""
         self.tally: dict[str, list[float]] = {}
@@ -260,7 +266,8 @@ class LiveThread:
 
     def submit(self, entry: Entry, depth: int = 0) -> None:
         """Add an entry, without holding the thread and without waiting."""
-        if self.is_driven and not self._backlog and not self._writer.error:
+        is_held = self.is_driven or (self.owned and self.state.head and not self.state.is_own)
+        if is_held and not self._backlog and not self._writer.error:
             self.append(entry, depth)
             return
         self._backlog.append((entry, depth))

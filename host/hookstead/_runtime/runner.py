@@ -89,11 +89,9 @@ class Runner:
     ) -> None:
         self._shared, self._live, self._executor = shared, live, executor
         self._session, self._plugins, self._invoker = live.session, live.plugins, shared.invoker
-        self._chains = chains
+        self._chains, self._notices = chains, shared.invoker.notices
         self._streamed: str | None = None
         self._models: dict[Side, Model] = {}
-        self.warnings: list[str] = []
-        """What the flows have had to tell the person."""
         manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
         self.context = TurnContext(
@@ -110,6 +108,7 @@ class Runner:
         )
 
     async def run(self, flow: Flow[T]) -> T:
+        self._notices.tell_standing(self._live)
         with self._invoker.resources.in_use():
             return await self._perform(flow)
 
@@ -152,6 +151,7 @@ class Runner:
         cache = self._shared.plugins
         if cache.follows_changes and self._live.state.is_own:
             self._plugins = self._live.plugins = await cache.get(self._session.cwd)
+            self._notices.tell_standing(self._live)
             self._models.clear()
             self._chains = self.context.hooked = self._plugins.chains(self._executor.resolved)
 
@@ -172,8 +172,14 @@ class Runner:
         if point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 
-        caller = Invocation(self._invoker, live, self._session, action.id, action.depth)
+        caller = Invocation(
+            self._invoker, live, self._session, action.id, action.depth, None, point
+        )
+        if live.plugins.reported:
+            live.plugins.reported.pop(point, None)  # A hook reports again what is still wrong.
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.recheck)
+        if outcome.answers:
+            self._notices.tell_failures(live, outcome)
         if point == "session.start" and outcome.merged and outcome.merged.block:
             live.session_open = False
         if caller.pending:
@@ -249,11 +255,12 @@ class Runner:
 
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
         response = await self._shared.central.ask(self._session.runtime, action.request)
-        self.warnings += response.warnings
+        for warning in response.warnings:
+            self._notices.tell(self._live, warning)
         return evolve(response, warnings=())
 
     async def _warn(self, action: actions.Warn) -> None:
-        self.warnings.append(action.text)
+        self._notices.tell(self._live, action.text)
 
     async def _together(self, action: actions.Together) -> list[Any]:
         tasks = [asyncio.ensure_future(self._perform(flow)) for flow in action.flows]

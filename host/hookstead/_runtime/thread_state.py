@@ -40,8 +40,8 @@ class Port(Protocol):
 class ThreadState:
     """One thread. It is the same during a turn and at rest, and all of it is durable.
 
-    `emit`, `queue_tool` and the methods of `execution` are plain calls, durable when the tool or
-    hook that makes them ends. The rest are coroutines, with blocking twins on `sync`.
+    `emit`, `notify`, `queue_tool` and the methods of `execution` are plain calls, durable when the
+    tool or hook that makes them ends. The rest are coroutines, with blocking twins on `sync`.
     """
 
     __slots__ = ("_port",)
@@ -71,6 +71,14 @@ class ThreadState:
     def emit(self, type: str, data: Any = None) -> None:
         """Send a custom event to listeners."""
         self._port.send(ops.Emit(type, data))
+
+    def notify(self, text: str, *, problem: bool = False) -> None:
+        """Tell the person, not the model. The same text is told once in a session.
+
+        Args:
+            problem: It means that the plugin cannot do its job, so `status` and `doctor` list it.
+        """
+        self._port.send(ops.Notify(text, problem))
 
     def queue_tool(self, name: str, args: Json = EMPTY) -> None:
         """Run a tool after those already queued. On an idle thread this starts a turn."""
@@ -161,7 +169,7 @@ class _Blocking:
 
     def __init__(self, thread: ThreadState) -> None:
         self._thread = thread
-        self.emit, self.queue_tool = thread.emit, thread.queue_tool
+        self.emit, self.notify, self.queue_tool = thread.emit, thread.notify, thread.queue_tool
 
     def _wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         return wait_on(self._thread._port.loop, coroutine, "thread.sync")

@@ -146,7 +146,7 @@ class Threads:
                     continue
                 plugins = await self._plugins.get(None if member else created.cwd)
                 began = live.state.created.cwd
-                if not (member or plugins.project) and live.state.turn and began != created.cwd:
+                if not (member or plugins.projects) and live.state.turn and began != created.cwd:
                     # An agent does not leave its project's rules behind by changing folder.
                     plugins = await self._plugins.get(began)
                 live.plugins = plugins
@@ -191,7 +191,7 @@ class Threads:
     def _bind_session(
         self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ
     ) -> None:
-        created, project = live.state.created, live.plugins.project
+        created = live.state.created
         live.session = Session(
             id=live.id,
             agent=created.agent,
@@ -199,9 +199,16 @@ class Threads:
             runtime=created.runtime,
             environ=environ,
             parent=parent_of(live.id),
-            project=str(project) if project else None,
+            project=live.plugins.project,
+            projects=live.plugins.projects,
         )
         self._resident[live.id] = live
+
+    def drop_replaced_plugins(self) -> None:
+        """An idle thread would otherwise keep a replaced set in memory."""
+        for live in self._resident.values():
+            if not live.is_driven:
+                live.plugins, live.chained = self._plugins.current(live.plugins), (None, {})
 
     def _evict(self, live: LiveThread) -> None:
         if not live.holds:

@@ -110,6 +110,11 @@ class Store:
             raise
         return store
 
+    @property
+    def failure(self) -> str | None:
+        """Why the journal could not be written, until it has been again."""
+        return self._worker.failure
+
     async def close(self) -> None:
         closed = self._submit(self._database.close)
         self._worker.close()

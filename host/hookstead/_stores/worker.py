@@ -27,6 +27,8 @@ class Worker:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
         self._unsettled = 0
+        self.failure: str | None = None
+        """Why the last commit failed, if it did."""
         self._commit_seconds = 0.0
         """A running mean."""
         if not database.is_private:
@@ -96,8 +98,10 @@ class Worker:
                         outcomes.append((False, refusal))
         except Exception as error:
             failure = error if isinstance(error, StoreError) else self._database.explain(error)
+            self.failure = str(failure) if writes else self.failure
             return [(False, failure)] * len(group)
         if writes:
+            self.failure = None
             self._commit_seconds += (time.perf_counter() - started - self._commit_seconds) / 16
         return outcomes
 

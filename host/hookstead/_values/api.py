@@ -22,7 +22,9 @@ class DaemonStatus:
     """Threads with a turn or an effect in flight here."""
     executors: tuple[str, ...]
     problems: tuple[str, ...]
-    """Changes to config, plugins or packages that could not be taken up."""
+    """All that weakens the policy now, each with what to do about it."""
+    environment: str = ""
+    """The Python environment that it runs from."""
 
 
 @frozen(kw_only=True)
@@ -42,6 +44,8 @@ class PluginInfo:
     mode: Literal["enforce", "shadow"]
     latency_ms: tuple[float, ...]
     """Of its latest hook calls, the oldest first."""
+    offers: tuple[str, ...] = ()
+    """The kinds of things that it registers, such as `capabilities`."""
 
 
 @frozen(kw_only=True)

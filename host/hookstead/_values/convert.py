@@ -101,7 +101,8 @@ class _Converter(cattrs.Converter):
             return _checking(_shape(kind), find(kind, cache_result))
 
         self.get_structure_hook = checked  # type: ignore[method-assign,assignment]
-        self.reader_of: Callable[[Any], Callable[[Any, Any], Any]] = functools.cache(checked)
+        self._readers = functools.cache(checked)
+        self.reader_of: Callable[[Any], Callable[[Any, Any], Any]] = self._readers
 
     def _first_that_fits(self, value: Any, union: Any) -> Any:
         members = [member for member in typing.get_args(union) if member is not type(None)]
@@ -156,6 +157,14 @@ replies = _Converter(is_strict=False)
 for _converter in (wire, replies):
     _converter.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
 wire.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
+
+
+def forget_types() -> None:
+    """Empty the caches that would keep a reloaded plugin's classes, and so its module, alive."""
+    plain._readers.cache_clear()
+    # Registering a hook is how cattrs is made to drop those that it has generated.
+    plain.register_structure_hook(str, _primitive)
+    plain.register_unstructure_hook(uuid.UUID, str)
 
 
 def structure(data: Any, kind: type[T], converter: _Converter = plain) -> T:

@@ -14,6 +14,11 @@ _FREE_TEXT = frozenset(
 _OPAQUE = frozenset(("provider_data", "providerData"))
 
 
+def withhold(text: str) -> str:
+    """The mask that stands in for those of a plugin that has failed."""
+    return text and "[withheld: a plugin that masks secrets is not running]"
+
+
 def masked(data: Any, mask: Mask) -> Any:
     if isinstance(data, list | tuple):
         return [masked(item, mask) for item in data]

@@ -59,6 +59,12 @@ class Emit:
 
 
 @frozen(eq=False, repr=False)
+class Notify:
+    text: str = field(converter=checked_text)
+    problem: bool = field(converter=bool)
+
+
+@frozen(eq=False, repr=False)
 class QueueTool:
     name: str = field(converter=checked_text)
     args: Json = field(converter=freeze_object)
@@ -74,7 +80,7 @@ class ForceTurn:
     side: Side = field(validator=lambda _, __, side: check_choice("side", side, "a", "b"))
 
 
-PlainCall = Emit | QueueTool | Stop | ForceTurn
+PlainCall = Emit | Notify | QueueTool | Stop | ForceTurn
 """The operations that have no result, and so need no waiting."""
 
 
@@ -143,6 +149,7 @@ class Flush(Query[Any]):
 
 OPERATIONS: Mapping[type, str] = {
     Emit: "emit",
+    Notify: "notify",
     QueueTool: "queue_tool",
     Stop: "stop",
     ForceTurn: "force_turn",

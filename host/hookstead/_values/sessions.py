@@ -25,7 +25,9 @@ class Session:
     parent: str | None = None
     """For a sub-agent, the session that started it."""
     project: str | None = None
-    """The root of the project around `cwd`, if the user trusts its config and hooks."""
+    """The root of the project around `cwd`, if the user trusts it and its clients' hooks."""
+    projects: tuple[str, ...] = ()
+    """The roots of all the trusted projects around `cwd`, the innermost first."""
     environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False, eq=False)
     """The caller's environment, for the commands that a plugin runs. It is never stored."""
 

@@ -6,10 +6,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from ..._plugins import discovery, projects
+from ..._plugins import discovery, projects, set_aside
 from ..._plugins.config import Config, default_home, own_layers, system_config
+from ..._plugins.deciding import Notes
 from ..._plugins.plugin_set import PluginSet
-from ..._plugins.projects import Project
+from ..._plugins.surroundings import Surroundings
+from ..._plugins.trust import roots_above
 from ..._values.errors import InvalidError, NotFoundError, suggest
 from ...files import decode, read_bytes, write_atomically
 from ..arguments import Commands, add_command, add_listing
@@ -22,6 +24,7 @@ def add_commands(commands: Commands) -> None:
     add_command(actions, "order", order).add_argument("--agent", default="default")
     add_command(actions, "enable", enable).add_argument("name")
     add_command(actions, "disable", disable).add_argument("name")
+    add_command(actions, "forget", forget).add_argument("name")
     add_command(actions, "install", install).add_argument("package", help="a name, a path or a URL")
 
     add_command(commands, "manifest", manifest).add_argument("agent", nargs="?", default="default")
@@ -91,7 +94,7 @@ async def _switch(name: str, console: Console, *, enabled: bool) -> None:
     import tomlkit
 
     home = default_home()
-    config, root = Config(own_layers(home)), projects.find_root(Path.cwd(), home, ())
+    config, roots = Config(own_layers(home)), roots_above(Path.cwd(), home)
     if config.is_required(name):
         raise InvalidError(
             f"{system_config()} requires {name!r}. Only an administrator can change it."
@@ -99,8 +102,12 @@ async def _switch(name: str, console: Console, *, enabled: bool) -> None:
 
     # Nothing is imported here: the plugin to switch off may be one that hangs.
     folders = [system_config().parent / "plugins", home / "plugins"]
-    folders += [root / projects.PLUGINS] if root else []
-    known = {*config.policies, *(candidate.name for candidate in discovery.installed())}
+    folders += [root / projects.PLUGINS for root in roots]
+    known = {
+        *config.policies,
+        *Notes(home).all,
+        *(candidate.name for candidate in discovery.installed()),
+    }
     known |= {path.stem for folder in folders for path in projects.plugin_files(folder)}
     if name not in known and (enabled or name not in {p.name for p in (await _inspect()).plugins}):
         raise NotFoundError(f"There is no plugin {name!r}. {suggest(name, known)}")
@@ -115,10 +122,24 @@ async def _switch(name: str, console: Console, *, enabled: bool) -> None:
     write_atomically(path, tomlkit.dumps(document))
     console.print(f"{'Enabled' if enabled else 'Disabled'} {name} in {path}.")
 
-    if root and (project := Project.read(root, ())).is_trusted(home):
+    if enabled:
+        set_aside.lift(home, name)
+
+    for project in Surroundings.read(tuple(roots), home, {}, remembers=False).trusted:
         table = project.layer().data.get("plugins", {}).get(name, {})
         if table.get("enabled", enabled) != enabled:
-            console.warn(f"{root / projects.CONFIG} says otherwise, and wins here.")
+            console.warn(f"{project.root / projects.CONFIG} says otherwise, and wins here.")
+
+
+def forget(args: Namespace, console: Console) -> None:
+    """Confirm that a deciding plugin is gone, so that sessions are no longer told."""
+    notes = Notes(default_home())
+    if args.name not in notes.all:
+        raise NotFoundError(
+            f"No deciding plugin {args.name!r} is remembered. {suggest(args.name, notes.all)}"
+        )
+    notes.forget(args.name)
+    console.print(f"Forgot {args.name}. If it is still active, it is remembered again.")
 
 
 def install(args: Namespace, console: Console) -> None:

@@ -1,12 +1,16 @@
 """`hookstead trust`."""
 
+import difflib
 from argparse import Namespace
 from pathlib import Path
 
 from ..._plugins import projects
 from ..._plugins.config import Config, default_home, own_layers
 from ..._plugins.projects import Project
-from ..._values.errors import NotFoundError
+from ..._plugins.saving import read_saved
+from ..._plugins.trust import Trust, roots_above
+from ..._values.errors import HooksteadError, InvalidError, NotFoundError
+from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import installed_clients
@@ -15,25 +19,68 @@ from ..home import installed_clients
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "trust", trust)
     parser.add_argument("folder", nargs="?", default=".", type=Path)
-    parser.add_argument("--revoke", action="store_true", help="stop trusting the project")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--revoke", action="store_true", help="stop trusting the project")
+    choice.add_argument("--diff", action="store_true", help="only show what has changed")
 
 
 async def trust(args: Namespace, console: Console) -> None:
-    """Let a project's own config, plugins and hooks count, until one of them changes."""
+    """Let a project's own config, plugins and hooks count, as they are now.
+
+    It shows what has changed since they were last trusted.
+    """
     home, hook_paths = default_home(), projects.hook_paths(await installed_clients())
-    root = next(iter(projects.roots_above(args.folder.resolve(), home, hook_paths)), None)
+    root = next(iter(roots_above(args.folder.resolve(), home, hook_paths)), None)
     if root is None:
         raise NotFoundError(
             f"There is nothing to trust in {args.folder.resolve()} or above it. "
             f"To mark a project's root, make a {projects.CONFIG} there; it may be empty."
         )
-    project = Project.read(root, hook_paths)
+    record = Trust(root, home)
+    shared = "" if record.main == root else f" That holds for {record.main} and its worktrees."
     if args.revoke:
-        project.record(home).unlink(missing_ok=True)
-        console.print(f"{root} is no longer trusted.")
+        record.revoke()
+        console.print(f"{root} is no longer trusted.{shared}")
+        return
+
+    project = Project.read(root, hook_paths, read_saved)
+    has_changed = (record.exists or args.diff) and _show_changes(console, record, project)
+    if args.diff:
+        if not has_changed:
+            console.print(f"Nothing in {root} has changed since it was trusted.")
         return
     Config([*own_layers(home), project.layer()])  # Raises if the config is invalid.
-    project.trust(home)
+    if has_changed and console.has_person and console.out.isatty():
+        answer = await console.read_line("Trust these changes? [y/N] ")
+        if (answer or "").strip().lower() not in ("y", "yes"):
+            raise HooksteadError("Nothing was trusted. The last trusted version stays in force.")
+    record.grant(project)
     console.print(f"Trusted {root}, with these files as they are now:")
-    for path in project.files:
-        console.print(f"  {path.relative_to(root)}")
+    for name in project.files:
+        console.print(f"  {name}")
+    if shared:
+        console.print(shared.strip())
+
+
+def _show_changes(console: Console, record: Trust, project: Project) -> bool:
+    last, without_copy = record.last(project)
+    for name in without_copy:
+        console.print(
+            f"{name} has changed. No trusted copy was kept, so here is all of it.", "bold"
+        )
+    names = sorted({*last.files, *project.files})
+    changed = [name for name in names if last.files.get(name) != project.files.get(name)]
+    for name in changed:
+        console.print(f"--- {name}, {'as trusted' if name in last.files else 'new'}", "bold")
+        console.print(f"+++ {name}, {'now' if name in project.files else 'deleted'}", "bold")
+        before, after = (_lines(each.files.get(name, b"")) for each in (last, project))
+        for line in list(difflib.unified_diff(before, after, lineterm=""))[2:]:
+            console.print(line, {"+": "green", "-": "red"}.get(line[0], ""))
+    return bool(changed or without_copy)
+
+
+def _lines(content: bytes) -> list[str]:
+    try:
+        return decode(content, "").splitlines()
+    except InvalidError:
+        return [f"({len(content):,} bytes that are not text)"]

@@ -272,7 +272,7 @@ class _RemotePort:
         return protocol.ThreadCall(*self._address, *protocol.dump_operation(operation))
 
     def send(self, operation: ops.PlainCall) -> None:
-        """A operation makes no round trip, so it is checked here as the daemon will check it."""
+        """A plain call makes no round trip, so it is checked here as the daemon will check it."""
         invocation, call = self._invocation, self._call(operation)
         if isinstance(operation, ops.QueueTool):
             check_use(invocation.manifest, invocation.tool, operation.name, invocation.task.depth)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,6 +22,7 @@ from ..._plugins.cache import PluginCache
 from ..._runtime.agents import Agents
 from ..._runtime.driver import Driver
 from ..._runtime.invocations import Invoker
+from ..._runtime.notices import Notices
 from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
 from ..._stores.store import Store
@@ -79,20 +81,21 @@ async def get_metrics(metrics: Metrics) -> Response:
 @route("GET", "/status", "read")
 async def get_status(
     info: DaemonInfo,
-    plugins: PluginCache,
+    notices: Notices,
     driver: Driver,
     executors: RemoteExecutors,
     upgrades: Upgrades,
+    cwd: str | None = None,
 ) -> api.DaemonStatus:
-    """Say what the daemon is doing, and which changes it has refused."""
-    await plugins.get(None)
+    """Say what the daemon is doing, and what is wrong. `cwd` adds that folder's project."""
     return api.DaemonStatus(
         version=VERSION,
         pid=os.getpid(),
         started=info.started,
         running=len(driver.tasks),
         executors=tuple(executors.names),
-        problems=(*plugins.problems, *filter(None, [upgrades.problem])),
+        problems=(*await notices.problems(cwd), *filter(None, [upgrades.problem])),
+        environment=sys.prefix,
     )
 
 
@@ -120,16 +123,17 @@ async def get_manifest(info: DaemonInfo, plugins: PluginCache, agents: Agents, i
 
 @route("GET", "/plugins", "read")
 async def list_plugins(
-    info: DaemonInfo, plugins: PluginCache, times: HookTimes
+    info: DaemonInfo, plugins: PluginCache, times: HookTimes, cwd: str | None = None
 ) -> list[api.PluginInfo]:
-    """List the plugins, with the times of their latest hook calls."""
+    """List the plugins in force, in `cwd` if given, with the times of their latest hook calls."""
     return [
         api.PluginInfo(
             **plugin.to_json(),
             mode=plugin.policy.mode,
             latency_ms=tuple(times.latency(plugin.name)),
+            offers=tuple(plugin.offers),
         )
-        for plugin in (await plugins.get(info.cwd)).plugins
+        for plugin in (await plugins.get(cwd or info.cwd)).plugins
     ]
 
 

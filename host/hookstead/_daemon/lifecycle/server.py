@@ -19,14 +19,14 @@ from hookstead_launcher.starting import (
     wait_for_end,
 )
 
-from ..._plugins.cache import refuse_regressions
+from ..._plugins.cache import find_regression
 from ..._plugins.config import Options
 from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime, Mode
-from ..._values.errors import missing_extra
+from ..._values.errors import HooksteadError, missing_extra
 from ...files import write_atomically
 from ..app import Daemon
-from ..telemetry.logs import log_as_json
+from ..telemetry.logs import DaemonLog
 from ..telemetry.metrics import HookTimes
 from ..tokens import owner_token
 from .listeners import Listeners
@@ -61,7 +61,9 @@ class Server:
         else:
             self._listeners = Listeners.open(self._home, options.daemon, self._port)
         token = self._given_token or owner_token(self._home)
-        log_as_json(self._home / "daemon.log" if self._detached else None, token, debug=self._debug)
+        self._log = DaemonLog(
+            self._home / "daemon.log" if self._detached else None, token, debug=self._debug
+        )
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
@@ -74,7 +76,9 @@ class Server:
         # A daemon that was started on demand runs in hookstead's home, where no agent should work.
         folder = Path.home() if self._detached else Path.cwd()
         try:
-            refuse_regressions(self._inherited.get("active", []), await runtime.plugins.get(None))
+            active = self._inherited.get("active", [])
+            if regression := find_regression(active, await runtime.plugins.get(None)):
+                raise HooksteadError(regression)
             await self._serve(
                 Daemon(runtime, options, token, folder, times, upgrades), options, token
             )

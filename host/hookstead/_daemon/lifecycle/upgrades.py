@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from ..._plugins.loading import Fingerprint, fingerprint
+from ..._plugins.saving import Fingerprint, fingerprint
 from ..._runtime.driver import Driver
 from ..._runtime.tasks import Tasks
 

@@ -10,8 +10,25 @@ from typing import Any
 
 import structlog
 
+from ..._plugins.cache import PluginCache
 
-def log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
+
+class DaemonLog:
+    """Takes over the process's logging."""
+
+    def __init__(self, file: Path | None, secret: str, *, debug: bool) -> None:
+        _log_as_json(file, secret, debug=debug)
+        self.outputs = (1, 2)
+        """The descriptors of the stdout and stderr that the process began with."""
+
+    def mask_with(self, plugins: PluginCache) -> None:
+        """Call it once the first plugins are loaded."""
+
+    def close(self) -> None:
+        """Give stdout and stderr back."""
+
+
+def _log_as_json(file: Path | None, secret: str, *, debug: bool) -> None:
     """Send every log line to stderr, or to a rotated file, as one JSON object."""
 
     # A very short token would match all over the JSON, and is no secret anyway.

@@ -1,0 +1,127 @@
+"""What the home remembers of its deciding plugins, so that none fails or goes in silence."""
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from .._hooks.hook import Hook
+from .._hooks.points import POINTS
+from .._values.answers import Deny
+from .._values.convert import compact, structure
+from .._values.errors import HooksteadError
+from .._values.outcomes import Failure
+from ..files import read_bytes, write_atomically
+from .config import system_config
+from .plugin import MASKS, Plugin
+from .saving import CHANGE_SECONDS, fingerprint, seconds_since_change
+
+FOLDER = "deciding"
+
+_CALL = "tool.execute.before"
+_REVIEWS = (
+    *("turn.before", "step.after", "turn.after", "tool.execute.after"),
+    *("message.create.before", "messages.filter", "history.prefilter"),
+)
+"""The points at which a plugin reviews a prompt, a result or an answer."""
+
+
+@frozen(kw_only=True)
+class Note:
+    """One plugin, as it last loaded. In format 1 its file is empty."""
+
+    name: str = ""
+    duties: tuple[str, ...] = ()
+    """Its deciding points, and `masks` if it has any."""
+    places: tuple[str, ...] = ()
+    """The files and folders that make it active everywhere. Empty if only a project or app does."""
+    environment: str = ""
+    """For an installed package: the Python environment that has it."""
+    missing_since: float | None = None
+
+    @property
+    def is_of_another_environment(self) -> bool:
+        return self.environment not in ("", sys.prefix) and bool(fingerprint(self.environment))
+
+    @property
+    def emptied(self) -> str | None:
+        """A file of its that has just been emptied, as at the start of a save."""
+        for place in self.places if not self.environment else ():
+            found = fingerprint(place)
+            if found and found[1] == 0 and seconds_since_change(place) < CHANGE_SECONDS:
+                return place
+        return None
+
+
+class Notes:
+    """The notes in one home, by plugin. Unless it `remembers`, it writes none."""
+
+    def __init__(self, home: Path, *, remembers: bool = True) -> None:
+        self._folder, self._remembers = home / FOLDER, remembers
+        self.all: dict[str, Note] = {}
+        for path in self._folder.glob("[!.]*"):
+            note = Note(name=path.name)
+            with contextlib.suppress(HooksteadError, ValueError):
+                note = structure(json.loads(read_bytes(path)), Note, compact)
+            self.all[note.name] = note
+
+    def keep(self, note: Note) -> None:
+        if self._remembers and note != self.all.get(note.name):
+            with contextlib.suppress(HooksteadError):
+                write_atomically(self._path(note.name), json.dumps(compact.unstructure(note)))
+
+    def forget(self, name: str) -> None:
+        if self._remembers and name in self.all:
+            with contextlib.suppress(OSError):
+                self._path(name).unlink()
+
+    def missing_since(self, note: Note) -> float:
+        """Return when a plugin went. Later changes to its folder must not move that time."""
+        since = note.missing_since or time.time() - min(map(seconds_since_change, note.places))
+        self.keep(evolve(note, missing_since=since))
+        return since
+
+    def _path(self, name: str) -> Path:
+        return self._folder / name.replace("/", "_")
+
+
+def gone(name: str) -> str:
+    return (
+        f"Plugin {name!r} is gone, and no longer protects anything. Put it back, or confirm that "
+        f"with `hookstead plugins forget {name}`."
+    )
+
+
+def fail_closed(plugin: Plugin, duties: Collection[str]) -> None:
+    """Have a plugin that cannot load deny calls, and withhold what it would have reviewed."""
+    advice = f"Fix it, or run `hookstead plugins disable {plugin.name}`."
+    if plugin.policy.required:
+        advice = f"{system_config()} requires it, so ask an administrator to fix it."
+    start = f"Plugin {plugin.name!r} could not load"
+    _answer(plugin, _CALL, Deny(f"{start}, so tool calls are denied.\n{plugin.error}\n{advice}"))
+    for point in _REVIEWS:
+        if point in duties:
+            _answer(plugin, point, Failure(f"{start}: {plugin.error}\n{advice}"))
+    plugin.lacks_masks = MASKS in duties
+
+
+def fail_set_aside(plugin: Plugin, duties: Collection[str]) -> None:
+    """Have a plugin that was set aside fail at each of its own points, and at no other."""
+    for point in POINTS:
+        if point in duties:
+            _answer(plugin, point, Failure(plugin.problem))
+    plugin.lacks_masks = MASKS in duties
+
+
+def _answer(plugin: Plugin, point: str, answer: Deny | Failure) -> None:
+    async def give() -> Deny | Failure:
+        return answer
+
+    policy = plugin.policy
+    shadow, fail_open = policy.mode == "shadow", policy.on_error == "open"
+    hook = Hook(plugin=plugin.name, function=give, shadow=shadow, fail_open=fail_open)
+    plugin.hooks[point] = [hook]

@@ -1,0 +1,56 @@
+"""Ending what a plugin set has started, after a reload or as the host closes."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Iterable
+from types import ModuleType
+
+from .._hooks.workers import Workers
+from .._values.logger import Logger
+from .._values.models import Model
+from .plugin_set import PluginSet
+
+_SECONDS = 10.0
+
+
+class Unloader:
+    """Keeps only what it needs to end a set, so that the rest of the set can be freed."""
+
+    def __init__(self, workers: Workers, log: Logger) -> None:
+        self._workers, self._log = workers, log
+        self._shared: dict[tuple[str, str], list[Callable[[], object]]] = {}
+        self._pending: list[Callable[[], Awaitable[None]]] = []
+
+    def prepare(self, plugins: PluginSet) -> Callable[[], Awaitable[None]]:
+        """Return a function that ends a set. If it is not awaited, `aclose` does that.
+
+        A package's module also serves the set that comes next, so it is unloaded only at the close.
+        """
+        own: list[Callable[[], object]] = []
+        for plugin in plugins.plugins:
+            if plugin.unloads and plugin.is_package and isinstance(plugin.module, ModuleType):
+                self._shared[plugin.name, plugin.revision] = plugin.unloads
+            else:
+                own += plugin.unloads
+        models = plugins.models
+
+        async def end() -> None:
+            self._pending.remove(end)
+            await self._end(models.values(), own)
+
+        self._pending.append(end)
+        return end
+
+    async def aclose(self) -> None:
+        while self._pending:
+            await self._pending[0]()
+        await self._end((), [unload for each in self._shared.values() for unload in each])
+
+    async def _end(self, models: Iterable[Model], unloads: Iterable[Callable[[], object]]) -> None:
+        endings: list[Callable[[], Awaitable[object]]] = [model.aclose for model in models]
+        endings += [functools.partial(self._workers.submit, unload) for unload in unloads]
+        for end in endings:
+            try:
+                await asyncio.wait_for(end(), _SECONDS)
+            except Exception as error:
+                self._log.warning("a plugin did not close cleanly", exc_info=error)

@@ -1,0 +1,86 @@
+"""Lines for the person: told once for each cause in a session, and listed while they stand."""
+
+import time
+
+from .. import events
+from .._plugins.cache import PluginCache
+from .._stores.store import Store
+from .._values.entries import Emitted
+from .._values.ids import digest
+from .._values.outcomes import Failure, Outcome
+from .live import LiveThread
+
+_MAX_LENGTH = 2000
+_MAX_REPORTED = 20
+_REPORTED_SECONDS = 900
+
+
+class Notices:
+    """A notice is an event in its session's journal. A client's next reply shows it too."""
+
+    def __init__(self, plugins: PluginCache, store: Store) -> None:
+        self._plugins, self._store, self._log = plugins, store, plugins.log
+        self._of_host: dict[str, str] = {}
+
+    def tell(self, live: LiveThread, text: str, *, plugin: str = "") -> None:
+        """Tell a session's person, and log it. In `run`, `chat` and an app, that shows it."""
+        if self._add(live, text, plugin=plugin):
+            self._log.warning(text, session=live.id, **{"plugin": plugin} if plugin else {})
+
+    def tell_standing(self, live: LiveThread) -> None:
+        """Tell a session what is wrong with its plugins or the host. That is logged already."""
+        for text in live.plugins.notices:
+            self._add(live, text)
+        if self._of_host or self._store.failure:
+            for text in self._host_problems():
+                self._add(live, text)
+
+    def tell_failures(self, live: LiveThread, outcome: Outcome) -> None:
+        """Tell of the failed hooks that give no denial or block for the person to read."""
+        for answer in outcome.answers:
+            if type(answer.value) is not Failure or answer.plugin in live.plugins.failed:
+                continue
+            if not answer.enforced or outcome.point == "tool.execute.after":
+                effect = "The result was withheld." if answer.enforced else "It was skipped."
+                text = f"{answer.value.reason.rstrip('.')}. {effect}"
+                self._add(live, text, plugin=answer.plugin, cause=outcome.point)
+                self.report(live, outcome.point, text)
+
+    def report(self, live: LiveThread, point: str, text: str) -> None:
+        """List a problem for a while: until its point's hooks next run, or the plugins reload."""
+        reported = live.plugins.reported.setdefault(point, {})
+        if text in reported or len(reported) < _MAX_REPORTED:
+            reported[text] = time.monotonic()
+
+    def set_problem(self, cause: str, text: str | None) -> None:
+        """Set or clear a problem of the whole host."""
+        if text is None:
+            self._of_host.pop(cause, None)
+        elif text != self._of_host.get(cause):
+            self._of_host[cause] = text
+            self._log.error(text)
+
+    async def problems(self, cwd: str | None) -> list[str]:
+        """Return all that weakens the policy now: in the host, in `cwd`, and in other projects."""
+        found = [*self._host_problems(), *(await self._plugins.get(cwd)).untrusted]
+        since = time.monotonic() - _REPORTED_SECONDS
+        for plugins in await self._plugins.with_problems():
+            found += plugins.problems
+            for reported in plugins.reported.values():
+                found += [text for text, at in reported.items() if at > since]
+        return list(dict.fromkeys(map(self._plugins.mask, found)))
+
+    def _host_problems(self) -> list[str]:
+        failure = self._store.failure
+        unrecorded = [f"Calls are not being recorded in the journal. {failure}"] if failure else []
+        return [*self._of_host.values(), *unrecorded]
+
+    def _add(self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "") -> bool:
+        key = digest(plugin, cause or text)
+        if key in live.told or key in live.state.notices:
+            return False
+        live.told[key] = None
+        text = live.plugins.mask(text)[:_MAX_LENGTH]
+        live.unshown.append(text)
+        live.submit(Emitted(str(events.NOTICE), {"id": key, "text": text, "plugin": plugin}))
+        return True
