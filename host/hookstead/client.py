@@ -92,7 +92,9 @@ class Client:
         may_repeat = method == "GET" or isinstance(body, api.NewMessage | api.NewThread)
         for attempts_left in (2, 1, 0):
             try:
-                response = await self._http.request(method, path, content=content, params=params)
+                response = await self._http.request(
+                    method, path, content=content, params=params, follow_redirects="cwd" in params
+                )
                 break
             except httpx.TransportError as error:
                 if not (attempts_left and (may_repeat or isinstance(error, httpx.ConnectError))):

@@ -15,6 +15,9 @@ MAX_PAYLOAD = 32_000_000
 CLIENT_TIMEOUT = 600
 """The seconds that `hookstead install` asks a client to wait. The daemon answers well before."""
 
+PYTHON = b"HOOKSTEAD_PYTHON"
+"""Sent as the first variable of the environment, so that the right plugins answer."""
+
 _PIECE = 65_536
 _SILENCE = 10.0
 """A daemon at work sends a dot each second, so this long a silence means that it hangs."""
@@ -63,7 +66,8 @@ def hook(client: str, home: str, fallback: str | None) -> bytes:
         payload = _read_payload()
         if len(payload) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
-        answer = exchange(client, home, payload, posix.environ)
+        python = sys.executable.encode(errors="surrogateescape")
+        answer = exchange(client, home, payload, {PYTHON: python, **posix.environ})
     except Exception as error:
         import json
 
@@ -85,7 +89,8 @@ def _read_payload() -> bytes:
 def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, bytes]) -> bytes:
     environ = b"\0".join([name + b"=" + value for name, value in variables.items()])
     head = f"hookstead {VERSION} {client} {len(environ)} {len(payload)}\n".encode()
-    for _ in range(3):
+    tries = 3.0
+    while tries > 0:
         try:
             connection = connect(home)
         except (FileNotFoundError, ConnectionRefusedError):
@@ -106,6 +111,7 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
         if status.startswith(b"refused"):
             raise ValueError(body.decode(errors="replace"))
         # The daemon is handing over, or has died. Hooks may run twice, so ask again.
+        tries -= 0.25 if status == b"retry" else 1
     raise ConnectionError("the daemon keeps closing the connection")
 
 

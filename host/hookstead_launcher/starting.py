@@ -59,9 +59,9 @@ def running_daemon(home: str | Path) -> dict[str, Any] | None:
     return None
 
 
-def serve_command(*arguments: str) -> list[str]:
+def serve_command(*arguments: str, python: str = sys.executable) -> list[str]:
     # -P keeps the caller's folder off the import path, where a project could plant a module.
-    return [sys.executable, "-P", "-m", "hookstead", "serve", *arguments]
+    return [python, "-P", "-m", "hookstead", "serve", *arguments]
 
 
 def start_daemon(home: str) -> _socket.socket:

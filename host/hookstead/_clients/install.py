@@ -15,6 +15,9 @@ from .._plugins.config import default_home
 from .._values.errors import InvalidError, suggest
 from .._values.requests import HookRequest, undecided
 
+HTTP_HOOKS_PYTHON = "http-hooks-python"
+"""A file in the home. It names the interpreter whose plugins are to answer the HTTP hooks."""
+
 
 def find_client(clients: Mapping[str, ClientAdapter], name: str) -> ClientAdapter:
     if name not in clients:

@@ -36,7 +36,7 @@ class Daemon:
         threads, driver, bus = runtime.threads, runtime.driver, runtime.bus
         self.tokens, self.feed = Tokens(token, store), Feed(store, tasks, bus)
         self.watcher = WorkWatcher(store, tasks, driver, runtime.wake, runtime.wake_at)
-        self.retention = Retention(store, tasks, plugins, threads, driver)
+        self.retention = Retention(store, tasks, plugins, threads, driver, runtime.notices)
         self.executors = RemoteExecutors(store, tasks, plugins, runtime.agents, options)
         self.auth = Auth(plugins, self.tokens, options.daemon)
         handler = RequestHandler(

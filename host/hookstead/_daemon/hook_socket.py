@@ -12,13 +12,14 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from hookstead_launcher import MAX_PAYLOAD, VERSION
+from hookstead_launcher import MAX_PAYLOAD, PYTHON, VERSION
 
 from .._clients.handler import RequestHandler
 from .._clients.install import find_client
 from .._plugins.cache import PluginCache
 from .._runtime.tasks import Tasks
 from .._values.errors import InvalidError
+from .lifecycle.environments import Environment
 from .lifecycle.upgrades import Upgrades
 
 _HEAD = re.compile(rb"hookstead (\S{1,40}) (\S{1,40}) ([0-9]{1,7}) ([0-9]{1,9})\n")
@@ -35,6 +36,14 @@ class _Environ(Mapping[str, str]):
     def _variables(self) -> dict[str, str]:
         pairs = (item.partition("=") for item in os.fsdecode(self._raw).split("\0") if item)
         return {name: value for name, _, value in pairs}
+
+    def environment(self) -> Environment | None:
+        """Return the caller's Python environment. An older hook command names none."""
+        name, _, python = self._raw.partition(b"\0")[0].partition(b"=")
+        search_path = self._raw.partition(b"\0PYTHONPATH=")[2].partition(b"\0")[0]
+        return (
+            Environment(os.fsdecode(python), os.fsdecode(search_path)) if name == PYTHON else None
+        )
 
     def __getitem__(self, name: str) -> str:
         return self._variables[name]
@@ -90,12 +99,15 @@ class HookSocket:
             head = _HEAD.fullmatch(await reader.readline())
             if head is None or int(head[4]) > MAX_PAYLOAD:
                 return b"refused\nthis daemon does not know the request. Run `hookstead stop`."
-            environ = await reader.readexactly(int(head[3]))
+            environ = _Environ(await reader.readexactly(int(head[3])))
             payload = await reader.readexactly(int(head[4]))
 
         version, name = head[1].decode("latin-1"), head[2].decode("latin-1")
-        if await self._upgrades.has_handed_over():
-            return b"retry\n"
+        try:
+            if await self._upgrades.has_handed_over(environ.environment()):
+                return b"retry\n"
+        except InvalidError as error:
+            return f"refused\n{error}".encode(errors="replace")
         if version != VERSION:
             return (
                 f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "
@@ -105,6 +117,6 @@ class HookSocket:
             client = find_client((await self._plugins.get(None)).clients, name)
         except InvalidError as error:
             return f"refused\n{error}".encode()
-        text = await self._handler.answer(client, payload, _Environ(environ))
+        text = await self._handler.answer(client, payload, environ)
         answer = text.encode(errors="replace")
         return b"answer %d\n%b" % (len(answer), answer)

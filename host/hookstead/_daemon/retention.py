@@ -5,6 +5,7 @@ import time
 
 from .._plugins.cache import PluginCache
 from .._runtime.driver import Driver
+from .._runtime.notices import Notices
 from .._runtime.tasks import Tasks
 from .._runtime.threads import Threads
 from .._stores.store import Store
@@ -12,16 +13,26 @@ from .._values.errors import InvalidError, NotFoundError
 
 _EVERY_SECONDS = 300
 _DAY = 86_400
+_OVER = (
+    "The journal is over its limit of {:g} MB, and deleting idle threads would not change that. "
+    "End the large session, or raise `retention_mb` under [daemon]."
+)
 
 
 class Retention:
     """Checks the journal's bounds after a write, now and then. An idle daemon does nothing."""
 
     def __init__(
-        self, store: Store, tasks: Tasks, plugins: PluginCache, threads: Threads, driver: Driver
+        self,
+        store: Store,
+        tasks: Tasks,
+        plugins: PluginCache,
+        threads: Threads,
+        driver: Driver,
+        notices: Notices,
     ) -> None:
         self._store, self._tasks, self._plugins = store, tasks, plugins
-        self._threads, self._driver = threads, driver
+        self._threads, self._driver, self._notices = threads, driver, notices
         self._next = 0.0
 
     def note_activity(self, *_: object) -> None:
@@ -30,24 +41,48 @@ class Retention:
             self._tasks.spawn(self._prune())
 
     async def _prune(self) -> None:
-        store, now = self._store, time.time()
-        options = (await self._plugins.get(None)).options.daemon
-        limit, oldest = options.retention_mb * 1e6, now - options.retention_days * _DAY
+        options, now = (await self._plugins.get(None)).options.daemon, time.time()
+        limit, deleted = options.retention_mb * 1e6, 0
+        if options.retention_days:
+            for id, updated, is_at_rest in await self._store.by_age(now - _DAY):
+                if is_at_rest and updated < now - options.retention_days * _DAY:
+                    deleted += await self._delete(id)
 
-        async def is_too_large() -> bool:
-            return bool(limit) and await store.size() > limit
-
-        too_large, deleted, measure_at = await is_too_large(), 0, 1
-        if not (too_large or options.retention_days):
-            return
-        for id, updated in await store.deletable(now - _DAY):
-            if not (too_large or (options.retention_days and updated < oldest)):
+        # Weights are estimates, so measure again after each round.
+        while limit and (size := await self._store.size()) > limit:
+            count = sum([await self._delete(id) for id in await self._choose(size, limit)])
+            deleted += count
+            if not count:
                 break
-            with contextlib.suppress(InvalidError, NotFoundError):  # In use, or gone already.
-                await self._threads.delete(id)
-                deleted += 1
-            # Measuring is slow on PostgreSQL, so do it ever less often.
-            if too_large and deleted >= measure_at:
-                too_large, measure_at = await is_too_large(), deleted + 1 + deleted // 10
+        is_over = bool(limit) and size > limit
+        self._notices.set_problem(
+            "retention", _OVER.format(options.retention_mb) if is_over else None
+        )
         if deleted:
             self._tasks.log.info("retention deleted threads", count=deleted)
+
+    async def _choose(self, size: int, limit: float) -> list[str]:
+        """Return the oldest threads that bring the journal under its limit, or none if none can."""
+        rows = await self._store.by_age(time.time() - _DAY)
+        weights: dict[str, int] = {}
+        spare = limit - size
+        for id in (id for id, _, is_at_rest in rows if is_at_rest):
+            weights[id] = await self._store.weight(id)
+            if (spare := spare + weights[id]) >= 0:
+                break
+        else:
+            # The estimates fall short. They may be low, so go by the share that is in use.
+            in_use = sum([await self._store.weight(id) for id, *_ in rows if id not in weights])
+            return [*weights] if size * in_use <= limit * (in_use + sum(weights.values())) else []
+
+        # A large thread may have made room for smaller, older ones. The newest of those stay.
+        for id in reversed([*weights]):
+            if weights[id] <= spare:
+                spare -= weights.pop(id)
+        return [*weights]
+
+    async def _delete(self, id: str) -> bool:
+        with contextlib.suppress(InvalidError, NotFoundError):  # In use, or gone already.
+            await self._threads.delete(id)
+            return True
+        return False

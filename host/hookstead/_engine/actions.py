@@ -31,6 +31,9 @@ class TurnContext:
     """Returns a call with new arguments, and with the `kind` and `paths` that they give it."""
     forward: HookRequest | None = None
     """The request that is being served, if a central daemon is to answer it too."""
+    must_record: bool = False
+    """A call may run only once its start is on disk."""
+    now: Callable[[], float] = float
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)
@@ -106,6 +109,11 @@ class AskCentral:
 
 
 @define(eq=False, repr=False)
+class Flush:
+    """Wait until the entries so far are on disk, or raise `StoreError`."""
+
+
+@define(eq=False, repr=False)
 class Warn:
     """Tell the person, not the model."""
 
@@ -120,7 +128,16 @@ class Together:
 
 
 Action: TypeAlias = (
-    RunHooks | CallModel | Withdraw | RunTool | CheckOutput | Confirm | AskCentral | Warn | Together
+    RunHooks
+    | CallModel
+    | Withdraw
+    | RunTool
+    | CheckOutput
+    | Confirm
+    | AskCentral
+    | Flush
+    | Warn
+    | Together
 )
 Flow: TypeAlias = Generator[Action | Entry, Any, T]
 

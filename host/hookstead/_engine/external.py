@@ -10,13 +10,14 @@ from .._values import entries
 from .._values.answers import Patch
 from .._values.calls import ToolCall
 from .._values.data import MAX_TEXT, freeze_object
+from .._values.errors import StoreError
 from .._values.features import Feature
 from .._values.messages import Message, Role
 from .._values.outcomes import MergedDecision, PluginPatch, Reason
 from .._values.permits import Permit
 from .._values.requests import HookRequest, HookResponse
 from .._values.sessions import TurnStatus
-from .actions import BlockedError, Flow, TurnContext, Warn
+from .actions import BlockedError, Flow, Flush, TurnContext, Warn
 from .compaction import start_session
 from .hooks import patches_at, run_hooks, storable
 from .model_input import Switches, instructions_of
@@ -125,6 +126,13 @@ def release(context: TurnContext, permit: Permit) -> Flow[Permit]:
         yield entries.Emitted(str(events.TOOL_ASKED), freeze_object(data))
     else:
         yield entries.CallStarted(permit.call)
+
+    if context.must_record and permit.decision != "deny":
+        try:
+            yield Flush()
+        except StoreError as error:
+            reason = f'The call cannot be recorded, and config says `unrecorded = "deny"`. {error}'
+            return (yield from release(context, Permit(permit.call, "deny", reason)))
     return permit
 
 

@@ -12,6 +12,7 @@ from .._values.outcomes import Answer, Failure, Outcome
 from . import merge
 from .deadline import DeadlineError
 from .hook import Caller, Hook, Writes
+from .interrupts import HookInterrupt
 from .points import Point
 
 
@@ -72,6 +73,8 @@ class Chain:
 
     def crashed(self, hook: Hook, error: BaseException) -> Failure:
         self.caller.log(hook.plugin).debug("hook crashed", exc_info=error)
+        if isinstance(error, HookInterrupt):
+            return self.failure(hook, str(error))
         if self.args.keys() & {"result", "message", "messages"}:
             # The text of the error may quote the secret that this hook was to remove.
             return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")

@@ -1,6 +1,7 @@
 """Running sync hooks off the event loop, and giving up on one that times out."""
 
 import asyncio
+import functools
 import inspect
 import math
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Awaitable
 from time import perf_counter
 from typing import Any
 
+from .abandoned import AbandonedCall
 from .chain import Chain
 from .deadline import within
 from .workers import MAX_ABANDONED
@@ -20,12 +22,22 @@ class SyncBatch:
     which is when the loop may abandon it.
     """
 
-    __slots__ = ("_abandoned", "_chain", "_done", "_in_hook", "_lock", "_workers")
+    __slots__ = (
+        "_abandoned",
+        "_chain",
+        "_done",
+        "_hung",
+        "_in_hook",
+        "_lock",
+        "_thread",
+        "_workers",
+    )
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self._workers = chain, chain.caller.workers
         self._lock = threading.Lock()
         self._abandoned = self._in_hook = False
+        self._hung: AbandonedCall | None = None
         self._done: asyncio.Future[Awaitable[Any] | None] = (
             asyncio.get_running_loop().create_future()
         )
@@ -50,7 +62,7 @@ class SyncBatch:
         with lock:
             if self._abandoned:
                 return None
-            pick, chain.started = None, perf_counter()
+            pick, chain.started, self._thread = None, perf_counter(), threading.get_ident()
             for hook in chain.hooks[chain.index :]:
                 if hook.kind != "sync":
                     break
@@ -61,7 +73,7 @@ class SyncBatch:
                 self._in_hook = True
                 lock.release()
                 try:
-                    if hung and hung[hook.plugin] >= MAX_ABANDONED:
+                    if hung and hung[hook.plugin, hook.revision] >= MAX_ABANDONED:
                         value = chain.failure(hook, f"{MAX_ABANDONED} earlier calls still hang.")
                     elif hook.pick:
                         value = hook.function(*picked)
@@ -70,10 +82,14 @@ class SyncBatch:
                 except BaseException as error:
                     value = chain.crashed(hook, error)
                 finally:
-                    lock.acquire()
-                self._in_hook = False
+                    try:
+                        lock.acquire()
+                    finally:  # An interrupt that came too late for the hook lands here.
+                        self._in_hook = False
+                        if self._hung:
+                            self._hung.has_ended = True
+                            hung[hook.plugin, hook.revision] -= 1
                 if self._abandoned:
-                    hung[hook.plugin] -= 1
                     break
                 if value is not None and inspect.isawaitable(value):
                     return value  # A lambda around an async function: the loop takes over.
@@ -102,7 +118,10 @@ class SyncBatch:
 
     def _abandon(self) -> None:
         if self._in_hook and not self._abandoned:
-            self._workers.abandoned[self._chain.hook.plugin] += 1
+            hook = self._chain.hook
+            self._workers.abandoned[hook.plugin, hook.revision] += 1
+            on_stubborn = functools.partial(self._workers.on_stubborn, hook.plugin)
+            self._hung = AbandonedCall(self._thread, self._lock, on_stubborn)
         self._abandoned = True
         if self._chain.writes:
             self._chain.writes.close(keep=False)

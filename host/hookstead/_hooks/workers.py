@@ -34,7 +34,10 @@ class Workers:
         self._idle: queue.SimpleQueue[None] = queue.SimpleQueue()
         """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
-        self.abandoned: Counter[str] = Counter()
+        self.abandoned: Counter[tuple[str, str]] = Counter()
+        """By plugin and revision, the calls that still hang."""
+        self.on_stubborn: Callable[[str], None] = lambda plugin: None
+        """Is called with a plugin whose hook spins and cannot be interrupted."""
         self.timer = DeadlineTimer()
 
     def submit(

@@ -7,7 +7,7 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import define
@@ -39,6 +39,7 @@ class _Loaded:
     plugins: PluginSet
     versions: _Versions
     valid_until: float
+    logged: Sequence[str] = ()
 
     def is_current(self) -> bool:
         is_unchanged = all(fingerprint(path) == value for path, value in self.versions)
@@ -66,6 +67,8 @@ class PluginCache:
         self.resources = Resources(self.log)
         self.on_replaced: Callable[[], None] = lambda: None
         """Is called when whoever still has a replaced set should take the `current` one."""
+        self.set_aside_files: dict[str, Fingerprint] = {}
+        """Those of the packages that are set aside. A change to one needs a new process."""
         self._loader, self._workers = loader, Workers()
         self._unloader = Unloader(self._workers, self.log)
         self._sets: dict[Roots, _Loaded] = {}
@@ -135,7 +138,14 @@ class PluginCache:
         """Fail a plugin's hooks from now on, in the calls that are under way too."""
         for plugins in self:
             plugins.set_aside(code, cause)
+            self._watch_set_aside(plugins)
         set_aside.keep(self.home, set_aside.Record(code, cause))
+
+    def _watch_set_aside(self, plugins: PluginSet) -> None:
+        for plugin in plugins.plugins:
+            if plugin.is_set_aside and plugin.is_package and plugin.code:
+                for file in set_aside.package_files(plugin.code.places):
+                    self.set_aside_files.setdefault(file, fingerprint(file))
 
     async def _resolve(self, cwd: str | None) -> _Folder:
         place, clients = _real_folder(cwd) if cwd else None, await self.clients()
@@ -152,12 +162,13 @@ class PluginCache:
             last = self._sets.get(roots)
             if last and (not self.follows_changes or last.is_current()):
                 return last
-            told = [*last.plugins.notices] if last else []
             loaded = self._sets[roots] = await self._reloaded(last, roots, clients)
 
+        self._watch_set_aside(loaded.plugins)
         for notice in loaded.plugins.notices:
-            if notice not in told:
+            if notice not in (last.logged if last else ()):
                 (self.log.error if notice == loaded.plugins.refusal else self.log.warning)(notice)
+        loaded.logged = loaded.plugins.notices
         if last and last.plugins is not loaded.plugins:
             self.log.info("config and plugins reloaded", project=str(roots[0]) if roots else None)
             self._retire(last.plugins)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import frozen
 
+from .._hooks.interrupts import interrupt
 from .._hooks.points import BY_FUNCTION
 from .._values.errors import HooksteadError, describe
 from .._values.ids import digest
@@ -152,10 +153,11 @@ def with_timeout(seconds: float, function: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.put((False, error))
 
-    threading.Thread(target=run, name="hookstead-load", daemon=True).start()
+    (thread := threading.Thread(target=run, name="hookstead-load", daemon=True)).start()
     try:
         succeeded, value = outcome.get(timeout=seconds)
     except queue.Empty:
+        interrupt(thread.ident or 0)  # In case it spins.
         raise HooksteadError(f"Its set-up took over {seconds:g} s.") from None
     if not succeeded:
         raise HooksteadError(describe(value) + _place(value))

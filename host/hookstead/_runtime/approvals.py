@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import getpass
+import time
 from collections.abc import Awaitable, Callable
 
 from .._engine.pipeline import denied
@@ -37,7 +38,8 @@ async def ask_approver(live: LiveThread, approval: Approval, approver: Approver)
 
 async def wait_for_answer(live: LiveThread, approval: Approval, seconds: float) -> Answered | None:
     """If no answer comes in time, or the caller gives up, the question is closed."""
-    unanswered, call = Answered(approval.id, False, "hookstead", "No answer came."), approval.call
+    if approval.expires is not None:  # It may have been asked before a restart.
+        seconds = min(seconds, approval.expires - time.time())
     try:
         await live.flush()
         async with asyncio.timeout(seconds):
@@ -46,13 +48,23 @@ async def wait_for_answer(live: LiveThread, approval: Approval, seconds: float) 
             return answer
     except TimeoutError:
         if (answer := _answer(live, approval)) is None:
-            live.append(unanswered)
+            live.append(_unanswered(approval))
         return answer
     except asyncio.CancelledError:
-        if _answer(live, approval) is None:
-            live.append(unanswered)
-        live.append(CallEnded(call.id, call.name, "denied", None, denied("The client gave up.")))
+        close_unanswered(live, approval)
         raise
+
+
+def close_unanswered(live: LiveThread, approval: Approval) -> None:
+    """End a question and its call, since whoever made the call has gone."""
+    if _answer(live, approval) is None:
+        live.append(_unanswered(approval))
+    call = approval.call
+    live.append(CallEnded(call.id, call.name, "denied", None, denied("The client gave up.")))
+
+
+def _unanswered(approval: Approval) -> Answered:
+    return Answered(approval.id, False, "hookstead", "No answer came.")
 
 
 def _answer(live: LiveThread, approval: Approval) -> Answered | None:

@@ -16,6 +16,7 @@ from .._values.entry_events import events_of
 from .._values.errors import HooksteadError
 from .._values.events import Event
 from .._values.masking import masked
+from .._values.messages import Message
 from .agents import Agents
 from .invocations import Invocation, Invoker
 from .live import LiveThread
@@ -23,12 +24,16 @@ from .tasks import Tasks
 from .writer import Pending
 
 BACKLOG = 10_000
-"""How far one plugin's observers may fall behind. Past that, the newest events are dropped."""
+_BACKLOG_CHARACTERS = 20_000_000
+"""How far one plugin's observers may fall behind. Past either, the newest events are dropped."""
+
+_UNMEASURED = 8
+"""So many events may wait before their sizes are counted, so that keeping up costs nothing."""
 
 _MAX_DEPTH = 3
 """An event that an observer caused is observed too, but only so many times over."""
 
-_Item = tuple[Hook, str, dict[str, Any], Invocation]
+_Item = tuple[Hook, str, dict[str, Any], Invocation, int]
 
 
 class Bus:
@@ -38,6 +43,7 @@ class Bus:
         self._spawn, self._loop, self._log = tasks.spawn, tasks.loop, tasks.log
         self._agents, self._invoker = agents, invoker
         self._backlogs: dict[str, deque[_Item]] = {}
+        self._sizes: Counter[str] = Counter()
         self._tasks: set[asyncio.Task[None]] = set()
         self.listeners: list[Callable[[Event], object]] = []
         self.on_unstored: list[Callable[[Event], None]] = []
@@ -91,18 +97,21 @@ class Bus:
                 task = self._spawn(self._work(hook.plugin, backlog, self.dropped[hook.plugin]))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
-            if len(backlog) < BACKLOG:
-                backlog.append(
-                    (hook, point, args, Invocation(self._invoker, live, live.session, None, depth))
-                )
+            size = _characters(args) if len(backlog) >= _UNMEASURED else 0
+            if len(backlog) < BACKLOG and self._sizes[hook.plugin] + size <= _BACKLOG_CHARACTERS:
+                self._sizes[hook.plugin] += size
+                invocation = Invocation(self._invoker, live, live.session, None, depth)
+                backlog.append((hook, point, args, invocation, size))
             else:
                 self.dropped[hook.plugin] += 1
+                self._invoker.notices.tell_problem(live, _too_slow(hook.plugin))
 
     async def _work(self, plugin: str, backlog: deque[_Item], dropped: int) -> None:
         count = 0
         try:
             while backlog:
-                hook, point, args, invocation = backlog.popleft()
+                hook, point, args, invocation, size = backlog.popleft()
+                self._sizes[plugin] -= size
                 args = {**args, "session": invocation.session, "home": self._invoker.home}
                 try:
                     with self._invoker.resources.in_use():
@@ -114,12 +123,34 @@ class Bus:
                 if (count := count + 1) % 32 == 0:
                     await asyncio.sleep(0)
         finally:
-            del self._backlogs[plugin]
+            del self._backlogs[plugin], self._sizes[plugin]
             if lost := self.dropped[plugin] - dropped + len(backlog):
-                notice = f"Plugin {plugin!r} was too slow for its events, so some were dropped."
-                self._log.warning(notice, dropped=lost)
+                self._log.warning(_too_slow(plugin), dropped=lost)
 
     async def drain(self, seconds: float) -> None:
         deadline = self._loop.time() + seconds
         while self._tasks and (left := deadline - self._loop.time()) > 0:
             await asyncio.wait(self._tasks, timeout=left)
+
+
+def _too_slow(plugin: str) -> str:
+    return (
+        f"Plugin {plugin!r} was too slow for its events, so some were dropped. Make it faster, or "
+        "lower `timeout` in its config table."
+    )
+
+
+def _characters(value: Any) -> int:
+    """Return about how much text a hook's arguments hold."""
+    match value:
+        case str():
+            return len(value)
+        case dict():
+            return sum(map(_characters, value.values()))
+        case list() | tuple():
+            return sum(map(_characters, value))
+        case Event():
+            return _characters(value.data)
+        case Message():
+            return len(value.content)
+    return 8

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import enum
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from .._hooks.hook import Meter
 from .._hooks.workers import Workers
@@ -127,12 +127,14 @@ class HostRuntime:
     def wake_at(self, thread: str, due: float) -> None:
         self._scheduler.wake_at(thread, due)
 
-    async def recover(self, agents: Sequence[str] | None = None) -> None:
+    async def recover(
+        self, agents: Sequence[str] | None = None, *, held_back: Container[str] = ()
+    ) -> None:
         """Take up the effects, and the cut-off turns of some agents or of all."""
         for thread, due in await self.store.with_effects():
             self.wake_at(thread, due)
         for row in await self.store.unfinished():
-            if agents is not None and row.agent not in agents:
+            if row.id in held_back or (agents is not None and row.agent not in agents):
                 continue
             if row.status == "waiting":  # For a sub-agent, which may have been answered since.
                 with contextlib.suppress(HooksteadError):
@@ -142,7 +144,7 @@ class HostRuntime:
                 self.wake(row.id)
         for thread in await self.store.with_inbox():
             found = await self.store.thread(thread)
-            if agents is None or (found and found.agent in agents):
+            if thread not in held_back and (agents is None or (found and found.agent in agents)):
                 self.wake(thread)
 
     async def aclose(self) -> None:

@@ -13,7 +13,7 @@ from .._stores.schema import damaged
 from .._stores.store import Batch, Store
 from .._values.bounded import BoundedDict
 from .._values.entries import Answered, EffectScheduled, Entry, Resumed, StopRequested, TurnEnd
-from .._values.errors import HooksteadError, InvalidError
+from .._values.errors import HooksteadError, InvalidError, StoreError
 from .._values.events import Event
 from .._values.masking import Mask
 from .._values.models import Model
@@ -137,7 +137,12 @@ class LiveThread:
         try:
             yield self
         finally:
-            if not self.owned or self._writer.error:
+            if self._writer.behind and self.owned:
+                with contextlib.suppress(
+                    StoreError
+                ):  # The person is told, and the session goes on.
+                    await self.__aexit__()
+            elif not self.owned or self._writer.error:
                 await self.__aexit__()
             elif self._may_share:
                 self.holds -= 1
@@ -167,13 +172,16 @@ class LiveThread:
 
     async def _claim(self) -> None:
         store = self._store
-        if self._writer.error:  # A commit failed after the last holder had been cancelled.
-            self._forget()
         if not self._locked:
             self._locked = True  # If this wait is cancelled, the lock may have been taken.
             self._locked = await store.lock(self.id)
+        if self._writer.behind and self._locked:
+            await self._writer.retry()
+        # A commit may have failed after the last holder had been cancelled.
+        if self._writer.error or (self._writer.behind and not self._locked):
+            self._forget()
         inbox: Inbox = ()
-        if not (self._is_new or (store.is_private and self.state.head)):
+        if not (self._is_new or self._writer.behind or (store.is_private and self.state.head)):
             inbox = await self._catch_up()
         if inbox and self.state.head:
             await self._callbacks.bind(self)

@@ -27,6 +27,11 @@ class Notices:
         if self._add(live, text, plugin=plugin):
             self._log.warning(text, session=live.id, **{"plugin": plugin} if plugin else {})
 
+    def tell_problem(self, live: LiveThread, text: str) -> None:
+        """Tell a session of a problem that is logged elsewhere, and list it for a while."""
+        self._add(live, text)
+        self.report(live, "", text)
+
     def tell_standing(self, live: LiveThread) -> None:
         """Tell a session what is wrong with its plugins or the host. That is logged already."""
         for text in live.plugins.notices:

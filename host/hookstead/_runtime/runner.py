@@ -102,6 +102,8 @@ class Runner:
             profile=profile,
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
+            must_record=live.plugins.options.unrecorded == "deny",
+            now=time.time,
             max_steps=steps,
             context_window=self._window,
             tally=live.tally,
@@ -259,6 +261,9 @@ class Runner:
             self._notices.tell(self._live, warning)
         return evolve(response, warnings=())
 
+    async def _flush(self, action: actions.Flush) -> None:
+        await self._live.flush()
+
     async def _warn(self, action: actions.Warn) -> None:
         self._notices.tell(self._live, action.text)
 
@@ -283,6 +288,7 @@ _PERFORM: Mapping[type, Callable[[Runner, Any], Awaitable[Any]]] = {
     actions.CheckOutput: Runner._check_output,
     actions.Confirm: Runner._confirm,
     actions.AskCentral: Runner._ask_central,
+    actions.Flush: Runner._flush,
     actions.Warn: Runner._warn,
     actions.Together: Runner._together,
 }

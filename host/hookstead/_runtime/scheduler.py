@@ -12,8 +12,8 @@ from .live import LiveThread
 from .tasks import Tasks
 from .threads import Threads
 
-_LONGEST_SLEEP = 3600.0
-"""The loop's clock stands still while a laptop sleeps, so a far timer is set again on the way."""
+_LONGEST_SLEEP = 5.0
+"""The loop's clock stands still while a laptop sleeps, so look at the wall clock this often."""
 
 
 class Scheduler(Protocol):
@@ -36,23 +36,33 @@ class EmbeddedScheduler:
     ) -> None:
         self._tasks, self._threads, self._driver = tasks, threads, driver
         self._runs_effects = runs_effects
-        self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
+        self._due: dict[str, float] = {}
+        self._timer: asyncio.TimerHandle | None = None
 
     def wake(self, thread: str) -> None:
         self._tasks.spawn(self._retry(thread, self._driver.start))
 
     def wake_at(self, thread: str, due: float) -> None:
-        if earlier := self._timers.get(thread):
-            if earlier[0] <= due:
-                return  # When the earlier timer fires, it sets the next.
-            earlier[1].cancel()
-        delay = min(max(due - time.time(), 0.001), _LONGEST_SLEEP)
-        self._timers[thread] = due, self._tasks.loop.call_later(delay, self._on_timer, thread)
+        # An earlier effect sets the next time once it has run.
+        self._due[thread] = min(due, self._due.get(thread, due))
+        self._wake_by(due)
 
-    def _on_timer(self, thread: str) -> None:
-        del self._timers[thread]
-        if self._runs_effects and not self._tasks.is_closing:
-            self._tasks.spawn(self._retry(thread, self._driver.start_effects))
+    def _wake_by(self, due: float) -> None:
+        loop = self._tasks.loop
+        when = loop.time() + min(max(due - time.time(), 0.001), _LONGEST_SLEEP)
+        if self._timer is None or when < self._timer.when():
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.call_at(when, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer, now = None, time.time()
+        for thread in [thread for thread, due in self._due.items() if due <= now]:
+            del self._due[thread]
+            if self._runs_effects and not self._tasks.is_closing:
+                self._tasks.spawn(self._retry(thread, self._driver.start_effects))
+        if self._due:
+            self._wake_by(min(self._due.values()))
 
     async def _retry(self, thread: str, start: Callable[[LiveThread], Awaitable[None]]) -> None:
         pause = 0.25
@@ -70,6 +80,6 @@ class EmbeddedScheduler:
             return
 
     async def close(self) -> None:
-        for _, timer in self._timers.values():
-            timer.cancel()
-        self._timers.clear()
+        if self._timer:
+            self._timer.cancel()
+        self._due.clear()

@@ -1,13 +1,14 @@
 """A thread's entries on their way to disk, and the events that must not overtake them."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from .._engine.state import State
-from .._stores.store import Batch, JournalEnd
-from .._values.entries import Entry
+from .._stores.store import Batch, ConflictError, JournalEnd
+from .._values.entries import CallEnded, CallStarted, Emitted, Entry, HooksRan
 from .._values.errors import StoreError
 from .._values.events import Event
 from .._values.masking import Mask
@@ -17,6 +18,9 @@ _LINGER = 0.005
 
 RECORD_LINGER = 0.05
 """The same for another runtime's session, which is only a record."""
+
+_RECORDS = (CallStarted, CallEnded, HooksRan, Emitted)
+_MAX_UNWRITTEN = 100
 
 Pending = tuple[float, Entry | Event, int]
 """A time, an entry or an event, and how many hooks or tools led to it."""
@@ -36,7 +40,9 @@ class Journal(Protocol):
 class Writer:
     """Commits one thread's entries in batches.
 
-    After one failed commit it takes no more: the state in memory is ahead of the journal.
+    After a failed commit the state in memory is ahead of the journal. An own thread then takes no
+    more entries. Another runtime goes on regardless, so its entries are published all the same,
+    and kept for `retry`.
     """
 
     def __init__(self, state: State, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
@@ -44,6 +50,9 @@ class Writer:
         self.end = JournalEnd()
         """Where the journal ends, once the commits in flight are done."""
         self.error: StoreError | None = None
+        self.behind: StoreError | None = None
+        """In place of `error`, for another runtime's session."""
+        self._unwritten: list[tuple[float, Entry]] = []
         self.from_inbox: list[int] = []
         self._pending: list[Pending] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -63,8 +72,22 @@ class Writer:
         self._commit()
         if self._writing and not self._writing.done():
             await asyncio.shield(self._writing)
-        if self.error:
-            raise self.error
+        if error := self.error or self.behind:
+            raise error.with_traceback(None)
+
+    async def retry(self) -> None:
+        """Store the entries that are behind, if that works now. Nobody may add any meanwhile."""
+        with contextlib.suppress(StoreError):
+            await self.flush()
+        batch = self._batch(self._unwritten)
+        try:
+            await asyncio.shield(self._journal.store(batch))
+        except ConflictError as error:
+            self.error = error
+        except StoreError:
+            return
+        self.behind, self._unwritten, self.end = None, [], batch.end
+        self._state.head = self.end.head
 
     def _commit(self) -> None:
         if self._timer:
@@ -74,12 +97,20 @@ class Writer:
             return
         items, self._pending = self._pending, []
         entries = [(time, item) for time, item, _ in items if isinstance(item, Entry)]
-        if not entries:
+        if self.behind:
+            _after(self._writing, lambda: self._keep(items))
+        elif not entries:
             _after(self._writing, lambda: self._journal.publish(items, are_stored=False))
-            return
+        else:
+            batch = self._batch(entries)
+            self.end, self.from_inbox = batch.end, []
+            stored = self._journal.store(batch)
+            writing = self._writing = self._loop.create_future()
+            _after(stored, lambda: self._settle(stored.exception(), batch, items, writing))
 
+    def _batch(self, entries: Sequence[tuple[float, Entry]]) -> Batch:
         state, effect = self._state, self._state.next_effect
-        batch = Batch(
+        return Batch(
             state.id,
             self.end,
             entries,
@@ -89,20 +120,34 @@ class Writer:
             self._journal.mask,
             self.from_inbox,
         )
-        self.end, self.from_inbox = batch.end, []
-        stored = self._journal.store(batch)
-        writing = self._writing = self._loop.create_future()
-        _after(stored, lambda: self._settle(stored.exception(), items, writing))
 
     def _settle(
-        self, error: BaseException | None, items: list[Pending], writing: asyncio.Future[None]
+        self,
+        error: BaseException | None,
+        batch: Batch,
+        items: list[Pending],
+        writing: asyncio.Future[None],
     ) -> None:
         writing.set_result(None)
-        if error:
-            failure = error if isinstance(error, StoreError) else StoreError(str(error))
-            self.error = self.error or failure
-        else:
+        if error is None:
             self._journal.publish(items, are_stored=True)
+            return
+        failure = error if isinstance(error, StoreError) else StoreError(str(error))
+        if self._state.is_own or (isinstance(error, ConflictError) and not self.behind):
+            self.error = self.error or failure
+            return
+        if not self.behind:
+            self.behind, self.end = failure, batch.after
+        self.from_inbox += batch.from_inbox
+        self._keep(items)
+
+    def _keep(self, items: list[Pending]) -> None:
+        self._journal.publish(items, are_stored=False)
+        self._unwritten += [(time, item) for time, item, _ in items if isinstance(item, Entry)]
+        # Past a limit, the oldest records of calls go. What the session's state is made of stays.
+        records = [each for each in self._unwritten if isinstance(each[1], _RECORDS)]
+        for each in records[:-_MAX_UNWRITTEN]:
+            self._unwritten.remove(each)
 
 
 def _after(future: asyncio.Future[None] | None, then: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -26,6 +26,8 @@ class Database(ABC):
     """Whether only this process can see it, and nothing of it outlives the process."""
     is_server = False
     """Whether other machines can reach it, and so even a lock is a round trip."""
+    inodes: Mapping[str, int] = {}
+    """The files that it is in, as they were when it was opened."""
     lease = 15.0
     """On a server: seconds of silence after which it ends this connection, and frees its threads.
 

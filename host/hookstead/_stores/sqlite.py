@@ -61,6 +61,9 @@ class SQLite(Database):
             for pragma in _PRAGMAS:
                 self.execute(f"PRAGMA {pragma}")
         self.migrate()
+        if self._path:
+            files = (self._path.resolve(), Path(f"{self._path.resolve()}-wal"))
+            self.inodes = {str(file): file.stat().st_ino for file in files if file.exists()}
 
     def _use_wal(self) -> None:
         # This pragma does not wait for the busy timeout.
@@ -105,6 +108,12 @@ class SQLite(Database):
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")
+        for file, inode in self.inodes.items():  # SQLite goes on writing to a deleted file.
+            if _inode(file) != inode:
+                raise StoreError(
+                    f"{file} was deleted or replaced while in use, so nothing more is stored in "
+                    "it. Try again: a daemon starts afresh by itself."
+                )
         if self._path and not self._listening and os.access(self._bell, os.F_OK):
             with contextlib.suppress(OSError):  # No daemon listens, or it has been signalled.
                 bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
@@ -188,3 +197,10 @@ class SQLite(Database):
                 "try again. What was stored before is safe."
             )
         return StoreError(f"Cannot use {self.where}: {error}. Check that folder and its owner.")
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino  # noqa: PTH116 (this runs at each commit)
+    except FileNotFoundError:
+        return None

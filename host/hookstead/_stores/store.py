@@ -2,8 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+import math
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
+from time import time as now
 from typing import Any
 
 from attrs import astuple, define, evolve
@@ -23,6 +25,7 @@ from .sqlite import SQLite
 from .worker import Worker
 
 _PAGE = 1000
+_ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
 _RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
 _FAMILY = "(id = ? OR (id > ? AND id < ?))"
@@ -114,6 +117,10 @@ class Store:
     def failure(self) -> str | None:
         """Why the journal could not be written, until it has been again."""
         return self._worker.failure
+
+    @property
+    def inodes(self) -> Mapping[str, int]:
+        return self._database.inodes
 
     async def close(self) -> None:
         closed = self._submit(self._database.close)
@@ -344,16 +351,25 @@ class Store:
             "runtime = ? AND status = 'running' AND updated < ?", OWN_RUNTIME, since
         )
 
-    async def deletable(self, abandoned_before: float) -> list[Row]:
-        """Return the id and last write of each top thread that is at rest, the oldest first.
+    async def by_age(self, abandoned_before: float) -> list[Row]:
+        """Return each top thread's id, its last write and whether it is at rest, the oldest first.
 
-        Another runtime can die without a word, so its thread counts after a long silence.
+        Another runtime can die without a word, so its thread is at rest after a long silence.
         """
         return await self._rows(
-            "SELECT id, updated FROM threads WHERE id NOT LIKE ? AND due IS NULL "
-            "AND (status = 'idle' OR (runtime <> ? AND updated < ?)) ORDER BY updated LIMIT 100000",
-            *(f"%{CHILD_MARK}%", OWN_RUNTIME, abandoned_before),
+            "SELECT id, updated, due IS NULL "
+            "AND (status = 'idle' OR (runtime <> ? AND updated < ?)) "
+            "FROM threads WHERE id NOT LIKE ? ORDER BY updated",
+            *(OWN_RUNTIME, abandoned_before, f"%{CHILD_MARK}%"),
         )
+
+    async def weight(self, thread: str) -> int:
+        """Return about how many bytes a thread takes, with its sub-agents' threads."""
+        sql = f"SELECT sum(length(body) + {_ROW_BYTES}) FROM entries WHERE thread IN "
+        rows = await self._rows(
+            f"{sql}(SELECT number FROM threads WHERE {_FAMILY})", *_family(thread)
+        )
+        return int(rows[0][0] or 0)
 
     async def _threads(
         self, where: str, *parameters: Any, limit: int = 2**31, offset: int = 0
@@ -368,7 +384,7 @@ class Store:
     async def family(self, thread: str) -> list[ThreadSummary]:
         return await self._threads(_FAMILY, *_family(thread))
 
-    async def approvals(self) -> list[Approval]:
+    async def approvals(self, *, with_expired: bool = False) -> list[Approval]:
         rows = await self._rows(
             "SELECT id, approvals FROM threads WHERE approvals IS NOT NULL ORDER BY number"
         )
@@ -378,7 +394,7 @@ class Store:
                 found += structure(parse_json(text), list[Approval], compact)
             except InvalidError:
                 raise damaged(thread, "its approvals cannot be read") from None
-        return found
+        return [each for each in found if with_expired or (each.expires or math.inf) > now()]
 
     async def with_inbox(self) -> list[str]:
         return [thread for thread, _ in await self.inbox_after(0)]

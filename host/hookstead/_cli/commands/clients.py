@@ -3,6 +3,8 @@
 import contextlib
 import difflib
 import json
+import os
+import sys
 import typing
 from argparse import SUPPRESS, Namespace
 from collections.abc import Iterable
@@ -14,7 +16,13 @@ import hookstead_launcher
 
 from ..._authoring.client_settings import Change, Installation, InstalledHook, InstallScope
 from ..._authoring.clients import ClientAdapter
-from ..._clients.install import fallback_data, find_client, hook_command, http_token_prefix
+from ..._clients.install import (
+    HTTP_HOOKS_PYTHON,
+    fallback_data,
+    find_client,
+    hook_command,
+    http_token_prefix,
+)
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
 from ..._plugins.config import default_home
 from ..._values.errors import HooksteadError, InvalidError
@@ -143,6 +151,7 @@ async def _revoke(client: ClientAdapter, path: Path) -> None:
 async def _http_access(client: ClientAdapter, path: Path, *, dry_run: bool) -> InstalledHook:
     if dry_run:
         return InstalledHook(url=f"http://127.0.0.1:PORT/hooks/{client.name}", token="TOKEN")
+    write_atomically(default_home() / HTTP_HOOKS_PYTHON, os.fsencode(sys.executable))
     url, name = f"{ensure_daemon()['url']}/hooks/{client.name}", _token_name(client, path)
     token = _installed_token(client, path)
     async with open_store() as store:

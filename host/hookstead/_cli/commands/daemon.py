@@ -45,7 +45,8 @@ def serve(args: Namespace, console: Console) -> None:
     os.environ["HOOKSTEAD_HOME"] = str(home)
     server = Server(home, args.port, detached=args.detached, debug=args.debug)
     try:
-        asyncio.run(server.run(own_options()))
+        with asyncio.Runner(loop_factory=server.new_loop) as runner:
+            runner.run(server.run(own_options()))
     except HooksteadError as error:
         server.report_failure(error)
         raise

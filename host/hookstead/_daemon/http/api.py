@@ -39,6 +39,7 @@ from ..._values.requests import HookRequest, HookResponse
 from ..._values.sessions import Effect
 from ..executors.pool import RemoteExecutors
 from ..hook_socket import encoded
+from ..lifecycle.environments import Environment
 from ..lifecycle.upgrades import Upgrades
 from ..telemetry.metrics import HookTimes, Metrics
 from ..tokens import Principal
@@ -84,7 +85,6 @@ async def get_status(
     notices: Notices,
     driver: Driver,
     executors: RemoteExecutors,
-    upgrades: Upgrades,
     cwd: str | None = None,
 ) -> api.DaemonStatus:
     """Say what the daemon is doing, and what is wrong. `cwd` adds that folder's project."""
@@ -94,7 +94,7 @@ async def get_status(
         started=info.started,
         running=len(driver.tasks),
         executors=tuple(executors.names),
-        problems=(*await notices.problems(cwd), *filter(None, [upgrades.problem])),
+        problems=tuple(await notices.problems(cwd)),
         environment=sys.prefix,
     )
 
@@ -335,7 +335,8 @@ async def answer_hook(
         if forwarded := {name: value for name, value in given.items() if value}:
             environ = {**os.environ, **forwarded}
     payload, answer = request.state.body, None
-    if await upgrades.has_handed_over():  # The new packages may hold a new guard.
+    if await upgrades.has_handed_over(Environment.of_http_hooks(plugins.home)):
+        # The successor's packages may hold another guard.
         relay = functools.partial(exchange, client, str(plugins.home), payload, encoded(environ))
         with contextlib.suppress(OSError, ValueError):
             answer = (await invoker.workers.submit(relay)).decode()

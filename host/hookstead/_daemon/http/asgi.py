@@ -157,6 +157,10 @@ class Web:
         if who and route.scope != "hook":  # A client that is turned away lets its call run.
             self._upgrades.check()
             await self._auth.count(who)
+        # Whoever asks what is enforced in a folder gets the answer of the daemon that will do it.
+        if who and "cwd" in request.query_params and await self._upgrades.has_handed_over():
+            again = f"{request.url.path}?{request.url.query}"
+            return Response(status_code=307, headers={"Location": again, "Connection": "close"})
         if request.method == "POST":
             body = await read_body(request, MAX_PAYLOAD if route.scope == "hook" else MAX_BODY)
             request.state.body = body

@@ -6,7 +6,7 @@ import socket
 import time
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
@@ -41,6 +41,15 @@ class Listeners:
             _listen(home, options.host, options.port if port is None else port),
             _hook_socket(home),
         )
+
+    def with_new_socket(self, home: Path) -> "Listeners":
+        hooks = _hook_socket(home)
+        hooks.listen(4096)
+        return evolve(self, hooks=hooks)
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [self.lock, self.http.fileno(), self.hooks.fileno()]
 
     @property
     def url(self) -> str:

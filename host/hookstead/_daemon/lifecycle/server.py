@@ -1,41 +1,43 @@
-"""The daemon's life: its start, a handover, and a drain."""
+"""The daemon's life: its start, what ends it, and its drain."""
 
 import asyncio
 import contextlib
 import json
 import os
 import signal
-import socket
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
+from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
     running_daemon,
-    serve_command,
     wait_for_end,
 )
+from hookstead_launcher.watchdog import lost_files
 
 from ..._plugins.cache import find_regression
 from ..._plugins.config import Options
 from ..._plugins.loading import Loader
+from ..._plugins.saving import fingerprint
 from ..._runtime.core import HostRuntime, Mode
 from ..._values.errors import HooksteadError, missing_extra
 from ...files import write_atomically
 from ..app import Daemon
+from ..questions import expire_questions
 from ..telemetry.logs import DaemonLog
 from ..telemetry.metrics import HookTimes
 from ..tokens import owner_token
+from .environments import Environment
+from .heartbeat import Heartbeat
 from .listeners import Listeners
+from .recovery import Recovery
+from .succession import Succession
 from .upgrades import Packages, Upgrades
 
-_HANDOVER = "HOOKSTEAD_HANDOVER"
-"""Holds JSON that a daemon of an earlier version may have written, so its keys are fixed."""
-
-_HANDOVER_SECONDS = 60
+_SHORT_DRAIN = 1
 _LONG_DRAIN = 3600
 """After a handover nobody waits for this process, so its turns may take their time."""
 
@@ -45,52 +47,77 @@ class Server:
 
     def __init__(self, home: Path, port: int | None, *, detached: bool, debug: bool) -> None:
         self._home, self._port, self._detached, self._debug = home, port, detached, debug
-        # Taken out of the environment, which plugins' commands inherit.
-        self._given_token = os.environ.pop("HOOKSTEAD_TOKEN", "")
-        self._inherited: dict[str, Any] = json.loads(os.environ.pop(_HANDOVER, "{}"))
+        self._succession = Succession(detached=detached)
+        self._heartbeat = Heartbeat()
         self._stop = asyncio.Event()
         self._hurry = asyncio.Event()
-        self.is_first, self.was_replaced = not self._inherited, False
+        self._inodes: dict[str, int] = {}
+        self._is_restarting = False
+        self.is_first, self.was_replaced = self._succession.is_first, False
+
+    def new_loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.SelectorEventLoop(self._heartbeat)
 
     async def run(self, options: Options) -> None:
-        if self._inherited:
-            lock, *sockets = self._inherited["doors"]
-            for descriptor in (lock, *sockets, self._inherited["ready"]):
-                os.set_inheritable(descriptor, False)
-            self._listeners = Listeners(lock, *(socket.socket(fileno=each) for each in sockets))
-        else:
-            self._listeners = Listeners.open(self._home, options.daemon, self._port)
-        token = self._given_token or owner_token(self._home)
-        self._log = DaemonLog(
-            self._home / "daemon.log" if self._detached else None, token, debug=self._debug
+        self._listeners = self._succession.inherited() or Listeners.open(
+            self._home, options.daemon, self._port
         )
+        token = self._succession.token or owner_token(self._home)
+        file = self._home / "daemon.log" if self._detached else None
+        self._log = DaemonLog(file, token, debug=self._debug)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        self._succession.start_watchdog(
+            self._heartbeat, self._home, self._listeners, self._log.outputs
+        )
+        try:
+            await self._run_host(options, token)
+        finally:
+            if not self._is_restarting:
+                self._heartbeat.stop_watchdog()
+            self._log.close()
+        if not self.was_replaced and not lost_files(self._lock_inode()):
+            (self._home / "run" / "daemon.json").unlink(missing_ok=True)
 
+    async def _run_host(self, options: Options, token: str) -> None:
+        self._recovery = Recovery(self._home, follows_live_daemon=self._succession.is_awaited)
         packages = Packages()  # Before the plugins load, so no install is missed.
         times = HookTimes()
-        runtime = await HostRuntime.open(Loader(home=self._home), Mode.DAEMON, meter=times.record)
-        self._runtime = runtime
-        upgrades = Upgrades(packages, self._home, runtime.tasks, runtime.driver, self._hand_over)
+        loader = Loader(
+            home=self._home, doubts_empty_files=True, on_import=self._heartbeat.note_code
+        )
+        runtime = self._runtime = await HostRuntime.open(loader, Mode.DAEMON, meter=times.record)
+        plugins = runtime.plugins
+        self._log.mask_with(plugins)
+        upgrades = self._upgrades = Upgrades(
+            packages, plugins, runtime.tasks, runtime.driver, runtime.notices, self._hand_over
+        )
+        self._heartbeat.on_blocked = plugins.set_aside
+        runtime.workers.on_stubborn = self._on_stubborn
         spans = _start_spans(runtime)
         # A daemon that was started on demand runs in hookstead's home, where no agent should work.
         folder = Path.home() if self._detached else Path.cwd()
         try:
-            active = self._inherited.get("active", [])
-            if regression := find_regression(active, await runtime.plugins.get(None)):
+            if regression := find_regression(self._succession.active, await plugins.get(None)):
                 raise HooksteadError(regression)
             await self._serve(
                 Daemon(runtime, options, token, folder, times, upgrades), options, token
             )
         finally:
+            self._recovery.close()
             await runtime.aclose()
             if spans:
                 spans.shutdown()
-        if not self.was_replaced:
-            (self._home / "run" / "daemon.json").unlink(missing_ok=True)
+
+    def _on_stubborn(self, plugin: str) -> None:
+        cause = "A hook of its kept a core busy past its timeout, and could not be interrupted."
+        for code in self._heartbeat.code_of(plugin)[-1:]:
+            self._runtime.plugins.set_aside(code, cause)
+        self._upgrades.replace("a hook cannot be interrupted")
 
     def _on_signal(self) -> None:
-        if self.was_replaced and (successor := running_daemon(self._home)):
+        successor = running_daemon(self._home) if self.was_replaced else None
+        if successor and successor["pid"] != os.getpid():
             os.kill(successor["pid"], signal.SIGTERM)  # Stop the successor too.
         else:
             (self._hurry if self._stop.is_set() else self._stop).set()
@@ -122,7 +149,9 @@ class Server:
             hooks.accept, sock=self._listeners.hooks, backlog=4096
         )
         self._announce(token)
-        await runtime.recover()
+        self._watch_files()
+        await self._recovery.recover(runtime, is_cluster=bool(options.cluster))
+        runtime.tasks.spawn(expire_questions(store, runtime.plugins, runtime.threads))
         daemon.retention.note_activity()
 
         await self._stop.wait()
@@ -131,27 +160,64 @@ class Server:
         if self.was_replaced:
             daemon.feed.drop_all()
             daemon.executors.redirect()
+        if self._is_restarting:
+            seconds = _SHORT_DRAIN
+        elif self.was_replaced:
             runtime.tasks.spawn(self._follow_successor(seconds))
-        await self._drain(
-            lambda: {*hooks.calls, *web.requests}, _LONG_DRAIN if self.was_replaced else seconds
-        )
+            seconds = _LONG_DRAIN
+        await self._drain(lambda: {*hooks.calls, *web.requests}, seconds)
         await http.shutdown()
 
     def _announce(self, token: str) -> None:
         facts = {"pid": os.getpid(), "url": self._listeners.url, "token": token}
         write_atomically(self._home / "run" / "daemon.json", json.dumps(facts))
         self._runtime.tasks.log.info("listening", url=self._listeners.url, home=str(self._home))
-        if self._inherited:
-            os.write(self._inherited["ready"], b"ready")
-            os.close(self._inherited.pop("ready"))
+        self._succession.report_ready()
 
     def report_failure(self, error: Exception) -> None:
-        """Tell the daemon that this one was to replace why it cannot."""
-        if "ready" in self._inherited:
-            os.write(self._inherited["ready"], str(error).encode(errors="replace")[:4000])
+        self._succession.report_failure(error)
+
+    def _lock_inode(self) -> dict[str, int]:
+        return {str(self._home / "run" / "daemon.lock"): os.fstat(self._listeners.lock).st_ino}
+
+    def _watch_files(self) -> None:
+        """Have the watchdog say when a file that the daemon cannot do without has gone."""
+        runtime, run = self._runtime, self._home / "run"
+        self._inodes = {**self._lock_inode(), **runtime.store.inodes}
+        for path in (run / SOCKET, run / "daemon.json"):
+            self._inodes[str(path)] = (fingerprint(str(path)) or (0, 0, 0))[2]
+        loop = runtime.tasks.loop
+        # After a pause, so that a folder which is being deleted is gone whole.
+        self._heartbeat.on_look = lambda: loop.call_soon_threadsafe(
+            loop.call_later, 0.3, self._check_files
+        )
+        self._heartbeat.has_work = lambda: (
+            runtime.plugins.resources.are_in_use or runtime.plugins.is_loading
+        )
+        self._heartbeat.on_lost = lambda: self._upgrades.replace("the watchdog has ended")
+        self._heartbeat.tell("ready", self._inodes)
+
+    def _check_files(self) -> None:
+        lost = lost_files(self._inodes)
+        if not lost or self._stop.is_set() or self._upgrades.is_under_way:
+            return
+        self._runtime.tasks.log.error(f"{lost[0]} was deleted or replaced.")
+        if lost_files(self._lock_inode()):  # Another daemon may have the home by now.
+            self._stop.set()
+        elif journal := [path for path in lost if path in self._runtime.store.inodes]:
+            # No handover: SQLite cannot make a new journal while the old one is open.
+            self._heartbeat.tell("restart", {"kind": "deleted", "detail": journal[0]})
+            self.was_replaced = self._is_restarting = True
+            self._stop.set()
+        else:
+            if any(path.endswith(SOCKET) for path in lost):
+                self._listeners = self._listeners.with_new_socket(self._home)
+            self._upgrades.replace("a file has gone")
 
     def _close_listeners(self) -> None:
         self._runtime.driver.drain()
+        if not self._is_restarting:
+            self._heartbeat.stop_watchdog()
         self._listening.cancel()
         for server in (self._hook_server, *self._http.servers):
             server.close()
@@ -179,40 +245,12 @@ class Server:
                     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         hurry.cancel()
 
-    async def _hand_over(self) -> str | None:
-        answer, ready = os.pipe()
-        inherited = [
-            self._listeners.lock,
-            self._listeners.http.fileno(),
-            self._listeners.hooks.fileno(),
-        ]
+    async def _hand_over(self, environment: Environment) -> str | None:
         active = (await self._runtime.plugins.get(None)).active
-        handover = json.dumps({"doors": inherited, "ready": ready, "active": active})
-        try:
-            successor = os.posix_spawn(
-                sys.executable,
-                serve_command(*["--detached"] * self._detached),
-                {**os.environ, _HANDOVER: handover, "HOOKSTEAD_TOKEN": self._given_token},
-                file_actions=[(os.POSIX_SPAWN_DUP2, each, each) for each in (*inherited, ready)],
-            )
-        except OSError as error:
-            os.close(answer)
-            return f"A new process could not start: {error}."
-        finally:
-            os.close(ready)
-
-        try:
-            reading = self._runtime.workers.submit(lambda: os.read(answer, 4000))
-            word = await asyncio.wait_for(reading, _HANDOVER_SECONDS)
-        except TimeoutError:
-            word = b"It took too long."
-        os.close(answer)
-        if word != b"ready":
-            os.kill(successor, signal.SIGKILL)
-            await self._runtime.workers.submit(lambda: os.waitpid(successor, 0))
-            return (
-                f"A new process could not start. {word.decode(errors='replace') or 'It crashed.'}"
-            )
+        if reason := await self._succession.start_successor(
+            environment, self._listeners, self._log.outputs, active, self._runtime.workers
+        ):
+            return reason
         self.was_replaced = True
         self._close_listeners()
         self._stop.set()

@@ -1,16 +1,21 @@
-"""Noticing a `pip install`. Python cannot reload packages, so a new process takes over."""
+"""When a new process must take over: Python can neither reload packages nor end a thread."""
 
 import asyncio
 import contextlib
+import math
 import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
-from ..._plugins.saving import Fingerprint, fingerprint
+from ..._plugins import deciding
+from ..._plugins.cache import PluginCache
+from ..._plugins.saving import CHANGE_SECONDS, Fingerprint, fingerprint
 from ..._runtime.driver import Driver
+from ..._runtime.notices import Notices
 from ..._runtime.tasks import Tasks
+from ..._values.errors import InvalidError
+from .environments import Environment, Environments
 
 _RECORDS = (".dist-info", ".egg-info", ".pth")
 _INSTALL_NANOSECONDS = 300 * 10**9
@@ -54,44 +59,90 @@ class Packages:
 
 
 class Upgrades:
-    """Hands the daemon over when the packages change. `hand_over` returns why it could not."""
+    """Hands the daemon over to a process of some environment. `hand_over` says why it could not."""
 
     def __init__(
         self,
         packages: Packages,
-        home: Path,
+        plugins: PluginCache,
         tasks: Tasks,
         driver: Driver,
-        hand_over: Callable[[], Awaitable[str | None]],
+        notices: Notices,
+        hand_over: Callable[[Environment], Awaitable[str | None]],
     ) -> None:
-        self._packages, self._config = packages, str(home / "config.toml")
-        self._tasks, self._driver, self._hand_over = tasks, driver, hand_over
+        self._packages, self._plugins, self._environments = packages, plugins, Environments()
+        self._tasks, self._driver, self._notices = tasks, driver, notices
+        self._hand_over, self._handing_over = hand_over, asyncio.Lock()
         self._attempt: asyncio.Task[None] | None = None
-        self._is_replaced = False
-        self.problem: str | None = None
+        self._is_replaced = self._has_failed = False
+        self._retry_at = math.inf
 
     def check(self) -> None:
         """Begin a handover if the packages have changed."""
-        is_busy = self._attempt or self._driver.draining
-        if not is_busy and self._packages.have_changed(or_watched_file=bool(self.problem)):
-            self._attempt = self._tasks.spawn(self._upgrade())
+        if self._attempt or self._driver.draining:
+            return
+        if self._packages.have_changed(or_watched_file=self._has_failed) or self._is_mended():
+            # By then a package that is still missing counts as gone, and a new process can start.
+            self._retry_at = time.monotonic() + CHANGE_SECONDS + 1
+            self.replace("the installed packages have changed")
+        elif self._has_failed and time.monotonic() > self._retry_at:
+            self._retry_at = math.inf
+            self.replace("an install may have ended")
 
-    async def has_handed_over(self) -> bool:
-        """Check, and wait for the outcome of a handover that is under way."""
+    @property
+    def is_under_way(self) -> bool:
+        return self._handing_over.locked()
+
+    def _is_mended(self) -> bool:
+        files = self._plugins.set_aside_files
+        changed = {path: now for path in files if (now := fingerprint(path)) != files[path]}
+        files.update(changed)
+        return bool(changed)
+
+    def replace(self, cause: str) -> None:
+        """Begin a handover to a new process of this environment."""
+        self._attempt = self._attempt or self._tasks.spawn(self._replace(cause))
+
+    async def has_handed_over(self, caller: Environment | None = None) -> bool:
+        """Check, and wait for a handover that is under way.
+
+        If a caller's environment has other plugins, hand over to that one, or raise.
+        """
         self.check()
         if self._attempt:
             await asyncio.wait([self._attempt])
-        return self._is_replaced
+        if not caller or self._is_replaced or not self._environments.has_other_plugins(caller):
+            return self._is_replaced
+        # Shielded, since a caller that gives up must not leave half a handover.
+        if reason := await asyncio.shield(self._try(caller, "a hook has other plugins")):
+            raise InvalidError(
+                f"its daemon runs from {sys.prefix}, which has other plugins than {caller.python}. "
+                f"{reason}"
+            )
+        return True
 
-    async def _upgrade(self) -> None:
-        self._tasks.log.info("the installed packages have changed; starting a new process")
-        before = fingerprint(self._config)
+    async def _replace(self, cause: str) -> None:
+        config, notes = (
+            str(self._plugins.home / name) for name in ("config.toml", deciding.FOLDER)
+        )
+        before = fingerprint(config)
         try:
-            reason = await self._hand_over()
+            reason = await self._try(Environment.own(), cause)
         finally:
             self._attempt = None
-        self._is_replaced = reason is None
-        self.problem = reason and f"{reason} The daemon goes on with the packages that it had."
-        if self.problem:
-            self._packages.watched[self._config] = before  # A fix to config may be enough.
-            self._tasks.log.error(self.problem)
+        self._has_failed = reason is not None
+        problem = reason and f"{reason} The daemon goes on with the packages that it had."
+        self._notices.set_problem("packages", problem)
+        if problem:  # A fix to config may be enough, or `hookstead plugins forget`.
+            self._packages.watched |= {config: before, notes: fingerprint(notes)}
+
+    async def _try(self, environment: Environment, cause: str) -> str | None:
+        async with self._handing_over:
+            if self._is_replaced:
+                return None
+            if self._driver.draining:
+                return "It is stopping. Try again."
+            self._tasks.log.info(f"{cause}; starting a new process", python=environment.python)
+            reason = await self._hand_over(environment)
+            self._is_replaced = reason is None
+            return reason
