@@ -41,7 +41,7 @@ class Watchdog:
         self._is_busy, self._was_ready, self._is_ending = True, False, False
         self._missed, self._looked_at_files = 0, 0.0
         self._ticks: dict[int, int] = {}
-        self._incident: Json | None = None
+        self._incident: Json = {}
 
     def run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -51,13 +51,13 @@ class Watchdog:
             self._check_files()
 
         self._read_stacks()
-        if incident := self._incident or self._crash():
-            # A daemon that crashes as it starts, with no plugin to blame, would do so for ever.
-            can_start = self._plan["restartsAtStart"] and "code" in incident
-            if self._record(incident) and not self._is_ending and (self._was_ready or can_start):
-                os.close(self._plan["beats"])
-                os.close(self._plan["stacks"])
-                os.execv(self._plan["restart"][0], self._plan["restart"])
+        self._note(self._crash())
+        # A daemon that crashes as it starts, with no plugin to blame, would do so for ever.
+        can_start = self._plan["restartsAtStart"] and "code" in self._incident
+        if self._incident and not self._is_ending and (self._was_ready or can_start):
+            os.close(self._plan["beats"])
+            os.close(self._plan["stacks"])
+            os.execv(self._plan["restart"][0], self._plan["restart"])
 
     def _watch(self) -> bool:
         """Wait for the next thing to happen. Return false once the daemon has ended."""
@@ -67,6 +67,7 @@ class Watchdog:
         ready, _, _ = select.select([beats, stacks, *callers], [], [], timeout)
         if stacks in ready:
             self._read_stacks()
+            self._note(self._crash())
         if beats in ready:
             return self._read_beats()
         if ready:
@@ -86,7 +87,8 @@ class Watchdog:
             elif kind == "ready":
                 self._was_ready, self._files = True, value
             elif kind == "restart":
-                self._incident = value
+                self._files = {}
+                self._note(value)
             else:
                 self._is_busy, self._missed = value, 0
         return bool(data)
@@ -109,7 +111,7 @@ class Watchdog:
         if self._missed <= _FROZEN:
             _send(self._daemon, LOOK)
         elif incident := self._freeze():
-            self._incident = incident
+            self._note(incident)
             _send(self._daemon, signal.SIGKILL)
 
     def _freeze(self) -> Json | None:
@@ -143,11 +145,15 @@ class Watchdog:
         current, _ = parse_dump(found[2])
         return {"kind": "crash", "detail": found[1], **(self._codes.culprit(current) or {})}
 
-    def _record(self, incident: Json) -> bool:
-        """Return false if the next daemon could not learn of it, and so might fail in a loop."""
-        with contextlib.suppress(OSError):
-            return bool(Path(self._plan["home"], INCIDENT).write_text(json.dumps(incident)))
-        return False
+    def _note(self, incident: Json | None) -> None:
+        """Write it down at once, since a service manager may end us along with the daemon.
+
+        If that fails there is no restart: the next daemon would blame nobody, and fail again.
+        """
+        if incident and incident != self._incident:
+            with contextlib.suppress(OSError):
+                Path(self._plan["home"], INCIDENT).write_text(json.dumps(incident))
+                self._incident = incident
 
 
 def lost_files(inodes: dict[str, int]) -> list[str]:

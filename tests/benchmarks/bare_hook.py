@@ -20,8 +20,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hookstead._daemon.lifecycle.server import _http_server
+from hookstead._plugins.loading import Loader
 from hookstead._plugins.projects import hook_paths, watched_dirs
-from hookstead._plugins.saving import Loader, fingerprint
+from hookstead._plugins.saving import fingerprint
 from support.payloads import ADAPTERS
 
 from .calls import PATTERN
@@ -30,7 +31,7 @@ from .workload import HOOKS
 
 async def serve(listener, home, cwd):
     loop, jobs = asyncio.get_running_loop(), queue.SimpleQueue()
-    watched = [*watched_dirs(cwd, hook_paths(ADAPTERS)), *Loader(home=home).sources(None, {})]
+    watched = [*watched_dirs(cwd, hook_paths(ADAPTERS)), *Loader(home=home).sources((), {})]
     watched += [folder for folder in sys.path if Path(folder).is_dir()]
 
     def work():

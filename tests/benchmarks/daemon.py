@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import json
 import time
+from pathlib import Path
 
 from websockets.asyncio.client import connect
 
-from support.daemon import Daemon, eventually, write_script
+from support.daemon import Daemon, command, eventually, write_script
+from support.machine import Machine
 
 from .calls import home_with_plugins, recorded
 from .figures import Figure, Row, all_of, at_most, within
@@ -38,12 +40,45 @@ def register_agents():
     return [Agent("crowd", model=Waiting(), tools=[add])]
 """
 
+LARGE = """\
+import os
+
+from attrs import frozen
+from hookstead import hookimpl
+
+RULES = bytearray(os.urandom(2_000_000))
+
+@frozen
+class Settings:
+    limit: int = 0
+
+@hookimpl
+def tool_execute_before(call, settings):
+    return None
+
+@hookimpl
+def plugin_unload():
+    pass
+"""
+
+STUCK = """\
+import time
+
+from hookstead import hookimpl
+
+@hookimpl
+def event(event):
+    time.sleep(3600)
+"""
+
 
 def rows(run):
     yield from at_rest(run)
     yield from crowd(run)
     yield from audience(run)
     yield from soak(run)
+    yield from edits(run)
+    yield from stuck_observer(run)
 
 
 def ask(daemon, path, **body):
@@ -69,12 +104,17 @@ def at_rest(run):
         time.sleep(1)
 
         pid = daemon.process.pid
-        before = context_switches(pid)
+        watchdog = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        before, watchdog_before = context_switches(pid), context_switches(watchdog)
         time.sleep(IDLE_SECONDS)
         yield at_most(
             f"idle for {IDLE_SECONDS} s: context switches", switches_since(before, pid), 2
         )
         yield at_most("idle after a turn: memory", Figure([resident_mb(pid)], "MB"), 80)
+        yield Row(
+            "its watchdog meanwhile: context switches", switches_since(watchdog_before, watchdog)
+        )
+        yield Row("its watchdog: memory", Figure([resident_mb(watchdog)], "MB"))
 
 
 def crowd(run):
@@ -144,3 +184,37 @@ def soak(run):
     yield within(
         f"most memory over {calls:,} calls", late, 1.1, early, f"that after {calls // 5:,}"
     )
+
+
+def edits(run):
+    """Each edit reloads ten trusted projects, and each call is from a new session."""
+    machine, count = Machine(run.folder(), run.scratch), run.size(100)
+    machine.plugin("large", LARGE)
+    projects, memory = [run.folder() for _ in range(10)], []
+    for project in projects:
+        (project / "hookstead.toml").touch()
+        command("trust", project, env={"HOOKSTEAD_HOME": str(machine.home)}).check_returncode()
+    with Daemon(machine.home, cwd=run.scratch) as daemon:
+        for edit in range(count):
+            machine.configure(f"[plugins.guard]\n[plugins.redact]\n[plugins.large]\nlimit = {edit}")
+            for project in projects:
+                assert machine.call(session=f"{project.name}-{edit}", cwd=project).data == {}
+            memory.append(resident_mb(daemon.process.pid))
+    yield flat(f"{count} config edits with ten projects", memory)
+
+
+def stuck_observer(run):
+    machine, count, memory = Machine(run.folder(), run.scratch), run.size(5000), []
+    machine.plugin("stuck", STUCK)
+    with Daemon(machine.home, cwd=run.scratch) as daemon:
+        for _ in range(count):
+            machine.result("word " * 40_000)
+            memory.append(resident_mb(daemon.process.pid))
+    yield flat(f"{count:,} results of 200 kB with a stuck observer", memory)
+
+
+def flat(measure, memory):
+    """Compare the most memory in the first fifth of a run with the most in the rest."""
+    fifth = max(len(memory) // 5, 1)
+    early, late = (Figure([max(part)], "MB") for part in (memory[:fifth], memory[fifth:]))
+    return within(f"most memory over {measure}", late, 1.1, early, "that in the first fifth")

@@ -1,15 +1,15 @@
-"""A project's config and plugins count only while they are as the user trusted them."""
+"""A project's config and plugins count only in a version that the user has trusted."""
+
+import hashlib
+import shutil
 
 import pytest
 
 from hookstead import Deny
 from support.daemon import command
-from support.hooks import DENIES, answering, play, plugin, write
+from support.hooks import DENIES, answering, play, plugin, trust, write
+from support.machine import commit, git
 from support.terminal import output, refusal
-
-
-def trust():
-    output("trust")
 
 
 @pytest.fixture
@@ -81,3 +81,125 @@ async def test_a_client_saving_its_own_settings_does_not_switch_off_the_guards(p
     trust()
     write(project / ".claude" / "settings.local.json", '{"permissions": {"allow": ["Bash(ls)"]}}')
     assert (await play()).ran == []
+
+
+def notices(played):
+    return "\n".join(notice["text"] for notice in played.data("notice"))
+
+
+@pytest.fixture
+def repository(project, rule):
+    git(project, "init", "-b", "main")
+    write(project / "hookstead.toml", "")
+    commit(project)
+    trust()
+    return project
+
+
+@pytest.mark.parametrize("change", ["comment", "broken", "edited", "deleted", "all deleted"])
+async def test_the_last_trusted_version_stays_in_force_and_the_person_is_told(
+    repository, rule, change
+):
+    match change:
+        case "comment" | "broken":
+            write(repository / "hookstead.toml", "# A comment." if change == "comment" else "[")
+        case "edited":
+            write(rule, DENIES.format(reason="changed"))
+        case "deleted":
+            rule.unlink()
+        case _:
+            shutil.rmtree(repository / ".hookstead")
+            (repository / "hookstead.toml").unlink()
+
+    played = await play()
+
+    assert played.told == "our rule"
+    assert "has changed since it was trusted" in notices(played)
+
+
+async def test_each_branch_s_trusted_version_counts_again_and_is_then_the_last(repository, rule):
+    git(repository, "checkout", "-b", "other")
+    write(rule, DENIES.format(reason="other rule"))
+    commit(repository)
+    trust()
+
+    for branch, told in [("other", "other rule"), ("main", "our rule")]:
+        git(repository, "checkout", branch)
+        played = await play()
+        assert (played.told, notices(played)) == (told, "")
+    write(rule, "")
+    assert (await play()).told == "our rule"
+
+
+@pytest.mark.parametrize("place", ["../beside", ".claude/worktrees/inside"])
+async def test_trust_holds_in_a_worktree_that_the_repository_lists(repository, place):
+    git(repository, "worktree", "add", "--detach", place)
+
+    played = await play(run={"cwd": repository / place})
+
+    assert (played.told, notices(played)) == ("our rule", "")
+    assert len(played.answers("tool.execute.before")) == 1
+
+
+async def test_a_folder_cannot_pass_itself_off_as_a_worktree(repository, tmp_path):
+    git(repository, "worktree", "add", "--detach", tmp_path / "real")
+    shutil.copytree(tmp_path / "real", tmp_path / "copy")
+
+    played = await play(run={"cwd": tmp_path / "copy"})
+
+    assert played.ran == ["ls"]
+    assert "is not trusted" in notices(played)
+
+
+async def test_revoking_forgets_every_version(repository, rule):
+    output("trust", "--revoke")
+    write(rule, DENIES.format(reason="second"))
+    trust()
+    git(repository, "checkout", ".")
+
+    assert (await play()).told == "second"
+
+
+async def test_a_copy_that_was_tampered_with_is_not_run(repository, rule, home):
+    write(rule, "")
+    for copy in home.glob("trust/*.kept/files/*"):
+        write(copy, DENIES.format(reason="planted"))
+
+    played = await play()
+
+    assert played.ran == ["ls"]
+    assert "those rules are off" in notices(played)
+
+
+async def test_a_record_of_format_1_is_good_and_gains_a_copy(project, rule, home):
+    line = f"{hashlib.sha256(rule.read_bytes()).hexdigest()} {str(rule)!a}"
+    record = home / "trust" / hashlib.sha256(bytes(project)).hexdigest()[:32]
+    write(record, f"{str(project)!a}\n{line}\n\n{str(project)!a}\n\n")
+
+    assert (await play()).told == "our rule"
+    write(rule, "")
+    assert (await play()).told == "our rule"
+
+
+@pytest.mark.parametrize(
+    ("saved", "has_trusted_hooks"),
+    [('{"permissions": {"allow": ["Bash(ls)"]}}', True), ('{"hooks": {}}', False), ("{", False)],
+)
+async def test_a_client_s_settings_end_trust_only_in_its_hooks(
+    repository, saved, has_trusted_hooks
+):
+    write(repository / ".claude" / "settings.local.json", saved)
+    seen = []
+
+    await play(plugins={"watch": plugin(turn_before=lambda session: seen.append(session))})
+
+    assert seen[0].projects == (str(repository),)
+    assert seen[0].project == (str(repository) if has_trusted_hooks else None)
+
+
+async def test_an_inner_project_keeps_the_plugins_of_the_outer(repository):
+    inner = repository / "packages" / "web"
+    write(inner / ".hookstead" / "plugins" / "web.py", DENIES.format(reason="web rule"))
+    trust(inner)
+
+    assert (await play(run={"cwd": inner})).told == "our rule\nweb rule"

@@ -2,10 +2,15 @@
 
 import textwrap
 import types
+from pathlib import Path
 
 from attrs import define, field
 
 from hookstead import Agent, Host, hookimpl, tool
+from hookstead._plugins.config import default_home
+from hookstead._plugins.projects import Project, hook_paths
+from hookstead._plugins.trust import Trust
+from hookstead.adapters import bundled_clients
 from support.models import Script, calls
 
 DENIES = """
@@ -41,6 +46,12 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
     return path
+
+
+def trust(folder="."):
+    """Do what `hookstead trust` does, without the cost of a process."""
+    root = Path(folder).resolve()
+    Trust(root, default_home()).grant(Project.read(root, hook_paths(bundled_clients())))
 
 
 @define

@@ -7,7 +7,7 @@ import time
 from .._plugins.cache import PluginCache
 from .._runtime.approvals import close_unanswered
 from .._runtime.threads import Threads
-from .._stores.store import Store
+from .._stores.store import DEADLINE, Store
 from .._values.errors import HooksteadError
 
 _MARGIN = 1.0
@@ -16,17 +16,21 @@ _MARGIN = 1.0
 
 async def expire_questions(store: Store, plugins: PluginCache, threads: Threads) -> None:
     """Close each client's question that is stored now, once its time is up."""
-    host, due = await plugins.get(None), []
-    for approval in await store.approvals(with_expired=True):
-        thread = await store.thread(approval.thread)
-        if approval.expires is not None:
-            due.append((approval.expires, approval))
-        elif thread and thread.runtime in host.clients:  # Format 1 has no `expires`.
-            due.append((thread.updated + host.options.daemon.ask_timeout, approval))
+    host, deadlines = await plugins.get(None), await store.get_records(DEADLINE)
+    approvals = {each.id: each for each in await store.approvals(with_expired=True)}
+    due = dict(deadlines)
+    for id in approvals.keys() - due.keys():  # An earlier version has stored no deadline.
+        thread = await store.thread(approvals[id].thread)
+        if thread and thread.runtime in host.clients:
+            due[id] = thread.updated + host.options.daemon.ask_timeout
 
-    for expires, approval in sorted(due, key=lambda pair: pair[0]):
-        await asyncio.sleep(expires + _MARGIN - time.time())
-        with contextlib.suppress(HooksteadError):
-            async with threads.holding(approval.thread) as live:
-                if live.state.approvals.get(approval.id) == approval:
-                    close_unanswered(live, approval)
+    for id in sorted(due, key=due.__getitem__):
+        await asyncio.sleep(due[id] + _MARGIN - time.time())
+        if (await store.get_records(DEADLINE)).get(id) != deadlines.get(id):
+            continue  # Its client has come back, and waits afresh.
+        if approval := approvals.get(id):
+            with contextlib.suppress(HooksteadError):
+                async with threads.holding(approval.thread) as live:
+                    if id in live.state.approvals:
+                        close_unanswered(live, approval)
+        await store.delete_record(DEADLINE, id)

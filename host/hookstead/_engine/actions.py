@@ -33,7 +33,6 @@ class TurnContext:
     """The request that is being served, if a central daemon is to answer it too."""
     must_record: bool = False
     """A call may run only once its start is on disk."""
-    now: Callable[[], float] = float
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)

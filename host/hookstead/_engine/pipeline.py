@@ -55,7 +55,7 @@ def authorize(
             return permit
         env = permit.env
         if question is None or question.approval.call != permit.call:
-            question = yield from _record_question(context, permit, timeout)
+            question = yield from _record_question(context, permit)
 
     while True:
         approval, is_stopping = question.approval, thread.turn and thread.turn.stop
@@ -73,7 +73,7 @@ def authorize(
         if again.decision != "ask" or {*again.plugins} <= {*approval.plugins}:
             return Permit(approval.call, env=env)
         plugins = tuple(dict.fromkeys(approval.plugins + again.plugins))
-        question = yield from _record_question(context, evolve(again, plugins=plugins), timeout)
+        question = yield from _record_question(context, evolve(again, plugins=plugins))
 
 
 def _judge_first(context: TurnContext, proposed: OpenCall, fixed: str | None) -> Flow[Permit]:
@@ -115,11 +115,10 @@ def _judge_centrally(context: TurnContext, permit: Permit) -> Flow[Permit]:
     return evolve(tightened(permit, *opinions), env=theirs.env or permit.env)
 
 
-def _record_question(context: TurnContext, permit: Permit, timeout: float | None) -> Flow[Question]:
+def _record_question(context: TurnContext, permit: Permit) -> Flow[Question]:
     thread = context.thread.id
     id = digest(thread, permit.call, permit.plugins)[:12]
-    expires = None if timeout is None else context.now() + timeout
-    approval = Approval(id, thread, permit.call, permit.reason, permit.plugins, expires)
+    approval = Approval(id, thread, permit.call, permit.reason, permit.plugins)
     yield Asked(approval)
     return Question(approval)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import sys
 import time
 from collections.abc import Collection
@@ -56,6 +57,25 @@ class Note:
                 return place
         return None
 
+    @property
+    def absence(self) -> str:
+        state = "is gone, and no longer protects anything. Put it back"
+        if self.is_of_another_environment:
+            state = (
+                f"is installed in {self.environment}, so it does not protect the hooks that run "
+                f"from {sys.prefix}. Install it there too"
+            )
+        return f"Plugin {self.name!r} {state}, or confirm that with `{self._forget}`."
+
+    @property
+    def change(self) -> str:
+        what = f"{self.emptied} is empty" if self.emptied else "Its package is missing"
+        return f"{what}, perhaps for a moment. If it is gone for good, run `{self._forget}`."
+
+    @property
+    def _forget(self) -> str:
+        return shlex.join(["hookstead", "plugins", "forget", self.name])
+
 
 class Notes:
     """The notes in one home, by plugin. Unless it `remembers`, it writes none."""
@@ -79,21 +99,14 @@ class Notes:
             with contextlib.suppress(OSError):
                 self._path(name).unlink()
 
-    def missing_since(self, note: Note) -> float:
-        """Return when a plugin went. Later changes to its folder must not move that time."""
+    def change_ends(self, note: Note) -> float:
+        """Return when a missing plugin counts as gone. Later installs must not move that time."""
         since = note.missing_since or time.time() - min(map(seconds_since_change, note.places))
         self.keep(evolve(note, missing_since=since))
-        return since
+        return since + CHANGE_SECONDS
 
     def _path(self, name: str) -> Path:
         return self._folder / name.replace("/", "_")
-
-
-def gone(name: str) -> str:
-    return (
-        f"Plugin {name!r} is gone, and no longer protects anything. Put it back, or confirm that "
-        f"with `hookstead plugins forget {name}`."
-    )
 
 
 def fail_closed(plugin: Plugin, duties: Collection[str]) -> None:

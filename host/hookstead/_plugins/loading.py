@@ -25,7 +25,7 @@ from .plugin import Plugin
 from .plugin_set import PluginSet
 from .registry import Registry
 from .resources import Resources
-from .saving import CHANGE_SECONDS, read_saved, wait_for_return
+from .saving import read_saved, wait_for_return
 from .set_aside import Code
 from .surroundings import Roots, Surroundings
 from .tables import Policy
@@ -50,8 +50,8 @@ class Loader:
     """Adapters besides those that plugins register."""
     skipped_points: Container[str] = ()
     """The points whose hooks are never to be called."""
-    doubts_empty_files: bool = False
-    """Whether a file that has just been emptied counts as half saved, though nobody has it open."""
+    for_daemon: bool = False
+    """A daemon doubts a file that has just been emptied, and misses other environments' plugins."""
     on_import: Callable[[Code], None] | None = None
     """Is called, on any thread, before a plugin's code first runs for a set."""
 
@@ -78,7 +78,7 @@ class Loader:
         """Load the plugins for some nested projects. With `only`, just that one hook is run."""
         notes = Notes(self.home, remembers=self.remembers and "user" in self.levels)
         for note in notes.all.values():
-            for place in note.places if note.missing_since is None else ():
+            for place in note.places:
                 wait_for_return(place)
         layers = own_layers(self.home, self.overrides, self.levels)
         around = Surroundings.read(roots, self.home, clients, remembers=self.remembers)
@@ -108,7 +108,7 @@ class Loader:
         for stage in stages:
             plugins = {name: _after(stage, plugin, registry) for name, plugin in plugins.items()}
         around.drop_clients(plugins.values(), config)
-        gone, valid_until = ([], math.inf) if only else self._find_gone(plugins, config, notes)
+        gone, valid_until = ({}, math.inf) if only else self._find_gone(plugins, config, notes)
 
         loaded = PluginSet(
             config,
@@ -193,35 +193,30 @@ class Loader:
 
     def _find_gone(
         self, plugins: dict[str, Plugin], config: Config, notes: Notes
-    ) -> tuple[list[str], float]:
-        """Return the noted plugins that are gone, and when to look again.
+    ) -> tuple[dict[str, str], float]:
+        """Return a notice for each noted plugin that is gone, and when to look again.
 
         One whose package or file may be in the middle of a change is failed until then.
         """
-        gone, valid_until = [], math.inf
+        gone, valid_until = dict[str, str](), math.inf
         for name, note in notes.all.items() if "user" in self.levels else ():
             plugin = plugins.get(name) or Plugin(name=name, status="inactive")
             if config.is_disabled_everywhere(name):
                 notes.forget(name)
             if not (note.places and plugin.policy.enabled) or plugin.status == "failed":
                 continue
-            if note.environment and (note.is_of_another_environment or not self.discover):
-                continue
             is_missing = plugin.status == "inactive" or not (plugin.hooks or plugin.registered)
-            emptied = self.doubts_empty_files and note.emptied
-            if not (is_missing or emptied):
+            emptied = self.for_daemon and note.emptied
+            if not (is_missing or emptied) or (note.environment and not self.discover):
                 continue
 
-            until = notes.missing_since(note) + CHANGE_SECONDS
-            if time.time() < until and (emptied or note.environment):
-                what = f"{emptied} is empty" if emptied else "Its package is missing"
+            if note.is_of_another_environment:
+                gone |= {name: note.absence} if self.for_daemon else {}
+            elif (emptied or note.environment) and time.time() < (until := notes.change_ends(note)):
                 plugins[name], valid_until = plugin, min(valid_until, until)
-                plugin.fail(
-                    f"{what}, perhaps in the middle of a change. If it is gone for good, run "
-                    f"`hookstead plugins forget {name}`."
-                )
+                plugin.fail(note.change)
             elif is_missing:
-                gone.append(name)
+                gone[name] = note.absence
         return gone, valid_until
 
 

@@ -17,7 +17,6 @@ from .._hooks.points import POINTS
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
 from .._values.masking import Mask, withhold
 from .._values.models import Model
-from . import deciding
 from .config import Config
 from .plugin import Plugin
 from .registry import Registry
@@ -54,8 +53,8 @@ class PluginSet:
         self.project = str(around.with_hooks) if around.with_hooks else None
         self.projects = tuple(str(project.root) for project in reversed(around.trusted))
         self.untrusted = around.untrusted
-        self.gone: Sequence[str] = ()
-        """The deciding plugins that the home had, and has no more."""
+        self.gone: Mapping[str, str] = {}
+        """A notice for each deciding plugin that the home had, and has no more."""
         self.valid_until = math.inf
         self.refusal: str | None = None
         """Why the files as they stand were not taken in its place."""
@@ -88,7 +87,7 @@ class PluginSet:
         for agent, owner in list(self.agents.values()):
             self._add_sub_agents(agent, owner)
 
-    def finish(self, gone: Sequence[str], valid_until: float) -> None:
+    def finish(self, gone: Mapping[str, str], valid_until: float) -> None:
         """The last step of loading, once the failed plugins have their stand-in hooks."""
         self.gone, self.valid_until = gone, valid_until
         self._update()
@@ -111,7 +110,7 @@ class PluginSet:
             *filter(None, [self.refusal]),
             *self._around.problems,
             *(plugin.problem for plugin in failed),
-            *map(deciding.gone, self.gone),
+            *self.gone.values(),
         ]
         self.notices = [*self.config.notices, *self.untrusted, *self.problems]
         """What a person should hear about before relying on this set."""

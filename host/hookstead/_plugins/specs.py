@@ -88,4 +88,7 @@ def plugin_resource(
 
 @hookspec
 def plugin_unload(settings: Any, home: Path) -> None:
-    """The host is closing: end the processes and threads that the plugin started."""
+    """End the processes and threads that the plugin started. It runs once for each load.
+
+    That is as the host closes, or for a one-file plugin once a reload has replaced it.
+    """

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from types import ModuleType
 
@@ -19,6 +20,7 @@ class Unloader:
     def __init__(self, workers: Workers, log: Logger) -> None:
         self._workers, self._log = workers, log
         self._shared: dict[tuple[str, str], list[Callable[[], object]]] = {}
+        self._loads: Counter[tuple[str, str]] = Counter()
         self._pending: list[Callable[[], Awaitable[None]]] = []
 
     def prepare(self, plugins: PluginSet) -> Callable[[], Awaitable[None]]:
@@ -30,6 +32,7 @@ class Unloader:
         for plugin in plugins.plugins:
             if plugin.unloads and plugin.is_package and isinstance(plugin.module, ModuleType):
                 self._shared[plugin.name, plugin.revision] = plugin.unloads
+                self._loads[plugin.name, plugin.revision] += 1
             else:
                 own += plugin.unloads
         models = plugins.models
@@ -44,7 +47,7 @@ class Unloader:
     async def aclose(self) -> None:
         while self._pending:
             await self._pending[0]()
-        await self._end((), [unload for each in self._shared.values() for unload in each])
+        await self._end((), [each for key in self._loads.elements() for each in self._shared[key]])
 
     async def _end(self, models: Iterable[Model], unloads: Iterable[Callable[[], object]]) -> None:
         endings: list[Callable[[], Awaitable[object]]] = [model.aclose for model in models]

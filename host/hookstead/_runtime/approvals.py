@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from .._engine.pipeline import denied
+from .._stores.store import DEADLINE, Store
 from .._values.calls import Approval
 from .._values.entries import Answered, CallEnded
 from .live import GUEST_PAUSE, LiveThread
@@ -36,23 +37,26 @@ async def ask_approver(live: LiveThread, approval: Approval, approver: Approver)
     return answer
 
 
-async def wait_for_answer(live: LiveThread, approval: Approval, seconds: float) -> Answered | None:
+async def wait_for_answer(
+    store: Store, live: LiveThread, approval: Approval, seconds: float
+) -> Answered | None:
     """If no answer comes in time, or the caller gives up, the question is closed."""
-    if approval.expires is not None:  # It may have been asked before a restart.
-        seconds = min(seconds, approval.expires - time.time())
     try:
+        # In case this process dies, and nobody is left to close it.
+        await store.put_record(DEADLINE, approval.id, time.time() + seconds)
         await live.flush()
         async with asyncio.timeout(seconds):
             while (answer := _answer(live, approval)) is None:
                 await (live.changed() if live.owned else _reread(live))
-            return answer
     except TimeoutError:
         if (answer := _answer(live, approval)) is None:
             live.append(_unanswered(approval))
-        return answer
     except asyncio.CancelledError:
         close_unanswered(live, approval)
         raise
+    await live.flush()
+    await store.delete_record(DEADLINE, approval.id)
+    return answer
 
 
 def close_unanswered(live: LiveThread, approval: Approval) -> None:

@@ -80,6 +80,8 @@ class LiveThread:
         # What the other parts of the runtime keep for this thread.
         self.chained: tuple[PluginSet | None, Chains] = None, {}
         self.session_open = False
+        self.top: LiveThread | None = None
+        """For a sub-agent, the thread of the whole session. Its person is the one to tell."""
         self.told: BoundedDict[str, None] = BoundedDict(200)
         """The ids of its notices, which the journal has too unless it cannot be written."""
         self.unshown: deque[str] = deque(maxlen=20)

@@ -81,11 +81,11 @@ class Notices:
         return [*self._of_host.values(), *unrecorded]
 
     def _add(self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "") -> bool:
-        key = digest(plugin, cause or text)
-        if key in live.told or key in live.state.notices:
+        key, top = digest(plugin, cause or text), live.top or live
+        if key in top.told or key in top.state.notices or key in live.state.notices:
             return False
-        live.told[key] = None
+        top.told[key] = None
         text = live.plugins.mask(text)[:_MAX_LENGTH]
-        live.unshown.append(text)
+        top.unshown.append(text)
         live.submit(Emitted(str(events.NOTICE), {"id": key, "text": text, "plugin": plugin}))
         return True

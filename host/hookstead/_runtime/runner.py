@@ -103,7 +103,6 @@ class Runner:
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
             must_record=live.plugins.options.unrecorded == "deny",
-            now=time.time,
             max_steps=steps,
             context_window=self._window,
             tally=live.tally,
@@ -248,7 +247,7 @@ class Runner:
     async def _confirm(self, action: actions.Confirm) -> Answered | None:
         live, approval, approver = self._live, action.approval, self._shared.approver
         if action.timeout is not None:
-            return await wait_for_answer(live, approval, action.timeout)
+            return await wait_for_answer(self._invoker.store, live, approval, action.timeout)
         if approver is None:
             return None
         answer = await ask_approver(live, approval, approver)

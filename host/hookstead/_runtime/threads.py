@@ -68,6 +68,8 @@ class Threads:
             live = self._all[id] = LiveThread(
                 id, self._store, self._tasks, self._callbacks, is_new=is_new
             )
+            if CHILD_MARK in id:
+                live.top = self.live(id.partition(CHILD_MARK)[0])
         return live
 
     async def open(

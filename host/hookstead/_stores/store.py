@@ -24,6 +24,9 @@ from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
 from .worker import Worker
 
+DEADLINE = "deadline"
+"""A kind of record: when a client stops waiting for an approval."""
+
 _PAGE = 1000
 _ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
@@ -394,7 +397,8 @@ class Store:
                 found += structure(parse_json(text), list[Approval], compact)
             except InvalidError:
                 raise damaged(thread, "its approvals cannot be read") from None
-        return [each for each in found if with_expired or (each.expires or math.inf) > now()]
+        deadlines = await self.get_records(DEADLINE) if found and not with_expired else {}
+        return [each for each in found if deadlines.get(each.id, math.inf) > now()]
 
     async def with_inbox(self) -> list[str]:
         return [thread for thread, _ in await self.inbox_after(0)]

@@ -105,5 +105,3 @@ class Approval:
     call: ToolCall
     prompt: str
     plugins: tuple[str, ...] = ()
-    expires: float | None = None
-    """For a call that a client waits on: when it gives up, in seconds since the epoch."""

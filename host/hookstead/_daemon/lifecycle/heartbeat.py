@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import hookstead_launcher
-from hookstead_launcher.blame import CodeIndex, is_importing
+from hookstead_launcher.blame import CodeIndex, Json, is_importing
 from hookstead_launcher.watchdog import CRASH, DUMP, LOOK
 
 from ..._hooks.interrupts import HookInterrupt
@@ -57,7 +57,8 @@ class Heartbeat(selectors.DefaultSelector):
         return events
 
     def _beat(self, *, is_busy: bool) -> None:
-        self._is_busy, self._next_beat, self._looks = is_busy, time.monotonic() + _BEAT_SECONDS, {}
+        self._is_busy, self._next_beat = is_busy, time.monotonic() + _BEAT_SECONDS
+        self._looks = {}
         if not self.tell("beat", is_busy) and self._watchdog > 0:
             self.stop_watchdog()
             self.on_lost()
@@ -128,16 +129,23 @@ class Heartbeat(selectors.DefaultSelector):
         files = [frame.f_code.co_filename for frame in frames]
         self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
         limit = _BLOCKED_IMPORTING if is_importing(files) else _BLOCKED
-        stuck = [(f.f_code.co_filename, f.f_lineno) for f in frames if self._looks[f] >= limit]
-        if culprit := self._codes.culprit(stuck):
-            cause = (
-                f"It held up every session for {limit - 1} s, at {culprit['where']}. Move what "
-                "blocks from an `async def` to a plain one, and give it a timeout."
-            )
-            self.on_blocked(structure(culprit["code"], Code, compact), cause)
-            # No beat: if the plugin swallows this, the watchdog replaces the process.
-            raise HookInterrupt(cause)
-        self.tell("beat", True)
+        culprit = self._culprit(limit)
+        if culprit is None:
+            self.tell("beat", True)
+            return
+        if self._watchdog > 0 and self._culprit(limit + 1):  # It has swallowed an interrupt.
+            self.tell("restart", {"kind": "freeze", **culprit})
+            os.kill(os.getpid(), signal.SIGKILL)
+        cause = (
+            f"It held up every session for {limit - 1} s, at {culprit['where']}. Move what blocks "
+            "from an `async def` to a plain one, and give it a timeout."
+        )
+        self.on_blocked(structure(culprit["code"], Code, compact), cause)
+        raise HookInterrupt(cause)
+
+    def _culprit(self, looks: int) -> Json | None:
+        stuck = (frame for frame, count in self._looks.items() if count >= looks)
+        return self._codes.culprit([(each.f_code.co_filename, each.f_lineno) for each in stuck])
 
     def _trace_exits(self) -> None:
         """`os._exit` leaves no trace, and would pass for a `kill -9` from outside."""

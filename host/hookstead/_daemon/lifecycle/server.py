@@ -83,9 +83,7 @@ class Server:
         self._recovery = Recovery(self._home, follows_live_daemon=self._succession.is_awaited)
         packages = Packages()  # Before the plugins load, so no install is missed.
         times = HookTimes()
-        loader = Loader(
-            home=self._home, doubts_empty_files=True, on_import=self._heartbeat.note_code
-        )
+        loader = Loader(home=self._home, for_daemon=True, on_import=self._heartbeat.note_code)
         runtime = self._runtime = await HostRuntime.open(loader, Mode.DAEMON, meter=times.record)
         plugins = runtime.plugins
         self._log.mask_with(plugins)
