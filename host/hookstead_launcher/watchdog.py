@@ -62,7 +62,7 @@ class Watchdog:
     def _watch(self) -> bool:
         """Wait for the next thing to happen. Return false once the daemon has ended."""
         beats, stacks = self._plan["beats"], self._plan["stacks"]
-        callers = [] if self._is_busy else self._plan["listeners"]
+        callers = [] if self._is_busy else self._plan["held"][1:]
         timeout = _LOOK_SECONDS if self._is_busy else _IDLE_SECONDS
         ready, _, _ = select.select([beats, stacks, *callers], [], [], timeout)
         if stacks in ready:
@@ -86,6 +86,10 @@ class Watchdog:
                 self._codes.add(value)
             elif kind == "ready":
                 self._was_ready, self._files = True, value
+            elif kind == "release":  # The daemon only drains now. If it freezes, it is just ended.
+                self._files, self._is_ending = {}, True
+                while self._plan["held"]:
+                    os.close(self._plan["held"].pop())
             elif kind == "restart":
                 self._files = {}
                 self._note(value)

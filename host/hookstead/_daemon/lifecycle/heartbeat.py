@@ -77,16 +77,17 @@ class Heartbeat(selectors.DefaultSelector):
         restart: Sequence[str],
         environ: Mapping[str, str],
         descriptors: Mapping[int, int],
-        listeners: Sequence[int],
+        held: Sequence[int],
         *,
         restarts_at_start: bool,
     ) -> None:
         """`restart`, `environ` and `descriptors` are what a successor is started with.
 
-        `restarts_at_start` is false while the daemon that this one is to replace still serves.
+        `held` is the lock, then the listening sockets. `restarts_at_start` is false while the
+        daemon that this one is to replace still serves.
         """
         (beats, self._beats), (stacks, self._stacks) = os.pipe(), os.pipe()
-        plan = {"pid": os.getpid(), "home": str(home), "restart": restart, "listeners": listeners}
+        plan = {"pid": os.getpid(), "home": str(home), "restart": restart, "held": held}
         plan |= {"beats": beats, "stacks": stacks, "restartsAtStart": restarts_at_start}
         folder = str(Path(hookstead_launcher.__file__).parent.parent)
         signal.signal(LOOK, self._look)
@@ -107,7 +108,6 @@ class Heartbeat(selectors.DefaultSelector):
         os.set_blocking(self._beats, False)
 
     def stop_watchdog(self) -> None:
-        """It holds the listening sockets, so it must end when the daemon stops listening."""
         watchdog, self._watchdog = self._watchdog, -1
         if watchdog > 0:
             with contextlib.suppress(ProcessLookupError, ChildProcessError):

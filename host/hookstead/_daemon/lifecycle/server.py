@@ -215,7 +215,7 @@ class Server:
     def _close_listeners(self) -> None:
         self._runtime.driver.drain()
         if not self._is_restarting:
-            self._heartbeat.stop_watchdog()
+            self._heartbeat.tell("release", None)
         self._listening.cancel()
         for server in (self._hook_server, *self._http.servers):
             server.close()

@@ -64,7 +64,7 @@ class Succession:
             serve_command(*self._flags),
             self._environ(listeners),
             _descriptors(listeners.descriptors, outputs),
-            listeners.descriptors[1:],
+            listeners.descriptors,
             restarts_at_start=not self.is_awaited,
         )
 
