@@ -1,4 +1,4 @@
-"""`hookstead serve`, `status`, `stop` and `dashboard`."""
+"""`hookstead serve`, `stop` and `dashboard`."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,6 @@ from argparse import SUPPRESS, Namespace
 from hookstead_launcher.starting import is_running, running_daemon
 
 from ..._plugins.config import DaemonOptions, default_home
-from ..._values.convert import wire
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
@@ -22,9 +21,6 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "serve", serve)
     parser.add_argument("--port", type=int, help="0 takes any free one")
     parser.add_argument("--detached", action="store_true", help=SUPPRESS)
-    add_command(commands, "status", status).add_argument(
-        "--json", action="store_true", help="print JSON"
-    )
     add_command(commands, "stop", stop)
     parser = add_command(commands, "dashboard", dashboard)
     parser.add_argument("--no-browser", action="store_true", help="only print the link")
@@ -53,31 +49,6 @@ def serve(args: Namespace, console: Console) -> None:
     if server.was_replaced and server.is_first and not args.detached:
         code = "import sys; from hookstead_launcher.starting import stand_in; stand_in(sys.argv[1])"
         os.execv(sys.executable, [sys.executable, "-P", "-c", code, str(home)])
-
-
-async def status(args: Namespace, console: Console) -> int:
-    """Say whether this home's daemon runs.
-
-    The exit status is 0 if it does.
-    """
-    from ...client import Client
-
-    daemon = running_daemon(default_home())
-    if daemon is None:
-        console.print("null" if args.json else "No daemon runs. A hook starts one on demand.")
-        return 1
-    async with Client() as client:
-        found = await client.status()
-    if args.json:
-        console.json({"url": daemon["url"], **wire.unstructure(found)})
-        return 0
-    minutes = (time.time() - found.started) / 60
-    console.print(f"hookstead {found.version} runs at {daemon['url']} as process {found.pid}.")
-    executors = ", ".join(found.executors) or "none"
-    console.print(f"Up {minutes:,.0f} min; {found.running} running; executors: {executors}.")
-    for problem in found.problems:
-        console.print(problem, "red")
-    return 0
 
 
 def stop(args: Namespace, console: Console) -> None:
