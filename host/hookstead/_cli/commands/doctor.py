@@ -1,11 +1,13 @@
 """`hookstead doctor`."""
 
+import contextlib
 import re
 import typing
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from ..._authoring.client_settings import InstallScope
+from ..._authoring.client_settings import InstalledHook, InstallScope
 from ..._authoring.clients import ClientAdapter
 from ..._clients.probe import probe
 from ..._plugins.plugin_set import PluginSet
@@ -13,6 +15,7 @@ from ..._values.errors import HooksteadError
 from ..._values.features import Feature
 from ..arguments import Commands, add_command
 from ..console import Console
+from ..daemon_view import ask_daemon
 from ..home import ensure_daemon, open_store, plugins_here
 
 _BEFORE, _AFTER, _STOP = ("tool.execute.before",), ("tool.execute.after",), ("turn.after",)
@@ -61,16 +64,64 @@ class _Report:
 
 
 async def doctor(args: Namespace, console: Console) -> int:
-    """Prove each link with a real round trip, and say what each client cannot honour."""
-    report = _Report(console)
+    """List every problem, prove each link, and say what each client cannot honour."""
+    report, plugins, daemon = _Report(console), None, None
+    errors = []
     try:
         async with plugins_here() as plugins:
-            _check_plugins(report, plugins)
-        await _check_daemon(report)
+            report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
+        await _check_journal(report)
+        ensure_daemon()
     except HooksteadError as error:
-        report.fail(str(error))
-        return 1
+        errors.append(str(error))
+    try:  # Before any probe: a call clears the problems that hooks have reported at that point.
+        daemon = await ask_daemon()
+    except HooksteadError as error:
+        errors.append(str(error))
+    if daemon:
+        report.ok(f"the daemon answers at {daemon.url}")
+        if daemon.caveat:
+            report.note(daemon.caveat)
 
+    _list_problems(report, errors, plugins, daemon.status.problems if daemon else ())
+    if plugins and not errors:
+        await _check_clients(report, plugins)
+        await _check_disabled_clients(report, plugins)
+    return min(report.failures, 1)
+
+
+async def _check_journal(report: _Report) -> None:
+    async with open_store() as store:
+        await store.cursor()
+        report.ok(f"the journal opens: {store.where}")
+
+
+def _list_problems(
+    report: _Report, errors: Sequence[str], plugins: PluginSet | None, of_daemon: Sequence[str]
+) -> None:
+    """List each problem once, though this command and the daemon may both have found it."""
+    lines = {error: error for error in errors}
+    causes = {error: [error] for error in errors}
+    if plugins:
+        for notice in plugins.config.notices:
+            report.note(notice)
+        lines |= {text: text for text in map(plugins.mask, (*plugins.untrusted, *plugins.problems))}
+        for plugin in (each for each in plugins.plugins if each.status == "failed"):
+            problem, error = plugins.mask(plugin.problem), plugins.mask(plugin.error or "")
+            lines[problem] = f"plugin {plugin.name}: {error}"
+            causes[problem] = [repr(plugin.name), error]
+
+    # A daemon that refuses a change quotes its cause, and adds what stays in force.
+    others = [problem for problem in of_daemon if problem not in lines]
+    for problem, line in lines.items():
+        parts = causes.get(problem, [problem])
+        if not any(all(part in other for part in parts) for other in others):
+            report.fail(line)
+    for problem in others:
+        report.fail(f"daemon: {problem}")
+
+
+async def _check_clients(report: _Report, plugins: PluginSet) -> None:
     for name, client in plugins.clients.items():
         try:
             if await _check_client(report, client):
@@ -79,37 +130,35 @@ async def doctor(args: Namespace, console: Console) -> int:
                 report.note(f"{name}: not installed. `hookstead install {name}` does that.")
         except HooksteadError as error:
             report.fail(f"{name}: {error}")
-    return min(report.failures, 1)
 
 
-def _check_plugins(report: _Report, plugins: PluginSet) -> None:
-    report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
-    for notice in plugins.config.notices:
-        report.note(notice)
+async def _check_disabled_clients(report: _Report, plugins: PluginSet) -> None:
+    """Only our own adapters are loaded for this. Another author's disabled code must not run."""
+    from ...adapters import bundled_clients
+
     for plugin in plugins.plugins:
-        if plugin.status == "failed":
-            report.fail(f"plugin {plugin.name}: {plugin.error}")
+        is_adapter = plugin.origin == "hookstead" and plugin.name.startswith("client-")
+        if not is_adapter or plugin.status != "inactive":
+            continue
+        client = bundled_clients()[plugin.name.removeprefix("client-")]
+        with contextlib.suppress(HooksteadError):  # Its settings may be unreadable, and unused.
+            for _, path, _ in _installed_hooks(client):
+                report.fail(
+                    f"{client.name}: the hook in {path} is installed, but its adapter is disabled, "
+                    f"so no plugin judges its calls. Run `hookstead plugins enable {plugin.name}`."
+                )
 
 
-async def _check_daemon(report: _Report) -> None:
-    from ...client import Client
-
-    async with open_store() as store:
-        await store.cursor()
-        report.ok(f"the journal opens: {store.where}")
-    url = ensure_daemon()["url"]
-    async with Client() as client:
-        for problem in (await client.status()).problems:
-            report.fail(f"daemon: {problem}")
-    report.ok(f"the daemon answers at {url}")
+def _installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path, InstalledHook]]:
+    places = {client.settings.path(scope): scope for scope in typing.get_args(InstallScope)}
+    for path, scope in places.items():
+        if path and (hook := client.settings.find(path, client.protocol._call_event)):
+            yield scope, path, hook
 
 
 async def _check_client(report: _Report, client: ClientAdapter) -> bool:
     name, settings, installed = client.name, client.settings, []
-    places = {settings.path(scope): scope for scope in typing.get_args(InstallScope)}
-    for path, scope in places.items():
-        if not (path and (hook := settings.find(path, client.protocol._call_event))):
-            continue
+    for scope, path, hook in _installed_hooks(client):
         installed.append(hook)
         for obstacle in settings.problems(scope, path):
             report.fail(f"{name}: {obstacle}")

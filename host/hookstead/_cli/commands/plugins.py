@@ -3,7 +3,7 @@
 import importlib.util
 import shlex
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
 from ..._plugins import discovery, projects, set_aside
@@ -17,10 +17,12 @@ from ...files import decode, read_bytes, write_atomically
 from ..arguments import Commands, add_command, add_listing
 from ..console import Console
 from ..home import plugins_here
+from .plugins_list import list_plugins
 
 
 def add_commands(commands: Commands) -> None:
-    *_, actions = add_listing(commands, "plugins", list_plugins)
+    root, _, actions = add_listing(commands, "plugins", list_plugins)
+    root.add_argument("--no-daemon", action="store_true", help=SUPPRESS)
     add_command(actions, "order", order).add_argument("--agent", default="default")
     add_command(actions, "enable", enable).add_argument("name")
     add_command(actions, "disable", disable).add_argument("name")
@@ -33,30 +35,6 @@ def add_commands(commands: Commands) -> None:
 async def _inspect() -> PluginSet:
     async with plugins_here() as plugins:
         return plugins
-
-
-async def list_plugins(args: Namespace, console: Console) -> None:
-    """List, order, enable, disable and install plugins."""
-    loaded = await _inspect()
-    for notice in loaded.config.notices:
-        console.warn(notice)
-    plugins = sorted(loaded.plugins, key=lambda plugin: plugin.name)
-    if args.json:
-        console.json([plugin.to_json() for plugin in plugins])
-        return
-
-    rows = []
-    for plugin in plugins:
-        offers = plugin.points + [name.removeprefix("register_") for name in plugin.registered]
-        shadow = " (shadow)" if plugin.policy.mode == "shadow" else ""
-        rows.append((plugin.name, plugin.version or "-", plugin.status + shadow, ", ".join(offers)))
-    console.table(("NAME", "VERSION", "STATUS", "OFFERS"), rows)
-    console.print("\n`hookstead plugins enable NAME` switches an inactive one on.", "dim")
-    for plugin in plugins:
-        if plugin.error:
-            console.print(f"\n{plugin.name}: {plugin.error}", "red")
-            if plugin.hooks:
-                console.print("Tool calls are denied until it is fixed or disabled.", "red")
 
 
 async def order(args: Namespace, console: Console) -> None:

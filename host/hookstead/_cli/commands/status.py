@@ -3,12 +3,12 @@
 import time
 from argparse import Namespace
 
-from hookstead_launcher.starting import running_daemon
-
-from ..._plugins.config import default_home
 from ..._values.convert import wire
+from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
+from ..daemon_view import DaemonView, ask_daemon
+from ..home import plugins_here
 
 
 def add_commands(commands: Commands) -> None:
@@ -18,25 +18,49 @@ def add_commands(commands: Commands) -> None:
 
 
 async def status(args: Namespace, console: Console) -> int:
-    """Say whether this home's daemon runs.
+    """Say whether this home's daemon runs, and list what weakens the policy.
 
-    The exit status is 0 if it does.
+    The exit status is 0 if it runs.
     """
-    from ...client import Client
+    daemon = None
+    try:
+        daemon = await ask_daemon()
+    except HooksteadError as error:
+        console.error(str(error))
+    else:
+        if daemon:
+            _show_daemon(daemon, console, as_json=args.json)
+        else:
+            console.print("null" if args.json else "No daemon runs. A hook starts one on demand.")
 
-    daemon = running_daemon(default_home())
-    if daemon is None:
-        console.print("null" if args.json else "No daemon runs. A hook starts one on demand.")
-        return 1
-    async with Client() as client:
-        found = await client.status()
-    if args.json:
-        console.json({"url": daemon["url"], **wire.unstructure(found)})
-        return 0
+    if daemon is None or daemon.plugins is None:
+        listed = daemon.status.problems if daemon else ()
+        for problem in await _problems_here():
+            if problem not in listed:
+                console.write(f"{problem}\n", "red", to=console.err if args.json else console.out)
+    return 0 if daemon else 1
+
+
+def _show_daemon(daemon: DaemonView, console: Console, *, as_json: bool) -> None:
+    found = daemon.status
+    if daemon.caveat:
+        console.warn(daemon.caveat)
+    if as_json:
+        console.json({"url": daemon.url, **wire.unstructure(found)})
+        return
     minutes = (time.time() - found.started) / 60
-    console.print(f"hookstead {found.version} runs at {daemon['url']} as process {found.pid}.")
+    console.print(f"hookstead {found.version} runs at {daemon.url} as process {found.pid}.")
     executors = ", ".join(found.executors) or "none"
     console.print(f"Up {minutes:,.0f} min; {found.running} running; executors: {executors}.")
     for problem in found.problems:
         console.print(problem, "red")
-    return 0
+
+
+async def _problems_here() -> list[str]:
+    try:
+        async with plugins_here() as plugins:
+            return [*map(plugins.mask, (*plugins.untrusted, *plugins.problems))]
+    except HooksteadError as error:
+        return [str(error)]
+    except FileNotFoundError:  # This folder has been deleted.
+        return []
