@@ -12,7 +12,6 @@ from ..._plugins import discovery
 from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command
 from ..console import Console
-from .plugins import install_command
 
 
 def add_commands(commands: Commands) -> None:
@@ -22,6 +21,8 @@ def add_commands(commands: Commands) -> None:
 def new(args: Namespace, console: Console) -> None:
     """Write a new plugin package, with a hook and a test, in a folder of that name."""
     import importlib.metadata
+
+    from ..installing.installers import install_command
 
     folder = Path(args.name)
     name = folder.name
@@ -51,6 +52,8 @@ def new(args: Namespace, console: Console) -> None:
         (folder / place).write_text(text.replace("MODULE", module).replace("NAME", name))
 
     console.print(f"Wrote {folder}/. Its hook is in {places['plugin.py']}. Next:\n")
-    console.print(f"  {install_command('pytest', '-e', str(folder.absolute()))}")
+    console.print(f"  {shlex.join([*install_command(), 'pytest', '-e', str(folder.absolute())])}")
     console.print(f"  {shlex.join([sys.executable, '-m', 'pytest', str(folder)])}")
     console.print("  hookstead try 'terraform destroy'")
+    console.print("\nWhen it is ready, install it so that no upgrade drops it in silence:\n")
+    console.print(f"  {shlex.join(['hookstead', 'plugins', 'add', str(folder.absolute())])}")

@@ -1,8 +1,5 @@
 """`hookstead plugins` and `hookstead manifest`."""
 
-import importlib.util
-import shlex
-import sys
 from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
@@ -13,16 +10,18 @@ from ..._plugins.plugin_set import PluginSet
 from ..._plugins.surroundings import Surroundings
 from ..._plugins.trust import roots_above
 from ..._values.errors import InvalidError, NotFoundError, suggest
-from ...files import decode, read_bytes, write_atomically
 from ..arguments import Commands, add_command, add_listing
+from ..config_file import set_plugin_keys
 from ..console import Console
 from ..home import plugins_here
+from .plugins_add import add, install
 from .plugins_list import list_plugins
 
 
 def add_commands(commands: Commands) -> None:
     root, _, actions = add_listing(commands, "plugins", list_plugins)
     root.add_argument("--no-daemon", action="store_true", help=SUPPRESS)
+    add_command(actions, "add", add).add_argument("spec", help="a name, a path or a URL")
     add_command(actions, "order", order).add_argument("--agent", default="default")
     add_command(actions, "enable", enable).add_argument("name")
     add_command(actions, "disable", disable).add_argument("name")
@@ -69,8 +68,6 @@ async def disable(args: Namespace, console: Console) -> None:
 
 
 async def _switch(name: str, console: Console, *, enabled: bool) -> None:
-    import tomlkit
-
     home = default_home()
     config, roots = Config(own_layers(home)), roots_above(Path.cwd(), home)
     if config.is_required(name):
@@ -90,14 +87,7 @@ async def _switch(name: str, console: Console, *, enabled: bool) -> None:
     if name not in known and (enabled or name not in {p.name for p in (await _inspect()).plugins}):
         raise NotFoundError(f"There is no plugin {name!r}. {suggest(name, known)}")
 
-    path = home / "config.toml"
-    document = tomlkit.parse(decode(read_bytes(path), path))
-    tables = document.setdefault("plugins", tomlkit.table(is_super_table=True))
-    if name in tables:
-        tables[name]["enabled"] = enabled
-    else:
-        tables[name] = {"enabled": enabled}
-    write_atomically(path, tomlkit.dumps(document))
+    path = set_plugin_keys(name, {"enabled": enabled})
     console.print(f"{'Enabled' if enabled else 'Disabled'} {name} in {path}.")
 
     if enabled:
@@ -118,28 +108,6 @@ def forget(args: Namespace, console: Console) -> None:
         )
     notes.forget(args.name)
     console.print(f"Forgot {args.name}. If it is still active, it is remembered again.")
-
-
-def install(args: Namespace, console: Console) -> None:
-    """Print the command that installs a package into hookstead's own environment."""
-    package = str(Path(args.package).absolute()) if Path(args.package).is_dir() else args.package
-    console.print(install_command(package))
-    if Path(sys.prefix, "uv-receipt.toml").exists():
-        advice = (
-            f"To keep it, add `--with {shlex.quote(package)}` to your `uv tool install` command."
-        )
-        console.note(f"uv drops it when it next installs hookstead. {advice}", "dim")
-
-
-def install_command(*package: str) -> str:
-    prefix = Path(sys.prefix)
-    if (prefix / "pipx_metadata.json").exists():
-        command = ["pipx", "inject", prefix.name]
-    elif importlib.util.find_spec("pip"):
-        command = [sys.executable, "-m", "pip", "install"]
-    else:
-        command = ["uv", "pip", "install", "--python", sys.executable]
-    return shlex.join([*command, *package])
 
 
 async def manifest(args: Namespace, console: Console) -> None:

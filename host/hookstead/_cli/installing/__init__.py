@@ -1,0 +1,1 @@
+"""Installing a package into the environment that hookstead runs from."""
