@@ -114,8 +114,8 @@ def cluster(session: nox.Session) -> None:
 
 @nox.session(name="install")
 def installs(session: nox.Session) -> None:
-    """Add a client and upgrade from the release, with real pip. Needs the git history."""
-    install(session, ".", "pip>=23")
+    """Add plugins and a client, and upgrade, with real pip, uv and pipx. Needs the git history."""
+    install(session, ".", "pip>=23", "pipx", "uv")
     # A module's first test also waits for its virtual environments.
     pytest(session, "-q", "--timeout=300", "tests/install")
 
