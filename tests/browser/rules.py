@@ -6,7 +6,7 @@ from hookstead import Agent, Amend, Ask, Deny, Model, Patch, hookimpl, tool
 
 
 @hookimpl
-def tool_execute_before(call):
+def tool_execute_before(call, thread):
     match call.command.partition(" "):
         case "deny", _, reason:
             return Deny(f"Refused: {reason}")
@@ -14,6 +14,11 @@ def tool_execute_before(call):
             return Ask(f"Sure? {reason}")
         case "crash", _, reason:
             raise RuntimeError(reason)
+        case "tell", _, text:
+            thread.notify(text)
+        case "complain", _, texts:
+            for text in texts.split("|"):
+                thread.notify(text, problem=True)
         case "pip", _, rest:
             return call.with_command(f"uv pip {rest}")
     return None

@@ -88,6 +88,29 @@ def test_a_timeline_shows_each_answer_with_its_reason_time_and_diff(page, daemon
     expect(page.get_by_role("main")).to_contain_text("It has been deleted.")
 
 
+def test_a_call_that_the_client_asks_about_is_not_running_and_keeps_its_row(page, daemon):
+    session = Session(daemon, "claude-code")
+    declined, allowed = (
+        {"tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": f"ask {id}"}}
+        for id in ("declined", "allowed")
+    )
+    session.prompt("Deploy")
+    session.hook("PreToolUse", **declined)
+    session.hook("PreToolUse", **allowed)
+    calls = page.locator(".row[data-kind=call]")
+    expect(calls.locator(".row-marks")).to_have_text(["asked in the client"] * 2)
+
+    session.prompt("A new turn starts before the answer")
+    session.hook("PostToolUse", **allowed, tool_response="It is deployed.")
+    for _ in ("live", "from history"):
+        # No duration either: nobody knows when it began.
+        expect(calls.locator(".row-marks")).to_have_text(["asked", "asked in the client"])
+        calls.first.click()
+        expect(calls.first).to_contain_text("The client asked its own user: Sure? allowed")
+        expect(calls.first).to_contain_text("It is deployed.")
+        page.reload()
+
+
 def test_plugins_show_latency_failures_and_refused_changes(page, daemon, home):
     (home / "plugins" / "broken.py").write_text("import not_installed\n")
     daemon.kill()

@@ -3,6 +3,7 @@
 import { approvalCards } from "./approvals.js";
 import { el, reconcile, say } from "./dom.js";
 import { count, threadLink, titleOf, when } from "./format.js";
+import { noticeRow } from "./notices.js";
 import { barPlot } from "./plots.js";
 import { marksOf, row } from "./rows.js";
 import { clients, runtimeTitle } from "./runtimes.js";
@@ -18,6 +19,7 @@ function markedAs(...words) {
 }
 
 const isCall = (item) => item.kind === "call";
+const isNotice = (item) => item.kind === "notice";
 const isDenied = markedAs("denied", "deny", "blocked", "block");
 const isRewritten = markedAs("rewritten", "amended");
 const isFailure = markedAs("error", "failed", "failure", "uncertain");
@@ -34,8 +36,9 @@ const FILTERS = new Map([
   ["Tool calls", isCall],
   ["Denied", isDenied],
   ["Changed", isRewritten],
-  ["Asked", (item) => item.question || markedAs("asked", "ask")(item)],
+  ["Asked", (item) => item.question || item.asked || markedAs("asked", "ask")(item)],
   ["Failed", isFailure],
+  ["Notices", isNotice],
   ["Messages", (item) => item.kind === "message"],
   ["Everything", () => true],
 ]);
@@ -132,12 +135,15 @@ function matcher(live) {
 }
 
 function activityRow(item, thread) {
-  const link = () => el("a", { href: threadLink(item.thread) }, "Open the timeline");
-  return row(item, {
-    stamp: `${thread?.runtime} ${thread?.title}`,
-    lead: () => runtimeTag(thread?.runtime),
-    footer: () => el("p.muted", link(), thread && ` of “${titleOf(thread)}” in ${thread.cwd}`),
-  });
+  const stamp = `${thread?.runtime} ${thread?.title}`;
+  const lead = () => runtimeTag(thread?.runtime);
+  const link = (text) => el("a", { href: threadLink(item.thread) }, text);
+  if (isNotice(item)) {
+    const source = () => [lead(), link(thread ? titleOf(thread) : item.thread)];
+    return noticeRow(item, { stamp, source });
+  }
+  const where = thread && ` of “${titleOf(thread)}” in ${thread.cwd}`;
+  return row(item, { stamp, lead, footer: () => el("p.muted", link("Open the timeline"), where) });
 }
 
 function figures(items) {

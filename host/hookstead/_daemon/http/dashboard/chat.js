@@ -4,6 +4,7 @@ import { get, post, threadPath } from "./api.js";
 import { el, fill, reconcile } from "./dom.js";
 import { threadLink } from "./format.js";
 import { paced } from "./live.js";
+import { noticeRow } from "./notices.js";
 import { row } from "./rows.js";
 import { runtimeTitle } from "./runtimes.js";
 import { threadPage } from "./thread.js";
@@ -106,6 +107,7 @@ function scrollToEnd() {
 
 function entry(item) {
   if (item.kind === "message") return bubble(item);
+  if (item.kind === "notice") return noticeRow(item);
   if (item.kind === "call") return !item.isSilent && row(item);
   return item.kind === "end" && item.ending.status !== "completed" && row(item);
 }

@@ -1,14 +1,13 @@
 // The frame around every view: the connection status, the approvals count, problems and the theme.
 
 import { credentials } from "./api.js";
-import { el, reconcile, say } from "./dom.js";
+import { say } from "./dom.js";
 import { count } from "./format.js";
-import { prose } from "./widgets.js";
+import { setUpProblems, updateProblems } from "./problems.js";
 
 const THEME_KEY = "hookstead.theme";
 const THEMES = ["auto", "light", "dark"];
 const CONNECTION = { connecting: "Connecting", open: "Live", reconnecting: "Reconnecting" };
-const OUTAGE = "This page catches up by itself once it is back. `hookstead serve` starts it.";
 
 const byId = (id) => document.getElementById(id);
 
@@ -30,9 +29,11 @@ export function setUpFrame() {
     location.reload();
   });
   byId("skip").addEventListener("click", () => byId("view").focus());
+  setUpProblems();
 }
 
-export function updateFrame({ approvals, connection, status }, title) {
+export function updateFrame(live, title) {
+  const { approvals, connection, status } = live;
   const waiting = approvals.length;
   const full = `${waiting ? `(${waiting}) ` : ""}${title} · hookstead`;
   if (document.title !== full) document.title = full;
@@ -43,13 +44,5 @@ export function updateFrame({ approvals, connection, status }, title) {
   say(byId("connection"), CONNECTION[connection] ?? "Offline");
   const executors = status?.executors.length && count(status.executors.length, "executor");
   say(byId("version"), [status && `v${status.version}`, executors].filter(Boolean).join(" · "));
-
-  reconcile(byId("problems"), [
-    connection === "reconnecting" && notice("The daemon is out of reach.", OUTAGE),
-    ...[...new Set(status?.problems)].map((text) => notice("A change was not taken up.", text)),
-  ]);
-}
-
-function notice(title, text) {
-  return { key: text, draw: () => el("p.notice", el("strong", title), " ", prose(text)) };
+  updateProblems(live);
 }

@@ -85,6 +85,14 @@ export interface EventData {
     usage: Record<string, number>;
     hooks: Record<string, { actions: number; calls: number; ms: number }>;
   };
+  "tool.asked": {
+    callId: string;
+    name: string;
+    kind: CallKind;
+    args: JsonObject;
+    paths: string[];
+    prompt: string;
+  };
   "tool.started": {
     callId: string;
     name: string;
@@ -106,6 +114,7 @@ export interface EventData {
     status: "scheduled" | "started" | "success" | "error" | "uncertain" | "cancelled";
     error: string | null;
   };
+  notice: { id: string; text: string; plugin: string };
   event: { eventType: string; data: Json };
   "client.event": { name: string; payload: JsonObject };
 }

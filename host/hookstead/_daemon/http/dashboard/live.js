@@ -39,7 +39,7 @@ export async function follow({ thread, fromStart, signal, onEvent, onStatus }) {
   signal.addEventListener("abort", () => events.close());
 }
 
-/** Fires `change` when any of its fields has changed, and `refresh` after refetching them. */
+/** Fires `change` when a field has changed, and `threads` or `status` after refetching that one. */
 export class Live extends EventTarget {
   log = new Log();
   /** Thread summaries by id, the most recently active last. */
@@ -48,20 +48,42 @@ export class Live extends EventTarget {
   drafts = new Map();
   approvals = [];
   status = null;
+  /** Why `status` may be out of date, if its last request failed. */
+  statusError = "";
+  /** The folder that the view is about, if any. `status` has its project's problems too. */
+  folder = "";
   connection = "connecting";
 
-  refresh = paced(500, async () => {
+  // Apart, because a journal that cannot list its threads is itself a problem to show.
+  refresh = () => {
+    this.#refreshThreads();
+    this.#refreshStatus();
+  };
+
+  #refreshThreads = paced(500, async () => {
     const limit = this.threads.size ? 200 : MAX_PAGE;
-    const [threads, status] = await Promise.all([get("/threads", { limit }), get("/status")]);
+    const threads = await get("/threads", { limit });
     if (threads.length < limit) this.threads.clear(); // Drop those deleted during an outage.
     for (const thread of threads.reverse()) {
       this.threads.delete(thread.id);
       this.threads.set(thread.id, thread);
     }
     for (const id of [...this.threads.keys()].slice(0, -MAX_THREADS)) this.threads.delete(id);
-    this.status = status;
-    this.dispatchEvent(new Event("refresh"));
+    this.dispatchEvent(new Event("threads"));
     this.changed();
+  });
+
+  #refreshStatus = paced(500, async () => {
+    try {
+      this.status = await get("/status", { cwd: this.folder });
+      this.statusError = "";
+    } catch (error) {
+      if (error.status !== 429) this.statusError = error.message; // A 429 is soon tried again.
+      throw error;
+    } finally {
+      this.dispatchEvent(new Event("status"));
+      this.changed();
+    }
   });
 
   refreshApprovals = paced(50, async () => {
@@ -85,6 +107,9 @@ export class Live extends EventTarget {
     // Editing config or plugins fires no event, so refetch when the window regains focus.
     addEventListener("focus", this.refresh, { signal });
     addEventListener("focus", this.refreshClients, { signal });
+    // A phone's browser may come back to a tab without giving it focus.
+    const onVisibility = () => document.hidden || this.refresh();
+    document.addEventListener("visibilitychange", onVisibility, { signal });
   }
 
   changed() {

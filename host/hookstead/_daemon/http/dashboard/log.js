@@ -1,7 +1,10 @@
-// Groups events into items for display: a message, a call with its hook answers and result, or
-// the end of a turn. The oldest items are dropped, so memory is bounded.
+// Groups events into items for display: a message, a call with its hook answers and result, a
+// notice, or the end of a turn. The oldest items are dropped, so memory is bounded.
 
 import { asText } from "./format.js";
+
+/** The status of a call that a client has asked its own user about. It does not report a no. */
+export const ASKED_IN_CLIENT = "asked in the client";
 
 const MAX_ITEMS = 3000;
 const MAX_CHARACTERS = 8_000_000;
@@ -70,9 +73,15 @@ export class Log {
         const status = event.approved ? "approved" : "denied";
         return call && Object.assign(call, { status, reply: event });
       }
+      case "tool.asked": {
+        const call = this.#call(event, event.callId, event.name, event.args);
+        return Object.assign(call, { status: ASKED_IN_CLIENT, args: event.args, asked: event });
+      }
       case "tool.started": {
         const call = this.#call(event, event.callId, event.name, event.args);
-        return Object.assign(call, { status: "running", args: event.args, began: event.timestamp });
+        // After its own question, a client reports the start only with the result.
+        const began = call.asked ? undefined : event.timestamp;
+        return Object.assign(call, { status: "running", args: event.args, began });
       }
       case "tool.ended": {
         const call = this.#call(event, event.callId, event.name, {});
@@ -80,6 +89,8 @@ export class Log {
         this.#release(call);
         return Object.assign(call, { status: event.status, result: event.result, ms });
       }
+      case "notice":
+        return this.#append(event, { kind: "notice", plugin: event.plugin, text: event.text });
       case "session.deleted":
         for (const item of this.items) if (item.thread === event.thread) this.#drop(item);
         return null;
@@ -121,9 +132,10 @@ export class Log {
   /** Mark a thread's unfinished calls as "no result": no event follows once their turn is over. */
   #settle(thread) {
     for (const item of new Set(this.#open.get(thread)?.values())) {
+      if (item.status === ASKED_IN_CLIENT) continue; // Its user may still say yes.
       Object.assign(item, { status: "no result", stamp: item.stamp + 1 });
+      this.#release(item);
     }
-    this.#open.delete(thread);
   }
 
   #append({ thread, timestamp }, fields, id) {

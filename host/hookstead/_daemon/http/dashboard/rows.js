@@ -1,7 +1,8 @@
 // A log item as a row that opens to show everything about it.
 
 import { el } from "./dom.js";
-import { count, duration, gist, oneLine } from "./format.js";
+import { count, duration, gist, oneLine, visible } from "./format.js";
+import { ASKED_IN_CLIENT } from "./log.js";
 import { reasonOf, ruling, verbOf } from "./rulings.js";
 import { badge, block, fields, time, toneOf } from "./widgets.js";
 
@@ -22,7 +23,8 @@ export function marksOf(item) {
     answers.some((answer) => !answer.enforced) && "not enforced",
     item.status !== "success" && (item.status ?? item.ending?.status),
   ];
-  const isImplied = (mark) => mark === "asked" && item.status === "waiting";
+  const isImplied = (mark) =>
+    mark === "asked" && ["waiting", ASKED_IN_CLIENT].includes(item.status);
   return [...new Set(marks)].filter((mark) => mark && !isImplied(mark));
 }
 
@@ -99,7 +101,7 @@ function body(item) {
   }
 }
 
-function callBody({ args, rulings, question, reply, result }) {
+function callBody({ args, rulings, question, reply, asked, result }) {
   const [before, after] = [true, false].map((isBefore) =>
     rulings.filter((each) => each.point.endsWith(".before") === isBefore).map(ruling),
   );
@@ -108,6 +110,7 @@ function callBody({ args, rulings, question, reply, result }) {
   return [
     before,
     (question || reply) && el("p.reason", answered || `Waits for approval: ${question.prompt}`),
+    asked && el("p.reason", `The client asked its own user: ${visible(asked.prompt)}`),
     after,
     el("div.facts", fields(args), result && fields({ result })),
   ];

@@ -41,7 +41,7 @@ export function threadsView({ live, signal }) {
   const status = ui.select("Status", STATUSES, load);
   const list = el("div.card");
   const more = el("button.more", { type: "button", hidden: true, onclick: showMore }, "Show older");
-  live.addEventListener("refresh", load, { signal });
+  live.addEventListener("threads", load, { signal });
   load();
 
   const start = el("a.button", { href: "#/chat" }, "New thread");

@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { duration } from "./format.js";
+import { noticeRow } from "./notices.js";
 import { row } from "./rows.js";
 import { threadPage } from "./thread.js";
 import { emptyState, time } from "./widgets.js";
@@ -25,6 +26,7 @@ function entries(items) {
       const name = isWhole ? `Turn ${++turns}` : "Turn";
       return { key: item.key, stamp: name, draw: () => el("h2.turn", name, time(item.time)) };
     }
+    if (item.kind === "notice") return noticeRow(item);
     const offset =
       start && item.time > start.time && `+${duration((item.time - start.time) * 1000)}`;
     const isOpen = item.rulings?.length > 0;

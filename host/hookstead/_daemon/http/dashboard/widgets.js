@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { asText, count, visible, when } from "./format.js";
+import { ASKED_IN_CLIENT } from "./log.js";
 import { runtimeColour, runtimeTitle, runtimes } from "./runtimes.js";
 
 const SHOWN_CHARACTERS = 4000;
@@ -10,7 +11,7 @@ const TONES = new Map(
   Object.entries({
     good: ["success", "completed", "active", "allow", "approved"],
     bad: ["denied", "deny", "blocked", "block", "error", "failed", "failure"],
-    wait: ["waiting", "ask", "asked", "retry", "uncertain"],
+    wait: ["waiting", "ask", "asked", ASKED_IN_CLIENT, "retry", "uncertain"],
     change: ["rewrite", "rewritten", "amend", "amended", "patch", "shadow"],
     busy: ["running"],
   }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
