@@ -101,7 +101,7 @@ def check_hookstead_is_not_replaced(user):
 
     said = user.run("plugins", "add", "team-greedy", status=1)
 
-    assert "hookstead>=99" in said
+    assert "hookstead>=99" in said or "conflict" in said  # pipx shortens what pip says.
     assert "The install failed" in said
     assert (user.home / "config.toml").read_text() == config
     assert user.run("--version") == f"hookstead {VERSION}\n"
