@@ -14,6 +14,15 @@ from .json_file import JsonFile
 FORWARDED = {"X-Hookstead-Path": "PATH", "X-Hookstead-Virtual-Env": "VIRTUAL_ENV"}
 """The headers in which a hook over HTTP sends the caller's variables."""
 
+FAIL_CLOSED = (
+    "/bin/sh",
+    "-c",
+    '"$@" || { echo "hookstead cannot start. Try again. If it was removed, delete its hooks from '
+    'the settings of this client." >&2; exit 2; }',
+    "-",
+)
+"""While an installer replaces hookstead, its command fails. Only status 2 makes a client refuse."""
+
 _OUR_COMMAND = re.compile(r"hookstead_launcher|hookstead hook \w")
 _END_TIMEOUT = 3
 """Some clients allow no more at a session's end."""
@@ -24,10 +33,10 @@ class JsonSettings(ClientSettings):
 
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         """Return our entry for an event, or `None` to leave the event out."""
-        handler: dict[str, Any] = {
-            "type": "command",
-            "command": shlex.join(installation.command or ()),
-        }
+        command = [*(installation.command or ())]
+        if installation.events[event] in ("call", "prompt", "result"):
+            command = [*FAIL_CLOSED, *command]
+        handler: dict[str, Any] = {"type": "command", "command": shlex.join(command)}
         if http := installation.http:
             headers = {header: f"${name}" for header, name in FORWARDED.items()}
             handler = {"type": "http", "url": http.url}
@@ -47,10 +56,16 @@ class JsonSettings(ClientSettings):
         ):
             raise file.refusal("has a `hooks` that is not an object of lists")
 
-        for event, group, index, _ in reversed(list(self.handlers(file))):
+        for event, group, index, old in reversed(list(self.handlers(file))):
             hooks, location = file.value["hooks"], ("hooks", event, group, "hooks", index)
             is_alone = len(hooks[event][group]["hooks"]) == 1
             if ours := missing.pop(event, None):
+                if (
+                    old.get("command") == shlex.join(installation.command or ())
+                    and not installation.http
+                ):
+                    # Keep an earlier version's form: a client may distrust a command that changes.
+                    ours["hooks"][0]["command"] = old["command"]
                 file.replace(*((location[:3], ours) if is_alone else (location, ours["hooks"][0])))
             elif not is_alone:
                 file.remove(location)

@@ -167,6 +167,8 @@ class Loader:
             plugin.status = "inactive"
         elif candidate is None:
             advice = suggest(name, candidates)
+            if not advice.startswith("Did you mean"):
+                advice = "Install it with `hookstead plugins add`."
             plugin.fail(f"It is named in config, but is not installed. {advice}")
         elif name not in self.plugins:
             self._check_code(plugin, candidate, digest(config.tables(name)))

@@ -118,7 +118,7 @@ class Store:
 
     @property
     def failure(self) -> str | None:
-        """Why the journal could not be written, until it has been again."""
+        """Why the journal could not be used, until it has been written again."""
         return self._worker.failure
 
     @property

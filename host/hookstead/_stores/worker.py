@@ -28,7 +28,7 @@ class Worker:
         self._closed = False
         self._unsettled = 0
         self.failure: str | None = None
-        """Why the last commit failed, if it did."""
+        """Why a job has failed, until the next commit."""
         self._commit_seconds = 0.0
         """A running mean."""
         if not database.is_private:
@@ -98,7 +98,7 @@ class Worker:
                         outcomes.append((False, refusal))
         except Exception as error:
             failure = error if isinstance(error, StoreError) else self._database.explain(error)
-            self.failure = str(failure) if writes else self.failure
+            self.failure = str(failure)
             return [(False, failure)] * len(group)
         if writes:
             self.failure = None

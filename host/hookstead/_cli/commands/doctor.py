@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..._authoring.client_settings import InstalledHook, InstallScope
 from ..._authoring.clients import ClientAdapter
+from ..._clients.json_settings import JsonSettings
 from ..._clients.probe import probe
 from ..._plugins.plugin_set import PluginSet
 from ..._values.errors import HooksteadError
@@ -160,6 +161,11 @@ async def _check_client(report: _Report, client: ClientAdapter) -> bool:
     name, settings, installed = client.name, client.settings, []
     for scope, path, hook in _installed_hooks(client):
         installed.append(hook)
+        if isinstance(settings, JsonSettings) and hook.command and "exit 2" not in hook.command[-1]:
+            report.note(
+                f"{name}: the hook in {path} lets calls through while hookstead is being "
+                "reinstalled. To close that gap, uninstall it and install it again."
+            )
         for obstacle in settings.problems(scope, path):
             report.fail(f"{name}: {obstacle}")
         async with open_store() as store:

@@ -99,15 +99,23 @@ async def _switch(name: str, console: Console, *, enabled: bool) -> None:
             console.warn(f"{project.root / projects.CONFIG} says otherwise, and wins here.")
 
 
-def forget(args: Namespace, console: Console) -> None:
+async def forget(args: Namespace, console: Console) -> None:
     """Confirm that a deciding plugin is gone, so that sessions are no longer told."""
-    notes = Notes(default_home())
-    if args.name not in notes.all:
+    home, name = default_home(), args.name
+    notes, other_way = Notes(home), f"To switch it off, run `hookstead plugins disable {name}`."
+    notes.forget(name)
+    found = {plugin.name: plugin for plugin in (await _inspect()).plugins}.get(name)
+    if found and found.status == "failed":
+        if name in notes.all:  # It says what to withhold while the plugin cannot load.
+            Notes(home).keep(notes.all[name])
+        raise InvalidError(f"{found.problem} {other_way}")
+    if name in Notes(home).all:  # That load has noted it again.
+        raise InvalidError(f"Plugin {name!r} is not gone. {other_way}")
+    if name not in notes.all:
         raise NotFoundError(
-            f"No deciding plugin {args.name!r} is remembered. {suggest(args.name, notes.all)}"
+            f"No deciding plugin {name!r} is remembered. {suggest(name, notes.all)}"
         )
-    notes.forget(args.name)
-    console.print(f"Forgot {args.name}. If it is still active, it is remembered again.")
+    console.print(f"Sessions are no longer told that {name} is gone.")
 
 
 async def manifest(args: Namespace, console: Console) -> None:

@@ -29,6 +29,8 @@ async def trust(args: Namespace, console: Console) -> None:
 
     It shows what has changed since they were last trusted.
     """
+    if not args.folder.is_dir():
+        raise NotFoundError(f"{args.folder} is not a folder.")
     home, hook_paths = default_home(), projects.hook_paths(await installed_clients())
     root = next(iter(roots_above(args.folder.resolve(), home, hook_paths)), None)
     if root is None:
@@ -39,8 +41,9 @@ async def trust(args: Namespace, console: Console) -> None:
     record = Trust(root, home)
     shared = "" if record.main == root else f" That holds for {record.main} and its worktrees."
     if args.revoke:
+        state = f"is no longer trusted.{shared}" if record.exists else "was not trusted."
         record.revoke()
-        console.print(f"{root} is no longer trusted.{shared}")
+        console.print(f"{root} {state}")
         return
 
     project = Project.read(root, hook_paths, read_saved)
@@ -50,16 +53,26 @@ async def trust(args: Namespace, console: Console) -> None:
             console.print(f"Nothing in {root} has changed since it was trusted.")
         return
     Config([*own_layers(home), project.layer()])  # Raises if the config is invalid.
+    for path, content in project.plugins.items():
+        _check_syntax(path, content)
     if has_changed and console.has_person and console.out.isatty():
         answer = await console.read_line("Trust these changes? [y/N] ")
         if (answer or "").strip().lower() not in ("y", "yes"):
             raise HooksteadError("Nothing was trusted. The last trusted version stays in force.")
     record.grant(project)
-    console.print(f"Trusted {root}, with these files as they are now:")
+    files = "these files as they are now:" if project.files else "no files of its own."
+    console.print(f"Trusted {root}, with {files}")
     for name in project.files:
         console.print(f"  {name}")
     if shared:
         console.print(shared.strip())
+
+
+def _check_syntax(path: Path, content: bytes) -> None:
+    try:
+        compile(content, path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        raise InvalidError(f"Nothing was trusted. {path} is not Python: {error}. Fix it.") from None
 
 
 def _show_changes(console: Console, record: Trust, project: Project) -> bool:
@@ -81,6 +94,6 @@ def _show_changes(console: Console, record: Trust, project: Project) -> bool:
 
 def _lines(content: bytes) -> list[str]:
     try:
-        return decode(content, "").splitlines()
+        return decode(content, "").split("\n")
     except InvalidError:
         return [f"({len(content):,} bytes that are not text)"]

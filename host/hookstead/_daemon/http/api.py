@@ -94,7 +94,7 @@ async def get_status(
         started=info.started,
         running=len(driver.tasks),
         executors=tuple(executors.names),
-        problems=tuple(await notices.problems(cwd)),
+        problems=tuple(await notices.problems(cwd or info.cwd)),
         environment=sys.prefix,
     )
 
