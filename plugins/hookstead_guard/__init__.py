@@ -4,6 +4,7 @@
 one. The plugin is a guard rail against mistakes, not a sandbox.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from ._settings import Settings
 __all__ = ["Settings", "session_start", "tool_execute_before"]
 
 _START_KEY = "guard.began"
+_MASKED = re.compile(r"\[(?:REDACTED|withheld):")
+"""State that was read back from the journal may be masked, and then names no real folder."""
 
 
 @hookimpl
@@ -25,7 +28,9 @@ async def session_start(session: Session) -> Patch | None:
     """Remember the project, since Codex reports each call's own folder as the session's."""
     if session.runtime != "codex":
         return None
-    return Patch(state={_START_KEY: {"cwd": session.cwd, "project": session.project}})
+    projects = _projects(session)
+    start = {"cwd": session.cwd, "project": next(iter(projects), None), "projects": projects}
+    return Patch(state={_START_KEY: start})
 
 
 @hookimpl
@@ -40,9 +45,18 @@ def tool_execute_before(
     # Sync, so that a long command is analyzed off the event loop.
     if clients is None:  # A program calls the hook itself, without a host.
         clients = bundled_clients()
-    context = None
-    if start := state.get(_START_KEY):
-        context = RuleContext(start["cwd"], start.get("project"), session.environ, home, clients)
+    context, projects = None, _projects(session)
+    if (start := state.get(_START_KEY)) and not _MASKED.search(str(start)):
+        both = (*start.get("projects", ()), *projects)
+        context = RuleContext(
+            start["cwd"], start.get("project"), both, session.environ, home, clients
+        )
     if context is None or not context.has_project:
-        context = RuleContext(session.cwd, session.project, session.environ, home, clients)
+        innermost = next(iter(projects), None)
+        context = RuleContext(session.cwd, innermost, projects, session.environ, home, clients)
     return evaluate(call, session.cwd, context, settings)
+
+
+def _projects(session: Session) -> tuple[str, ...]:
+    """A program that builds a `Session` itself may give only `project`."""
+    return session.projects or ((session.project,) if session.project else ())

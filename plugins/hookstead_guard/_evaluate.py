@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from hookstead import Ask, Deny, ToolCall
 
-from ._operations import Access, Command, Operation, Origin, Verb, names
+from ._operations import Access, Command, Operation, Origin, Verb, names, shorten
 from ._rules import RULES
 from ._rules.context import RuleContext
 from ._rules.rule import Rule
 from ._settings import Settings
-from ._user_rules import compile_rule, exempts
+from ._user_rules import compile_rule, exceptions_to, exempts
 
 _DRY_RUN = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
 _WRITERS = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
@@ -28,7 +28,8 @@ def evaluate(
         for rule in (*user_rules, *_built_in_rules(operation)):
             if not rule.matches(operation, context):
                 continue
-            if any(exempts(each, rule, operation, origin, context) for each in settings.exceptions):
+            exceptions = exceptions_to(rule, settings)
+            if any(exempts(each, operation, origin, context) for each in exceptions):
                 continue
             if rule.action == "deny":
                 return Deny(_explain(rule, origin))
@@ -79,6 +80,7 @@ def _program_rules(program: str) -> tuple[Rule, ...]:
 
 
 def _explain(rule: Rule, origin: Origin) -> str:
-    text = " ".join(_UNPRINTABLE.sub(" ", origin.text[:200]).split())
-    shown = text if len(text) <= 120 else f"{text[:119]}…"
+    text = " ".join(_UNPRINTABLE.sub(" ", shorten(origin.text)).split())
+    end = text.find(" ", 120)
+    shown = text if end < 0 else f"{text[:end]}…"
     return f"The guard rule {rule.name!r} stops `{shown}`. {rule.reason} Safer: {rule.instead}"

@@ -141,6 +141,13 @@ def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -
     return Arguments(options, operands)
 
 
+def shorten(text: str, limit: int = 300) -> str:
+    """Cut a text between words, since no mask would know half of a token."""
+    if len(text) <= limit:
+        return text
+    return "".join(f"{text[:limit]}…".rsplit(maxsplit=1)[:-1]) + "…"
+
+
 def names(text: str) -> frozenset[str]:
     """Return the set of names in a text, split at white space."""
     return frozenset(text.split())

@@ -24,7 +24,7 @@ def covers(glob: str, path: str) -> bool:
 
 def matches(glob: str, name: str) -> bool:
     """Match one name as a shell does, where only a dot matches a leading dot."""
-    if not is_glob(glob):
+    if glob == name or not is_glob(glob):  # A folder may really be named `[slug]`.
         return glob == name
     # Compiling a glob is slow, and its literal prefix rules out nearly every name.
     start = _GLOB.split(glob, maxsplit=1)[0]

@@ -34,6 +34,8 @@ class UserRule:
     action: Literal["deny", "ask"] = "deny"
     reason: str = "The user's configuration has a rule for this."
     instead: str = "Ask the user how to go on."
+    root: str | None = field(default=None, metadata={"hookstead": "root"})
+    """The project whose file has the rule. The host fills it in."""
 
     def __attrs_post_init__(self) -> None:
         if (self.command is None) == (self.path is None):
@@ -47,18 +49,24 @@ class Exemption:
     rule: str
     command: str | None = field(default=None, validator=_parses)
     path: str | None = field(default=None, validator=_not_blank)
+    root: str | None = field(default=None, metadata={"hookstead": "root"})
+    """The project whose file has the exception. The host fills it in."""
 
     def __attrs_post_init__(self) -> None:
         if self.command is not None and self.path is not None:
             raise InvalidError("an exception takes `command` or `path`, not both")
 
 
+# The error for an unknown key offers a class's annotations, and `root` is no key of config.
+del UserRule.__annotations__["root"], Exemption.__annotations__["root"]
+
+
 @frozen(kw_only=True)
 class Settings:
     """The table `[plugins.guard]`."""
 
-    rules: tuple[UserRule, ...] = ()
-    exceptions: tuple[Exemption, ...] = ()
+    rules: tuple[UserRule, ...] = field(default=(), metadata={"hookstead": "restricts"})
+    exceptions: tuple[Exemption, ...] = field(default=(), metadata={"hookstead": "relaxes"})
 
     def __attrs_post_init__(self) -> None:
         import difflib
@@ -67,7 +75,7 @@ class Settings:
         for index, rule in enumerate(self.rules):
             if rule.name in known:
                 raise InvalidError(f"rules[{index}].name: {rule.name!r} is taken. Choose another")
-            known.append(rule.name)
+        known += [rule.name for rule in self.rules]
         for index, exception in enumerate(self.exceptions):
             if exception.rule not in known:
                 [nearest] = difflib.get_close_matches(exception.rule, known, n=1, cutoff=0)

@@ -1,14 +1,16 @@
 """Matches the user's rules and exceptions against operations."""
 
 import functools
+import glob
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from ._operations import Access, Operation, Origin, Verb
-from ._paths import covers
+from ._paths import covers, within
 from ._patterns import Pattern
 from ._rules.context import RuleContext
 from ._rules.rule import Rule
-from ._settings import Exemption, UserRule
+from ._settings import Exemption, Settings, UserRule
 
 _pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)
 
@@ -19,33 +21,56 @@ def compile_rule(rule: UserRule) -> Rule:
         kind = "read" if access.verb is Verb.READ else "change"
         if rule.path is None or rule.access not in ("any", kind):
             return False
-        includes_children = access.recursive and kind == "change" and access.verb is not Verb.CHMOD
-        if includes_children and covers(access.path, context.resolve(rule.path, context.project)):
-            return True
-        return any(
-            _is_in(rule.path, path, context) for path in (access.path, context.real(access.path))
-        )
+        roots = [rule.root] if rule.root else context.roots
+        paths = {access.path, context.real(access.path)}
+        if access.recursive and kind == "change" and access.verb is not Verb.CHMOD:
+            named = [context.resolve(rule.path, root) for root in roots]
+            if any(covers(path, each) for path in paths for each in named):
+                return True
+        return any(_is_in(rule.path, roots, path, context) for path in paths)
 
-    commands = [rule.command] if rule.command else []
-    return Rule(rule.name, rule.action, rule.reason, rule.instead, commands=commands, files=files)
+    return Rule(
+        rule.name,
+        rule.action,
+        rule.reason,
+        rule.instead,
+        commands=[rule.command] if rule.command else [],
+        files=files,
+        root=rule.root,
+    )
+
+
+def exceptions_to(rule: Rule, settings: Settings) -> list[Exemption]:
+    """Return those that name a rule. A file that has a rule of that name means its own."""
+    owners = {each.root for each in settings.rules if each.name == rule.name}
+    return [
+        each
+        for each in settings.exceptions
+        if each.rule == rule.name and (each.root == rule.root or each.root not in owners)
+    ]
 
 
 def exempts(
-    exception: Exemption, rule: Rule, operation: Operation, origin: Origin, context: RuleContext
+    exception: Exemption, operation: Operation, origin: Origin, context: RuleContext
 ) -> bool:
-    if exception.rule != rule.name:
-        return False
     if exception.command:
         pattern = _pattern(exception.command)
         return origin.command is not None and pattern.matches(origin.command, exact=True)
     if exception.path:
         if not isinstance(operation, Access):
             return False
-        return _is_in(exception.path, context.real(operation.path), context)
+        roots = [exception.root] if exception.root else context.projects
+        return _is_in(exception.path, roots, context.real(operation.path), context)
     return True
 
 
-def _is_in(glob: str, path: str, context: RuleContext) -> bool:
+def _is_in(wanted: str, roots: Iterable[str], path: str, context: RuleContext) -> bool:
     """Whether `path` is named by a glob from the settings, or lies in a folder that is."""
-    glob = context.resolve(glob, context.project)
-    return any(fnmatchcase(f"{path}/", f"{form}/*") for form in {glob, context.real(glob)})
+    for root in roots:
+        given = context.resolve(wanted, root)
+        for form, folder in ((given, root), (context.real(given), context.real(root))):
+            if within(form, folder):  # A root such as `/srv/[old]` is no glob.
+                form = glob.escape(folder) + form.removeprefix(folder)
+            if fnmatchcase(f"{path}/", f"{form}/*"):
+                return True
+    return False

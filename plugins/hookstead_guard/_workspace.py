@@ -51,6 +51,7 @@ class Workspace:
         self,
         cwd: str,
         project: str | None,
+        projects: Iterable[str],
         environ: Mapping[str, str],
         hookstead_home: Path,
         clients: Mapping[str, ClientAdapter],
@@ -60,8 +61,13 @@ class Workspace:
         self.environ = environ
         self.cwd = posixpath.normpath(cwd)
         self.home = posixpath.normpath(environ.get("HOME") or Path.home())
-        known = project or self._repository()
+        repository = self._repository()
+        known = project or repository
         self.project = known or self.cwd
+        """The innermost one. Only its files are "inside the project"."""
+        self.projects = {self.project, *projects}
+        self.roots = {*self.projects, repository or self.project}
+        """What is protected in a project is protected in each of these, so nesting loses none."""
         self.hookstead_home = str(hookstead_home)
         self._real: dict[str, str] = {"/": "/"}
         self._absent: set[str] = set()
@@ -147,7 +153,11 @@ class Workspace:
             return Zone.CRITICAL
         root = next((root for root in self._deepest_first if within(path, root)), None)
         zone = Zone.OUTSIDE if root in (None, path) else self._zones[root or ""]
-        return Zone.HISTORY if zone is Zone.PROJECT and _is_history(path) else zone
+        is_ours = zone is Zone.PROJECT or (zone is Zone.OUTSIDE and self._is_in_root(path))
+        return Zone.HISTORY if is_ours and _is_history(path) else zone
+
+    def _is_in_root(self, path: str) -> bool:
+        return self.has_project and any(within(path, self.real(root)) for root in self.roots)
 
 
 class PathSet:

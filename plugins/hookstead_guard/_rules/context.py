@@ -42,9 +42,10 @@ _SECRETS_ANYWHERE = re.compile(
 )
 
 _HOOKSTEAD_SECRETS = names("token central-token run/daemon.json run/env")
-_HOOKSTEAD_FILES = names("config.toml plugins trust token central-token run bin deciding") | {
-    f"journal.db{suffix}" for suffix in ("", "-wal", "-shm")
-}
+_HOOKSTEAD_FILES = names("""
+    config.toml plugins trust deciding set-aside token central-token run bin
+    journal.db journal.db-wal journal.db-shm
+""")
 _PROJECT_FILES = names("hookstead.toml .hookstead")
 _IN_ANY_PROJECT = re.compile(r"/hookstead\.toml$|/\.hookstead(?:/|$)|/site-packages/hookstead")
 
@@ -122,7 +123,7 @@ class RuleContext(Workspace):
     @cached_property
     def _settings_folders(self) -> set[str]:
         parents = {posixpath.dirname(path) for path in self._config_paths}
-        return {p for p in parents if p.endswith(self.client_names)} - {self.project}
+        return {p for p in parents if p.endswith(self.client_names)} - self.roots
 
     @cached_property
     def _project_paths(self) -> list[str]:
@@ -130,7 +131,7 @@ class RuleContext(Workspace):
         return self._resolve_in_project(_PROJECT_FILES | top_level)
 
     def _resolve_in_project(self, paths: Iterable[str]) -> list[str]:
-        return [*{self.resolve(path, root) for path in paths for root in (self.project, self.cwd)}]
+        return [*{self.resolve(path, root) for path in paths for root in (*self.roots, self.cwd)}]
 
     @cached_property
     def _protected(self) -> PathSet:

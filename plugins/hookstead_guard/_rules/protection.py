@@ -32,7 +32,7 @@ RULES = (
         "Ask the user to run it in their own terminal.",
         commands=[
             f"{_HOOKSTEAD} approvals approve|deny",
-            f"{_HOOKSTEAD} plugins disable|install",
+            f"{_HOOKSTEAD} plugins disable|forget|add|install",
             f"{_HOOKSTEAD} threads delete",
             f"{_HOOKSTEAD} approve|trust|uninstall|stop|tokens|dashboard",
             "pip|pipx|uv|poetry|pdm|conda|mamba|brew ... uninstall|remove ... "

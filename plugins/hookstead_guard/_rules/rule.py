@@ -29,6 +29,8 @@ class Rule:
     """A further condition on `commands`. Without `commands`, it is tested on every command."""
     files: Callable[[Access, RuleContext], bool] | None = field(default=None, kw_only=True)
     finding: Finding | None = field(default=None, kw_only=True)
+    root: str | None = field(default=None, kw_only=True)
+    """The project whose file has the rule."""
 
     def matches(self, operation: Operation, context: RuleContext) -> bool:
         if isinstance(operation, Finding):

@@ -8,7 +8,7 @@ import tree_sitter_bash
 from attrs import frozen
 from tree_sitter import Language, Node, Parser
 
-from .._operations import TooComplexError
+from .._operations import TooComplexError, shorten
 from .normalize import INLINE, PIPE, normalize
 
 _CHUNK = 1024
@@ -68,7 +68,7 @@ def text(node: Node | None) -> str:
 
 def excerpt(nodes: Iterable[Node | None]) -> str:
     """Return the start of some nodes' source, close to how it was typed."""
-    source = " ".join(map(text, nodes))[:200]
+    source = shorten(" ".join(map(text, nodes)))
     return source.replace(f"&& {PIPE} &&", "|").replace(f"< {INLINE}", "<<< ")
 
 
