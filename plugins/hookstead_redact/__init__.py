@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import os
 import re
+import weakref
 from collections.abc import Callable, Mapping
 
 from attrs import evolve, field, frozen
@@ -20,33 +21,36 @@ from hookstead import (
     hookimpl,
 )
 
-from . import _redactor, _writes
+from . import _redactor, _values, _writes
+from ._mask import Mask
 
 __all__ = ["Settings"]
+
+_RESTRICTS, _RELAXES = {"hookstead": "restricts"}, {"hookstead": "relaxes"}
 
 
 @frozen(kw_only=True)
 class Settings:
     """The table `[plugins.redact]`."""
 
-    values: tuple[str, ...] = field(default=(), repr=False)
+    values: tuple[str, ...] = field(default=(), repr=False, metadata=_RESTRICTS)
     """Your own secrets, word for word."""
-    env: tuple[str, ...] = ()
+    env: tuple[str, ...] = field(default=(), metadata=_RESTRICTS)
     """Environment variables whose values are secret. `*` is a wildcard."""
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = field(default=(), metadata=_RESTRICTS)
     """Regular expressions. If one has a group named `secret`, only that part is replaced."""
-    allow: tuple[str, ...] = ()
+    allow: tuple[str, ...] = field(default=(), metadata=_RELAXES)
     """Exact values that only look secret."""
-    skip: tuple[str, ...] = ()
+    skip: tuple[str, ...] = field(default=(), metadata=_RELAXES)
     """Built-in kinds to leave alone."""
     block_prompts: bool = True
     """In a client, where a prompt cannot be changed, refuse one that holds a secret."""
 
     def __attrs_post_init__(self) -> None:
         for index, value in enumerate(self.values):
-            if len(value) < _redactor.MIN_LENGTH:
+            if len(value) < _values.MIN_LENGTH:
                 raise InvalidError(
-                    f"values[{index}]: under {_redactor.MIN_LENGTH} characters, it would match "
+                    f"values[{index}]: under {_values.MIN_LENGTH} characters, it would match "
                     "ordinary text. Use `patterns`, with what surrounds it."
                 )
         for index, pattern in enumerate(self.patterns):
@@ -94,16 +98,33 @@ def tool_execute_before(call: ToolCall, session: Session, settings: Settings) ->
 
 @hookimpl
 def register_masks(settings: Settings) -> list[Callable[[str], str]]:
-    return [_redactor_for(settings, os.environ).redact]
+    mask = _masks.setdefault(_key(settings), Mask(functools.partial(_redactor_with, settings)))
+    mask.remember(_variables(settings, os.environ))
+    return [mask]
 
 
 _cached_redactor = functools.lru_cache(maxsize=32)(_redactor.Redactor)
+_masks: weakref.WeakValueDictionary[object, Mask] = weakref.WeakValueDictionary()
+"""By their settings, the masks that hosts are using."""
+
+
+def _key(settings: Settings) -> object:
+    return (*settings.values,), (*settings.env,), settings.patterns, settings.allow, settings.skip
 
 
 def _redactor_for(settings: Settings, environ: Mapping[str, str]) -> _redactor.Redactor:
     """Return the redactor for a caller. In the daemon, each has its own environment variables."""
-    values = set(settings.values)
-    for source in (environ, os.environ):
-        for wanted in settings.env:
-            values.update(source[name] for name in fnmatch.filter(source, wanted))
-    return _cached_redactor(frozenset(values), settings.patterns, settings.allow, settings.skip)
+    values = _variables(settings, environ) | _variables(settings, os.environ)
+    if values and (mask := _masks.get(_key(settings))):
+        mask.remember(values)
+    return _redactor_with(settings, values)
+
+
+def _variables(settings: Settings, environ: Mapping[str, str]) -> frozenset[str]:
+    names = (name for wanted in settings.env for name in fnmatch.filter(environ, wanted))
+    return frozenset(environ[name] for name in names)
+
+
+def _redactor_with(settings: Settings, variables: frozenset[str]) -> _redactor.Redactor:
+    values = variables.union(settings.values)
+    return _cached_redactor(values, settings.patterns, settings.allow, settings.skip)

@@ -4,6 +4,8 @@ import functools
 import re
 from collections.abc import Iterator
 
+from ._values import CUT_AFTER
+
 _ALNUM = "[A-Za-z0-9]"
 _URLSAFE = r"[\w-]"
 
@@ -74,12 +76,36 @@ KEYWORDS = tuple(_BY_PREFIX)
 _ESCAPES = (r"\\[nrt]", "%[0-9A-F]{2}", r"[\d\[][mK]")
 
 
+_ANY_PREFIX = re.compile("|".join(map(re.escape, sorted(KEYWORDS, key=len, reverse=True))))
+_RUN = re.compile(rf"{_ALNUM}{{8,}}+")
+_WORDS = re.compile(r"[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+\d?|\d++|(.)\1++")
+
+
 def find(text: str) -> Iterator[tuple[int, int, str]]:
     for prefix in filter(text.__contains__, KEYWORDS):
         kind, body = _BY_PREFIX[prefix]
         for match in _pattern(prefix, body).finditer(text):
-            if match["body"]:
+            if match["body"] or _is_cut_short(match, prefix):
                 yield *match.span(), kind
+
+
+def starting_at(text: str, start: int) -> Iterator[tuple[int, int, str]]:
+    """Yield a token that starts here, even in the middle of a word."""
+    if prefix := _ANY_PREFIX.match(text, start):
+        kind, body = _BY_PREFIX[prefix[0]]
+        if match := re.compile(body, re.ASCII).match(text, prefix.end()):
+            yield start, match.end(), kind
+
+
+def _is_cut_short(match: re.Match[str], prefix: str) -> bool:
+    """Whether a word that is too short for a token looks like the start of one."""
+    if prefix == "eyJ":  # That much of a JWT is its header, and no secret.
+        return False
+    runs = [run for run in _RUN.findall(match[0], len(prefix)) if not _WORDS.fullmatch(run)]
+    if runs and CUT_AFTER.match(match.string, match.end()):
+        return True
+    # With no mark of a cut, only after a prefix that base64 does not have by chance.
+    return prefix.endswith(("_", "-")) and any(len(run) >= 16 for run in runs)
 
 
 @functools.cache

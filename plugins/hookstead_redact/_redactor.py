@@ -1,14 +1,10 @@
 """Replaces the secrets in a text with placeholders."""
 
-import json
+import functools
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
 
-from . import _formats, _labelled, _private_keys
-
-MIN_LENGTH = 6
-"""The minimum length of a configured secret. A shorter one would match ordinary text."""
+from . import _formats, _labelled, _private_keys, _values
 
 BUILT_IN = frozenset({*_formats.KINDS, *_labelled.KINDS, _private_keys.KIND})
 _CUSTOM = "custom"
@@ -37,11 +33,16 @@ class Redactor:
         skip: Iterable[str],
     ) -> None:
         self._allow, self._skip = frozenset(allow), frozenset(skip)
-        self._custom = [re.compile(pattern) for pattern in patterns]
-        self._custom += [re.compile(re.escape(form)) for form in _encodings(values)]
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._values = _values.encodings(values)
+        # Keys, names and paths come again at each commit.
+        self._redact_short = functools.lru_cache(maxsize=1024)(self._redact)
 
     def redact(self, text: str) -> str:
         """Return the text with a placeholder for each secret. This is idempotent."""
+        return self._redact(text) if len(text) > _SHORT_TEXT else self._redact_short(text)
+
+    def _redact(self, text: str) -> str:
         # A placeholder can give its neighbour the word boundary that it lacked, so look again.
         for _ in range(_MAX_PASSES):
             spans = self._secrets(text)
@@ -61,13 +62,13 @@ class Redactor:
 
     def _secrets(self, text: str) -> list[Span]:
         """Return the spans to replace, in order. Those that overlap become one."""
-        found = [
-            (start, end, kind)
-            for start, end, kind in self._find(text)
-            if start < end and kind not in self._skip and text[start:end] not in self._allow
-        ]
+        found = self._wanted(text, self._find(text))
         if not found:
             return found
+        # A token that is glued to a secret counts now: by the next pass, a pattern may have
+        # replaced its prefix.
+        for _, end, _ in found if self._patterns or self._values else ():
+            found += self._wanted(text, _formats.starting_at(text, end))
 
         # Add existing placeholders as spans with no kind, so that a match inside one is dropped.
         found[:0] = [(*match.span(), "") for match in _PLACEHOLDER.finditer(text)]
@@ -81,6 +82,13 @@ class Redactor:
                 merged[-1] = first, end, known or kind
         return [span for span in merged if span[2]]
 
+    def _wanted(self, text: str, spans: Iterable[Span]) -> list[Span]:
+        return [
+            (start, end, kind)
+            for start, end, kind in spans
+            if start < end and kind not in self._skip and text[start:end] not in self._allow
+        ]
+
     def _find(self, text: str) -> Iterator[Span]:
         """Yield every match. Of those that start together, the first decides the kind."""
         if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
@@ -88,18 +96,9 @@ class Redactor:
             yield from _formats.find(text)
         if len(text) > _SHORT_TEXT or _LOWER_KEYWORD.search(text.lower()):
             yield from _labelled.find(text)
-        for pattern in self._custom:
+        for pattern in self._patterns:
             group = pattern.groupindex.get("secret", 0)
             for match in pattern.finditer(text):
                 yield *match.span(group), _CUSTOM
-
-
-def _encodings(values: Iterable[str]) -> set[str]:
-    """Return each value as it is, JSON-escaped and URL-encoded."""
-    encodings = set()
-    for value in map(str.strip, values):
-        if len(value) >= MIN_LENGTH:
-            raw = value.encode(errors="surrogateescape")
-            encodings |= {value, quote(raw, safe=""), quote_plus(raw)}
-            encodings |= {json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False)}
-    return encodings
+        for value in self._values:
+            yield from ((start, end, _CUSTOM) for start, end in _values.find(text, value))

@@ -18,6 +18,12 @@ _MAX_COMMAND_LENGTH = 2000
 
 
 def check(call: ToolCall, redactor: Redactor) -> Deny | None:
+    if any("[REDACTED:" in path for path in call.paths):
+        # As for a call that was read back from the journal. Rules would judge the wrong file.
+        return Deny(
+            "A path of this call has a placeholder where a secret was, so it names no real file. "
+            "Make the call again with a path that leaves that part out, or ask the user."
+        )
     if call.kind in _UNCHECKED_KINDS or (call.kind == "other" and not call.paths):
         return None
     kinds = set(_MENTION.findall(call.command or json.dumps(call.args)))

@@ -156,6 +156,16 @@ def test_named_variables_are_read_from_the_callers_environment():
     assert json.loads(amended.text) == {"stdout": "it is [REDACTED:custom]\n"}
 
 
+def test_the_mask_knows_a_caller_s_variables_once_it_has_called():
+    settings = Settings(env=("SHOP",))
+    (mask,) = hookstead_redact.register_masks(settings)
+    session = client(environ={"SHOP": "red-moon"})
+
+    hookstead_redact.tool_execute_before(ToolCall("1", "f"), session, settings)
+
+    assert mask("log in with red-moon") == "log in with [REDACTED:custom]"
+
+
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [

@@ -185,6 +185,34 @@ def test_secrets_that_overlap_leave_no_part_behind():
     assert redact(f"lead-{GITHUB}", values=("lead-" + GITHUB[:9],)) == "[REDACTED:custom]"
 
 
+@pytest.mark.parametrize(
+    ("place", "part", "kind"),
+    [
+        ("stops `curl {}…`", GITHUB[:13], "github-token"),
+        ("{}\n[1,024 bytes left out]\n", "AKIA" + noise(9, UPPER), "aws-key"),
+        ("not '{}.", GITHUB[:24], "github-token"),
+        ("say {}...", "blue moon", "custom"),
+        ("not '{}.", "blue moon over Ke", "custom"),
+        ("[1,024 bytes left out]\n{} and on", "er Kentucky", "custom"),
+    ],
+)
+def test_a_secret_that_was_cut_short_is_known(place, part, kind):
+    text = redact(place.format(part), values=("blue moon over Kentucky",))
+    assert text == place.format(f"[REDACTED:{kind}]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ghp_xxxxxxxxxxxx... sk-ant-api03-... npm_configuration… hf_transformers...",
+        "/home/u/project and /home/u/project/src",
+        "postgresql://... or postgresql://localhost",
+    ],
+)
+def test_what_only_begins_like_a_secret_is_untouched(text):
+    assert redact(text, values=("/home/u/project/keys", "postgresql://app:tiger@db")) == text
+
+
 def test_a_value_or_a_kind_can_be_let_through():
     assert redact(f"TOKEN={GITHUB}", allow=(GITHUB,)) == f"TOKEN={GITHUB}"
     text = f"DB_PASSWORD=hunter22 {GITHUB}"
