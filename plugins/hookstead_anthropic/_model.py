@@ -61,6 +61,16 @@ class AnthropicModel(HTTPModel):
             body["tool_choice"] = {"type": "none"}
         return body
 
+    def payload(self, request: ModelRequest) -> Json:
+        payload = super().payload(request)
+        if "thinking" in payload and _has_lost_thinking(self.history(request)[1]):
+            # With thinking on, the API refuses a turn that lacks it. With it off, one that has it.
+            del payload["thinking"]
+            for message in payload["messages"]:
+                blocks = message["content"]
+                message["content"] = [b for b in blocks if not b["type"].endswith("thinking")]
+        return payload
+
     def _blocks(self, message: ChatMessage) -> Iterator[Json]:
         if message.role == "tool":
             yield {
@@ -86,6 +96,17 @@ class AnthropicModel(HTTPModel):
                 yield slot
         yield from _text(text)
         yield from calls
+
+
+def _has_lost_thinking(history: list[ChatMessage]) -> bool:
+    """Whether the journal has left out thinking of the open turn, because it held a secret."""
+    is_lost = False
+    for before, message in itertools.pairwise(history):
+        if message.role == "user" and before.role != "tool":
+            is_lost = False  # A new turn.
+        elif message.provider_data and "layout" not in message.provider_data:
+            is_lost = True
+    return is_lost
 
 
 def _text(text: str) -> list[Json]:

@@ -41,7 +41,8 @@ def _build(mask: Mask, home: Path) -> Any:
                 self.warning(event)
 
     def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
-        return {key: masked_whole(_plain(value), mask) for key, value in line.items()}
+        event = mask(_plain(str(line.pop("event", ""))))
+        return {**masked_whole(_plain(line), mask), "event": event}
 
     def to_stdlib(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
         return {"msg": line.pop("event", ""), "extra": {"fields": line}}

@@ -11,7 +11,7 @@ from .._values.convert import compact
 from .._values.data import well_formed
 from .._values.entries import Entry
 from .._values.errors import StoreError
-from .._values.masking import Mask, masked
+from .._values.masking import Mask, masked, withhold
 
 MIGRATIONS: Sequence[Sequence[str]] = [
     [
@@ -82,11 +82,23 @@ def check_format(version: int, where: str) -> None:
 def dump(value: object, mask: Mask | None = None) -> str:
     data = compact.unstructure(value)
     if mask:
-        data = masked(data, mask)
+        data = _masked_entry(value, data, mask)
     try:
         return orjson.dumps(data).decode()
     except orjson.JSONEncodeError:  # A huge number, or a lone surrogate, which needs an escape.
         return json.dumps(data, separators=(",", ":"))
+
+
+def _masked_entry(value: object, data: Any, mask: Mask) -> Any:
+    """Mask an entry, but for what a later process needs to go on with it."""
+    data = masked(data, mask)
+    match value:
+        # The folder chooses the thread's plugins, and an own thread's tools run in it.
+        case entries.Created() if value.runtime == entries.OWN_RUNTIME or mask is withhold:
+            data["cwd"] = value.cwd
+        case entries.EffectScheduled(effect):
+            data["effect"]["name"] = effect.name
+    return data
 
 
 def load(kind: str, body: str, thread: str) -> Any:

@@ -26,6 +26,7 @@ _CONNECT_SECONDS = 15
 _DRAIN_SECONDS = 0.25
 _MAX_WAIT_SECONDS = 120
 _MAX_ERROR_BYTES = 64_000
+_MAX_CAUSE = 600
 
 
 class HTTPModel(Model):
@@ -82,13 +83,16 @@ class HTTPModel(Model):
     def body(self, request: ModelRequest) -> dict[str, Any]:
         """Return the request's JSON. The setting `extra_body` is merged over it."""
 
+    def payload(self, request: ModelRequest) -> dict[str, Any]:
+        """Return the JSON that is sent: `body`, with the setting `extra_body` merged over it."""
+        return {**self.body(request), **self.settings.extra_body}
+
     def history(self, request: ModelRequest) -> tuple[str, list[ChatMessage]]:
         """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
         return normalize_history(request, self.provider, self.name, self.call_id_pattern)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        fields = {**self.body(request), **self.settings.extra_body}
-        body = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
+        body = json.dumps(self.payload(request), ensure_ascii=False).encode(errors="replace")
         stream = _TextStream(request.on_text)
         attempts = 0
         while True:
@@ -175,7 +179,10 @@ class HTTPModel(Model):
 
     def _user_error(self, error: ModelError, attempts: int) -> ModelError:
         """Return the error for the user: short, printable, free of secrets, and with advice."""
-        cause = self._endpoint.hide_secrets(str(error))[:600]
+        cause = self._endpoint.hide_secrets(str(error))
+        if len(cause) > _MAX_CAUSE:
+            # So that masks know a token at the end, cut after a word if one ends soon, and say so.
+            cause = cause[: max(_MAX_CAUSE, cause.find(" ", _MAX_CAUSE, _MAX_CAUSE + 200))] + "…"
         cause = " ".join("".join(c if c.isprintable() else " " for c in cause).split())
         message = f"{self.provider}:{self.name} at {self._endpoint.origin}: {cause.rstrip('.')}."
         match error:
