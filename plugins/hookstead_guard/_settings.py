@@ -57,10 +57,6 @@ class Exemption:
             raise InvalidError("an exception takes `command` or `path`, not both")
 
 
-# The error for an unknown key offers a class's annotations, and `root` is no key of config.
-del UserRule.__annotations__["root"], Exemption.__annotations__["root"]
-
-
 @frozen(kw_only=True)
 class Settings:
     """The table `[plugins.guard]`."""

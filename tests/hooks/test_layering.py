@@ -65,6 +65,25 @@ async def test_a_bad_item_is_placed_in_its_own_file(system, home):
     assert f"{home / 'config.toml'}: [plugins.mine] stops[0].name" in (await play()).told
 
 
+async def test_a_lower_layer_s_typo_cannot_switch_off_a_required_plugin_that_fails_open(
+    system, home
+):
+    write(system, table("system", 'required = true\non_error = "open"'))
+    write(home / "config.toml", "[plugins.mine]\nstops = [{name = 1}]")
+
+    played = await play()
+
+    assert played.told == "['system'] ['system'] ['system']"
+    assert "only the system's settings count" in repr(played.data("notice"))
+
+
+async def test_an_error_does_not_quote_a_secret_setting(caplog):
+    played = await play(tables={"redact": {"values": "hunter2hunter2"}})
+
+    assert "values: expected a list" in played.result.text
+    assert "hunter2" not in played.result.text + caplog.text
+
+
 REVIEWER = """
     from hookstead import hookimpl
 

@@ -163,7 +163,15 @@ class Config:
                 self._ignore(name, table, [key for key in table.data if key not in restricting])
                 tables[index] = _only(table, restricting)
         named_in = [evolve(each, data={}) for each in self._tables.get(name, [])[-1:]]
-        return read_tables(name, tables or named_in, kind)
+        try:
+            return read_tables(name, tables or named_in, kind)
+        except InvalidError as error:
+            if not (self.is_required(name) and self.policies[name].on_error == "open"):
+                raise
+            # To fail would switch it off, which a lower layer must not be able to do.
+            settings = read_tables(name, [each for each in tables if each.level == "system"], kind)
+            self.notices.append(f"{error}. Until that is fixed, only the system's settings count.")
+            return settings
 
     def _ignore(self, name: str, table: Layer, keys: Sequence[str]) -> None:
         if keys:

@@ -71,7 +71,14 @@ def read_tables(name: str, tables: Sequence[Layer], kind: type[T]) -> T:
         return structure(data, kind)
     except InvalidError as error:
         source = tables[-1].source if tables else "config.toml"
-        raise _located(name, str(error), places, source) from None
+        fault = str(error)
+        if any(key in fault for key in _secret_keys(kind)):
+            fault = re.sub(r"(expected [^;]*?), not .*", r"\1", fault)
+        raise _located(name, fault, places, source) from None
+
+
+def _secret_keys(kind: type) -> list[str]:
+    return [name for name, each in fields_dict(kind).items() if not each.repr]
 
 
 def _item_class(kind: type, key: str) -> Any:

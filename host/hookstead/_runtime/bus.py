@@ -10,6 +10,7 @@ from attrs import evolve
 from .._hooks.dispatch import dispatch
 from .._hooks.hook import Hook
 from .._hooks.points import POINTS
+from .._values.convert import compact
 from .._values.data import read_only
 from .._values.entries import Entry, message_of
 from .._values.entry_events import events_of
@@ -61,6 +62,10 @@ class Bus:
         if "message.create.after" in chains:
             for _, item, depth in items:
                 if isinstance(item, Entry) and (message := message_of(item)):
+                    if mask := live.plugins.mask_or_none:  # As it is stored.
+                        message = compact.structure(
+                            masked(compact.unstructure(message), mask), Message
+                        )
                     self.observe(live, "message.create.after", {"message": message}, depth)
 
         wanted = bool(self.listeners) or "event" in chains

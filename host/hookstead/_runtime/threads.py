@@ -9,6 +9,8 @@ import weakref
 from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
 
+from attrs import evolve
+
 from .. import events
 from .._plugins.cache import PluginCache
 from .._stores.store import Store
@@ -200,6 +202,7 @@ class Threads:
             cwd=cwd,
             runtime=created.runtime,
             environ=environ,
+            mask=live.plugins.mask_or_none or str,
             parent=parent_of(live.id),
             project=live.plugins.project,
             projects=live.plugins.projects,
@@ -209,8 +212,12 @@ class Threads:
     def drop_replaced_plugins(self) -> None:
         """An idle thread would otherwise keep a replaced set in memory."""
         for live in self._resident.values():
-            if not live.is_driven:
-                live.plugins, live.chained = self._plugins.current(live.plugins), (None, {})
+            if (
+                not live.is_driven
+                and (plugins := self._plugins.current(live.plugins)) is not live.plugins
+            ):
+                live.plugins, live.chained = plugins, (None, {})
+                live.session = evolve(live.session, mask=plugins.mask_or_none or str)
 
     def _evict(self, live: LiveThread) -> None:
         if not live.holds:

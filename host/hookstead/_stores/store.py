@@ -197,7 +197,8 @@ class Store:
         status, due = batch.status, batch.due
         changes = (title, end.updated, status, end.head, messages, silent, approvals, due)
         if isinstance(first, Created):
-            fixed = (batch.thread, first.agent, first.runtime, storable(first.cwd), end.created)
+            cwd = storable(json.loads(dump(first, batch.mask))["cwd"] if batch.mask else first.cwd)
+            fixed = (batch.thread, first.agent, first.runtime, cwd, end.created)
             found = self._database.execute(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "

@@ -190,7 +190,9 @@ def _faults(error: BaseException, path: str, spell: Callable[[str], str]) -> lis
             )
         return found
     if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        known = list(map(spell, typing.get_type_hints(error.cl)))
+        fields = attrs.fields(error.cl) if attrs.has(error.cl) else ()
+        from_host = {each.name for each in fields if each.metadata.get("hookstead") == "root"}
+        known = [spell(name) for name in typing.get_type_hints(error.cl) if name not in from_host]
         return [
             f"{f'{path}.{key}'[1:]:.100}: unknown key. {suggest(key, known).rstrip('.')}"
             for key in sorted(error.extra_fields)[:10]

@@ -1,7 +1,7 @@
 """Who is calling, and how a turn ended."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -30,6 +30,8 @@ class Session:
     """The roots of all the trusted projects around `cwd`, the innermost first."""
     environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False, eq=False)
     """The caller's environment, for the commands that a plugin runs. It is never stored."""
+    mask: Callable[[str], str] = field(default=str, repr=False, eq=False)
+    """Applies the plugins' masks to a text, for a plugin that writes files of its own."""
 
 
 @frozen(kw_only=True)
