@@ -3,6 +3,8 @@
 from hookstead import HooksteadError, Session
 from hookstead.process import ProcessResult, StartError, run
 
+from ._errors import AbsentError
+
 _TIMEOUT = 5
 _ADVICE = "To go without the status, set git = false in [plugins.context]."
 
@@ -24,7 +26,8 @@ async def describe_repository(session: Session, max_changes: int) -> str:
     )
     if not status.ok:
         cause = status.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
-        raise HooksteadError(f"git has no status for {session.cwd}: {cause!r}. {_ADVICE}")
+        kind = AbsentError if cause.startswith("not a git repository") else HooksteadError
+        raise kind(f"git has no status for {session.cwd}: {cause!r}. {_ADVICE}")
 
     branch, *changes = status.stdout.rstrip("\n").split("\n")
     lines = [f"Git branch: {branch.removeprefix('## ')}"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import field, frozen
 from attrs.validators import gt, le
 
-from hookstead import Logger, Session, hookimpl
+from hookstead import Session, ThreadState, hookimpl
 
 from ._sources import LoadedEnv, from_command, from_file, is_variable
 
@@ -27,8 +27,12 @@ class Settings:
     variables: Mapping[str, str] = field(factory=dict)
     dotenv: tuple[str, ...] = ()
     """Files to load. None is loaded unless it is named here."""
+    dotenv_root: str | None = field(default=None, metadata={"hookstead": "root", "of": "dotenv"})
+    """The project that set `dotenv`. The host fills it in."""
     command: str | tuple[str, ...] = ""
     """Prints variables, as dotenv lines or as a JSON object."""
+    command_root: str | None = field(default=None, metadata={"hookstead": "root", "of": "command"})
+    """The project that set `command`. The host fills it in."""
     run_untrusted: bool = False
     """Use `command` and relative `dotenv` files outside trusted projects too."""
     time_limit: float = field(default=10.0, validator=[gt(0), le(_MAX_TIME_LIMIT)])
@@ -44,27 +48,31 @@ class Settings:
 
 
 @hookimpl
-async def shell_env(session: Session, settings: Settings, log: Logger) -> Mapping[str, str] | None:
+async def shell_env(
+    session: Session, thread: ThreadState, settings: Settings
+) -> Mapping[str, str] | None:
     # A variable such as BASH_ENV or PATH runs code as surely as a command does.
-    trusted = session.project is not None or settings.run_untrusted
-    root = Path(session.project or session.cwd)
+    trusted = session.projects or settings.run_untrusted
+    innermost = next(iter(session.projects), session.cwd)
 
     sources: list[LoadedEnv] = []
     for name in settings.dotenv:
         if trusted or name.startswith(("/", "~/")):
+            root = Path(settings.dotenv_root or innermost)
             sources.append(await asyncio.to_thread(from_file, root, name))
         else:
-            log.warn_once(f"env skipped {name!r}: {_UNTRUSTED}")
+            thread.notify(f"env skipped {name!r} in {session.cwd}: {_UNTRUSTED}", problem=True)
     if settings.command and trusted:
+        root = Path(settings.command_root or innermost)
         sources.append(
             await from_command(settings.command, root, session.environ, settings.time_limit)
         )
     elif settings.command:
-        log.warn_once(f"env skipped its command: {_UNTRUSTED}")
+        thread.notify(f"env skipped its command in {session.cwd}: {_UNTRUSTED}", problem=True)
 
     variables: dict[str, str] = {}
     for loaded in sources:
         variables |= loaded.variables
         if loaded.problem:
-            log.warn_once(f"env: {loaded.problem}")
+            thread.notify(f"env: {loaded.problem}", problem=True)
     return {**variables, **settings.variables} or None

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hookstead import Logger, Session, ThreadState, ToolCall, TurnDecision, hookimpl
+from hookstead import Session, ThreadState, ToolCall, TurnDecision, hookimpl
 
-from ._check import run_check
+from ._check import folder_for, run_check
 from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after", "turn_after"]
@@ -29,13 +29,12 @@ async def turn_after(
     session: Session,
     thread: ThreadState,
     settings: Settings,
-    log: Logger,
 ) -> TurnDecision | None:
     # A sub-agent does a part of the work, so only its parent has to pass the check.
     if session.parent or (settings.only_after_changes and not thread.state.get(_CHANGED)):
         return None
 
-    failure = await run_check(session, settings, log)
+    failure = await run_check(session, thread, settings)
     if failure and attempt < settings.retries:
         return TurnDecision(retry=f"{failure}\n\nFix the cause, then finish again.")
     if settings.only_after_changes:
@@ -44,7 +43,8 @@ async def turn_after(
         return None
 
     summary = f"The check `{settings.shown_command}` still fails, and gate has no retries left."
+    advice = f"Run it in {folder_for(session, settings)}, and fix what it reports."
+    thread.notify(f"{summary} {advice}", problem=True)
     if settings.block:
         return TurnDecision(block=f"{summary}\n\n{failure}")
-    log.warn_once(summary)
     return TurnDecision(text=f"{text}\n\n{summary}") if output is None else None

@@ -1,6 +1,6 @@
 """Running the check, and telling a failed one from one that could not run."""
 
-from hookstead import Logger, Session
+from hookstead import Session, ThreadState
 from hookstead.process import StartError, run
 
 from ._settings import Settings
@@ -11,37 +11,43 @@ _NOT_RUNNABLE = (126, 127)
 _ADVICE = "Install it, or change command in [plugins.gate]."
 
 
-async def run_check(session: Session, settings: Settings, log: Logger) -> str | None:
-    """Return a failure's text for the model. If the check cannot run, warn the user instead."""
+def folder_for(session: Session, settings: Settings) -> str:
+    return settings.root or next(iter(session.projects), session.cwd)
+
+
+async def run_check(session: Session, thread: ThreadState, settings: Settings) -> str | None:
+    """Return a failure's text for the model. If the check cannot run, tell the person instead."""
     check = f"`{settings.shown_command}`"
     if not settings.command:
-        log.warn_once("gate has no check to run. Set command in [plugins.gate].")
+        thread.notify("gate has no check to run. Set command in [plugins.gate].", problem=True)
         return None
-    if not (session.project or settings.run_untrusted):
-        log.warn_once(
-            f"gate skipped {check}: the project is not trusted. Run `hookstead trust` beside its "
-            "hookstead.toml, or set run_untrusted = true in [plugins.gate]."
+    if not (session.projects or settings.run_untrusted):
+        thread.notify(
+            f"gate skipped {check} in {session.cwd}: the project is not trusted. Run `hookstead "
+            "trust` beside its hookstead.toml, or set run_untrusted = true in [plugins.gate].",
+            problem=True,
         )
         return None
 
     try:
         finished = await run(
             settings.command,
-            cwd=session.project or session.cwd,
+            cwd=folder_for(session, settings),
             env=session.environ,
             extra_env={"NO_COLOR": "1"},
             timeout=settings.time_limit,
             max_bytes=settings.max_output,
         )
     except StartError as error:
-        log.warn_once(f"gate: {error} {_ADVICE}")
+        thread.notify(f"gate skipped its check. {error} {_ADVICE}", problem=True)
         return None
     if finished.ok:
         return None
     if finished.timed_out:
         outcome = f"was stopped after {settings.time_limit:g} s"
     elif finished.status in _NOT_RUNNABLE:
-        log.warn_once(f"gate: {check} needs a program that cannot be run. {_ADVICE}")
+        cause = "it needs a program that cannot be run"
+        thread.notify(f"gate skipped {check}: {cause}. {_ADVICE}", problem=True)
         return None
     else:
         outcome = f"failed with exit status {finished.status}"

@@ -12,6 +12,8 @@ MAX_TIME_LIMIT = 3600
 class Settings:
     command: str | tuple[str, ...] = ""
     """The check: a string for the shell, or a list of arguments."""
+    root: str | None = field(default=None, metadata={"hookstead": "root", "of": "command"})
+    """The project that set `command`. The host fills it in."""
     run_untrusted: bool = False
     """Run the check outside trusted projects too, though it runs the project's code."""
     retries: int = field(default=2, validator=[ge(0), le(100)])

@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
-from hookstead import Amend, Logger, Session, ToolCall, ToolResult, hookimpl
+from hookstead import Amend, Session, ThreadState, ToolCall, ToolResult, hookimpl
 from hookstead.process import StartError, run
 
-from ._checkers import checkers_for
+from ._checkers import checkers_for, folder_for
 from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after"]
@@ -16,7 +16,7 @@ HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withhol
 
 @hookimpl
 async def tool_execute_after(
-    call: ToolCall, result: ToolResult, session: Session, settings: Settings, log: Logger
+    call: ToolCall, result: ToolResult, session: Session, thread: ThreadState, settings: Settings
 ) -> Amend | None:
     if call.kind not in ("write", "edit") or result.status != "success":
         return None
@@ -25,7 +25,7 @@ async def tool_execute_after(
     checks = [
         (checker, file)
         for file in map(Path, dict.fromkeys(call.paths))
-        for checker in checkers_for(file, session, settings, log)
+        for checker in checkers_for(file, session, thread, settings)
     ]
     reports: list[str] = []
     remaining = settings.max_output
@@ -36,18 +36,21 @@ async def tool_execute_after(
         try:
             finished = await run(
                 [*checker, str(file)],  # The path is absolute, so it is never read as an option.
-                cwd=session.project or session.cwd,
+                cwd=folder_for(session, settings),
                 env=session.environ,
                 extra_env={"NO_COLOR": "1"},
                 timeout=deadline - time.monotonic(),
                 max_bytes=remaining,
             )
         except StartError as error:
-            log.warn_once(f"lint: {error} Install it, or change [plugins.lint.checkers].")
+            advice = "Install it, or change [plugins.lint.checkers]."
+            thread.notify(f"lint: {error} {advice}", problem=True)
             continue
         if finished.timed_out:
             advice = "Raise time_limit in [plugins.lint]."
-            log.warn_once(f"lint stopped {checker[0]!r}, which was too slow. {advice}")
+            thread.notify(
+                f"lint stopped {checker[0]!r}, which was too slow. {advice}", problem=True
+            )
             break
         if not finished.ok:
             findings = finished.stdout.strip() or f"Exit status {finished.status}, with no output."

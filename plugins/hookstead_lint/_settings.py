@@ -18,6 +18,8 @@ def split_command(command: str | tuple[str, ...]) -> tuple[str, ...]:
 class Settings:
     checkers: Mapping[str, str | tuple[str, ...]] = field(factory=dict)
     """Commands by file pattern. The file is added as the last argument."""
+    root: str | None = field(default=None, metadata={"hookstead": "root", "of": "checkers"})
+    """The project that set `checkers`. The host fills it in."""
     run_untrusted: bool = False
     """Run `checkers` outside trusted projects too, though a checker may load a project's code."""
     time_limit: float = field(default=20.0, validator=[gt(0), le(MAX_TIME_LIMIT)])

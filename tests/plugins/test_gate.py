@@ -25,6 +25,8 @@ async def test_retries_are_bounded_and_the_answer_admits_the_failure(bench):
     assert result.status == "completed"
     assert result.text.startswith("Three.")
     assert "still fails" in result.text
+    [notice] = bench.notices
+    assert "still fails" in notice
 
 
 async def test_a_failing_check_can_block_the_answer(bench):

@@ -105,15 +105,17 @@ class Bench:
         path.chmod(0o755)
         return path
 
-    def trust(self):
-        self.file("hookstead.toml", "")
+    def trust(self, config="", *, folder="."):
+        """Make a trusted project, with this hookstead.toml, and return its root."""
+        root = self.file(f"{folder}/hookstead.toml", config).parent
         subprocess.run(
             [Path(sys.executable).with_name("hookstead"), "trust"],
-            cwd=self.project,
+            cwd=root,
             env=os.environ | {"HOOKSTEAD_HOME": str(self.home)},
             check=True,
             capture_output=True,
         )
+        return root
 
 
 @pytest.fixture
