@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from hookstead import Event, InvalidError, Logger, Session, hookimpl
+from hookstead import Event, InvalidError, Logger, Session, ThreadState, hookimpl
 
 from . import _file, _records
 
@@ -33,13 +33,14 @@ class Settings:
                 raise InvalidError(f"{key}: expected 1 or more, not {value}")
 
 
-_failing: set[Path] = set()
-"""The files that could not be written last time, so that a full disk gives one warning."""
-
-
 @hookimpl
 async def event(
-    event: Event, session: Session, settings: Settings, home: Path, log: Logger
+    event: Event,
+    session: Session,
+    settings: Settings,
+    home: Path,
+    log: Logger,
+    thread: ThreadState | None = None,
 ) -> None:
     # Async, so that the many events which make no record need no worker thread.
     lines = _records.lines(event, session, results=settings.results)
@@ -49,11 +50,11 @@ async def event(
     try:
         await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
     except OSError as error:
-        if path not in _failing:
-            _failing.add(path)
-            log.warning(
-                f"Calls are not being audited: cannot write {path}: {error.strerror}. "
-                "Fix that, or change `path` in [plugins.audit]."
-            )
-    else:
-        _failing.discard(path)
+        text = (
+            f"Calls are not being audited: cannot write {path}: {error.strerror}. "
+            "Fix that, or change `path` in [plugins.audit]."
+        )
+        if thread is None:  # A program calls the hook itself, without a host.
+            log.warning(text)
+        else:
+            thread.notify(text, problem=True)

@@ -37,8 +37,15 @@ def _records(event: Event, results: bool) -> Iterator[Record]:
             yield {"point": hook["point"], "call": hook["call"], **_decision(answer)}
 
     elif started := event.read(events.TOOL_STARTED):
-        call = {"id": started["callId"], "name": started["name"], "args": started["args"]}
-        yield {"call": call, "kind": started["kind"], "paths": started["paths"]}
+        yield {"call": _call(started), "kind": started["kind"], "paths": started["paths"]}
+
+    elif question := event.read(events.TOOL_ASKED):
+        yield {
+            "call": _call(question),
+            "kind": question["kind"],
+            "paths": question["paths"],
+            "reason": question["prompt"],
+        }
 
     elif ended := event.read(events.TOOL_ENDED):
         ran = ended["status"] in ("success", "error")
@@ -51,7 +58,7 @@ def _records(event: Event, results: bool) -> Iterator[Record]:
 
     elif asked := event.read(events.PERMISSION_ASKED):
         yield {
-            "call": {"id": asked["callId"], "name": asked["name"], "args": asked["args"]},
+            "call": _call(asked),
             "approval": asked["id"],
             "plugins": asked["plugins"],
             "reason": asked["prompt"],
@@ -68,6 +75,13 @@ def _records(event: Event, results: bool) -> Iterator[Record]:
     elif turn := event.read(events.TURN_ENDED):
         reason = None if turn["status"] == "completed" else turn["text"]
         yield {"turn": turn["turn"], "status": turn["status"], "reason": reason}
+
+    elif notice := event.read(events.NOTICE):
+        yield {"plugin": notice["plugin"] or None, "reason": notice["text"]}
+
+
+def _call(data: events.ToolStarted | events.ToolAsked | events.PermissionAsked) -> Record:
+    return {"id": data["callId"], "name": data["name"], "args": data["args"]}
 
 
 def _decision(answer: events.HookAnswer) -> Record:

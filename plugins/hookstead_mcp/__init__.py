@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
-from hookstead import Capability, HooksteadError, InvalidError, Logger, capability, hookimpl
+from hookstead import Capability, HooksteadError, InvalidError, hookimpl
 
 from ._server import ServerSettings
 
@@ -51,9 +51,7 @@ def plugin_resource() -> Iterator[_Connections]:
 
 
 @hookimpl
-def register_capabilities(
-    settings: Settings, resource: _Connections, log: Logger
-) -> list[Capability]:
+def register_capabilities(settings: Settings, resource: _Connections) -> list[Capability]:
     started = time.monotonic()  # Importing the SDK counts against the plugin's time to load.
     if not settings.servers:
         return []
@@ -70,13 +68,4 @@ def register_capabilities(
     ]
     for connection in connections:
         connection.start(settings.start_timeout, started)
-
-    capabilities = []
-    for connection in connections:
-        id = f"mcp.{connection.name}"
-        # A dead server is an empty capability, so that the agents which use it still run.
-        listing = connection.listing(log)
-        capabilities.append(
-            build_capability(id, connection, listing, log) if listing else capability(id)
-        )
-    return capabilities
+    return [build_capability(connection) for connection in connections]

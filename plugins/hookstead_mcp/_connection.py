@@ -8,14 +8,14 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.shared.exceptions import RequestTimeoutError, SessionNotFoundError
 
-from hookstead import Logger, ToolError
+from hookstead import ThreadState, ToolError
 
 from ._server import ServerSettings
 from ._session import McpSession, ServerDownError, ToolListing
 
 
 class McpConnection:
-    """One server. It is restarted after it exits, and each outage gives one warning."""
+    """One server. It is restarted after it exits."""
 
     def __init__(self, name: str, server: ServerSettings) -> None:
         self.name, self.server = name, server
@@ -23,7 +23,7 @@ class McpConnection:
         self._sessions: list[McpSession] = []
         """The last is the current one. Those before it are still shutting down."""
         self._lock = threading.Lock()
-        self._closed = self._warned = False
+        self._closed = False
 
     def start(self, timeout: float, since: float) -> McpSession:
         """Return the live session, or a new one. It does not wait for the server."""
@@ -37,26 +37,25 @@ class McpConnection:
                 self._deadline = since + timeout
             return self._sessions[-1]
 
-    def listing(self, log: Logger) -> ToolListing | None:
-        """Wait for the server that `start` started. Return `None` if it is down.
+    def listing(self) -> ToolListing:
+        """Wait for the server that `start` started. Raise `ServerDownError` if it is down.
 
         A server that times out is left running: it delays one load, and may be ready for the next.
         """
         try:
-            listing = self._sessions[-1].ready.result(max(self._deadline - time.monotonic(), 0))
+            return self._sessions[-1].ready.result(max(self._deadline - time.monotonic(), 0))
         except (ServerDownError, TimeoutError) as error:
-            self._report_outage(error, log)
-            return None
-        self._warned = False
-        return listing
+            raise ServerDownError(f"{self._outage(error)} {self._advice}") from None
 
-    async def call(self, tool: str, args: dict[str, Any], log: Logger) -> types.CallToolResult:
+    async def call(
+        self, tool: str, args: dict[str, Any], thread: ThreadState
+    ) -> types.CallToolResult:
         try:
             try:
-                return await self._call(tool, args, log)
+                return await self._call(tool, args, thread)
             except SessionNotFoundError:
                 # The server has restarted and rejected the call, so it has not run.
-                return await self._call(tool, args, log)
+                return await self._call(tool, args, thread)
         except RequestTimeoutError:
             raise ToolError(
                 f"MCP server {self.name!r} did not answer within its call_timeout of "
@@ -73,30 +72,38 @@ class McpConnection:
             session.stop()
         return self._sessions
 
-    async def _call(self, tool: str, args: dict[str, Any], log: Logger) -> types.CallToolResult:
+    async def _call(
+        self, tool: str, args: dict[str, Any], thread: ThreadState
+    ) -> types.CallToolResult:
         session = self.start(self._start_timeout, time.monotonic())
         try:
             await asyncio.wait_for(asyncio.wrap_future(session.ready), self._start_timeout)
         except (ServerDownError, TimeoutError) as error:
             session.stop()
-            raise ToolError(f"{self._report_outage(error, log)} The call was not made.") from None
+            raise ToolError(
+                f"{self._report_outage(error, thread)} The call was not made."
+            ) from None
 
         try:
-            result = await session.call(tool, args)
+            return await session.call(tool, args)
         except SessionNotFoundError:
             session.stop()
             raise
         except ServerDownError as error:
             session.stop()
-            outage = self._report_outage(error, log)
+            outage = self._report_outage(error, thread)
             raise ToolError(f"{outage} The call may have taken effect.") from None
-        self._warned = False
-        return result
 
-    def _report_outage(self, error: Exception, log: Logger) -> str:
-        cause = str(error) or f"it did not answer within start_timeout ({self._start_timeout:g} s)"
-        outage = f"MCP server {self.name!r} is down: {cause}."
-        if not self._warned:
-            self._warned = True
-            log.warning(f"{outage} Check the server, and [plugins.mcp.servers.{self.name}].")
+    def _report_outage(self, error: Exception, thread: ThreadState) -> str:
+        """Tell the person, and return the text for the model."""
+        outage = self._outage(error)
+        thread.notify(f"{outage} {self._advice}", problem=True)
         return outage
+
+    def _outage(self, error: Exception) -> str:
+        cause = str(error) or f"it did not answer within start_timeout ({self._start_timeout:g} s)"
+        return f"MCP server {self.name!r} is down: {cause}."
+
+    @property
+    def _advice(self) -> str:
+        return f"Check the server, and [plugins.mcp.servers.{self.name}]."

@@ -3,42 +3,77 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
 
 from mcp import types
 
-from hookstead import Capability, InvalidError, Logger, Tool, ToolCall, ToolError, capability, tool
+from hookstead import (
+    Capability,
+    InvalidError,
+    Session,
+    ThreadState,
+    Tool,
+    ToolCall,
+    ToolError,
+    capability,
+    tool,
+)
 from hookstead.adapters import ToolMap
 
 from ._connection import McpConnection
-from ._session import ToolListing
+from ._session import ServerDownError, ToolListing
 
 _MAX_NAME_LENGTH = 64
 
 
-def build_capability(
-    id: str, connection: McpConnection, listing: ToolListing, log: Logger
-) -> Capability:
-    wanted = connection.server.tools
+def build_capability(connection: McpConnection) -> Capability:
+    """A dead server is an empty capability, so that the agents which use it still run."""
+    id = f"mcp.{connection.name}"
+    try:
+        listing = connection.listing()
+    except ServerDownError as error:
+        return capability(id, before=_telling([str(error)]))
+    tools, problems = _chosen_tools(connection, listing)
+    instructions = listing.instructions or ()
+    return capability(id, instructions=instructions, tools=tools, before=_telling(problems))
+
+
+def _telling(problems: list[str]) -> dict[str, Callable[..., Any]]:
+    """Plugins load outside any session, so a hook tells of their problems when a turn starts."""
+
+    async def tell(session: Session, thread: ThreadState) -> None:
+        if session.runtime == "hookstead":  # No other runtime gets these tools.
+            for problem in problems:
+                thread.notify(problem, problem=True)
+
+    return {"turn": tell} if problems else {}
+
+
+def _chosen_tools(connection: McpConnection, listing: ToolListing) -> tuple[list[Tool], list[str]]:
+    """Return the tools that config asks for, and a problem for each that cannot be had."""
+    wanted, server = connection.server.tools, f"MCP server {connection.name!r}"
+    advice = f"Fix the server, or change `tools` in [plugins.mcp.servers.{connection.name}]."
     tools: dict[str, Tool] = {}
+    problems = []
     for remote in listing.tools:
         if any(fnmatchcase(remote.name, pattern) for pattern in wanted):
             try:
                 tools[remote.name] = _tool(connection, remote)
             except InvalidError as error:
-                log.warning(f"MCP server {connection.name!r}: {remote.name!r} is left out. {error}")
+                problems.append(f"{server}: {remote.name!r} is left out. {error} {advice}")
 
     for pattern in wanted:
         if pattern != "*" and not any(fnmatchcase(each.name, pattern) for each in listing.tools):
             names = [each.name for each in listing.tools][:30]
-            log.warning(f"MCP server {connection.name!r} has no tool {pattern!r}. It has {names}.")
-    return capability(id, instructions=listing.instructions or (), tools=tools.values())
+            problems.append(f"{server} has no tool {pattern!r}. It has {names}. {advice}")
+    return list(tools.values()), problems
 
 
 def _tool(connection: McpConnection, remote: types.Tool) -> Tool:
-    async def call(args: dict[str, Any], log: Logger) -> str:
-        result = await connection.call(remote.name, args, log)
+    async def call(args: dict[str, Any], thread: ThreadState) -> str:
+        result = await connection.call(remote.name, args, thread)
         text = "\n".join(map(_text, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)

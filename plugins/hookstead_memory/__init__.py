@@ -5,7 +5,6 @@ from pathlib import Path
 from hookstead import (
     Capability,
     Event,
-    Logger,
     Message,
     Patch,
     Session,
@@ -41,18 +40,18 @@ async def session_start(thread: ThreadState) -> Patch:
 
 
 @hookimpl
-async def turn_before(input: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
-    await _pins.apply_directives(input, thread, settings, log)
+async def turn_before(input: str, thread: ThreadState, settings: Settings) -> None:
+    await _pins.apply_directives(input, thread, settings)
 
 
 @hookimpl
-async def turn_after(text: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
-    await _pins.apply_directives(text, thread, settings, log)
+async def turn_after(text: str, thread: ThreadState, settings: Settings) -> None:
+    await _pins.apply_directives(text, thread, settings)
 
 
 @hookimpl
 def after_create_message(
-    message: Message, session: Session, settings: Settings, home: Path, log: Logger
+    message: Message, session: Session, thread: ThreadState, settings: Settings, home: Path
 ) -> None:
     if not settings.transcripts:
         return
@@ -61,7 +60,9 @@ def after_create_message(
         _transcripts.append(path, message)
     except OSError as error:
         advice = "Fix that, or set transcripts = false in [plugins.memory]."
-        log.warn_once(f"memory cannot save to {path}: {error.strerror}. {advice}")
+        thread.notify(
+            f"memory cannot save in {path.parent}: {error.strerror}. {advice}", problem=True
+        )
 
 
 @hookimpl

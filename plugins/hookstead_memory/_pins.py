@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hookstead import Logger, ThreadState, ToolError, tool
+from hookstead import ThreadState, ToolError, tool
 
 from ._settings import Settings
 
@@ -37,14 +37,14 @@ def instructions(thread: ThreadState) -> list[str]:
     return [_USAGE, "\n- ".join([heading, *notes])]
 
 
-async def apply_directives(text: str, thread: ThreadState, settings: Settings, log: Logger) -> None:
+async def apply_directives(text: str, thread: ThreadState, settings: Settings) -> None:
     """Act on a text's `PIN:` and `UNPIN:` lines."""
     notes = _pinned(thread)
     for directive, note in _directives(text):
         try:
             notes = _add(notes, note, settings) if directive == "PIN" else _remove(notes, note)
         except ToolError as error:
-            log.warn_once(f"memory: {error}")
+            thread.notify(f"memory: {error}")
     if notes != _pinned(thread):
         await thread.update_state({_KEY: notes})
 
@@ -70,7 +70,7 @@ def _add(notes: list[str], note: str, settings: Settings) -> list[str]:
     if note in notes:
         return notes
     if not 0 < len(note) <= settings.max_pin_chars:
-        raise ToolError(f"Not pinned: a note has 1 to {settings.max_pin_chars:,} characters.")
+        raise ToolError(f"Not pinned: give a note of 1 to {settings.max_pin_chars:,} characters.")
     if len(notes) >= settings.max_pins:
         raise ToolError(f"Not pinned: the limit is {settings.max_pins} notes. Unpin one first.")
     return [*notes, note]

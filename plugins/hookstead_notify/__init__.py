@@ -1,6 +1,6 @@
 """A desktop notice or a webhook when an approval waits or a turn ends."""
 
-from hookstead import Event, HooksteadError, Logger, Session, hookimpl
+from hookstead import Event, HooksteadError, Session, ThreadState, hookimpl
 
 from ._channels import send_to_desktop, send_to_webhook
 from ._notification import notification_for
@@ -10,7 +10,7 @@ __all__ = ["Settings", "event"]
 
 
 @hookimpl
-async def event(event: Event, session: Session, settings: Settings, log: Logger) -> None:
+async def event(event: Event, session: Session, thread: ThreadState, settings: Settings) -> None:
     if event.type not in settings.events:
         return
     if not (notification := notification_for(event, session, settings)):
@@ -22,4 +22,4 @@ async def event(event: Event, session: Session, settings: Settings, log: Logger)
             if enabled:
                 await send(notification, session, settings)
         except HooksteadError as error:
-            log.warn_once(f"notify: {error}")
+            thread.notify(f"notify: {error}", problem=True)

@@ -111,6 +111,14 @@ async def test_a_shadow_answer_is_marked(run, log):
     assert only(read(log), type="tool.ended")["status"] == "success"
 
 
+async def test_a_notice_is_recorded_with_its_plugin(run, log):
+    await run(config={"gate": {"command": "true"}})
+
+    notice = only(read(log), type="notice")
+    assert (notice["plugin"], notice["call"]) == ("gate", None)
+    assert "gate skipped `true`" in notice["reason"]
+
+
 async def test_a_sub_agents_lines_name_its_parent(tmp_path, log):
     child = Agent("child", model=Script("Helped."))
     script = Script(calls(("child", {"prompt": "Help."})), "Done.")
