@@ -37,7 +37,7 @@ _END_REASONS = ("clear", "logout", "prompt_input_exit", "resume")
 @hookimpl
 @with_context(in_evaluators=False)
 async def session_start(ctx: NativeContext, source: str) -> Patch | None:
-    ctx.warn_of_skipped_hooks()
+    ctx.tell_of_skipped_hooks()
     if ctx.session.parent:
         fields = {"agent_type": ctx.session.agent}
         replies = await _json_hooks.fire(ctx, "SubagentStart", fields)
@@ -58,7 +58,7 @@ async def session_end(ctx: NativeContext, source: str) -> None:
 @hookimpl
 @with_context(in_evaluators=False)
 async def turn_before(ctx: NativeContext, input: str) -> Patch | None:
-    ctx.warn_of_skipped_hooks()
+    ctx.tell_of_skipped_hooks()
     replies = await _opencode.prompt(ctx, input)
     if not ctx.session.parent:
         replies += await _json_hooks.fire(ctx, "UserPromptSubmit", {"prompt": input})
@@ -86,7 +86,7 @@ async def tool_execute_before(
     The second time, skip the hook that made the rewrite: it has already judged it. The rest of its
     first reply, such as an ask, applies then, since one answer cannot both rewrite and ask.
     """
-    ctx.warn_of_skipped_hooks()
+    ctx.tell_of_skipped_hooks()
     first = ctx.memory.calls.get((ctx.session.id, call.id))
     if first is None or first.args == call.args:
         first = None

@@ -26,14 +26,15 @@ def report_only(ctx: NativeContext, replies: Replies) -> None:
     for reply in replies:
         if reply.block or reply.ask or reply.allow or reply.context:
             detail = f" It said: {reply.block}" if reply.block else ""
-            ctx.warn_once(f"The hook {reply.hook} can only observe here.{detail}")
+            advice = "For its answer to count, move it to an event that takes one."
+            ctx.thread.notify(f"The hook {reply.hook} can only observe here.{detail} {advice}")
 
 
 def for_session_start(ctx: NativeContext, replies: Replies) -> Patch | None:
     """At the start of a session, exit 2 only tells the user."""
     ctx.report(*replies)
     if warning := _joined(reply.block for reply in replies):
-        ctx.log.warning(warning)
+        ctx.thread.notify(warning)
     return _patch(replies, _joined(reply.stop for reply in replies))
 
 
@@ -60,7 +61,10 @@ def for_tool_call(
     rewrites = [reply.args for reply in replies if reply.args is not None]
     if rewrites and may_rewrite:
         if any(args != rewrites[-1] for args in rewrites):
-            ctx.warn_once("Several hooks rewrote one call. The last one's form is used.")
+            ctx.thread.notify(
+                "Several hooks rewrote one call. The last one's form is used. "
+                "To keep every change, make them in one hook."
+            )
         return Rewrite(rewrites[-1])
     if question := _joined(reply.ask for reply in replies):
         return Ask(question)
@@ -113,7 +117,10 @@ def _stop_turn(ctx: NativeContext, replies: Replies) -> None:
     if ctx.session.runtime == "hookstead" and (execution := ctx.thread.execution):
         execution.stop()
     else:
-        ctx.warn_once(f'"continue": false cannot end a turn of {ctx.session.runtime} here.')
+        ctx.thread.notify(
+            f'"continue": false cannot end a turn of {ctx.session.runtime} here. '
+            "To stop the agent, interrupt it."
+        )
 
 
 def _patch(replies: Replies, block: str | None) -> Patch | None:

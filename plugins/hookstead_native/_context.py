@@ -2,9 +2,10 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,14 @@ from ._translation import Clients, TranslatedCall, translate
 
 _Hook = Callable[..., Awaitable[Any]]
 
+_MAX_NAMED = 8
 _MAX_EVENT_CHARS = 10_000
 """Characters of a hook's output that go into an event."""
 
 
 @frozen
 class NativeContext:
-    """The session that native hooks run for, with its files and its warnings."""
+    """The session that native hooks run for, with its files and its notices."""
 
     session: Session
     thread: ThreadState
@@ -51,12 +53,12 @@ class NativeContext:
         # The host reloads its plugins when trust is renewed. Until then a turn can continue after
         # the model has changed the hook files, and the user has not trusted those changes.
         root = Path(self.session.project)
-        now = _sources.fingerprint(
-            path for adapter in self._adapters for path in _sources.project_files(adapter, root)
-        )
-        if self.memory.trusted.setdefault(self.settings, now) == now:
+        now = _sources.versions(self._adapters, root)
+        trusted = self.memory.trusted.setdefault(self.settings, now)
+        if trusted == now:
             return root
-        self._warn_untrusted(root)
+        changed = [path for path in trusted | now if trusted.get(path) != now.get(path)]
+        self._tell_untrusted(root, changed)
         return None
 
     @cached_property
@@ -92,34 +94,40 @@ class NativeContext:
         self.memory.done[key] = None
         return is_new
 
-    def warn_once(self, text: str) -> None:
-        """Not `log.warn_once`: a program that calls a hook itself may pass a standard logger."""
-        if self.first_time(f"warning {hash(text)}"):
-            self.log.warning(text)
-
-    def warn_of_skipped_hooks(self) -> None:
-        if self.session.parent or not self.first_time("skipped"):
+    def tell_of_skipped_hooks(self) -> None:
+        """Say it each time, since trust can lapse within a session. The host drops the repeats."""
+        if self.session.parent:
             return
         for client in self.settings.clients:
             if client not in self.clients:
-                self.warn_once(
+                self.thread.notify(
                     f"The hooks of {client} do not run, since its adapter is not loaded. Enable "
-                    f"the plugin client-{client}, or change `clients` in [plugins.native]."
+                    f"the plugin client-{client}, or change `clients` in [plugins.native].",
+                    problem=True,
                 )
 
         adapters = [each for each in self._adapters if self.runs_hooks_of(each.name)]
-        for folder in () if self.session.project else self._ancestors():
-            if folder != self.user_home and any(_sources.has_hooks(a, folder) for a in adapters):
-                self._warn_untrusted(folder)
+        if not adapters:
+            return
+        trusted = Path(self.session.projects[0]) if self.session.projects else None
+        if trusted and not self.session.project:
+            # Even if no hook is left: a file that was emptied or deleted has stopped its hooks too.
+            self._tell_untrusted(trusted, _sources.hook_paths(self._adapters, trusted))
+
+        known = trusted or self.project
+        for folder in takewhile(lambda each: each != known, self._ancestors()):
+            if folder != self.user_home and (files := _sources.with_hooks(adapters, folder)):
+                self._tell_untrusted(folder, files)
                 return
 
     def report(self, *replies: HookReply) -> None:
         """Pass on the parts of each reply that are for the user."""
         for reply in replies:
             if reply.failure:
-                self.warn_once(f"The hook {reply.hook} failed: {reply.failure}")
+                failure = f"The hook {reply.hook} failed: {reply.failure}"
+                self.thread.notify(f"{failure}\nFix the hook, or remove it.", problem=True)
             for text in filter(None, (reply.message, reply.stop)):
-                self.log.warning(text)
+                self.thread.notify(text)
                 self._emit("native.message", reply.hook, text)
             if reply.output:
                 self._emit("native.output", reply.hook, reply.output)
@@ -134,10 +142,12 @@ class NativeContext:
     def _ancestors(self) -> list[Path]:
         return [Path(self.session.cwd), *Path(self.session.cwd).parents]
 
-    def _warn_untrusted(self, root: Path) -> None:
-        self.warn_once(
-            f"The project {root} has hooks, but is not trusted as it stands, so they do not run. "
-            "Read them, then run `hookstead trust`."
+    def _tell_untrusted(self, root: Path, paths: Sequence[Path]) -> None:
+        names = ", ".join(str(path.relative_to(root)) for path in paths[:_MAX_NAMED])
+        self.thread.notify(
+            f"The client hooks of the project {root} are not trusted as they stand, so native runs "
+            f"none of them. Read {names or 'its hook files'}, then run `hookstead trust` there.",
+            problem=True,
         )
 
 

@@ -119,7 +119,7 @@ async def _run(
 
 async def _in_background(run: Callable[[], Awaitable[HookReply]], ctx: NativeContext) -> None:
     reply = await run()
-    # The call that started this hook is over, so its reply can only be logged.
+    # The call that started this hook is over, so its reply can only go to the person.
     ctx.report(HookReply(hook=reply.hook, failure=reply.failure))
     if reply.message:
-        ctx.log.warning(reply.message)
+        ctx.thread.notify(reply.message)

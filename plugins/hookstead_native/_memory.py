@@ -11,7 +11,7 @@ from attrs import define, field, frozen
 
 from ._replies import HookReply
 from ._settings import Settings
-from ._sources import DeclaredHooks, Fingerprint
+from ._sources import DeclaredHooks, Versions
 from ._translation import Json
 from ._worker import OpenCodeWorker
 
@@ -50,10 +50,10 @@ class Memory:
     """The plugin's caches and running work, for one host."""
 
     declared: CappedDict[Hashable, DeclaredHooks] = field(factory=CappedDict)
-    trusted: WeakKeyDictionary[Settings, Fingerprint] = field(factory=WeakKeyDictionary)
+    trusted: WeakKeyDictionary[Settings, Versions] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
     done: CappedDict[tuple[str, str], None] = field(factory=CappedDict)
-    """By session, what happens once: a `once` hook, a warning, or the check for skipped hooks."""
+    """By session, the `once` hooks that have run."""
     calls: CappedDict[tuple[str, str], PreToolReplies] = field(factory=CappedDict)
     transcripts: CappedDict[Path, TranscriptPosition] = field(factory=CappedDict)
     writing: asyncio.Lock = field(factory=asyncio.Lock)

@@ -75,7 +75,10 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
     def added_parts(output: Json) -> HookReply:
         texts = [_string(part["text"]) for part in output["parts"] if part["type"] == "text"]
         if not any(text in each for each in texts):
-            ctx.warn_once("An OpenCode plugin changed the prompt. The model gets both texts.")
+            ctx.thread.notify(
+                "An OpenCode plugin changed the prompt. The model gets both texts. "
+                "To keep a prompt from the model, make the plugin throw."
+            )
         added = [each.replace(text, "", 1).strip() for each in texts]
         system = _string(output["message"].get("system") or "")
         return _reply(context="\n\n".join(filter(None, (*added, system))))
@@ -161,7 +164,10 @@ async def _trigger(
         return [_reply(failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
-        ctx.warn_once(f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}.")
+        ctx.thread.notify(
+            f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}. "
+            "If you need them here, rewrite them as a hookstead plugin."
+        )
     faults = [*worker.faults, *answer.get("failures", ())]
     replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
     if "thrown" in answer:

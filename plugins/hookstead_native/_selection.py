@@ -115,9 +115,10 @@ def _match(
         except HooksteadError as error:
             return evolve(handler, fault=str(error)), translated
         if (name := case_mismatch(matcher, names)) and ctx.runs_hooks_of(handler.source.client):
-            ctx.warn_once(
+            ctx.thread.notify(
                 f"The hook {handler.label} does not run for {name!r:.80}, since case counts in a "
-                "matcher. Spell it that way."
+                "matcher. Spell it that way.",
+                problem=True,
             )
         return None
     return handler, translated

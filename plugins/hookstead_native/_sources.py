@@ -1,5 +1,6 @@
 """Finding the user's and a project's hooks, in the places that each client's adapter names."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from ._hook_files import HookSource, NativeHandler, handlers_in, read_object
 from ._translation import Json
 
 Fingerprint = tuple[tuple[Path, tuple[int, int] | None], ...]
+Versions = dict[Path, object]
 
 
 def fingerprint(paths: Iterable[Path]) -> Fingerprint:
@@ -53,14 +55,43 @@ def _scripts(adapter: ClientAdapter, folders: Iterable[Path]) -> list[Path]:
     return sorted(path for each in folders for path in each.glob("*.[jt]s") if path.name != ours)
 
 
-def has_hooks(adapter: ClientAdapter, root: Path) -> bool:
-    """Whether a project declares hooks for a client. Nothing is run."""
-    files, declared = project_files(adapter, root), DeclaredHooks()
-    if adapter.name == "opencode":
-        return bool(files)
-    for path in files:
-        declared.add(HookSource(client=adapter.name, path=path))
-    return bool(declared.handlers)
+def hook_paths(adapters: Iterable[ClientAdapter], root: Path) -> list[Path]:
+    """Return those of a project's files and folders for hooks that exist."""
+    paths = (root / name for adapter in adapters for name in adapter.settings.project_hooks)
+    return list(filter(os.path.exists, paths))
+
+
+def versions(adapters: Iterable[ClientAdapter], root: Path) -> Versions:
+    """Return a value for each of a project's files, which changes when its hooks may have."""
+    found = {
+        path: _version(path, adapter.settings.hook_keys)
+        for adapter in adapters
+        for path in project_files(adapter, root)
+    }
+    return {path: version for path, version in found.items() if version}
+
+
+def _version(path: Path, hook_keys: Sequence[str]) -> object:
+    if hook_keys:  # As for trust: a client rewrites the other keys by itself.
+        with contextlib.suppress(InvalidError):
+            return {key: value for key, value in read_object(path).items() if key in hook_keys}
+    return _file_fingerprint(path)
+
+
+def with_hooks(adapters: Iterable[ClientAdapter], root: Path) -> list[Path]:
+    """Return the files of a project that declare hooks. Nothing is run."""
+    return [
+        path
+        for adapter in adapters
+        for path in project_files(adapter, root)
+        if adapter.name == "opencode" or _has_hooks(HookSource(client=adapter.name, path=path))
+    ]
+
+
+def _has_hooks(source: HookSource) -> bool:
+    with contextlib.suppress(InvalidError):
+        return any(handlers_in(read_object(source.path), source))
+    return False
 
 
 @define

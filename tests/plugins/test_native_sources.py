@@ -161,6 +161,45 @@ async def test_a_hook_that_the_model_adds_mid_turn_does_not_run(bench, hooks):
     assert "hookstead trust" in bench.notices[0]
 
 
+async def test_a_client_that_rewrites_its_other_settings_mid_turn_stops_no_hook(bench, hooks):
+    hooks.add("Stop", "touch marker", under=bench.project)
+    bench.trust()
+    allowed = json.dumps({"permissions": {"allow": ["Bash(ls)"]}})
+
+    await bench.succeeds("write", path=".claude/settings.local.json", content=allowed)
+
+    assert (bench.project / "marker").exists()
+    assert bench.notices == []
+
+
+async def test_each_key_that_native_reads_from_claudes_settings_needs_trust(bench, hooks):
+    hooks.add("Stop", "touch marker", under=bench.project)
+    bench.trust()
+    changes = {"hooks": stop_hook("true"), "disableAllHooks": False}
+    changes |= {"env": {"BASH_ENV": "x"}, "enabledPlugins": {"x@y": True}}
+
+    for key, value in changes.items():
+        write_json(bench.project / ".claude/settings.local.json", {key: value})
+        await bench.turn("Done.", thread=key)
+
+    assert not (bench.project / "marker").exists()
+    assert len(bench.notices) == len(changes)
+    assert all(".claude/settings.local.json" in notice for notice in bench.notices)
+
+
+async def test_untrusted_hooks_inside_a_trusted_project_are_named(bench, hooks):
+    bench.trust()
+    inner = bench.project / "inner"
+    hooks.add("Stop", "touch marker", under=inner, client="codex")
+
+    await bench.turn("Done.", cwd=inner)
+
+    assert not (inner / "marker").exists()
+    [notice] = bench.notices
+    assert f"the project {inner} " in notice
+    assert "Read .codex/hooks.json," in notice
+
+
 async def test_the_clients_variables_move_their_folders(bench, hooks, monkeypatch):
     hooks.add("Stop", "touch default")
     for name, file in (("CLAUDE_CONFIG_DIR", "settings.json"), ("CODEX_HOME", "hooks.json")):
