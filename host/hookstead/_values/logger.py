@@ -17,8 +17,5 @@ class Logger(Protocol):
     def exception(self, event: str, /, **fields: Any) -> None:
         """Log an error, with the traceback of the exception that is being handled."""
 
-    def warn_once(self, event: str, /) -> None:
-        """Log a warning, unless this plugin has logged the same text for this session."""
-
     def bind(self, **fields: Any) -> "Logger":
         """Return a logger that adds these fields to each line."""
