@@ -5,6 +5,8 @@ import { spawn } from "node:child_process";
 const COMMAND = __COMMAND__;
 const TIMEOUT_MS = 590_000; // OpenCode has no timeout for hooks.
 const MAX_BACKLOG = 5_000;
+const TOAST_MS = 20_000;
+const MAX_IN_TOAST = 5;
 
 function runHookCommand(payload) {
   return new Promise((resolve, reject) => {
@@ -57,6 +59,7 @@ export const Hookstead = async ({ client, directory }) => {
   const { sessions, refusals, failures, unfinished } = shared;
   let backlog = [];
   let sending = false;
+  let recentWarnings = [];
 
   function session(id) {
     const fresh = { pendingStart: "resume", sessionContext: [], turnContext: [] };
@@ -77,8 +80,14 @@ export const Hookstead = async ({ client, directory }) => {
   function warn(text) {
     const message = `hookstead: ${text}`;
     track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
-    track(client.tui.showToast({ body: { message, variant: "warning" } }));
     if (process.argv[2] === "run") console.error(message); // `opencode run` shows no toasts.
+
+    // A toast replaces the one before it at once, so it repeats what the person may not have read.
+    const now = Date.now();
+    const unread = recentWarnings.filter(({ time }) => now - time < TOAST_MS);
+    recentWarnings = [...unread, { message, time: now }].slice(-MAX_IN_TOAST);
+    const all = recentWarnings.map((each) => each.message).join("\n\n");
+    track(client.tui.showToast({ body: { message: all, variant: "warning", duration: TOAST_MS } }));
   }
 
   async function query(hook, input, output) {

@@ -3,7 +3,6 @@
 import pytest
 from harness import ClaudeCode, Codex, OpenCode, only
 
-from hookstead_codex._trust import listed_hooks
 from support.daemon import eventually
 
 
@@ -46,10 +45,7 @@ def test_codex_skips_the_hook_until_the_user_trusts_it(client, user, monkeypatch
     assert "until you trust it" in user.run("doctor", status=1)
     assert not is_governed(client)
 
-    # What Codex writes when the user chooses "Trust all".
-    with config.open("a") as file:
-        for hook in listed_hooks(client.project, client.env)["hooks"]:
-            file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+    client.record_trust()
     user.run("install", "codex")
     assert "ok    codex: a call went through" in user.run("doctor")
     assert is_governed(client)

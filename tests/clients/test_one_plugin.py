@@ -92,6 +92,7 @@ def test_an_ask_waits_in_hookstead_approvals(client, model, user):
 @only(ClaudeCode)
 def test_claude_code_does_its_own_asking_and_only_an_allow_skips_it(client, model, user):
     client.write(".claude/settings.json", "{}")
+    user.configure("[plugins.audit]\n")
     user.run("install", client.name)
     model.play(*(client.shell(f"touch {name}") for name in ("doubtful", "plain", "harmless")))
 
@@ -99,6 +100,10 @@ def test_claude_code_does_its_own_asking_and_only_an_allow_skips_it(client, mode
 
     assert files(client) == {"harmless"}  # With nobody there, it refuses what it would ask about.
     assert "Is this wise?" in model.requests[1]
+    user.run("stop")
+    audit = map(json.loads, (user.home / "audit/audit.jsonl").read_text().splitlines())
+    doubtful = [line["type"] for line in audit if "doubtful" in json.dumps(line["call"])]
+    assert doubtful == ["hook.ended", "tool.asked"]
 
 
 def test_file_tools_are_judged_by_their_paths(client, model, user):

@@ -6,12 +6,15 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 import attrs
 import pytest
 import tomlkit
+
+from hookstead_codex._trust import listed_hooks
 
 from .replies import Call
 
@@ -72,6 +75,10 @@ class Client(ABC):
     @abstractmethod
     def mcp(self, server, tool, args):
         """The call to a tool of that server."""
+
+    @abstractmethod
+    def watch(self, prompt="Go."):
+        """Run one turn in a new session, and return what the client has for its person to read."""
 
     def run(self, prompt="Go.", *, resume=False, flags=(), timeout=90):
         """Run one turn; with `resume`, in the project's latest session."""
@@ -150,6 +157,15 @@ class ClaudeCode(Client):
     def mcp(self, server, tool, args):
         return Call(f"mcp__{server}__{tool}", args)
 
+    def watch(self, prompt="Go."):
+        shown = []
+        for line in map(json.loads, self.run(prompt).stdout.splitlines()):
+            if line.get("subtype") == "informational":
+                shown.append(line["content"])
+            elif line.get("subtype") == "hook_response":  # All that it prints of a session's start.
+                shown.append(json.loads(line["output"]).get("systemMessage", ""))
+        return "\n".join(shown)
+
 
 class Codex(Client):
     name = "codex"
@@ -185,6 +201,54 @@ class Codex(Client):
 
     def mcp(self, server, tool, args):
         return Call(tool, args, f"mcp__{server}")
+
+    def record_trust(self):
+        """Write what Codex writes when the user chooses "Trust all"."""
+        hooks = listed_hooks(self.project, self.env | {"PATH": self._path_with_codex})["hooks"]
+        with (self.home / ".codex/config.toml").open("a") as file:
+            for hook in hooks:
+                if hook["trustStatus"] != "trusted":
+                    file.write(f'[hooks.state."{hook["key"]}"]\n')
+                    file.write(f'trusted_hash = "{hook["currentHash"]}"\n')
+
+    def watch(self, prompt="Go."):
+        """`codex exec` prints no hook's message, so ask the server that Codex's interfaces use."""
+        self.record_trust()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([self.binary, "app-server"], env=self.env, **pipes) as server:
+            timer = threading.Timer(90, server.terminate)
+            timer.start()
+            try:
+                runs = list(_hook_runs(server, str(self.project), prompt))
+            finally:
+                timer.cancel()
+                server.terminate()
+        entries = [entry for run in runs for entry in run["entries"]]
+        return "\n".join(entry["text"] for entry in entries if entry["kind"] == "warning")
+
+    @property
+    def _path_with_codex(self):
+        return f"{self.env['PATH']}:{self.binary.parent}"
+
+
+def _hook_runs(server, cwd, prompt):
+    """Run one turn in Codex's app server, and yield its report of each hook."""
+
+    def send(**message):
+        print(json.dumps(message), file=server.stdin, flush=True)
+
+    send(id=1, method="initialize", params={"clientInfo": {"name": "tests", "version": "1"}})
+    send(method="initialized")
+    send(id=2, method="thread/start", params={"cwd": cwd})
+    for message in map(json.loads, server.stdout):
+        assert "error" not in message, message
+        if message.get("id") == 2:
+            thread, said = message["result"]["thread"]["id"], [{"type": "text", "text": prompt}]
+            send(id=3, method="turn/start", params={"threadId": thread, "input": said})
+        elif message.get("method") == "hook/completed":
+            yield message["params"]["run"]
+        elif message.get("method") == "turn/completed":
+            return
 
 
 CODEX_CONFIG = """\
@@ -256,6 +320,9 @@ class OpenCode(Client):
 
     def mcp(self, server, tool, args):
         return Call(f"{server}_{tool}", args)
+
+    def watch(self, prompt="Go."):
+        return self.run(prompt).stderr
 
 
 CLIENTS = (ClaudeCode, Codex, OpenCode)
