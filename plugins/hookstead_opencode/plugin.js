@@ -5,6 +5,7 @@ import { spawn } from "node:child_process";
 const COMMAND = __COMMAND__;
 const TIMEOUT_MS = 590_000; // OpenCode has no timeout for hooks.
 const MAX_BACKLOG = 5_000;
+const TOAST_DELAY_MS = 1_000;
 const TOAST_MS = 20_000;
 const MAX_IN_TOAST = 5;
 
@@ -81,13 +82,18 @@ export const Hookstead = async ({ client, directory }) => {
     const message = `hookstead: ${text}`;
     track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
     if (process.argv[2] === "run") console.error(message); // `opencode run` shows no toasts.
+    else track(toast(message));
+  }
 
+  async function toast(message) {
+    // A toast that is up while a new session's view opens stays hidden behind its messages.
+    await new Promise((resolve) => setTimeout(resolve, TOAST_DELAY_MS));
     // A toast replaces the one before it at once, so it repeats what the person may not have read.
     const now = Date.now();
     const unread = recentWarnings.filter(({ time }) => now - time < TOAST_MS);
     recentWarnings = [...unread, { message, time: now }].slice(-MAX_IN_TOAST);
     const all = recentWarnings.map((each) => each.message).join("\n\n");
-    track(client.tui.showToast({ body: { message: all, variant: "warning", duration: TOAST_MS } }));
+    await client.tui.showToast({ body: { message: all, variant: "warning", duration: TOAST_MS } });
   }
 
   async function query(hook, input, output) {
