@@ -24,7 +24,7 @@ def lines(event: Event, session: Session, *, results: bool) -> bytes:
         "session": session.id,
         "parent": session.parent,
         "agent": session.agent,
-        "cwd": session.cwd,
+        "cwd": session.mask(session.cwd),
         **_DEFAULT_FIELDS,
     }
     # ASCII only: no line separator or terminal escape in a command reaches whoever reads this.

@@ -57,6 +57,13 @@ async def test_an_outer_projects_commands_and_paths_start_at_its_own_root(bench,
     await check_all_work_at_the_root(bench, inner)
 
 
+async def test_an_inner_project_that_sets_other_keys_does_not_move_them(bench, inner):
+    limits = "".join(f"[plugins.{name}]\ntime_limit = 60\n" for name in ("gate", "lint", "env"))
+    bench.trust(f"{limits}[plugins.context]\nmax_changes = 1\n", folder="inner")
+
+    await check_all_work_at_the_root(bench, inner)
+
+
 async def test_the_users_own_command_runs_in_the_innermost_project(bench):
     bench.plugins["gate"] = {"command": "touch gate-ran"}
     bench.trust()

@@ -63,7 +63,7 @@ class PluginCache:
 
     def __init__(self, loader: Loader, *, follows_changes: bool = False) -> None:
         self.home, self.follows_changes = loader.home, follows_changes
-        self.log = make_logger(self.mask, self.home)
+        self.log = make_logger(self.mask)
         self.resources = Resources(self.log)
         self.on_replaced: Callable[[], None] = lambda: None
         """Is called when whoever still has a replaced set should take the `current` one."""

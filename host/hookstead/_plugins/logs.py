@@ -2,43 +2,31 @@
 
 import logging
 from collections.abc import MutableMapping
-from pathlib import Path
 from typing import Any, cast
 
-from .._values.bounded import BoundedDict
 from .._values.data import well_formed
 from .._values.logger import Logger
 from .._values.masking import Mask, masked_whole
 
-_WARNED: BoundedDict[int, None] = BoundedDict(10_000)
-"""For the whole process, so that a program which opens a host for each turn is warned once too."""
 
-
-def make_logger(mask: Mask, home: Path) -> Logger:
+def make_logger(mask: Mask) -> Logger:
     """Return a logger that touches no global configuration, and masks all that it is given."""
-    return cast(Logger, _Lazy(mask, home))
+    return cast(Logger, _Lazy(mask))
 
 
 class _Lazy:
     """Builds the logger at its first use: structlog is slower to import than all of hookstead."""
 
-    def __init__(self, mask: Mask, home: Path) -> None:
-        self._mask, self._home, self._logger = mask, home, None
+    def __init__(self, mask: Mask) -> None:
+        self._mask, self._logger = mask, None
 
     def __getattr__(self, name: str) -> Any:
-        self._logger = self._logger or _build(self._mask, self._home)
+        self._logger = self._logger or _build(self._mask)
         return getattr(self._logger, name)
 
 
-def _build(mask: Mask, home: Path) -> Any:
+def _build(mask: Mask) -> Any:
     import structlog
-
-    class BoundLogger(structlog.stdlib.BoundLogger):
-        def warn_once(self, event: str, /) -> None:
-            key = hash((home, self._context.get("plugin"), self._context.get("session"), event))
-            if key not in _WARNED:
-                _WARNED[key] = None
-                self.warning(event)
 
     def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
         event = mask(_plain(str(line.pop("event", ""))))
@@ -55,7 +43,7 @@ def _build(mask: Mask, home: Path) -> Any:
             apply_mask,
             to_stdlib,
         ],
-        wrapper_class=BoundLogger,
+        wrapper_class=structlog.stdlib.BoundLogger,
         context_class=dict,
     ).bind()
 

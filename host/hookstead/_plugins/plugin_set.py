@@ -59,7 +59,7 @@ class PluginSet:
         self.refusal: str | None = None
         """Why the files as they stand were not taken in its place."""
         self.reported: dict[str, dict[str, float]] = {}
-        """By point, the problems that its hooks have reported, each with its time."""
+        """By point or tool, the problems that plugins have reported, each with its time."""
         self.models: dict[str, Model] = {}
         self._registry, self._skipped_points = registry, skipped_points
         self._resolved: dict[str, ResolvedAgent] = {}

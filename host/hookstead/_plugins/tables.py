@@ -5,6 +5,7 @@ A later layer wins key by key, unless a field's metadata says otherwise under th
 - `"restricts"`: a list that adds up, even from below a layer that requires the plugin;
 - `"relaxes"`: a list that adds up, but not from below such a layer;
 - `"root"`: no key of config. It gets the root of the project that the table comes from, if any.
+  With `"of": KEY` beside it, only a table that sets that key counts.
 """
 
 import re
@@ -91,7 +92,9 @@ def _with_root(data: Any, kind: Any, table: Layer) -> Any:
     for key in marked(kind, "root"):
         if key in data:
             raise InvalidError(f"{table.source}: {key!r} is filled in by the host. Remove it.")
-        data = {**data, key: str(table.root)} if table.root else data
+        of = fields_dict(kind)[key].metadata.get("of")
+        if table.root and (of is None or of in data):
+            data = {**data, key: str(table.root)}
     return data
 
 

@@ -118,10 +118,12 @@ class Bus:
                 hook, point, args, invocation, size = backlog.popleft()
                 self._sizes[plugin] -= size
                 args = {**args, "session": invocation.session, "home": self._invoker.home}
+                invocation.source = f"{plugin} {args['event'].type if point == 'event' else point}"
+                self._invoker.notices.withdraw(invocation.live, invocation.source)
                 try:
                     with self._invoker.resources.in_use():
                         outcome = await dispatch(POINTS[point], [hook], args, invocation)
-                    self._invoker.notices.tell_failures(invocation.live, outcome)
+                    self._invoker.notices.tell_failures(invocation.live, outcome, invocation.source)
                 except HooksteadError as error:
                     self._log.warning(str(error), plugin=plugin)
                 invocation.commit()

@@ -104,12 +104,13 @@ class Invoker:
 class Invocation:
     """One run of a hook point, a tool, an effect or an endpoint.
 
-    `id` keys its writes; `tool` names it if it is a tool, whose `uses` then bind.
+    `id` keys its writes; `tool` names it if it is a tool, whose `uses` then bind. The problems that
+    it reports are listed under `source`.
     """
 
     __slots__ = (
         *("depth", "id", "invoker", "live", "meter"),
-        *("pending", "point", "session", "tool", "workers"),
+        *("pending", "session", "source", "tool", "workers"),
     )
 
     def __init__(
@@ -120,11 +121,11 @@ class Invocation:
         id: str | None,
         depth: int = 0,
         tool: str | None = None,
-        point: str = "",
+        source: str = "",
     ) -> None:
         self.invoker, self.workers, self.meter = invoker, invoker.workers, invoker.meter
         self.live, self.session, self.id, self.depth, self.tool = live, session, id, depth, tool
-        self.point = point
+        self.source = source
         self.pending: list[Entry] = []
 
     def open(self, plugin: str, nth: str) -> tuple[ThreadState, "LocalPort"]:
@@ -152,7 +153,7 @@ class Invocation:
     def notify(self, notice: ops.Notify, plugin: str) -> None:
         self.invoker.notices.tell(self.live, notice.text, plugin=plugin)
         if notice.problem:
-            self.invoker.notices.report(self.live, self.point, notice.text)
+            self.invoker.notices.report(self.live, self.source, notice.text)
 
     def store(self, entry: Entry) -> None:
         if entry.key not in self.live.state.written:

@@ -40,7 +40,7 @@ class Notices:
             for text in self._host_problems():
                 self._add(live, text)
 
-    def tell_failures(self, live: LiveThread, outcome: Outcome) -> None:
+    def tell_failures(self, live: LiveThread, outcome: Outcome, source: str) -> None:
         """Tell of the failed hooks that give no denial or block for the person to read."""
         for answer in outcome.answers:
             if type(answer.value) is not Failure or answer.plugin in live.plugins.failed:
@@ -49,13 +49,18 @@ class Notices:
                 effect = "The result was withheld." if answer.enforced else "It was skipped."
                 text = f"{answer.value.reason.rstrip('.')}. {effect}"
                 self._add(live, text, plugin=answer.plugin, cause=outcome.point)
-                self.report(live, outcome.point, text)
+                self.report(live, source, text)
 
-    def report(self, live: LiveThread, point: str, text: str) -> None:
-        """List a problem for a while: until its point's hooks next run, or the plugins reload."""
-        reported = live.plugins.reported.setdefault(point, {})
+    def report(self, live: LiveThread, source: str, text: str) -> None:
+        """List a problem for a while: until it is withdrawn, or the plugins reload."""
+        reported = live.plugins.reported.setdefault(source, {})
         if text in reported or len(reported) < _MAX_REPORTED:
             reported[text] = time.monotonic()
+
+    def withdraw(self, live: LiveThread, source: str) -> None:
+        """Call it before a point's hooks or a tool run. They report again what is still wrong."""
+        if live.plugins.reported:
+            live.plugins.reported.pop(source, None)
 
     def set_problem(self, cause: str, text: str | None) -> None:
         """Set or clear a problem of the whole host."""

@@ -176,11 +176,10 @@ class Runner:
         caller = Invocation(
             self._invoker, live, self._session, action.id, action.depth, None, point
         )
-        if live.plugins.reported:
-            live.plugins.reported.pop(point, None)  # A hook reports again what is still wrong.
+        self._notices.withdraw(live, point)
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.recheck)
         if outcome.answers:
-            self._notices.tell_failures(live, outcome)
+            self._notices.tell_failures(live, outcome, point)
         if point == "session.start" and outcome.merged and outcome.merged.block:
             live.session_open = False
         if caller.pending:
@@ -235,7 +234,10 @@ class Runner:
         if not self._invoker.store.is_private:
             await live.flush()
         id = f"tool:{call.id}" if self.context.profile.repeats_requests else None
-        caller = Invocation(self._invoker, live, self._session, id, action.depth, call.name)
+        caller = Invocation(
+            self._invoker, live, self._session, id, action.depth, call.name, call.name
+        )
+        self._notices.withdraw(live, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)
         caller.commit()
         await self._refresh()
