@@ -109,7 +109,8 @@ class Bus:
                 backlog.append((hook, point, args, invocation, size))
             else:
                 self.dropped[hook.plugin] += 1
-                self._invoker.notices.tell_problem(live, _too_slow(hook.plugin))
+                # At a depth that no observer gets, or the notice would be dropped in turn.
+                self._invoker.notices.tell_problem(live, _too_slow(hook.plugin), _MAX_DEPTH + 1)
 
     async def _work(self, plugin: str, backlog: deque[_Item], dropped: int) -> None:
         count = 0

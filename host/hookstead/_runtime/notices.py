@@ -27,9 +27,9 @@ class Notices:
         if self._add(live, text, plugin=plugin):
             self._log.warning(text, session=live.id, **{"plugin": plugin} if plugin else {})
 
-    def tell_problem(self, live: LiveThread, text: str) -> None:
+    def tell_problem(self, live: LiveThread, text: str, depth: int) -> None:
         """Tell a session of a problem that is logged elsewhere, and list it for a while."""
-        self._add(live, text)
+        self._add(live, text, depth=depth)
         self.report(live, "", text)
 
     def tell_standing(self, live: LiveThread) -> None:
@@ -85,12 +85,14 @@ class Notices:
         unrecorded = [f"Calls are not being recorded in the journal. {failure}"] if failure else []
         return [*self._of_host.values(), *unrecorded]
 
-    def _add(self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "") -> bool:
+    def _add(
+        self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "", depth: int = 0
+    ) -> bool:
         key, top = digest(plugin, cause or text), live.top or live
         if key in top.told or key in top.state.notices or key in live.state.notices:
             return False
         top.told[key] = None
         text = live.plugins.mask(text)[:_MAX_LENGTH]
         top.unshown.append(text)
-        live.submit(Emitted(str(events.NOTICE), {"id": key, "text": text, "plugin": plugin}))
+        live.submit(Emitted(str(events.NOTICE), {"id": key, "text": text, "plugin": plugin}), depth)
         return True
