@@ -51,7 +51,7 @@ class Watchdog:
             self._check_files()
 
         self._read_stacks()
-        self._note(self._crash())
+        self._note(self._crash() or self._exit())
         # A daemon that crashes as it starts, with no plugin to blame, would do so for ever.
         can_start = self._plan["restartsAtStart"] and "code" in self._incident
         if self._incident and not self._is_ending and (self._was_ready or can_start):
@@ -95,6 +95,7 @@ class Watchdog:
                 self._note(value)
             else:
                 self._is_busy, self._missed = value, 0
+                self._dump = self._dump if CRASH.encode() in self._dump else b""
         return bool(data)
 
     def _read_stacks(self) -> None:
@@ -130,6 +131,7 @@ class Watchdog:
             return None
         self._read_stacks()
         current, stacks = parse_dump(self._dump.decode(errors="replace"))
+        self._dump = b""
         if not stacks:  # It is stopped, as by Ctrl-Z, or the machine is overloaded.
             return None
 
@@ -148,6 +150,12 @@ class Watchdog:
             return None
         current, _ = parse_dump(found[2])
         return {"kind": "crash", "detail": found[1], **(self._codes.culprit(current) or {})}
+
+    def _exit(self) -> Json | None:
+        """Stacks that we did not ask for are the daemon's last word, as C code calls `exit`."""
+        current, _ = parse_dump(self._dump.decode(errors="replace"))
+        culprit = None if self._incident else self._codes.culprit(current)
+        return culprit and {"kind": "crash", "detail": "exit()", **culprit}
 
     def _note(self, incident: Json | None) -> None:
         """Write it down at once, since a service manager may end us along with the daemon.

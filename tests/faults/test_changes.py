@@ -13,9 +13,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support.daemon import eventually
+from support.daemon import eventually, write_script
 from support.fake_secrets import GITHUB
-from support.machine import FORCE_PUSH, denying, install, rule, source, uninstall
+from support.hooks import trust, write
+from support.machine import FORCE_PUSH, commit, denying, git, install, rule, source, uninstall
 from support.payloads import denial
 
 
@@ -151,7 +152,9 @@ def test_while_redact_cannot_load_no_project_lets_a_secret_through(machine, tmp_
     assert [path for path in files if GITHUB.encode() in path.read_bytes()] == []
 
 
-def test_a_replaced_plugin_is_unloaded_and_freed(machine):
+def test_a_replaced_plugin_is_unloaded_and_freed_while_another_project_s_turn_runs(
+    machine, tmp_path
+):
     plugin = """
         import weakref
         from attrs import frozen
@@ -178,7 +181,12 @@ def test_a_replaced_plugin_is_unloaded_and_freed(machine):
             (home / "unloaded").touch()
     """
     machine.plugin("big", source(plugin))
+    other = write(tmp_path / "other" / "hookstead.toml", "[plugins.big]\nenabled = false").parent
+    trust(other)
     machine.call(session="idle")
+    machine.api("POST", "/threads", id="long", cwd=str(other))
+    model = write_script(other / "script.jsonl", {"text": "Done.", "delay": 600})
+    machine.api("POST", "/threads/long/messages", content="Go.", model=model)
     assert not (machine.home / "unloaded").exists()
 
     machine.configure("[plugins.big]\nlimit = 2")
@@ -186,6 +194,97 @@ def test_a_replaced_plugin_is_unloaded_and_freed(machine):
 
     eventually((machine.home / "unloaded").exists)
     eventually((machine.home / "freed").exists)
+
+
+def test_half_a_project_file_does_not_pass_for_an_earlier_trusted_version(machine):
+    config = machine.work / "hookstead.toml"
+    for text in ("", rule("pulumi")):
+        config.write_text(text)
+        trust()
+    machine.call()
+
+    with config.open("w") as file:
+        assert machine.call("pulumi up").denial
+        file.write(f"# A comment.\n{rule('pulumi')}")
+
+    assert "'pulumi'" in machine.call("pulumi up").denial
+
+
+def test_an_idle_project_does_not_fall_back_to_rules_that_are_out_of_date(machine, tmp_path):
+    idle = write(tmp_path / "idle" / "hookstead.toml", "").parent
+    trust(idle)
+    machine.configure("[plugins.guard]")
+    machine.call(cwd=idle)
+    machine.configure(rule("terraform"))
+    assert machine.call("terraform apply").denial
+
+    for typo in ("[", "[plugins.guard]\nrulez = 1"):
+        machine.configure(typo)
+        assert machine.call("terraform apply", cwd=idle).denial
+        assert machine.call().denial is None
+
+
+def test_a_project_in_use_keeps_its_last_good_set(machine):
+    write(machine.work / "hookstead.toml", "")
+    trust()
+    machine.configure(rule("terraform"))
+    machine.call()
+
+    machine.configure("[")
+
+    assert machine.call().denial is None
+    assert "'terraform'" in machine.call("terraform apply").denial
+
+
+def test_revoked_code_is_no_last_good_set(machine):
+    write(machine.work / ".hookstead/plugins/ours.py", denying("helm"))
+    machine.configure("[plugins.ours]")
+    trust()
+    assert machine.call("helm delete").denial == "No helm."
+
+    machine.cli("trust", "--revoke")
+
+    assert "is not installed" in machine.call("helm delete").denial
+
+
+def test_a_linked_file_that_an_editor_has_moved_away_is_waited_for(machine, tmp_path):
+    target = write(tmp_path / "dotfiles" / "mine.py", denying("helm"))
+    (machine.home / "plugins").mkdir()
+    (machine.home / "plugins" / "mine.py").symlink_to(target)
+    machine.call()
+    time.sleep(1)
+
+    backup = target.rename(f"{target}~")
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(machine.call, "helm delete")
+        time.sleep(0.3)
+        target.write_text(backup.read_text())
+
+    assert reply.result().denial
+
+
+def test_a_problem_that_comes_back_is_told_again(machine):
+    config, told = write(machine.work / "hookstead.toml", ""), []
+    trust()
+    for text in ("# One.", "# Two.", "", "# One."):
+        config.write_text(text)
+        told.append("has changed" in machine.call().notices)
+
+    assert told == [True, False, False, True]
+
+
+def test_a_worktree_that_is_repaired_is_trusted_again(machine, tmp_path):
+    git(machine.work, "init")
+    write(machine.work / "hookstead.toml", rule("pulumi"))
+    commit(machine.work)
+    trust()
+    git(machine.work, "worktree", "add", "--detach", tmp_path / "first")
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    assert "is not trusted" in machine.call(cwd=moved).notices
+
+    git(moved, "worktree", "repair")
+
+    assert machine.call("pulumi up", cwd=moved).denial
 
 
 def environment(folder):
@@ -251,3 +350,18 @@ def test_a_search_path_that_adds_no_plugin_keeps_the_daemon(machine, tmp_path):
 
     install(tmp_path, "mine", denying("helm"))
     assert denial(machine.cli("hook", "claude-code", input=payload, env=path).stdout) == "No helm."
+
+
+def test_a_second_environment_with_the_same_package_opens_no_gap(machine, tmp_path):
+    (first, site), (second, other_site) = (environment(tmp_path / name) for name in "ab")
+    for each, python in ((site, first), (other_site, second)):
+        install(each, "mine", denying("helm"))
+        hookstead(machine, python, "plugins")
+    payload = json.dumps(machine.payload("helm delete"))
+
+    uninstall(site, "mine")
+    assert denial(hookstead(machine, first, "hook", "claude-code", input=payload))
+
+    hookstead(machine, first, "plugins", "forget", "mine")
+    hookstead(machine, second, "plugins", "--no-daemon")
+    assert hookstead(machine, first, "hook", "claude-code", input=payload) == "{}"

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from support.daemon import call, eventually, write_script
+from support.hooks import trust, write
 from support.machine import FORCE_PUSH, denying, install, processor_ticks, source
 from support.rig import Gate, is_alive
 
@@ -99,10 +100,11 @@ def test_an_observer_that_blocks_denies_nothing_and_gets_no_more_events(machine)
     [
         ("def", REGEX),
         ("def", "import ctypes; ctypes.PyDLL(None).pause(); ctypes.PyDLL(None).sleep(3600)"),
+        ("async def", 'await __import__("asyncio").to_thread(re.match, "(a+)+$", "a" * 60 + "b")'),
         ("async def", "import sqlite3; sqlite3.connect(':memory:').execute(ENDLESS).fetchall()"),
         ("async def", "exec('while True:\\n try: time.sleep(3600)\\n except BaseException: pass')"),
     ],
-    ids=["regex", "holds the GIL", "C code on the loop", "swallows interrupts"],
+    ids=["regex", "holds the GIL", "to_thread", "C code on the loop", "swallows interrupts"],
 )
 def test_a_daemon_that_a_hook_freezes_is_replaced_and_the_plugin_stays_aside(
     machine, kind, statement
@@ -230,8 +232,9 @@ def test_mending_a_plugin_clears_its_count_of_hung_calls(machine):
         (SEGFAULT, "Segmentation fault"),
         (f"{NO_CORE}; os.abort()", "Aborted"),
         ("os._exit(3)", "os._exit(3)"),
+        ("import ctypes; ctypes.CDLL(None).exit(1)", "exit()"),
     ],
-    ids=["segfault", "abort", "exit"],
+    ids=["segfault", "abort", "exit", "exit in C"],
 )
 def test_a_hook_that_crashes_the_daemon_twice_is_set_aside_with_the_cause(
     machine, statement, cause
@@ -355,3 +358,110 @@ def test_a_stuck_observer_s_backlog_is_bounded_by_size_and_the_person_is_told(ma
     assert len(told) == 1
     assert "'stuck' was too slow for its events" in told[0]
     assert "'stuck' was too slow" in machine.problems
+
+
+def test_a_hook_that_starves_the_loop_in_bursts_is_blamed_and_not_its_victim(machine):
+    victim = """
+        @hookimpl
+        async def tool_execute_before(home):
+            for _ in range(20):
+                (home / "config.toml").read_text()
+    """
+    machine.configure('[plugins.bad]\nmode = "shadow"\ntimeout = 100')
+    machine.plugin("victim", source(victim))
+    machine.plugin("bad", misbehaving('while True: re.match("(a+)+$", "a" * 22 + "b")'))
+    machine.call()
+
+    with ThreadPoolExecutor() as pool:
+        starving = pool.submit(machine.call, "weird", "one")
+        while not starving.done():
+            machine.call("ls", "two")
+
+    assert "'bad' is set aside" in machine.problems
+    assert "victim" not in machine.problems
+    assert machine.call().denial is None
+
+
+def test_an_observer_that_blocks_briefly_at_each_event_lets_calls_in_between(machine):
+    machine.plugin("slow", source("@hookimpl\nasync def event():\n    time.sleep(1.5)"))
+
+    replies = [machine.call(session=f"s{number}") for number in range(8)]
+
+    assert [reply.denial for reply in replies] == [None] * 8
+
+
+def test_two_projects_with_bad_plugins_of_one_name_freeze_the_daemon_once_each(machine, tmp_path):
+    for name in "ab":
+        bad = f"# {name}\n{misbehaving('time.sleep(3600)', 'async def')}"
+        write(tmp_path / name / ".hookstead/plugins/policy.py", bad)
+        trust(tmp_path / name)
+
+    for name in "abab":
+        assert machine.call("weird", name, tmp_path / name).denial
+
+    assert visits(machine) == 2
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import threading; threading.Thread(target=time.sleep, args=[3600]).start()",
+        "import asyncio; await asyncio.to_thread(time.sleep, 3600)",
+        "import asyncio, sys; asyncio.get_running_loop().call_soon(sys.exit, 'No key.')",
+        "import signal; signal.alarm(1); time.sleep(1.1)",
+    ],
+    ids=["thread", "to_thread", "sys.exit", "alarm"],
+)
+def test_what_a_plugin_leaves_behind_neither_ends_the_daemon_nor_keeps_it(machine, statement):
+    machine.configure(OPEN)
+    machine.plugin("bad", misbehaving(statement, "async def"))
+    machine.call()
+    pid = machine.pid
+
+    machine.call("weird")
+
+    assert (machine.call().denial, machine.pid) == (None, pid)
+    assert machine.cli("stop").returncode == 0
+    eventually(lambda: not is_alive(pid))
+
+
+def test_a_spinner_in_a_thread_or_a_cancelled_tool_gives_the_core_back(machine):
+    plugin = """
+        import asyncio
+
+        def spin():
+            "Spin."
+            open(os.environ["HOOKSTEAD_HOME"] + "/visits", "a").write("x")
+            while True:
+                pass
+
+        @hookimpl
+        async def tool_execute_before(call):
+            if call.command == "weird":
+                await asyncio.to_thread(spin)
+
+        @hookimpl
+        def register_capabilities():
+            return [capability("spinning", tools=[spin])]
+    """
+    machine.configure(OPEN)
+    machine.plugin("bad", source(plugin))
+    machine.call("weird")
+    start_turn(machine, "t", call("spin"), "Done.")
+    eventually(lambda: visits(machine) == 2)
+
+    machine.api("POST", "/threads/t/cancel")
+
+    eventually(lambda: is_resting(machine.pid))
+
+
+def test_a_blocking_callback_with_no_frame_of_a_plugin_is_interrupted_too(machine):
+    statement = "import asyncio; asyncio.get_running_loop().call_soon(time.sleep, 3600)"
+    machine.plugin("bad", misbehaving(statement, "async def"))
+    machine.call()
+    pid = machine.pid
+
+    machine.call("weird")
+
+    assert (machine.call().denial, machine.pid) == (None, pid)
+    assert "held up every session" in machine.problems

@@ -5,6 +5,7 @@ import json
 import resource
 import shutil
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -47,6 +48,21 @@ def test_while_the_journal_cannot_be_written_calls_are_audited_and_the_person_is
     eventually(lambda: machine.call() and machine.stored("echo lost") == 20)
     assert audit.read_text().count("lost7.") == 1
     assert machine.problems == ""
+
+
+def test_under_another_program_s_lock_calls_are_audited_and_stored_afterwards(machine):
+    machine.configure("[plugins.audit]")
+    machine.call()
+    eventually(lambda: machine.stored("ls"))
+
+    with contextlib.closing(sqlite3.connect(machine.home / "journal.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert machine.call("echo locked", "new").denial is None
+        eventually(lambda: "locked" in (machine.home / "audit/audit.jsonl").read_text(), 20)
+        assert "not being recorded" in machine.call(session="new").notices
+
+    eventually(lambda: machine.stored("echo locked"))
+    eventually(lambda: machine.problems == "")
 
 
 def test_a_turn_s_switches_hold_while_the_journal_cannot_be_written(machine):

@@ -137,3 +137,14 @@ async def test_a_plugin_that_only_an_app_enabled_is_not_missed():
     await play(tables={"guard": {}})
 
     assert (await play()).data("notice") == []
+
+
+async def test_the_loss_of_the_user_s_table_is_told_where_a_project_has_one_too(home, project):
+    write(home / "config.toml", "[plugins.guard]")
+    write(project / "hookstead.toml", "[plugins.guard]")
+    trust()
+    await play()
+
+    write(home / "config.toml", "# Nothing here.")
+
+    assert f"is gone from {home / 'config.toml'}" in (await play()).data("notice")[0]["text"]

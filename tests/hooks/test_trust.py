@@ -203,3 +203,33 @@ async def test_an_inner_project_keeps_the_plugins_of_the_outer(repository):
     trust(inner)
 
     assert (await play(run={"cwd": inner})).told == "our rule\nweb rule"
+
+
+async def test_an_inner_plugin_file_does_not_hide_the_outer_one_of_its_name(repository):
+    inner = repository / "web"
+    write(inner / ".hookstead" / "plugins" / "rule.py", DENIES.format(reason="web rule"))
+    trust(inner)
+
+    assert {*(await play(run={"cwd": inner})).told.splitlines()} == {"our rule", "web rule"}
+
+
+async def test_a_visit_to_an_older_branch_does_not_weaken_a_changed_one(repository, rule):
+    git(repository, "checkout", "-b", "newer")
+    write(rule, DENIES.format(reason="newer rule"))
+    trust()
+    write(repository / "hookstead.toml", "# A comment.")
+    commit(repository)
+
+    for branch, told in [("main", "our rule"), ("newer", "newer rule")]:
+        git(repository, "checkout", branch)
+        assert (await play()).told == told
+
+
+async def test_trust_holds_in_a_worktree_of_a_submodule(repository, tmp_path):
+    outer = tmp_path / "outer"
+    git(tmp_path, "init", "outer")
+    git(outer, "-c", "protocol.file.allow=always", "submodule", "add", repository, "sub")
+    trust(outer / "sub")
+    git(outer / "sub", "worktree", "add", "--detach", tmp_path / "beside")
+
+    assert (await play(run={"cwd": tmp_path / "beside"})).told == "our rule"

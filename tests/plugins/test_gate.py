@@ -84,5 +84,5 @@ async def test_a_check_that_cannot_run_gives_each_session_one_notice(bench, comm
     results = await bench.turns("a", "a", "b")
 
     assert {(result.status, result.text) for result in results} == {("completed", "Done.")}
-    assert len(bench.notices) == 2
+    assert [event.thread for event in bench.events if event.type == "notice"] == ["a", "b"]
     assert "command in [plugins.gate]" in bench.notices[0]

@@ -217,7 +217,7 @@ def python(code):
     ],
     ids=["missing", "exits", "silent", "variable", "refused", "header"],
 )
-async def test_a_dead_server_gives_each_session_a_notice_and_the_turn_goes_on(
+async def test_a_dead_server_gives_one_notice_and_the_turn_goes_on(
     hosting, notices, server, start_timeout, cause
 ):
     agent = Agent("buyer").use("mcp.shop")
@@ -228,8 +228,7 @@ async def test_a_dead_server_gives_each_session_a_notice_and_the_turn_goes_on(
             assert offered(await use(host)) == {}
             await use(host, agent="buyer")
 
-    notice, second = notices()
-    assert second == notice
+    (notice,) = notices()
     assert "MCP server 'shop' is down" in notice
     assert cause in notice
     assert "hush" not in notice

@@ -41,11 +41,13 @@ class Bench:
     async def turns(self, *threads):
         """Run a turn on each of these threads, all in one host."""
         self.model = Script(*["Done."] * len(threads))
+        self.events = []
         async with self.host() as host:
-            return [
-                await host.run("default", "Go.", thread=thread, model=self.model, cwd=self.project)
-                for thread in threads
-            ]
+            with host.listen(self.events.append):
+                return [
+                    await host.run("default", "Go.", thread=id, model=self.model, cwd=self.project)
+                    for id in threads
+                ]
 
     async def delegate(self):
         """Run a turn, on the thread `main`, in which a sub-agent runs one of its own."""

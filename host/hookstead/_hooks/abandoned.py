@@ -1,8 +1,9 @@
-"""A sync hook that was given up on, and still runs."""
+"""Code on a worker thread that was given up on, and still runs."""
 
 import asyncio
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from .interrupts import interrupt, processor_seconds
 
@@ -10,6 +11,7 @@ _PAUSE, _LONGEST_PAUSE = 0.1, 60.0
 _BUSY = 0.1
 """The share of a core above which a thread is taken to spin."""
 _MAX_INTERRUPTS = 20
+_GRACE_SECONDS = 3.0
 
 
 class AbandonedCall:
@@ -42,3 +44,39 @@ class AbandonedCall:
                 interrupt(self._thread)
             else:
                 self._on_stubborn()
+
+
+class Interruptible:
+    """A job for a thread, such as a sync tool. Once it is cancelled it gets a moment to finish."""
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function, self._lock = function, threading.Lock()
+        self._thread: int | None = None
+        self._abandoned: AbandonedCall | None = None
+
+    def run(self) -> Any:
+        self._thread = threading.get_ident()
+        try:
+            return self._function()
+        finally:
+            try:
+                with self._lock:
+                    self._thread = None
+            finally:  # An interrupt that came too late for the function lands here.
+                self._thread = None
+                if self._abandoned:
+                    self._abandoned.has_ended = True
+
+    def watch(self, future: asyncio.Future[Any]) -> asyncio.Future[Any]:
+        """Return the job's future, whose cancel now counts."""
+        future.add_done_callback(self._on_done)
+        return future
+
+    def _on_done(self, future: asyncio.Future[Any]) -> None:
+        if future.cancelled():
+            future.get_loop().call_later(_GRACE_SECONDS, self._abandon)
+
+    def _abandon(self) -> None:
+        with self._lock:
+            if self._thread is not None:
+                self._abandoned = AbandonedCall(self._thread, self._lock, lambda: None)

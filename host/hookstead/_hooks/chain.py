@@ -74,7 +74,9 @@ class Chain:
     def crashed(self, hook: Hook, error: BaseException) -> Failure:
         self.caller.log(hook.plugin).debug("hook crashed", exc_info=error)
         if isinstance(error, HookInterrupt):
-            return self.failure(hook, str(error))
+            return self.failure(
+                hook, str(error) or "it held up other sessions, and was interrupted."
+            )
         if self.args.keys() & {"result", "message", "messages"}:
             # The text of the error may quote the secret that this hook was to remove.
             return self.failure(hook, f"{type(error).__name__}. Debug logs have the traceback.")

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from attrs import define
+from attrs import define, evolve
 
 from .._authoring.clients import ClientAdapter
 from .._hooks.workers import Workers
@@ -24,8 +24,9 @@ from .plugin_set import PluginSet
 from .resources import Resource, Resources
 from .saving import Fingerprint, StillSavingError, fingerprint
 from .surroundings import Roots
-from .trust import roots_above
+from .trust import Trust, roots_above
 from .unloading import Unloader
+from .worktrees import link_files
 
 _Versions = list[tuple[str, Fingerprint]]
 _Clients = Mapping[str, ClientAdapter]
@@ -39,6 +40,8 @@ class _Loaded:
     plugins: PluginSet
     versions: _Versions
     valid_until: float
+    own_files: _Versions
+    """The system's and the user's, as they were when `plugins` was loaded."""
     logged: Sequence[str] = ()
 
     def is_current(self) -> bool:
@@ -74,6 +77,8 @@ class PluginCache:
         self._sets: dict[Roots, _Loaded] = {}
         self._folders: BoundedDict[str | None, _Folder] = BoundedDict(500)
         self._adapters: _Loaded | None = None
+        self._own_files: _Versions = []
+        """As they were at the last load that was taken."""
         self._inspected: list[PluginSet] = []
         # A lock for each set, so that one project's slow load holds up no other.
         self._locks: defaultdict[Roots | None, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -114,7 +119,7 @@ class PluginCache:
         for roots, loaded in list(self._sets.items()):
             is_due = not roots or loaded.plugins.problems or loaded.plugins.reported
             if is_due and not self._locks[roots].locked():
-                await self._refresh(roots, await self.clients())
+                await self._refresh_idle(roots)
         return [plugins for plugins in self if plugins.problems or plugins.reported]
 
     async def clients(self) -> _Clients:
@@ -151,11 +156,16 @@ class PluginCache:
         place, clients = _real_folder(cwd) if cwd else None, await self.clients()
         # Each fingerprint is taken before its file is read, so that no change falls in between.
         watched = projects.watched_dirs(place, projects.hook_paths(clients)) if place else []
+        watched += link_files(place) if place else []
         versions = [(path, fingerprint(path)) for path in (*watched, str(self.home / "trust"))]
         roots = tuple(roots_above(place, self.home)) if place else ()
         loaded = await self._refresh(roots, clients)
         paths, values = zip(*dict.fromkeys([*versions, *loaded.versions]), strict=True)
         return _Folder(roots, [*paths], [*values], loaded.valid_until)
+
+    async def _refresh_idle(self, roots: Roots) -> None:
+        with contextlib.suppress(HooksteadError):  # That project's next call gets the error.
+            await self._refresh(roots, await self.clients())
 
     async def _refresh(self, roots: Roots, clients: _Clients) -> _Loaded:
         async with self._locks[roots]:
@@ -184,7 +194,8 @@ class PluginCache:
             versions, earlier = self._versions(roots, clients), versions
             if versions == earlier:
                 break
-        notes = str(self.home / deciding.FOLDER)
+        own_files = [(path, fingerprint(path)) for path in self._loader.own_files()]
+        last = last if last and self._may_stay(last) else None
         try:
             plugins = await self._load(roots, clients, only)
         except HooksteadError as error:
@@ -192,15 +203,24 @@ class PluginCache:
                 raise
             last.plugins.refuse(str(error))
             is_passing = isinstance(error, StillSavingError)
-            return _Loaded(last.plugins, versions, 0 if is_passing else math.inf)
+            return evolve(last, versions=versions, valid_until=0 if is_passing else math.inf)
 
-        if plugins.gone or plugins.valid_until < math.inf:  # `plugins forget` deletes a note.
+        if plugins.gone or plugins.valid_until < math.inf:  # `plugins forget` changes a note.
+            notes = str(self.home / deciding.FOLDER)
             versions.append((notes, fingerprint(notes)))
         if last and (regression := find_regression(last.plugins.active, plugins)):
             last.plugins.refuse(regression)
             self._retire(plugins)
-            return _Loaded(last.plugins, versions, plugins.valid_until)
-        return _Loaded(plugins, versions, plugins.valid_until)
+            return evolve(last, versions=versions, valid_until=plugins.valid_until)
+        # A project with no last good set takes even broken files. Those outdate no other set.
+        if not only and not (roots and plugins.failed):
+            self._own_files = own_files
+        return _Loaded(plugins, versions, plugins.valid_until, own_files)
+
+    def _may_stay(self, last: _Loaded) -> bool:
+        """An idle project's set may lack rules that the others have had, or be trusted no more."""
+        is_trusted = all(Trust(Path(root), self.home).exists for root in last.plugins.projects)
+        return not last.plugins.roots or (is_trusted and last.own_files == self._own_files)
 
     def _versions(self, roots: Roots, clients: _Clients) -> _Versions:
         return [(path, fingerprint(path)) for path in self._loader.sources(roots, clients)]
@@ -211,22 +231,24 @@ class PluginCache:
         )
 
     def _retire(self, old: PluginSet) -> None:
-        task = asyncio.create_task(self._end_replaced(old.resources, self._unloader.prepare(old)))
+        task = asyncio.create_task(self._end_replaced(old, self._unloader.prepare(old)))
         self._retiring.add(task)
         task.add_done_callback(self._retired)
 
-    async def _end_replaced(
-        self, resources: list[Resource], unload: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def _end_replaced(self, old: PluginSet, unload: Callable[[], Awaitable[None]]) -> None:
         """End what a replaced set had started, once the calls in flight have ended."""
         # A project that is not in use would otherwise keep an old resource open for ever.
         for roots, loaded in list(self._sets.items()):
-            if {*loaded.plugins.resources} & {*resources}:
-                await self._refresh(roots, await self.clients())
+            if {*loaded.plugins.resources} & {*old.resources}:
+                await self._refresh_idle(roots)
         unused = self.resources.unused(self._current_resources())
-        await self.resources.wait_for_users()
+        await self.resources.wait_for_users(lambda plugins: plugins is old)
         self.on_replaced()
         await unload()
+        if unused:
+            await self.resources.wait_for_users(
+                lambda plugins: bool({*plugins.resources} & {*unused})
+            )
         while unused and self.is_loading:  # A later edit may be bringing one back.
             await asyncio.sleep(_SETTLE_SECONDS)
         used = self._current_resources()

@@ -40,18 +40,40 @@ class Note:
     """Its deciding points, and `masks` if it has any."""
     places: tuple[str, ...] = ()
     """The files and folders that make it active everywhere. Empty if only a project or app does."""
-    environment: str = ""
-    """For an installed package: the Python environment that has it."""
+    environments: tuple[str, ...] = ()
+    """For an installed package: the Python environments that have it."""
+    excused: tuple[str, ...] = ()
+    """Those that the person has confirmed to be without it."""
     missing_since: float | None = None
 
     @property
+    def is_expected(self) -> bool:
+        return bool(self.places) and sys.prefix not in self.excused
+
+    @property
+    def is_from_config(self) -> bool:
+        return all(place.endswith(".toml") for place in self.places)
+
+    @property
+    def other_environments(self) -> tuple[str, ...]:
+        return tuple(each for each in self.environments if each != sys.prefix and fingerprint(each))
+
+    @property
     def is_of_another_environment(self) -> bool:
-        return self.environment not in ("", sys.prefix) and bool(fingerprint(self.environment))
+        return sys.prefix not in self.environments and bool(self.other_environments)
+
+    def also_in(self, site: str) -> "Note":
+        """Return the note for a package that this environment has too."""
+        return Note(
+            places=tuple(sorted({site, *filter(fingerprint, self.places)})),
+            environments=tuple(sorted({sys.prefix, *self.other_environments})),
+            excused=tuple(each for each in self.excused if each != sys.prefix),
+        )
 
     @property
     def emptied(self) -> str | None:
         """A file of its that has just been emptied, as at the start of a save."""
-        for place in self.places if not self.environment else ():
+        for place in self.places if not self.environments else ():
             found = fingerprint(place)
             if found and found[1] == 0 and seconds_since_change(place) < CHANGE_SECONDS:
                 return place
@@ -60,10 +82,12 @@ class Note:
     @property
     def absence(self) -> str:
         state = "is gone, and no longer protects anything. Put it back"
-        if self.is_of_another_environment:
+        if self.is_from_config:
+            state = f"is gone from {self.places[-1]}, with its rules. Put it back"
+        elif self.is_of_another_environment:
             state = (
-                f"is installed in {self.environment}, so it does not protect the hooks that run "
-                f"from {sys.prefix}. Install it there too"
+                f"is installed in {self.other_environments[0]}, so it does not protect the hooks "
+                f"that run from {sys.prefix}. Install it there too"
             )
         return f"Plugin {self.name!r} {state}, or confirm that with `{self._forget}`."
 
@@ -98,6 +122,15 @@ class Notes:
         if self._remembers and name in self.all:
             with contextlib.suppress(OSError):
                 self._path(name).unlink()
+
+    def confirm_gone(self, name: str) -> None:
+        """Another environment that has the package would note it again, so excuse this one."""
+        note = self.all.get(name)
+        if note and (others := note.other_environments):
+            excused = (*note.excused, sys.prefix)
+            self.keep(evolve(note, environments=others, excused=excused, missing_since=None))
+        else:
+            self.forget(name)
 
     def change_ends(self, note: Note) -> float:
         """Return when a missing plugin counts as gone. Later installs must not move that time."""

@@ -29,6 +29,7 @@ from .saving import read_saved, wait_for_return
 from .set_aside import Code
 from .surroundings import Roots, Surroundings
 from .tables import Policy
+from .worktrees import link_files
 
 _SET_UP_SECONDS = 15.0
 
@@ -55,15 +56,20 @@ class Loader:
     on_import: Callable[[Code], None] | None = None
     """Is called, on any thread, before a plugin's code first runs for a set."""
 
+    def own_files(self) -> list[str]:
+        """Return the system's and the user's config and plugin files."""
+        paths = [system_config(), self.home / "config.toml"]
+        for folder in (system_config().parent / "plugins", self.home / "plugins"):
+            paths += projects.plugin_files(folder)
+        return [*map(str, paths)]
+
     def sources(self, roots: Roots, clients: Mapping[str, ClientAdapter]) -> list[str]:
         """Return the files and folders whose change could make `load` give another result."""
-        names = ("config.toml", "trust", set_aside.FOLDER)
-        paths = [system_config(), *(self.home / name for name in names)]
-        for folder in (system_config().parent / "plugins", self.home / "plugins"):
-            paths += [folder, *projects.plugin_files(folder)]
+        paths = [*map(Path, self.own_files()), system_config().parent / "plugins"]
+        paths += [self.home / name for name in ("plugins", "trust", set_aside.FOLDER)]
         hook_paths = projects.hook_paths(clients)
         for root in roots:
-            paths += projects.project_files(root, hook_paths)
+            paths += [*projects.project_files(root, hook_paths), *map(Path, link_files(root))]
             paths += [root / name for name in (projects.CONFIG, projects.PLUGINS, *hook_paths)]
         return [str(path) for path in dict.fromkeys(paths)]
 
@@ -82,7 +88,7 @@ class Loader:
                 wait_for_return(place)
         layers = own_layers(self.home, self.overrides, self.levels)
         around = Surroundings.read(roots, self.home, clients, remembers=self.remembers)
-        config = Config([*layers, *(project.layer() for project in around.trusted)])
+        config = Config([*layers, *around.layers()])
 
         registry, candidates = Registry(), self._candidates(config, around)
         names = [*config.policies, *sorted(candidates.keys() - config.policies.keys())]
@@ -141,9 +147,11 @@ class Loader:
 
         nearer = from_folder(self.home / "plugins")
         nearer += [
-            discovery.from_file(path, functools.partial(bytes, content), around.roots)
-            for project in around.trusted
-            for path, content in project.plugins.items()
+            evolve(
+                discovery.from_file(path, functools.partial(bytes, content), around.roots),
+                name=name,
+            )
+            for name, (path, content) in around.plugin_files().items()
         ]
         nearer += [discovery.from_object(name, given) for name, given in self.plugins.items()]
         for candidate in nearer:
@@ -176,19 +184,19 @@ class Loader:
 
     def _check_code(self, plugin: Plugin, candidate: Candidate, table: str) -> None:
         """Fail a plugin that is set aside as it stands, and announce the code of any other."""
-        record, content = set_aside.find(self.home, plugin.name), b""
+        content = b""
         if not candidate.is_package:
             with contextlib.suppress(InvalidError):
                 content = candidate.source()
         plugin.revision = digest(content, table)
-        if not (record or self.on_import):
+        if not (self.on_import or set_aside.has_any(self.home, plugin.name)):
             return
 
         places = candidate.places()
         version = set_aside.package_version(places) if candidate.is_package else digest(content)
         plugin.code = Code(name=plugin.name, places=places, version=version, tables=(table,))
-        is_same = record and record.code.version == version and table in record.code.tables
-        if record and is_same and record.is_enforced:
+        record = set_aside.find(self.home, plugin.code)
+        if record and record.is_enforced and table in record.code.tables:
             plugin.set_aside(record.cause)
         elif self.on_import:
             self.on_import(plugin.code)
@@ -205,16 +213,20 @@ class Loader:
             plugin = plugins.get(name) or Plugin(name=name, status="inactive")
             if config.is_disabled_everywhere(name):
                 notes.forget(name)
-            if not (note.places and plugin.policy.enabled) or plugin.status == "failed":
+            if not (note.is_expected and plugin.policy.enabled) or plugin.status == "failed":
                 continue
             is_missing = plugin.status == "inactive" or not (plugin.hooks or plugin.registered)
+            # A project may still switch it on, but without the user's own rules.
+            is_missing |= note.is_from_config and not config.files_naming(name)
             emptied = self.for_daemon and note.emptied
-            if not (is_missing or emptied) or (note.environment and not self.discover):
+            if not (is_missing or emptied) or (note.environments and not self.discover):
                 continue
 
             if note.is_of_another_environment:
                 gone |= {name: note.absence} if self.for_daemon else {}
-            elif (emptied or note.environment) and time.time() < (until := notes.change_ends(note)):
+            elif (emptied or note.environments) and time.time() < (
+                until := notes.change_ends(note)
+            ):
                 plugins[name], valid_until = plugin, min(valid_until, until)
                 plugin.fail(note.change)
             elif is_missing:
@@ -254,7 +266,7 @@ def _places(candidate: Candidate, config: Config, around: Surroundings) -> Note:
     if candidate.built_in or around.owns(candidate.origin):
         return Note()
     if candidate.is_package:
-        return Note(places=(candidate.site,), environment=sys.prefix)
+        return Note(places=(candidate.site,), environments=(sys.prefix,))
     return Note(places=(candidate.origin,))
 
 
@@ -263,6 +275,8 @@ def _note(plugin: Plugin, where: Note, notes: Notes) -> None:
     earlier = notes.all.get(plugin.name)
     if earlier and earlier.places and not where.places:
         return  # A project's plugin of the same name does not replace the user's.
+    if earlier and where.environments and earlier.environments:
+        where = earlier.also_in(where.places[0])
     if plugin.duties:
         notes.keep(evolve(where, name=plugin.name, duties=plugin.duties))
     else:

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from .._authoring.agents import Agent, AgentTool
 from .._authoring.capabilities import Capability
 from .._authoring.cli_commands import CliCommand
@@ -98,8 +100,8 @@ class PluginSet:
 
     def set_aside(self, code: Code, cause: str) -> None:
         for plugin in self.plugins:
-            is_same = plugin.code and plugin.code.version == code.version
-            if is_same and plugin.name == code.name and plugin.status == "active":
+            is_same = plugin.code and evolve(plugin.code, tables=code.tables) == code
+            if is_same and plugin.status == "active":
                 plugin.set_aside(cause)
         self._update()
 

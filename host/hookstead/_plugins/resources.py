@@ -77,7 +77,7 @@ class Resources:
         self._entered: list[Resource] = []
         self._entering: dict[tuple[Any, ...], threading.Lock] = {}
         """By plugin, since several projects may load at once."""
-        self._users: set[asyncio.Future[None]] = set()
+        self._users: dict[asyncio.Future[None], list[Any]] = {}
 
     def enter(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Resource:
         """Return the resource for a key, entered if need be. Call it off the loop."""
@@ -94,19 +94,21 @@ class Resources:
         return bool(self._users)
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Within this block, no resource that is current at its start is left for a reload."""
-        self._users.add(done := self._loop.create_future())
+    def in_use(self, plugins: object) -> Iterator[list[Any]]:
+        """Within this block, a reload ends nothing of the plugin sets in the list that it gives."""
+        done = self._loop.create_future()
+        self._users[done] = [plugins]
         try:
-            yield
+            yield self._users[done]
         finally:
-            self._users.discard(done)
+            del self._users[done]
             done.set_result(None)
 
-    async def wait_for_users(self) -> None:
+    async def wait_for_users(self, is_affected: Callable[[Any], bool]) -> None:
+        """Wait until no plugin set of some kind is in use."""
         await asyncio.sleep(_EVENT_SECONDS)
-        if self._users:
-            await asyncio.wait(self._users)
+        while users := [done for done, sets in self._users.items() if any(map(is_affected, sets))]:
+            await asyncio.wait(users, timeout=1)  # A long turn may move on to a later set.
 
     def unused(self, used: Container[Resource]) -> list[Resource]:
         return [resource for resource in self._entered if resource not in used]

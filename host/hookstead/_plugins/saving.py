@@ -30,8 +30,9 @@ def fingerprint(path: str) -> Fingerprint:
 
 
 def seconds_since_change(path: str | Path) -> float:
-    """For a path that is gone, go by the nearest folder above it."""
-    found = next(filter(None, (fingerprint(str(p)) for p in (path, *Path(path).parents))))
+    """For a path that is gone, go by the nearest folder above it. A link stands for its target."""
+    real = Path(os.path.realpath(path))
+    found = next(filter(None, (fingerprint(str(each)) for each in (real, *real.parents))))
     return abs(time.time() - found[0] / 1e9)
 
 

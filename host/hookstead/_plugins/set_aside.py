@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from .._values.convert import compact, structure
 from .._values.errors import HooksteadError
@@ -45,20 +45,36 @@ def package_version(places: Iterable[str]) -> str:
     return digest(*map(fingerprint, package_files(places)))
 
 
-def find(home: Path, name: str) -> Record | None:
+def has_any(home: Path, name: str) -> bool:
+    return any(_paths(home, name))
+
+
+def find(home: Path, code: Code) -> Record | None:
+    """Return the record of this very version, whatever its settings."""
     with contextlib.suppress(HooksteadError, ValueError):
-        return structure(json.loads(read_bytes(_path(home, name))), Record, compact)
+        record = structure(json.loads(read_bytes(_path(home, code))), Record, compact)
+        return record if record.code.version == code.version else None
     return None
 
 
 def keep(home: Path, record: Record) -> None:
+    code, earlier = record.code, find(home, record.code)
+    if earlier and earlier.is_enforced:  # It stays set aside where it was.
+        tables = tuple(dict.fromkeys(earlier.code.tables + code.tables))
+        record = Record(evolve(code, tables=tables), record.cause)
     with contextlib.suppress(HooksteadError):
-        write_atomically(_path(home, record.code.name), json.dumps(compact.unstructure(record)))
+        write_atomically(_path(home, code), json.dumps(compact.unstructure(record)))
 
 
 def lift(home: Path, name: str) -> None:
-    _path(home, name).unlink(missing_ok=True)
+    for path in _paths(home, name):
+        path.unlink(missing_ok=True)
 
 
-def _path(home: Path, name: str) -> Path:
-    return home / FOLDER / safe_name(name)
+def _path(home: Path, code: Code) -> Path:
+    """Two projects may each have a plugin of one name."""
+    return home / FOLDER / f"{safe_name(code.name)}.{digest(code.places[:1])}"
+
+
+def _paths(home: Path, name: str) -> Iterable[Path]:
+    return (home / FOLDER).glob(f"{safe_name(name)}.*")

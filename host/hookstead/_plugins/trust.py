@@ -10,6 +10,7 @@ import contextlib
 import hashlib
 import json
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from os.path import exists
 from pathlib import Path
@@ -20,6 +21,7 @@ from .._authoring.clients import ClientAdapter
 from .._values.errors import HooksteadError
 from ..files import read_bytes, write_atomically
 from .projects import CONFIG, PLUGINS, Project, is_own
+from .saving import fingerprint
 from .worktrees import in_main_checkouts
 
 Version = Mapping[str, str]
@@ -86,7 +88,19 @@ class Trust:
 
     def last(self, current: Project) -> tuple[Project, list[str]]:
         """Return the files that were in force last, and the names of those that have no copy."""
-        return self._files(next(iter(self._versions()), {}), current)
+        return self._files(self._fallback(current), current)
+
+    def _fallback(self, current: Project) -> Version:
+        """Return the version that was used last or the one trusted last, whichever was changed.
+
+        They differ after a visit to another branch.
+        """
+        lines = _lines(current)
+
+        def shared(version: Version) -> int:
+            return len(lines & _lines(self._files(_own(version), current)[0]))
+
+        return max([*self._versions()[:1], *self._recorded()[:1]], key=shared, default={})
 
     def _files(self, version: Version, current: Project) -> tuple[Project, list[str]]:
         copies = {name: self._content(sha, current) for name, sha in version.items()}
@@ -99,7 +113,7 @@ class Trust:
         """Return the files as they stand if they were ever trusted, and else the last that were."""
         versions, now = self._versions(), _version_of(current)
         matches = [each for each in versions if _own(each) == _own(now)]
-        version = next(iter(matches or versions), {})
+        version = matches[0] if matches else self._fallback(current)
         if remembers and versions:
             with contextlib.suppress(HooksteadError):
                 self._keep(version, current)
@@ -113,7 +127,20 @@ class Trust:
         return InForce(
             project=project,
             has_trusted_hooks=next(hooks) in hooks,
-            problem=_changed(self.root, changed, lost) if changed else None,
+            problem=self._changed(changed, lost) if changed else None,
+        )
+
+    def _changed(self, changed: Sequence[str], lost: Sequence[str]) -> str:
+        effect = "The last trusted version stays in force, and the changes do not count."
+        if lost:
+            effect = f"No trusted copy of {', '.join(lost[:5])} was kept, so those rules are off."
+        # With the time, a change after a new `hookstead trust` is a new cause, and is told again.
+        nanoseconds = max((fingerprint(str(each)) or (0,))[0] for each in self._records)
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(nanoseconds / 1e9))
+        return (
+            f"The project {self.root} has changed since it was trusted ({when}): "
+            f"{', '.join(changed[:5])}. {effect} To see the changes and accept them, run "
+            "`hookstead trust` there."
         )
 
     def _recorded(self) -> list[Version]:
@@ -154,16 +181,6 @@ class Trust:
                 copy.unlink()
 
 
-def _changed(root: Path, changed: Sequence[str], lost: Sequence[str]) -> str:
-    effect = "The last trusted version stays in force, and the changes do not count."
-    if lost:
-        effect = f"No trusted copy of {', '.join(lost[:5])} was kept, so those rules are off."
-    return (
-        f"The project {root} has changed since it was trusted: {', '.join(changed[:5])}. {effect} "
-        "To see the changes and accept them, run `hookstead trust` there."
-    )
-
-
 def _hooks(
     version: Version, clients: Mapping[str, ClientAdapter], content: Callable[[str], bytes | None]
 ) -> dict[str, object]:
@@ -191,6 +208,10 @@ def _sha(content: bytes) -> str:
 
 def _version_of(project: Project) -> Version:
     return {name: _sha(content) for name, content in project.files.items()}
+
+
+def _lines(project: Project) -> set[tuple[str, bytes]]:
+    return {(name, line) for name, text in project.files.items() for line in text.splitlines()}
 
 
 def _own(version: Version) -> Version:

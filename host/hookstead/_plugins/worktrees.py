@@ -1,6 +1,8 @@
 """Finding the main checkout behind a git worktree, without running git."""
 
+import contextlib
 import os
+import re
 from pathlib import Path
 
 _MAX_BYTES = 5000
@@ -23,7 +25,26 @@ def _main_checkout(folder: Path) -> Path | None:
     if _path_in(entry / "gitdir") != folder / ".git":
         return None
     repository = entry.parent.parent
-    return repository.parent if repository.name == ".git" else repository
+    if repository.name == ".git":
+        return repository.parent
+    return _submodule_of(repository) or repository
+
+
+def _submodule_of(repository: Path) -> Path | None:
+    """A submodule's repository lies apart from its checkout, which its config names."""
+    with contextlib.suppress(OSError, ValueError):
+        if found := re.search(rb"(?m)^\s*worktree = (.+)", (repository / "config").read_bytes()):
+            checkout = (repository / os.fsdecode(found[1])).resolve()
+            return checkout if _path_in(checkout / ".git", b"gitdir: ") == repository else None
+    return None
+
+
+def link_files(cwd: Path) -> list[str]:
+    """Return the files that tie the worktrees around a folder to their repositories."""
+    entries = {each / ".git": _path_in(each / ".git", b"gitdir: ") for each in (cwd, *cwd.parents)}
+    return [
+        str(path) for link, entry in entries.items() if entry for path in (link, entry / "gitdir")
+    ]
 
 
 def _path_in(file: Path, prefix: bytes = b"") -> Path | None:

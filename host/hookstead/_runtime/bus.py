@@ -31,6 +31,8 @@ _BACKLOG_CHARACTERS = 20_000_000
 _UNMEASURED = 8
 """So many events may wait before their sizes are counted, so that keeping up costs nothing."""
 
+_SLOW_SECONDS = 0.2
+
 _MAX_DEPTH = 3
 """An event that an observer caused is observed too, but only so many times over."""
 
@@ -118,17 +120,22 @@ class Bus:
             while backlog:
                 hook, point, args, invocation, size = backlog.popleft()
                 self._sizes[plugin] -= size
+                started = self._loop.time()
                 args = {**args, "session": invocation.session, "home": self._invoker.home}
                 invocation.source = f"{plugin} {args['event'].type if point == 'event' else point}"
                 self._invoker.notices.withdraw(invocation.live, invocation.source)
                 try:
-                    with self._invoker.resources.in_use():
+                    with self._invoker.resources.in_use(invocation.live.plugins):
                         outcome = await dispatch(POINTS[point], [hook], args, invocation)
                     self._invoker.notices.tell_failures(invocation.live, outcome, invocation.source)
                 except HooksteadError as error:
                     self._log.warning(str(error), plugin=plugin)
                 invocation.commit()
-                if (count := count + 1) % 32 == 0:
+                if self._loop.time() - started > _SLOW_SECONDS:
+                    await asyncio.sleep(
+                        _SLOW_SECONDS
+                    )  # It may have blocked the loop all that time.
+                elif (count := count + 1) % 32 == 0:
                     await asyncio.sleep(0)
         finally:
             del self._backlogs[plugin], self._sizes[plugin]

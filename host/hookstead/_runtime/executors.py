@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from .._authoring.agents import SuspendedError
 from .._authoring.tools import Tool
+from .._hooks.abandoned import Interruptible
 from .._hooks.chain import is_cancelling
 from .._hooks.hook import Caller
 from .._plugins.plugin import Plugin
@@ -91,7 +92,8 @@ async def run_function(
         if tool._is_async:
             value = await tool._function(**args)
         else:
-            value = await caller.workers.submit(functools.partial(tool._function, **args))
+            job = Interruptible(functools.partial(tool._function, **args))
+            value = await job.watch(caller.workers.submit(job.run))
             value = await value if inspect.isawaitable(value) else value
         finished = True
     except BaseException as error:

@@ -80,7 +80,7 @@ class Invoker:
     ) -> ToolResult:
         """Run an effect, an endpoint or a command. Return once its writes are on disk."""
         invocation = Invocation(self, live, live.session, id)
-        with self.resources.in_use():
+        with self.resources.in_use(live.plugins):
             result = await run_function(*function, call, invocation)
         invocation.commit()
         await live.submitted()
@@ -151,7 +151,7 @@ class Invocation:
         self.pending.clear()
 
     def notify(self, notice: ops.Notify, plugin: str) -> None:
-        self.invoker.notices.tell(self.live, notice.text, plugin=plugin)
+        self.invoker.notices.tell(self.live, notice.text, plugin=plugin, is_problem=notice.problem)
         if notice.problem:
             self.invoker.notices.report(self.live, self.source, notice.text)
 

@@ -23,6 +23,7 @@ from .writer import RECORD_LINGER, Pending, Writer
 
 Inbox = Sequence[tuple[int, Entry]]
 
+_RETRY_SECONDS = 5.0
 GUEST_PAUSE = 0.1
 """Seconds between tries for a thread that another process holds."""
 
@@ -74,6 +75,7 @@ class LiveThread:
         self._backlog: list[tuple[Entry, int]] = []
         self._submitting: asyncio.Task[None] | None = None
         self._lingering: asyncio.Task[None] | None = None
+        self._retrying: asyncio.Task[None] | None = None
         self._may_share = False
         self._waiters: list[asyncio.Future[None]] = []
 
@@ -82,8 +84,10 @@ class LiveThread:
         self.session_open = False
         self.top: LiveThread | None = None
         """For a sub-agent, the thread of the whole session. Its person is the one to tell."""
-        self.told: BoundedDict[str, None] = BoundedDict(200)
-        """The ids of its notices, which the journal has too unless it cannot be written."""
+        self.told: BoundedDict[str, bool] = BoundedDict(200)
+        """By a notice's id, whether it counts as told. Without an entry, the journal says."""
+        self.standing: list[str] = []
+        """What was wrong with its plugins or the host, at the last look."""
         self.unshown: deque[str] = deque(maxlen=20)
         """The notices that wait for a reply to the client."""
         self.models: dict[str, str | Model] = {}
@@ -302,13 +306,24 @@ class LiveThread:
         return self.plugins.mask_or_none
 
     def store(self, batch: Batch) -> asyncio.Future[None]:
-        return self._store.append(batch, is_alone=self._callbacks.is_alone())
+        is_alone = self._callbacks.is_alone()
+        return self._store.append(batch, is_alone=is_alone, can_wait=self.state.is_own)
 
     def publish(self, items: Sequence[Pending], *, are_stored: bool) -> None:
         for _, item, _ in items:
             if type(item) is EffectScheduled:
                 self._callbacks.on_effect(self.id, item.effect.due)
         self._callbacks.publish(self, items, are_stored)
+        if self._writer.behind and (self._retrying is None or self._retrying.done()):
+            self._retrying = self._spawn(self._retry())
+
+    async def _retry(self) -> None:
+        """The session may have ended, so do not leave it to its next call."""
+        while self._writer.behind:
+            await asyncio.sleep(_RETRY_SECONDS)
+            with contextlib.suppress(StoreError):
+                async with self:
+                    pass
 
     # Waiting
 

@@ -1,10 +1,12 @@
 """Lines for the person: told once for each cause in a session, and listed while they stand."""
 
+import asyncio
 import time
 
 from .. import events
 from .._plugins.cache import PluginCache
 from .._stores.store import Store
+from .._values.bounded import BoundedDict
 from .._values.entries import Emitted
 from .._values.ids import digest
 from .._values.outcomes import Failure, Outcome
@@ -21,10 +23,15 @@ class Notices:
     def __init__(self, plugins: PluginCache, store: Store) -> None:
         self._plugins, self._store, self._log = plugins, store, plugins.log
         self._of_host: dict[str, str] = {}
+        self._logged: BoundedDict[str, None] = BoundedDict(100)
 
-    def tell(self, live: LiveThread, text: str, *, plugin: str = "") -> None:
+    def tell(
+        self, live: LiveThread, text: str, *, plugin: str = "", is_problem: bool = False
+    ) -> None:
         """Tell a session's person, and log it. In `run`, `chat` and an app, that shows it."""
-        if self._add(live, text, plugin=plugin):
+        # A problem is the same in every session, so the log needs it once.
+        if self._add(live, text, plugin=plugin) and not (is_problem and text in self._logged):
+            self._logged[text] = None
             self._log.warning(text, session=live.id, **{"plugin": plugin} if plugin else {})
 
     def tell_problem(self, live: LiveThread, text: str, depth: int) -> None:
@@ -34,10 +41,14 @@ class Notices:
 
     def tell_standing(self, live: LiveThread) -> None:
         """Tell a session what is wrong with its plugins or the host. That is logged already."""
-        for text in live.plugins.notices:
-            self._add(live, text)
+        standing = live.plugins.notices
         if self._of_host or self._store.failure:
-            for text in self._host_problems():
+            standing = [*standing, *self._host_problems()]
+        if standing != live.standing:
+            for text in {*live.standing} - {*standing}:  # If it comes back, that is a new cause.
+                (live.top or live).told[digest("", text)] = False
+            live.standing = standing
+            for text in standing:
                 self._add(live, text)
 
     def tell_failures(self, live: LiveThread, outcome: Outcome, source: str) -> None:
@@ -70,6 +81,11 @@ class Notices:
             self._of_host[cause] = text
             self._log.error(text)
 
+    def set_passing_problem(self, cause: str, text: str) -> None:
+        """Set a problem of the whole host for a while, since nothing will say that it is over."""
+        self.set_problem(cause, text)
+        asyncio.get_running_loop().call_later(_REPORTED_SECONDS, self.set_problem, cause, None)
+
     async def problems(self, cwd: str | None) -> list[str]:
         """Return all that weakens the policy now: in the host, in `cwd`, and in other projects."""
         found = [*self._host_problems(), *(await self._plugins.get(cwd)).untrusted]
@@ -89,9 +105,9 @@ class Notices:
         self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "", depth: int = 0
     ) -> bool:
         key, top = digest(plugin, cause or text), live.top or live
-        if key in top.told or key in top.state.notices or key in live.state.notices:
+        if top.told.get(key, key in top.state.notices or key in live.state.notices):
             return False
-        top.told[key] = None
+        top.told[key] = True
         text = live.plugins.mask(text)[:_MAX_LENGTH]
         top.unshown.append(text)
         live.submit(Emitted(str(events.NOTICE), {"id": key, "text": text, "plugin": plugin}), depth)

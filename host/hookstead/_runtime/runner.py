@@ -110,7 +110,7 @@ class Runner:
 
     async def run(self, flow: Flow[T]) -> T:
         self._notices.tell_standing(self._live)
-        with self._invoker.resources.in_use():
+        with self._invoker.resources.in_use(self._plugins) as self._sets_in_use:
             return await self._perform(flow)
 
     async def _perform(self, flow: Flow[T]) -> T:
@@ -153,6 +153,7 @@ class Runner:
         if cache.follows_changes and self._live.state.is_own:
             self._plugins = self._live.plugins = await cache.get(self._session.cwd)
             self._notices.tell_standing(self._live)
+            self._sets_in_use[1:] = [self._plugins]  # The agent's tools stay those of the first.
             self._models.clear()
             self._chains = self.context.hooked = self._plugins.chains(self._executor.resolved)
 

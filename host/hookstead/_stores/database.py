@@ -54,6 +54,10 @@ class Database(ABC):
     def begin(self) -> None:
         """Start a transaction that excludes other writers, so that cursors commit in order."""
 
+    def begin_within(self, seconds: float) -> None:
+        """As `begin`, but fail if another process keeps us waiting, where that can be told."""
+        self.begin()
+
     def try_begin(self) -> bool:
         """As `begin`, if that cannot wait for another process or a network."""
         return False

@@ -36,7 +36,7 @@ class SQLite(Database):
         self._path = path
         self._bell = f"{path}-bell"
         self._locks: int | None = None
-        self._listening, self._waits_for_locks = False, True
+        self._listening, self._busy_seconds = False, float(_BUSY_SECONDS)
         self.where = str(path or "The journal in memory")
         self.is_private = path is None
 
@@ -86,25 +86,28 @@ class SQLite(Database):
             self._locks = None
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if not (self._waits_for_locks or self._connection.in_transaction):
-            self._wait_for_locks(True)
+        if self._busy_seconds != _BUSY_SECONDS and not self._connection.in_transaction:
+            self._wait_for_locks(_BUSY_SECONDS)
         return self._connection.execute(sql, parameters).fetchall()
 
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")
 
+    def begin_within(self, seconds: float) -> None:
+        if self._busy_seconds != seconds:
+            self._wait_for_locks(seconds)
+        self._connection.execute("BEGIN IMMEDIATE")
+
     def try_begin(self) -> bool:
         try:
-            if self._waits_for_locks:
-                self._wait_for_locks(False)
-            self._connection.execute("BEGIN IMMEDIATE")
+            self.begin_within(0)
         except sqlite3.Error:
             return False
         return True
 
-    def _wait_for_locks(self, waits: bool) -> None:
-        self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 * waits}")
-        self._waits_for_locks = waits
+    def _wait_for_locks(self, seconds: float) -> None:
+        self._connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        self._busy_seconds = seconds
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")
@@ -196,6 +199,8 @@ class SQLite(Database):
                 f"Cannot write {self.where} ({error}). The disk may be full: free some space and "
                 "try again. What was stored before is safe."
             )
+        if code.startswith("SQLITE_BUSY"):
+            return StoreError(f"Cannot use {self.where}: {error}. End the program that holds it.")
         return StoreError(f"Cannot use {self.where}: {error}. Check that folder and its owner.")
 
 

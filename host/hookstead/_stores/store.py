@@ -166,9 +166,13 @@ class Store:
 
     # Writing
 
-    def append(self, batch: Batch, *, is_alone: bool = False) -> asyncio.Future[None]:
+    def append(
+        self, batch: Batch, *, is_alone: bool = False, can_wait: bool = True
+    ) -> asyncio.Future[None]:
         """Batches are stored in the order of these calls, each whole or not at all."""
-        return self._submit(lambda: self._append(batch), writes=True, is_alone=is_alone)
+        return self._submit(
+            lambda: self._append(batch), writes=True, is_alone=is_alone, can_wait=can_wait
+        )
 
     def _append(self, batch: Batch) -> None:
         rows, title, counts = [], "", [0, 0]

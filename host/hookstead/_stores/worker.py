@@ -12,8 +12,9 @@ from .._values.errors import HooksteadError, StoreError
 from .database import Database
 
 T = TypeVar("T")
-_Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]"]
+_Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]", bool]
 
+_LOCKED_SECONDS = 2.0
 _QUICK = 0.002
 """Seconds for which a commit may hold up the event loop."""
 
@@ -35,14 +36,20 @@ class Worker:
             threading.Thread(target=self._serve, name="hookstead-store", daemon=True).start()
 
     def submit(
-        self, function: Callable[[], T], *, writes: bool = False, is_alone: bool = False
+        self,
+        function: Callable[[], T],
+        *,
+        writes: bool = False,
+        is_alone: bool = False,
+        can_wait: bool = True,
     ) -> asyncio.Future[T]:
         """A write may refuse with a `HooksteadError`, but only before it has changed anything.
 
         On a quick disk, the hop to the thread costs as much as the commit. So a write that
         `is_alone`, with no other turn to hold up or to share a commit with, is made in place.
+        One that the caller will try again need not wait long for another program's lock.
         """
-        job: _Job = (function, writes, self._loop.create_future())
+        job: _Job = (function, writes, self._loop.create_future(), can_wait)
         if self._closed:
             job[2].set_exception(StoreError("The host is closed. Use it inside `async with`."))
         elif self._database.is_private:
@@ -86,12 +93,15 @@ class Worker:
         outcomes: list[tuple[bool, Any]] = []
         writes, started = group[0][1], time.perf_counter()
         try:
+            if writes and not has_begun and not any(job[3] for job in group):
+                self._database.begin_within(0 if self.failure else _LOCKED_SECONDS)
+                has_begun = True
             with (
                 self._database.transaction(has_begun=has_begun)
                 if writes
                 else contextlib.nullcontext()
             ):
-                for function, _, _ in group:
+                for function, *_ in group:
                     try:
                         outcomes.append((True, function()))
                     except HooksteadError as refusal:
@@ -107,6 +117,6 @@ class Worker:
 
 
 def _settle(group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
-    for (_, _, future), (succeeded, value) in zip(group, outcomes, strict=True):
+    for (_, _, future, _), (succeeded, value) in zip(group, outcomes, strict=True):
         if not future.done():
             future.set_result(value) if succeeded else future.set_exception(value)

@@ -1,10 +1,11 @@
 """`hookstead serve`, `stop` and `dashboard`."""
 
-import asyncio
 import contextlib
 import os
+import posix
 import signal
 import sys
+import threading
 import time
 from argparse import SUPPRESS, Namespace
 
@@ -15,6 +16,8 @@ from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import ensure_daemon, own_options
+
+_EXIT_SECONDS = 3
 
 
 def add_commands(commands: Commands) -> None:
@@ -40,12 +43,18 @@ def serve(args: Namespace, console: Console) -> None:
     home = default_home()
     os.environ["HOOKSTEAD_HOME"] = str(home)
     server = Server(home, args.port, detached=args.detached, debug=args.debug)
+    status = 1
     try:
-        with asyncio.Runner(loop_factory=server.new_loop) as runner:
-            runner.run(server.run(own_options()))
+        server.run(own_options())
+        status = 0
     except HooksteadError as error:
         server.report_failure(error)
         raise
+    finally:
+        # Python waits for every plugin's thread before it exits, and the lock is held until then.
+        last_resort = threading.Timer(_EXIT_SECONDS, posix._exit, [status])
+        last_resort.daemon = True
+        last_resort.start()
     if server.was_replaced and server.is_first and not args.detached:
         code = "import sys; from hookstead_launcher.starting import stand_in; stand_in(sys.argv[1])"
         os.execv(sys.executable, [sys.executable, "-P", "-c", code, str(home)])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..._plugins import discovery, projects, set_aside
 from ..._plugins.config import Config, default_home, own_layers, system_config
-from ..._plugins.deciding import Notes
+from ..._plugins.deciding import Note, Notes
 from ..._plugins.plugin_set import PluginSet
 from ..._plugins.surroundings import Surroundings
 from ..._plugins.trust import roots_above
@@ -103,13 +103,13 @@ async def forget(args: Namespace, console: Console) -> None:
     """Confirm that a deciding plugin is gone, so that sessions are no longer told."""
     home, name = default_home(), args.name
     notes, other_way = Notes(home), f"To switch it off, run `hookstead plugins disable {name}`."
-    notes.forget(name)
+    notes.confirm_gone(name)
     found = {plugin.name: plugin for plugin in (await _inspect()).plugins}.get(name)
     if found and found.status == "failed":
         if name in notes.all:  # It says what to withhold while the plugin cannot load.
             Notes(home).keep(notes.all[name])
         raise InvalidError(f"{found.problem} {other_way}")
-    if name in Notes(home).all:  # That load has noted it again.
+    if Notes(home).all.get(name, Note()).is_expected:  # That load has noted it again.
         raise InvalidError(f"Plugin {name!r} is not gone. {other_way}")
     if name not in notes.all:
         raise NotFoundError(

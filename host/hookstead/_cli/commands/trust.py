@@ -1,6 +1,7 @@
 """`hookstead trust`."""
 
 import difflib
+import json
 from argparse import Namespace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import installed_clients
+
+_WEAKER = {"enabled": False, "mode": "shadow", "on_error": "open"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -66,6 +69,10 @@ async def trust(args: Namespace, console: Console) -> None:
         console.print(f"  {name}")
     if shared:
         console.print(shared.strip())
+    for name, table in project.layer().data.get("plugins", {}).items():
+        for key, value in _WEAKER.items():
+            if table.get(key) == value:
+                console.warn(f"Its {key} = {json.dumps(value)} also weakens your own {name} there.")
 
 
 def _check_syntax(path: Path, content: bytes) -> None:

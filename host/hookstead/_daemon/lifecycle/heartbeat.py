@@ -1,31 +1,27 @@
-"""The daemon's side of its watchdog: the heartbeat, and ending a hook that blocks the loop."""
+"""The daemon's side of its watchdog: the heartbeat, and answering its looks."""
 
 import contextlib
-import faulthandler
 import json
 import os
 import selectors
 import signal
 import sys
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
-from typing import Any, NoReturn
 
 import hookstead_launcher
-from hookstead_launcher.blame import CodeIndex, Json, is_importing
-from hookstead_launcher.watchdog import CRASH, DUMP, LOOK
+from hookstead_launcher.blame import CodeIndex
+from hookstead_launcher.watchdog import LOOK
 
-from ..._hooks.interrupts import HookInterrupt
+from ..._hooks.interrupts import HookInterrupt, interrupt
 from ..._plugins.set_aside import Code
 from ..._values.convert import compact, structure
+from .crash_traces import trace_crashes
+from .stalls import Stalls
 
 _BEAT_SECONDS = 0.5
-_BLOCKED = 4
-"""A plugin's function that is on the loop at so many looks in a row has held it for 3 s."""
-_BLOCKED_IMPORTING = 8
 
 _START = "import sys; sys.path.append(sys.argv.pop()); import hookstead_launcher.watchdog as w"
 
@@ -39,13 +35,15 @@ class Heartbeat(selectors.DefaultSelector):
         """Says whether plugin code may be running on another thread."""
         self.on_look: Callable[[], object] = lambda: None
         self.on_blocked: Callable[[Code, str], None] = lambda code, cause: None
-        """These two are called from a signal handler."""
+        self.on_stranger: Callable[[str], object] = lambda cause: None
+        """These three are called from a signal handler."""
         self.on_lost: Callable[[], None] = lambda: None
         """Is called if someone has killed the watchdog."""
-        self._codes = CodeIndex()
+        self.codes = CodeIndex()
+        self._stalls = Stalls(self.codes)
         self._watchdog = self._beats = self._stacks = -1
         self._is_busy, self._next_beat = True, 0.0
-        self._looks: dict[FrameType, int] = {}
+        self._is_looking = False
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         is_long = timeout is None or timeout > _BEAT_SECONDS
@@ -54,11 +52,13 @@ class Heartbeat(selectors.DefaultSelector):
             self._beat(is_busy=False)
         elif not self._is_busy or time.monotonic() > self._next_beat:
             self._beat(is_busy=True)
+            if self._stalls.suspects_thread:  # Between its bursts the loop runs, so no look comes.
+                self._look(LOOK, None)
         return events
 
     def _beat(self, *, is_busy: bool) -> None:
         self._is_busy, self._next_beat = is_busy, time.monotonic() + _BEAT_SECONDS
-        self._looks = {}
+        self._stalls.note_progress()
         if not self.tell("beat", is_busy) and self._watchdog > 0:
             self.stop_watchdog()
             self.on_lost()
@@ -91,9 +91,7 @@ class Heartbeat(selectors.DefaultSelector):
         plan |= {"beats": beats, "stacks": stacks, "restartsAtStart": restarts_at_start}
         folder = str(Path(hookstead_launcher.__file__).parent.parent)
         signal.signal(LOOK, self._look)
-        faulthandler.enable(self._stacks)
-        faulthandler.register(DUMP, self._stacks)
-        self._trace_exits()
+        trace_crashes(self._stacks)
         self._watchdog = os.posix_spawn(
             sys.executable,
             [sys.executable, "-I", "-S", "-c", f"{_START}; w.main()", json.dumps(plan), folder],
@@ -115,48 +113,34 @@ class Heartbeat(selectors.DefaultSelector):
                 os.waitpid(watchdog, 0)
 
     def note_code(self, code: Code) -> None:
-        self._codes.add(data := compact.unstructure(code))
+        self.codes.add(data := compact.unstructure(code))
         self.tell("code", data)
 
     def code_of(self, plugin: str) -> list[Code]:
-        found = (each for each in list(self._codes.by_place.values()) if each["name"] == plugin)
+        found = (each for each in list(self.codes.by_place.values()) if each["name"] == plugin)
         return [structure(each, Code, compact) for each in found]
 
     def _look(self, _: int, top: FrameType | None) -> None:
-        """Interrupt a plugin's function that has been on the stack since several looks ago."""
-        self.on_look()
-        frames = [frame for frame, _ in traceback.walk_stack(top)] if top else []
-        files = [frame.f_code.co_filename for frame in frames]
-        self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
-        limit = _BLOCKED_IMPORTING if is_importing(files) else _BLOCKED
-        culprit = self._culprit(limit)
-        if culprit is None:
-            self.tell("beat", True)
+        """Set aside and interrupt a plugin that holds up the loop. It runs as a signal handler."""
+        self.tell("beat", True)
+        if self._is_looking:
             return
-        if self._watchdog > 0 and self._culprit(limit + 1):  # It has swallowed an interrupt.
-            self.tell("restart", {"kind": "freeze", **culprit})
+        self._is_looking = True
+        try:
+            self.on_look()
+            stall = self._stalls.look(top)
+        finally:
+            self._is_looking = False
+        if stall is None:
+            return
+
+        if stall.needs_restart:
+            self.tell("restart", {"kind": "freeze", **stall.culprit})
             os.kill(os.getpid(), signal.SIGKILL)
-        cause = (
-            f"It held up every session for {limit - 1} s, at {culprit['where']}. Move what blocks "
-            "from an `async def` to a plain one, and give it a timeout."
-        )
-        self.on_blocked(structure(culprit["code"], Code, compact), cause)
-        raise HookInterrupt(cause)
-
-    def _culprit(self, looks: int) -> Json | None:
-        stuck = (frame for frame, count in self._looks.items() if count >= looks)
-        return self._codes.culprit([(each.f_code.co_filename, each.f_lineno) for each in stuck])
-
-    def _trace_exits(self) -> None:
-        """`os._exit` leaves no trace, and would pass for a `kill -9` from outside."""
-        real_exit, daemon = os._exit, os.getpid()
-
-        def traced_exit(status: int) -> NoReturn:
-            if os.getpid() == daemon:
-                with contextlib.suppress(OSError):
-                    os.write(self._stacks, f"{CRASH}os._exit({status})\n".encode())
-                    faulthandler.dump_traceback(self._stacks)
-            real_exit(status)
-
-        patched: Any = os
-        patched._exit = traced_exit
+        if stall.culprit:
+            self.on_blocked(structure(stall.culprit["code"], Code, compact), stall.cause)
+        else:
+            self.on_stranger(stall.cause)
+        if stall.thread is None:
+            raise HookInterrupt(stall.cause)
+        interrupt(stall.thread)

@@ -22,7 +22,6 @@ from ...files import read_bytes, write_atomically
 T = TypeVar("T")
 
 _RESUMED = "run/resumed.json"
-_LISTED_SECONDS = 900
 _ALONE_SECONDS, _WATCHED_SECONDS = 10.0, 60.0
 _HEAD_START = 2.0
 """After a crash, clients' repeated calls go first, so that no turn is blamed for one of those."""
@@ -78,8 +77,7 @@ class Recovery:
         restarted = f"The daemon was started again. See {self._home / 'daemon.log'}."
         if incident.code is None:
             return f"Something {incident.what}. {restarted}"
-        name, earlier = incident.code.name, set_aside.find(self._home, incident.code.name)
-        is_repeat = bool(earlier and earlier.code.version == incident.code.version)
+        name, is_repeat = incident.code.name, bool(set_aside.find(self._home, incident.code))
         # A crash just after a resume is held against the turn, so the plugin serves the others.
         is_enforced = incident.kind == "freeze" or (is_repeat and not self._resumed.latest)
         set_aside.keep(self._home, Record(incident.code, f"It {incident.what}.", is_enforced))
@@ -88,7 +86,7 @@ class Recovery:
     async def recover(self, runtime: HostRuntime, *, is_cluster: bool) -> None:
         """In a cluster another node may have taken a turn over, so no turn is blamed there."""
         if self._problem:
-            _list(runtime, "restart", self._problem)
+            runtime.notices.set_passing_problem("restart", self._problem)
         unfinished = [] if is_cluster else await runtime.store.unfinished()
         running = [row for row in unfinished if row.status == "running"]
         await runtime.recover(held_back={row.id for row in running})
@@ -141,7 +139,9 @@ class Recovery:
                 request = live.state.turn.request if live.state.turn else None
                 if request := request or next(iter(live.state.requests), None):
                     live.append(StopRequested(request.id, reason))
-                    _list(runtime, id, f"Thread {id}: {reason} Fix that, and send it again.")
+                    runtime.notices.set_passing_problem(
+                        id, f"Thread {id}: {reason} Fix that, and send it again."
+                    )
 
 
 async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) -> None:
@@ -150,11 +150,6 @@ async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) 
         await asyncio.sleep(0.25)
         if not any(live.is_driven and live.id in threads for live in runtime.threads):
             return
-
-
-def _list(runtime: HostRuntime, cause: str, text: str) -> None:
-    runtime.notices.set_problem(cause, text)
-    runtime.tasks.loop.call_later(_LISTED_SECONDS, runtime.notices.set_problem, cause, None)
 
 
 def _take(path: Path, kind: type[T]) -> T | None:

@@ -31,6 +31,7 @@ from ..telemetry.logs import DaemonLog
 from ..telemetry.metrics import HookTimes
 from ..tokens import owner_token
 from .environments import Environment
+from .event_loop import EventLoop
 from .heartbeat import Heartbeat
 from .listeners import Listeners
 from .recovery import Recovery
@@ -55,10 +56,13 @@ class Server:
         self._is_restarting = False
         self.is_first, self.was_replaced = self._succession.is_first, False
 
-    def new_loop(self) -> asyncio.AbstractEventLoop:
-        return asyncio.SelectorEventLoop(self._heartbeat)
+    def run(self, options: Options) -> None:
+        """Serve until the end. The loop is left open: a plugin's task might never let it close."""
+        loop = EventLoop(self._heartbeat)
+        asyncio.set_event_loop(loop)
+        loop.run_to_end(self._run(options))
 
-    async def run(self, options: Options) -> None:
+    async def _run(self, options: Options) -> None:
         self._listeners = self._succession.inherited() or Listeners.open(
             self._home, options.daemon, self._port
         )
@@ -91,6 +95,9 @@ class Server:
             packages, plugins, runtime.tasks, runtime.driver, runtime.notices, self._hand_over
         )
         self._heartbeat.on_blocked = plugins.set_aside
+        self._heartbeat.on_stranger = lambda cause: runtime.tasks.loop.call_soon_threadsafe(
+            runtime.notices.set_passing_problem, "stall", cause
+        )
         runtime.workers.on_stubborn = self._on_stubborn
         spans = _start_spans(runtime)
         # A daemon that was started on demand runs in hookstead's home, where no agent should work.
