@@ -43,7 +43,7 @@ _SECRETS_ANYWHERE = re.compile(
 
 _HOOKSTEAD_SECRETS = names("token central-token run/daemon.json run/env")
 _HOOKSTEAD_FILES = names("""
-    config.toml plugins trust deciding set-aside token central-token run bin
+    config.toml plugins trust deciding set-aside token central-token run bin http-hooks-python
     journal.db journal.db-wal journal.db-shm
 """)
 _PROJECT_FILES = names("hookstead.toml .hookstead")

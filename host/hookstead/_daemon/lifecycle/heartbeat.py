@@ -52,8 +52,6 @@ class Heartbeat(selectors.DefaultSelector):
             self._beat(is_busy=False)
         elif not self._is_busy or time.monotonic() > self._next_beat:
             self._beat(is_busy=True)
-            if self._stalls.suspects_thread:  # Between its bursts the loop runs, so no look comes.
-                self._look(LOOK, None)
         return events
 
     def _beat(self, *, is_busy: bool) -> None:
@@ -122,15 +120,17 @@ class Heartbeat(selectors.DefaultSelector):
 
     def _look(self, _: int, top: FrameType | None) -> None:
         """Set aside and interrupt a plugin that holds up the loop. It runs as a signal handler."""
-        self.tell("beat", True)
         if self._is_looking:
             return
         self._is_looking = True
         try:
-            self.on_look()
             stall = self._stalls.look(top)
+            if stall and stall.thread:  # First, since until then each system call waits for it.
+                interrupt(stall.thread)
         finally:
             self._is_looking = False
+        self.tell("beat", True)
+        self.on_look()
         if stall is None:
             return
 
@@ -143,4 +143,3 @@ class Heartbeat(selectors.DefaultSelector):
             self.on_stranger(stall.cause)
         if stall.thread is None:
             raise HookInterrupt(stall.cause)
-        interrupt(stall.thread)

@@ -22,7 +22,7 @@ _LOOKS_IN_TURN = 7
 _LOOKS_AT_HOST = 20
 _BURST = 0.1
 """Seconds for which only C code keeps the interpreter. Python code gives it up every 5 ms."""
-_HOG_SECONDS = 3.0
+_HOG_SECONDS = 2.0
 
 _CALLBACK = asyncio.Handle._run.__code__
 _HOST = f"{Path(__file__).parents[2]}/"
@@ -47,11 +47,6 @@ class Stalls:
         self._looks: dict[FrameType, int] = {}
         self._waits: Counter[str] = Counter()
         self._loop_seconds = 0.0
-        self._hog: tuple[FrameType, float] | None = None
-
-    @property
-    def suspects_thread(self) -> bool:
-        return self._hog is not None
 
     def note_progress(self) -> None:
         if self._looks:
@@ -59,9 +54,9 @@ class Stalls:
 
     def look(self, top: FrameType | None) -> Stall | None:
         """Call it on the loop's thread, with the frame that it was in."""
+        started = time.monotonic()
         if thread := _keeps_the_interpreter():  # Then what is on the loop is a victim.
-            return self._look_at_hog(thread)
-        self._hog = None
+            return self._look_at_hog(thread, started)
 
         frames, before = _frames(top), self._loop_seconds
         self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
@@ -93,19 +88,14 @@ class Stalls:
         )
         return Stall({}, cause, needs_restart=looks > limit)
 
-    def _look_at_hog(self, thread: threading.Thread) -> Stall | None:
-        """Blame one call that has kept the interpreter, burst after burst, for some seconds."""
+    def _look_at_hog(self, thread: threading.Thread, since: float) -> Stall | None:
+        """Blame a plugin whose thread keeps the interpreter, burst after burst, for a while."""
+        while time.monotonic() - since < _HOG_SECONDS:
+            if _keeps_the_interpreter() is not thread:
+                return None
         frames = _frames(sys._current_frames().get(thread.ident or 0))
-        ours = [frame for frame in frames if self._codes.owner(frame.f_code.co_filename)]
-        if not ours or _is_importing(frames):
-            self._hog = None
+        if _is_importing(frames) or not (culprit := self._culprit(frames)):
             return None
-        used = _processor_seconds(thread)
-        if self._hog is None or self._hog[0] is not ours[-1]:
-            self._hog = ours[-1], used
-        if used - self._hog[1] < _HOG_SECONDS or not (culprit := self._culprit(ours)):
-            return None
-        self._hog = None
         cause = (
             f"It kept the interpreter from every other session at {culprit['where']}, as a regular "
             "expression does that backtracks."
