@@ -273,6 +273,14 @@ def test_a_problem_that_comes_back_is_told_again(machine):
     assert told == [True, False, False, True]
 
 
+def test_a_session_that_goes_in_and_out_of_a_folder_is_told_of_it_once(machine):
+    inner = write(machine.work / "vendored" / "hookstead.toml", "").parent
+
+    told = [machine.call(cwd=cwd).notices for cwd in (inner, machine.work, inner)]
+
+    assert ["is not trusted" in each for each in told] == [True, False, False]
+
+
 def test_a_worktree_that_is_repaired_is_trusted_again(machine, tmp_path):
     git(machine.work, "init")
     write(machine.work / "hookstead.toml", rule("pulumi"))

@@ -74,6 +74,14 @@ class Mischief:
         self._pause()
         path.write_text(text)
 
+    def save_again_and_again(self):
+        for _ in range(10):
+            path, text = self._file()
+            path.rename(f"{path}~")
+            time.sleep(self.random.uniform(0, 0.02))
+            path.write_text(text)
+            self._pause()
+
     def save_a_typo_then_fix_it(self):
         path, text = self._file()
         typo = self.random.choice([f"{text}\n[(", text.replace("redact]", "redact]\nvalue = 1")])

@@ -7,7 +7,7 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import define, evolve
@@ -31,6 +31,7 @@ from .worktrees import link_files
 _Versions = list[tuple[str, Fingerprint]]
 _Clients = Mapping[str, ClientAdapter]
 
+_MAX_LOADS = 4
 _SETTLE_SECONDS = 0.05
 """A change counts once no file has changed for this long. A branch switch writes several."""
 
@@ -120,7 +121,8 @@ class PluginCache:
             is_due = not roots or loaded.plugins.problems or loaded.plugins.reported
             if is_due and not self._locks[roots].locked():
                 await self._refresh_idle(roots)
-        return [plugins for plugins in self if plugins.problems or plugins.reported]
+        existing = (each for each in self if all(map(os.path.isdir, each.roots)))
+        return [each for each in existing if each.problems or each.reported]
 
     async def clients(self) -> _Clients:
         """Return the client adapters, with no other hook of their plugins run."""
@@ -157,7 +159,7 @@ class PluginCache:
         # Each fingerprint is taken before its file is read, so that no change falls in between.
         watched = projects.watched_dirs(place, projects.hook_paths(clients)) if place else []
         watched += link_files(place) if place else []
-        versions = [(path, fingerprint(path)) for path in (*watched, str(self.home / "trust"))]
+        versions = _fingerprints([*watched, str(self.home / "trust")])
         roots = tuple(roots_above(place, self.home)) if place else ()
         loaded = await self._refresh(roots, clients)
         paths, values = zip(*dict.fromkeys([*versions, *loaded.versions]), strict=True)
@@ -194,10 +196,9 @@ class PluginCache:
             versions, earlier = self._versions(roots, clients), versions
             if versions == earlier:
                 break
-        own_files = [(path, fingerprint(path)) for path in self._loader.own_files()]
         last = last if last and self._may_stay(last) else None
         try:
-            plugins = await self._load(roots, clients, only)
+            plugins, own_files = await self._load_unchanged(roots, clients, only)
         except HooksteadError as error:
             if last is None:
                 raise
@@ -206,8 +207,10 @@ class PluginCache:
             return evolve(last, versions=versions, valid_until=0 if is_passing else math.inf)
 
         if plugins.gone or plugins.valid_until < math.inf:  # `plugins forget` changes a note.
-            notes = str(self.home / deciding.FOLDER)
-            versions.append((notes, fingerprint(notes)))
+            notes = (
+                deciding.note_path(self.home, name) for name in (*plugins.gone, *plugins.failed)
+            )
+            versions += _fingerprints(map(str, notes))
         if last and (regression := find_regression(last.plugins.active, plugins)):
             last.plugins.refuse(regression)
             self._retire(plugins)
@@ -217,13 +220,25 @@ class PluginCache:
             self._own_files = own_files
         return _Loaded(plugins, versions, plugins.valid_until, own_files)
 
+    async def _load_unchanged(
+        self, roots: Roots, clients: _Clients, only: str | None
+    ) -> tuple[PluginSet, _Versions]:
+        """Load again if a file has changed meanwhile. It may have been read while it was away."""
+        for _ in range(_MAX_LOADS):
+            before = _fingerprints(self._loader.own_files())
+            plugins = await self._load(roots, clients, only)
+            if _fingerprints(self._loader.own_files()) == before:
+                return plugins, before
+            self._retire(plugins)
+        raise StillSavingError("Config or plugin files keep changing. Let that finish.")
+
     def _may_stay(self, last: _Loaded) -> bool:
         """An idle project's set may lack rules that the others have had, or be trusted no more."""
         is_trusted = all(Trust(Path(root), self.home).exists for root in last.plugins.projects)
         return not last.plugins.roots or (is_trusted and last.own_files == self._own_files)
 
     def _versions(self, roots: Roots, clients: _Clients) -> _Versions:
-        return [(path, fingerprint(path)) for path in self._loader.sources(roots, clients)]
+        return _fingerprints(self._loader.sources(roots, clients))
 
     async def _load(self, roots: Roots, clients: _Clients, only: str | None) -> PluginSet:
         return await self._workers.submit(
@@ -273,6 +288,10 @@ class PluginCache:
         await self._unloader.aclose()
         await self.resources.leave(self.resources.unused(()))
         self._workers.close()
+
+
+def _fingerprints(paths: Iterable[str]) -> _Versions:
+    return [(path, fingerprint(path)) for path in paths]
 
 
 def _real_folder(cwd: str) -> Path:

@@ -105,9 +105,9 @@ class Notes:
     """The notes in one home, by plugin. Unless it `remembers`, it writes none."""
 
     def __init__(self, home: Path, *, remembers: bool = True) -> None:
-        self._folder, self._remembers = home / FOLDER, remembers
+        self._home, self._remembers = home, remembers
         self.all: dict[str, Note] = {}
-        for path in self._folder.glob("[!.]*"):
+        for path in (home / FOLDER).glob("[!.]*"):
             note = Note(name=path.name)
             with contextlib.suppress(HooksteadError, ValueError):
                 note = structure(json.loads(read_bytes(path)), Note, compact)
@@ -116,12 +116,14 @@ class Notes:
     def keep(self, note: Note) -> None:
         if self._remembers and note != self.all.get(note.name):
             with contextlib.suppress(HooksteadError):
-                write_atomically(self._path(note.name), json.dumps(compact.unstructure(note)))
+                write_atomically(
+                    note_path(self._home, note.name), json.dumps(compact.unstructure(note))
+                )
 
     def forget(self, name: str) -> None:
         if self._remembers and name in self.all:
             with contextlib.suppress(OSError):
-                self._path(name).unlink()
+                note_path(self._home, name).unlink()
 
     def confirm_gone(self, name: str) -> None:
         """Another environment that has the package would note it again, so excuse this one."""
@@ -138,8 +140,9 @@ class Notes:
         self.keep(evolve(note, missing_since=since))
         return since + CHANGE_SECONDS
 
-    def _path(self, name: str) -> Path:
-        return self._folder / name.replace("/", "_")
+
+def note_path(home: Path, name: str) -> Path:
+    return home / FOLDER / name.replace("/", "_")
 
 
 def fail_closed(plugin: Plugin, duties: Collection[str]) -> None:

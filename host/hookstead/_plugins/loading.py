@@ -129,7 +129,7 @@ class Loader:
             if plugin.status == "failed":
                 _keep_closed(plugin, config, notes.all.get(plugin.name))
             elif plugin.status == "active" and plugin.name not in (*self.plugins, *gone):
-                _note(plugin, _places(candidates[plugin.name], config, around), notes)
+                _note(plugin, _where_active(candidates[plugin.name], config, around), notes)
         loaded.finish(gone, valid_until)
         return loaded
 
@@ -211,7 +211,7 @@ class Loader:
         gone, valid_until = dict[str, str](), math.inf
         for name, note in notes.all.items() if "user" in self.levels else ():
             plugin = plugins.get(name) or Plugin(name=name, status="inactive")
-            if config.is_disabled_everywhere(name):
+            if note.places and config.is_disabled_everywhere(name):
                 notes.forget(name)
             if not (note.is_expected and plugin.policy.enabled) or plugin.status == "failed":
                 continue
@@ -224,9 +224,9 @@ class Loader:
 
             if note.is_of_another_environment:
                 gone |= {name: note.absence} if self.for_daemon else {}
-            elif (emptied or note.environments) and time.time() < (
-                until := notes.change_ends(note)
-            ):
+                continue
+            until = notes.change_ends(note) if emptied or note.environments else 0
+            if time.time() < until:
                 plugins[name], valid_until = plugin, min(valid_until, until)
                 plugin.fail(note.change)
             elif is_missing:
@@ -259,7 +259,7 @@ def _after(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) 
     return copy
 
 
-def _places(candidate: Candidate, config: Config, around: Surroundings) -> Note:
+def _where_active(candidate: Candidate, config: Config, around: Surroundings) -> Note:
     """Return where a plugin is made active for every folder, if it is."""
     if candidate.opt_in:
         return Note(places=tuple(config.files_naming(candidate.name)))

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from .._engine.state import State
 from .._plugins.plugin_set import Chains, PluginSet
+from .._plugins.surroundings import Roots
 from .._stores.schema import damaged
 from .._stores.store import Batch, Store
 from .._values.bounded import BoundedDict
@@ -86,8 +87,8 @@ class LiveThread:
         """For a sub-agent, the thread of the whole session. Its person is the one to tell."""
         self.told: BoundedDict[str, bool] = BoundedDict(200)
         """By a notice's id, whether it counts as told. Without an entry, the journal says."""
-        self.standing: list[str] = []
-        """What was wrong with its plugins or the host, at the last look."""
+        self.standing: dict[Roots, list[str]] = {}
+        """By project, what was wrong with its plugins or the host at the last look."""
         self.unshown: deque[str] = deque(maxlen=20)
         """The notices that wait for a reply to the client."""
         self.models: dict[str, str | Model] = {}

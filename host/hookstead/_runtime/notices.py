@@ -44,10 +44,10 @@ class Notices:
         standing = live.plugins.notices
         if self._of_host or self._store.failure:
             standing = [*standing, *self._host_problems()]
-        if standing != live.standing:
-            for text in {*live.standing} - {*standing}:  # If it comes back, that is a new cause.
+        if standing != (before := live.standing.get(live.plugins.roots, [])):
+            for text in {*before} - {*standing}:  # If it comes back, that is a new cause.
                 (live.top or live).told[digest("", text)] = False
-            live.standing = standing
+            live.standing[live.plugins.roots] = standing
             for text in standing:
                 self._add(live, text)
 
