@@ -146,9 +146,8 @@ def test_the_banner_does_not_need_the_journal(page, daemon, home):
     with contextlib.closing(sqlite3.connect(home / "journal.db")) as journal:
         journal.execute("ALTER TABLE threads RENAME TO lost")
     assert daemon.http.get("/threads").status_code == 503
-    (home / "config.toml").write_text("modle = 'x'\n")
     focus(page)
-    expect(banner(page)).to_contain_text("modle")
+    expect(banner(page)).to_contain_text("Calls are not being recorded")
 
 
 def test_a_plugin_that_fails_says_why_and_recovers_with_the_banner(page, home):

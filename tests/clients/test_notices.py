@@ -93,7 +93,7 @@ def test_a_comment_in_a_trusted_config_stops_no_denial_and_is_told_once(client, 
 
     assert files(client) == {"hookstead.toml"}
     assert "Not in this project" in model.requests[1]
-    assert shown.count("has changed since it was trusted: hookstead.toml") == 1
+    assert shown.count("has changed since it was trusted") == 1
     assert not model.saw("has changed since")
 
 

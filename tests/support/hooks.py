@@ -48,10 +48,10 @@ def write(path, text):
     return path
 
 
-def trust(folder="."):
+def trust(folder=".", home=None):
     """Do what `hookstead trust` does, without the cost of a process."""
     root = Path(folder).resolve()
-    Trust(root, default_home()).grant(Project.read(root, hook_paths(bundled_clients())))
+    Trust(root, home or default_home()).grant(Project.read(root, hook_paths(bundled_clients())))
 
 
 @define

@@ -1,13 +1,11 @@
 """A real folder and a real host, for the plugins that touch files and run commands."""
 
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from hookstead import Agent, Host, tool
+from support.hooks import trust
 from support.models import Script, calls
 
 
@@ -110,13 +108,7 @@ class Bench:
     def trust(self, config="", *, folder="."):
         """Make a trusted project, with this hookstead.toml, and return its root."""
         root = self.file(f"{folder}/hookstead.toml", config).parent
-        subprocess.run(
-            [Path(sys.executable).with_name("hookstead"), "trust"],
-            cwd=root,
-            env=os.environ | {"HOOKSTEAD_HOME": str(self.home)},
-            check=True,
-            capture_output=True,
-        )
+        trust(root, self.home)
         return root
 
 
