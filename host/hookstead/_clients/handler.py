@@ -22,7 +22,7 @@ from .._runtime.runner import Runners
 from .._runtime.threads import Threads
 from .._values.data import parse_json, well_formed
 from .._values.entries import Created
-from .._values.errors import HooksteadError, InvalidError, describe
+from .._values.errors import HooksteadError, InvalidError, StoreError, describe
 from .._values.events import Event
 from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Payload
@@ -31,6 +31,7 @@ from .install import fallback_data
 Environ = Mapping[str, str]
 
 _DEADLINE = CLIENT_TIMEOUT - 30
+_LARGE_RESULT = 50_000
 _SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
 """The moments whose reply a client waits for, and shows."""
 _NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
@@ -101,6 +102,9 @@ class RequestHandler:
                 live.announce(Event(entry.type, entry.data, thread=live.id, timestamp=time.time()))
                 return HookResponse()
 
+            if request.result and len(request.result.text) > _LARGE_RESULT:
+                with contextlib.suppress(StoreError):  # So that a slow disk cannot fill memory.
+                    await live.flush()
             options = live.plugins.options
             runner = self._runners.create(
                 live,

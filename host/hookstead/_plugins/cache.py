@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import math
 import os
 import time
@@ -15,7 +14,6 @@ from attrs import define, evolve
 from .._authoring.clients import ClientAdapter
 from .._hooks.workers import Workers
 from .._values.bounded import BoundedDict
-from .._values.convert import forget_types
 from .._values.errors import HooksteadError, InvalidError
 from . import deciding, projects, set_aside
 from .loading import Loader
@@ -25,7 +23,7 @@ from .resources import Resource, Resources
 from .saving import Fingerprint, StillSavingError, fingerprint
 from .surroundings import Roots
 from .trust import Trust, roots_above
-from .unloading import Unloader
+from .unloading import Unloader, free_memory
 from .worktrees import link_files
 
 _Versions = list[tuple[str, Fingerprint]]
@@ -272,9 +270,7 @@ class PluginCache:
     def _retired(self, task: asyncio.Task[None]) -> None:
         self._retiring.discard(task)
         if not task.cancelled():
-            # A module is a reference cycle, and may hold much that the collector does not count.
-            forget_types()
-            gc.collect()
+            free_memory()
 
     def _current_resources(self) -> list[Resource]:
         return [each for loaded in self._sets.values() for each in loaded.plugins.resources]

@@ -9,7 +9,6 @@ import ast
 import contextlib
 import hashlib
 import json
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from os.path import exists
@@ -82,6 +81,8 @@ class Trust:
         self._prune()
 
     def revoke(self) -> None:
+        import shutil  # It brings three compression libraries with it.
+
         for record in self._records:
             record.unlink(missing_ok=True)
         shutil.rmtree(self._kept, ignore_errors=True)

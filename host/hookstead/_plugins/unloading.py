@@ -1,12 +1,15 @@
 """Ending what a plugin set has started, after a reload or as the host closes."""
 
 import asyncio
+import contextlib
 import functools
+import gc
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from types import ModuleType
 
 from .._hooks.workers import Workers
+from .._values.convert import forget_types
 from .._values.logger import Logger
 from .._values.models import Model
 from .plugin_set import PluginSet
@@ -57,3 +60,13 @@ class Unloader:
                 await asyncio.wait_for(end(), _SECONDS)
             except Exception as error:
                 self._log.warning("a plugin did not close cleanly", exc_info=error)
+
+
+def free_memory() -> None:
+    """A module is a reference cycle, and may hold much that the collector does not count."""
+    import ctypes
+
+    forget_types()
+    gc.collect()
+    with contextlib.suppress(AttributeError):  # glibc keeps what each loading thread has freed.
+        ctypes.CDLL(None).malloc_trim(0)
