@@ -15,8 +15,12 @@ from attrs import frozen
 
 from hookstead_launcher.blame import CodeIndex, Json, is_importing
 
-_LOOKS, _LOOKS_IMPORTING = 4, 8
+from ..._plugins.plugin_set import PluginSet
+
+_LOOKS = 4
 """One call that is on the loop at so many looks, a second apart, has blocked it for too long."""
+_LOOKS_PATIENT = 8
+"""The same for an import, or for a mask, which may be given megabytes."""
 _LOOKS_IN_TURN = 7
 """The same for a plugin whose calls each wait briefly, one after another."""
 _LOOKS_AT_HOST = 20
@@ -61,7 +65,8 @@ class Stalls:
         frames, before = _frames(top), self._loop_seconds
         self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
         self._loop_seconds = time.thread_time()
-        limit = _LOOKS_IMPORTING if _is_importing(frames) else _LOOKS
+        is_masking = any(frame.f_code is PluginSet.mask.__code__ for frame in frames)
+        limit = _LOOKS_PATIENT if is_masking or _is_importing(frames) else _LOOKS
         if culprit := self._culprit(f for f in frames if self._looks[f] >= limit):
             has_swallowed = self._culprit(f for f in frames if self._looks[f] > limit) is not None
             return Stall(culprit, _blocked(culprit, limit), needs_restart=has_swallowed)
