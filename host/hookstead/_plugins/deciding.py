@@ -1,7 +1,6 @@
 """What the home remembers of its deciding plugins, so that none fails or goes in silence."""
 
 import contextlib
-import json
 import shlex
 import sys
 import time
@@ -13,13 +12,11 @@ from attrs import evolve, frozen
 from .._hooks.hook import Hook
 from .._hooks.points import POINTS
 from .._values.answers import Deny
-from .._values.convert import compact, structure
-from .._values.errors import HooksteadError
 from .._values.outcomes import Failure
-from ..files import read_bytes, write_atomically
 from .config import system_config
 from .plugin import MASKS, Plugin
 from .saving import CHANGE_SECONDS, fingerprint, seconds_since_change
+from .state_files import read_state, write_state
 
 FOLDER = "deciding"
 
@@ -108,17 +105,12 @@ class Notes:
         self._home, self._remembers = home, remembers
         self.all: dict[str, Note] = {}
         for path in (home / FOLDER).glob("[!.]*"):
-            note = Note(name=path.name)
-            with contextlib.suppress(HooksteadError, ValueError):
-                note = structure(json.loads(read_bytes(path)), Note, compact)
+            note = read_state(path, Note) or Note(name=path.name)
             self.all[note.name] = note
 
     def keep(self, note: Note) -> None:
         if self._remembers and note != self.all.get(note.name):
-            with contextlib.suppress(HooksteadError):
-                write_atomically(
-                    note_path(self._home, note.name), json.dumps(compact.unstructure(note))
-                )
+            write_state(note_path(self._home, note.name), note)
 
     def forget(self, name: str) -> None:
         if self._remembers and name in self.all:

@@ -1,17 +1,14 @@
 """Plugins that froze or crashed a daemon. No host loads one again until it has changed."""
 
-import contextlib
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from .._values.convert import compact, structure
-from .._values.errors import HooksteadError
 from .._values.ids import digest
-from ..files import read_bytes, safe_name, write_atomically
+from ..files import safe_name
 from .saving import fingerprint
+from .state_files import read_state, write_state
 
 FOLDER = "set-aside"
 
@@ -51,10 +48,8 @@ def has_any(home: Path, name: str) -> bool:
 
 def find(home: Path, code: Code) -> Record | None:
     """Return the record of this very version, whatever its settings."""
-    with contextlib.suppress(HooksteadError, ValueError):
-        record = structure(json.loads(read_bytes(_path(home, code))), Record, compact)
-        return record if record.code.version == code.version else None
-    return None
+    record = read_state(_path(home, code), Record)
+    return record if record and record.code.version == code.version else None
 
 
 def keep(home: Path, record: Record) -> None:
@@ -62,8 +57,7 @@ def keep(home: Path, record: Record) -> None:
     if earlier and earlier.is_enforced:  # It stays set aside where it was.
         tables = tuple(dict.fromkeys(earlier.code.tables + code.tables))
         record = Record(evolve(code, tables=tables), record.cause)
-    with contextlib.suppress(HooksteadError):
-        write_atomically(_path(home, code), json.dumps(compact.unstructure(record)))
+    write_state(_path(home, code), record)
 
 
 def lift(home: Path, name: str) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -13,11 +12,10 @@ from hookstead_launcher.watchdog import INCIDENT
 
 from ..._plugins import set_aside
 from ..._plugins.set_aside import Code, Record
+from ..._plugins.state_files import read_state, write_state
 from ..._runtime.core import HostRuntime
-from ..._values.convert import compact, structure
 from ..._values.entries import StopRequested, ThreadSummary
 from ..._values.errors import HooksteadError
-from ...files import read_bytes, write_atomically
 
 T = TypeVar("T")
 
@@ -126,8 +124,7 @@ class Recovery:
         (self._home / _RESUMED).unlink(missing_ok=True)
 
     def _write(self, resumed: _Resumed) -> None:
-        with contextlib.suppress(HooksteadError):
-            write_atomically(self._home / _RESUMED, json.dumps(compact.unstructure(resumed)))
+        write_state(self._home / _RESUMED, resumed)
 
     async def _stop_turn(self, runtime: HostRuntime, id: str) -> None:
         incident = self._incident if self._has_crashed else None
@@ -153,9 +150,6 @@ async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) 
 
 
 def _take(path: Path, kind: type[T]) -> T | None:
-    try:
-        return structure(json.loads(read_bytes(path)), kind, compact)
-    except (HooksteadError, ValueError):
-        return None
-    finally:
-        path.unlink(missing_ok=True)
+    value = read_state(path, kind)
+    path.unlink(missing_ok=True)
+    return value
