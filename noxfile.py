@@ -63,7 +63,7 @@ def pythons(session: nox.Session) -> None:
 
 @nox.session
 def faults(session: nox.Session) -> None:
-    """Freeze, crash and rob real daemons, and change their files under them. Much of it waits."""
+    """Freeze and crash real daemons, and change or delete their files. Much of it waits."""
     install(session, ".")
     pytest(session, "-q", "-n", "3", "tests/faults")
 

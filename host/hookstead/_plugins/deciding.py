@@ -40,7 +40,7 @@ class Note:
     environments: tuple[str, ...] = ()
     """For an installed package: the Python environments that have it."""
     excused: tuple[str, ...] = ()
-    """Those that the person has confirmed to be without it."""
+    """The environments that the person has confirmed to be without the package."""
     missing_since: float | None = None
 
     @property
@@ -69,7 +69,7 @@ class Note:
 
     @property
     def emptied(self) -> str | None:
-        """A file of its that has just been emptied, as at the start of a save."""
+        """One of `places` that has just been emptied, as at the start of a save."""
         for place in self.places if not self.environments else ():
             found = fingerprint(place)
             if found and found[1] == 0 and seconds_since_change(place) < CHANGE_SECONDS:
@@ -77,7 +77,7 @@ class Note:
         return None
 
     @property
-    def absence(self) -> str:
+    def gone_notice(self) -> str:
         state = "is gone, and no longer protects anything. Put it back"
         if self.is_from_config:
             state = f"is gone from {self.places[-1]}, with its rules. Put it back"
@@ -86,15 +86,17 @@ class Note:
                 f"is installed in {self.other_environments[0]}, so it does not protect the hooks "
                 f"that run from {sys.prefix}. Install it there too"
             )
-        return f"Plugin {self.name!r} {state}, or confirm that with `{self._forget}`."
+        return f"Plugin {self.name!r} {state}, or confirm that with `{self._forget_command}`."
 
     @property
-    def change(self) -> str:
+    def changing_notice(self) -> str:
         what = f"{self.emptied} is empty" if self.emptied else "Its package is missing"
-        return f"{what}, perhaps for a moment. If it is gone for good, run `{self._forget}`."
+        return (
+            f"{what}, perhaps for a moment. If it is gone for good, run `{self._forget_command}`."
+        )
 
     @property
-    def _forget(self) -> str:
+    def _forget_command(self) -> str:
         return shlex.join(["hookstead", "plugins", "forget", self.name])
 
 

@@ -223,14 +223,14 @@ class Loader:
                 continue
 
             if note.is_of_another_environment:
-                gone |= {name: note.absence} if self.for_daemon else {}
+                gone |= {name: note.gone_notice} if self.for_daemon else {}
                 continue
             until = notes.change_ends(note) if emptied or note.environments else 0
             if time.time() < until:
                 plugins[name], valid_until = plugin, min(valid_until, until)
-                plugin.fail(note.change)
+                plugin.fail(note.changing_notice)
             elif is_missing:
-                gone[name] = note.absence
+                gone[name] = note.gone_notice
         return gone, valid_until
 
 

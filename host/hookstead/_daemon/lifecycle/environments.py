@@ -49,16 +49,18 @@ class Environments:
             return False
         if _interpreter(caller.python) == _interpreter(self._own.python):
             # `PYTHONPATH` often differs from shell to shell. It must not take plugins away.
-            theirs, ours = (self._in(each.folders(with_site=False)) for each in (caller, self._own))
+            theirs, ours = (
+                self._plugins_in(each.folders(with_site=False)) for each in (caller, self._own)
+            )
             return not theirs <= ours
-        return self._in(caller.folders(with_site=True)) != self._in(sys.path)
+        return self._plugins_in(caller.folders(with_site=True)) != self._plugins_in(sys.path)
 
-    def _in(self, folders: list[str]) -> frozenset[object]:
+    def _plugins_in(self, folders: list[str]) -> frozenset[object]:
         """Return the plugins in some folders, each with the hashes of its package's code."""
         key = tuple((folder, fingerprint(folder)) for folder in folders)
         if key not in self._plugins:
             self._plugins[key] = frozenset(
-                (entry.name, entry.value, package.version, _code(package.read_text("RECORD")))
+                (entry.name, entry.value, package.version, _code_hash(package.read_text("RECORD")))
                 for package in distributions(path=folders)
                 for entry in package.entry_points.select(group="hookstead")
             )
@@ -71,6 +73,6 @@ def _interpreter(python: str) -> tuple[Path, Path]:
     return Path(python).parent.resolve(), Path(python).resolve()
 
 
-def _code(record: str | None) -> int:
+def _code_hash(record: str | None) -> int:
     lines = (record or "").splitlines()
     return hash(frozenset(line for line in lines if ".py," in line or ".pth," in line))

@@ -35,7 +35,7 @@ class Heartbeat(selectors.DefaultSelector):
         """Says whether plugin code may be running on another thread."""
         self.on_look: Callable[[], object] = lambda: None
         self.on_blocked: Callable[[Code, str], None] = lambda code, cause: None
-        self.on_stranger: Callable[[str], object] = lambda cause: None
+        self.on_unowned_stall: Callable[[str], object] = lambda cause: None
         """These three are called from a signal handler."""
         self.on_lost: Callable[[], None] = lambda: None
         """Is called if someone has killed the watchdog."""
@@ -140,6 +140,6 @@ class Heartbeat(selectors.DefaultSelector):
         if stall.culprit:
             self.on_blocked(structure(stall.culprit["code"], Code, compact), stall.cause)
         else:
-            self.on_stranger(stall.cause)
+            self.on_unowned_stall(stall.cause)
         if stall.thread is None:
             raise HookInterrupt(stall.cause)

@@ -95,7 +95,7 @@ class Server:
             packages, plugins, runtime.tasks, runtime.driver, runtime.notices, self._hand_over
         )
         self._heartbeat.on_blocked = plugins.set_aside
-        self._heartbeat.on_stranger = lambda cause: runtime.tasks.loop.call_soon_threadsafe(
+        self._heartbeat.on_unowned_stall = lambda cause: runtime.tasks.loop.call_soon_threadsafe(
             runtime.notices.set_passing_problem, "stall", cause
         )
         runtime.workers.on_stubborn = self._on_stubborn

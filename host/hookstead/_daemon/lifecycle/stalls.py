@@ -26,7 +26,7 @@ _LOOKS_IN_TURN = 7
 _LOOKS_AT_HOST = 20
 _BURST = 0.1
 """Seconds for which only C code keeps the interpreter. Python code gives it up every 5 ms."""
-_HOG_SECONDS = 2.0
+_GIL_HELD_SECONDS = 2.0
 
 _CALLBACK = asyncio.Handle._run.__code__
 _HOST = f"{Path(__file__).parents[2]}/"
@@ -59,8 +59,8 @@ class Stalls:
     def look(self, top: FrameType | None) -> Stall | None:
         """Call it on the loop's thread, with the frame that it was in."""
         started = time.monotonic()
-        if thread := _keeps_the_interpreter():  # Then what is on the loop is a victim.
-            return self._look_at_hog(thread, started)
+        if thread := _keeps_the_interpreter():  # Then the code on the loop only waits for the GIL.
+            return self._look_at_gil_holder(thread, started)
 
         frames, before = _frames(top), self._loop_seconds
         self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
@@ -75,9 +75,9 @@ class Stalls:
             self._waits[name := culprit["code"]["name"]] += 1
             if self._waits[name] >= max(limit, _LOOKS_IN_TURN):
                 return Stall(culprit, _blocked(culprit, self._waits[name]))
-        return None if self._culprit(frames) else self._look_at_stranger(frames, limit)
+        return None if self._culprit(frames) else self._look_at_unowned_code(frames, limit)
 
-    def _look_at_stranger(self, frames: list[FrameType], limit: int) -> Stall | None:
+    def _look_at_unowned_code(self, frames: list[FrameType], limit: int) -> Stall | None:
         """A plugin may give the loop a library's function, which has no frame of the plugin's."""
         ends = (index for index, frame in enumerate(frames) if frame.f_code is _CALLBACK)
         callback = frames[: next(ends, -1) + 1]
@@ -93,9 +93,9 @@ class Stalls:
         )
         return Stall({}, cause, needs_restart=looks > limit)
 
-    def _look_at_hog(self, thread: threading.Thread, since: float) -> Stall | None:
+    def _look_at_gil_holder(self, thread: threading.Thread, since: float) -> Stall | None:
         """Blame a plugin whose thread keeps the interpreter, burst after burst, for a while."""
-        while time.monotonic() - since < _HOG_SECONDS:
+        while time.monotonic() - since < _GIL_HELD_SECONDS:
             if _keeps_the_interpreter() is not thread:
                 return None
         frames = _frames(sys._current_frames().get(thread.ident or 0))

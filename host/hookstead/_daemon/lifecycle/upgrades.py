@@ -81,7 +81,10 @@ class Upgrades:
         """Begin a handover if the packages have changed."""
         if self._attempt or self._driver.draining:
             return
-        if self._packages.have_changed(or_watched_file=self._has_failed) or self._is_mended():
+        if (
+            self._packages.have_changed(or_watched_file=self._has_failed)
+            or self._has_set_aside_package_changed()
+        ):
             # By then a package that is still missing counts as gone, and a new process can start.
             self._retry_at = time.monotonic() + CHANGE_SECONDS + 1
             self.replace("the installed packages have changed")
@@ -93,7 +96,7 @@ class Upgrades:
     def is_under_way(self) -> bool:
         return self._handing_over.locked()
 
-    def _is_mended(self) -> bool:
+    def _has_set_aside_package_changed(self) -> bool:
         files = self._plugins.set_aside_files
         changed = {path: now for path in files if (now := fingerprint(path)) != files[path]}
         files.update(changed)
@@ -114,7 +117,7 @@ class Upgrades:
         if not caller or self._is_replaced or not self._environments.has_other_plugins(caller):
             return self._is_replaced
         # Shielded, since a caller that gives up must not leave half a handover.
-        if reason := await asyncio.shield(self._try(caller, "a hook has other plugins")):
+        if reason := await asyncio.shield(self._try_hand_over(caller, "a hook has other plugins")):
             raise InvalidError(
                 f"its daemon runs from {sys.prefix}, which has other plugins than {caller.python}. "
                 f"{reason}"
@@ -127,7 +130,7 @@ class Upgrades:
         )
         before = fingerprint(config)
         try:
-            reason = await self._try(Environment.own(), cause)
+            reason = await self._try_hand_over(Environment.own(), cause)
         finally:
             self._attempt = None
         self._has_failed = reason is not None
@@ -136,7 +139,7 @@ class Upgrades:
         if problem:  # A fix to config may be enough, or `hookstead plugins forget`.
             self._packages.watched |= {config: before, notes: fingerprint(notes)}
 
-    async def _try(self, environment: Environment, cause: str) -> str | None:
+    async def _try_hand_over(self, environment: Environment, cause: str) -> str | None:
         async with self._handing_over:
             if self._is_replaced:
                 return None
