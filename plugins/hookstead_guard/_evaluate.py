@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from hookstead import Ask, Deny, ToolCall
+from hookstead._shell.operations import Access, Command, Operation, Origin, Verb, names, shorten
 
-from ._operations import Access, Command, Operation, Origin, Verb, names, shorten
 from ._rules import RULES
 from ._rules.context import RuleContext
 from ._rules.rule import Rule
@@ -39,7 +39,7 @@ def evaluate(
 
 def _analyze(call: ToolCall, cwd: str, context: RuleContext) -> Iterator[tuple[Operation, Origin]]:
     if call.kind == "shell":
-        from ._shell.walker import analyze
+        from hookstead._shell.walker import analyze
 
         # OpenCode passes a call's working folder as an argument.
         folder = call.args.get("workdir")

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from attrs import Attribute, field, frozen
 
 from hookstead import InvalidError
+from hookstead._shell.patterns import Pattern
 
-from ._patterns import Pattern
 from ._rules import RULES
 
 

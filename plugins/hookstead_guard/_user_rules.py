@@ -5,9 +5,10 @@ import glob
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from ._operations import Access, Operation, Origin, Verb
-from ._paths import covers, within
-from ._patterns import Pattern
+from hookstead._shell.operations import Access, Operation, Origin, Verb
+from hookstead._shell.paths import covers, within
+from hookstead._shell.patterns import Pattern
+
 from ._rules.context import RuleContext
 from ._rules.rule import Rule
 from ._settings import Exemption, Settings, UserRule

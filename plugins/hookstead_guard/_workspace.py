@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hookstead._shell.operations import OPAQUE, UNKNOWN
+from hookstead._shell.paths import covers, is_glob, matches, within
 from hookstead.adapters import ClientAdapter
-
-from ._operations import OPAQUE, UNKNOWN
-from ._paths import covers, is_glob, matches, within
 
 _MAX_PATH = 1024
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")

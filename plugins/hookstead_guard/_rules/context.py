@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from os.path import lexists
 
-from .._operations import Access, Verb, names
-from .._paths import is_glob, matches, within
+from hookstead._shell.operations import Access, Verb, names
+from hookstead._shell.paths import is_glob, matches, within
+
 from .._workspace import PathSet, Workspace, Zone
 
 _SECRET_NAME = re.compile(

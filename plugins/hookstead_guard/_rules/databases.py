@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .._operations import UNKNOWN, Command
+from hookstead._shell.operations import UNKNOWN, Command
+
 from .._workspace import Zone
 from .context import RuleContext
 from .rule import Rule

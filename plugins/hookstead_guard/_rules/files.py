@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from .._operations import Access, Command, Verb
-from .._paths import is_glob, within
+from hookstead._shell.operations import Access, Command, Verb
+from hookstead._shell.paths import is_glob, within
+
 from .._workspace import SYSTEM, Zone
 from .context import RuleContext
 from .rule import Rule

@@ -3,8 +3,9 @@
 import re
 from os.path import lexists
 
-from .._operations import UNKNOWN, Command
-from .._paths import is_glob
+from hookstead._shell.operations import UNKNOWN, Command
+from hookstead._shell.paths import is_glob
+
 from .context import RuleContext
 from .rule import Rule
 

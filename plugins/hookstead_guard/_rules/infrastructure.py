@@ -1,6 +1,7 @@
 """Destroying infrastructure, cloud resources and container data."""
 
-from .._operations import UNKNOWN
+from hookstead._shell.operations import UNKNOWN
+
 from .rule import Rule
 
 _TERRAFORM = "terraform|tofu|terragrunt"

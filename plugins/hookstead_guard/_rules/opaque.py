@@ -1,6 +1,7 @@
 """Code that the guard cannot analyze."""
 
-from .._operations import Finding
+from hookstead._shell.operations import Finding
+
 from .rule import Rule
 
 RULES = (

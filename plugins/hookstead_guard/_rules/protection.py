@@ -2,7 +2,8 @@
 
 import re
 
-from .._operations import Command
+from hookstead._shell.operations import Command
+
 from .context import RuleContext
 from .rule import Rule
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from .._operations import Access, Command, Finding, Operation
-from .._patterns import Pattern
+from hookstead._shell.operations import Access, Command, Finding, Operation
+from hookstead._shell.patterns import Pattern
+
 from .context import RuleContext
 
 

@@ -2,9 +2,10 @@
 
 import itertools
 
-from .._operations import ENVIRONMENT, Access, Command, Finding, Verb, names
-from .._paths import is_glob
-from .._shell.accesses import is_known_program
+from hookstead._shell.accesses import is_known_program
+from hookstead._shell.operations import ENVIRONMENT, Access, Command, Finding, Verb, names
+from hookstead._shell.paths import is_glob
+
 from .context import RuleContext
 from .rule import Rule
 

@@ -2,7 +2,8 @@
 
 import re
 
-from .._operations import Access, Finding, Verb
+from hookstead._shell.operations import Access, Finding, Verb
+
 from .context import RuleContext
 from .rule import Rule
 

@@ -8,8 +8,8 @@ import tree_sitter_bash
 from attrs import frozen
 from tree_sitter import Language, Node, Parser
 
-from .._operations import TooComplexError, shorten
 from .normalize import INLINE, PIPE, normalize
+from .operations import TooComplexError, shorten
 
 _CHUNK = 1024
 _PIPE = PIPE.encode()

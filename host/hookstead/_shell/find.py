@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from .._operations import Command, TooComplexError, names, parse
+from .operations import Command, TooComplexError, names, parse
 
 _EXEC = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
 _BY_NAME = names("-name -iname -path -ipath -wholename")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from .._operations import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
+from .operations import DOWNLOADED, OPAQUE, UNKNOWN, Command, names
 from .outputs import MKTEMP_PATH, unescape
 from .wrappers import InnerCommands, ShellScript
 

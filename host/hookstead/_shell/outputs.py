@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from .._operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
-from .._paths import is_glob, within
-from .._patterns import Pattern
-from .._workspace import Workspace
+from hookstead_guard._workspace import Workspace
+
 from .find import matched_globs
+from .operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
+from .paths import is_glob, within
+from .patterns import Pattern
 from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 from tree_sitter import Node
 
-from .._operations import OPAQUE, UNKNOWN
-from .._paths import is_glob
 from . import syntax
+from .operations import OPAQUE, UNKNOWN
 from .outputs import unescape
+from .paths import is_glob
 from .scope import SEPARATOR, ShellScope
 
 # Only braces and commas that were typed outside quotes expand, so those are marked.

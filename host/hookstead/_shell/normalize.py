@@ -9,7 +9,7 @@ rewritten to a simpler form with the same meaning.
 
 import re
 
-from .._operations import TooComplexError, names
+from .operations import TooComplexError, names
 
 INLINE = "\ue010"
 """Starts the target of a `<` that is the text of a here document or string, not a file's name."""

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve, frozen
 
-from .._operations import UNKNOWN, Command, TooComplexError, names, parse
-from .._workspace import Workspace
+from hookstead_guard._workspace import Workspace
+
 from . import find
+from .operations import UNKNOWN, Command, TooComplexError, names, parse
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
 _GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"

@@ -7,7 +7,12 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from .._operations import (
+from hookstead_guard._workspace import Workspace
+
+from . import interpreters, syntax
+from .accesses import accesses
+from .normalize import INLINE
+from .operations import (
     DOWNLOADED,
     LOCAL,
     OPAQUE,
@@ -20,12 +25,8 @@ from .._operations import (
     TooComplexError,
     Verb,
 )
-from .._paths import is_glob, matches, within
-from .._workspace import Workspace
-from . import interpreters, syntax
-from .accesses import accesses
-from .normalize import INLINE
 from .outputs import DOWNLOADERS, output
+from .paths import is_glob, matches, within
 from .wrappers import SHELLS, InnerCommands, ShellScript, Wrappers
 
 _MAX_DEPTH = 60

@@ -9,7 +9,11 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from .._operations import (
+from hookstead_guard._workspace import Workspace
+
+from . import syntax
+from .builtins import BUILTINS
+from .operations import (
     SECRET,
     UNKNOWN,
     Command,
@@ -19,9 +23,6 @@ from .._operations import (
     TooComplexError,
     names,
 )
-from .._workspace import Workspace
-from . import syntax
-from .builtins import BUILTINS
 from .scope import SECRET_NAME, SEPARATOR, ShellScope
 from .simulator import Simulator
 from .words import Expander

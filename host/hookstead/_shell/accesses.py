@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from .._operations import OPAQUE, Access, Command, Verb, names, parse
+from .operations import OPAQUE, Access, Command, Verb, names, parse
 from .scope import SECRET_WORD
 
 # The paths are as typed. The caller resolves them against the working folder.

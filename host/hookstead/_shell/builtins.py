@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from .._operations import UNKNOWN, Command
-from .._workspace import Workspace
+from hookstead_guard._workspace import Workspace
+
+from .operations import UNKNOWN, Command
 from .scope import SEPARATOR, ShellScope
 
 _MAX_DIRSTACK = 4096

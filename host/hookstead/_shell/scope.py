@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from attrs import define, field
 from tree_sitter import Node
 
-from .._operations import SECRET, UNKNOWN
+from .operations import SECRET, UNKNOWN
 
 SEPARATOR = "\ue011"
 """Separates the fields of a word, and the items of an array."""

@@ -8,8 +8,8 @@ from attrs import field, frozen
 
 from hookstead import InvalidError
 
-from ._operations import Command
-from ._paths import is_glob
+from .operations import Command
+from .paths import is_glob
 
 _SHORT_OPTIONS = re.compile("-[A-Za-z][A-Za-z0-9]*")
 _ELLIPSIS = ("...",)
