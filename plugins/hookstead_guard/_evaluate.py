@@ -65,7 +65,7 @@ def _verbs(call: ToolCall) -> tuple[Verb, ...]:
 
 def _built_in_rules(operation: Operation) -> tuple[Rule, ...]:
     if isinstance(operation, Command):
-        return _program_rules(operation.program) if _DRY_RUN.isdisjoint(operation.args) else ()
+        return _program_rules(operation.family) if _DRY_RUN.isdisjoint(operation.args) else ()
     return _FILE_RULES if isinstance(operation, Access) else RULES
 
 

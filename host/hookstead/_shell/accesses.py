@@ -30,7 +30,7 @@ _REMOTE = re.compile(r"[\w.@-]{1,255}:")
 
 
 def accesses(command: Command) -> Accesses:
-    return _PROGRAMS[command.program](command) if command.program in _PROGRAMS else iter(())
+    return _PROGRAMS[command.family](command) if command.family in _PROGRAMS else iter(())
 
 
 def is_known_program(program: str) -> bool:
@@ -45,7 +45,7 @@ def _read(command: Command) -> Accesses:
     parsed = command.parse("-x --exclude -o --output")
     yield from _each(Verb.READ, parsed.operands, parsed.has("-r"))
     yield from _each(Verb.WRITE, parsed.values("-o --output"))
-    if command.program in ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex", "gzip", "xz"):
+    if command.family in ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex", "gzip", "xz"):
         yield from _each(Verb.EDIT, parsed.operands)
 
 
@@ -54,7 +54,7 @@ def _search(command: Command) -> Accesses:
     if parsed.has("-q --quiet -c --count -l -L --files --files-with-matches"):
         return
     files = parsed.operands if parsed.has("-e --regexp -f --file") else parsed.operands[1:]
-    recursive = parsed.has("-r -R --recursive") or "grep" not in command.program
+    recursive = parsed.has("-r -R --recursive") or "grep" not in command.family
     # A search of the whole home is ordinary, unless it looks for secrets.
     matches_secrets = any(map(SECRET_WORD.search, command.args))
     files = files or ["."] * (recursive and not command.stdin)
@@ -65,22 +65,22 @@ def _search(command: Command) -> Accesses:
 
 def _filter(command: Command) -> Accesses:
     """Handle sed, awk, jq and the like: the first operand is a script unless an option gives it."""
-    scripted = "-f --file" if command.program in ("jq", "yq") else "-e -E -f --file --expression"
-    if command.program in ("sed", "gsed"):
+    scripted = "-f --file" if command.family in ("jq", "yq") else "-e -E -f --file --expression"
+    if command.family in ("sed", "gsed"):
         scripted = scripted.replace("-E", "")
     parsed = command.parse(f"{scripted} -F -v --arg --argjson")
     not_files = len(parsed.values("--arg --argjson")) + (not parsed.has(scripted))
     files = [word for word in parsed.operands if word not in ("", "e", "eval")][not_files:]
     in_place = parsed.has("-i --in-place --inplace")
-    if command.program in ("perl", "ruby") and not parsed.has("-n -p"):
+    if command.family in ("perl", "ruby") and not parsed.has("-n -p"):
         return iter(())
     return _each(Verb.EDIT if in_place else Verb.READ, files)
 
 
 def _delete(command: Command) -> Accesses:
-    parsed = command.parse("-n -s --size" if command.program in ("shred", "truncate") else "")
+    parsed = command.parse("-n -s --size" if command.family in ("shred", "truncate") else "")
     recursive = parsed.has("-r -R") or any(name.startswith("--r") for name in parsed.options)
-    recursive |= command.program in ("rimraf", "trash", "trash-put")
+    recursive |= command.family in ("rimraf", "trash", "trash-put")
     for word in parsed.operands:
         # With a trailing slash, a symbolic link means the folder that it points to.
         whole = recursive and word.endswith("/")
@@ -88,7 +88,7 @@ def _delete(command: Command) -> Accesses:
 
 
 def _copy(command: Command) -> Accesses:
-    program = command.program
+    program = command.family
     parsed = command.parse(_COPY_OPTIONS.get(program, "-t -S") + " --target-directory")
     targets = parsed.values("--target-directory" if program == "rsync" else "-t --target-directory")
     *sources, target = parsed.operands + targets[:1] or [""]
@@ -123,9 +123,9 @@ def _copy(command: Command) -> Accesses:
 
 def _archive(command: Command) -> Accesses:
     args = list(command.args)
-    if command.program == "zip":
+    if command.family == "zip":
         args = args[: args.index("-x")] if "-x" in args else args
-    elif command.program == "tar" and args and not args[0].startswith("-"):
+    elif command.family == "tar" and args and not args[0].startswith("-"):
         args[0] = "-" + args[0].replace("f", "") + "f" * ("f" in args[0])
     parsed = parse(args, "-f --file -C --directory --exclude -X")
     folder = (parsed.values("-C --directory") or ["."])[0][:1024]
@@ -135,7 +135,7 @@ def _archive(command: Command) -> Accesses:
         yield from _each(Verb.WRITE, parsed.values("-f --file"))
     elif parsed.has("-x --extract"):
         yield from _each(Verb.EDIT, [folder, *members])
-    if parsed.has("--remove-files -m" if command.program == "zip" else "--remove-files"):
+    if parsed.has("--remove-files -m" if command.family == "zip" else "--remove-files"):
         yield from _each(Verb.DELETE, members, recursive=True)
 
 
@@ -161,7 +161,7 @@ def _dd(command: Command) -> Accesses:
 
 
 def _transfer(command: Command) -> Accesses:
-    saves = "-o --output" if command.program == "curl" else "-O --output-document"
+    saves = "-o --output" if command.family == "curl" else "-O --output-document"
     uploads = "-T --upload-file --post-file --body-file"
     data = "-d --data --data-binary --data-urlencode --data-ascii --json -F --form"
     parsed = command.parse(f"{saves} {uploads} {data} --unix-socket -H -X -u -A")
@@ -171,7 +171,7 @@ def _transfer(command: Command) -> Accesses:
     yield from _each(Verb.READ, [url[7:] for url in urls if url.startswith("file://")])
     yield from _each(Verb.EDIT, parsed.values("--unix-socket"))
 
-    by_name = parsed.has("-O --remote-name") if command.program == "curl" else not parsed.has(saves)
+    by_name = parsed.has("-O --remote-name") if command.family == "curl" else not parsed.has(saves)
     remote_names = [posixpath.basename(url.partition("?")[0]) for url in urls] if by_name else []
     saved = [name for name in parsed.values(saves) + remote_names if name != "-"]
     yield from _each(Verb.WRITE, saved)
@@ -209,7 +209,7 @@ def _xargs(command: Command) -> Accesses:
 
 def _touch(command: Command) -> Accesses:
     parsed = command.parse("-r -d -i")
-    return _each(Verb.EDIT, parsed.values("-d") if command.program == "unzip" else parsed.operands)
+    return _each(Verb.EDIT, parsed.values("-d") if command.family == "unzip" else parsed.operands)
 
 
 def _database(command: Command) -> Accesses:

@@ -15,7 +15,7 @@ _MAX_GLOBS = 1000
 def matched_globs(command: Command) -> list[str]:
     """Return globs for the matched files: `root/name`, or `root/*` for all of them."""
     tests = list(itertools.takewhile(lambda arg: arg not in _EXEC, command.args))
-    roots, globs = _find(tests) if command.program == "find" else _fd(tests)
+    roots, globs = _find(tests) if command.family == "find" else _fd(tests)
     if len(roots) * len(globs) > _MAX_GLOBS:
         raise TooComplexError
     return [f"{root}/{glob}" for root in roots or ["."] for glob in globs or ["*"]]
@@ -29,7 +29,7 @@ def actions(command: Command) -> Iterator[list[str]]:
             yield ["rm", "-r", "{}"]
         elif arg in _EXEC:
             argv = list(itertools.takewhile(lambda word: word not in (";", "+"), rest))
-            yield argv if command.program == "find" or "{}" in argv else [*argv, "{}"]
+            yield argv if command.family == "find" or "{}" in argv else [*argv, "{}"]
 
 
 def _find(args: list[str]) -> tuple[list[str], list[str]]:

@@ -76,7 +76,7 @@ _KNOWN_PATHS = {
 
 
 def inner_commands(command: Command, read: Callable[[str, Command], str]) -> InnerCommands:
-    flags = INTERPRETERS[command.program]
+    flags = INTERPRETERS[command.family]
     module = "-m -W -X" if flags == "-c" else "-I -M -r -F -v --require --import"
     parsed = command.parse(f"{flags} {module}", leading=True)
     script = parsed.operands[0] if parsed.operands else "-"
@@ -118,7 +118,7 @@ class _Code:
             return ""
         self.literals.append(unescape(token[0].strip(token[0][0])))
         reference = f"\0{len(self.literals) - 1}\0"
-        runs_it = token[0][0] == "`" and self.command.program in ("perl", "ruby", "php")
+        runs_it = token[0][0] == "`" and self.command.family in ("perl", "ruby", "php")
         return f"system({reference})" if runs_it else reference
 
     def _literal(self, reference: str) -> str:

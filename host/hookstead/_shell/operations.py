@@ -80,11 +80,11 @@ class Command:
     stdin: str = ""
     mounts: tuple[tuple[str, str], ...] | None = None
     """The volumes of a `docker run`, as `(inside, outside)`. `None` outside such a container."""
-    program: str = field(init=False)
+    family: str = field(init=False)
     """The name without its folder or version: `python` for `/usr/bin/python3.12`."""
 
-    @program.default
-    def _program(self) -> str:
+    @family.default
+    def _family(self) -> str:
         name = self.argv[0].rpartition("/")[2].lower() if self.argv else ""
         versioned = _VERSIONED.fullmatch(name)
         return versioned[1] or versioned[2] if versioned else name

@@ -55,7 +55,7 @@ _SECRET_PROGRAMS = {program for pattern in _PRINT_SECRETS for program in pattern
 
 def output(command: Command, workspace: Workspace, read: Callable[[str], str]) -> str:
     """`read` gives the content of the file that a word names."""
-    program, args = command.program, command.args
+    program, args = command.family, command.args
     if program in _SECRET_PROGRAMS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
         return SECRET
     if program in DOWNLOADERS:

@@ -48,7 +48,7 @@ class Pattern:
         if any(word in (";", "&&", "&") or "" in word.lstrip("!").split("|") for word in words):
             raise InvalidError(f"{text!r} must be one command, with choices written as a|b")
         return cls(
-            frozenset(Command((name,), "").program for name in program.split("|")),
+            frozenset(Command((name,), "").family for name in program.split("|")),
             tuple(tuple(word.split("|")) for word in words if word[0] not in "-!"),
             tuple(tuple(word.split("|")) for word in words if word[0] == "-"),
             tuple(tuple(word[1:].split("|")) for word in words if word[0] == "!"),
@@ -57,7 +57,7 @@ class Pattern:
     def matches(self, command: Command, *, exact: bool = False) -> bool:
         """With `exact`, the command must have no operands beyond the pattern's."""
         return (
-            command.program in self.programs
+            command.family in self.programs
             and (not self.keywords or not self.keywords.isdisjoint(command.args))
             and self._has_operands(command.args, exact=exact)
             and all(_present(choices, command.args) for choices in self.options)

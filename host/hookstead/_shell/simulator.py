@@ -82,17 +82,17 @@ class Simulator:
         self.record(command, command)
         for access in accesses(command):
             self.access(access, command)
-            if access.verb is Verb.WRITE and command.program in DOWNLOADERS | {"tee"}:
+            if access.verb is Verb.WRITE and command.family in DOWNLOADERS | {"tee"}:
                 self._files[self.workspace.resolve(access.path, command.cwd)] = self.output(command)
 
-        if OPAQUE.search(command.program) or is_glob(command.program):
+        if OPAQUE.search(command.family) or is_glob(command.family):
             yield from self._unknown_program(command)
         elif "/" in name and (content := self.read(name, command)) != LOCAL:
             if shebang := _SHEBANG.match(content):
                 yield command.with_argv(shebang[1], name)
             else:
                 yield ShellScript(content, command, command.argv)
-        elif command.program in interpreters.INTERPRETERS:
+        elif command.family in interpreters.INTERPRETERS:
             yield from interpreters.inner_commands(command, self.read)
         else:
             yield from self._wrappers.inner_commands(command)
@@ -104,7 +104,7 @@ class Simulator:
             self.record(Finding.RUNS_DOWNLOAD, command)
         elif is_glob(name):
             yield from (
-                command.with_argv(s, *args) for s in _DANGEROUS if matches(command.program, s)
+                command.with_argv(s, *args) for s in _DANGEROUS if matches(command.family, s)
             )
         elif name != LOCAL and not args and OPAQUE.match(name):
             self.record(Finding.RUNS_UNKNOWN)
@@ -146,7 +146,7 @@ class Simulator:
         for operator, word in redirects:
             if word.startswith(INLINE):
                 command = evolve(command, stdin=word[1:])
-            elif word.startswith(("/dev/tcp/", "/dev/udp/")) and command.program in SHELLS:
+            elif word.startswith(("/dev/tcp/", "/dev/udp/")) and command.family in SHELLS:
                 command = evolve(command, stdin=DOWNLOADED)
             elif operator.endswith("<"):
                 self.access(Access(Verb.READ, word), command)

@@ -113,7 +113,7 @@ class Wrappers:
     """Gives the content of the file that a word names."""
 
     def inner_commands(self, command: Command) -> InnerCommands:
-        program = command.program
+        program = command.family
         if (name := " ".join((program, *command.args[:1]))) in _PREFIXES:
             return self._prefixed(command.with_argv(*command.args or command.argv), _PREFIXES[name])
         match program:
@@ -151,14 +151,14 @@ class Wrappers:
 
     def _prefixed(self, command: Command, prefix: _Prefix) -> InnerCommands:
         with_value = f"{prefix.with_value} {prefix.script} {prefix.chdir}"
-        parsed = command.parse(with_value, leading=command.program not in _OPTIONS_ANYWHERE)
+        parsed = command.parse(with_value, leading=command.family not in _OPTIONS_ANYWHERE)
         rest = parse(parsed.operands[prefix.skip :], with_value, leading=True)
         command = self._chdir(command, parsed.values(prefix.chdir))
         argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))
 
         if sources := parsed.values(prefix.script) + rest.values(prefix.script):
             yield from (ShellScript(source, command) for source in sources)
-        elif command.program == "su" or (prefix is _SUDO and not argv):
+        elif command.family == "su" or (prefix is _SUDO and not argv):
             yield command.with_argv("sh")
         elif prefix.joins:
             yield ShellScript(" ".join(argv), command)
@@ -188,7 +188,7 @@ class Wrappers:
         elif parsed.has("-a"):
             items = [UNKNOWN]
         markers = parsed.values("-I -J") or ["{}"]
-        if command.program == "parallel" and len(argv) == 1:
+        if command.family == "parallel" and len(argv) == 1:
             argv = ["sh", "-c", argv[0] if "{}" in argv[0] else f"{argv[0]} {{}}"]
         if parsed.has("-I -J") or any(markers[0] in word for word in argv):
             yield from _for_each_item(command, argv, markers[0], items)

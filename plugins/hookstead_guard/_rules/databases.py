@@ -36,7 +36,7 @@ _SQL_CLIENTS = (
 
 
 def _destroys_rows(command: Command, context: RuleContext) -> bool:
-    if command.program in ("sqlite3", "duckdb"):
+    if command.family in ("sqlite3", "duckdb"):
         file = (command.parse().operands or [":memory:"])[0]
         if file == ":memory:" or context.zone(context.resolve(file, command.cwd)) is Zone.TEMPORARY:
             return False
@@ -50,7 +50,7 @@ def _destroys_rows(command: Command, context: RuleContext) -> bool:
 
 def _destroys_keys(command: Command, context: RuleContext) -> bool:
     texts: Sequence[str] = command.args
-    if command.program.endswith("-cli"):
+    if command.family.endswith("-cli"):
         # Only the first operand is a command. The rest are keys and values.
         texts = [" ".join(command.parse(_REDIS_OPTIONS).operands)]
     return any(map(_OTHER_DROP.search, (*texts, command.stdin)))

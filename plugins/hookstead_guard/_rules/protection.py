@@ -13,7 +13,7 @@ _HOOKSTEAD = "hookstead|hookstead_launcher"
 
 
 def _starts_client_without_hooks(command: Command, context: RuleContext) -> bool:
-    is_client = any(command.program == client.program.lower() for client in context.clients)
+    is_client = any(command.family == client.program.lower() for client in context.clients)
     return is_client and any(map(_NO_HOOKS.search, command.args))
 
 

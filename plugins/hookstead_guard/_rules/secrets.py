@@ -29,9 +29,9 @@ def _reads_secret(access: Access, context: RuleContext) -> bool:
 
 def _receives_secret(command: Command, context: RuleContext) -> bool:
     """Whether an unknown program gets a secret file as an operand. An option's value is fine."""
-    if command.program in _NON_READERS or is_known_program(command.program):
+    if command.family in _NON_READERS or is_known_program(command.family):
         return False
-    uploads = command.program in _UPLOADERS and not names("cp copy gist upload").isdisjoint(
+    uploads = command.family in _UPLOADERS and not names("cp copy gist upload").isdisjoint(
         command.args
     )
     is_secret = context.is_secret if uploads else context.credentials.contains
