@@ -13,7 +13,8 @@ import hookstead
 ROOT = Path(__file__).parent.parent
 
 MAY_IMPORT = {
-    "values": {"values"},
+    "shell": {"shell"},
+    "values": {"shell", "values"},
     "hooks": {"values", "hooks"},
     "authoring": {"values", "hooks", "authoring"},
     "plugins": {"values", "hooks", "authoring", "plugins"},
@@ -22,7 +23,16 @@ MAY_IMPORT = {
     "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
 LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
-PUBLIC_MODULES = {"adapters", "client", "events", "files", "process", "providers", "testing"}
+PUBLIC_MODULES = {
+    "adapters",
+    "client",
+    "events",
+    "files",
+    "process",
+    "providers",
+    "shell",
+    "testing",
+}
 
 # All that the engine may use from outside: none of it does I/O or reads a clock.
 PURE = {

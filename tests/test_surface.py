@@ -1,6 +1,7 @@
 """Everything that a program can be written against. None of it may ever change or go."""
 
 import argparse
+import enum
 import importlib
 import inspect
 import typing
@@ -10,7 +11,7 @@ from pathlib import Path
 import attrs
 
 import hookstead
-from hookstead import adapters, client, events, files, process, providers, testing
+from hookstead import adapters, client, events, files, process, providers, shell, testing
 from hookstead._cli import parser
 from hookstead._daemon.http import api, openapi, routing
 from hookstead._plugins import config, registry
@@ -45,14 +46,17 @@ def python():
         "Execution",
         "ExternalSession",
         "Logger",
+        "Pattern",
         "ThreadState",
         "Tool",
     )
-    for module in (hookstead, adapters, client, files, process, providers, testing):
+    for module in (hookstead, adapters, client, files, process, providers, shell, testing):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}", getattr(module, short)
             is_class = isinstance(value, type)
-            is_called = inspect.isfunction(value) or (is_class and not issubclass(value, Exception))
+            is_called = inspect.isfunction(value) or (
+                is_class and not issubclass(value, Exception | enum.Enum)
+            )
             yield name + (signature(value) if is_called and short not in made_by_the_host else "")
             yield from members(name, value) if is_class else ()
     yield from (

@@ -1,7 +1,7 @@
 """A hook host for AI agents: write a hook once, and every agent obeys it.
 
 These names are the public API, with the modules `adapters`, `client`, `events`, `files`, `process`,
-`providers` and `testing`.
+`providers`, `shell` and `testing`.
 """
 
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ from ._values.answers import (
     TurnDecision,
 )
 from ._values.calls import Approval, ToolCall, ToolResult
+from ._values.edits import Edit
 from ._values.errors import (
     ContextOverflowError,
     HooksteadError,
@@ -68,6 +69,7 @@ __all__ = [
     "ContextOverflowError",
     "Decision",
     "Deny",
+    "Edit",
     "Effect",
     "Event",
     "Execution",

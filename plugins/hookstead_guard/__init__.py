@@ -1,7 +1,7 @@
 """Denies, or asks about, calls that destroy work or expose secrets.
 
-`_shell` turns a command into the operations that it would perform, and `_rules` checks each
-one. The plugin is a guard rail against mistakes, not a sandbox.
+`hookstead.shell` turns a command into the operations that it would perform, and `_rules` checks
+each one. The plugin is a guard rail against mistakes, not a sandbox.
 """
 
 import re
@@ -54,7 +54,7 @@ def tool_execute_before(
     if context is None or not context.has_project:
         innermost = next(iter(projects), None)
         context = RuleContext(session.cwd, innermost, projects, session.environ, home, clients)
-    return evaluate(call, session.cwd, context, settings)
+    return evaluate(call, session, context, settings)
 
 
 def _projects(session: Session) -> tuple[str, ...]:

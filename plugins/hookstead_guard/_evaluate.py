@@ -4,27 +4,34 @@ import functools
 import re
 from collections.abc import Iterator
 
-from hookstead import Ask, Deny, ToolCall
-from hookstead._shell.operations import Access, Command, Operation, Origin, Verb, names, shorten
+from hookstead import Ask, Deny, Session, ToolCall
+from hookstead.shell import Access, Command, Finding, Origin, Verb, parse_call
 
+from ._names import names
 from ._rules import RULES
 from ._rules.context import RuleContext
-from ._rules.rule import Rule
+from ._rules.rule import Operation, Rule
 from ._settings import Settings
 from ._user_rules import compile_rule, exceptions_to, exempts
 
 _DRY_RUN = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
 _WRITERS = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
+_DANGEROUS_WORD = re.compile(
+    r"\b(?:rm|shred|dd|mkfs|chmod|chown|mv|delete|destroy|drop|truncate|reset|clean|push|restore"
+    r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh)\b",
+    re.IGNORECASE,
+)
+_QUOTED = 300
 _FILE_RULES = tuple(rule for rule in RULES if rule.files)
 
 
 def evaluate(
-    call: ToolCall, cwd: str, context: RuleContext, settings: Settings
+    call: ToolCall, session: Session, context: RuleContext, settings: Settings
 ) -> Deny | Ask | None:
     user_rules = [compile_rule(rule) for rule in settings.rules]
     ask = None
-    for operation, origin in _analyze(call, context.resolve(cwd, context.cwd), context):
+    for operation, origin in _analyze(call, session, context):
         for rule in (*user_rules, *_built_in_rules(operation)):
             if not rule.matches(operation, context):
                 continue
@@ -32,27 +39,33 @@ def evaluate(
             if any(exempts(each, operation, origin, context) for each in exceptions):
                 continue
             if rule.action == "deny":
-                return Deny(_explain(rule, origin))
-            ask = ask or Ask(_explain(rule, origin))
+                return Deny(_explain(rule, origin), rule=rule.name)
+            ask = ask or Ask(_explain(rule, origin), rule=rule.name)
     return ask
 
 
-def _analyze(call: ToolCall, cwd: str, context: RuleContext) -> Iterator[tuple[Operation, Origin]]:
+def _analyze(
+    call: ToolCall, session: Session, context: RuleContext
+) -> Iterator[tuple[Operation, Origin]]:
     if call.kind == "shell":
-        from hookstead._shell.walker import analyze
-
-        # OpenCode passes a call's working folder as an argument.
-        folder = call.args.get("workdir")
-        cwd = context.resolve(folder, cwd) if isinstance(folder, str) else cwd
-        yield from analyze(call.command, cwd, context)
+        for operation, origin in parse_call(call, session).operations:
+            if operation is not Finding.BAD_SYNTAX or _looks_dangerous(origin.text, context):
+                yield operation, origin
         return
 
+    cwd = context.resolve(session.cwd, context.cwd)
     # A search can pick its files with a glob. It is `glob` in Claude Code, `include` in OpenCode.
     globs = [call.args.get(key) for key in ("glob", "include") if call.kind == "search"]
     for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
         path = context.resolve(name.replace("\0", ""), cwd)
         for verb in _verbs(call):
             yield Access(verb, path), Origin(f"{call.name} {name}")
+
+
+def _looks_dangerous(script: str, context: RuleContext) -> bool:
+    text = re.sub(r"""['"\\]""", "", script)
+    folders = (rf"(?i)\B\.{re.escape(name)}\b" for name in context.client_names)
+    return bool(_DANGEROUS_WORD.search(text)) or any(re.search(f, text) for f in folders)
 
 
 def _verbs(call: ToolCall) -> tuple[Verb, ...]:
@@ -80,7 +93,10 @@ def _program_rules(program: str) -> tuple[Rule, ...]:
 
 
 def _explain(rule: Rule, origin: Origin) -> str:
-    text = " ".join(_UNPRINTABLE.sub(" ", shorten(origin.text)).split())
+    # Cut between words, since no mask would know half of a token.
+    words = _UNPRINTABLE.sub(" ", origin.text[:_QUOTED]).split()
+    is_cut = len(origin.text) > _QUOTED
+    text = " ".join(words[:-1] if is_cut else words)
     end = text.find(" ", 120)
-    shown = text if end < 0 else f"{text[:end]}…"
+    shown = text + "…" * is_cut if end < 0 else f"{text[:end]}…"
     return f"The guard rule {rule.name!r} stops `{shown}`. {rule.reason} Safer: {rule.instead}"

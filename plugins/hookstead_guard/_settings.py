@@ -5,7 +5,7 @@ from typing import Any, Literal
 from attrs import Attribute, field, frozen
 
 from hookstead import InvalidError
-from hookstead._shell.patterns import Pattern
+from hookstead.shell import Pattern
 
 from ._rules import RULES
 
@@ -14,7 +14,7 @@ def _parses(_: object, key: "Attribute[Any]", text: str | None) -> None:
     try:
         if text is not None:
             Pattern.parse(text)
-    except InvalidError as error:
+    except ValueError as error:
         raise InvalidError(f"`{key.name}`: {error}") from None
 
 

@@ -5,12 +5,11 @@ import glob
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from hookstead._shell.operations import Access, Operation, Origin, Verb
-from hookstead._shell.paths import covers, within
-from hookstead._shell.patterns import Pattern
+from hookstead.shell import Access, Origin, Pattern, Verb
 
+from ._paths import covers, within
 from ._rules.context import RuleContext
-from ._rules.rule import Rule
+from ._rules.rule import Operation, Rule
 from ._settings import Exemption, Settings, UserRule
 
 _pattern = functools.lru_cache(maxsize=1024)(Pattern.parse)

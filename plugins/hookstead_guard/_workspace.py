@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from hookstead._shell.operations import OPAQUE, UNKNOWN
-from hookstead._shell.paths import covers, is_glob, matches, within
 from hookstead.adapters import ClientAdapter
+from hookstead.shell import glob_matches, is_glob, resolve_path
 
-_MAX_PATH = 1024
+from ._paths import covers, within
+
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
 _ANY_HOME = re.compile(r"(?:/home|/Users)/[^/]+|/root(?![^/])")
 SYSTEM = re.compile(
@@ -108,19 +108,7 @@ class Workspace:
         return self.home + path[found.end() :] if found else path
 
     def resolve(self, word: str, cwd: str) -> str:
-        """Return the path that a word names. An unknown part could be anything, so it is a `*`."""
-        if word.startswith("~"):
-            user, slash, rest = word[1:].partition("/")
-            known = {"": self.home, "+": cwd, "-": UNKNOWN, "root": "/root"}
-            word = known.get(user, f"{posixpath.dirname(self.home)}/{user}") + slash + rest
-        if not word.startswith("/") and not OPAQUE.match(word):
-            word = f"{cwd}/{word}"
-        if word.startswith("/"):
-            path = posixpath.normpath("/" + OPAQUE.sub("*", word).lstrip("/"))
-            if len(path) <= _MAX_PATH:
-                return path
-            word = f"{UNKNOWN}/{posixpath.basename(path)[-255:]}"
-        return UNKNOWN + OPAQUE.sub("*", word[1:][-_MAX_PATH:])
+        return resolve_path(word, cwd, self.home)
 
     def real(self, path: str) -> str:
         """Return the path with its symbolic links followed."""
@@ -183,7 +171,7 @@ class PathSet:
         levels = [[self._tree]]
         for part in path.split("/"):
             if is_glob(part):
-                reached = [f[name] for f in levels[-1] for name in f if matches(part, name)]
+                reached = [f[name] for f in levels[-1] for name in f if glob_matches(part, name)]
             else:
                 reached = [folder[part] for folder in levels[-1] if part in folder]
             levels.append(reached)
@@ -196,5 +184,5 @@ def _is_history(path: str) -> bool:
     folder, name = posixpath.split(path)
     inside = path.partition("/.git/")[2]
     if inside and not name.endswith(".lock"):
-        return any(matches(inside.partition("/")[0], part) for part in _HISTORY)
-    return matches(name, ".git") and "/node_modules/" not in f"{folder}/"
+        return any(glob_matches(inside.partition("/")[0], part) for part in _HISTORY)
+    return glob_matches(name, ".git") and "/node_modules/" not in f"{folder}/"

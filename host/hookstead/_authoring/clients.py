@@ -11,6 +11,7 @@ from .._values.calls import ToolCall
 from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError
 from .._values.features import Feature, RuntimeProfile
+from .._values.sessions import Session
 from .client_protocols import ClientProtocol
 from .client_settings import ClientSettings
 from .tool_maps import ToolMap
@@ -77,3 +78,11 @@ class ClientAdapter:
             instead=self.instead,
             env_at=self.protocol.env_at,
         )
+
+
+def locate(call: ToolCall, session: Session, clients: Mapping[str, ClientAdapter]) -> None:
+    """Give a call what its `commands` and `edits` depend on, before a hook sees it."""
+    if call.kind in ("shell", "write", "edit"):
+        reading = call._in(session.cwd, session.environ)
+        if client := clients.get(session.runtime):
+            reading.own_names = client.tool(call.name).args

@@ -1,6 +1,5 @@
 """Giving another runtime's call the `kind`, `command` and `paths` that hooks read."""
 
-import re
 import shlex
 import typing
 from collections.abc import Mapping
@@ -8,13 +7,10 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from .._values.calls import Kind, ToolCall
+from .._values.calls import USUAL_PATHS, Kind, ToolCall
+from .._values.edits import absolute_paths, patched_files
 from .._values.errors import InvalidError, suggest
-from .._values.manifests import absolute_paths
 
-# As loose as any client: white space may come before a header, and need not follow its colon.
-_PATCHED_FILE = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.M)
-_USUAL_PATHS = ("path", "paths", "file_path", "filePath")
 _KINDS_WITH_PATHS = ("read", "write", "edit", "search", "mcp")
 
 
@@ -46,11 +42,11 @@ class ToolMap:
                 return evolve(call, kind="other")
             call = _with_plain_command(call, self.command)
             if "*** Begin Patch" in call.args["command"]:
-                named = _patched_files(call.args["command"])
+                named = patched_files(call.args["command"])
         elif self.patch:
-            named = _patched_files(call.args.get(self.patch))
+            named = patched_files(call.args.get(self.patch))
         elif self.path or self.kind in _KINDS_WITH_PATHS:
-            named = [call.args.get(name) for name in ((self.path,) if self.path else _USUAL_PATHS)]
+            named = [call.args.get(name) for name in ((self.path,) if self.path else USUAL_PATHS)]
         return evolve(call, kind=self.kind, paths=absolute_paths(named, cwd))
 
     def client_args(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -72,11 +68,6 @@ def normalize_declared(call: ToolCall, args: Mapping[str, Any], cwd: str) -> Too
     call = ToolMap(call.kind).normalize(evolve(call, args=args), cwd)
     found = absolute_paths([args.get(name) for name in sources], cwd)
     return evolve(call, paths=tuple(dict.fromkeys([*found, *kept, *call.paths])))
-
-
-def _patched_files(patch: object) -> list[str]:
-    names = _PATCHED_FILE.findall(patch) if isinstance(patch, str) else []
-    return [name.replace("\ufeff", " ").strip() for name in names]  # JavaScript trims a BOM too.
 
 
 def _with_plain_command(call: ToolCall, name: str) -> ToolCall:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
-from .._values.answers import Rewrite
+from .._values.answers import Ask, Deny, Rewrite
 from .._values.errors import describe
 from .._values.outcomes import Answer, Failure, Outcome
 from . import merge
@@ -115,7 +115,8 @@ class Chain:
         if failed:
             self.caller.log(hook.plugin).warning(value.reason)
         skipped = failed and (hook.fail_open or self.point.merge is None)
-        if self._add(Answer(hook.plugin, value, seconds * 1000, not (hook.shadow or skipped))):
+        is_shadow = hook.shadow or (type(value) in (Deny, Ask) and value.shadow)
+        if self._add(Answer(hook.plugin, value, seconds * 1000, not (is_shadow or skipped))):
             self.stale = self.index + 1
 
     def _add(self, answer: Answer) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
+from .._authoring.clients import locate
 from .._authoring.tool_maps import normalize_declared
 from .._plugins.plugin_set import DEFAULT_AGENT, Chains, PluginSet
 from .._plugins.resolved_agent import ResolvedAgent
@@ -83,9 +84,12 @@ class Agents:
         self, live: LiveThread, session: Session, call: ToolCall, args: Mapping[str, Any]
     ) -> ToolCall:
         """Return a call with new arguments, and with the `kind` and `paths` that they give it."""
-        if client := live.plugins.clients.get(session.runtime):
-            return client._normalize(evolve(call, args=args), session.cwd)
         tool = self.executor(live).resolved.manifest.tools.get(call.name)
-        if tool and (live.state.is_own or tool.normalize(call, session.cwd) == call):
-            return tool.normalize(evolve(call, args=args), session.cwd)
-        return normalize_declared(call, args, session.cwd)
+        if client := live.plugins.clients.get(session.runtime):
+            call = client._normalize(evolve(call, args=args), session.cwd)
+        elif tool and (live.state.is_own or tool.normalize(call, session.cwd) == call):
+            call = tool.normalize(evolve(call, args=args), session.cwd)
+        else:
+            call = normalize_declared(call, args, session.cwd)
+        locate(call, session, live.plugins.clients)
+        return call

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from .. import events
+from .._authoring.clients import locate
 from .._engine import actions
 from .._engine.actions import Flow, TurnContext
 from .._engine.hooks import hooks_ran
@@ -171,6 +172,8 @@ class Runner:
         turn, call = live.state.turn, args.get("call")
         args["session"], args["home"] = self._session, self._invoker.home
         args["state"], args["info"] = live.state.values, turn.info if turn else EMPTY
+        for each in (call,) if call else args.get("tool_calls", ()):
+            locate(each, self._session, self._plugins.clients)
         if point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 

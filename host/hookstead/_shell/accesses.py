@@ -33,8 +33,9 @@ def accesses(command: Command) -> Accesses:
     return _PROGRAMS[command.family](command) if command.family in _PROGRAMS else iter(())
 
 
-def is_known_program(program: str) -> bool:
-    return program in _PROGRAMS
+def has_known_accesses(command: Command) -> bool:
+    """Whether the parser knows which of this program's arguments are files, and what it does."""
+    return command.family in _PROGRAMS
 
 
 def _each(verb: Verb, words: list[str], recursive: bool = False) -> Accesses:

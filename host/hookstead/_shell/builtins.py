@@ -2,40 +2,39 @@
 
 from collections.abc import Callable
 
-from hookstead_guard._workspace import Workspace
-
 from .operations import UNKNOWN, Command
+from .place import Place
 from .scope import SEPARATOR, ShellScope
 
 _MAX_DIRSTACK = 4096
 
 
-def _alias(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _alias(command: Command, scope: ShellScope, place: Place) -> None:
     # Aliases are stored as variables, under a name that no variable can have.
     for name, _, value in (arg.partition("=") for arg in command.args):
         scope.variables[f"alias {name}"] = value
 
 
-def _cd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _cd(command: Command, scope: ShellScope, place: Place) -> None:
     target = (command.parse().operands or ["~"])[0]
     target = scope.variables["OLDPWD"] if target == "-" else target
-    scope.variables.update(OLDPWD=scope.cwd, PWD=workspace.resolve(target, scope.cwd))
+    scope.variables.update(OLDPWD=scope.cwd, PWD=place.resolve(target, scope.cwd))
 
 
-def _pushd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _pushd(command: Command, scope: ShellScope, place: Place) -> None:
     stack = scope.variables.get("DIRSTACK", UNKNOWN)
     below = stack if len(stack) < _MAX_DIRSTACK else UNKNOWN
     scope.variables["DIRSTACK"] = scope.cwd + SEPARATOR + below
-    _cd(command, scope, workspace)
+    _cd(command, scope, place)
 
 
-def _popd(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _popd(command: Command, scope: ShellScope, place: Place) -> None:
     top, _, rest = scope.variables.get("DIRSTACK", UNKNOWN).partition(SEPARATOR)
     scope.variables["DIRSTACK"] = rest or UNKNOWN
-    _cd(command.with_argv("cd", top), scope, workspace)
+    _cd(command.with_argv("cd", top), scope, place)
 
 
-def _read(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _read(command: Command, scope: ShellScope, place: Place) -> None:
     # A loop reads each line in turn, so the variable stands for all of them at once.
     lines = SEPARATOR.join(dict.fromkeys(command.stdin.splitlines())) or UNKNOWN
     variables = command.parse("-d -n -p -u").operands or ["REPLY"]
@@ -43,21 +42,21 @@ def _read(command: Command, scope: ShellScope, workspace: Workspace) -> None:
     scope.variables.update({name: value for name in variables if name != "PWD"})
 
 
-def _printf(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _printf(command: Command, scope: ShellScope, place: Place) -> None:
     scope.variables.update(dict.fromkeys(command.parse("-v", leading=True).values("-v"), UNKNOWN))
 
 
-def _set(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _set(command: Command, scope: ShellScope, place: Place) -> None:
     if command.args[:1] == ("--",):
         scope.arguments = (scope.arguments[0], *command.args[1:])
 
 
-def _shift(command: Command, scope: ShellScope, workspace: Workspace) -> None:
+def _shift(command: Command, scope: ShellScope, place: Place) -> None:
     by_one = command.args in ((), ("1",)) and len(scope.arguments) < 100
     scope.arguments = (scope.arguments[0], *(scope.arguments[2:] if by_one else [UNKNOWN]))
 
 
-BUILTINS: dict[str, Callable[[Command, ShellScope, Workspace], None]] = {
+BUILTINS: dict[str, Callable[[Command, ShellScope, Place], None]] = {
     **dict.fromkeys(("read", "mapfile", "readarray"), _read),
     "alias": _alias,
     "cd": _cd,

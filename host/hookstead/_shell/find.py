@@ -11,6 +11,9 @@ _NARROWING = names("-empty -regex -iregex -lname -xtype -samefile -inum")
 _FD_OPTIONS = "-e --extension -t --type -E --exclude -d --max-depth"
 _MAX_GLOBS = 1000
 
+DELETE = ["rm", "-r", "{}"]
+"""What `-delete` amounts to."""
+
 
 def matched_globs(command: Command) -> list[str]:
     """Return globs for the matched files: `root/name`, or `root/*` for all of them."""
@@ -26,7 +29,7 @@ def actions(command: Command) -> Iterator[list[str]]:
     rest = iter(command.args)
     for arg in rest:
         if arg == "-delete":
-            yield ["rm", "-r", "{}"]
+            yield DELETE
         elif arg in _EXEC:
             argv = list(itertools.takewhile(lambda word: word not in (";", "+"), rest))
             yield argv if command.family == "find" or "{}" in argv else [*argv, "{}"]

@@ -96,7 +96,9 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
         code = command.stdin
     else:
         code = read(script, command)
-        yield command.with_argv(script.rpartition("/")[2], *parsed.operands[1:])
+        # `python manage.py` runs one program, and `python /usr/bin/pip` two.
+        name = script.rpartition("/")[2]
+        yield evolve(command, argv=(name, *parsed.operands[1:]), is_equivalent="." in name)
     if code:
         yield from _Code(code, evolve(command, stdin="")).commands(DOWNLOADED in command.stdin)
 
@@ -137,7 +139,7 @@ class _Code:
 
     def _call(self, call: re.Match[str]) -> InnerCommands:
         name: str = self.aliases.get(call[1]) or call[1]
-        run = self.command.with_argv
+        run = self.command._equivalent
         following = self.code[call.end() : call.end() + _WINDOW]
         if name in _AS_SHELL:
             yield from self._file_call(name, call.start(), _arguments(following))
@@ -161,7 +163,7 @@ class _Code:
         paths += [self._path(second)] if shell[0] in ("mv", "cp") else []
         # A path in a variable is common, so report an unknown path only for a recursive delete.
         if paths != [UNKNOWN] or "-r" in shell:
-            yield self.command.with_argv(*shell, "--", *paths)
+            yield self.command._equivalent(*shell, "--", *paths)
 
     def _process_call(self, arguments: list[str]) -> InnerCommands:
         words = [

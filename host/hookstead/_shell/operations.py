@@ -1,4 +1,4 @@
-"""The operations that rules check: commands, file accesses and findings."""
+"""What a script would do: its commands, its file accesses, and findings about it."""
 
 import enum
 import re
@@ -14,6 +14,7 @@ LOCAL = "\ue002"
 """Text from a local file or a setup tool. Running it is allowed, like any local script."""
 SECRET = "\ue003"
 ENVIRONMENT = "\ue004"
+"""All the variables, as `env` prints them."""
 OPAQUE = re.compile("[\ue000-\ue004]")
 
 _VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkfs|newfs)[._].*")
@@ -80,14 +81,26 @@ class Command:
     stdin: str = ""
     mounts: tuple[tuple[str, str], ...] | None = None
     """The volumes of a `docker run`, as `(inside, outside)`. `None` outside such a container."""
+    is_equivalent: bool = field(default=False, kw_only=True)
+    """It is not run, but has the effect of something that is: `rm -r` for `shutil.rmtree`."""
     family: str = field(init=False)
-    """The name without its folder or version: `python` for `/usr/bin/python3.12`."""
+    """The program in lower case and without its version: `python` for `python3.12`."""
 
     @family.default
     def _family(self) -> str:
-        name = self.argv[0].rpartition("/")[2].lower() if self.argv else ""
+        name = self.program.lower()
         versioned = _VERSIONED.fullmatch(name)
         return versioned[1] or versioned[2] if versioned else name
+
+    @property
+    def program(self) -> str:
+        """The base name of the program."""
+        return self.argv[0].rpartition("/")[2] if self.argv else ""
+
+    @property
+    def unknown(self) -> tuple[int, ...]:
+        """The positions in `argv` of the words that could not be worked out. 0 is the program."""
+        return tuple(at for at, word in enumerate(self.argv) if not is_known(word))
 
     @property
     def args(self) -> tuple[str, ...]:
@@ -97,7 +110,11 @@ class Command:
         """Return another command with the same working folder, input and mounts."""
         return Command(argv, self.cwd, self.stdin, self.mounts)
 
+    def _equivalent(self, *argv: str) -> "Command":
+        return Command(argv, self.cwd, self.stdin, self.mounts, is_equivalent=True)
+
     def parse(self, with_value: str = "", *, leading: bool = False) -> Arguments:
+        """Split the arguments as getopt does. `with_value` names the options that take a value."""
         return parse(self.args, with_value, leading=leading)
 
 
@@ -139,6 +156,11 @@ def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -
                     break
                 options.setdefault(f"-{letter}", [])
     return Arguments(options, operands)
+
+
+def is_known(text: str) -> bool:
+    """Whether all of a word or a path could be worked out."""
+    return OPAQUE.search(text) is None
 
 
 def shorten(text: str, limit: int = 300) -> str:

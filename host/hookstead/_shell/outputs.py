@@ -4,12 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from hookstead_guard._workspace import Workspace
-
 from .find import matched_globs
 from .operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
-from .paths import is_glob, within
+from .paths import is_glob
 from .patterns import Pattern
+from .place import Place
 from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
@@ -53,7 +52,7 @@ _PRINT_SECRETS = [
 _SECRET_PROGRAMS = {program for pattern in _PRINT_SECRETS for program in pattern.programs}
 
 
-def output(command: Command, workspace: Workspace, read: Callable[[str], str]) -> str:
+def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
     """`read` gives the content of the file that a word names."""
     program, args = command.family, command.args
     if program in _SECRET_PROGRAMS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
@@ -82,7 +81,7 @@ def output(command: Command, workspace: Workspace, read: Callable[[str], str]) -
         case "mktemp", _:
             return MKTEMP_PATH
         case "realpath" | "readlink", [path]:
-            return workspace.resolve(path, command.cwd)
+            return place.resolve(path, command.cwd)
         case "dirname", [path] if not OPAQUE.search(path):
             return posixpath.dirname(path.rstrip("/")) or ("/" if path.startswith("/") else ".")
         case "basename", [path, *_] if not OPAQUE.search(path):
@@ -106,7 +105,7 @@ def output(command: Command, workspace: Workspace, read: Callable[[str], str]) -
         case "grep" | "rg", [_, *roots] if command.parse().has("-l --files-with-matches"):
             return "\n".join(f"{root}/some" for root in roots or ["."])
         case "git", ["rev-parse"] if "--show-toplevel" in args:
-            return workspace.project if within(command.cwd, workspace.project) else UNKNOWN
+            return place.repository(command.cwd)
         case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):
             return "name\n"
 

@@ -14,15 +14,7 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def covers(glob: str, path: str) -> bool:
-    """Whether `glob` names `path`, or a folder above it."""
-    if within(path, glob):
-        return True
-    deep_enough = glob.count("/") <= path.count("/")
-    return deep_enough and is_glob(glob) and all(map(matches, glob.split("/"), path.split("/")))
-
-
-def matches(glob: str, name: str) -> bool:
+def glob_matches(glob: str, name: str) -> bool:
     """Match one name as a shell does, where only a dot matches a leading dot."""
     if glob == name or not is_glob(glob):  # A folder may really be named `[slug]`.
         return glob == name

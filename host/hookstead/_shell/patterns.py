@@ -1,12 +1,10 @@
-"""Command patterns, which both built-in rules and user rules use."""
+"""Patterns for commands."""
 
 import re
 import shlex
 from fnmatch import fnmatchcase
 
 from attrs import field, frozen
-
-from hookstead import InvalidError
 
 from .operations import Command
 from .paths import is_glob
@@ -26,27 +24,28 @@ class Pattern:
     """
 
     programs: frozenset[str]
-    operands: tuple[_Choices, ...]
-    options: tuple[_Choices, ...]
-    absent: tuple[_Choices, ...]
-    keywords: frozenset[str] = field(init=False)
+    _operands: tuple[_Choices, ...]
+    _options: tuple[_Choices, ...]
+    _absent: tuple[_Choices, ...]
+    _keywords: frozenset[str] = field(init=False)
     """Literal operands, one of which a command must have. A fast way to reject most commands."""
 
-    @keywords.default
-    def _keywords(self) -> frozenset[str]:
-        plain = (c for c in self.operands if c != _ELLIPSIS and not any(map(is_glob, c)))
+    @_keywords.default
+    def _find_keywords(self) -> frozenset[str]:
+        plain = (c for c in self._operands if c != _ELLIPSIS and not any(map(is_glob, c)))
         return frozenset(next(plain, ()))
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
+        """Raise `ValueError` if the text is no pattern."""
         try:
             program, *words = shlex.split(text) or [""]
         except ValueError as error:
-            raise InvalidError(f"{text!r} does not parse: {str(error).lower()}") from None
+            raise ValueError(f"{text!r} does not parse: {str(error).lower()}") from None
         if not all(name and name[0] not in "-!" and "*" not in name for name in program.split("|")):
-            raise InvalidError(f"{text!r} must start with a program's name, as 'make deploy' does")
+            raise ValueError(f"{text!r} must start with a program's name, as 'make deploy' does")
         if any(word in (";", "&&", "&") or "" in word.lstrip("!").split("|") for word in words):
-            raise InvalidError(f"{text!r} must be one command, with choices written as a|b")
+            raise ValueError(f"{text!r} must be one command, with choices written as a|b")
         return cls(
             frozenset(Command((name,), "").family for name in program.split("|")),
             tuple(tuple(word.split("|")) for word in words if word[0] not in "-!"),
@@ -58,16 +57,16 @@ class Pattern:
         """With `exact`, the command must have no operands beyond the pattern's."""
         return (
             command.family in self.programs
-            and (not self.keywords or not self.keywords.isdisjoint(command.args))
+            and (not self._keywords or not self._keywords.isdisjoint(command.args))
             and self._has_operands(command.args, exact=exact)
-            and all(_present(choices, command.args) for choices in self.options)
-            and not any(_present(choices, command.args) for choices in self.absent)
+            and all(_present(choices, command.args) for choices in self._options)
+            and not any(_present(choices, command.args) for choices in self._absent)
         )
 
     def _has_operands(self, args: tuple[str, ...], *, exact: bool) -> bool:
         # Nothing says which options take a value, so the word after one is read both ways, and
         # `reached` holds how far along the pattern each reading has come.
-        wanted, end = self.operands, len(self.operands)
+        wanted, end = self._operands, len(self._operands)
         reached = self._skip_ellipses({0})
         may_be_value = False
         for arg in args:
@@ -83,7 +82,7 @@ class Pattern:
         return end in reached
 
     def _skip_ellipses(self, reached: set[int]) -> set[int]:
-        return reached | {at + 1 for at in reached if self.operands[at : at + 1] == (_ELLIPSIS,)}
+        return reached | {at + 1 for at in reached if self._operands[at : at + 1] == (_ELLIPSIS,)}
 
 
 def _matches_any(arg: str, choices: _Choices) -> bool:

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from hookstead_guard._workspace import Workspace
-
 from . import interpreters, syntax
 from .accesses import accesses
 from .normalize import INLINE
@@ -26,7 +24,8 @@ from .operations import (
     Verb,
 )
 from .outputs import DOWNLOADERS, output
-from .paths import is_glob, matches, within
+from .paths import glob_matches, is_glob, within
+from .place import Place
 from .wrappers import SHELLS, InnerCommands, ShellScript, Wrappers
 
 _MAX_DEPTH = 60
@@ -39,11 +38,11 @@ _DANGEROUS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat
 class Simulator:
     """Tracks the operations of one script, the files it writes and the analysis budget."""
 
-    def __init__(self, workspace: Workspace, length: int) -> None:
-        self.workspace = workspace
+    def __init__(self, place: Place, length: int) -> None:
+        self.place = place
         self.operations: list[tuple[Operation, Origin]] = []
         self._files: dict[str, str] = {}
-        self._wrappers = Wrappers(workspace, self.read)
+        self._wrappers = Wrappers(place, self.read)
         self._origin_nodes: Sequence[Node | None] = ()
         self._origin_text = ""
         self._depth = 0
@@ -83,7 +82,7 @@ class Simulator:
         for access in accesses(command):
             self.access(access, command)
             if access.verb is Verb.WRITE and command.family in DOWNLOADERS | {"tee"}:
-                self._files[self.workspace.resolve(access.path, command.cwd)] = self.output(command)
+                self._files[self.place.resolve(access.path, command.cwd)] = self.output(command)
 
         if OPAQUE.search(command.family) or is_glob(command.family):
             yield from self._unknown_program(command)
@@ -104,32 +103,32 @@ class Simulator:
             self.record(Finding.RUNS_DOWNLOAD, command)
         elif is_glob(name):
             yield from (
-                command.with_argv(s, *args) for s in _DANGEROUS if matches(command.family, s)
+                command._equivalent(s, *args) for s in _DANGEROUS if glob_matches(command.family, s)
             )
         elif name != LOCAL and not args and OPAQUE.match(name):
             self.record(Finding.RUNS_UNKNOWN)
         elif args:
             if any(arg.startswith("-") for arg in args):
-                self.record(command.with_argv("git", *args))
-                self.record(command.with_argv("terraform", *args))
+                self.record(command._equivalent("git", *args))
+                self.record(command._equivalent("terraform", *args))
             if args[0].lower() in ("-rf", "-fr", "-rfv"):
-                yield command.with_argv("rm", *args)
+                yield command._equivalent("rm", *args)
             elif args[0] in ("rm", "git", "sh", "bash"):
                 yield command.with_argv(*args)
 
     def output(self, command: Command) -> str:
-        printed = output(command, self.workspace, lambda word: self.read(word, command))
+        printed = output(command, self.place, lambda word: self.read(word, command))
         self.spend(len(printed) // 8)
         return printed
 
     def access(self, access: Access, command: Command) -> None:
-        path = self.workspace.resolve(access.path, command.cwd)
+        path = self.place.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
         if command.mounts is None:
             self.record(Access(access.verb, path, access.recursive), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
-                on_host = self.workspace.resolve(f"./{path[len(inside) :]}", outside)
+                on_host = self.place.resolve(f"./{path[len(inside) :]}", outside)
                 self.record(evolve(access, path=on_host), command)
             elif access.recursive and within(inside, path.removesuffix("*")):
                 self.record(evolve(access, path=outside), command)
@@ -138,7 +137,7 @@ class Simulator:
         """Return a file's content, which is known only if this script wrote it."""
         if word in ("-", "/dev/stdin"):
             return command.stdin
-        content = self._files.get(self.workspace.resolve(word, command.cwd), LOCAL)
+        content = self._files.get(self.place.resolve(word, command.cwd), LOCAL)
         self.spend(len(content) // 8)
         return "" if word == "/dev/null" else content
 
@@ -167,7 +166,7 @@ class Simulator:
         return printed
 
     def _store(self, word: str, content: str, command: Command, *, append: bool) -> None:
-        path = self.workspace.resolve(word, command.cwd)
+        path = self.place.resolve(word, command.cwd)
         if path.startswith((UNKNOWN, "/dev/")):
             return
         if not append and not content.strip():

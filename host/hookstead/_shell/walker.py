@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from hookstead_guard._workspace import Workspace
-
 from . import syntax
 from .builtins import BUILTINS
 from .operations import (
@@ -23,6 +21,7 @@ from .operations import (
     TooComplexError,
     names,
 )
+from .place import Place
 from .scope import SECRET_NAME, SEPARATOR, ShellScope
 from .simulator import Simulator
 from .words import Expander
@@ -35,24 +34,20 @@ _RESERVED = re.compile("[\0\ue000-\ue01f]")
 _CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
 _WORDS = names("string concatenation expansion command_substitution process_substitution")
-_DANGEROUS_WORD = re.compile(
-    r"\b(?:rm|shred|dd|mkfs|chmod|chown|mv|delete|destroy|drop|truncate|reset|clean|push|restore"
-    r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh)\b",
-    re.IGNORECASE,
-)
 
 
-def analyze(script: str, cwd: str, workspace: Workspace) -> list[tuple[Operation, Origin]]:
+def analyze(script: str, cwd: str, place: Place) -> list[tuple[Operation, Origin]]:
     """Return the operations that a script would perform, each with its origin."""
     if len(script) > _MAX_LENGTH:
         return [(Finding.TOO_COMPLEX, Origin(script))]
     script = _RESERVED.sub("_", script)
     # Leave out secret variables, so that their values cannot appear in a denial's reason.
-    environ = {name: v for name, v in workspace.environ.items() if not SECRET_NAME.search(name)}
-    overrides = {"HOME": workspace.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
-    defaults = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": workspace.hookstead_home}
+    environ = {name: v for name, v in place.environ.items() if not SECRET_NAME.search(name)}
+    overrides = {"HOME": place.home, "PWD": cwd, "OLDPWD": UNKNOWN, "IFS": " "}
+    usual_home = f"{place.home}/.local/share/hookstead"
+    defaults = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": usual_home}
 
-    walker = _Walker(workspace, len(script))
+    walker = _Walker(place, len(script))
     try:
         if SECRET in walker.source(script, ShellScope(ChainMap(defaults | environ | overrides))):
             walker.simulator.record(Finding.PRINTS_SECRET, text=script)
@@ -65,9 +60,9 @@ def analyze(script: str, cwd: str, workspace: Workspace) -> list[tuple[Operation
 class _Walker:
     """Visits a syntax tree. A method handles one kind of node, and returns what it would print."""
 
-    def __init__(self, workspace: Workspace, length: int) -> None:
-        self.workspace = workspace
-        self.simulator = Simulator(workspace, length)
+    def __init__(self, place: Place, length: int) -> None:
+        self.place = place
+        self.simulator = Simulator(place, length)
         self.words = Expander(self._substitute, self.simulator.spend)
         self.calling: list[str] = []
         self.uncalled: dict[str, ShellScope] = {}
@@ -88,14 +83,9 @@ class _Walker:
     def source(self, script: str, scope: ShellScope) -> str:
         self.simulator.spend(len(script) + _ENTRY_COST)
         root = syntax.parse(script)
-        if root.has_error and self._looks_dangerous(script):
+        if root.has_error:
             self.simulator.record(Finding.BAD_SYNTAX, text=script)
         return self._visit(root, scope)
-
-    def _looks_dangerous(self, script: str) -> bool:
-        text = re.sub(r"""['"\\]""", "", script)
-        folders = (rf"(?i)\B\.{re.escape(name)}\b" for name in self.workspace.client_names)
-        return bool(_DANGEROUS_WORD.search(text)) or any(re.search(f, text) for f in folders)
 
     def _visit(self, node: Node, scope: ShellScope) -> str:
         kind = node.type
@@ -188,7 +178,7 @@ class _Walker:
                 expanded.variables[f"alias {name}"] = ""
                 return self._run(command.with_argv(*words, *args), expanded)
             if name in BUILTINS:
-                BUILTINS[name](command, scope, self.workspace)
+                BUILTINS[name](command, scope, self.place)
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve, frozen
 
-from hookstead_guard._workspace import Workspace
-
 from . import find
 from .operations import UNKNOWN, Command, TooComplexError, names, parse
+from .place import Place
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
 _GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
@@ -108,7 +107,7 @@ _MAX_EXPANSION = 4_000_000
 class Wrappers:
     """Finds the commands that a wrapper such as `sudo`, `xargs` or `ssh` would run."""
 
-    workspace: Workspace
+    place: Place
     read: Callable[[str, Command], str]
     """Gives the content of the file that a word names."""
 
@@ -135,18 +134,18 @@ class Wrappers:
                 return self._git(command)
             case "psql" | "cqlsh" | "sqlcmd" | "snowsql" | "cockroach":
                 files = command.parse(_SQL_FILE).values(_SQL_FILE)
-                return (command.with_argv("sql", self.read(file, command)) for file in files)
+                return (command._equivalent("sql", self.read(file, command)) for file in files)
             case "at" | "batch":
                 return iter([ShellScript(command.stdin, evolve(command, stdin=""))])
             case "gio" if command.args[:1] in (("trash",), ("remove",)):
-                return iter([command.with_argv("trash", *command.args[1:])])
+                return iter([command._equivalent("trash", *command.args[1:])])
             case "yarn" | "pnpm" | "bun" if command.args[:1] == ("prisma",):
                 return iter([command.with_argv(*command.args)])
         return iter(())
 
     def _chdir(self, command: Command, folders: list[str]) -> Command:
         for folder in folders:
-            command = evolve(command, cwd=self.workspace.resolve(folder, command.cwd))
+            command = evolve(command, cwd=self.place.resolve(folder, command.cwd))
         return command
 
     def _prefixed(self, command: Command, prefix: _Prefix) -> InnerCommands:
@@ -198,12 +197,13 @@ class Wrappers:
     def _find(self, command: Command) -> InnerCommands:
         items = find.matched_globs(command)
         for argv in find.actions(command):
-            yield from _for_each_item(command, argv, "{}", items)
+            runner = evolve(command, is_equivalent=argv is find.DELETE)
+            yield from _for_each_item(runner, argv, "{}", items)
 
     def _ssh(self, command: Command) -> InnerCommands:
         after_host = command.parse(_SSH_OPTIONS, leading=True).operands[1:]
         argv = parse(after_host, _SSH_OPTIONS, leading=True).operands
-        yield ShellScript(" ".join(argv) or "sh", evolve(command, cwd=self.workspace.home))
+        yield ShellScript(" ".join(argv) or "sh", evolve(command, cwd=self.place.home))
 
     def _container(self, command: Command) -> InnerCommands:
         positions = [at for at, arg in enumerate(command.args[:8]) if arg in ("exec", "run")]
@@ -216,7 +216,7 @@ class Wrappers:
         if subcommand == "run" and not any("compose" in word for word in command.argv[:2]):
             volumes = [volume.split(":") for volume in parsed.values("-v --volume")[:20]]
             mounts = tuple(
-                (posixpath.normpath(parts[1]), self.workspace.resolve(parts[0], command.cwd))
+                (posixpath.normpath(parts[1]), self.place.resolve(parts[0], command.cwd))
                 for parts in volumes
                 if len(parts) > 1
             )
@@ -234,7 +234,7 @@ class Wrappers:
         match parsed.operands:
             case _ if parsed.options and parsed.operands:
                 # Rules then see the subcommand first.
-                yield self._chdir(command, parsed.values("-C")).with_argv("git", *parsed.operands)
+                yield self._chdir(command, parsed.values("-C"))._equivalent("git", *parsed.operands)
             case ["submodule", "foreach", *rest]:
                 yield ShellScript(" ".join(parse(rest, leading=True).operands), command)
             case ["rebase", *rest]:

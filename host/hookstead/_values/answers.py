@@ -40,16 +40,26 @@ def _by_call(value: Mapping[str, str]) -> Mapping[str, str]:
 
 @frozen
 class Deny:
-    """Do not run the call. The model gets the reason as the call's result."""
+    """Do not run the call. The model gets the reason as the call's result.
+
+    `rule` names the plugin's rule, for `hookstead log`. With `shadow`, the answer is only recorded.
+    """
 
     reason: str = field(converter=_reason)
+    rule: str = field(default="", converter=checked_text, kw_only=True, eq=False)
+    shadow: bool = field(default=False, converter=bool, kw_only=True)
 
 
 @frozen
 class Ask:
-    """Run the call only if a person approves. The person is shown the reason."""
+    """Run the call only if a person approves. The person is shown the reason.
+
+    `rule` and `shadow` are as for `Deny`.
+    """
 
     reason: str = field(converter=_reason)
+    rule: str = field(default="", converter=checked_text, kw_only=True, eq=False)
+    shadow: bool = field(default=False, converter=bool, kw_only=True)
 
 
 @frozen

@@ -1,5 +1,6 @@
 """Tool calls and their results, as every runtime's hooks see them."""
 
+import functools
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -7,13 +8,18 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
+from .._shell.operations import Command
+from .._shell.script import Script, parse
 from .answers import Rewrite
 from .data import EMPTY, freeze_object
+from .edits import Edit, absolute_paths, edits_in_arguments, edits_in_patch
 from .errors import InvalidError
 
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
 Status = Literal["success", "error", "denied", "uncertain"]
 _Path = str | os.PathLike[str]
+
+USUAL_PATHS = ("path", "paths", "file_path", "filePath")
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -39,12 +45,64 @@ def _paths(paths: _Path | Iterable[_Path]) -> tuple[str, ...]:
         raise InvalidError(f"`paths` takes strings and Path objects, not {paths!r:.60}.") from None
 
 
+class Reading:
+    """What is worked out about a call in one folder. It is done at first use, and not stored."""
+
+    def __init__(self, call: "ToolCall", cwd: str, environ: Mapping[str, str]) -> None:
+        self.cwd, self.environ = cwd, environ
+        self.own_names: Mapping[str, str] = EMPTY
+        """A client's names for `content`, `old` and `new`."""
+        # Not the call itself, which refers to this object.
+        self._kind, self._args, self._paths = call.kind, call.args, call.paths
+        self._command = call.command
+
+    @functools.cached_property
+    def edits(self) -> tuple[Edit, ...]:
+        kind, args = self._kind, self._args
+        if kind not in ("write", "edit", "shell"):
+            return ()
+        paths = absolute_paths([args.get(name) for name in USUAL_PATHS], self.cwd)
+        # With a path of its own, the call's text is a file's content, whatever that looks like.
+        for value in args.values() if kind == "shell" or not paths else ():
+            if _is_patch(value, kind) and (found := tuple(edits_in_patch(value, self.cwd))):
+                return found
+        paths = () if kind == "shell" else self._paths or paths
+        return tuple(e for path in paths for e in edits_in_arguments(args, path, self.own_names))
+
+    @property
+    def script(self) -> Script:
+        # Not a cached_property, which holds one lock for all objects before Python 3.12.
+        if "_script" not in vars(self):
+            workdir = self._args.get("workdir")  # OpenCode's argument for the working folder.
+            workdir = workdir if isinstance(workdir, str) else "."
+            text = self._command
+            self._script = (
+                parse(text, self.cwd, self.environ, workdir=workdir) if text else Script()
+            )
+        return self._script
+
+
+def _is_patch(value: object, kind: Kind) -> bool:
+    if not isinstance(value, str) or "*** Begin Patch" not in value:
+        return False
+    if kind == "shell":
+        return "apply_patch" in value or "applypatch" in value
+    return kind == "edit"
+
+
+class _Readable:
+    """Holds a call's `Reading` outside its attrs fields, so that it is not compared or stored."""
+
+    __slots__ = ("_reading",)
+    _reading: Reading
+
+
 @frozen
-class ToolCall:
+class ToolCall(_Readable):
     """One call to a tool.
 
-    `name` and `args` are the runtime's own. `kind`, `command` and `paths` read the same in every
-    runtime, and are filled in before a hook sees the call.
+    `name` and `args` are the runtime's own. `kind`, `command`, `commands`, `paths` and `edits` read
+    the same in every runtime.
     """
 
     id: str = field(converter=_call_id)
@@ -61,6 +119,29 @@ class ToolCall:
         """The command of a shell call; empty for any other kind."""
         command = self.args.get("command") if self.kind == "shell" else None
         return command if isinstance(command, str) else ""
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """The programs that a shell call would run; empty for any other kind.
+
+        Wrappers such as `sudo`, `-c` strings and substitutions are followed.
+        """
+        return self._read().script.commands
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        """Each change that a write, an edit or a patch would make; empty for any other call."""
+        return self._read().edits
+
+    def _in(self, cwd: str, environ: Mapping[str, str]) -> Reading:
+        """Say where the call would run. The host does this before any hook sees it."""
+        reading = getattr(self, "_reading", None)
+        if reading is None or reading.cwd != cwd or reading.environ is not environ:
+            object.__setattr__(self, "_reading", Reading(self, cwd, environ))
+        return self._reading
+
+    def _read(self) -> Reading:
+        return getattr(self, "_reading", None) or self._in(os.getcwd(), os.environ)  # noqa: PTH109
 
     def with_command(self, text: str) -> Rewrite:
         """Return the answer that makes this shell call run `text` instead."""

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from attrs import evolve, frozen
 
 from .calls import Kind, ToolCall
 from .convert import compact, wire
+from .edits import absolute_paths
 from .messages import Side
 from .models import ToolSpec
 
@@ -41,16 +41,6 @@ class ToolManifest:
             return call
         named = [call.args.get(name) for name in self.paths]
         return evolve(call, kind=self.kind, paths=absolute_paths(named, cwd))
-
-
-def absolute_paths(named: list[Any], cwd: str) -> tuple[str, ...]:
-    """Return the paths among some arguments, each a string or a list of strings."""
-    names = [name for value in named for name in (value if isinstance(value, list) else [value])]
-    return tuple(
-        os.path.normpath(os.path.join(cwd, os.path.expanduser(name.partition("\0")[0])))  # noqa: PTH111, PTH118
-        for name in names
-        if isinstance(name, str) and name
-    )
 
 
 @frozen

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from os.path import lexists
 
-from hookstead._shell.operations import Access, Verb, names
-from hookstead._shell.paths import is_glob, matches, within
+from hookstead.shell import Access, Verb, glob_matches, is_glob
 
+from .._names import names
+from .._paths import within
 from .._workspace import PathSet, Workspace, Zone
 
 _SECRET_NAME = re.compile(
@@ -68,7 +69,7 @@ class RuleContext(Workspace):
         return bool(
             _SECRET_NAME.fullmatch(name)
             or _SECRETS_ANYWHERE.search(path)
-            or any(matches(name, env_file) for env_file in _ENV_FILES)
+            or any(glob_matches(name, env_file) for env_file in _ENV_FILES)
             or self.credentials.contains(path)
             or path.removeprefix(self.home) in ("/.aws", "/.kube", "/.docker")
         )

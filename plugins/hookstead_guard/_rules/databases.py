@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hookstead._shell.operations import UNKNOWN, Command
+from hookstead.shell import UNKNOWN, Command
 
 from .._workspace import Zone
 from .context import RuleContext

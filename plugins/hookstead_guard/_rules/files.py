@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from hookstead._shell.operations import Access, Command, Verb
-from hookstead._shell.paths import is_glob, within
+from hookstead.shell import Access, Command, Verb, is_glob
 
+from .._paths import within
 from .._workspace import SYSTEM, Zone
 from .context import RuleContext
 from .rule import Rule

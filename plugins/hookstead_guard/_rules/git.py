@@ -3,8 +3,7 @@
 import re
 from os.path import lexists
 
-from hookstead._shell.operations import UNKNOWN, Command
-from hookstead._shell.paths import is_glob
+from hookstead.shell import UNKNOWN, Command, is_glob
 
 from .context import RuleContext
 from .rule import Rule

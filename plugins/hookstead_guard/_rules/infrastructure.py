@@ -1,6 +1,6 @@
 """Destroying infrastructure, cloud resources and container data."""
 
-from hookstead._shell.operations import UNKNOWN
+from hookstead.shell import UNKNOWN
 
 from .rule import Rule
 

@@ -1,6 +1,6 @@
 """Code that the guard cannot analyze."""
 
-from hookstead._shell.operations import Finding
+from hookstead.shell import Finding
 
 from .rule import Rule
 

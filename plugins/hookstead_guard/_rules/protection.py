@@ -2,7 +2,7 @@
 
 import re
 
-from hookstead._shell.operations import Command
+from hookstead.shell import Command
 
 from .context import RuleContext
 from .rule import Rule

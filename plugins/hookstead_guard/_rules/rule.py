@@ -5,10 +5,11 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from hookstead._shell.operations import Access, Command, Finding, Operation
-from hookstead._shell.patterns import Pattern
+from hookstead.shell import Access, Command, Finding, Pattern
 
 from .context import RuleContext
+
+Operation = Command | Access | Finding
 
 
 def _patterns(texts: Iterable[str]) -> tuple[Pattern, ...]:

@@ -2,10 +2,9 @@
 
 import itertools
 
-from hookstead._shell.accesses import is_known_program
-from hookstead._shell.operations import ENVIRONMENT, Access, Command, Finding, Verb, names
-from hookstead._shell.paths import is_glob
+from hookstead.shell import ENVIRONMENT, Access, Command, Finding, Verb, has_known_accesses, is_glob
 
+from .._names import names
 from .context import RuleContext
 from .rule import Rule
 
@@ -16,6 +15,7 @@ _NON_READERS = names("""
     sudo doas env timeout nohup command
 """)
 _UPLOADERS = names("aws gsutil gcloud rclone gh docker kubectl")
+_UPLOADS = names("cp copy gist upload")
 
 
 def _reads_secret(access: Access, context: RuleContext) -> bool:
@@ -29,11 +29,9 @@ def _reads_secret(access: Access, context: RuleContext) -> bool:
 
 def _receives_secret(command: Command, context: RuleContext) -> bool:
     """Whether an unknown program gets a secret file as an operand. An option's value is fine."""
-    if command.family in _NON_READERS or is_known_program(command.family):
+    if command.family in _NON_READERS or has_known_accesses(command):
         return False
-    uploads = command.family in _UPLOADERS and not names("cp copy gist upload").isdisjoint(
-        command.args
-    )
+    uploads = command.family in _UPLOADERS and not _UPLOADS.isdisjoint(command.args)
     is_secret = context.is_secret if uploads else context.credentials.contains
     return any(
         is_secret(context.in_current_home(context.resolve(word, command.cwd)))

@@ -2,7 +2,7 @@
 
 import re
 
-from hookstead._shell.operations import Access, Finding, Verb
+from hookstead.shell import Access, Finding, Verb
 
 from .context import RuleContext
 from .rule import Rule

@@ -10,6 +10,7 @@ from attrs import evolve
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 
+from ..._authoring.clients import locate
 from ..._hooks.dispatch import dispatch
 from ..._hooks.points import find_point
 from ..._hooks.workers import Workers
@@ -202,6 +203,8 @@ class _DaemonConnection:
     async def _run_hooks(self, task: protocol.HookTask, executor: LocalExecutor) -> Json:
         point, caller = find_point(task.at, task.scope), _RemoteInvocation(self, task, executor)
         args = protocol.load_arguments(task.args) | dict(caller.given())
+        for call in (args["call"],) if "call" in args else args.get("tool_calls", ()):
+            locate(call, args["session"], {})
         if point.name == "turn.after":
             args["output"] = executor.typed_output(args["output"])
         hooks = self.process.plugins.chains(executor.resolved).get(point.name, ())
@@ -237,7 +240,9 @@ class _RemoteInvocation:
 
     def rewritten(self, call: ToolCall, args: Json) -> ToolCall:
         call, tool = evolve(call, args=args), self.manifest.tools.get(call.name)
-        return tool.normalize(call, self.task.session["cwd"]) if tool else call
+        call = tool.normalize(call, self.task.session["cwd"]) if tool else call
+        locate(call, self.session, {})
+        return call
 
     def given(self) -> Json:
         return {"session": self.session, "home": self.connection.process.home}
