@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 from collections.abc import AsyncGenerator, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -220,13 +220,16 @@ class Client:
     async def approvals(self) -> list[Approval]:
         return await self._call(list[Approval], "GET", "/approvals")
 
-    async def approve(self, id: str) -> Approval:
-        return await self._call(Approval, "POST", _path("approvals", id), api.Reply(approved=True))
+    async def approve(
+        self, id: str, *, remember: Literal["session", "always"] | None = None
+    ) -> Approval:
+        # An earlier daemon refuses a key that it does not know.
+        reply = {"approved": True} | ({"remember": remember} if remember else {})
+        return await self._call(Approval, "POST", _path("approvals", id), reply)
 
     async def deny(self, id: str, reason: str = "") -> Approval:
-        return await self._call(
-            Approval, "POST", _path("approvals", id), api.Reply(approved=False, reason=reason)
-        )
+        reply = {"approved": False, "reason": reason}
+        return await self._call(Approval, "POST", _path("approvals", id), reply)
 
     async def list_effects(self, thread: str) -> list[Effect]:
         return await self._call(list[Effect], "GET", _path("threads", thread, "effects"))

@@ -26,6 +26,13 @@ class SessionUpdated(TypedDict):
     """The keys of the thread's state that changed."""
 
 
+class SessionMoved(TypedDict):
+    cwd: str
+    """The folder of the calls that follow."""
+    member: str | None
+    """On a central daemon, the token of the team member whose session it is."""
+
+
 class SessionStatus(TypedDict):
     status: Literal["running", "waiting", "idle"]
 
@@ -125,6 +132,46 @@ class ToolAsked(TypedDict):
     prompt: str
 
 
+class Rule(TypedDict):
+    plugin: str
+    """Or `(host)`, `(central)`, or `(confirmation)` for a tool's own."""
+    rule: str
+    answer: Literal["deny", "ask"]
+
+
+class KeyedRule(Rule):
+    key: str
+    """What an allowance must name to lift it. Empty if none can."""
+
+
+class ToolStopped(TypedDict):
+    id: str
+    """As in `hookstead allow ID`. For a call that waits, it is the approval's too."""
+    callId: str
+    name: str
+    kind: Kind
+    args: dict[str, Any]
+    paths: list[str]
+    decision: Literal["deny", "ask"]
+    reason: str
+    project: str
+    rules: list[KeyedRule]
+    whyBinding: str
+    """Why no allowance can let the call through. Empty if one can."""
+
+
+class AllowanceRef(TypedDict):
+    id: str
+    callId: str
+    scope: Literal["once", "session", "always"]
+    by: str
+
+
+class ToolAllowed(AllowanceRef):
+    rules: list[Rule]
+    """Those that the allowance has lifted."""
+
+
 class ToolEnded(TypedDict):
     callId: str
     name: str
@@ -173,6 +220,7 @@ class ClientEvent(TypedDict):
 
 SESSION_CREATED = EventType[SessionCreated]("session.created")
 SESSION_UPDATED = EventType[SessionUpdated]("session.updated")
+SESSION_MOVED = EventType[SessionMoved]("session.moved")
 SESSION_STATUS = EventType[SessionStatus]("session.status")
 SESSION_IDLE = EventType[Nothing]("session.idle")
 SESSION_COMPACTED = EventType[SessionCompacted]("session.compacted")
@@ -191,6 +239,9 @@ SERVER_CONNECTED = EventType[ServerConnected]("server.connected")
 TURN_STARTED = EventType[TurnStarted]("turn.started")
 TURN_ENDED = EventType[TurnEnded]("turn.ended")
 TOOL_ASKED = EventType[ToolAsked]("tool.asked")
+TOOL_STOPPED = EventType[ToolStopped]("tool.stopped")
+TOOL_ALLOWED = EventType[ToolAllowed]("tool.allowed")
+ALLOWANCE_GIVEN = EventType[AllowanceRef]("allowance.given")
 TOOL_STARTED = EventType[ToolStarted]("tool.started")
 TOOL_ENDED = EventType[ToolEnded]("tool.ended")
 HOOK_ENDED = EventType[HookEnded]("hook.ended")

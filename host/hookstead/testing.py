@@ -164,7 +164,7 @@ class Kit:
             levels=("user",),
             clients=[self._client] if self._client else [],
         )
-        runtime = await self._stack.enter_async_context(dry_runtime(loader))
+        runtime = await self._stack.enter_async_context(dry_runtime(loader, observes=True))
         for plugin in (await runtime.plugins.get(str(self.cwd))).plugins:
             if plugin.status == "failed":
                 raise HooksteadError(f"Plugin {plugin.name!r} could not load: {plugin.error}")

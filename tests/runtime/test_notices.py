@@ -91,8 +91,8 @@ def test_run_shows_a_notice_once_and_so_does_the_stored_thread(home):
 @pytest.mark.parametrize("client", ["claude-code", "codex"])
 async def test_a_sub_agent_s_notice_is_shown_once_in_the_main_session(client, home, tmp_path):
     tells = plugin(tool_execute_before=lambda thread: thread.notify("Mind the gap."))
-    async with dry_runtime(Loader(home=home, plugins={"tells": tells})) as runtime:
-        handler = RequestHandler(runtime.threads, runtime.runners, tmp_path, forwards=False)
+    async with dry_runtime(Loader(home=home, plugins={"tells": tells}), observes=True) as runtime:
+        handler = RequestHandler(runtime.threads, runtime.runners, tmp_path)
         shown = []
         for agent in ({"agent_id": "a"}, {"agent_id": "b"}, {}, {}):
             payload = json.dumps(payloads.shell(client, "ls") | agent).encode()

@@ -31,3 +31,18 @@ def add_listing(
     for parser in (root, listing):
         parser.add_argument("--json", action="store_true", help="print JSON")
     return root, listing, actions
+
+
+def count(text: str) -> int:
+    """The type of an argument that is a number of things."""
+    if not 0 <= (number := int(text)) < 2**31:
+        raise ValueError
+    return number
+
+
+def add_scope(parser: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+    """Add `--session` and `--always`, as `scope`. Return the group of flags that exclude them."""
+    group = parser.add_mutually_exclusive_group()
+    for scope, text in (("session", "for the rest of that session"), ("always", "until revoked")):
+        group.add_argument(f"--{scope}", action="store_const", dest="scope", const=scope, help=text)
+    return group

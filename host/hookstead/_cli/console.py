@@ -26,6 +26,8 @@ class Console:
 
     def __init__(self, out: TextIO, err: TextIO) -> None:
         self.out, self.err = out, err
+        self.is_unread = False
+        """Whoever read `out`, such as `head`, has exited."""
         self._typed = b""
         self._shows_progress, self._progress_due = False, time.monotonic() + 0.5
         self._reading: asyncio.Future[bytes] | None = None
@@ -49,6 +51,7 @@ class Console:
             stream.flush()
         except BrokenPipeError:  # The reader, such as `head`, has exited. Go on without output.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            self.is_unread |= stream is self.out
 
     def print(self, text: str = "", style: str = "") -> None:
         self.write(text + "\n", style)

@@ -1,6 +1,7 @@
 """Calls, answers and approvals, in words for a person."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,10 @@ def call_text(name: str, args: Mapping[str, Any]) -> str:
     if args.keys() == {"command"} and isinstance(args["command"], str):
         return f"{name}: {args['command']}"
     return f"{name} {json.dumps(args, ensure_ascii=False)}"
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def clipped(text: str, lines: int = 6, width: int = 160) -> str:

@@ -1,6 +1,7 @@
 """What a command opens in the user's home: config, plugins, the journal, the daemon, a host."""
 
 import contextlib
+import functools
 import time
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
@@ -15,10 +16,10 @@ from .._plugins.loading import Loader
 from .._plugins.plugin_set import PluginSet
 from .._runtime.host import Host
 from .._stores.store import Store, open_database
-from .._values.entries import ThreadSummary
 from .._values.entry_events import events_of
-from .._values.errors import HooksteadError, InvalidError, no_thread
+from .._values.errors import HooksteadError, InvalidError, StoreError
 from .._values.events import Event
+from .console import Console
 
 
 def own_options() -> Options:
@@ -58,10 +59,14 @@ async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
         await store.close()
 
 
-async def find_thread(store: Store, id: str) -> ThreadSummary:
-    if thread := await store.thread(id):
-        return thread
-    raise no_thread(id)
+async def index_calls(store: Store, console: Console) -> None:
+    """Bring the index of calls up to date. If that fails, an index that is behind will do."""
+    try:
+        await store.calls.catch_up(functools.partial(console.progress, "entries indexed"))
+    except StoreError as error:
+        if not await store.calls.has_index():
+            raise
+        console.warn(f"The newest calls may be missing. {error}")
 
 
 async def stored_events(store: Store, thread: str) -> AsyncIterator[Event]:

@@ -2,17 +2,25 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._runtime.approvals import Approver
+from .._runtime.approvals import Approver, Remember
 from .._values.calls import Approval
 from .._values.sessions import TurnResult
 from .console import Console
 from .display import approval_lines, indented
 
 T = TypeVar("T")
+
+_ANSWERS: Mapping[str, bool | Remember] = {
+    **dict.fromkeys(("y", "yes"), True),
+    "s": "session",
+    "session": "session",
+    "a": "always",
+    "always": "always",
+}
 
 
 def portable(model: str | None) -> str | None:
@@ -25,7 +33,7 @@ def portable(model: str | None) -> str | None:
 def approver(console: Console, *, yes: bool = False) -> Approver | None:
     one_at_a_time = asyncio.Lock()
 
-    async def ask(approval: Approval) -> bool | None:
+    async def ask(approval: Approval) -> bool | Remember | None:
         if yes and not approval.plugins:
             return True
         if not console.has_person:
@@ -35,8 +43,9 @@ def approver(console: Console, *, yes: bool = False) -> Approver | None:
             console.note("")
             for text, style in approval_lines(approval):
                 console.note(indented(text), style)
+            console.note("Also: s for the whole session, a for always.", "dim")
             line = await console.read_line("Approve? [y/N] ")
-        return None if line is None else line.strip().lower() in ("y", "yes")
+        return None if line is None else _ANSWERS.get(line.strip().lower(), False)
 
     return ask if yes or console.has_person else None
 

@@ -61,7 +61,10 @@ async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
     loader = Loader(
         home=folder, plugins={"rules": _Rules()}, clients=[client], discover=False, levels=()
     )
-    async with dry_runtime(loader) as runtime, play(runtime, client, str(folder)) as player:
+    async with (
+        dry_runtime(loader, observes=True) as runtime,
+        play(runtime, client, str(folder)) as player,
+    ):
         arrived = await _arrived(player, client)
     faults = [
         f"It declares {feature.name}, but its fake did not get that answer."

@@ -14,10 +14,11 @@ from .. import events
 from .._authoring.clients import ClientAdapter
 from .._engine.model_input import instructions_of
 from .._hooks.hook import Meter
-from .._hooks.points import POINTS
+from .._hooks.points import POINTS_THAT_ACT
 from .._plugins.loading import Loader
 from .._runtime.core import HostRuntime, Mode
 from .._runtime.external_session import ExternalSession
+from .._stores.store import Store
 from .._values.calls import Kind, ToolCall, ToolResult
 from .._values.entries import OWN_RUNTIME, Created
 from .._values.events import Event
@@ -25,12 +26,6 @@ from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Moment, merged
 from .._values.sessions import Review
 from .handler import RequestHandler
-
-POINTS_THAT_ACT = {
-    "tool.execute.starting",
-    *(name for name, each in POINTS.items() if not each.merge),
-}
-"""The hooks at these points decide nothing and exist to act, so `try` and `replay` skip them."""
 
 
 class Player(Protocol):
@@ -54,11 +49,27 @@ class Player(Protocol):
 
 
 @contextlib.asynccontextmanager
-async def dry_runtime(loader: Loader, meter: Meter | None = None) -> AsyncIterator[HostRuntime]:
-    """A host in memory that runs no tool, waits for no person, and writes nothing in its home."""
+async def dry_runtime(
+    loader: Loader,
+    meter: Meter | None = None,
+    *,
+    observes: bool = False,
+    real_journal: Store | None = None,
+) -> AsyncIterator[HostRuntime]:
+    """A host in memory that runs no tool, waits for no person, and writes nothing in its home.
+
+    Unless it `observes`, it skips the hooks that exist to act.
+    """
     overrides = {**(loader.overrides or {}), "daemon": {"ask_timeout": 0}}
     loader = evolve(loader, overrides=overrides, remembers=False)
-    runtime = await HostRuntime.open(loader, Mode.DRY_RUN, store=":memory:", meter=meter)
+    runtime = await HostRuntime.open(
+        loader,
+        Mode.DRY_RUN,
+        store=":memory:",
+        meter=meter,
+        real_journal=real_journal,
+        skipped_points=frozenset() if observes else POINTS_THAT_ACT,
+    )
     async with contextlib.aclosing(runtime):
         yield runtime
 
@@ -129,7 +140,7 @@ class _Client:
 
     def __init__(self, runtime: HostRuntime, client: ClientAdapter, cwd: str, folder: Path) -> None:
         self._threads, self._listeners = runtime.threads, runtime.bus.listeners
-        self._handler = RequestHandler(runtime.threads, runtime.runners, folder, forwards=False)
+        self._handler = RequestHandler(runtime.threads, runtime.runners, folder)
         self._client, self._fake = client, client.protocol.fake()
         self._cwd, self._folder = cwd, folder
         self._id, self._calls, self._again = new_id(), 0, False

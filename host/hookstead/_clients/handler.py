@@ -24,6 +24,7 @@ from .._values.data import parse_json, well_formed
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, StoreError, describe
 from .._values.events import Event
+from .._values.features import RuntimeProfile
 from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Payload
 from .install import fallback_data
@@ -42,12 +43,11 @@ class RequestHandler:
 
     Args:
         folder: Where adapters may keep files for their clients.
-        forwards: Whether a central daemon, if config names one, is asked too.
     """
 
-    def __init__(self, threads: Threads, runners: Runners, folder: Path, *, forwards: bool) -> None:
+    def __init__(self, threads: Threads, runners: Runners, folder: Path) -> None:
         self._threads, self._runners, self._log = threads, runners, runners.log
-        self._folder, self._forwards = folder, forwards
+        self._folder = folder
         self._kept: weakref.WeakKeyDictionary[LiveThread, tuple[str, ...]] = (
             weakref.WeakKeyDictionary()
         )
@@ -84,15 +84,23 @@ class RequestHandler:
         return reply(client, request, response, payload)
 
     async def handle(
+        self, client: ClientAdapter, request: HookRequest, environ: Environ
+    ) -> HookResponse:
+        """Run the plugins on a client's request."""
+        command = client.protocol.command(request)
+        return await self.serve(client._profile, request, environ, command=command)
+
+    async def serve(
         self,
-        client: ClientAdapter,
+        profile: RuntimeProfile,
         request: HookRequest,
         environ: Environ,
         *,
+        command: tuple[str, str] | None = None,
         member: str | None = None,
     ) -> HookResponse:
-        """Run the plugins on a request. `member` names the daemon that has forwarded it, if any."""
-        created = Created(request.agent[:100], request.cwd, client.name)
+        """Run the plugins on a request. `member` names the host that has forwarded it, if any."""
+        created = Created(request.agent[:100], request.cwd, profile.runtime)
         is_unstored = request.is_passing and request.moment == "event"
         async with self._threads.hold_external(
             request.session, created, environ, member=member, stores=not is_unstored
@@ -106,17 +114,12 @@ class RequestHandler:
                 with contextlib.suppress(StoreError):  # So that a slow disk cannot fill memory.
                     await live.flush()
             options = live.plugins.options
-            runner = self._runners.create(
-                live,
-                profile=evolve(client._profile, is_remote=True) if member else client._profile,
-                forward=request if self._forwards and options.central else None,
-            )
+            runner = self._runners.create(live, profile=profile, forward=request)
             response = await runner.run(
                 respond(runner.context, request, new_id(), options.daemon.ask_timeout)
             )
             if request.moment == "end":
                 self._threads.announce_end(live, request.text)
-            command = client.protocol.command(request)
             if command and command[0] in live.plugins.commands:
                 result = await self._runners.invoker.call_command(live, *command)
                 response = evolve(

@@ -14,6 +14,7 @@ from .http.asgi import Web
 from .http.auth import Auth
 from .http.feed import Feed
 from .lifecycle.upgrades import Upgrades
+from .members import Members
 from .retention import Retention
 from .telemetry.metrics import HookTimes, Metrics
 from .tokens import Tokens
@@ -39,15 +40,14 @@ class Daemon:
         self.retention = Retention(store, tasks, plugins, threads, driver, runtime.notices)
         self.executors = RemoteExecutors(store, tasks, plugins, runtime.agents, options)
         self.auth = Auth(plugins, self.tokens, options.daemon)
-        handler = RequestHandler(
-            threads, runtime.runners, plugins.home / "run" / "env", forwards=True
-        )
+        handler = RequestHandler(threads, runtime.runners, plugins.home / "run" / "env")
         self.hooks = HookSocket(tasks, plugins, handler, upgrades)
 
         metrics = Metrics(times, bus, driver, self.feed, tasks.log)
         bus.on_commit.append(self.retention.note_activity)
         parts = (
             *(store, plugins, threads, driver, runtime.agents, runtime.turns, runtime.invoker),
+            Members(runtime, handler),
             *(self.feed, self.executors, handler, upgrades, metrics, times, runtime.notices),
             DaemonInfo(str(cwd), time.time()),
         )

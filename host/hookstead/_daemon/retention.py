@@ -9,7 +9,7 @@ from .._runtime.notices import Notices
 from .._runtime.tasks import Tasks
 from .._runtime.threads import Threads
 from .._stores.store import Store
-from .._values.errors import InvalidError, NotFoundError
+from .._values.errors import InvalidError, NotFoundError, StoreError
 
 _EVERY_SECONDS = 300
 _DAY = 86_400
@@ -41,6 +41,8 @@ class Retention:
             self._tasks.spawn(self._prune())
 
     async def _prune(self) -> None:
+        with contextlib.suppress(StoreError):  # The index takes room too, and a search waits less.
+            await self._store.calls.catch_up()
         options, now = (await self._plugins.get(None)).options.daemon, time.time()
         limit, deleted = options.retention_mb * 1e6, 0
         if options.retention_days:

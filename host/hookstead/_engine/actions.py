@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from attrs import Factory, define
 
+from .._values.allowances import Allowance
 from .._values.calls import Approval, ToolCall
 from .._values.entries import Entry
 from .._values.features import RuntimeProfile
@@ -33,6 +34,12 @@ class TurnContext:
     """The request that is being served, if a central daemon is to answer it too."""
     must_record: bool = False
     """A call may run only once its start is on disk."""
+    is_required: Callable[[str], bool] = lambda plugin: False
+    is_paused: Callable[[str], bool] = lambda plugin: False
+    project: Callable[[], str] = str
+    """Returns the folder that an allowance would be for."""
+    tells_remedy: bool = False
+    """Whether `hookstead allow` could find this thread's calls, for the person who is told."""
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)
@@ -52,6 +59,8 @@ class RunHooks:
     depth: int = 0
     recheck: bool = False
     """Only host-wide plugins judge, and they cannot rewrite."""
+    final: bool = False
+    """No hook can rewrite."""
 
 
 @define(eq=False, repr=False)
@@ -108,6 +117,25 @@ class AskCentral:
 
 
 @define(eq=False, repr=False)
+class FindAllowances:
+    """Gives the thread's allowances, by the key of each objection that they lift."""
+
+
+@define(eq=False, repr=False)
+class UseAllowance:
+    """Gives false if it is used up."""
+
+    allowance: Allowance
+
+
+@define(eq=False, repr=False)
+class CheckPersonOnly:
+    """Gives true if the call would allow, pause, trust, or answer an approval."""
+
+    call: ToolCall
+
+
+@define(eq=False, repr=False)
 class Flush:
     """Wait until the entries so far are on disk, or raise `StoreError`."""
 
@@ -134,6 +162,9 @@ Action: TypeAlias = (
     | CheckOutput
     | Confirm
     | AskCentral
+    | FindAllowances
+    | UseAllowance
+    | CheckPersonOnly
     | Flush
     | Warn
     | Together

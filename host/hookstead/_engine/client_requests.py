@@ -13,9 +13,10 @@ from .._values.permits import Permit
 from .._values.requests import HookRequest, HookResponse, merged
 from . import external
 from .actions import Flow, TurnContext, Warn
+from .central import ask_central
 from .external import lacks
 from .hooks import run_hooks
-from .pipeline import ask_central, authorize, finish
+from .pipeline import authorize, finish
 from .state import OpenCall
 
 _STORED_CAUSE = 200_000

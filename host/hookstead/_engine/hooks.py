@@ -23,13 +23,14 @@ def run_hooks(
     depth: int = 0,
     *,
     recheck: bool = False,
+    final: bool = False,
 ) -> Flow[Outcome]:
     """Run one action for all the hooks at a point. `subject` tells it from the turn's others."""
     if point not in context.hooked:
         return NO_OPINION
     call = args.get("call")
     id = f"{point}:{subject}" if subject is not None and context.profile.repeats_requests else None
-    outcome: Outcome = yield RunHooks(point, id, args, depth, recheck)
+    outcome: Outcome = yield RunHooks(point, id, args, depth, recheck, final or recheck)
 
     tally = context.tally.setdefault(point, [0, 0, 0.0])
     tally[0] += 1

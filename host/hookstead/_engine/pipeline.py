@@ -4,8 +4,6 @@ Own turns, `invoke_tool`, clients, apps' sessions, the test kit, `try` and `repl
 They differ only in how a person is asked, and in who runs the tool.
 """
 
-from typing import Any
-
 from attrs import evolve
 
 from .._values.answers import Amend
@@ -14,13 +12,13 @@ from .._values.data import EMPTY, MAX_TEXT
 from .._values.entries import Asked, CallEnded
 from .._values.ids import digest
 from .._values.messages import Message
-from .._values.permits import Opinion, Permit, tightened
-from .._values.requests import HookResponse
-from .actions import AskCentral, Confirm, Flow, TurnContext
+from .._values.permits import Permit
+from .actions import Confirm, Flow, TurnContext
+from .central import ask_central
 from .hooks import run_hooks, storable
+from .judgment import Judgment, judge, judge_first, record_stop, tell_remedy, use_allowances
 from .state import OpenCall, Question
 
-_NO_RESPONSE = HookResponse()
 _NO_AMENDMENT = Amend()
 _STORED_TEXT = 200_000
 """Of a result in another runtime, which keeps its own transcript whole."""
@@ -47,79 +45,57 @@ def authorize(
     """
     call, thread = proposed.call, context.thread
     question, env = thread.questions.get(call.id), EMPTY
+    judged = None
     if proposed.denial or question is None or question.approval.call != call:
-        permit = yield from _judge_first(context, proposed, fixed)
-        if permit.decision is None and confirm:
-            permit = Permit(permit.call, "ask", f"Run {call.name}?", env=permit.env)
-        if permit.decision != "ask" or not asks:
-            return permit
-        env = permit.env
-        if question is None or question.approval.call != permit.call:
-            question = yield from _record_question(context, permit)
+        judged = yield from judge_first(context, proposed, confirm=confirm, fixed=fixed)
+        if not judged.objections or judged.permit.decision == "deny" or not asks:
+            return (yield from _conclude(context, judged))
+        env = judged.unopposed.env
+        if question is None or question.approval.call != judged.call:
+            question = yield from _record_question(context, judged)
 
     while True:
         approval, is_stopping = question.approval, thread.turn and thread.turn.stop
         answer = question.answer or (None if is_stopping else (yield Confirm(approval, timeout)))
         if answer is None:
+            if judged and timeout is not None:
+                yield from tell_remedy(context, judged, approval.id)
             return Permit(approval.call, "ask", approval.prompt, approval.plugins)
         if not answer.approved:
             why = f": {answer.reason}" if answer.reason else "."
             return Permit(approval.call, "deny", f"Denied by {answer.by}{why}")
 
         # The answer may have taken days, so the host-wide plugins judge the call again.
-        again = yield from _judge(context, approval.call, proposed.depth, recheck=True)
-        if again.decision == "deny":
-            return again
-        if again.decision != "ask" or {*again.plugins} <= {*approval.plugins}:
-            return Permit(approval.call, env=env)
-        plugins = tuple(dict.fromkeys(approval.plugins + again.plugins))
-        question = yield from _record_question(context, evolve(again, plugins=plugins))
+        again = yield from judge(
+            context, approval.call, proposed.depth, recheck=True, approved=approval.plugins
+        )
+        judged = evolve(again, lifted=again.lifted + judged.lifted) if judged else again
+        if judged.permit.decision != "ask":
+            unopposed = Permit(approval.call, env=env)
+            return (yield from _conclude(context, evolve(judged, unopposed=unopposed)))
+        question = yield from _record_question(context, judged, approval.plugins)
 
 
-def _judge_first(context: TurnContext, proposed: OpenCall, fixed: str | None) -> Flow[Permit]:
-    """Apply a switch's or a step's denial, else run the hooks. Then ask the central daemon."""
-    if denial := proposed.denial:
-        permit = Permit(proposed.call, "deny", denial.reason, denial.plugins)
-    else:
-        permit = yield from _judge(context, proposed.call, proposed.depth)
-    if asked := proposed.question:
-        permit = tightened(permit, Opinion("ask", asked.reason, asked.plugins))
-    if context.forward:
-        permit = yield from _judge_centrally(context, permit)
-    if fixed and permit.decision != "deny" and permit.call.args != proposed.call.args:
-        form = permit.call.command or dict(permit.call.args)
-        reason = f"A hook rewrote this call, but {fixed} Make this call in its place: {form}"
-        return Permit(permit.call, "deny", reason)
-    return permit
+def _conclude(context: TurnContext, judged: Judgment) -> Flow[Permit]:
+    """Use up the allowances of a call that goes on, and record why one is stopped."""
+    if judged.lifted and judged.permit.decision != "deny":
+        judged = yield from use_allowances(context, judged)
+    if judged.objections:
+        id = digest(context.thread.id, judged.call.id, context.thread.head)[:12]
+        yield from record_stop(context, judged, id)
+        yield from tell_remedy(context, judged, id)
+    return judged.permit
 
 
-def _judge(
-    context: TurnContext, call: ToolCall, depth: int, *, recheck: bool = False
-) -> Flow[Permit]:
-    outcome = yield from run_hooks(
-        context, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck
-    )
-    return outcome.merged or Permit(call)
-
-
-def _judge_centrally(context: TurnContext, permit: Permit) -> Flow[Permit]:
-    # A call that is denied here is sent too, for the team's record.
-    refusal = permit.reason if permit.decision == "deny" else None
-    theirs = yield from ask_central(context, call=permit.call, refusal=refusal)
-    opinions = [Opinion(theirs.decision, theirs.reason)]
-    if theirs.args is not None and refusal is None:
-        if permit.decision == "ask":  # An allow held only for the earlier form; a question stands.
-            opinions.append(Opinion("ask", permit.reason, permit.plugins))
-        final = context.rewritten(permit.call, theirs.args)
-        permit = yield from _judge(context, final, 0, recheck=True)
-    return evolve(tightened(permit, *opinions), env=theirs.env or permit.env)
-
-
-def _record_question(context: TurnContext, permit: Permit) -> Flow[Question]:
-    thread = context.thread.id
-    id = digest(thread, permit.call, permit.plugins)[:12]
-    approval = Approval(id, thread, permit.call, permit.reason, permit.plugins)
+def _record_question(
+    context: TurnContext, judged: Judgment, approved: tuple[str, ...] = ()
+) -> Flow[Question]:
+    thread, permit = context.thread.id, judged.permit
+    plugins = tuple(dict.fromkeys(approved + permit.plugins))
+    id = digest(thread, permit.call, plugins)[:12]
+    approval = Approval(id, thread, permit.call, permit.reason, plugins)
     yield Asked(approval)
+    yield from record_stop(context, judged, id)
     return Question(approval)
 
 
@@ -154,7 +130,7 @@ def finish(
     amend: Amend = outcome.merged or _NO_AMENDMENT
     if context.forward:
         seen = result if amend.text is None else result.with_text(amend.text)
-        theirs = yield from ask_central(context, result=seen)
+        theirs = yield from ask_central(context, moment="result", call=call, result=seen)
         added = "\n\n".join(filter(None, (amend.context, *theirs.context)))[:MAX_TEXT]
         amend = Amend(
             text=amend.text if theirs.text is None else theirs.text, context=added or None
@@ -192,14 +168,6 @@ def record_end(
         stored = evolve(message, content=message.content[:_STORED_TEXT])
     yield CallEnded(call.id, call.name, result.status, stored, changed=changed)
     return result if message.content == draft.content else result.with_text(message.content)
-
-
-def ask_central(context: TurnContext, **changes: Any) -> Flow[HookResponse]:
-    """Return the central daemon's response to the request that is being served, if there is one."""
-    if context.forward is None:
-        return _NO_RESPONSE
-    response: HookResponse = yield AskCentral(evolve(context.forward, **changes))
-    return response
 
 
 def denied(reason: str) -> ToolResult:

@@ -3,7 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from attrs import Factory, define
 
@@ -39,6 +39,8 @@ class Question:
 
     approval: Approval
     answer: entries.Answered | None = None
+    stop: events.ToolStopped | None = None
+    """What an allowance for the call would be made from."""
 
 
 @define
@@ -79,6 +81,8 @@ class State:
         self.head = 0
         """How many entries have been applied."""
         self.created = entries.Created("", "")
+        self.place: tuple[str, str | None] = "", None
+        """The folder of the latest calls, and the team member who made them."""
         self.values: Mapping[str, Any] = EMPTY
         self.history = History()
         self.patches: tuple[PluginPatch, ...] = ()
@@ -146,7 +150,7 @@ class State:
             fold(self, entry)
 
     def _created(self, entry: entries.Created) -> None:
-        self.created = entry
+        self.created, self.place = entry, (entry.cwd, None)
 
     def _turn_queued(self, entry: entries.TurnQueued) -> None:
         if entry.request.id not in self.turn_ids:
@@ -299,6 +303,10 @@ class State:
             self.notices.add(entry.data["id"])
         elif entry.type == events.TOOL_ASKED:
             self.left_to_client[entry.data["callId"]] = None
+        elif entry.type == events.SESSION_MOVED:
+            self.place = entry.data["cwd"], entry.data["member"]
+        elif entry.type == events.TOOL_STOPPED and entry.data["callId"] in self.questions:
+            self.questions[entry.data["callId"]].stop = cast(events.ToolStopped, entry.data)
 
     def _effect_scheduled(self, entry: entries.EffectScheduled) -> None:
         self.effects[entry.effect.id] = entry.effect

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
+from attrs import evolve
+
 from .._values.answers import Ask, Deny, Rewrite
 from .._values.errors import describe
 from .._values.outcomes import Answer, Failure, Outcome
@@ -99,7 +101,8 @@ class Chain:
     def accept_group(self, outcome: Outcome) -> None:
         self.calls += outcome.calls - 1
         for answer in outcome.answers:
-            if self._add(answer):
+            is_paused = self._is_paused(answer.plugin, answer.value)
+            if self._add(evolve(answer, enforced=False) if is_paused else answer):
                 self.stale = self.index  # The group has had its own second pass.
         self.index += 1
 
@@ -107,17 +110,24 @@ class Chain:
         if value is not None and type(value) is not Failure:
             value = self._checked(hook, value)
         failed = type(value) is Failure
+        is_shadow = hook.shadow or self._is_paused(hook.plugin, value)
         if self.writes:
-            self.writes.close(keep=not failed and not hook.shadow)
+            self.writes.close(keep=not failed and not is_shadow)
             self.writes = None
         if value is None:
             return
         if failed:
             self.caller.log(hook.plugin).warning(value.reason)
         skipped = failed and (hook.fail_open or self.point.merge is None)
-        is_shadow = hook.shadow or (type(value) in (Deny, Ask) and value.shadow)
+        is_shadow |= type(value) in (Deny, Ask) and value.shadow
         if self._add(Answer(hook.plugin, value, seconds * 1000, not (is_shadow or skipped))):
             self.stale = self.index + 1
+
+    def _is_paused(self, plugin: str, value: Any) -> bool:
+        """A pause lifts no failure. Nor does it drop a session's patch, which would outlast it."""
+        lasts = self.point.name == "session.start" and not getattr(value, "block", None)
+        is_exempt = lasts or type(value) is Failure or self.point.merge is None
+        return not is_exempt and self.caller.is_paused(plugin)
 
     def _add(self, answer: Answer) -> bool:
         """Record an answer and pass its change on. Return whether it rewrote the call."""

@@ -73,6 +73,8 @@ class Caller(Protocol):
 
     def log(self, plugin: str) -> Logger: ...
 
+    def is_paused(self, plugin: str) -> bool: ...
+
     def typed_output(self, data: Any) -> Any:
         """Return JSON data as the agent's output type."""
 

@@ -80,6 +80,8 @@ POINTS: Mapping[str, Point] = {
     )
 }
 BY_FUNCTION: Mapping[str, Point] = {point.function: point for point in POINTS.values()}
+POINTS_THAT_ACT = {"tool.execute.starting", *(name for name in POINTS if not POINTS[name].merge)}
+"""The hooks at these points decide nothing and exist to act, so `try` and `replay` skip them."""
 
 
 def find_point(at: str, scope: str) -> Point:

@@ -49,8 +49,6 @@ class Loader:
     """Whether to note in the home which plugins decide, and which files are in force."""
     clients: Sequence[ClientAdapter] = ()
     """Adapters besides those that plugins register."""
-    skipped_points: Container[str] = ()
-    """The points whose hooks are never to be called."""
     for_daemon: bool = False
     """A daemon doubts a file that has just been emptied, and misses other environments' plugins."""
     on_import: Callable[[Code], None] | None = None
@@ -123,7 +121,6 @@ class Loader:
             registry,
             around,
             None if only == "register_clients" else clients,
-            self.skipped_points,
         )
         for plugin in () if only else plugins.values():
             if plugin.status == "failed":

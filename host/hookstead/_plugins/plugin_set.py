@@ -3,7 +3,7 @@
 import math
 import types
 import weakref
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve
@@ -48,7 +48,6 @@ class PluginSet:
         registry: Registry,
         around: Surroundings,
         clients: Mapping[str, ClientAdapter] | None,
-        skipped_points: Container[str],
     ) -> None:
         self.config, self.options = config, config.options
         self.plugins, self.roots, self._around = plugins, around.roots, around
@@ -63,7 +62,7 @@ class PluginSet:
         self.reported: dict[str, dict[str, float]] = {}
         """By point or tool, the problems that plugins have reported, each with its time."""
         self.models: dict[str, Model] = {}
-        self._registry, self._skipped_points = registry, skipped_points
+        self._registry = registry
         self._resolved: dict[str, ResolvedAgent] = {}
         self._chains: weakref.WeakKeyDictionary[ResolvedAgent, Chains] = weakref.WeakKeyDictionary()
 
@@ -148,7 +147,7 @@ class PluginSet:
             chains = self._chains[resolved] = {}
             for name in POINTS:
                 hooks = [*resolved.hooks.get(name, ()), *self.policy(name)]
-                if hooks and name not in self._skipped_points:
+                if hooks:
                     chains[name] = sorted(hooks, key=lambda hook: hook.rank)
         return chains
 

@@ -1,6 +1,6 @@
 """Which executor, hooks and model stand behind a thread's agent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,8 @@ from .live import LiveThread
 class Agents:
     """Finds the agent behind a thread, among the plugins' and the remote executors'."""
 
-    def __init__(self, home: Path, model: str | Model | None) -> None:
-        self._home, self._model = home, model
+    def __init__(self, home: Path, model: str | Model | None, skipped_points: Set[str]) -> None:
+        self._home, self._model, self._skipped_points = home, model, skipped_points
         self._absent = LocalExecutor(ResolvedAgent(Manifest(agent="")))
         self.remote: dict[str, Executor] = {}
         """The agents that remote executors serve."""
@@ -77,8 +77,16 @@ class Agents:
     def chains(self, live: LiveThread) -> Chains:
         plugins, agent = live.plugins, live.state.created.agent
         if live.chained[0] is not plugins or agent in self.remote:
-            live.chained = plugins, plugins.chains(self.executor(live).resolved)
+            live.chained = plugins, self.chains_of(plugins, self.executor(live).resolved)
         return live.chained[1]
+
+    def chains_of(self, plugins: PluginSet, resolved: ResolvedAgent) -> Chains:
+        chains, skipped = plugins.chains(resolved), self._skipped_points
+        return (
+            {name: each for name, each in chains.items() if name not in skipped}
+            if skipped
+            else chains
+        )
 
     def rewritten(
         self, live: LiveThread, session: Session, call: ToolCall, args: Mapping[str, Any]

@@ -5,14 +5,18 @@ import contextlib
 import getpass
 import time
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from .._engine.pipeline import denied
 from .._stores.store import DEADLINE, Store
 from .._values.calls import Approval
 from .._values.entries import Answered, CallEnded
+from .._values.errors import InvalidError
+from .allowances import Allowances
 from .live import GUEST_PAUSE, LiveThread
 
-Approver = Callable[[Approval], Awaitable[bool | None]]
+Remember = Literal["session", "always"]
+Approver = Callable[[Approval], Awaitable[bool | Remember | None]]
 
 
 def user_name() -> str:
@@ -22,7 +26,18 @@ def user_name() -> str:
     return "the user"
 
 
-async def ask_approver(live: LiveThread, approval: Approval, approver: Approver) -> Answered | None:
+async def remember(
+    allowances: Allowances, live: LiveThread, approval: Approval, scope: Remember, by: str
+) -> None:
+    """Give an allowance for a call that waits, so that it is not asked about again."""
+    if (stop := live.state.questions[approval.call.id].stop) is None:
+        raise InvalidError("An earlier version asked this, so it can be approved only once.")
+    await allowances.give(live, stop, scope, by)
+
+
+async def ask_approver(
+    live: LiveThread, approval: Approval, approver: Approver
+) -> tuple[Answered | None, Remember | None]:
     await live.flush()
     asking = asyncio.ensure_future(approver(approval))
     asking.add_done_callback(lambda _: live.wake_waiters())
@@ -32,9 +47,9 @@ async def ask_approver(live: LiveThread, approval: Approval, approver: Approver)
     finally:
         asking.cancel()
     if (first := _answer(live, approval)) or (approved := asking.result()) is None:
-        return first
+        return first, None
     live.append(answer := Answered(approval.id, bool(approved), user_name()))
-    return answer
+    return answer, approved if approved in ("session", "always") else None
 
 
 async def wait_for_answer(

@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import enum
-from collections.abc import Container, Sequence
+from collections.abc import AsyncIterator, Container, Sequence, Set
 
 from .._hooks.hook import Meter
+from .._hooks.points import POINTS_THAT_ACT
 from .._hooks.workers import Workers
 from .._plugins.cache import PluginCache
 from .._plugins.loading import Loader
@@ -14,14 +15,17 @@ from .._values.errors import HooksteadError
 from .._values.ids import parent_of
 from .._values.models import Model
 from .agents import Agents
+from .allowances import Allowances
 from .approvals import Approver
 from .bus import Bus
+from .central import CentralDaemon
 from .driver import Driver
 from .effects import Effects
 from .inbox import InboxWatcher
 from .invocations import Invoker
 from .live import ThreadCallbacks
 from .notices import Notices
+from .pauses import Pauses
 from .runner import Runners
 from .scheduler import EmbeddedScheduler, Scheduler
 from .tasks import CLOSING_SECONDS, Tasks, cancel_all
@@ -41,7 +45,13 @@ class Mode(enum.Enum):
 
 
 class HostRuntime:
-    """Builds a host's parts, and hands each the others that it needs. No part imports this."""
+    """Builds a host's parts, and hands each the others that it needs. No part imports this.
+
+    Args:
+        real_journal: For a dry run that is to answer as a real call would be answered now. That
+            journal's allowances count, with the home's pause and the central daemon.
+        skipped_points: The points whose hooks are never to be called.
+    """
 
     def __init__(
         self,
@@ -51,18 +61,24 @@ class HostRuntime:
         model: str | Model | None,
         approver: Approver | None,
         meter: Meter | None,
+        real_journal: Store | None = None,
+        skipped_points: Set[str] = frozenset(),
     ) -> None:
         self.plugins, self.store = plugins, store
         is_daemon, is_dry = mode is Mode.DAEMON, mode is Mode.DRY_RUN
         self.tasks = tasks = Tasks(plugins.log)
         self.workers = Workers()
-        self.notices = Notices(plugins, store)
-        self.agents = agents = Agents(plugins.home, model)
+        self._real_journal = real = real_journal if is_dry else store
+        pauses = Pauses(plugins.home if real else None)
+        self.allowances = Allowances(real, is_dry=is_dry)
+        central = CentralDaemon(plugins, is_asked=real is not None, is_dry=is_dry)
+        self.notices = Notices(plugins, store, pauses)
+        self.agents = agents = Agents(plugins.home, model, skipped_points)
 
         # Hooks can start turns and turns call hooks, so some parts need one that is built later.
         # They get a lambda.
         self.invoker = Invoker(
-            plugins, agents, store, self.notices, self.workers, meter, lambda: self.turns
+            plugins, agents, store, self.notices, pauses, self.workers, meter, lambda: self.turns
         )
         self.bus = Bus(tasks, agents, self.invoker)
         callbacks = ThreadCallbacks(
@@ -74,9 +90,15 @@ class HostRuntime:
             is_alone=lambda: not is_daemon and len(self.driver.tasks) <= 1,
         )
         self.threads = threads = Threads(store, tasks, plugins, agents, self.bus, callbacks)
-        plugins.on_replaced = threads.drop_replaced_plugins
         self.runners = Runners(
-            plugins, agents, self.invoker, self.bus, approver, runs_tools=not is_dry
+            plugins,
+            agents,
+            self.invoker,
+            self.bus,
+            approver,
+            self.allowances,
+            central,
+            runs_tools=not is_dry,
         )
         self.effects = Effects(threads, self.invoker, self.wake_at, serves_all=is_daemon)
         self.driver: Driver = Driver(
@@ -106,6 +128,8 @@ class HostRuntime:
         model: str | Model | None = None,
         approver: Approver | None = None,
         meter: Meter | None = None,
+        real_journal: Store | None = None,
+        skipped_points: Set[str] = frozenset(),
     ) -> "HostRuntime":
         """Load the plugins of `cwd`, and open the journal."""
         plugins = PluginCache(loader, follows_changes=mode is Mode.DAEMON)
@@ -115,7 +139,23 @@ class HostRuntime:
         except BaseException:
             await plugins.aclose()
             raise
-        return cls(mode, plugins, journal, model, approver, meter)
+        host = cls(mode, plugins, journal, model, approver, meter, real_journal, skipped_points)
+        plugins.on_replaced = host.threads.drop_replaced_plugins
+        return host
+
+    @contextlib.asynccontextmanager
+    async def dry_copy(self) -> AsyncIterator["HostRuntime"]:
+        """Return a host in memory that has these very plugins, and only judges."""
+        store = await Store.open(open_database(":memory:", self.plugins.home))
+        copy = HostRuntime(
+            Mode.DRY_RUN, self.plugins, store, None, None, None, self._real_journal, POINTS_THAT_ACT
+        )
+        try:
+            yield copy
+        finally:
+            await copy._stop()
+            await store.close()
+            copy.workers.close()
 
     def schedule_with(self, scheduler: Scheduler) -> None:
         """Replace the embedded scheduler, before any work is taken up."""
@@ -149,6 +189,14 @@ class HostRuntime:
 
     async def aclose(self) -> None:
         """Turns in flight are left as a crash would leave them, for the next host to resume."""
+        await self._stop()
+        try:
+            await self.store.close()
+        finally:
+            await self.plugins.aclose()
+            self.workers.close()
+
+    async def _stop(self) -> None:
         await self.threads.quiet()
         lives = list(self.threads)
         self.tasks.is_closing = True
@@ -164,8 +212,3 @@ class HostRuntime:
         await self.threads.quiet()
         await self.tasks.close()
         await self.runners.central.close()
-        try:
-            await self.store.close()
-        finally:
-            await self.plugins.aclose()
-            self.workers.close()

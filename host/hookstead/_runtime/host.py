@@ -19,7 +19,7 @@ from .._values.events import Event
 from .._values.ids import new_id
 from .._values.models import Model
 from .._values.sessions import TurnResult
-from .approvals import Approver, user_name
+from .approvals import Approver, Remember, user_name
 from .blocking import loop_in_thread, wait_on
 from .core import HostRuntime
 from .external_session import ExternalSession
@@ -43,6 +43,7 @@ class Host:
         store: `":memory:"`, the path of a SQLite file, or a `postgresql://` URL.
         model: The model for agents that name none.
         approver: Asks a person about a call. If it returns `None`, or is not given, the turn waits.
+            `"session"` and `"always"` approve the call, and remember that.
         discover: If false, a third-party package counts only if config names it.
     """
 
@@ -213,9 +214,12 @@ class Host:
         """Return the calls that wait for a person."""
         return await self._runtime.turns.approvals()
 
-    async def approve(self, id: str) -> Approval:
-        """Let a call run. Its turn goes on in the background; `resume` waits for it."""
-        return await self._runtime.turns.answer(id, True, user_name())
+    async def approve(self, id: str, *, remember: Remember | None = None) -> Approval:
+        """Let a call run. Its turn goes on in the background; `resume` waits for it.
+
+        With `remember`, the same call is not asked about again: in this session, or always.
+        """
+        return await self._runtime.turns.answer(id, True, user_name(), scope=remember)
 
     async def deny(self, id: str, reason: str = "") -> Approval:
         """Refuse a call. The model is told the reason."""

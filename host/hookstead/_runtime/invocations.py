@@ -30,6 +30,7 @@ from .agents import Agents
 from .executors import run_function
 from .live import LiveThread
 from .notices import Notices
+from .pauses import Pauses
 from .thread_state import ThreadState
 
 T = TypeVar("T")
@@ -67,13 +68,14 @@ class Invoker:
         agents: Agents,
         store: Store,
         notices: Notices,
+        pauses: Pauses,
         workers: Workers,
         meter: Meter | None,
         nested: Callable[[], NestedWork],
     ) -> None:
         self.home, self.log, self.resources = plugins.home, plugins.log, plugins.resources
         self.agents, self.store, self.nested = agents, store, nested
-        self.notices, self.workers, self.meter = notices, workers, meter
+        self.notices, self.pauses, self.workers, self.meter = notices, pauses, workers, meter
 
     async def call(
         self, live: LiveThread, function: tuple[Tool, Plugin], call: ToolCall, id: str | None = None
@@ -134,6 +136,9 @@ class Invocation:
 
     def log(self, plugin: str) -> Logger:
         return self.invoker.log.bind(plugin=plugin, session=self.session.id)
+
+    def is_paused(self, plugin: str) -> bool:
+        return self.invoker.pauses.covers(self.live.plugins, plugin)
 
     def rewritten(self, call: ToolCall, args: Json) -> ToolCall:
         return self.invoker.agents.rewritten(self.live, self.session, call, args)

@@ -11,6 +11,7 @@ from .._values.entries import Emitted
 from .._values.ids import digest
 from .._values.outcomes import Failure, Outcome
 from .live import LiveThread
+from .pauses import Pauses
 
 _MAX_LENGTH = 2000
 _MAX_REPORTED = 20
@@ -20,7 +21,8 @@ _REPORTED_SECONDS = 900
 class Notices:
     """A notice is an event in its session's journal. A client's next reply shows it too."""
 
-    def __init__(self, plugins: PluginCache, store: Store) -> None:
+    def __init__(self, plugins: PluginCache, store: Store, pauses: Pauses) -> None:
+        self._pauses = pauses
         self._plugins, self._store, self._log = plugins, store, plugins.log
         self._of_host: dict[str, str] = {}
         self._logged: BoundedDict[str, None] = BoundedDict(100)
@@ -42,7 +44,7 @@ class Notices:
     def tell_standing(self, live: LiveThread) -> None:
         """Tell a session what is wrong with its plugins or the host. That is logged already."""
         standing = live.plugins.notices
-        if self._of_host or self._store.failure:
+        if self._of_host or self._store.failure or self._pauses.current():
             standing = [*standing, *self._host_problems()]
         if standing != (before := live.standing.get(live.plugins.roots, [])):
             for text in {*before} - {*standing}:  # If it comes back, that is a new cause.
@@ -99,7 +101,7 @@ class Notices:
     def _host_problems(self) -> list[str]:
         failure = self._store.failure
         unrecorded = [f"Calls are not being recorded in the journal. {failure}"] if failure else []
-        return [*self._of_host.values(), *unrecorded]
+        return [*self._of_host.values(), *unrecorded, *self._pauses.notices()]
 
     def _add(
         self, live: LiveThread, text: str, *, plugin: str = "", cause: str = "", depth: int = 0

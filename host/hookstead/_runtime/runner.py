@@ -17,11 +17,12 @@ from .._hooks.dispatch import dispatch
 from .._hooks.points import POINTS
 from .._plugins.cache import PluginCache
 from .._plugins.plugin_set import Chains
+from .._values.allowances import Allowance, plugin_of
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
 from .._values.entries import Answered, Entry
 from .._values.entry_events import hook_ended
-from .._values.errors import HooksteadError, ModelError, describe
+from .._values.errors import HooksteadError, InvalidError, ModelError, describe
 from .._values.events import Event
 from .._values.features import RuntimeProfile
 from .._values.messages import Side
@@ -29,12 +30,14 @@ from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
 from .._values.requests import HookRequest, HookResponse
 from .agents import Agents
-from .approvals import Approver, ask_approver, wait_for_answer
+from .allowances import Allowances, project_of
+from .approvals import Approver, ask_approver, remember, wait_for_answer
 from .bus import Bus
-from .central import CentralDaemon
+from .central import CentralDaemon, request_of
 from .executors import Executor
 from .invocations import Invocation, Invoker
 from .live import LiveThread
+from .person_only import is_person_only
 
 T = TypeVar("T")
 
@@ -51,11 +54,13 @@ class Runners:
         invoker: Invoker,
         bus: Bus,
         approver: Approver | None,
+        allowances: Allowances,
+        central: CentralDaemon,
         *,
         runs_tools: bool,
     ) -> None:
         self.plugins, self.agents, self.invoker, self.bus = plugins, agents, invoker, bus
-        self.central = CentralDaemon(plugins)
+        self.allowances, self.central = allowances, central
         self.log, self.approver, self.runs_tools = plugins.log, approver, runs_tools
 
     def create(
@@ -69,10 +74,11 @@ class Runners:
     ) -> "Runner":
         """With `strict`, an unknown agent is an error and not an empty one.
 
-        `forward` is the request for a central daemon. `chains` replaces the thread's hooks.
+        `forward` is a client's request, for a central daemon. `chains` replaces the thread's hooks.
         """
         executor = self.agents.executor(live, strict=strict)
-        chains = live.plugins.chains(executor.resolved) if chains is None else chains
+        if not self.central.counts(live.plugins):
+            forward = None
         return Runner(self, live, executor, chains, profile, forward)
 
 
@@ -84,13 +90,16 @@ class Runner:
         shared: Runners,
         live: LiveThread,
         executor: Executor,
-        chains: Chains,
+        chains: Chains | None,
         profile: RuntimeProfile,
         forward: HookRequest | None,
     ) -> None:
         self._shared, self._live, self._executor = shared, live, executor
         self._session, self._plugins, self._invoker = live.session, live.plugins, shared.invoker
-        self._chains, self._notices = chains, shared.invoker.notices
+        self._notices, self._serves_client = shared.invoker.notices, forward is not None
+        self._chains = self._find_chains() if chains is None else chains
+        if forward is None and shared.central.counts(live.plugins):
+            forward = request_of(live.session)
         self._streamed: str | None = None
         self._models: dict[Side, Model] = {}
         manifest = executor.resolved.manifest
@@ -104,10 +113,27 @@ class Runner:
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
             must_record=live.plugins.options.unrecorded == "deny",
+            is_required=self._is_required,
+            is_paused=self._is_paused,
+            project=lambda: self._session.cwd if profile.is_remote else project_of(self._session),
+            tells_remedy=not (shared.invoker.store.is_private or profile.is_remote),
             max_steps=steps,
             context_window=self._window,
             tally=live.tally,
         )
+
+    def _find_chains(self) -> Chains:
+        shared = self._shared
+        chains = shared.agents.chains_of(self._plugins, self._executor.resolved)
+        if self._serves_client or not shared.central.counts(self._plugins):
+            return chains
+        return shared.central.added_to(chains)
+
+    def _is_required(self, source: str) -> bool:
+        return self._plugins.config.is_required(plugin_of(source))
+
+    def _is_paused(self, source: str) -> bool:
+        return self._invoker.pauses.covers(self._plugins, source)
 
     async def run(self, flow: Flow[T]) -> T:
         self._notices.tell_standing(self._live)
@@ -156,7 +182,7 @@ class Runner:
             self._notices.tell_standing(self._live)
             self._sets_in_use[1:] = [self._plugins]  # The agent's tools stay those of the first.
             self._models.clear()
-            self._chains = self.context.hooked = self._plugins.chains(self._executor.resolved)
+            self._chains = self.context.hooked = self._find_chains()
 
     @property
     def _has_listeners(self) -> bool:
@@ -181,7 +207,7 @@ class Runner:
             self._invoker, live, self._session, action.id, action.depth, None, point
         )
         self._notices.withdraw(live, point)
-        outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.recheck)
+        outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.final)
         if outcome.answers:
             self._notices.tell_failures(live, outcome, point)
         if point == "session.start" and outcome.merged and outcome.merged.block:
@@ -256,15 +282,32 @@ class Runner:
             return await wait_for_answer(self._invoker.store, live, approval, action.timeout)
         if approver is None:
             return None
-        answer = await ask_approver(live, approval, approver)
+        answer, scope = await ask_approver(live, approval, approver)
+        if answer and scope:
+            try:
+                await remember(self._shared.allowances, live, approval, scope, answer.by)
+            except InvalidError as error:
+                self._notices.tell(live, f"The call is approved just this once. {error}")
         await self._refresh()
         return answer
 
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
-        response = await self._shared.central.ask(self._session.runtime, action.request)
+        central, runtime = self._shared.central, self._session.runtime
+        response = await central.ask(runtime, action.request, is_client=self._serves_client)
         for warning in response.warnings:
             self._notices.tell(self._live, warning)
         return evolve(response, warnings=())
+
+    async def _find_allowances(self, action: actions.FindAllowances) -> dict[str, Allowance]:
+        return await self._shared.allowances.by_key(self._live.id)
+
+    async def _use_allowance(self, action: actions.UseAllowance) -> bool:
+        return await self._shared.allowances.use(action.allowance)
+
+    async def _check_person_only(self, action: actions.CheckPersonOnly) -> bool:
+        locate(action.call, self._session, self._plugins.clients)
+        check = functools.partial(is_person_only, action.call, self._invoker.home)
+        return await self._invoker.workers.submit(check)
 
     async def _flush(self, action: actions.Flush) -> None:
         await self._live.flush()
@@ -293,6 +336,9 @@ _PERFORM: Mapping[type, Callable[[Runner, Any], Awaitable[Any]]] = {
     actions.CheckOutput: Runner._check_output,
     actions.Confirm: Runner._confirm,
     actions.AskCentral: Runner._ask_central,
+    actions.FindAllowances: Runner._find_allowances,
+    actions.UseAllowance: Runner._use_allowance,
+    actions.CheckPersonOnly: Runner._check_person_only,
     actions.Flush: Runner._flush,
     actions.Warn: Runner._warn,
     actions.Together: Runner._together,

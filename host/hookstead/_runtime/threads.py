@@ -15,7 +15,7 @@ from .. import events
 from .._plugins.cache import PluginCache
 from .._stores.store import Store
 from .._values.bounded import BoundedDict
-from .._values.entries import Created
+from .._values.entries import Created, Emitted
 from .._values.errors import HooksteadError, InvalidError, no_thread
 from .._values.events import Event
 from .._values.ids import CHILD_MARK, digest, new_id, parent_of
@@ -158,6 +158,9 @@ class Threads:
                     live.state.created = created
                 elif not live.state.head and live.owned:
                     live.append(created)
+                if live.state.head and stores and live.state.place != (created.cwd, member):
+                    place = {"cwd": created.cwd, "member": member}
+                    live.append(Emitted(str(events.SESSION_MOVED), place))
                 if live.state.head or not stores:
                     self._bind_session(live, created.cwd, environ)
                     yield live

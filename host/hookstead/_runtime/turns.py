@@ -15,8 +15,10 @@ from .._values.errors import HooksteadError, InvalidError, NotFoundError
 from .._values.ids import digest, is_within, new_id, parent_of
 from .._values.messages import Message
 from .._values.models import Model
+from .._values.operations import check_choice
 from .._values.sessions import TurnResult
 from .agents import Agents
+from .approvals import Remember, remember
 from .driver import Driver
 from .live import LiveThread
 from .runner import Runners
@@ -228,11 +230,20 @@ class Turns:
                 return approval
         raise _no_approval(id)
 
-    async def answer(self, id: str, approved: bool, by: str, reason: str = "") -> Approval:
+    async def answer(
+        self, id: str, approved: bool, by: str, reason: str = "", scope: Remember | None = None
+    ) -> Approval:
+        """With a `scope`, an approval is remembered. If it cannot be, the call still waits."""
+        if scope is not None:
+            check_choice("remember", scope, "session", "always")
+            if not approved:
+                raise InvalidError("Only an approval can be remembered. For a denial, add a rule.")
         approval = await self.approval(id)
         async with self._threads.holding(approval.thread) as live:
             if id not in live.state.approvals:
                 raise _no_approval(id)
+            if scope:
+                await remember(self._runners.allowances, live, approval, scope, by)
             live.append(entries.Answered(id, approved, by, checked_text(reason)))
         await self._wake_ancestors(approval.thread)
         return approval

@@ -8,9 +8,13 @@ from itertools import chain
 from typing import Any
 
 from .._values.errors import StoreError
+from .._values.ids import CHILD_MARK
 from .schema import FORMAT, MIGRATIONS, check_format
 
 Row = tuple[Any, ...]
+
+FAMILY = "(id = ? OR (id > ? AND id < ?))"
+"""SQL for a thread and its sub-agents' threads."""
 
 _ROWS_AT_ONCE = 32
 
@@ -21,6 +25,7 @@ class Database(ABC):
     where: str
     """Names the database to a person. It holds no password."""
     serial: str
+    number_key: str
     name_type: str
     is_private = False
     """Whether only this process can see it, and nothing of it outlives the process."""
@@ -81,6 +86,9 @@ class Database(ABC):
         """Send something that is not stored to the other nodes, if there can be any."""
 
     @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
     def version(self) -> int: ...
 
     @abstractmethod
@@ -117,5 +125,16 @@ class Database(ABC):
             self.set_version(FORMAT)
 
 
-def lock_number(thread: str) -> int:
-    return int.from_bytes(hashlib.blake2b(thread.encode(), digest_size=7).digest())
+def number_of(text: str) -> int:
+    """Return a number that stands for a text, such as a thread's id for its lock."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
+
+
+def family_of(thread: str) -> tuple[str, str, str]:
+    """Return the parameters for `FAMILY`."""
+    return thread, thread + CHILD_MARK, thread + chr(ord(CHILD_MARK) + 1)
+
+
+def like_escaped(text: str) -> str:
+    """Return a text as part of a pattern for `LIKE … ESCAPE '!'`."""
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")

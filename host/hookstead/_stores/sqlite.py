@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._values.errors import StoreError
-from .database import Database, Row, lock_number
+from .database import Database, Row, number_of
 from .schema import check_format
 
 _APPLICATION_ID = int.from_bytes(b"hkst")
@@ -30,6 +30,7 @@ class SQLite(Database):
     """A commit is signalled to the daemon through a named pipe beside the file."""
 
     serial = "INTEGER PRIMARY KEY AUTOINCREMENT"
+    number_key = "INTEGER PRIMARY KEY"
     name_type = "TEXT"
 
     def __init__(self, path: Path | None) -> None:
@@ -163,11 +164,14 @@ class SQLite(Database):
             return
         if hasattr(fcntl, "F_OFD_SETLK"):
             # These also hold between two hosts in one process.
-            span = struct.pack("hhqqi4x", kind, os.SEEK_SET, lock_number(thread), 1, 0)
+            span = struct.pack("hhqqi4x", kind, os.SEEK_SET, number_of(thread), 1, 0)
             fcntl.fcntl(self._locks, fcntl.F_OFD_SETLK, span)
         else:
             command = fcntl.LOCK_UN if kind == fcntl.F_UNLCK else fcntl.LOCK_EX | fcntl.LOCK_NB
-            fcntl.lockf(self._locks, command, 1, lock_number(thread))
+            fcntl.lockf(self._locks, command, 1, number_of(thread))
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
 
     def version(self) -> int:
         ((application, version, tables),) = self.execute(

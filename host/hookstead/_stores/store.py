@@ -19,7 +19,9 @@ from .._values.ids import CHILD_MARK
 from .._values.masking import Mask
 from .._values.messages import MessagePage
 from .._values.operations import GetMessages
-from .database import Database, Row
+from . import call_index
+from .call_log import CallLog
+from .database import FAMILY, Database, Row, family_of, like_escaped
 from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
 from .worker import Worker
@@ -31,7 +33,6 @@ _PAGE = 1000
 _ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
 _RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
-_FAMILY = "(id = ? OR (id > ? AND id < ?))"
 
 
 class ConflictError(StoreError):
@@ -93,18 +94,15 @@ def open_database(location: str | None, home: Path) -> Database:
     return SQLite(home / Path(location).expanduser())
 
 
-def _family(thread: str) -> tuple[str, str, str]:
-    return thread, thread + CHILD_MARK, thread + chr(ord(CHILD_MARK) + 1)
-
-
 class Store:
-    """The journal. All the SQL that reads or writes it is here."""
+    """The journal. All the SQL that reads or writes it is here, or behind `calls`."""
 
     def __init__(self, database: Database) -> None:
         self._database, self.where = database, database.where
         self.is_private, self.is_server = database.is_private, database.is_server
         self._worker = Worker(database)
         self._submit = self._worker.submit
+        self.calls = CallLog(database, self._worker)
 
     @classmethod
     async def open(cls, database: Database) -> "Store":
@@ -232,11 +230,12 @@ class Store:
         """Remove a thread, with its sub-agents' threads."""
 
         def delete() -> None:
-            family, execute = _family(thread), self._database.execute
-            numbers = f"SELECT number FROM threads WHERE {_FAMILY}"
+            family, execute = family_of(thread), self._database.execute
+            numbers = f"SELECT number FROM threads WHERE {FAMILY}"
+            call_index.forget(self._database, numbers, family)
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
-            execute(f"DELETE FROM inbox WHERE {_FAMILY.replace('id', 'thread')}", family)
-            execute(f"DELETE FROM threads WHERE {_FAMILY}", family)
+            execute(f"DELETE FROM inbox WHERE {FAMILY.replace('id', 'thread')}", family)
+            execute(f"DELETE FROM threads WHERE {FAMILY}", family)
 
         await self._submit(delete, writes=True)
 
@@ -304,7 +303,7 @@ class Store:
         def read() -> tuple[int, list[Row]]:
             execute = self._database.execute
             sql = "SELECT number, id, messages, silent FROM threads WHERE "
-            found = execute(sql + _FAMILY, _family(thread)) if max_depth else None
+            found = execute(sql + FAMILY, family_of(thread)) if max_depth else None
             found = found or execute(sql + "id = ?", (thread,))
             family = [row for row in found if depth_of(row[1]) <= max_depth]
             numbers = ", ".join(str(row[0]) for row in family) or "0"
@@ -336,7 +335,7 @@ class Store:
         offset: int = 0,
     ) -> list[ThreadSummary]:
         """Return threads, the latest active first. `search` looks in ids, titles and folders."""
-        escaped = storable(search).lower().replace("!", "!!").replace("%", "!%").replace("_", "!_")
+        escaped = like_escaped(storable(search).lower())
         conditions = {
             "lower(id || ' ' || title || ' ' || cwd) LIKE ? ESCAPE '!'": search
             and f"%{escaped[:1000]}%",
@@ -375,7 +374,7 @@ class Store:
         """Return about how many bytes a thread takes, with its sub-agents' threads."""
         sql = f"SELECT sum(length(body) + {_ROW_BYTES}) FROM entries WHERE thread IN "
         rows = await self._rows(
-            f"{sql}(SELECT number FROM threads WHERE {_FAMILY})", *_family(thread)
+            f"{sql}(SELECT number FROM threads WHERE {FAMILY})", *family_of(thread)
         )
         return int(rows[0][0] or 0)
 
@@ -389,8 +388,15 @@ class Store:
     async def thread(self, id: str) -> ThreadSummary | None:
         return next(iter(await self._threads("id = ?", storable(id))), None)
 
+    async def threads_starting_with(self, prefix: str, limit: int) -> list[ThreadSummary]:
+        """A sub-agent's id starts with its parent's, so it counts only if the prefix reaches it."""
+        prefix = storable(prefix)
+        where, bounds = "id >= ? AND id < ? AND id NOT LIKE ?", (prefix, prefix + "\x7f")
+        deeper = f"%{CHILD_MARK}" * (prefix.count(CHILD_MARK) + 1) + "%"
+        return await self._threads(where, *bounds, deeper, limit=limit)
+
     async def family(self, thread: str) -> list[ThreadSummary]:
-        return await self._threads(_FAMILY, *_family(thread))
+        return await self._threads(FAMILY, *family_of(thread))
 
     async def approvals(self, *, with_expired: bool = False) -> list[Approval]:
         rows = await self._rows(

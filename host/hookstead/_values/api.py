@@ -99,6 +99,8 @@ class Scheduled:
 class Reply:
     approved: bool
     reason: str = ""
+    remember: Literal["session", "always"] | None = None
+    """Do not ask about the same call again."""
 
 
 @frozen

@@ -150,6 +150,14 @@ class ToolCall(_Readable):
         return Rewrite({**self.args, "command": text})
 
 
+def call_summary(name: str, kind: str, args: Mapping[str, Any], paths: Iterable[str]) -> str:
+    """Return what a person would know a call by: its command, or else its files or arguments."""
+    if kind == "shell" and isinstance(command := args.get("command"), str):
+        return command
+    is_of_files = kind in ("read", "write", "edit") and paths
+    return f"{name} {' '.join(paths) if is_of_files else _to_json(args)}"
+
+
 @frozen
 class ToolResult:
     """How a call ended. `result` is JSON data; `error` says why it did not succeed."""

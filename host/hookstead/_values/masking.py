@@ -11,8 +11,9 @@ Mask = Callable[[str], str]
 
 _STRUCTURE = frozenset(
     {"id", "key", "call_id", "callId", "messageId", "turn", "thread", "parent", "withdrawn"}
-    | {"approval", "manifest", "agent", "runtime", "model", "plugin", "plugins"}
-    | {"answer", "final", "kind", "next_side", "point", "role", "scope", "side", "status", "type"}
+    | {"approval", "manifest", "agent", "runtime", "member", "model", "plugin", "plugins"}
+    | {"answer", "decision", "final", "kind", "next_side", "point", "role", "scope", "side"}
+    | {"status", "type"}
 )
 """Ids and choices: a mask that changed one would damage the journal."""
 

@@ -28,6 +28,9 @@ Moment = Literal[
 ]
 """A turn ends in a `stop`, which has an answer, or else in an `interrupt` or a `failure`."""
 
+PROBE_TOOL = "hookstead-doctor"
+"""`doctor` calls this tool, which does not exist. A central daemon keeps no record of that."""
+
 
 @frozen(kw_only=True)
 class HookRequest:

@@ -1,14 +1,17 @@
 """Each module declares its commands in `add_commands`. What is heavy is imported when one runs."""
 
 from . import (
+    allow,
     approvals,
     clients,
     daemon,
     demo,
     doctor,
     executor,
+    log,
     migrate,
     new,
+    pause,
     plugins,
     replay,
     run,
@@ -23,6 +26,9 @@ from . import (
 MODULES = (
     demo,
     run,
+    log,
+    allow,
+    pause,
     threads,
     approvals,
     plugins,

@@ -2,17 +2,18 @@
 
 from argparse import Namespace
 
-from ..._runtime.approvals import user_name
+from ..._runtime.approvals import Remember, user_name
 from ..._runtime.host import Host
 from ..._runtime.live import LiveThread
 from ..._values.convert import wire
 from ..._values.entries import Resumed
 from ..._values.errors import HooksteadError
 from ..._values.ids import CHILD_MARK
-from ..arguments import Commands, add_command, add_listing
+from ..arguments import Commands, add_command, add_listing, add_scope
 from ..console import Console
 from ..display import approval_lines, indented
 from ..home import CommandHost, open_store, stored_events
+from ..ids import complete
 from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 
@@ -21,11 +22,13 @@ def add_commands(commands: Commands) -> None:
     *_, actions = add_listing(commands, "approvals", list_approvals)
     for function in (approve, deny):
         parser = add_command(actions, function.__name__, function)
-        parser.add_argument("id", help="the approval's")
+        parser.add_argument("id", help="the approval's, or its start")
         parser.add_argument(
             "--reason", default="", help="for the journal; a denial's goes to the model"
         )
         parser.add_argument("--model", help="finish the turn with this model")
+        if function is approve:
+            add_scope(parser)
 
 
 async def list_approvals(args: Namespace, console: Console) -> None:
@@ -45,18 +48,27 @@ async def list_approvals(args: Namespace, console: Console) -> None:
 
 async def approve(args: Namespace, console: Console) -> int:
     """Let a call run, and go on with its turn."""
-    return await _answer(args, console, approved=True)
+    return await answer(console, args.id, True, args.reason, args.model, args.scope)
 
 
 async def deny(args: Namespace, console: Console) -> int:
     """Refuse a call, and go on with its turn."""
-    return await _answer(args, console, approved=False)
+    return await answer(console, args.id, False, args.reason, args.model)
 
 
-async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
+async def answer(
+    console: Console,
+    id: str,
+    approved: bool,
+    reason: str = "",
+    model: str | None = None,
+    scope: Remember | None = None,
+) -> int:
+    """Answer an approval, and go on with its turn here if that can be done."""
     async with CommandHost(approver=approver(console)) as host:
-        runtime, model = host._runtime, portable(args.model)
-        approval = await runtime.turns.approval(args.id)
+        runtime, model = host._runtime, portable(model)
+        waiting = [each.id for each in await runtime.turns.approvals()]
+        approval = await runtime.turns.approval(complete(id, waiting, "approvals") or id)
         root = await runtime.threads.open(approval.thread.partition(CHILD_MARK)[0])
         obstacle = _obstacle(host, root, model)
 
@@ -67,8 +79,10 @@ async def _answer(args: Namespace, console: Console, *, approved: bool) -> int:
         # Pause until the turn has its model. Holding the thread keeps a daemon from taking it.
         runtime.driver.pause()
         async with root:
-            await runtime.turns.answer(args.id, approved, user_name(), args.reason)
-            console.note(f"{'Approved' if approved else 'Denied'} {args.id}.")
+            await runtime.turns.answer(approval.id, approved, user_name(), reason, scope)
+            console.note(f"{'Approved' if approved else 'Denied'} {approval.id}.")
+            if scope:
+                console.note(f"It is remembered: {scope}. `hookstead allow --list` shows that.")
             if not root.state.is_own:
                 return 0
             if obstacle:

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import asdict, evolve, frozen
 
-from ..._clients.dry_run import POINTS_THAT_ACT, dry_runtime
+from ..._clients.dry_run import dry_runtime
 from ..._engine.pipeline import authorize
 from ..._engine.state import OpenCall
 from ..._plugins.config import default_home
@@ -23,7 +23,8 @@ from ..._values.permits import Opinion, Permit, Verdict, strictest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
-from ..home import find_thread, open_store
+from ..home import open_store
+from ..ids import find_thread
 from ..logs import drop_repeats
 
 _POINT = "tool.execute.before"
@@ -47,10 +48,10 @@ async def replay(args: Namespace, console: Console) -> None:
     changed: Counter[bool] = Counter()
     async with (
         open_store(create=False) as store,
-        dry_runtime(Loader(home=default_home(), skipped_points=POINTS_THAT_ACT)) as runtime,
+        dry_runtime(Loader(home=default_home())) as runtime,
     ):
         if args.thread:
-            await find_thread(store, args.thread)
+            args.thread = (await find_thread(store, args.thread)).id
         replayer, end = _Replayer(runtime, store), await store.cursor()
         async for cursor, recorded in _calls(store, args.thread):
             count += 1

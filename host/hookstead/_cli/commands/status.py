@@ -3,6 +3,8 @@
 import time
 from argparse import Namespace
 
+from ..._plugins.config import default_home
+from ..._runtime.pauses import Pauses
 from ..._values.convert import wire
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
@@ -35,7 +37,7 @@ async def status(args: Namespace, console: Console) -> int:
 
     if daemon is None or daemon.plugins is None:
         listed = daemon.status.problems if daemon else ()
-        for problem in await _problems_here():
+        for problem in (*await _problems_here(), *Pauses(default_home()).notices()):
             if problem not in listed:
                 console.write(f"{problem}\n", "red", to=console.err if args.json else console.out)
     return 0 if daemon else 1

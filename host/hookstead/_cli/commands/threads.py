@@ -1,14 +1,14 @@
 """`hookstead threads`."""
 
-import time
 from argparse import Namespace
 
 from ..._values.convert import wire
 from ..._values.entry_events import event_to_json
-from ..arguments import Commands, add_command, add_listing
+from ..arguments import Commands, add_command, add_listing, count
 from ..console import Console
-from ..display import indented
-from ..home import CommandHost, find_thread, open_store, stored_events
+from ..display import indented, when
+from ..home import CommandHost, open_store, stored_events
+from ..ids import find_thread
 from ..transcript import Transcript
 
 
@@ -18,13 +18,9 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--limit", type=count, help="how many (default: 50)")
     root.set_defaults(limit=50)
     for function in (show, export, cancel, delete):
-        add_command(actions, function.__name__, function).add_argument("id", help="the thread's")
-
-
-def count(text: str) -> int:
-    if not 0 <= (number := int(text)) < 2**31:
-        raise ValueError
-    return number
+        add_command(actions, function.__name__, function).add_argument(
+            "id", help="the thread's, or its start"
+        )
 
 
 async def list_threads(args: Namespace, console: Console) -> None:
@@ -38,12 +34,8 @@ async def list_threads(args: Namespace, console: Console) -> None:
     else:
         console.table(
             ("ID", "UPDATED", "RUNTIME", "AGENT", "STATUS", "TITLE"),
-            [(t.id, _when(t.updated), t.runtime, t.agent, t.status, t.title[:60]) for t in threads],
+            [(t.id, when(t.updated), t.runtime, t.agent, t.status, t.title[:60]) for t in threads],
         )
-
-
-def _when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 async def show(args: Namespace, console: Console) -> None:
@@ -70,16 +62,18 @@ async def cancel(args: Namespace, console: Console) -> None:
     """Stop a thread's turn, in whatever process it runs."""
     async with CommandHost() as host:
         runtime = host._runtime
+        id = (await find_thread(runtime.store, args.id)).id
         runtime.driver.pause()  # A message that is queued stays so.
-        if await host.cancel(args.id):
-            await runtime.turns.settle(await runtime.threads.open(args.id), one_turn=True)
-            console.print(f"Cancelled the turn of {args.id}.")
+        if await host.cancel(id):
+            await runtime.turns.settle(await runtime.threads.open(id), one_turn=True)
+            console.print(f"Cancelled the turn of {id}.")
         else:
-            console.print(f"The thread {args.id} has no turn to cancel.")
+            console.print(f"The thread {id} has no turn to cancel.")
 
 
 async def delete(args: Namespace, console: Console) -> None:
     """Delete a thread, with its sub-agents' threads."""
     async with CommandHost() as host:
-        await host.delete_thread(args.id)
-    console.print(f"Deleted {args.id}.")
+        id = (await find_thread(host._runtime.store, args.id)).id
+        await host.delete_thread(id)
+    console.print(f"Deleted {id}.")

@@ -1,24 +1,27 @@
 """`hookstead try`."""
 
+import contextlib
 import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ... import events
 from ..._authoring.clients import ClientAdapter
 from ..._clients import handler
-from ..._clients.dry_run import POINTS_THAT_ACT, dry_runtime, parse_reply, play
+from ..._clients.dry_run import dry_runtime, parse_reply, play
 from ..._clients.install import find_client
 from ..._plugins.config import default_home
 from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime
+from ..._stores.store import Store, open_database
+from ..._values.allowances import CENTRAL
 from ..._values.data import parse_json
 from ..._values.entries import OWN_RUNTIME
-from ..._values.errors import InvalidError
+from ..._values.errors import InvalidError, StoreError
 from ..._values.events import Event
 from ..._values.features import Feature
 from ..._values.requests import HookResponse
@@ -26,6 +29,7 @@ from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import Line, answer_text, call_text, indented
+from ..home import open_store
 from ..logs import drop_repeats
 
 _CALL_POINTS = ("tool.execute.before", "shell.env")
@@ -43,20 +47,39 @@ async def try_out(args: Namespace, console: Console) -> None:
     """Show every plugin's answer to a command or a payload, and what each runtime would be told.
 
     Hooks run, those of a new session and turn too. The command, other tools and observers do not,
-    and nothing is stored.
+    and nothing is stored. Allowances, a pause and the central daemon count.
     """
     if (args.words is None) == (args.payload is None):
         raise InvalidError("Give either a command, such as 'git push --force', or --payload FILE.")
     drop_repeats()
     answers = _Answers(of_call_only=args.payload is None)
-    loader = Loader(home=default_home(), skipped_points=POINTS_THAT_ACT)
-    async with dry_runtime(loader, answers.note_call) as runtime:
+    loader = Loader(home=default_home())
+    async with (
+        _journal_if_any(console) as journal,
+        dry_runtime(loader, answers.note_call, real_journal=journal) as runtime,
+    ):
         runtime.bus.listeners.append(answers.note_event)
-        clients = (await runtime.plugins.get(None)).clients
+        plugins = await runtime.plugins.get(None)
+        clients = plugins.clients
+        if plugins.options.central:
+            answers.note_call(CENTRAL, "tool.execute.before", 0)
         if args.payload is None:
             await _try_command(runtime, clients, args.words, answers, console)
         else:
             await _try_payload(runtime, clients, args, answers, console)
+
+
+@contextlib.asynccontextmanager
+async def _journal_if_any(console: Console) -> AsyncIterator[Store]:
+    """Open the journal for its allowances. One that cannot be read has none, as for a real call."""
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            store = await stack.enter_async_context(open_store(create=False))
+        except StoreError as error:
+            console.warn(f"Allowances are left out. {error}")
+            store = await Store.open(open_database(":memory:", default_home()))
+            stack.push_async_callback(store.close)
+        yield store
 
 
 class _Answers:
@@ -72,6 +95,15 @@ class _Answers:
             self._is_silent.setdefault((plugin, point), True)
 
     def note_event(self, event: Event) -> None:
+        if allowed := event.read(events.TOOL_ALLOWED):
+            text = f"{allowed['by']} has allowed this call ({allowed['scope']})"
+            self._given.append((f"[allowance {allowed['id']}] {text}", "green"))
+        stopped = event.read(events.TOOL_STOPPED)
+        for rule in stopped["rules"] if stopped else ():
+            if rule["plugin"] == CENTRAL or rule["rule"] == "person-only":
+                self._is_silent[rule["plugin"], "tool.execute.before"] = False
+                text = f"[{rule['plugin']}] tool.execute.before: {rule['answer']}"
+                self._given.append((text, "yellow"))
         ran = event.read(events.HOOK_ENDED)
         for answer in ran["answers"] if ran else ():
             plugin, point = answer["plugin"], event.data["point"]
@@ -137,9 +169,7 @@ async def _try_payload(
     client = _sender(payload if isinstance(payload, dict) else {}, choices, args.payload)
 
     request = handler.read(client, payload)
-    serving = handler.RequestHandler(
-        runtime.threads, runtime.runners, Path(os.devnull), forwards=False
-    )
+    serving = handler.RequestHandler(runtime.threads, runtime.runners, Path(os.devnull))
     response = await serving.handle(client, request, os.environ)
     await runtime.threads.quiet()
 

@@ -238,6 +238,9 @@ class _RemoteInvocation:
     def log(self, plugin: str) -> Logger:
         return self.connection.process.log.bind(plugin=plugin, session=self.session.id)
 
+    def is_paused(self, plugin: str) -> bool:
+        return False  # The daemon applies its pause to the answers that it gets.
+
     def rewritten(self, call: ToolCall, args: Json) -> ToolCall:
         call, tool = evolve(call, args=args), self.manifest.tools.get(call.name)
         call = tool.normalize(call, self.task.session["cwd"]) if tool else call

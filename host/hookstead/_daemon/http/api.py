@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 from prometheus_client import generate_latest
 from starlette.requests import Request
 from starlette.responses import Response
@@ -27,6 +27,7 @@ from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
 from ..._stores.store import Store
 from ..._values import api
+from ..._values.call_log import CallPage, parse_query
 from ..._values.calls import Approval, ToolCall, ToolResult
 from ..._values.data import checked_text
 from ..._values.entries import ThreadSummary
@@ -41,6 +42,7 @@ from ..executors.pool import RemoteExecutors
 from ..hook_socket import encoded
 from ..lifecycle.environments import Environment
 from ..lifecycle.upgrades import Upgrades
+from ..members import Members
 from ..telemetry.metrics import HookTimes, Metrics
 from ..tokens import Principal
 from .feed import Feed
@@ -252,6 +254,44 @@ async def get_history(
     return api.EventPage(tuple(events), cursor, False)
 
 
+@route("GET", "/calls", "read")
+async def list_calls(
+    store: Store,
+    text: str = "",
+    decision: str = "",
+    plugin: str | None = None,
+    rule: str | None = None,
+    runtime: str | None = None,
+    project: str | None = None,
+    member: str | None = None,
+    thread: str | None = None,
+    since: str = "",
+    until: str = "",
+    limit: Limit = 100,
+    before: str | None = None,
+    summary: bool = False,
+) -> CallPage:
+    """Search the calls of the whole journal, the newest first. The filters are `hookstead log`'s.
+
+    With `summary`, all the calls that fit are counted too, by rule.
+    """
+    query = parse_query(
+        text=text,
+        decision=decision,
+        plugin=plugin,
+        rule=rule,
+        runtime=runtime,
+        project=project,
+        member=member,
+        thread=thread,
+        since=since,
+        until=until,
+    )
+    await store.calls.catch_up()
+    page = await store.calls.page(query, limit, before)
+    return evolve(page, summary=await store.calls.summary(query)) if summary else page
+
+
 @route("POST", "/threads/{id}/cancel", "admin")
 async def cancel_turn(threads: Threads, turns: Turns, id: str) -> api.Done:
     """Stop a thread's turn at once."""
@@ -310,7 +350,7 @@ async def list_approvals(turns: Turns) -> list[Approval]:
 @route("POST", "/approvals/{id}", "approve")
 async def answer_approval(turns: Turns, who: Principal, id: str, body: api.Reply) -> Approval:
     """Approve or deny a call. The journal records the token's name."""
-    return await turns.answer(id, body.approved, who.name, checked_text(body.reason))
+    return await turns.answer(id, body.approved, who.name, checked_text(body.reason), body.remember)
 
 
 @route("POST", "/hooks/{client}", "hook")
@@ -346,17 +386,22 @@ async def answer_hook(
 
 @route("POST", "/rulings/{client}", "hook")
 async def make_ruling(
-    plugins: PluginCache,
-    handler: RequestHandler,
+    members: Members,
     upgrades: Upgrades,
     who: Principal,
     client: str,
     body: HookRequest,
     home: str = "/",
+    runtime: str | None = None,
+    dry: bool = False,
 ) -> HookResponse:
-    """Answer a hook request for another machine's daemon, which has this one as its `central`."""
+    """Answer a hook request for another machine's host, which has this daemon as its `central`.
+
+    For an own agent or an app, `client` is `hookstead`, and `runtime` names it. With `dry`, nothing
+    is stored, and nobody is asked.
+    """
     upgrades.check()
-    adapter = find_client((await plugins.get(None)).clients, client)
     if not body.session:
         raise InvalidError("The body: session must not be empty.")
-    return await handler.handle(adapter, body, {**os.environ, "HOME": home}, member=who.name)
+    profile, environ = await members.profile(client, runtime), {**os.environ, "HOME": home}
+    return await (members.answer_dry if dry else members.answer)(profile, body, environ, who.name)

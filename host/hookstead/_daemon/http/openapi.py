@@ -9,6 +9,7 @@ from attrs import frozen
 from hookstead_launcher import VERSION
 
 from ..._values.convert import camel
+from ..._values.entries import OWN_RUNTIME
 from ..._values.schema import schema_of
 from .routing import ROUTES, Route
 
@@ -64,9 +65,9 @@ def _operation(route: Route, clients: Sequence[str]) -> dict[str, Any]:
         **({"x-scope": route.scope} if route.scope else {"security": []}),
     }
     for each in route.parameters:
-        schema = schema_of(each.kind, camel) | (
-            {"enum": [*clients]} if each.name == "client" else {}
-        )
+        schema = schema_of(each.kind, camel)
+        if each.name == "client":
+            schema |= {"enum": [*clients, *[OWN_RUNTIME] * route.path.startswith("/rulings")]}
         if each.place == "body":
             content = {"application/json": {"schema": schema}}
             operation["requestBody"] = {"required": each.is_required, "content": content}

@@ -1,0 +1,129 @@
+"""`hookstead allow`."""
+
+from argparse import Namespace
+
+from ..._runtime.allowances import Allowances
+from ..._runtime.approvals import user_name
+from ..._runtime.core import HostRuntime
+from ..._stores.store import Store
+from ..._values.call_log import CallQuery, LoggedCall
+from ..._values.calls import call_summary
+from ..._values.convert import wire
+from ..._values.errors import InvalidError, NotFoundError
+from ..arguments import Commands, add_command, add_scope
+from ..console import Console
+from ..display import clipped, indented, when
+from ..home import CommandHost, index_calls, open_store
+from ..ids import SHOWN_MATCHES, complete
+from .approvals import answer
+
+_HOW_LONG = {
+    "once": "once, within a day",
+    "session": "for the rest of that session",
+    "always": "always",
+}
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "allow", allow)
+    parser.add_argument("id", nargs="?", help="the call's, or its start; by default the latest")
+    actions = add_scope(parser)
+    actions.add_argument("--list", action="store_true", help="show the allowances in force")
+    actions.add_argument("--revoke", metavar="ID", help="take an allowance back")
+    parser.add_argument("--json", action="store_true", help="with --list: print JSON")
+
+
+async def allow(args: Namespace, console: Console) -> int:
+    """Let a stopped call through: that exact call, in that project, once.
+
+    Then have the agent try again. A call that still waits for an answer goes on at once.
+    """
+    if args.id is not None and (args.list or args.revoke is not None):
+        raise InvalidError("--list takes no id, and --revoke takes its own. Leave this one out.")
+    async with open_store(create=False) as store:
+        if args.list:
+            return await _list(store, console, as_json=args.json)
+        if args.revoke is not None:
+            return await _revoke(store, args.revoke, console)
+        await index_calls(store, console)
+        call = await _find(store, args.id)
+        stop = await store.calls.stop_of(call)
+        is_waiting = any(each.id == call.id for each in await store.approvals())
+
+    console.print(indented(call_summary(call.name, call.kind, call.args, call.paths)), "cyan")
+    console.print(
+        indented(f"{call.runtime}, {when(call.time)}: {clipped(call.reason, 6, 400)}"), "dim"
+    )
+    if stop is None:
+        raise InvalidError(_without_stop(call))
+    if stop["whyBinding"]:
+        other_way = f" To answer it once, run `hookstead approvals approve {call.id}`." * is_waiting
+        raise InvalidError(f"This call cannot be allowed: {stop['whyBinding']}.{other_way}")
+    if is_waiting:
+        return await answer(console, call.id, True, scope=args.scope)
+
+    async with CommandHost() as host:
+        runtime: HostRuntime = host._runtime
+        runtime.driver.pause()  # A turn that was cut off stays so.
+        async with runtime.threads.holding(call.thread) as live:
+            given = await runtime.allowances.give(live, stop, args.scope or "once", user_name())
+    console.print(
+        f"Allowed in {given.project}, {_HOW_LONG[given.scope]}. Have the agent try again."
+    )
+    if given.scope != "once":
+        console.print(f"To take it back: hookstead allow --revoke {given.id[:8]}")
+    return 0
+
+
+async def _find(store: Store, prefix: str | None) -> LoggedCall:
+    if prefix is None:
+        for call in (await store.calls.page(CallQuery(decisions=("deny", "ask")), 1)).calls:
+            return call
+        raise NotFoundError("No call has been stopped, so there is nothing to allow.")
+    found = await store.calls.starting_with(prefix, SHOWN_MATCHES)
+    id = complete(prefix, (each.id for each in found), "calls")
+    for call in found:
+        if call.id == id:
+            return call
+    raise NotFoundError(
+        f"There is no call {prefix!r:.60}. `hookstead log --decision deny,ask` lists the stopped ones."
+    )
+
+
+def _without_stop(call: LoggedCall) -> str:
+    if call.decision == "allow":
+        return "This call was not stopped, so there is nothing to allow."
+    return (
+        "This call cannot be allowed: no rule is on record for it. A hook may have failed as it "
+        "was about to run, or an earlier version stopped it. Have the agent try again."
+    )
+
+
+async def _list(store: Store, console: Console, *, as_json: bool) -> int:
+    given = await Allowances(store).all()
+    if as_json:
+        console.json(wire.unstructure(given))
+    elif given:
+        console.table(
+            ("ID", "GIVEN", "BY", "FOR", "PROJECT", "CALL"),
+            [(a.id[:8], when(a.created), a.by, a.scope, a.project, a.summary[:100]) for a in given],
+        )
+    else:
+        console.print("No allowance is in force.")
+    return 0
+
+
+async def _revoke(store: Store, prefix: str, console: Console) -> int:
+    """The id of the call that was allowed will do too."""
+    allowances = Allowances(store)
+    given = await allowances.all()
+    id = complete(prefix, (id for each in given for id in (each.id, each.call)), "allowances")
+    if id is None:
+        raise NotFoundError(
+            f"There is no allowance {prefix!r:.60}. `hookstead allow --list` has them."
+        )
+    for each in given:
+        if id in (each.id, each.call):
+            await allowances.revoke(each.id)
+            console.print(indented(f"Revoked {each.id[:8]} ({each.scope}): {each.summary}"))
+    return 0

@@ -1,0 +1,180 @@
+"""`hookstead log`."""
+
+import asyncio
+import math
+import shutil
+import time
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from attrs import evolve
+
+from ..._stores.store import Store
+from ..._values.call_log import DECISIONS, CallQuery, LoggedCall, parse_query
+from ..._values.calls import call_summary
+from ..._values.convert import wire
+from ..._values.errors import InvalidError
+from ..arguments import Commands, add_command, count
+from ..console import Console
+from ..display import clipped, when
+from ..home import index_calls, open_store
+from ..ids import find_thread
+
+_PAGE, _USUAL_LIMIT, _BEFORE_FOLLOWING = 500, 50, 10
+_POLL_SECONDS = 0.3
+_LATE_SECONDS = 15
+"""A call's entries may be stored so long after the time that they carry."""
+_STYLES = {"deny": "red", "ask": "yellow", "allow": ""}
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "log", log)
+    add = parser.add_argument
+    add("text", nargs="*", help="words in a call's arguments, rule or reason, in any case")
+    add("--decision", action="append", default=[], help=f"any of {','.join(DECISIONS)}")
+    add("--plugin", help="it answered about the call or its result")
+    add("--rule", help="it stopped the call, or would have")
+    add("--runtime", help="such as claude-code, codex or hookstead")
+    add("--project", metavar="FOLDER", help="a path such as ., or a folder's name")
+    add("--member", help="on a central daemon, the name of a team member's token")
+    add("--thread", metavar="ID", help="a session, with its sub-agents")
+    add("--since", default="", metavar="TIME", help="such as 2h, today or 2026-03-01")
+    add("--until", default="", metavar="TIME", help="only calls before this time")
+    add("--limit", type=count, help=f"how many (default: {_USUAL_LIMIT}, or all with --json)")
+    add("--json", action="store_true", help="print one call a line")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--follow", "-f", action="store_true", help="print new calls as they come, until Ctrl-C")
+    mode("--summary", action="store_true", help="count the calls by rule")
+
+
+async def log(args: Namespace, console: Console) -> None:
+    """Search the calls of every runtime, the newest first."""
+    query = parse_query(
+        text=" ".join(args.text),
+        decision=",".join(args.decision),
+        project=_project(args.project),
+        **{
+            key: vars(args)[key]
+            for key in ("plugin", "rule", "runtime", "member", "since", "until")
+        },
+    )
+    async with open_store(create=args.follow) as store:
+        if args.thread is not None:
+            query = evolve(query, thread=(await find_thread(store, args.thread)).id)
+        await index_calls(store, console)
+        if args.summary:
+            await _summarise(store, query, console, as_json=args.json)
+        elif args.follow:
+            await _follow(store, query, args, console)
+        else:
+            await _list(store, query, args, console)
+
+
+def _project(given: str | None) -> str | None:
+    """A bare name is any folder of that name, even one that is gone or on a member's machine."""
+    if given and ("/" in given or given in (".", "..", "~")):
+        try:
+            return str(Path(given).expanduser().resolve())
+        except RuntimeError as error:
+            raise InvalidError(f"--project: {error}") from None
+    return given
+
+
+async def _calls(store: Store, query: CallQuery, limit: float) -> AsyncIterator[LoggedCall]:
+    before = None
+    while limit > 0:
+        page = await store.calls.page(query, int(min(limit, _PAGE)), before)
+        for call in page.calls:
+            yield call
+        limit, before = limit - len(page.calls), page.next
+        if before is None:
+            return
+
+
+async def _list(store: Store, query: CallQuery, args: Namespace, console: Console) -> None:
+    usual = math.inf if args.json else _USUAL_LIMIT
+    limit, shown = usual if args.limit is None else args.limit, 0
+    async for call in _calls(store, query, limit):
+        _show(console, call, as_json=args.json)
+        shown += 1
+        if console.is_unread:
+            return
+    if not (shown or args.json) and limit:
+        console.note("No call fits." if query != CallQuery() else "No call has been recorded yet.")
+    elif shown == limit and args.limit is None:
+        console.note(f"These are the newest {shown}. --limit shows more.", "dim")
+
+
+async def _follow(store: Store, query: CallQuery, args: Namespace, console: Console) -> None:
+    """Print the oldest first. A call is printed again only if its decision changes."""
+    cursor, since = -1, time.time()
+
+    async def recent_calls() -> list[LoggedCall]:
+        recent = evolve(query, since=max(since - _LATE_SECONDS, query.since or 0))
+        return [call async for call in _calls(store, recent, math.inf)]
+
+    seen = {*map(_identity, await recent_calls())}
+    limit = _BEFORE_FOLLOWING if args.limit is None else args.limit
+    for call in reversed([call async for call in _calls(store, query, limit)]):
+        seen.add(_identity(call))
+        _show(console, call, as_json=args.json)
+
+    while not console.is_unread:
+        await asyncio.sleep(_POLL_SECONDS)
+        if cursor == (cursor := await store.cursor()):
+            continue
+        now = time.time()
+        await index_calls(store, console)
+        calls = await recent_calls()
+        for call in reversed(calls):
+            if _identity(call) not in seen:
+                _show(console, call, as_json=args.json)
+        seen, since = {*map(_identity, calls)}, now
+
+
+def _identity(call: LoggedCall) -> tuple[object, ...]:
+    return call.thread, call.call_id, call.time, call.decision
+
+
+def _show(console: Console, call: LoggedCall, *, as_json: bool) -> None:
+    if as_json:
+        console.json(wire.unstructure(call))
+        return
+    who = f"{call.member}:{call.runtime}" if call.member else call.runtime
+    head = f"{call.id[:8]}  {when(call.time)}  {call.decision:5}  {who:11}  {Path(call.cwd).name}  "
+    width = shutil.get_terminal_size().columns if console.out.isatty() else 10_000
+    summary = " ".join(call_summary(call.name, call.kind, call.args, call.paths)[:10_000].split())
+    line = head.replace("\n", " ") + summary
+    console.print(clipped(line, 1, max(width - 1, len(head) + 20)), _STYLES[call.decision])
+    if call.rules:
+        console.print(clipped(" " * 10 + " ".join(_outcome(call).split()), 1, width - 1), "dim")
+
+
+def _outcome(call: LoggedCall) -> str:
+    rules = []
+    for each in call.rules:
+        is_waived = each.outcome in ("shadow", "overridden")
+        rules.append(f"{each.plugin} {each.rule} {f'({each.outcome})' * is_waived}".strip())
+    answer = ""
+    if call.decision == "ask" and call.status != "asked":
+        answer = " refused" if call.status == "denied" else " approved"
+    by = f"{answer or ' allowed'} by {call.by}" if call.by else answer
+    return f"{', '.join(rules)}{by and ';'}{by}: {call.reason}"
+
+
+async def _summarise(store: Store, query: CallQuery, console: Console, *, as_json: bool) -> None:
+    summary = await store.calls.summary(query)
+    if as_json:
+        console.json(wire.unstructure(summary))
+        return
+    if summary.rules:
+        console.table(
+            ("PLUGIN", "RULE", "DENIED", "ASKED", "SHADOW", "OVERRIDDEN"),
+            [
+                (r.plugin, r.rule or "-", r.deny, r.ask, r.shadow, r.overridden)
+                for r in summary.rules
+            ],
+        )
+    objected = "" if summary.rules else " No rule objected to any."
+    console.print(f"Calls in all: {summary.calls:,}.{objected}")

@@ -1,0 +1,255 @@
+"""Gathering the objections to a call, less those that a person has allowed."""
+
+import re
+from collections.abc import Container, Iterable
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from .. import events
+from .._values.allowances import (
+    CENTRAL,
+    CONFIRMATION,
+    HOST,
+    Allowance,
+    Objection,
+    is_plugin,
+    objection_key,
+)
+from .._values.answers import Ask, Deny
+from .._values.calls import ToolCall
+from .._values.entries import Emitted
+from .._values.outcomes import Answer, Failure, Reason
+from .._values.permits import Opinion, Permit, tightened
+from .actions import CheckPersonOnly, FindAllowances, Flow, TurnContext, UseAllowance, Warn
+from .central import ask_central
+from .hooks import run_hooks
+from .state import OpenCall
+
+_MAY_BE_PERSON_ONLY = re.compile("hookstead|allow|pause|trust|approv")
+"""Most calls have none of these words, and so are not parsed."""
+_QUOTES = str.maketrans("", "", "'\"\\")
+_PERSON_ONLY = (
+    "Only a person may allow a call, pause plugins, trust a project or answer an approval. "
+    "Tell the user what you need, and wait."
+)
+
+
+@frozen
+class Judgment:
+    """What stands against a call so far."""
+
+    unopposed: Permit
+    """What holds if nothing objects: the call's final form, a hook's `Allow`, its variables."""
+    objections: tuple[Objection, ...] = ()
+    lifted: tuple[tuple[Objection, Allowance], ...] = ()
+
+    @property
+    def call(self) -> ToolCall:
+        return self.unopposed.call
+
+    @property
+    def permit(self) -> Permit:
+        return _opposed(self.unopposed, self.objections)
+
+    def against(self, *objections: Objection) -> "Judgment":
+        return evolve(self, objections=(*self.objections, *objections))
+
+    def followed_by(self, later: "Judgment") -> "Judgment":
+        objections = self.objections + later.objections
+        return Judgment(later.unopposed, objections, self.lifted + later.lifted)
+
+
+def _opposed(permit: Permit, objections: Iterable[Objection]) -> Permit:
+    opinions = [
+        Opinion(each.decision, each.reason, (each.source,) if is_plugin(each.source) else ())
+        for each in objections
+    ]
+    return tightened(permit, *opinions) if opinions else permit
+
+
+def judge_first(
+    context: TurnContext, proposed: OpenCall, *, confirm: bool, fixed: str | None
+) -> Flow[Judgment]:
+    """Apply a switch's or a step's denial, else run the hooks. Then ask the central daemon."""
+    call = proposed.call
+    judged = Judgment(Permit(call))
+    if proposed.denial:
+        judged = yield from _lift(context, judged, _earlier(context, "deny", proposed.denial))
+    if not judged.objections:
+        by_hooks = yield from judge(context, call, proposed.depth)
+        judged = judged.followed_by(by_hooks) if judged.lifted else by_hooks
+    if proposed.question:
+        judged = yield from _lift(context, judged, _earlier(context, "ask", proposed.question))
+    if context.forward:
+        judged = yield from _judge_centrally(context, judged)
+
+    if fixed and judged.call.args != call.args and judged.permit.decision != "deny":
+        form = judged.call.command or dict(judged.call.args)
+        reason = f"A hook rewrote this call, but {fixed} Make this call in its place: {form}"
+        return judged.against(Objection("deny", reason, HOST, "rewrite", "it must be rewritten"))
+    if confirm and not judged.lifted and judged.permit.decision is None:
+        question = Objection("ask", f"Run {call.name}?", CONFIRMATION)
+        return (yield from _lift(context, judged, [question]))
+    return judged
+
+
+def judge(
+    context: TurnContext,
+    call: ToolCall,
+    depth: int,
+    *,
+    recheck: bool = False,
+    final: bool = False,
+    approved: Container[str] = (),
+) -> Flow[Judgment]:
+    """Run `tool.execute.before`. `approved` names the plugins whose questions are answered."""
+    outcome = yield from run_hooks(
+        context, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck, final=final
+    )
+    permit: Permit = outcome.merged or Permit(call)
+    judged = Judgment(permit if permit.allowed else Permit(permit.call))
+    if not permit.allowed:
+        found = filter(None, (_objection(context, answer) for answer in outcome.answers))
+        objections = [o for o in found if o.decision == "deny" or o.source not in approved]
+        judged = yield from _lift(context, judged, objections)
+
+    # A denial spares the earlier hooks their look at a rewritten call. Now that it is lifted, they
+    # must have it.
+    is_lifted = permit.decision == "deny" and judged.permit.decision != "deny"
+    if is_lifted and permit.call.args != call.args:
+        return (yield from judge(context, permit.call, depth, final=True))
+    if _may_be_person_only(permit.call) and (yield CheckPersonOnly(permit.call)):
+        why = "no agent may run it. Run it yourself"
+        return judged.against(Objection("deny", _PERSON_ONLY, HOST, "person-only", why))
+    return judged
+
+
+def _may_be_person_only(call: ToolCall) -> bool:
+    text = call.command.translate(_QUOTES) if call.kind == "shell" else "\n".join(call.paths)
+    return call.kind not in ("read", "search") and _MAY_BE_PERSON_ONLY.search(text) is not None
+
+
+def _objection(context: TurnContext, answer: Answer) -> Objection | None:
+    value, plugin = answer.value, answer.plugin
+    if not answer.enforced or not isinstance(value, Deny | Ask | Failure):
+        return None
+    if isinstance(value, Failure):
+        why = f"the plugin {plugin!r} failed. Fix it, or disable it"
+        return Objection("deny", value.reason, plugin, "(failure)", why)
+    decision: Literal["deny", "ask"] = "deny" if isinstance(value, Deny) else "ask"
+    return Objection(decision, value.reason, plugin, value.rule, _if_required(context, plugin))
+
+
+def _if_required(context: TurnContext, plugin: str) -> str:
+    why = f"the system's config requires the plugin {plugin!r}. Ask its administrator"
+    return why if context.is_required(plugin) else ""
+
+
+def _earlier(
+    context: TurnContext, decision: Literal["deny", "ask"], reason: Reason
+) -> list[Objection]:
+    """Return the objections of a switch or a step, which may date from before a pause."""
+    if not reason.plugins:
+        return [Objection(decision, reason.reason, HOST, why_binding="no plugin's rule stopped it")]
+    return [
+        Objection(decision, reason.reason, plugin, why_binding=_if_required(context, plugin))
+        for plugin in reason.plugins
+        if not context.is_paused(plugin)
+    ]
+
+
+def _lift(context: TurnContext, judged: Judgment, objections: list[Objection]) -> Flow[Judgment]:
+    """Add objections to a judgment, each as one that stands or as one that is lifted."""
+    if all(each.why_binding for each in objections):
+        return judged.against(*objections)
+    allowances: dict[str, Allowance] = yield FindAllowances()
+    for objection in objections:
+        if allowances and (allowance := allowances.get(_key(context, judged.call, objection))):
+            judged = evolve(judged, lifted=(*judged.lifted, (objection, allowance)))
+        else:
+            judged = judged.against(objection)
+    return judged
+
+
+def _key(context: TurnContext, call: ToolCall, objection: Objection) -> str:
+    return "" if objection.why_binding else objection_key(context.project(), call, objection)
+
+
+def _judge_centrally(context: TurnContext, judged: Judgment) -> Flow[Judgment]:
+    # A call that is denied here is sent too, for the team's record.
+    permit = judged.permit
+    refusal = permit.reason if permit.decision == "deny" else None
+    theirs = yield from ask_central(context, moment="call", call=judged.call, refusal=refusal)
+    if refusal is not None:
+        return judged
+    if theirs.args is not None:
+        # An allow held only for the earlier form; a question stands.
+        final = context.rewritten(judged.call, theirs.args)
+        judged = judged.followed_by((yield from judge(context, final, 0, recheck=True)))
+
+    unopposed = evolve(judged.unopposed, env=theirs.env or judged.unopposed.env)
+    if theirs.decision == "allow":
+        unopposed = evolve(unopposed, decision="allow")
+    judged = evolve(judged, unopposed=unopposed)
+    if theirs.decision in ("deny", "ask"):
+        why = "the answer is the central daemon's. Ask its administrator"
+        return judged.against(Objection(theirs.decision, theirs.reason, CENTRAL, "", why))
+    return judged
+
+
+def use_allowances(context: TurnContext, judged: Judgment) -> Flow[Judgment]:
+    """Use up the allowances that let a call go on, and record that. Another call may be first."""
+    for allowance in dict.fromkeys(allowance for _, allowance in judged.lifted):
+        objections = [objection for objection, each in judged.lifted if each == allowance]
+        if not (yield UseAllowance(allowance)):
+            return judged.against(*(evolve(each, decision="deny") for each in objections))
+        data = {"callId": judged.call.id, "id": allowance.id, "by": allowance.by}
+        rules = [_rule(each) for each in objections]
+        yield Emitted(str(events.TOOL_ALLOWED), data | {"scope": allowance.scope, "rules": rules})
+    return judged
+
+
+def record_stop(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
+    """Store why a call was denied or asked about, with all that `hookstead allow` needs."""
+    call, permit = judged.call, judged.permit
+    rules = [
+        events.KeyedRule(**_rule(each), key=_key(context, call, each)) for each in judged.objections
+    ]
+    stop = events.ToolStopped(
+        id=id,
+        callId=call.id,
+        name=call.name,
+        kind=call.kind,
+        args=dict(call.args),
+        paths=[*call.paths],
+        decision="deny" if permit.decision == "deny" else "ask",
+        reason=permit.reason,
+        project=context.project(),
+        rules=rules,
+        whyBinding=_why_binding(judged),
+    )
+    yield Emitted(str(events.TOOL_STOPPED), stop)
+
+
+def _rule(objection: Objection) -> events.Rule:
+    return {"plugin": objection.source, "rule": objection.rule, "answer": objection.decision}
+
+
+def _why_binding(judged: Judgment) -> str:
+    """Say why an allowance would not change the decision, if it would not."""
+    decision = judged.permit.decision
+    causes = (each.why_binding for each in judged.objections if each.decision == decision)
+    return next(filter(None, causes), "")
+
+
+def tell_remedy(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
+    """Tell the person how to let a stopped call through. The model must not learn it."""
+    if not context.tells_remedy or _why_binding(judged):
+        return
+    names = (" ".join(filter(None, (each.source, each.rule))) for each in judged.objections)
+    what = "Stopped" if judged.permit.decision == "deny" else "Questioned"
+    yield Warn(
+        f"{what} by {', '.join(dict.fromkeys(names))}. To let this call through, run "
+        f"`hookstead allow {id[:8]}` yourself: once, or with --session or --always."
+    )

@@ -1,0 +1,249 @@
+"""Folding the journal's entries, as stored JSON, into one row for each call."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Protocol
+
+from attrs import Factory, define
+
+from .. import events
+from .._values.allowances import HOST, plugin_of
+from .._values.ids import digest
+from .schema import storable
+
+Json = Mapping[str, Any]
+
+_MAX_TEXT = 20_000
+"""So many characters of a call's arguments can be searched."""
+_MAX_REASON, _MAX_ID = 4000, 200
+_ANSWERS = {"deny": "deny", "failure": "deny", "ask": "ask"}
+_ENDED = ("success", "error", "denied", "uncertain")
+_RULE_IN_REASON = re.compile(r"The guard rule '([^']+)'")
+"""Version 0.1 names a rule only in its reason."""
+
+
+@define(kw_only=True)
+class Place:
+    """Where a thread's calls are made."""
+
+    runtime: str
+    cwd: str
+    member: str | None = None
+
+
+@define(kw_only=True)
+class CallRow:
+    position: int
+    id: str
+    thread: int
+    call_id: str
+    time: float
+    entry: int
+    """The cursor of the entry that has the call's latest form."""
+    stop: int | None = None
+    """The cursor of its `tool.stopped` event."""
+    place: Place
+    text: str = ""
+    decision: str = "allow"
+    reason: str = ""
+    status: str | None = None
+    by: str | None = None
+    was_asked: bool = False
+    plugins: set[str] = Factory(set)
+    rules: dict[tuple[str, str], str] = Factory(dict)
+    """By plugin and rule, what came of its answer."""
+
+    def add_text(self, *parts: str) -> None:
+        for part in map(searchable, parts):
+            if part not in self.text:
+                self.text += f"{part}\n"
+
+    def set_reason(self, reason: str) -> None:
+        self.reason = reason[:_MAX_REASON]
+        self.add_text(self.reason)
+
+    def set_rule(self, plugin: str, rule: str, outcome: str) -> None:
+        self.rules[plugin, rule] = outcome
+        self.plugins.add(plugin_of(plugin))
+        self.add_text(plugin, rule)
+
+
+def searchable(text: str) -> str:
+    """Return a text in the one form that all its cases and compositions have."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return storable(text.lower())
+
+
+def position_at(seconds: float, cursor: int = 0, nth: int = 0) -> int:
+    """Return a number that orders calls by time, and within a second as the journal has them."""
+    return min(max(int(seconds), 0), 2**32 - 1) << 31 | cursor % 2**24 << 7 | nth % 2**7
+
+
+def _short_id(call_id: str) -> str:
+    return storable(call_id[:_MAX_ID])
+
+
+def call_in(body: Json, call_id: str) -> Json:
+    """Return the name, the arguments and so on of a call, from any entry that is about it."""
+    proposed = body.get("message", {}).get("tool_calls", ())
+    found = (each for each in proposed if _short_id(each["id"]) == call_id)
+    holder: Json = body.get("approval") or body
+    call: Json = holder.get("call") or holder.get("data") or next(found, body)
+    return call
+
+
+class Rows(Protocol):
+    """The rows so far. Whichever is returned is written again."""
+
+    def latest(self, thread: int, call_id: str) -> CallRow | None: ...
+
+    def by_id(self, thread: int, id: str) -> CallRow | None: ...
+
+    def add(self, row: CallRow) -> None: ...
+
+    def place(self, thread: int) -> Place: ...
+
+    def move(self, thread: int, place: Place) -> None: ...
+
+
+@define
+class Fold:
+    """Applies one entry to the rows."""
+
+    rows: Rows
+    cursor: int
+    thread: int
+    time: float
+    body: Json
+    nth: int = 0
+    """Counts the calls of an entry that has several."""
+
+    def _row(self, call_id: str, *, may_have_started: bool = False) -> CallRow:
+        """Return the call's row. A runtime may use an id again, once its call is over."""
+        call_id = _short_id(call_id)
+        row = self.rows.latest(self.thread, call_id)
+        if (
+            row is None
+            or row.status in _ENDED
+            or (row.status == "started" and not may_have_started)
+        ):
+            row = CallRow(
+                position=position_at(self.time, self.cursor, self.nth),
+                id=digest(self.thread, self.cursor, call_id)[:12],
+                thread=self.thread,
+                call_id=call_id,
+                time=self.time,
+                entry=0,
+                place=self.rows.place(self.thread),
+            )
+            self.rows.add(row)
+        return row
+
+    def _with_call(self, call_id: str, *, may_have_started: bool = False) -> CallRow:
+        row = self._row(call_id, may_have_started=may_have_started)
+        if not (row.entry and may_have_started):
+            call = call_in(self.body, row.call_id)
+            row.entry = self.cursor
+            words = _strings([call.get("paths", ()), call.get("args", {})])
+            row.add_text(call["name"], "\n".join(dict.fromkeys(words))[:_MAX_TEXT])
+        return row
+
+    def hooks_ran(self) -> None:
+        point, call, answers = self.body["point"], self.body.get("call"), self.body["answers"]
+        if call is None:
+            return
+        is_judging = point == "tool.execute.before"
+        row = self._with_call(call["id"], may_have_started=not is_judging)
+        row.plugins.update(plugin_of(answer["plugin"]) for answer in answers)
+        reasons: dict[str, list[str]] = {}
+        for answer in answers if is_judging else ():
+            if outcome := _ANSWERS.get(answer["answer"]):
+                outcome = outcome if answer.get("enforced", True) else "shadow"
+                row.set_rule(answer["plugin"], _rule_of(answer), outcome)
+                reasons.setdefault(outcome, []).append(answer["detail"]["reason"])
+        if strictest := next((each for each in ("deny", "ask", "shadow") if each in reasons), None):
+            row.decision = row.decision if strictest == "shadow" else strictest
+            row.set_reason("\n".join(reasons[strictest]))
+
+    def step_completed(self) -> None:
+        for number, (call_id, denial) in enumerate(self.body.get("deny", {}).items()):
+            self.nth = number
+            row = self._with_call(call_id)
+            for plugin in denial["plugins"]:
+                row.set_rule(plugin, "", "deny")
+
+    def asked(self) -> None:
+        approval = self.body["approval"]
+        row = self._with_call(approval["call"]["id"])
+        row.id, row.decision, row.status, row.was_asked = approval["id"], "ask", "asked", True
+        row.set_reason(approval["prompt"])
+
+    def answered(self) -> None:
+        if row := self.rows.by_id(self.thread, self.body["approval"]):
+            row.by = self.body["by"]
+
+    def started(self) -> None:
+        row = self._with_call(self.body["call"]["id"])
+        row.status, row.decision = "started", "ask" if row.was_asked else "allow"
+
+    def ended(self) -> None:
+        row = self._with_call(self.body["call_id"], may_have_started=True)
+        row.status = self.body["status"]
+        if row.status == "denied" and row.decision == "allow":
+            message, ending = self.body.get("message"), self.body.get("ending", {})
+            row.decision = "deny"
+            row.set_reason(message["content"] if message else ending.get("error", ""))
+            if "deny" not in row.rules.values():
+                row.set_rule(HOST, "", "deny")
+
+    def emitted(self) -> None:
+        data = self.body["data"]
+        match self.body["type"]:
+            case events.SESSION_MOVED:
+                runtime = self.rows.place(self.thread).runtime
+                place = Place(runtime=runtime, cwd=data["cwd"], member=data["member"])
+                self.rows.move(self.thread, place)
+            case events.TOOL_ASKED:
+                row = self._with_call(data["callId"])
+                row.decision, row.status, row.was_asked = "ask", "asked", True
+            case events.TOOL_STOPPED:
+                row = self._with_call(data["callId"])
+                row.id, row.stop, row.decision = data["id"], self.cursor, data["decision"]
+                row.set_reason(data["reason"])
+                for rule in data["rules"]:
+                    row.set_rule(rule["plugin"], rule["rule"], rule["answer"])
+            case events.TOOL_ALLOWED:
+                row = self._row(data["callId"])
+                row.by = data["by"]
+                for rule in data["rules"]:
+                    row.set_rule(rule["plugin"], rule["rule"], "overridden")
+
+
+FOLDS: Mapping[str, Callable[[Fold], None]] = {
+    "judged": Fold.hooks_ran,
+    "stepped": Fold.step_completed,
+    "asked": Fold.asked,
+    "answered": Fold.answered,
+    "call.started": Fold.started,
+    "call.ended": Fold.ended,
+    "emitted": Fold.emitted,
+}
+"""By the stored kind of an entry."""
+
+
+def _rule_of(answer: Json) -> str:
+    if answer["answer"] == "failure":
+        return "(failure)"
+    named = _RULE_IN_REASON.match(answer["detail"]["reason"])
+    return str(answer["detail"].get("rule") or (named[1] if named else ""))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        items: Iterable[Any] = value.values() if isinstance(value, dict) else value
+        for item in items:
+            yield from _strings(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)[:_MAX_TEXT]

@@ -1,0 +1,132 @@
+"""The query behind `hookstead log`, and what it returns."""
+
+import contextlib
+import datetime
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import frozen
+
+from .calls import Kind
+from .errors import InvalidError
+
+Outcome = Literal["deny", "ask", "shadow", "overridden"]
+"""What came of a rule's answer. `shadow` is also for a pause, and `overridden` for an allowance."""
+
+DECISIONS = ("allow", "deny", "ask", "shadow", "overridden")
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_UNIT = "s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?"
+_AMOUNT = rf"([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?) ?({_UNIT}) ?"
+
+
+@frozen(kw_only=True)
+class CallQuery:
+    """A call must fit all that is given. Of a list, it must fit any one item."""
+
+    text: str = ""
+    """Words to find, in any order and case, in a call's name, arguments, rules or reason."""
+    decisions: tuple[str, ...] = ()
+    plugin: str | None = None
+    rule: str | None = None
+    runtime: str | None = None
+    project: str | None = None
+    """An absolute path, or the name of any folder on the way to a call's own."""
+    member: str | None = None
+    thread: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+@frozen(kw_only=True)
+class RuleOutcome:
+    plugin: str
+    rule: str
+    outcome: Outcome
+
+
+@frozen(kw_only=True)
+class LoggedCall:
+    id: str
+    time: float
+    thread: str
+    call_id: str
+    runtime: str
+    member: str | None
+    cwd: str
+    name: str
+    kind: Kind
+    command: str
+    """Empty unless it is a shell call."""
+    args: Mapping[str, Any]
+    paths: tuple[str, ...]
+    decision: Literal["allow", "deny", "ask"]
+    """`allow` is for any call that passed without a question."""
+    reason: str
+    plugins: tuple[str, ...]
+    """All that answered, about the call or its result."""
+    rules: tuple[RuleOutcome, ...]
+    status: Literal["asked", "started", "success", "error", "denied", "uncertain"] | None
+    """The last that is known of it."""
+    by: str | None
+    """Who answered its question, or gave the allowance that let it through."""
+
+
+@frozen(kw_only=True)
+class RuleCount:
+    plugin: str
+    rule: str
+    deny: int = 0
+    ask: int = 0
+    shadow: int = 0
+    overridden: int = 0
+
+
+@frozen
+class CallSummary:
+    calls: int
+    rules: tuple[RuleCount, ...]
+    """The most frequent first."""
+
+
+@frozen
+class CallPage:
+    calls: tuple[LoggedCall, ...]
+    next: str | None
+    """Pass it as `before` for the older calls, if there may be any."""
+    summary: CallSummary | None = None
+
+
+def parse_query(*, decision: str = "", since: str = "", until: str = "", **rest: Any) -> CallQuery:
+    """Return the query for filters as a person types them."""
+    return CallQuery(
+        decisions=tuple(filter(None, map(str.strip, decision.split(",")))),
+        since=parse_time(since) if since else None,
+        until=parse_time(until) if until else None,
+        **rest,
+    )
+
+
+def parse_duration(text: str) -> float | None:
+    """Return the seconds in a text such as `10m` or `1h30m`, or `None` if it is no duration."""
+    text = text.strip().lower()
+    if len(text) > 100 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        return None
+    return sum(float(number) * _UNITS[unit[0]] for number, unit in re.findall(_AMOUNT, text))
+
+
+def parse_time(text: str) -> float:
+    """Return a time that is given as an age, a day or a date. Without a zone, it is local."""
+    if (age := parse_duration(text.removesuffix("ago"))) is not None:
+        return time.time() - age
+    days_back = {"today": 0, "yesterday": 1}.get(text.strip().lower())
+    if days_back is not None:
+        text = (datetime.date.today() - datetime.timedelta(days_back)).isoformat()
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        return datetime.datetime.fromisoformat(text.strip()).timestamp()
+    raise InvalidError(
+        f"{text!r:.60} is not a time. Give an age such as 2h or 7d, today, yesterday, or a date "
+        "such as 2026-03-01 or 2026-03-01T14:30."
+    )
