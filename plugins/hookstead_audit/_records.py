@@ -72,6 +72,14 @@ def _records(event: Event, results: bool) -> Iterator[Record]:
             "reason": replied["reason"] or None,
         }
 
+    elif allowance := event.read(events.ALLOWANCE_GIVEN) or event.read(events.TOOL_ALLOWED):
+        yield {
+            "call": {"id": allowance["callId"]},
+            "allowance": allowance["id"],
+            "scope": allowance["scope"],
+            "by": allowance["by"],
+        }
+
     elif turn := event.read(events.TURN_ENDED):
         reason = None if turn["status"] == "completed" else turn["text"]
         yield {"turn": turn["turn"], "status": turn["status"], "reason": reason}

@@ -5,6 +5,7 @@ import json
 from attrs import evolve
 
 from .._values import entries
+from .._values.allowances import MEMBER
 from .._values.calls import ToolCall
 from .._values.data import well_formed
 from .._values.features import Feature
@@ -50,9 +51,9 @@ def _call(
 ) -> Flow[HookResponse]:
     profile, proposed, fixed = context.profile, external.proposed(context, call), None
     if request.refusal:  # A member's own plugins have decided, and this is the team's record of it.
-        answer = entries.StoredAnswer("(local)", "deny", {"reason": request.refusal}, 0.0)
+        answer = entries.StoredAnswer(MEMBER, "deny", {"reason": request.refusal}, 0.0)
         yield entries.HooksRan("tool.execute.before", (answer,), 0, 0.0, call)
-        proposed = OpenCall(call, Reason(request.refusal, ()))
+        proposed = OpenCall(call, Reason(request.refusal, (MEMBER,)))
     if request.is_fixed or Feature.REWRITE not in profile.supports:
         fixed = f"{profile.runtime} cannot rewrite it at {request.name}."
 

@@ -138,24 +138,24 @@ def _objection(context: TurnContext, answer: Answer) -> Objection | None:
         why = f"the plugin {plugin!r} failed. Fix it, or disable it"
         return Objection("deny", value.reason, plugin, "(failure)", why)
     decision: Literal["deny", "ask"] = "deny" if isinstance(value, Deny) else "ask"
-    return Objection(decision, value.reason, plugin, value.rule, _if_required(context, plugin))
+    return Objection(decision, value.reason, plugin, value.rule, _why_binding_on(context, plugin))
 
 
-def _if_required(context: TurnContext, plugin: str) -> str:
-    why = f"the system's config requires the plugin {plugin!r}. Ask its administrator"
-    return why if context.is_required(plugin) else ""
+def _why_binding_on(context: TurnContext, source: str) -> str:
+    if not is_plugin(source):
+        return "no rule of a plugin on this machine stopped it"
+    why = f"the system's config requires the plugin {source!r}. Ask its administrator"
+    return why if context.is_required(source) else ""
 
 
 def _earlier(
     context: TurnContext, decision: Literal["deny", "ask"], reason: Reason
 ) -> list[Objection]:
     """Return the objections of a switch or a step, which may date from before a pause."""
-    if not reason.plugins:
-        return [Objection(decision, reason.reason, HOST, why_binding="no plugin's rule stopped it")]
     return [
-        Objection(decision, reason.reason, plugin, why_binding=_if_required(context, plugin))
-        for plugin in reason.plugins
-        if not context.is_paused(plugin)
+        Objection(decision, reason.reason, source, why_binding=_why_binding_on(context, source))
+        for source in reason.plugins or [HOST]
+        if not context.is_paused(source)
     ]
 
 

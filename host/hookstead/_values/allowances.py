@@ -13,6 +13,8 @@ Scope = Literal["once", "session", "always"]
 
 HOST, CENTRAL, CONFIRMATION = "(host)", "(central)", "(confirmation)"
 """The sources of an objection that are no plugin."""
+MEMBER = "(local)"
+"""On a central daemon, the source of a denial by a member's own plugins."""
 
 _WORDING = ("description", "justification", "timeout", "timeout_ms")
 """A model varies these arguments of a shell call when it tries the same command again."""

@@ -70,8 +70,7 @@ async def allow(args: Namespace, console: Console) -> int:
     console.print(
         f"Allowed in {given.project}, {_HOW_LONG[given.scope]}. Have the agent try again."
     )
-    if given.scope != "once":
-        console.print(f"To take it back: hookstead allow --revoke {given.id[:8]}")
+    console.print(f"To take it back: hookstead allow --revoke {given.id[:8]}")
     return 0
 
 
@@ -86,7 +85,7 @@ async def _find(store: Store, prefix: str | None) -> LoggedCall:
         if call.id == id:
             return call
     raise NotFoundError(
-        f"There is no call {prefix!r:.60}. `hookstead log --decision deny,ask` lists the stopped ones."
+        f"There is no call {prefix!r:.60}. `hookstead log --decision deny,ask` has the ids."
     )
 
 

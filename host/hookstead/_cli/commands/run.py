@@ -18,11 +18,13 @@ from ..._values.sessions import TurnResult
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import CommandHost
+from ..ids import SHOWN_MATCHES, complete
 from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 
 # A first word with a second slash is a path.
 _COMMAND = re.compile(r"/[^/\s]*(\s|$)")
+_MADE_ID = re.compile("[0-9a-f]{12}")
 
 
 def add_commands(commands: Commands) -> None:
@@ -42,13 +44,24 @@ def _with_turn_options(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     return parser
 
 
-async def _agent(host: Host, args: Namespace) -> str:
-    known = await host._runtime.store.thread(args.thread) if args.thread else None
+async def _full_id(host: Host, given: str, console: Console) -> str:
+    """A name that is new makes a thread, so a prefix counts only for an id that the host made."""
+    store = host._runtime.store
+    if not re.fullmatch("[0-9a-f]{4,}", given) or await store.thread(given):
+        return given
+    ids = [each.id for each in await store.threads_starting_with(given, SHOWN_MATCHES)]
+    if id := complete(given, filter(_MADE_ID.fullmatch, ids), "threads"):
+        console.note(f"Going on with thread {id}.", "dim")
+    return id or given
+
+
+async def _agent(host: Host, args: Namespace, thread: str) -> str:
+    known = await host._runtime.store.thread(thread) if args.thread else None
     return str(args.agent or (known.agent if known else "default"))
 
 
 async def _turn(host: Host, args: Namespace, thread: str, prompt: str) -> TurnResult:
-    agent, model = await _agent(host, args), portable(args.model)
+    agent, model = await _agent(host, args, thread), portable(args.model)
     turn = host.run(agent, prompt, thread=thread, model=model, confirm=not args.yes)
     interrupted = TurnResult(thread=thread, status="stopped", text="The turn was cancelled.")
     return await until_interrupted(turn) or interrupted
@@ -89,6 +102,9 @@ async def run(args: Namespace, console: Console) -> int:
     try:
         prompt = _prompt(args.prompt)
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
+            if args.thread:
+                thread = await _full_id(host, thread, console)
+                lines = lines and _JsonLines(console, thread)
             with host.listen(lines or LiveDisplay(console)):
                 result = await _turn(host, args, thread, prompt)
     except HooksteadError as error:
@@ -116,9 +132,9 @@ async def chat(args: Namespace, console: Console) -> None:
 
     Ctrl-C stops a turn, and Ctrl-D leaves. /help lists the commands.
     """
-    thread = args.thread or new_id()
     async with CommandHost(approver=approver(console, yes=args.yes)) as host:
-        runtime, agent = host._runtime, await _agent(host, args)
+        thread = await _full_id(host, args.thread, console) if args.thread else new_id()
+        runtime, agent = host._runtime, await _agent(host, args, thread)
         runtime.agents.check_model(agent, await runtime.plugins.get("."), portable(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
