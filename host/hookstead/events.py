@@ -100,6 +100,11 @@ class ServerConnected(TypedDict):
     version: str
 
 
+class PauseUpdated(TypedDict):
+    plugins: list[str]
+    """Those that are paused now. `*` stands for all that can be."""
+
+
 class TurnStarted(TypedDict):
     turn: str
 
@@ -236,6 +241,7 @@ PERMISSION_REPLIED = EventType[PermissionReplied]("permission.replied")
 COMMAND_EXECUTED = EventType[CommandExecuted]("command.executed")
 FILE_EDITED = EventType[FileEdited]("file.edited")
 SERVER_CONNECTED = EventType[ServerConnected]("server.connected")
+PAUSE_UPDATED = EventType[PauseUpdated]("pause.updated")
 TURN_STARTED = EventType[TurnStarted]("turn.started")
 TURN_ENDED = EventType[TurnEnded]("turn.ended")
 TOOL_ASKED = EventType[ToolAsked]("tool.asked")

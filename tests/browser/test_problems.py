@@ -94,6 +94,28 @@ def test_the_banner_clears_without_a_reload(page, daemon, home, cause):
     expect(banner(page)).to_be_empty()
 
 
+def test_a_pause_shows_at_once_and_goes_when_it_ends(page):
+    command("pause", "10m")
+    expect(banner(page)).to_contain_text("Paused by")
+    command("resume")
+    expect(banner(page)).to_be_empty()
+
+    command("pause", "5s")
+    expect(banner(page)).to_contain_text("Paused by")
+    expect(banner(page)).to_be_empty()
+
+
+def test_a_call_that_was_allowed_says_so(page, daemon, home):
+    (home / "plugins" / "no.py").write_text(DENY_ALL)
+    session = Session(daemon, "claude-code")
+    session.shell("make")
+    expect(page.get_by_role("note")).to_contain_text("hookstead allow")
+    command("allow")
+    session.shell("make")
+    page.get_by_text("overridden").click()
+    expect(page.get_by_text("allowance (once)")).to_be_visible()
+
+
 @pytest.mark.parametrize("width", [1440, 360])
 def test_twenty_long_problems_can_be_read_and_never_move_approve(page, daemon, width):
     page.set_viewport_size({"width": width, "height": 740})

@@ -17,7 +17,8 @@ POLICY = source("""
 
     @hookimpl
     def tool_execute_before(call):
-        return {"deploy": Deny("The team says no."), "push": Ask("The team asks.")}.get(call.command)
+        answers = {"deploy": Deny("The team says no."), "push": Ask("The team asks.")}
+        return answers.get(call.command)
 
     @hookimpl
     def tool_execute_after(result):

@@ -71,6 +71,10 @@ def _happenings(event: Event) -> Iterator[Line]:
         yield f"  approval {asked['id']} is needed for {call}", "yellow"
     elif reply := event.read(events.PERMISSION_REPLIED):
         yield f"  {'approved' if reply['approved'] else 'denied'} by {reply['by']}", "yellow"
+    elif allowed := event.read(events.TOOL_ALLOWED):
+        yield f"  let through, as {allowed['by']} has allowed it ({allowed['scope']})", "yellow"
+    elif given := event.read(events.ALLOWANCE_GIVEN):
+        yield f"  {given['by']} gave the allowance {given['id'][:8]} ({given['scope']})", "yellow"
     elif custom := event.read(events.CUSTOM):
         yield f"  * {custom['eventType']} {clipped(json.dumps(custom['data']))}", "dim"
     elif effect := event.read(events.EFFECT_UPDATED):

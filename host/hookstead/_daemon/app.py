@@ -15,6 +15,7 @@ from .http.auth import Auth
 from .http.feed import Feed
 from .lifecycle.upgrades import Upgrades
 from .members import Members
+from .pause_watcher import PauseWatcher
 from .retention import Retention
 from .telemetry.metrics import HookTimes, Metrics
 from .tokens import Tokens
@@ -47,7 +48,7 @@ class Daemon:
         bus.on_commit.append(self.retention.note_activity)
         parts = (
             *(store, plugins, threads, driver, runtime.agents, runtime.turns, runtime.invoker),
-            Members(runtime, handler),
+            *(Members(runtime, handler), PauseWatcher(runtime.invoker.pauses, self.feed)),
             *(self.feed, self.executors, handler, upgrades, metrics, times, runtime.notices),
             DaemonInfo(str(cwd), time.time()),
         )

@@ -1,5 +1,6 @@
 """`hookstead pause` and `hookstead resume`."""
 
+import contextlib
 import json
 import time
 from argparse import Namespace
@@ -10,10 +11,11 @@ from ..._runtime.approvals import user_name
 from ..._runtime.pauses import ALL, PAUSE_FILE, Pause, PauseFile, Pauses, masking_plugins
 from ..._values.call_log import parse_duration
 from ..._values.convert import compact
-from ..._values.errors import InvalidError, NotFoundError, suggest
+from ..._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
 from ...files import write_atomically
 from ..arguments import Commands, add_command
 from ..console import Console
+from ..daemon_view import ask_daemon
 from ..home import plugins_here
 
 _MAX_SECONDS = 86_400
@@ -50,6 +52,13 @@ async def pause(args: Namespace, console: Console) -> None:
         console.print(notice, "yellow")
     if still_on := _still_on(plugins, Pauses(home)):
         console.print(f"Still in force here: {', '.join(still_on)}.")
+    await _tell_daemon()
+
+
+async def _tell_daemon() -> None:
+    """Hooks find the file by themselves. An open dashboard learns of it once the daemon looks."""
+    with contextlib.suppress(HooksteadError):
+        await ask_daemon()
 
 
 def _check_name(name: str, plugins: PluginSet) -> None:
@@ -90,3 +99,4 @@ async def resume(args: Namespace, console: Console) -> None:
     was_paused = bool(Pauses(home).current())
     (home / PAUSE_FILE).unlink(missing_ok=True)
     console.print("All plugins are enforced again." if was_paused else "Nothing is paused.")
+    await _tell_daemon()

@@ -43,6 +43,7 @@ from ..hook_socket import encoded
 from ..lifecycle.environments import Environment
 from ..lifecycle.upgrades import Upgrades
 from ..members import Members
+from ..pause_watcher import PauseWatcher
 from ..telemetry.metrics import HookTimes, Metrics
 from ..tokens import Principal
 from .feed import Feed
@@ -87,9 +88,11 @@ async def get_status(
     notices: Notices,
     driver: Driver,
     executors: RemoteExecutors,
+    pause_watcher: PauseWatcher,
     cwd: str | None = None,
 ) -> api.DaemonStatus:
     """Say what the daemon is doing, and what is wrong. `cwd` adds that folder's project."""
+    pause_watcher.look()
     return api.DaemonStatus(
         version=VERSION,
         pid=os.getpid(),
@@ -125,17 +128,23 @@ async def get_manifest(info: DaemonInfo, plugins: PluginCache, agents: Agents, i
 
 @route("GET", "/plugins", "read")
 async def list_plugins(
-    info: DaemonInfo, plugins: PluginCache, times: HookTimes, cwd: str | None = None
+    info: DaemonInfo,
+    plugins: PluginCache,
+    invoker: Invoker,
+    times: HookTimes,
+    cwd: str | None = None,
 ) -> list[api.PluginInfo]:
     """List the plugins in force, in `cwd` if given, with the times of their latest hook calls."""
+    loaded = await plugins.get(cwd or info.cwd)
+    paused = [p for p in loaded.plugins if p.duties and invoker.pauses.covers(loaded, p.name)]
     return [
         api.PluginInfo(
             **plugin.to_json(),
-            mode=plugin.policy.mode,
+            mode="shadow" if plugin in paused else plugin.policy.mode,
             latency_ms=tuple(times.latency(plugin.name)),
             offers=tuple(plugin.offers),
         )
-        for plugin in (await plugins.get(cwd or info.cwd)).plugins
+        for plugin in loaded.plugins
     ]
 
 

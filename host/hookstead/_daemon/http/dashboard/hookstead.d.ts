@@ -50,6 +50,19 @@ export interface HookAnswer {
   enforced: boolean;
 }
 
+export interface Rule {
+  plugin: string;
+  rule: string;
+  answer: "deny" | "ask";
+}
+
+export interface AllowanceRef {
+  id: string;
+  callId: string;
+  scope: "once" | "session" | "always";
+  by: string;
+}
+
 /** The data of each type of event. */
 export interface EventData {
   "session.created": { agent: string; runtime: string; cwd: string; parent: string | null };
@@ -75,6 +88,8 @@ export interface EventData {
   "permission.replied": { id: string; approved: boolean; by: string; reason: string };
   "command.executed": { name: string; arguments: string };
   "file.edited": { path: string };
+  "session.moved": { cwd: string; member: string | null };
+  "pause.updated": { plugins: string[] };
   "server.connected": { version: string };
   "turn.started": { turn: string };
   "turn.ended": {
@@ -93,6 +108,21 @@ export interface EventData {
     paths: string[];
     prompt: string;
   };
+  "tool.stopped": {
+    id: string;
+    callId: string;
+    name: string;
+    kind: CallKind;
+    args: JsonObject;
+    paths: string[];
+    decision: "deny" | "ask";
+    reason: string;
+    project: string;
+    rules: (Rule & { key: string })[];
+    whyBinding: string;
+  };
+  "allowance.given": AllowanceRef;
+  "tool.allowed": AllowanceRef & { rules: Rule[] };
   "tool.started": {
     callId: string;
     name: string;

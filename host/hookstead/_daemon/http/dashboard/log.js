@@ -77,6 +77,10 @@ export class Log {
         const call = this.#call(event, event.callId, event.name, event.args);
         return Object.assign(call, { status: ASKED_IN_CLIENT, args: event.args, asked: event });
       }
+      case "tool.allowed": {
+        const call = this.#find(event, `call ${event.callId}`);
+        return call && Object.assign(call, { allowance: event });
+      }
       case "tool.started": {
         const call = this.#call(event, event.callId, event.name, event.args);
         // After its own question, a client reports the start only with the result.

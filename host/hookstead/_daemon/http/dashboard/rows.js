@@ -21,6 +21,7 @@ export function marksOf(item) {
   const marks = [
     ...(item.kind === "call" ? verbs.map((verb) => PAST.get(verb)) : verbs),
     answers.some((answer) => !answer.enforced) && "not enforced",
+    item.allowance && "overridden",
     item.status !== "success" && (item.status ?? item.ending?.status),
   ];
   const isImplied = (mark) =>
@@ -101,7 +102,7 @@ function body(item) {
   }
 }
 
-function callBody({ args, rulings, question, reply, asked, result }) {
+function callBody({ args, rulings, question, reply, asked, allowance, result }) {
   const [before, after] = [true, false].map((isBefore) =>
     rulings.filter((each) => each.point.endsWith(".before") === isBefore).map(ruling),
   );
@@ -110,6 +111,7 @@ function callBody({ args, rulings, question, reply, asked, result }) {
   return [
     before,
     (question || reply) && el("p.reason", answered || `Waits for approval: ${question.prompt}`),
+    allowance && el("p.reason", `Let through by ${allowance.by}'s allowance (${allowance.scope}).`),
     asked && el("p.reason", `The client asked its own user: ${visible(asked.prompt)}`),
     after,
     el("div.facts", fields(args), result && fields({ result })),

@@ -12,7 +12,7 @@ const TONES = new Map(
     good: ["success", "completed", "active", "allow", "approved"],
     bad: ["denied", "deny", "blocked", "block", "error", "failed", "failure"],
     wait: ["waiting", "ask", "asked", ASKED_IN_CLIENT, "retry", "uncertain"],
-    change: ["rewrite", "rewritten", "amend", "amended", "patch", "shadow"],
+    change: ["rewrite", "rewritten", "amend", "amended", "patch", "shadow", "overridden"],
     busy: ["running"],
   }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
 );
