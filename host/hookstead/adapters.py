@@ -2,6 +2,7 @@
 
 from hookstead_launcher.results import text_of, with_text
 
+from ._authoring.client_history import History
 from ._authoring.client_protocols import ClientProtocol, FakeClient, text_at
 from ._authoring.client_settings import (
     Change,
@@ -28,6 +29,7 @@ __all__ = [
     "FakeClient",
     "FakeCommandHooks",
     "Feature",
+    "History",
     "HookRequest",
     "HookResponse",
     "InstallScope",

@@ -3,12 +3,15 @@
 import sys
 
 from hookstead import hookimpl
-from hookstead.adapters import ClientAdapter, Feature
+from hookstead.adapters import ClientAdapter, Feature, History
 
+from ._history import payloads
 from ._protocol import EVENTS, TOOLS, ClaudeCodeHooks
 from ._settings import ClaudeCodeSettings
 
 _USER = "${CLAUDE_CONFIG_DIR:-~/.claude}"
+_EARLIER_USER = "${CLAUDE_CONFIG_DIR:-~/.config/claude}"
+"""Some 1.0 versions kept their sessions here."""
 _OWN_HOOKS = ("settings.json", "settings.local.json", "hooks")
 
 
@@ -33,6 +36,9 @@ def register_clients() -> list[ClientAdapter]:
         protocol=ClaudeCodeHooks(EVENTS),
         settings=settings,
         tools=TOOLS,
+        history=History(
+            folders=[f"{_USER}/projects", f"{_EARLIER_USER}/projects"], reader=lambda: payloads
+        ),
         supports={
             *(Feature.DENY, Feature.ASK, Feature.ALLOW, Feature.REWRITE, Feature.REPLACE),
             *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV),

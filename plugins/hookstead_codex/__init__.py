@@ -1,8 +1,9 @@
 """The adapter for Codex."""
 
 from hookstead import hookimpl
-from hookstead.adapters import ClientAdapter, Feature
+from hookstead.adapters import ClientAdapter, Feature, History
 
+from ._history import Rollout
 from ._protocol import EVENTS, TOOLS, CodexHooks
 from ._settings import CodexSettings
 
@@ -24,6 +25,9 @@ def register_clients() -> list[ClientAdapter]:
         protocol=CodexHooks(EVENTS),
         settings=settings,
         tools=TOOLS,
+        history=History(
+            folders=[f"{_USER}/sessions", f"{_USER}/archived_sessions"], reader=Rollout
+        ),
         supports={
             *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY, Feature.CONTEXT),
             *(Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),

@@ -12,6 +12,7 @@ from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError
 from .._values.features import Feature, RuntimeProfile
 from .._values.sessions import Session
+from .client_history import History
 from .client_protocols import ClientProtocol
 from .client_settings import ClientSettings
 from .tool_maps import ToolMap
@@ -61,6 +62,10 @@ class ClientAdapter:
     """The name for people."""
     program: str = Factory(lambda self: self.name, takes_self=True)
     """The name of the client's executable."""
+    history: History | None = field(
+        default=None, validator=validators.optional(validators.instance_of(History))
+    )
+    """Its past sessions on disk, for `hookstead replay --history`."""
 
     def tool(self, name: str) -> ToolMap:
         """Return the map of the tool with this name."""
