@@ -194,3 +194,18 @@ def test_replay_shows_what_shadow_plugins_would_do_apart_from_what_changes(judge
         "1 of 2 calls would be decided otherwise.",
         "Plugins in shadow mode would change 1, if enforced.",
     ]
+
+
+def test_replay_shows_an_answer_in_shadow_mode_as_it_shows_a_plugin(judge):
+    run(*shells("echo denied", "echo asked", "echo same"), "Done.")
+    answers = "{'echo denied': Deny('No.', shadow=True), 'echo asked': Ask('Sure?', shadow=True)}"
+    judge("rules", f"{answers}.get(call.command)")
+
+    done = command("replay")
+
+    assert "no opinion -> (not enforced) deny [rules] No." in done.stdout
+    assert "no opinion -> (not enforced) ask [rules] Sure?" in done.stdout
+    assert done.stderr.splitlines()[-2:] == [
+        "0 of 3 calls would be decided otherwise.",
+        "Plugins in shadow mode would change 2, if enforced.",
+    ]

@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from attrs import asdict, evolve, frozen
 
 from ..._clients.dry_run import dry_runtime
-from ..._engine.pipeline import authorize
-from ..._engine.state import OpenCall
+from ..._clients.judging import POINT, VERDICTS, Judgment, judge
+from ..._hooks.hook import Hook
 from ..._plugins.config import default_home
 from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime
@@ -19,23 +19,28 @@ from ..._values.bounded import BoundedDict
 from ..._values.calls import ToolCall
 from ..._values.data import EMPTY
 from ..._values.entries import CallStarted, Created, HooksRan, ThreadSummary, TurnRequest, TurnStart
-from ..._values.permits import Opinion, Permit, Verdict, strictest
+from ..._values.permits import Opinion, Permit, strictest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
 from ..home import open_store
 from ..ids import find_thread
 from ..logs import drop_repeats
+from .replay_history import replay_history
 
-_POINT = "tool.execute.before"
 _REMEMBERED = 5000
-_VERDICTS: Mapping[str, Verdict] = {"deny": "deny", "failure": "deny", "ask": "ask"}
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "replay", replay)
-    parser.add_argument("--thread", metavar="ID", help="only this thread's calls")
-    parser.add_argument("--json", action="store_true", help="print one change a line")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--thread", metavar="ID", help="only this thread's calls")
+    source.add_argument(
+        "--history",
+        action="store_true",
+        help="read the coding clients' own past sessions, and show what would have been stopped",
+    )
+    parser.add_argument("--json", action="store_true", help="print one change or call a line")
 
 
 async def replay(args: Namespace, console: Console) -> None:
@@ -44,12 +49,15 @@ async def replay(args: Namespace, console: Console) -> None:
     No tool runs, no observer is called, and nothing is written.
     """
     drop_repeats()
+    loader = Loader(home=default_home())
+    if args.history:
+        async with dry_runtime(loader) as runtime:
+            await replay_history(runtime, console, as_json=args.json)
+        return
+
     count = 0
     changed: Counter[bool] = Counter()
-    async with (
-        open_store(create=False) as store,
-        dry_runtime(Loader(home=default_home())) as runtime,
-    ):
+    async with open_store(create=False) as store, dry_runtime(loader) as runtime:
         if args.thread:
             args.thread = (await find_thread(store, args.thread)).id
         replayer, end = _Replayer(runtime, store), await store.cursor()
@@ -125,7 +133,7 @@ def _decision_on(call: ToolCall, permit: Permit) -> _Decision:
 
 def _decision_in(entry: HooksRan) -> _Decision:
     given = [answer for answer in entry.answers if answer.enforced]
-    opinions = [Opinion(_VERDICTS.get(answer.answer)) for answer in given]
+    opinions = [Opinion(VERDICTS.get(answer.answer)) for answer in given]
     opinions += [Opinion("allow") for answer in given[-1:] if answer.answer == "allow"]
     rewrites = [answer.detail["args"] for answer in given if answer.answer == "rewrite"]
     decision = strictest(opinions).decision
@@ -163,25 +171,26 @@ class _Replayer:
         self._summaries: BoundedDict[str, ThreadSummary | None] = BoundedDict(_REMEMBERED)
 
     async def changes(self, recorded: _Recorded) -> AsyncIterator[_Change]:
-        """Yield what differs today, and then what the plugins in shadow mode would add to that."""
+        """Yield what differs today, and then what plugins and rules in shadow mode would add."""
         id, before = recorded.thread, recorded.decision
         if id not in self._summaries:
             self._summaries[id] = await self._store.thread(id)
         if (thread := self._summaries[id]) is None:  # It has just been deleted.
             return
         async with await self._scratch_for(thread, recorded.info) as live:
-            hooks = self._agents.chains(live).get(_POINT, ())
-            passes = {True: hooks}
-            if any(hook.shadow for hook in hooks):
-                passes[False] = [evolve(hook, shadow=False) for hook in hooks]
-            for enforced, chain in passes.items():
-                runner = self._runners.create(live, chains={_POINT: chain})
-                permit = await runner.run(
-                    authorize(runner.context, OpenCall(recorded.call), asks=False)
-                )
-                if (now := _decision_on(recorded.call, permit)) != before:
-                    yield _Change(before, now, permit, enforced)
-                before = now
+            hooks = self._agents.chains(live).get(POINT, ())
+            today = trial = await self._judge(live, hooks, recorded.call)
+            if any(hook.shadow for hook in hooks):  # Their rewrites can change the others' answers.
+                enforcing = [evolve(hook, shadow=False) for hook in hooks]
+                trial = await self._judge(live, enforcing, recorded.call)
+        for enforced, permit in ((True, today.permit), (False, trial.permit_if_enforced)):
+            if (now := _decision_on(recorded.call, permit)) != before:
+                yield _Change(before, now, permit, enforced)
+            before = now
+
+    async def _judge(self, live: LiveThread, hooks: Sequence[Hook], call: ToolCall) -> Judgment:
+        runner = self._runners.create(live, chains={POINT: hooks})
+        return await runner.run(judge(runner.context, call))
 
     async def _scratch_for(self, thread: ThreadSummary, info: Mapping[str, Any]) -> LiveThread:
         """Return a thread like the recorded one. The last is reused if no hook wrote to it."""
