@@ -2,6 +2,8 @@
 
 import io
 import logging
+import select
+import socket
 import sys
 from pathlib import Path
 
@@ -330,6 +332,18 @@ async def test_no_other_hook_runs_and_nothing_is_written(claude, codex, plugin, 
 
     assert await stopped("rule") == ["git-force-push"]
     assert files() == before
+
+
+@pytest.mark.usefixtures("deny_all")
+async def test_no_central_daemon_is_asked(claude, config, monkeypatch):
+    monkeypatch.setenv("HOOKSTEAD_CENTRAL_TOKEN", "unused")
+    claude(bash("ls"))
+    with socket.create_server(("127.0.0.1", 0)) as central:
+        url = f"http://127.0.0.1:{central.getsockname()[1]}"
+        config.write_text(f"[central]\nurl = '{url}'")
+
+        assert await stopped("command") == ["ls"]
+        assert select.select([central], [], [], 0)[0] == []
 
 
 async def test_it_says_what_to_do_with_no_history_or_no_plugin(claude, home, user):
