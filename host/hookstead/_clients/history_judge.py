@@ -17,7 +17,7 @@ from .._values.errors import HooksteadError, describe
 from .._values.masking import Mask
 from .._values.requests import HookRequest
 from .history import PastCall, Skipped
-from .judging import POINT, Objection, judge
+from .replayed_call import POINT, RuleAnswer, replay_call
 
 _KEPT_THREADS = 100
 """A thread stays held for a moment after its last call, so deleting it at once would wait."""
@@ -29,7 +29,7 @@ class Stopped:
 
     past: PastCall
     request: HookRequest
-    objections: Sequence[Objection]
+    objections: Sequence[RuleAnswer]
     mask: Mask
 
 
@@ -101,7 +101,7 @@ class HistoryJudge:
             self.has_hooks = self.has_hooks or bool(hooks)
             profile = past.transcript.client._profile
             runner = self._runners.create(live, profile=profile, chains={POINT: hooks})
-            objections = (await runner.run(judge(runner.context, request.call))).objections
+            objections = (await runner.run(replay_call(runner.context, request.call))).objections
             return Stopped(past, request, objections, live.mask or str) if objections else None
 
     def _hold(

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import asdict, evolve, frozen
 
 from ..._clients.dry_run import dry_runtime
-from ..._clients.judging import POINT, VERDICTS, Judgment, judge
+from ..._clients.replayed_call import POINT, VERDICTS, ReplayedCall, replay_call
 from ..._hooks.hook import Hook
 from ..._plugins.config import default_home
 from ..._plugins.loading import Loader
@@ -188,9 +188,9 @@ class _Replayer:
                 yield _Change(before, now, permit, enforced)
             before = now
 
-    async def _judge(self, live: LiveThread, hooks: Sequence[Hook], call: ToolCall) -> Judgment:
+    async def _judge(self, live: LiveThread, hooks: Sequence[Hook], call: ToolCall) -> ReplayedCall:
         runner = self._runners.create(live, chains={POINT: hooks})
-        return await runner.run(judge(runner.context, call))
+        return await runner.run(replay_call(runner.context, call))
 
     async def _scratch_for(self, thread: ThreadSummary, info: Mapping[str, Any]) -> LiveThread:
         """Return a thread like the recorded one. The last is reused if no hook wrote to it."""

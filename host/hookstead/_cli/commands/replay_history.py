@@ -10,7 +10,7 @@ from attrs import asdict, define, evolve, field
 
 from ..._clients.history import HistoryReader, Skipped
 from ..._clients.history_judge import HistoryJudge, Stopped
-from ..._clients.judging import POINT, Objection
+from ..._clients.replayed_call import POINT, RuleAnswer
 from ..._runtime.core import HostRuntime
 from ..._values.masking import Mask, masked, masked_whole
 from ..console import Console
@@ -81,7 +81,7 @@ class _Summary:
         self.calls: Counter[str] = Counter()
         """By the client's title."""
         self._outcomes: Counter[str | None] = Counter()
-        self._groups: defaultdict[Objection, _Group] = defaultdict(_Group)
+        self._groups: defaultdict[RuleAnswer, _Group] = defaultdict(_Group)
 
     def add(self, stopped: Stopped) -> None:
         strictest, example = stopped.objections[0], _example(stopped)

@@ -8,8 +8,9 @@ from attrs import frozen
 from .._engine.actions import Flow, TurnContext
 from .._engine.pipeline import authorize
 from .._engine.state import OpenCall
+from .._values.allowances import HOST
 from .._values.calls import ToolCall
-from .._values.entries import HooksRan, StoredAnswer
+from .._values.entries import Entry, HooksRan, StoredAnswer
 from .._values.errors import HooksteadError
 from .._values.permits import Opinion, Permit, Verdict, tightened
 
@@ -19,7 +20,7 @@ VERDICTS: Mapping[str, Verdict] = {"deny": "deny", "failure": "deny", "ask": "as
 
 
 @frozen
-class Objection:
+class RuleAnswer:
     """One plugin's denial of a call, or its question."""
 
     decision: Verdict
@@ -32,31 +33,31 @@ class Objection:
 
 
 @frozen
-class Judgment:
+class ReplayedCall:
     """A call's permit, and the answers that led to it."""
 
     permit: Permit
     answers: tuple[StoredAnswer, ...]
 
     @property
-    def objections(self) -> list[Objection]:
+    def objections(self) -> list[RuleAnswer]:
         """Each plugin's and rule's once: the enforced ones first, and denials before questions."""
         permit, found = self.permit, list(self._answered())
         if permit.allowed:
             found = [each for each in found if not each.enforced]
         elif not any(each.enforced and each.decision == permit.decision for each in found):
-            by = ", ".join(permit.plugins) or "hookstead"  # No hook gave this decision.
-            found.append(Objection(permit.decision, by, "", permit.reason, enforced=True))
+            by = ", ".join(permit.plugins) or HOST  # No hook gave this decision.
+            found.append(RuleAnswer(permit.decision, by, "", permit.reason, enforced=True))
         found.sort(key=lambda each: (not each.enforced, each.decision != "deny"))
         return [*{(o.plugin, o.rule, o.decision, o.enforced): o for o in found}.values()]
 
-    def _answered(self) -> Iterator[Objection]:
+    def _answered(self) -> Iterator[RuleAnswer]:
         for each in self.answers:
             failed = each.answer == "failure"
             if each.answer in VERDICTS and (each.enforced or not failed):
                 rule, reason = each.detail.get("rule", ""), each.detail["reason"]
                 decision = VERDICTS[each.answer]
-                yield Objection(decision, each.plugin, rule, reason, each.enforced, failed)
+                yield RuleAnswer(decision, each.plugin, rule, reason, each.enforced, failed)
 
     @property
     def permit_if_enforced(self) -> Permit:
@@ -65,15 +66,15 @@ class Judgment:
         return tightened(self.permit, *(Opinion(o.decision, o.reason, (o.plugin,)) for o in shadow))
 
 
-def judge(context: TurnContext, call: ToolCall) -> Flow[Judgment]:
+def replay_call(context: TurnContext, call: ToolCall) -> Flow[ReplayedCall]:
     """Authorize a call without asking anybody. The hooks' answers are returned, not recorded."""
     flow = authorize(context, OpenCall(call), asks=False)
     answers: list[StoredAnswer] = []
     try:
         step = next(flow)
         while True:
-            if isinstance(step, HooksRan):
-                answers += step.answers
+            if isinstance(step, Entry):
+                answers += step.answers if isinstance(step, HooksRan) else ()
                 step = next(flow)
                 continue
             try:
@@ -83,4 +84,4 @@ def judge(context: TurnContext, call: ToolCall) -> Flow[Judgment]:
             else:
                 step = flow.send(result)
     except StopIteration as stop:
-        return Judgment(stop.value, tuple(answers))
+        return ReplayedCall(stop.value, tuple(answers))
