@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from . import _formats, _labelled, _private_keys, _values
+from . import _formats, _labelled, _private_keys, _shapes, _values
 
-BUILT_IN = frozenset({*_formats.KINDS, *_labelled.KINDS, _private_keys.KIND})
+BUILT_IN = frozenset({*_formats.KINDS, *_shapes.KINDS, *_labelled.KINDS, _private_keys.KIND})
 _CUSTOM = "custom"
 KINDS = BUILT_IN | {_CUSTOM}
 
@@ -94,6 +94,7 @@ class Redactor:
         if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
             yield from _private_keys.find(text)
             yield from _formats.find(text)
+        yield from _shapes.find(text)
         if len(text) > _SHORT_TEXT or _LOWER_KEYWORD.search(text.lower()):
             yield from _labelled.find(text)
         for pattern in self._patterns:

@@ -1,6 +1,7 @@
 """How redaction scales: milliseconds for each MB, by the shape and the size of the text.
 
-Run with `--false-positives` to list what it would change in this Python's own source files.
+Run with `--false-positives` to list what it would change in this Python's own source files,
+or in the source files under the folders that follow.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from pathlib import Path
 import hookstead_redact
 
 MEGABYTES = (0.5, 5, 50)
+SOURCE_SUFFIXES = {".py", ".js", ".ts", ".go", ".rs", ".java", ".h", ".pm"}
 BEGIN = "-----BEGIN " + "PRIVATE KEY-----"
 
 # Each is repeated up to the size. The hostile ones begin a match everywhere, and finish none.
@@ -24,6 +26,11 @@ SHAPES = {
     "hostile-urls": "://a:b",
     "hostile-labels": "token=",
     "hostile-assignments": "token=abcdef ",
+    "hostile-queries": "&token=abcdef",
+    "hostile-types": "token: a[b]|",
+    "hostile-quotes": "a_key:'",
+    "hostile-headers": "authorization: digest a=b, ",
+    "hostile-shapes": "123456:.abcdef.Q~-us1",
     "hostile-key-markers": BEGIN,
 }
 
@@ -54,13 +61,14 @@ def measure(megabytes=MEGABYTES) -> dict[str, float]:
     return figures
 
 
-def false_positives():
+def false_positives(folders):
     """Print each changed line, and a total for each folder. Test suites hold real-looking keys."""
     redact = mask()
-    for name in ("stdlib", "purelib"):
-        root = Path(sysconfig.get_path(name))
+    for root in map(Path, folders or map(sysconfig.get_path, ("stdlib", "purelib"))):
         files = lines = changed = 0
-        for path in sorted(root.rglob("*.py")):
+        for path in sorted(root.rglob("*")):
+            if path.suffix not in SOURCE_SUFFIXES or not path.is_file():
+                continue
             if {"test", "tests", "site-packages"} & {*path.relative_to(root).parts}:
                 continue
             text = path.read_text(errors="replace")
@@ -69,12 +77,12 @@ def false_positives():
                 if "[REDACTED:" in line:
                     changed += 1
                     print(f"{path.relative_to(root)}: {line.strip()[:120]}")
-        print(f"{name}: {changed} of {lines:,} lines changed, in {files:,} files")
+        print(f"{root}: {changed} of {lines:,} lines changed, in {files:,} files")
 
 
 if __name__ == "__main__":
     if "--false-positives" in sys.argv:
-        false_positives()
+        false_positives(sys.argv[sys.argv.index("--false-positives") + 1 :])
     else:
         for key, value in measure().items():
             print(f"{key:52}{value:8.1f}")

@@ -1,10 +1,12 @@
 """What counts as a secret, seen through the mask that the plugin gives the host."""
 
 import argparse
+import base64
 import http.cookiejar
 import json
 import smtplib
 import ssl
+import string
 import tokenize
 from pathlib import Path
 from urllib.parse import quote
@@ -45,6 +47,19 @@ TOKENS = [
     ("stripe-key", "sk_live_" + noise(24)),
     ("sendgrid-key", f"SG.{noise(22)}.{noise(43)}"),
     ("jwt", f"eyJ{noise(33)}.eyJ{noise(70)}.{noise(43)}"),
+    ("jwt", base64.b64encode(f"eyJ{noise(33)}.eyJ{noise(70)}.{noise(43)}".encode()).decode()),
+    ("telegram-token", f"{noise(10, string.digits)}:AA{noise(20)}-{noise(12)}"),
+    ("discord-token", f"M{noise(25)}.G{noise(5)}.{noise(20)}_{noise(17)}"),
+    ("discord-token", f"N{noise(23)}.{noise(6)}.{noise(27)}"),
+    ("vercel-token", "vcp_" + noise(56)),
+    ("vercel-token", "vck_" + noise(24)),
+    ("vercel-token", f"vercel_blob_rw_{noise(16)}_{noise(30)}"),
+    ("1password-token", f"ops_eyJ{noise(250)}=="),
+    ("1password-key", "A3-" + "-".join(noise(n, UPPER, i) for i, n in enumerate((6, 11, 5, 5, 5)))),
+    ("azure-secret", f"{noise(3)}8Q~{noise(12)}.{noise(21)}"),
+    ("airtable-token", f"pat{noise(14)}.{noise(64, HEX)}"),
+    ("mailchimp-key", noise(32, HEX) + "-us14"),
+    ("cloudflare-key", f"v1.0-{noise(24, HEX)}-{noise(146, HEX)}"),
     ("private-key", "AGE-SECRET-KEY-1" + noise(58, UPPER)),
 ]
 
@@ -72,7 +87,8 @@ def test_a_known_token_is_replaced_wherever_it_stands(kind, token):
         ("AWS_SECRET_ACCESS_KEY={}", f"{noise(20)}/{noise(19)}", "secret"),
         ("aws_secret_access_key = {}", noise(40), "secret"),
         ("MAPS_KEY={}", noise(32, HEX), "secret"),
-        ("BOT_TOKEN={}", f"M{noise(23)}.G{noise(5)}.a{noise(37)}", "secret"),
+        ("BOT_TOKEN={}", f"{noise(23)}.G{noise(5)}.a{noise(17)}", "secret"),
+        ("api.telegram.org/bot{}/getMe", f"{'73' * 5}:AA{noise(33)}", "telegram-token"),
         ("SECRET_KEY = '{}'", f"dj-{noise(20)}(%=+{noise(20)}", "secret"),
         ("  POSTGRES_PASSWORD: {}", "supersecret123", "secret"),
         ('{{"clientSecret": "{}", "id": 1}}', noise(30), "secret"),
