@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from hookstead import Ask, Deny, Session, ToolCall
 from hookstead.shell import Access, Command, Finding, Origin, Verb, parse_call
 
-from ._names import names
 from ._rules import RULES
 from ._rules.context import RuleContext
+from ._rules.dry_runs import is_dry_run
 from ._rules.rule import Operation, Rule
 from ._settings import Settings
 from ._user_rules import compile_rule, exceptions_to, exempts
 
-_DRY_RUN = names("--help -help --dry-run --dryrun --dry-run=client --dry-run=server")
 _WRITERS = re.compile("write|edit|creat|delet|remov|move|renam|patch|updat|append", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ue000-\ue01f]+")
 _DANGEROUS_WORD = re.compile(
@@ -78,7 +77,7 @@ def _verbs(call: ToolCall) -> tuple[Verb, ...]:
 
 def _built_in_rules(operation: Operation) -> tuple[Rule, ...]:
     if isinstance(operation, Command):
-        return _program_rules(operation.family) if _DRY_RUN.isdisjoint(operation.args) else ()
+        return () if is_dry_run(operation) else _program_rules(operation.family)
     return _FILE_RULES if isinstance(operation, Access) else RULES
 
 

@@ -22,11 +22,11 @@ _SEARCH_OPTIONS = (
     "--exclude-dir --ignore --max-count --context"
 )
 _COPY_OPTIONS = {
-    "scp": "-i -P -o -F -J",
-    "rsync": "-e --rsh --exclude --include --exclude-from --filter -f",
+    "scp": "-i -P -o -F -J -l -c -S",
+    "rsync": "-e --rsh --exclude --include --exclude-from --filter -f --rsync-path --chmod",
     "install": "-t -m -o -g",
 }
-_REMOTE = re.compile(r"[\w.@-]{1,255}:")
+_REMOTE = re.compile(r"scp://[^/]{1,255}/|(?:[\w.@\ue000-]|\[[\w:]{1,45}\]){1,255}:")
 
 
 def accesses(command: Command) -> Accesses:
@@ -93,19 +93,20 @@ def _copy(command: Command) -> Accesses:
     parsed = command.parse(_COPY_OPTIONS.get(program, "-t -S") + " --target-directory")
     targets = parsed.values("--target-directory" if program == "rsync" else "-t --target-directory")
     *sources, target = parsed.operands + targets[:1] or [""]
-    if not sources:
+    if not sources or (program == "rsync" and parsed.has("-n --dry-run --list-only")):
         return
-    if program in ("scp", "rsync") and _REMOTE.match(target):
-        target = posixpath.join("~", target.partition(":")[2])
-    else:
-        yield from _each(Verb.WRITE, [target])
-        into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
-        for source in sources if into and len(target) < 1024 else ():
-            name = posixpath.basename(source)
-            if name.strip("."):
-                yield Access(Verb.WRITE, f"{target}/{name}", recursive=True)
-            else:  # `folder/.` copies the folder's content into the target.
-                yield Access(Verb.EDIT, target)
+    remote = _REMOTE.match(target) if program in ("scp", "rsync") else None
+    if remote:
+        path = target[remote.end() :]
+        target = path if path.startswith("~") else posixpath.join("~", path)
+    yield from _each(Verb.WRITE, [target])
+    into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
+    for source in sources if into and len(target) < 1024 else ():
+        name = posixpath.basename(source)
+        if name.strip("."):
+            yield Access(Verb.WRITE, f"{target}/{name}", recursive=not remote)
+        else:  # `folder/.` copies the folder's content into the target.
+            yield Access(Verb.EDIT, target)
 
     # A copy named `.env*` is still a secret file, so making one does not count as a read.
     keeps_name = target.startswith(".env") and not target.endswith(("example", "sample"))
@@ -115,11 +116,10 @@ def _copy(command: Command) -> Accesses:
         yield Access(Verb.DELETE, target)
     if program == "mv":
         yield from _each(Verb.DELETE if target == "/dev/null" else Verb.MOVE, sources, True)
-    if not parsed.has("-n --dry-run"):
-        if any(name.startswith("--del") for name in parsed.options):
-            yield Access(Verb.DELETE, f"{target}/*", recursive=True)
-        if parsed.has("--remove-source-files"):
-            yield from _each(Verb.DELETE, sources, recursive=True)
+    if any(name.startswith("--del") and "delay" not in name for name in parsed.options):
+        yield Access(Verb.DELETE, f"{target}/*", recursive=True)
+    if parsed.has("--remove-source-files"):
+        yield from _each(Verb.DELETE, sources, recursive=True)
 
 
 def _archive(command: Command) -> Accesses:
@@ -216,7 +216,8 @@ def _touch(command: Command) -> Accesses:
 def _database(command: Command) -> Accesses:
     files = command.parse().operands[:1]
     yield from _each(Verb.READ, files)
-    yield from _each(Verb.EDIT, files)
+    if {"-readonly", "--readonly"}.isdisjoint(command.args):
+        yield from _each(Verb.EDIT, files)
 
 
 _PROGRAMS: dict[str, Callable[[Command], Accesses]] = {

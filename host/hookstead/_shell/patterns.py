@@ -12,6 +12,25 @@ from .paths import is_glob
 _SHORT_OPTIONS = re.compile("-[A-Za-z][A-Za-z0-9]*")
 _ELLIPSIS = ("...",)
 _Choices = tuple[str, ...]
+_LETTERS_WITH_VALUE = {
+    # By program, then by subcommand. In `git switch -cfix`, the `f` is no option.
+    "git": {
+        "branch": "u",
+        "checkout": "bB",
+        "clean": "e",
+        "commit": "mFCc",
+        "push": "o",
+        "restore": "s",
+        "stash": "m",
+        "switch": "cC",
+        "tag": "mFu",
+        "worktree": "bB",
+    },
+    "crontab": {"": "u"},
+    "kubectl": {"": "cflno"},
+    "make": {"": "CfIjoW"},
+    "pg_restore": {"": "dfFhIjLnNpPStTU"},
+}
 
 
 @frozen
@@ -59,8 +78,8 @@ class Pattern:
             command.family in self.programs
             and (not self._keywords or not self._keywords.isdisjoint(command.args))
             and self._has_operands(command.args, exact=exact)
-            and all(_present(choices, command.args) for choices in self._options)
-            and not any(_present(choices, command.args) for choices in self._absent)
+            and all(_present(choices, command) for choices in self._options)
+            and not any(_present(choices, command) for choices in self._absent)
         )
 
     def _has_operands(self, args: tuple[str, ...], *, exact: bool) -> bool:
@@ -89,11 +108,22 @@ def _matches_any(arg: str, choices: _Choices) -> bool:
     return any(fnmatchcase(arg, choice) for choice in choices)
 
 
-def _present(choices: _Choices, args: tuple[str, ...]) -> bool:
+def _present(choices: _Choices, command: Command) -> bool:
     letters = {choice[1] for choice in choices if len(choice) == 2 and choice[0] == "-"}
+    subcommands = _LETTERS_WITH_VALUE.get(command.family, {})
+    with_value = next((subcommands[arg] for arg in ("", *command.args) if arg in subcommands), "")
     return any(
         _matches_any(arg, choices)
         or _matches_any(arg.partition("=")[0], choices)
-        or (_SHORT_OPTIONS.fullmatch(arg) and not letters.isdisjoint(arg))
-        for arg in args
+        or not letters.isdisjoint(_short_options(arg, with_value))
+        for arg in command.args
     )
+
+
+def _short_options(arg: str, with_value: str) -> str:
+    """Return the letters of a word such as `-fd`, up to the first one that takes a value."""
+    found = _SHORT_OPTIONS.match(arg)
+    for end, letter in enumerate(found[0] if found else "", 1):
+        if letter in with_value:
+            return arg[1:end]
+    return arg[1:] if found and found[0] == arg else ""

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve, frozen
 
-from . import find
-from .operations import UNKNOWN, Command, TooComplexError, names, parse
+from . import find, git, xargs
+from .operations import Command, names, parse
 from .place import Place
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
-_GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
 
 
 @frozen
@@ -37,8 +36,12 @@ class _Prefix:
     script: str = ""
     """Its options whose value is shell source."""
     chdir: str = ""
+    after: str = ""
+    """The words after which the command starts, whatever comes before."""
     joins: bool = False
     """Whether it hands its operands to a shell as one string."""
+    each: bool = False
+    """Whether each operand is shell source of its own."""
 
 
 _SUDO = _Prefix("-u -g -h -p -C -R -T -U --user --group --host --prompt", chdir="-D --chdir")
@@ -46,7 +49,8 @@ _UV = "--with --from --python -p --project --extra --group --package --env-file 
 _PREFIXES = {
     **dict.fromkeys(
         names("command builtin nohup setsid busybox toybox unbuffer chronic caffeinate noglob")
-        | names("cross-env entr wsl fakeroot proxychains unshare firejail bunx pnpx systemd-run"),
+        | names("cross-env entr wsl fakeroot proxychains proxychains4 firejail bunx pnpx torsocks")
+        | names("eatmydata valgrind prlimit dbus-run-session catchsegv tsp gamemoderun arch"),
         _Prefix(),
     ),
     **dict.fromkeys(("sudo", "doas", "pkexec", "run0"), _SUDO),
@@ -63,6 +67,39 @@ _PREFIXES = {
     **dict.fromkeys(("strace", "ltrace"), _Prefix("-o -e -p -s")),
     **dict.fromkeys(("timeout", "gtimeout"), _Prefix("-s -k --signal --kill-after", skip=1)),
     **dict.fromkeys(("su", "runuser"), _Prefix("-u -s -g", script="-c --command")),
+    **dict.fromkeys(("nix develop", "nix shell"), _Prefix(after="-c --command")),
+    **dict.fromkeys(("perf stat", "perf record"), _Prefix("-e -o -r -F")),
+    **dict.fromkeys(("pdsh", "pssh", "parallel-ssh"), _Prefix("-w -h -H -l -p -t", joins=True)),
+    **dict.fromkeys(("heroku run", "railway run"), _Prefix("-a --app -s --service -e")),
+    **dict.fromkeys(("fly ssh", "flyctl ssh"), _Prefix(script="-C --command")),
+    **dict.fromkeys(("chamber exec", "infisical run", "mosh"), _Prefix(after="--")),
+    **dict.fromkeys(("faketime", "runcon", "setuidgid", "su-exec"), _Prefix(skip=1)),
+    "systemd-run": _Prefix(
+        "-u --unit -p --property -E --setenv -M --machine -H --host --description --slice --uid "
+        "--gid --nice --service-type --on-active --on-boot --on-startup --on-calendar "
+        "--on-unit-active --on-unit-inactive --timer-property",
+        chdir="--working-directory",
+    ),
+    "systemd-inhibit": _Prefix("--what --who --why --mode"),
+    "systemd-cat": _Prefix("-t --identifier -p --priority"),
+    "unshare": _Prefix("-S -G --setuid --setgid --propagation", chdir="-w --wd"),
+    "setpriv": _Prefix("--reuid --regid --groups --inh-caps --bounding-set"),
+    "numactl": _Prefix("-N -m -C -i -p --cpunodebind --membind --physcpubind --interleave"),
+    "cgexec": _Prefix("-g"),
+    "chpst": _Prefix("-u -U -e -n"),
+    "cpulimit": _Prefix("-l --limit"),
+    "daemonize": _Prefix("-p -l -u -o -e -E", chdir="-c"),
+    "sandbox-exec": _Prefix("-f -n -p -D"),
+    "ip netns": _Prefix(skip=2),
+    "sem": _Prefix("-j --jobs --id", joins=True),
+    "watchexec": _Prefix("-e --exts -w --watch -i --ignore -f --filter", joins=True),
+    "nodemon": _Prefix("-e --ext -w --watch", script="-x --exec"),
+    "concurrently": _Prefix("-n --names -c --prefix-colors -p --prefix", each=True),
+    "hyperfine": _Prefix(
+        "-w --warmup -r --runs -n --command-name --export-json --export-markdown",
+        script="-p --prepare -s --setup -c --cleanup",
+        each=True,
+    ),
     "env": _Prefix("-u --unset", script="-S --split-string", chdir="-C --chdir"),
     "exec": _Prefix("-a"),
     "time": _Prefix("-f -o --format --output"),
@@ -90,7 +127,7 @@ _PREFIXES = {
     ),
 }
 
-_OPTIONS_ANYWHERE = names("su script ansible compute ssh")
+_OPTIONS_ANYWHERE = names("su script ansible compute ssh nodemon concurrently hyperfine")
 _ASSIGNMENT = re.compile(r"\w+=")
 _CONTAINER_OPTIONS = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
@@ -98,9 +135,8 @@ _CONTAINER_OPTIONS = (
     "--restart --cap-add --device --shm-size -c --container -n --namespace --context"
 )
 _SSH_OPTIONS = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w"
-_XARGS_OPTIONS = "-I -J -n -P -L -s -d -E -a -j --max-args --max-procs --delimiter --jobs"
+_SFTP_PUT = re.compile(r"^ *+put (?:-\w+ )?(\S++) ++(\S++)", re.MULTILINE)
 _SQL_FILE = "-f --file -i"
-_MAX_EXPANSION = 4_000_000
 
 
 @frozen
@@ -122,8 +158,10 @@ class Wrappers:
                 return self._prefixed(command, _PREFIXES[program])
             case _ if program in SHELLS:
                 return self._shell(command)
-            case "xargs" | "parallel":
-                return self._xargs(command)
+            case "xargs":
+                return xargs.xargs(command)
+            case "parallel":
+                return xargs.parallel(command)
             case "find" | "fd" | "fdfind":
                 return self._find(command)
             case "ssh":
@@ -132,6 +170,11 @@ class Wrappers:
                 return self._container(command)
             case "git":
                 return self._git(command)
+            case _ if program.startswith("git-"):
+                return iter([command._equivalent("git", program[4:], *command.args)])
+            case "sftp":
+                uploads = _SFTP_PUT.findall(command.stdin)
+                return (command._equivalent("scp", file, f"host:{to}") for file, to in uploads)
             case "psql" | "cqlsh" | "sqlcmd" | "snowsql" | "cockroach":
                 files = command.parse(_SQL_FILE).values(_SQL_FILE)
                 return (command._equivalent("sql", self.read(file, command)) for file in files)
@@ -149,13 +192,18 @@ class Wrappers:
         return command
 
     def _prefixed(self, command: Command, prefix: _Prefix) -> InnerCommands:
+        if starts := [at for at, arg in enumerate(command.argv) if arg in prefix.after.split()]:
+            command = command.with_argv(*command.argv[starts[0] :])
+        elif prefix.after:
+            return
         with_value = f"{prefix.with_value} {prefix.script} {prefix.chdir}"
         parsed = command.parse(with_value, leading=command.family not in _OPTIONS_ANYWHERE)
         rest = parse(parsed.operands[prefix.skip :], with_value, leading=True)
         command = self._chdir(command, parsed.values(prefix.chdir))
         argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))
 
-        if sources := parsed.values(prefix.script) + rest.values(prefix.script):
+        sources = parsed.values(prefix.script) + rest.values(prefix.script)
+        if sources := sources + argv * prefix.each:
             yield from (ShellScript(source, command) for source in sources)
         elif command.family == "su" or (prefix is _SUDO and not argv):
             yield command.with_argv("sh")
@@ -179,26 +227,11 @@ class Wrappers:
         else:
             yield ShellScript(self.read(first, command), command, (first, *rest))
 
-    def _xargs(self, command: Command) -> InnerCommands:
-        parsed = command.parse(_XARGS_OPTIONS, leading=True)
-        argv, items = parsed.operands or ["echo"], command.stdin.split() or [UNKNOWN]
-        if ":::" in argv:
-            argv, items = argv[: argv.index(":::")], argv[argv.index(":::") + 1 :]
-        elif parsed.has("-a"):
-            items = [UNKNOWN]
-        markers = parsed.values("-I -J") or ["{}"]
-        if command.family == "parallel" and len(argv) == 1:
-            argv = ["sh", "-c", argv[0] if "{}" in argv[0] else f"{argv[0]} {{}}"]
-        if parsed.has("-I -J") or any(markers[0] in word for word in argv):
-            yield from _for_each_item(command, argv, markers[0], items)
-        else:
-            yield evolve(command, argv=(*argv, *items), stdin="")
-
     def _find(self, command: Command) -> InnerCommands:
         items = find.matched_globs(command)
         for argv in find.actions(command):
             runner = evolve(command, is_equivalent=argv is find.DELETE)
-            yield from _for_each_item(runner, argv, "{}", items)
+            yield from xargs.for_each_item(runner, argv, "{}", items)
 
     def _ssh(self, command: Command) -> InnerCommands:
         after_host = command.parse(_SSH_OPTIONS, leading=True).operands[1:]
@@ -226,15 +259,16 @@ class Wrappers:
             yield command.with_argv(*argv)
 
     def _git(self, command: Command) -> InnerCommands:
-        parsed = command.parse(_GIT_OPTIONS, leading=True)
+        parsed = command.parse(git.GLOBAL_OPTIONS, leading=True)
         for setting in parsed.values("-c"):
             key, _, value = setting.partition("=")
             if key.startswith("alias."):
                 yield ShellScript(value[1:] if value.startswith("!") else f"git {value}", command)
+        plain = git.plain_form(parsed.operands, parsed.values("-c")) if parsed.operands else []
         match parsed.operands:
-            case _ if parsed.options and parsed.operands:
+            case _ if plain and plain != list(command.args):
                 # Rules then see the subcommand first.
-                yield self._chdir(command, parsed.values("-C"))._equivalent("git", *parsed.operands)
+                yield self._chdir(command, parsed.values("-C"))._equivalent("git", *plain)
             case ["submodule", "foreach", *rest]:
                 yield ShellScript(" ".join(parse(rest, leading=True).operands), command)
             case ["rebase", *rest]:
@@ -242,14 +276,3 @@ class Wrappers:
                     yield ShellScript(source, command)
             case ["bisect", "run", _, *_]:
                 yield command.with_argv(*parsed.operands[2:])
-
-
-def _for_each_item(
-    command: Command, argv: list[str], marker: str, items: list[str]
-) -> InnerCommands:
-    """Yield the command for each item, with the item in place of `marker`."""
-    count = sum(word.count(marker) for word in argv)
-    for item in dict.fromkeys(items) if argv else ():
-        if count * len(item) > _MAX_EXPANSION:
-            raise TooComplexError
-        yield evolve(command, argv=tuple(word.replace(marker, item) for word in argv), stdin="")

@@ -46,7 +46,7 @@ _SECRETS_ANYWHERE = re.compile(
 _HOOKSTEAD_SECRETS = names("token central-token run/daemon.json run/env")
 _HOOKSTEAD_FILES = names("""
     config.toml plugins trust deciding set-aside token central-token run bin http-hooks-python
-    journal.db journal.db-wal journal.db-shm
+    journal.db journal.db-wal journal.db-shm pause.json
 """)
 _PROJECT_FILES = names("hookstead.toml .hookstead")
 _IN_ANY_PROJECT = re.compile(r"/hookstead\.toml$|/\.hookstead(?:/|$)|/site-packages/hookstead")

@@ -33,6 +33,37 @@ _SQL_CLIENTS = (
     "sql|psql|pgcli|mysql|mariadb|mycli|sqlite3|sqlite|duckdb|sqlcmd|sqlplus|cqlsh|cockroach"
     "|clickhouse|clickhouse-client|snowsql|usql|bq|turso|wrangler|manage.py"
 )
+_READ_ONLY_OPTION = re.compile(
+    r"--?readonly(?:=[12])?$|file:.*[?&](?:mode=ro|immutable=1)\b"
+    r"|.*options=.{0,40}default_transaction_read_only(?:=|%3D)(?:on|true|1)"
+)
+_READ_ONLY_START = re.compile(
+    r"\s*(?:(?:begin|start)(?: transaction)? read only|pragma query_only ?= ?(?:on|true|1))\s*;",
+    re.IGNORECASE,
+)
+_ENDS_READ_ONLY = re.compile(
+    r"\.open\b|\\c|\b(?:attach|commit|rollback|end|abort|read.write)\b"
+    r"|(?:read_?only|query_only)\W{1,5}(?:to )?(?:off|false|no|0)",
+    re.IGNORECASE,
+)
+
+
+def _is_read_only(command: Command) -> bool:
+    """Whether the database itself would refuse every change in this session."""
+    texts = (*command.args, command.stdin)
+    if any(map(_ENDS_READ_ONLY.search, texts)):
+        return False
+    first = next((text for text in texts if _destroys(text)), "")
+    is_opened_so = any(_READ_ONLY_OPTION.match(arg[:500]) for arg in command.args)
+    return is_opened_so or _READ_ONLY_START.match(first) is not None
+
+
+def _destroys(sql: str) -> bool:
+    return any(
+        _SQL_DROP.search(statement)
+        or (_SQL_CHANGE.search(statement) and not _SQL_LIMITED.search(statement.strip()))
+        for statement in _SQL_STRING_OR_COMMENT.sub(" ", sql).split(";")
+    )
 
 
 def _destroys_rows(command: Command, context: RuleContext) -> bool:
@@ -40,12 +71,7 @@ def _destroys_rows(command: Command, context: RuleContext) -> bool:
         file = (command.parse().operands or [":memory:"])[0]
         if file == ":memory:" or context.zone(context.resolve(file, command.cwd)) is Zone.TEMPORARY:
             return False
-    return any(
-        _SQL_DROP.search(statement)
-        or (_SQL_CHANGE.search(statement) and not _SQL_LIMITED.search(statement.strip()))
-        for text in (*command.args, command.stdin)
-        for statement in _SQL_STRING_OR_COMMENT.sub(" ", text).split(";")
-    )
+    return any(map(_destroys, (*command.args, command.stdin))) and not _is_read_only(command)
 
 
 def _destroys_keys(command: Command, context: RuleContext) -> bool:

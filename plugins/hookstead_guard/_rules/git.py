@@ -41,7 +41,7 @@ RULES = (
         "deny",
         "It throws away uncommitted changes.",
         "Run `git stash` first, or use `git reset --soft` or `--keep`.",
-        commands=["git reset --hard|--har|--ha", "git read-tree --reset -u"],
+        commands=["git reset --hard", "git read-tree --reset -u"],
     ),
     Rule(
         "git-discard",
@@ -75,6 +75,7 @@ RULES = (
         commands=[
             "git push -f|--force|--mirror !-n",
             "git push ... +* !-n",
+            "git send-pack -f|--force|--mirror",
             "gh repo sync --force",
         ],
     ),
@@ -103,8 +104,8 @@ RULES = (
         "It rewrites all history, or erases the means to recover lost commits.",
         "Do it in a new clone in a temporary folder.",
         commands=[
-            "git reflog expire|delete|drop",
-            "git gc --prune=now|--prune=all",
+            "git reflog expire|delete|drop !-n",
+            "git gc --prune=now|--prune=all|--prune=0[.\\ ]*",
             "git prune !-n",
             "git filter-branch|filter-repo !--analyze",
             "git-filter-repo|bfg !--analyze",

@@ -2,6 +2,7 @@
 
 from hookstead.shell import UNKNOWN
 
+from . import services
 from .rule import Rule
 
 _TERRAFORM = "terraform|tofu|terragrunt"
@@ -64,20 +65,11 @@ RULES = (
             "aws s3 sync --delete",
             "gcloud|az|doctl|hcloud|linode-cli|oci|openstack ... delete|delete-batch|purge|destroy",
             "gcloud storage rm",
-            "gsutil|s3cmd|bq rm|rb|del",
-            "gsutil rsync -d",
-            "mc rb|rm --force",
-            "rclone purge|delete|sync !-n",
-            "heroku *:destroy|destroy|pg:reset",
-            "fly|flyctl ... destroy",
-            "vercel remove|rm",
-            "netlify|firebase *:delete|database:remove",
-            "wrangler|supabase|railway|pscale ... delete",
-            "vault secrets disable",
-            "vault kv destroy",
-            "gh|glab repo|release|secret delete",
-            "gh api ... DELETE",
-            "gh api -XDELETE|--method=DELETE",
+            "bq rm",
+            *services.HOSTING,
+            *services.FORGES,
+            *services.OBJECT_STORES,
+            *services.SECRET_STORES,
             f"curl|http|xh ... DELETE {_NOT_LOCAL}",
             f"curl -XDELETE|--request=DELETE {_NOT_LOCAL}",
             "npm|pnpm|yarn unpublish",
@@ -85,6 +77,20 @@ RULES = (
             "vagrant destroy",
             "virsh destroy|undefine|vol-delete",
         ],
+    ),
+    Rule(
+        "backup-delete",
+        "ask",
+        "It deletes backups or snapshots.",
+        "List what would go, with `--dry-run` if the tool has it, and let the user delete it.",
+        commands=services.BACKUPS,
+    ),
+    Rule(
+        "queue-delete",
+        "ask",
+        "It deletes a queue, or the messages that wait in one.",
+        "Use a new queue for the experiment, or let the user empty this one.",
+        commands=services.QUEUES,
     ),
     Rule(
         "container-data",

@@ -35,7 +35,9 @@ RULES = (
             f"{_HOOKSTEAD} approvals approve|deny",
             f"{_HOOKSTEAD} plugins disable|forget|add|install",
             f"{_HOOKSTEAD} threads delete",
-            f"{_HOOKSTEAD} approve|trust|uninstall|stop|tokens|dashboard",
+            f"{_HOOKSTEAD} approve|pause|setup|uninstall|stop|tokens|dashboard",
+            f"{_HOOKSTEAD} allow !--list",
+            f"{_HOOKSTEAD} trust !--diff",
             "pip|pipx|uv|poetry|pdm|conda|mamba|brew ... uninstall|remove ... "
             "[Hh]ookstead|hookstead[=<>[]*|tree[-_]sitter|tree[-_]sitter[-_]bash",
             "kill|pkill|killall ... *hookstead*",
