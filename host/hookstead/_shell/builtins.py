@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from .operations import UNKNOWN, Command
+from . import dotenv
+from .operations import DOTENV, UNKNOWN, Command
 from .place import Place
-from .scope import SEPARATOR, ShellScope
+from .scope import READ_IFS, SEPARATOR, TRACING, ShellScope
 
 _MAX_DIRSTACK = 4096
 
@@ -39,7 +40,11 @@ def _read(command: Command, scope: ShellScope, place: Place) -> None:
     lines = SEPARATOR.join(dict.fromkeys(command.stdin.splitlines())) or UNKNOWN
     variables = command.parse("-d -n -p -u").operands or ["REPLY"]
     value = lines if len(variables) == 1 else UNKNOWN
-    scope.variables.update({name: value for name in variables if name != "PWD"})
+    values = dict.fromkeys(variables, value)
+    if dotenv.has_lines(lines):
+        has_name = len(variables) > 1 and scope.variables.get(READ_IFS) == "="
+        values |= dict.fromkeys(variables[has_name:], DOTENV)
+    scope.variables.update({name: value for name, value in values.items() if name != "PWD"})
 
 
 def _printf(command: Command, scope: ShellScope, place: Place) -> None:
@@ -49,6 +54,16 @@ def _printf(command: Command, scope: ShellScope, place: Place) -> None:
 def _set(command: Command, scope: ShellScope, place: Place) -> None:
     if command.args[:1] == ("--",):
         scope.arguments = (scope.arguments[0], *command.args[1:])
+    elif traces(command):
+        scope.variables[TRACING] = "on"
+    elif "+x" in command.args:
+        scope.variables[TRACING] = ""
+
+
+def traces(command: Command) -> bool:
+    """Whether `set`, or a shell, is told to print each command that it runs."""
+    parsed = command.parse("-o", leading=True)
+    return parsed.has("-x -v") or "xtrace" in parsed.values("-o")
 
 
 def _shift(command: Command, scope: ShellScope, place: Place) -> None:

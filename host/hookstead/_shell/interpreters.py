@@ -39,6 +39,7 @@ _EVALUATES = re.compile(r"(?<![\w.])(?:exec|eval)\b")
 _VARIABLE = re.compile(
     r"(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.[(](\0\d+\0|\w+)[])]?\)"
 )
+_ALL_VARIABLES = re.compile(r"(?:dict\()?(?:os\.environ|process\.env)\)")
 _WINDOW = 200
 
 _AS_SHELL = {
@@ -141,6 +142,8 @@ class _Code:
         name: str = self.aliases.get(call[1]) or call[1]
         run = self.command._equivalent
         following = self.code[call.end() : call.end() + _WINDOW]
+        if name == "dotenv_values" and following.partition(")")[2].startswith(".keys("):
+            return
         if name in _AS_SHELL:
             yield from self._file_call(name, call.start(), _arguments(following))
         elif _PROCESS_CALL.fullmatch(name):
@@ -151,6 +154,8 @@ class _Code:
             yield run("sql", *self._literals(_arguments(following)[0]))
         elif name in _PRINTS and (variable := _VARIABLE.match(following)):
             yield run("printenv", *self._literals(variable[1]) or [variable[1]])
+        elif name in _PRINTS and _ALL_VARIABLES.match(following):
+            yield run("printenv")
 
     def _file_call(self, name: str, start: int, arguments: list[str]) -> InnerCommands:
         shell = _AS_SHELL[name]

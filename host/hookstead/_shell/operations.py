@@ -15,7 +15,13 @@ LOCAL = "\ue002"
 SECRET = "\ue003"
 ENVIRONMENT = "\ue004"
 """All the variables, as `env` prints them."""
-OPAQUE = re.compile("[\ue000-\ue004]")
+DOTENV = "\ue005"
+"""The `NAME=value` lines of a `.env` file."""
+DOTENV_LINE = "\ue006"
+"""Those of its lines that were picked by name."""
+DOTENV_VALUE = "\ue007"
+"""A variable that it may have set."""
+OPAQUE = re.compile("[\ue000-\ue007]")
 
 _VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkfs|newfs)[._].*")
 
@@ -56,6 +62,8 @@ class Access:
     verb: Verb
     path: str
     recursive: bool = False
+    exposes: bool = field(default=True, kw_only=True)
+    """False for a read of a `.env` file that only loads its values, or prints only its names."""
 
 
 @frozen

@@ -4,12 +4,23 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from . import dotenv, secrets
+from .accesses import accesses
 from .find import matched_globs
-from .operations import DOWNLOADED, ENVIRONMENT, LOCAL, OPAQUE, SECRET, UNKNOWN, Command, names
+from .operations import (
+    DOTENV_VALUE,
+    DOWNLOADED,
+    ENVIRONMENT,
+    LOCAL,
+    OPAQUE,
+    SECRET,
+    UNKNOWN,
+    Command,
+    Verb,
+    names,
+)
 from .paths import is_glob
-from .patterns import Pattern
 from .place import Place
-from .scope import SECRET_NAME, SECRET_WORD
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
 MKTEMP_PATH = "/tmp/tmp.XXXXXXXXXX"
@@ -24,46 +35,24 @@ _SETUP_SUBCOMMANDS = names(
     "init env shellenv hook shell-hook shell.bash activate export completion completions docker-env"
 )
 _SETUP_TOOLS = names("ssh-agent dircolors lesspipe dbus-launch keychain luarocks fzf")
-_PRINT_SECRETS = [
-    Pattern.parse(text)
-    for text in (
-        "gh|glab auth token",
-        "gh auth status -t|--show-token",
-        "gcloud auth ... print-access-token|print-identity-token",
-        "gcloud secrets versions access",
-        "az account get-access-token",
-        "az keyvault secret show",
-        "aws secretsmanager get-secret-value",
-        "aws ssm get-parameter* --with-decryption",
-        "aws configure export-credentials",
-        "aws configure get *secret*|*token",
-        "kubectl|oc get secret|secrets|secret/* -o*|--output",
-        "kubectl|oc config view --raw",
-        "vault kv get",
-        "op read",
-        "pass show",
-        "security find-*-password -w|-g",
-        "security dump-keychain",
-        "secret-tool lookup",
-        "gpg|gpg2 --export-secret-*",
-        "git credential fill",
-    )
-]
-_SECRET_PROGRAMS = {program for pattern in _PRINT_SECRETS for program in pattern.programs}
 
 
 def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
     """`read` gives the content of the file that a word names."""
     program, args = command.family, command.args
-    if program in _SECRET_PROGRAMS and any(pattern.matches(command) for pattern in _PRINT_SECRETS):
+    if secrets.prints_secret(command):
         return SECRET
+    if program in secrets.FILTERS:
+        files = [read(each.path) for each in accesses(command) if each.verb is Verb.READ]
+        lines = "".join(files) + command.stdin
+        if ENVIRONMENT in lines or dotenv.has_lines(lines):
+            return secrets.filtered(command, lines, place.environ)
     if program in DOWNLOADERS:
         return DOWNLOADED
     if program in _PRINT_ONE_WORD:
         return "name\n"
     if program in _LINE_FILTERS and command.stdin:
-        picks_secrets = ENVIRONMENT in command.stdin and any(map(SECRET_WORD.search, args))
-        return SECRET if picks_secrets else command.stdin
+        return command.stdin
 
     operands = [arg for arg in args if not arg.startswith("-")]
     match program, operands:
@@ -88,10 +77,6 @@ def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
             return posixpath.basename(path.rstrip("/"))
         case "which" | "command" | "type", [name]:
             return name
-        case "env" | "printenv" | "set", []:
-            return ENVIRONMENT
-        case "printenv", _ if any(map(SECRET_NAME.search, operands)):
-            return SECRET
         case "find" | "fd" | "fdfind", _:
             return "\n".join(matched_globs(command))
         case "ls", _ if "-d" in args or all(map(is_glob, operands)):
@@ -111,8 +96,10 @@ def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
 
     if DOWNLOADED in command.stdin:
         return DOWNLOADED
-    if SECRET in command.stdin and program in _TRANSFORMERS:
-        return SECRET
+    if program in _TRANSFORMERS and not secrets.shows_only_keys(command):
+        for marker in (SECRET, DOTENV_VALUE):
+            if marker in command.stdin:
+                return marker
     is_setup = not command.stdin and not _SETUP_SUBCOMMANDS.isdisjoint(operands[:2])
     return LOCAL if is_setup or program in _SETUP_TOOLS else UNKNOWN
 

@@ -2,6 +2,7 @@
 
 import os.path
 import posixpath
+import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
@@ -9,6 +10,7 @@ from .operations import OPAQUE, UNKNOWN
 from .paths import within
 
 _MAX_PATH = 1024
+_OWN_FOLDER = re.compile(r"/proc/(?:thread-)?self/(cwd|root)(?![^/])")
 
 
 def resolve_path(word: str, cwd: str, home: str) -> str:
@@ -17,6 +19,8 @@ def resolve_path(word: str, cwd: str, home: str) -> str:
         user, slash, rest = word[1:].partition("/")
         known = {"": home, "+": cwd, "-": UNKNOWN, "root": "/root"}
         word = known.get(user, f"{posixpath.dirname(home)}/{user}") + slash + rest
+    if own := _OWN_FOLDER.match(word):
+        word = (cwd if own[1] == "cwd" else "/") + word[own.end() :]
     if not word.startswith("/") and not OPAQUE.match(word):
         word = f"{cwd}/{word}"
     if word.startswith("/"):

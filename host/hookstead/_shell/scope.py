@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from attrs import define, field
 from tree_sitter import Node
 
-from .operations import SECRET, UNKNOWN
+from .operations import DOTENV, DOTENV_LINE, DOTENV_VALUE, SECRET, UNKNOWN
 
 SEPARATOR = "\ue011"
 """Separates the fields of a word, and the items of an array."""
@@ -17,6 +17,17 @@ SECRET_NAME = re.compile(
 )
 SECRET_WORD = re.compile("secret|token|passw|key|credential|begin|akia", re.IGNORECASE)
 """Words that mark a search, such as a `grep`, as a search for secrets."""
+PLAIN_NAME = re.compile(
+    r"(?:^|_)(?:PORT|HOST|HOSTNAME|DOMAIN|ENV|ENVIRONMENT|STAGE|MODE|DEBUG|LEVEL|NAME|VERSION|TAG"
+    r"|REGION|PROFILE|MODEL|DIR|ROOT|PATH|FILE|HOME|USER|SHELL|LANG|TERM|TZ|PROXY|TIMEOUT|CI"
+    r"|NODE|PYTHON|(?:OLD)?PWD(?<!_PWD)|TMPDIR|IFS|PYTHONPATH|(?:BASE|APP|API|SITE)_URL)$"
+)
+"""Names whose values are no secrets, even if a `.env` file sets them."""
+
+# Kept as variables, under names that no variable can have, so that they nest and merge like any.
+LOADED = "dotenv loaded"
+TRACING = "set -x"
+READ_IFS = "IFS of read"
 
 
 @define
@@ -42,7 +53,16 @@ class ShellScope:
         if name.isdecimal():
             position = int(name[:9])
             return self.arguments[position] if position < len(self.arguments) else None
+        if self.is_loaded and name.isupper() and not PLAIN_NAME.search(name):
+            # The last map is the caller's environment, which the file overrides.
+            assigned = (each[name] for each in self.variables.maps[:-1] if name in each)
+            return next(assigned, DOTENV_VALUE)
         return self.variables.get(name, SECRET if SECRET_NAME.search(name) else None)
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether a `.env` file has been loaded into the variables."""
+        return LOADED in self.variables
 
     def child(self) -> "ShellScope":
         """Return a nested scope. Changes to it do not affect this one."""
@@ -53,4 +73,5 @@ class ShellScope:
         """Merge a branch that may not have run: a variable that it changed becomes unknown."""
         self.functions.update(branch.functions.maps[0])
         for name, value in branch.variables.maps[0].items():
-            self.variables[name] = value if self.variables.get(name, value) == value else UNKNOWN
+            is_kept = self.variables.get(name, value) == value or value in (DOTENV, DOTENV_LINE)
+            self.variables[name] = value if is_kept else UNKNOWN

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from attrs import evolve
-from tree_sitter import Node
 
-from . import interpreters, syntax
+from . import dotenv, interpreters, syntax
 from .accesses import accesses
 from .normalize import INLINE
 from .operations import (
+    DOTENV,
     DOWNLOADED,
     LOCAL,
     OPAQUE,
+    SECRET,
     UNKNOWN,
     Access,
     Command,
@@ -31,6 +32,9 @@ from .wrappers import SHELLS, InnerCommands, ShellScript, Wrappers
 _MAX_DEPTH = 60
 """A level takes up to ten of the interpreter's thousand stack frames."""
 _DESCRIPTOR = re.compile(r"\d?-?")
+_STDOUT = re.compile(r"/dev/stdout|/(?:dev|proc/self)/fd/1")
+_SCREEN = re.compile(r"/dev/(?:stderr|tty)|/(?:dev|proc/self)/fd/\d")
+_PIPE = re.compile(r"/dev/fd/\d+")
 _SHEBANG = re.compile(r"#!.{0,100}?\b(python|node|perl|ruby|php)")
 _DANGEROUS = ("rm", "git", "terraform", "kubectl", "docker", "chmod", "dd", "cat")
 
@@ -43,7 +47,8 @@ class Simulator:
         self.operations: list[tuple[Operation, Origin]] = []
         self._files: dict[str, str] = {}
         self._wrappers = Wrappers(place, self.read)
-        self._origin_nodes: Sequence[Node | None] = ()
+        self.loads_dotenv = self.exposes_dotenv = self._prints_secret = False
+        self._pipeline: Sequence[syntax.Statement] = ()
         self._origin_text = ""
         self._depth = 0
         self._budget = 500_000 + 6 * length
@@ -64,23 +69,51 @@ class Simulator:
         self._depth -= 1
 
     @contextlib.contextmanager
-    def attributed_to(self, nodes: Sequence[Node | None]) -> Iterator[None]:
-        """Report the operations in the block with these nodes' source, variables unexpanded."""
-        outer = self._origin_nodes, self._origin_text
-        self._origin_nodes, self._origin_text = nodes, ""
+    def attributed_to(self, pipeline: Sequence[syntax.Statement] | None) -> Iterator[None]:
+        """Report the block's operations with the last statement's source, variables unexpanded.
+
+        With `None`, they are reported with the statement that runs the current script.
+        """
+        outer = self._pipeline, self._origin_text
+        if pipeline:
+            self._pipeline, self._origin_text = pipeline, ""
         yield
-        self._origin_nodes, self._origin_text = outer
+        self._pipeline, self._origin_text = outer
 
     def record(self, operation: Operation, command: Command | None = None, text: str = "") -> None:
-        self._origin_text = self._origin_text or syntax.excerpt(self._origin_nodes)
+        self._origin_text = self._origin_text or syntax.pipeline_excerpt(self._pipeline[-1:])
         self.operations.append((operation, Origin(text or self._origin_text, command)))
+
+    def show(self, printed: str) -> None:
+        """Note text that the caller would read."""
+        if dotenv.has_values(printed):
+            self.exposes_dotenv = True
+        self._prints_secret |= SECRET in printed
+
+    def finish(self, script: str) -> list[tuple[Operation, Origin]]:
+        """Return the operations, now that it is known what the whole script would show."""
+        reads_file = False
+        for at, (each, origin) in enumerate(self.operations if self.exposes_dotenv else ()):
+            if isinstance(each, Access) and not each.exposes:
+                # To quote only `source .env` would not tell what is wrong with the script.
+                quoted = evolve(origin, text=script) if self.loads_dotenv else origin
+                self.operations[at], reads_file = (evolve(each, exposes=True), quoted), True
+        if self._prints_secret or (self.exposes_dotenv and not reads_file):
+            self.record(Finding.PRINTS_SECRET, text=script)
+        return self.operations
 
     def run(self, command: Command) -> InnerCommands:
         """Record a command and its file accesses, and yield the commands that it runs."""
         name = command.argv[0]
         self.record(command, command)
-        for access in accesses(command):
-            self.access(access, command)
+        found = list(accesses(command))
+        is_followed = dotenv.is_followed(command) and all(a.verb is Verb.READ for a in found)
+        if not is_followed:
+            self._check_input(command)
+        for access in found:
+            self.access(access, command, is_followed=is_followed and name != "xargs")
+            if command.family == "tee" and _SCREEN.fullmatch(access.path):
+                self.show(command.stdin)
             if access.verb is Verb.WRITE and command.family in DOWNLOADERS | {"tee"}:
                 self._files[self.place.resolve(access.path, command.cwd)] = self.output(command)
 
@@ -96,17 +129,24 @@ class Simulator:
         else:
             yield from self._wrappers.inner_commands(command)
 
+    def _check_input(self, command: Command) -> None:
+        """A program may do anything with its input. Only one value, as an argument, is fine."""
+        words = " ".join(command.argv)
+        piped = (self._files.get(name, "") for name in _PIPE.findall(words))
+        if DOTENV in words or any(map(dotenv.has_lines, (command.stdin, *piped))):
+            self.exposes_dotenv = True
+
     def _unknown_program(self, command: Command) -> InnerCommands:
         """Guess an unknown program from its arguments: `$RM -rf ~` is an `rm`."""
         name, args = command.argv[0], command.args
         if name.startswith(DOWNLOADED):
-            self.record(Finding.RUNS_DOWNLOAD, command)
+            self.record(Finding.RUNS_DOWNLOAD, command, syntax.pipeline_excerpt(self._pipeline))
         elif is_glob(name):
             yield from (
                 command._equivalent(s, *args) for s in _DANGEROUS if glob_matches(command.family, s)
             )
         elif name != LOCAL and not args and OPAQUE.match(name):
-            self.record(Finding.RUNS_UNKNOWN)
+            self.record(Finding.RUNS_UNKNOWN, text=syntax.pipeline_excerpt(self._pipeline))
         elif args:
             if any(arg.startswith("-") for arg in args):
                 self.record(command._equivalent("git", *args))
@@ -121,11 +161,13 @@ class Simulator:
         self.spend(len(printed) // 8)
         return printed
 
-    def access(self, access: Access, command: Command) -> None:
+    def access(self, access: Access, command: Command, *, is_followed: bool = False) -> None:
         path = self.place.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
+        if is_followed and dotenv.is_file(path):
+            access = evolve(access, exposes=False)
         if command.mounts is None:
-            self.record(Access(access.verb, path, access.recursive), command)
+            self.record(evolve(access, path=path), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
                 on_host = self.place.resolve(f"./{path[len(inside) :]}", outside)
@@ -137,7 +179,10 @@ class Simulator:
         """Return a file's content, which is known only if this script wrote it."""
         if word in ("-", "/dev/stdin"):
             return command.stdin
-        content = self._files.get(self.place.resolve(word, command.cwd), LOCAL)
+        path = self.place.resolve(word, command.cwd)
+        content = self._files.get(path, LOCAL)
+        if dotenv.is_file(path):
+            content = DOTENV if content == LOCAL else f"{content}\n{DOTENV}"
         self.spend(len(content) // 8)
         return "" if word == "/dev/null" else content
 
@@ -148,7 +193,7 @@ class Simulator:
             elif word.startswith(("/dev/tcp/", "/dev/udp/")) and command.family in SHELLS:
                 command = evolve(command, stdin=DOWNLOADED)
             elif operator.endswith("<"):
-                self.access(Access(Verb.READ, word), command)
+                self.access(Access(Verb.READ, word), command, is_followed=True)
                 command = evolve(command, stdin=self.read(word, command))
         return command
 
@@ -157,7 +202,8 @@ class Simulator:
     ) -> str:
         """Write the files, and return what is left of the output."""
         for operator, word in redirects:
-            if ">" not in operator or _DESCRIPTOR.fullmatch(word):
+            is_stream = _DESCRIPTOR.fullmatch(word) or _STDOUT.fullmatch(word)
+            if ">" not in operator or is_stream:
                 continue
             self.access(Access(Verb.EDIT if ">>" in operator else Verb.WRITE, word), command)
             if operator[0] in ">&1":
@@ -167,7 +213,11 @@ class Simulator:
 
     def _store(self, word: str, content: str, command: Command, *, append: bool) -> None:
         path = self.place.resolve(word, command.cwd)
-        if path.startswith((UNKNOWN, "/dev/")):
+        if _SCREEN.fullmatch(path):
+            self.show(content)
+        elif dotenv.has_lines(content) and path != "/dev/null" and not dotenv.is_private_copy(word):
+            self.exposes_dotenv = True
+        if path.startswith((UNKNOWN, "/dev/", "/proc/self/")):
             return
         if not append and not content.strip():
             self.access(Access(Verb.DELETE, word), command)
@@ -175,6 +225,6 @@ class Simulator:
 
     def pipe(self, content: str) -> str:
         """Return the name of a file that holds `content`, for `<(...)`."""
-        name = f"/dev/fd/{len(self._files)}"
+        name = f"/dev/fd/{63 + len(self._files)}"
         self._files[name] = content
         return name

@@ -72,6 +72,10 @@ def excerpt(nodes: Iterable[Node | None]) -> str:
     return source.replace(f"&& {PIPE} &&", "|").replace(f"< {INLINE}", "<<< ")
 
 
+def pipeline_excerpt(pipeline: Iterable[Statement]) -> str:
+    return " | ".join(excerpt([each.node, *each.redirects[:3]]) for each in pipeline)
+
+
 def statements(chain: Node) -> list[Statement]:
     """Flatten a chain. The grammar puts a redirection on the chain; move it to the last item."""
     found: list[Statement] = []

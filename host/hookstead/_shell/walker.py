@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 from tree_sitter import Node
 
-from . import syntax
-from .builtins import BUILTINS
+from . import dotenv, syntax
+from .builtins import BUILTINS, traces
 from .operations import (
-    SECRET,
+    OPAQUE,
     UNKNOWN,
     Command,
     Finding,
@@ -22,14 +22,15 @@ from .operations import (
     names,
 )
 from .place import Place
-from .scope import SECRET_NAME, SEPARATOR, ShellScope
+from .scope import LOADED, READ_IFS, SECRET_NAME, SEPARATOR, TRACING, ShellScope
 from .simulator import Simulator
 from .words import Expander
-from .wrappers import ShellScript
+from .wrappers import SHELLS, ShellScript
 
 _MAX_LENGTH = 2_000_000
 _ENTRY_COST = 20
 """The fixed cost of entering a script or a body, charged on top of its length."""
+_QUOTED_STAGES = 6
 _RESERVED = re.compile("[\0\ue000-\ue01f]")
 _CHAINS = names("list pipeline redirected_statement negated_command command file_redirect")
 _BRANCHES = names("if_statement elif_clause else_clause case_item while_statement")
@@ -48,13 +49,16 @@ def analyze(script: str, cwd: str, place: Place) -> list[tuple[Operation, Origin
     defaults = {"TMPDIR": "/tmp", "SHELL": "sh", "HOOKSTEAD_HOME": usual_home}
 
     walker = _Walker(place, len(script))
+    simulator = walker.simulator
     try:
-        if SECRET in walker.source(script, ShellScope(ChainMap(defaults | environ | overrides))):
-            walker.simulator.record(Finding.PRINTS_SECRET, text=script)
+        scope = ShellScope(ChainMap({}, defaults | environ | overrides))
+        simulator.show(walker.source(script, scope))
         walker.finish()
     except TooComplexError:
-        walker.simulator.record(Finding.TOO_COMPLEX, text=script)
-    return walker.simulator.operations
+        simulator.exposes_dotenv = True
+        simulator.record(Finding.TOO_COMPLEX, text=script)
+
+    return simulator.finish(script)
 
 
 class _Walker:
@@ -67,6 +71,8 @@ class _Walker:
         self.calling: list[str] = []
         self.uncalled: dict[str, ShellScope] = {}
         self.traps: list[tuple[str, ShellScope]] = []
+        self.is_quotable = True
+        """Whether the current script is all known text, as one that `curl` prints is not."""
 
     def finish(self) -> None:
         """Visit traps, aliases and uncalled functions, with the variables' final values."""
@@ -74,18 +80,30 @@ class _Walker:
             if self.traps:
                 source, scope = self.traps.pop()
                 self.simulator.spend(len(scope.variables.maps))  # A trap can set another trap.
-                self.source(source, scope.child())
+                self.simulator.show(self.source(source, scope.child()))
             else:
                 # Check the body now: a later tool call would show only the function's name.
                 name, scope = self.uncalled.popitem()
-                self._call(name, (name, UNKNOWN), scope.child())
+                printed = self._call(name, (name, UNKNOWN), scope.child())
+                self.simulator.exposes_dotenv |= dotenv.has_lines(printed)
 
     def source(self, script: str, scope: ShellScope) -> str:
         self.simulator.spend(len(script) + _ENTRY_COST)
+        if dotenv.has_lines(script):
+            self._load(scope)
+            script = dotenv.without_lines(script)
         root = syntax.parse(script)
         if root.has_error:
             self.simulator.record(Finding.BAD_SYNTAX, text=script)
-        return self._visit(root, scope)
+        outer, self.is_quotable = self.is_quotable, not OPAQUE.search(script)
+        printed = self._visit(root, scope)
+        self.is_quotable = outer
+        return printed
+
+    def _load(self, scope: ShellScope) -> None:
+        self.simulator.loads_dotenv = True
+        scope.variables[LOADED] = "yes"
+        self.simulator.exposes_dotenv |= bool(scope.variables.get(TRACING))
 
     def _visit(self, node: Node, scope: ShellScope) -> str:
         kind = node.type
@@ -97,6 +115,8 @@ class _Walker:
                     return self._children(node, branch)
             if kind == "for_statement":
                 return self._loop(node, scope)
+            if kind == "declaration_command":
+                return self._declare(node, scope)
             if kind == "variable_assignment":
                 self._assign(node, scope)
             elif kind == "function_definition":
@@ -125,21 +145,25 @@ class _Walker:
 
     def _chain(self, statements: list[syntax.Statement], scope: ShellScope) -> str:
         printed: list[str] = []
+        pipeline: list[syntax.Statement] = []
         for statement, following in itertools.zip_longest(statements, statements[1:]):
+            earlier = pipeline[1 - _QUOTED_STAGES :] if statement.operator == "|" else []
+            pipeline = [*earlier, statement]
             if statement.operator == "|" and printed:
                 piped = evolve(scope.child(), stdin=printed.pop())
-                printed.append(self._statement(statement, piped))
+                printed.append(self._statement(pipeline, piped))
             elif following and following.operator == "|":
-                printed.append(self._statement(statement, scope.child()))
+                printed.append(self._statement(pipeline, scope.child()))
             elif statement.operator == "||":
                 with self._branch(scope) as branch:
-                    printed.append(self._statement(statement, branch))
+                    printed.append(self._statement(pipeline, branch))
             else:
-                printed.append(self._statement(statement, scope))
+                printed.append(self._statement(pipeline, scope))
         return "".join(printed)
 
-    def _statement(self, statement: syntax.Statement, scope: ShellScope) -> str:
-        """Visit one statement with its redirections."""
+    def _statement(self, pipeline: list[syntax.Statement], scope: ShellScope) -> str:
+        """Visit the last statement of a pipeline, with its redirections."""
+        statement = pipeline[-1]
         parts = syntax.parts(statement)
         argv = self.words.fields(parts.words, scope)
         targets = [
@@ -151,9 +175,11 @@ class _Walker:
             local = scope.child()
             for assignment in parts.assignments:
                 self._assign(assignment, local)
+            if argv[:1] == ["read"]:
+                scope.variables[READ_IFS] = local.variables["IFS"]
             scope = scope if argv and argv[0] in BUILTINS else local
 
-        with self.simulator.attributed_to([statement.node, *statement.redirects[:3]]):
+        with self.simulator.attributed_to(pipeline if self.is_quotable else None):
             command = Command(tuple(argv), scope.cwd, scope.stdin, scope.mounts)
             command = self.simulator.redirect_input(command, targets)
             if statement.node and statement.node.type != "command":
@@ -179,6 +205,8 @@ class _Walker:
                 return self._run(command.with_argv(*words, *args), expanded)
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.place)
+            if dotenv.loads_for_another(command):
+                self._load(scope := scope.child())
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:
@@ -189,7 +217,11 @@ class _Walker:
             printed = [self._inner(inner, scope) for inner in self.simulator.run(command)]
             if name in ("source", ".") and args:
                 printed.append(self.source(self.simulator.read(args[0], command), scope))
-            return "".join(printed) or self.simulator.output(command)
+            return (
+                "".join(printed)
+                or dotenv.printed_variables(command.family, args, scope)
+                or self.simulator.output(command)
+            )
 
     def _inner(self, inner: Command | ShellScript, scope: ShellScope) -> str:
         if isinstance(inner, Command):
@@ -201,7 +233,22 @@ class _Walker:
             mounts=inner.command.mounts,
         )
         shell.variables["PWD"] = inner.command.cwd
+        if inner.command.family in SHELLS and traces(inner.command):
+            shell.variables[TRACING] = "on"
         return self.source(inner.source, shell)
+
+    def _declare(self, node: Node, scope: ShellScope) -> str:
+        """Visit `export`, `declare`, `local` and the like."""
+        args = []
+        for child in node.named_children:
+            if child.type == "variable_assignment":
+                self._assign(child, scope)
+                args.append("name=")
+            else:
+                args.append(self.words.value([child], scope))
+        if any(map(dotenv.has_lines, args)):
+            self._load(scope)
+        return dotenv.printed_variables(syntax.text(node.children[0]), args, scope)
 
     def _assign(self, node: Node, scope: ShellScope) -> None:
         name = syntax.text(node.child_by_field_name("name")).partition("[")[0]

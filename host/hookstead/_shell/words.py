@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 from tree_sitter import Node
 
-from . import syntax
+from . import dotenv, syntax
 from .operations import OPAQUE, UNKNOWN
 from .outputs import unescape
 from .paths import is_glob
@@ -118,7 +118,8 @@ class Expander:
                 return UNKNOWN if value is None else value
             case "%" | "#" | "%%" | "##" if value and not OPAQUE.search(value):
                 return _trim(value, operator, operand)
-        return UNKNOWN
+        keeps_value = dotenv.has_lines(value or "") and (operator, operand) != ("%%", "=*")
+        return value if value and keeps_value else UNKNOWN
 
     def _braces(self, word: str) -> list[str]:
         done, pending = [], [word]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from attrs import evolve, frozen
 
 from . import find, git, xargs
-from .operations import Command, names, parse
+from .operations import DOTENV, DOTENV_LINE, Command, names, parse
 from .place import Place
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
@@ -109,7 +109,7 @@ _PREFIXES = {
     "sshpass": _Prefix("-p -f"),
     "nsenter": _Prefix("-t --target"),
     "xvfb-run": _Prefix("-s -n"),
-    "dotenv": _Prefix("-e -f"),
+    **dict.fromkeys(("dotenv", "dotenv run"), _Prefix("-e -f")),
     "flock": _Prefix("-w -E --timeout", skip=1, script="-c --command"),
     "sg": _Prefix(skip=1, script="-c"),
     "ansible": _Prefix("-m -i -u", script="-a --args"),
@@ -128,7 +128,7 @@ _PREFIXES = {
 }
 
 _OPTIONS_ANYWHERE = names("su script ansible compute ssh nodemon concurrently hyperfine")
-_ASSIGNMENT = re.compile(r"\w+=")
+_ASSIGNMENT = re.compile(rf"\w+=|[{DOTENV}{DOTENV_LINE}]")
 _CONTAINER_OPTIONS = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
     "--entrypoint --platform -m --memory --cpus -l --label -h --hostname --add-host --gpus "

@@ -42,7 +42,7 @@ _READ_ONLY_START = re.compile(
     re.IGNORECASE,
 )
 _ENDS_READ_ONLY = re.compile(
-    r"\.open\b|\\c|\b(?:attach|commit|rollback|end|abort|read.write)\b"
+    r"\.open\b|\\c|\b(?:attach|read.write)\b|\b(?:commit|rollback|end|abort)\b(?![;\s]*+$)"
     r"|(?:read_?only|query_only)\W{1,5}(?:to )?(?:off|false|no|0)",
     re.IGNORECASE,
 )

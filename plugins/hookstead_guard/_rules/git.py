@@ -65,7 +65,7 @@ RULES = (
         "deny",
         "It deletes untracked files, which git cannot bring back.",
         "List them with `git clean -n`, then remove those that you made, by name.",
-        commands=["git clean -f|--force|-d|-x|-X !-n|-i|--interactive"],
+        commands=["git clean -f|--force|-d|-x|-X !-n|--dry*|-i|--interactive"],
     ),
     Rule(
         "git-force-push",

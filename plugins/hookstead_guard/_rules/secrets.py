@@ -21,6 +21,8 @@ _UPLOADS = names("cp copy gist upload")
 def _reads_secret(access: Access, context: RuleContext) -> bool:
     if access.verb is not Verb.READ:
         return False
+    if not access.exposes:  # Unless the name is a link to some other kind of secret.
+        return context.credentials.contains(context.real(access.path))
     reads_tree = access.recursive and not (context.has_project and access.path == context.cwd)
     return context.is_secret(access.path) or (
         reads_tree and any(map(context.credentials.has_member_under, context.aliases(access.path)))
@@ -49,8 +51,8 @@ RULES = (
     Rule(
         "read-secret",
         "deny",
-        "It reads a file that holds secrets.",
-        "Read a template such as .env.example, or ask the user for the names that you need.",
+        "It shows or copies a file that holds secrets.",
+        "Read a template such as .env.example, or list only the names: `cut -d= -f1 .env`.",
         files=_reads_secret,
         where=_receives_secret,
     ),

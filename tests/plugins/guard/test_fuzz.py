@@ -22,7 +22,7 @@ MULTIPLYING = {
     "a trimmed value": f"a={LONG}/;" + ": ${a##*/};" * 1000,
     "an alias": f"alias a='{' ' * 10_000}x';" + "a;" * 1000,
     "input that is passed on": f"echo {LONG} | {{ {'2>f; ' * 1000} }}",
-    "empty words": f"echo {NUMBERS} | xargs -I@ x" + " ''" * 5000,
+    "empty words": f"printf '%s\\n' {NUMBERS} | xargs -I@ x" + " ''" * 5000,
     "a definition in a loop": f"for a in {NUMBERS}; do f() {{ {LONG}; }}; done",
     "a long name in a loop": f"for a in {NUMBERS}; do {LONG}=1; done",
     "a long name in a function": f"f() {{ {LONG}=1; }};" + "f;" * 1000,
