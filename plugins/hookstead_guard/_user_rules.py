@@ -22,9 +22,10 @@ def compile_rule(rule: UserRule) -> Rule:
         if rule.path is None or rule.access not in ("any", kind):
             return False
         roots = [rule.root] if rule.root else context.roots
-        paths = {access.path, context.real(access.path)}
+        paths = {access.path, context.fold(access.path), context.real(access.path)}
         if access.recursive and kind == "change" and access.verb is not Verb.CHMOD:
             named = [context.resolve(rule.path, root) for root in roots]
+            named += [*map(context.fold, named)]
             if any(covers(path, each) for path in paths for each in named):
                 return True
         return any(_is_in(rule.path, roots, path, context) for path in paths)
@@ -68,7 +69,8 @@ def _is_in(wanted: str, roots: Iterable[str], path: str, context: RuleContext) -
     """Whether `path` is named by a glob from the settings, or lies in a folder that is."""
     for root in roots:
         given = context.resolve(wanted, root)
-        for form, folder in ((given, root), (context.real(given), context.real(root))):
+        for spelling in (str, context.fold, context.real):
+            form, folder = spelling(given), spelling(root)
             if within(form, folder):  # A root such as `/srv/[old]` is no glob.
                 form = glob.escape(folder) + form.removeprefix(folder)
             if fnmatchcase(f"{path}/", f"{form}/*"):

@@ -11,13 +11,14 @@ from pathlib import Path
 from hookstead.adapters import ClientAdapter
 from hookstead.shell import glob_matches, is_glob, resolve_path
 
+from ._disk import Disk
 from ._paths import covers, within
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
-_ANY_HOME = re.compile(r"(?:/home|/Users)/[^/]+|/root(?![^/])")
+_ANY_HOME = re.compile(r"(?:/home|/[Uu]sers)/[^/]+|/root(?![^/])")
 SYSTEM = re.compile(
     r"/(?:private/)?(?:etc|boot|bin|sbin|lib\d*|usr(?!/local|/src)|sys|proc/sys\S*|var/(?:lib|spool)"
-    r"|System)(?:/|$)"
+    r"|[Ss]ystem)(?:/|$)"
 )
 # General-purpose folders. Working in one does not make it a project.
 _SHARED = re.compile(r"/(?:home|Users|Volumes|dev|media|mnt|opt|srv|usr/local|var(?:/log|/www)?)")
@@ -25,7 +26,7 @@ _SHARED_IN_HOME = re.compile(
     r"/(?:\.[^/]+|\.local/\w+|Desktop|Documents|Downloads|Library|Pictures)"
 )
 _MATCH_ALL = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
-_HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "config", "modules")
+_HISTORY = ("objects", "refs", "logs", "HEAD", "head", "index", "packed-refs", "config", "modules")
 _MEMBER = "/"
 _Tree = dict[str, "_Tree"]
 
@@ -68,8 +69,8 @@ class Workspace:
         self.roots = {*self.projects, repository or self.project}
         """What is protected in a project is protected in each of these, so nesting loses none."""
         self.hookstead_home = str(hookstead_home)
-        self._real: dict[str, str] = {"/": "/"}
-        self._absent: set[str] = set()
+        disk = Disk()
+        self.real, self.fold = disk.real, disk.fold
         self.zone = functools.cache(self._zone)
 
         self._critical = [self.real(path) for path in (self.home, self.project, self.cwd)]
@@ -110,28 +111,12 @@ class Workspace:
     def resolve(self, word: str, cwd: str) -> str:
         return resolve_path(word, cwd, self.home)
 
-    def real(self, path: str) -> str:
-        """Return the path with its symbolic links followed."""
-        unknown = []
-        while path not in self._real and path.startswith("/"):
-            unknown.append(path)
-            path = path.rpartition("/")[0] or "/"
-        real = self._real.get(path, path)
-        for below in reversed(unknown):
-            folder, real = real, f"{real.rstrip('/')}/{below.rpartition('/')[2]}"
-            if folder in self._absent or not os.path.lexists(real):
-                self._absent.add(real)
-            else:
-                real = os.path.realpath(real)
-            self._real[below] = real
-        return real
-
     def _zone(self, path: str) -> Zone:
         """Classify `path` for deletion. A symbolic link at its end is not followed."""
         if not path.startswith("/"):
             return Zone.UNKNOWN
         folder, name = posixpath.split(path)
-        path = posixpath.join(self.real(folder), name)
+        path = self.fold(posixpath.join(self.real(folder), name))
         while is_glob(name) and _MATCH_ALL.fullmatch(name):
             path = posixpath.dirname(path)
             name = posixpath.basename(path)
@@ -148,11 +133,12 @@ class Workspace:
 
 
 class PathSet:
-    """A set of files and folders, each stored under both its given path and its real path."""
+    """A set of files and folders, each stored as given, folded, and as it really is."""
 
     def __init__(self, paths: Iterable[str], workspace: Workspace) -> None:
         self._tree: _Tree = {}
-        for path in (form for given in paths for form in (given, workspace.real(given))):
+        forms = (str, workspace.fold, workspace.real)
+        for path in {form(given) for given in paths for form in forms}:
             folder = self._tree
             for name in path.split("/"):
                 folder = folder.setdefault(name, {})

@@ -56,11 +56,16 @@ class RuleContext(Workspace):
     """What a rule can query: the workspace, with its secret and protected files."""
 
     def aliases(self, path: str) -> set[str]:
-        """Return the path as given, with links followed, and mapped to the current home."""
-        return {path, self.real(path), self.in_current_home(path)}
+        """Return the path as given, folded, with links followed, and in the current home."""
+        folded = self.fold(path)
+        return {path, folded, self.real(path), *map(self.in_current_home, (path, folded))}
 
     def is_secret(self, path: str) -> bool:
         return any(map(self._is_secret, self.aliases(path)))
+
+    def is_credential(self, path: str) -> bool:
+        """Whether it is one of the logins in the home, or one of hookstead's tokens."""
+        return any(map(self.credentials.contains, self.aliases(path)))
 
     def _is_secret(self, path: str) -> bool:
         name = posixpath.basename(path).lower()[-255:]
@@ -125,7 +130,8 @@ class RuleContext(Workspace):
     @cached_property
     def _settings_folders(self) -> set[str]:
         parents = {posixpath.dirname(path) for path in self._config_paths}
-        return {p for p in parents if p.endswith(self.client_names)} - self.roots
+        folders = {p for p in parents if p.endswith(self.client_names)} - self.roots
+        return folders | {*map(self.fold, folders)}
 
     @cached_property
     def _project_paths(self) -> list[str]:

@@ -66,12 +66,13 @@ def _moves_outside(command: Command, context: RuleContext) -> bool:
 def _overwrites(access: Access, context: RuleContext) -> bool:
     if access.verb not in (Verb.WRITE, Verb.EDIT):
         return False
-    path = context.in_current_home(access.path)
+    path = context.fold(context.in_current_home(context.fold(access.path)))
+    home = context.fold(context.home)
     if context.zone(context.real(access.path)) not in (Zone.OUTSIDE, Zone.CRITICAL):
         return False
-    if not within(path, context.home):
+    if not within(path, home):
         return path == "/" or SYSTEM.match(path) is not None
-    name = path[len(context.home) + 1 :]
+    name = path[len(home) + 1 :]
     replaces = access.verb is Verb.WRITE and _USER_CONFIG.fullmatch(name) is not None
     return replaces or name.startswith(".ssh/authorized_keys")
 
@@ -83,7 +84,8 @@ def _changes_permissions(access: Access, context: RuleContext) -> bool:
     zone = context.zone(access.path)
     if access.recursive:
         return zone not in (Zone.TEMPORARY, Zone.PROJECT)
-    return zone is Zone.CRITICAL or (zone is Zone.OUTSIDE and SYSTEM.match(access.path) is not None)
+    is_system = SYSTEM.match(context.fold(access.path)) is not None
+    return zone is Zone.CRITICAL or (zone is Zone.OUTSIDE and is_system)
 
 
 def _opens_or_locks_all(command: Command, context: RuleContext) -> bool:
@@ -91,7 +93,7 @@ def _opens_or_locks_all(command: Command, context: RuleContext) -> bool:
     recursive = command.parse().has("-R --recursive")
     if recursive and {Zone.CRITICAL, Zone.HISTORY} & set(map(context.zone, paths)):
         return True
-    return any(context.credentials.contains(path) and context.is_secret(path) for path in paths)
+    return any(context.is_credential(path) and context.is_secret(path) for path in paths)
 
 
 def _shreds_work(command: Command, context: RuleContext) -> bool:

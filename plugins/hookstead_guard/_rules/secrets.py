@@ -22,7 +22,7 @@ def _reads_secret(access: Access, context: RuleContext) -> bool:
     if access.verb is not Verb.READ:
         return False
     if not access.exposes:  # Unless the name is a link to some other kind of secret.
-        return context.credentials.contains(context.real(access.path))
+        return context.is_credential(access.path)
     reads_tree = access.recursive and not (context.has_project and access.path == context.cwd)
     return context.is_secret(access.path) or (
         reads_tree and any(map(context.credentials.has_member_under, context.aliases(access.path)))
@@ -34,9 +34,9 @@ def _receives_secret(command: Command, context: RuleContext) -> bool:
     if command.family in _NON_READERS or has_known_accesses(command):
         return False
     uploads = command.family in _UPLOADERS and not _UPLOADS.isdisjoint(command.args)
-    is_secret = context.is_secret if uploads else context.credentials.contains
+    is_secret = context.is_secret if uploads else context.is_credential
     return any(
-        is_secret(context.in_current_home(context.resolve(word, command.cwd)))
+        is_secret(context.resolve(word, command.cwd))
         for before, word in itertools.pairwise(command.argv)
         if ("/" in word or uploads) and not is_glob(word) and not word.endswith((".pub", "/config"))
         if not before.startswith("-") and not word.startswith("-")
