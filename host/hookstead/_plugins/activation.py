@@ -71,7 +71,9 @@ class Activation:
         plugin.timeout = checked_timeout(getattr(module, "HOOK_TIMEOUT", None), "HOOK_TIMEOUT")
         self._collect(plugin, "register_hookspecs")
         for namespace in plugin.registered.get("register_hookspecs", ()):
-            self.registry.add_specs(namespace)
+            names = self.registry.add_specs(namespace)
+            if getattr(namespace, "DECIDES", False):
+                plugin.deciding_specs += tuple(names)
 
     def register(self, plugin: Plugin) -> None:
         """Have pluggy check the plugin's hooks, and bind those at points."""

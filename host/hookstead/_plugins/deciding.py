@@ -34,7 +34,7 @@ class Note:
 
     name: str = ""
     duties: tuple[str, ...] = ()
-    """Its deciding points, and `masks` if it has any."""
+    """Its deciding points, `masks` if it has any, and other plugins' deciding hooks."""
     places: tuple[str, ...] = ()
     """The files and folders that make it active everywhere. Empty if only a project or app does."""
     environments: tuple[str, ...] = ()
@@ -154,8 +154,9 @@ def fail_closed(plugin: Plugin, duties: Collection[str]) -> None:
 
 def fail_set_aside(plugin: Plugin, duties: Collection[str]) -> None:
     """Have a plugin that was set aside fail at each of its own points, and at no other."""
+    decides_through_another = any(each not in POINTS and each != MASKS for each in duties)
     for point in POINTS:
-        if point in duties:
+        if point in duties or (point == _CALL and decides_through_another):
             _answer(plugin, point, Failure(plugin.problem))
     plugin.lacks_masks = MASKS in duties
 

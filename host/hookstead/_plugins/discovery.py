@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -129,11 +129,12 @@ def from_object(name: str, plugin: object) -> Candidate:
     return Candidate(name=name, origin="the Host's plugins", load=lambda: plugin, source=outline)
 
 
-def likely_duties(source: Callable[[], bytes]) -> set[str]:
+def likely_duties(source: Callable[[], bytes], specs: Iterable[str] = ()) -> set[str]:
     """Return the `Plugin.duties` that a source seems to have, even under misspelt names."""
     import difflib
 
     duties = {name: point.name for name, point in BY_FUNCTION.items() if point.merge}
+    duties |= {name: name for name in specs}
     try:
         names = {name.decode() for name in re.findall(rb"(?:def +|(?m:^))(\w+) *[(=]", source())}
     except HooksteadError:

@@ -23,7 +23,7 @@ from .deciding import Note, Notes
 from .discovery import Candidate
 from .plugin import Plugin
 from .plugin_set import PluginSet
-from .registry import Registry
+from .registry import Registry, implementations
 from .resources import Resources
 from .saving import read_saved, wait_for_return
 from .set_aside import Code
@@ -112,6 +112,9 @@ class Loader:
         for stage in stages:
             plugins = {name: _after(stage, plugin, registry) for name, plugin in plugins.items()}
         around.drop_clients(plugins.values(), config)
+        specs = [name for plugin in plugins.values() for name in plugin.deciding_specs]
+        for plugin in plugins.values():
+            plugin.implements = _implemented(plugin, specs, notes.all.get(plugin.name))
         gone, valid_until = ({}, math.inf) if only else self._find_gone(plugins, config, notes)
 
         loaded = PluginSet(
@@ -124,7 +127,7 @@ class Loader:
         )
         for plugin in () if only else plugins.values():
             if plugin.status == "failed":
-                _keep_closed(plugin, config, notes.all.get(plugin.name))
+                _keep_closed(plugin, config, notes.all.get(plugin.name), specs)
             elif plugin.status == "active" and plugin.name not in (*self.plugins, *gone):
                 _note(plugin, _where_active(candidates[plugin.name], config, around), notes)
         loaded.finish(gone, valid_until)
@@ -212,7 +215,9 @@ class Loader:
                 notes.forget(name)
             if not (note.is_expected and plugin.policy.enabled) or plugin.status == "failed":
                 continue
-            is_missing = plugin.status == "inactive" or not (plugin.hooks or plugin.registered)
+            is_missing = plugin.status == "inactive" or not (
+                plugin.hooks or plugin.registered or plugin.implements
+            )
             # A project may still switch it on, but without the user's own rules.
             is_missing |= note.is_from_config and not config.files_naming(name)
             emptied = self.for_daemon and note.emptied
@@ -256,6 +261,12 @@ def _after(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) 
     return copy
 
 
+def _implemented(plugin: Plugin, specs: Sequence[str], note: Note | None) -> tuple[str, ...]:
+    """Return which of some specs a plugin implements. A noted one counts with its owner off too."""
+    names = {*specs, *(note.duties if note else ())} if plugin.status == "active" else ()
+    return tuple(name for name in sorted(names) if implementations(plugin.module, name))
+
+
 def _where_active(candidate: Candidate, config: Config, around: Surroundings) -> Note:
     """Return where a plugin is made active for every folder, if it is."""
     if candidate.opt_in:
@@ -280,12 +291,12 @@ def _note(plugin: Plugin, where: Note, notes: Notes) -> None:
         notes.forget(plugin.name)
 
 
-def _keep_closed(plugin: Plugin, config: Config, note: Note | None) -> None:
+def _keep_closed(plugin: Plugin, config: Config, note: Note | None, specs: Sequence[str]) -> None:
     """Give a failed plugin hooks that fail in place of its own."""
     known = {*plugin.lost_duties, *(note.duties if note else ())}
     if plugin.is_set_aside:
-        deciding.fail_set_aside(plugin, known or discovery.likely_duties(plugin.source))
+        deciding.fail_set_aside(plugin, known or discovery.likely_duties(plugin.source, specs))
     elif plugin.policy.on_error == "closed":
-        duties = known | discovery.likely_duties(plugin.source)
+        duties = known | discovery.likely_duties(plugin.source, specs)
         if duties or note or plugin.name in config.policies:
             deciding.fail_closed(plugin, duties)

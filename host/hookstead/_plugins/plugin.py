@@ -44,6 +44,10 @@ class Plugin:
     hooks: dict[str, list[Hook]] = field(factory=dict)
     registered: dict[str, Any] = field(factory=dict)
     """By registration hook, what it returned."""
+    deciding_specs: tuple[str, ...] = ()
+    """The hooks that it offers to other plugins, and whose answers are part of its policy."""
+    implements: tuple[str, ...] = ()
+    """Those of other plugins' `deciding_specs` that it implements."""
     unloads: list[Callable[[], object]] = field(factory=list)
     lost_duties: tuple[str, ...] = ()
     """Its `duties`, as far as it had shown them before it failed."""
@@ -54,9 +58,9 @@ class Plugin:
 
     @property
     def duties(self) -> tuple[str, ...]:
-        """What would be lost with it: its deciding points, and its masks."""
+        """What would be lost with it: its deciding points, its masks, and its part in others'."""
         masks = [MASKS] if self.registered.get("register_masks") else []
-        return (*(name for name in self.points if POINTS[name].merge), *masks)
+        return (*(name for name in self.points if POINTS[name].merge), *masks, *self.implements)
 
     @property
     def problem(self) -> str:

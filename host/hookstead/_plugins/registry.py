@@ -47,11 +47,13 @@ class Registry(pluggy.PluginManager):
         for name in SPECS:  # The common arguments are not in each spec's signature.
             getattr(self.hook, name).spec.argnames = offered_by(name)
 
-    def add_specs(self, namespace: Any) -> None:
+    def add_specs(self, namespace: Any) -> list[str]:
+        """Add a plugin's own specs, and return their names."""
         try:
             self.add_hookspecs(namespace)
         except ValueError as error:
             raise InvalidError(f"register_hookspecs: {error}. Mark each with @hookspec.") from None
+        return [name for name in dir(namespace) if self.parse_hookspec_opts(namespace, name)]
 
     def add(self, plugin: object, name: str) -> list[tuple[str, pluggy.HookImpl]]:
         """Register all of a plugin or none of it. Return its hooks for the host's own specs."""
