@@ -13,14 +13,20 @@ from hookstead import Ask, Deny, Patch, Session, ToolCall, hookimpl
 from hookstead.adapters import ClientAdapter, bundled_clients
 
 from ._evaluate import evaluate
+from ._packs import PackRule, Packs
 from ._rules.context import RuleContext
 from ._settings import Settings
 
-__all__ = ["Settings", "session_start", "tool_execute_before"]
+__all__ = ["PackRule", "Settings", "register_hookspecs", "session_start", "tool_execute_before"]
 
 _START_KEY = "guard.began"
 _MASKED = re.compile(r"\[(?:REDACTED|withheld):")
 """State that was read back from the journal may be masked, and then names no real folder."""
+
+
+@hookimpl
+def register_hookspecs(settings: Settings) -> list[Packs]:
+    return [Packs(settings)]
 
 
 @hookimpl
@@ -41,10 +47,19 @@ def tool_execute_before(
     home: Path,
     state: Mapping[str, Any],
     clients: Mapping[str, ClientAdapter] | None = None,
+    hooks: Any = None,
 ) -> Deny | Ask | None:
     # Sync, so that a long command is analyzed off the event loop.
     if clients is None:  # A program calls the hook itself, without a host.
         clients = bundled_clients()
+    # `hooks` is the one object of each load that a hook is given, and it leads to our `Packs`.
+    pack_rules = hooks.guard_rules.spec.namespace.rules(hooks) if hooks else ()
+    return evaluate(call, session, _context(session, home, state, clients), settings, pack_rules)
+
+
+def _context(
+    session: Session, home: Path, state: Mapping[str, Any], clients: Mapping[str, ClientAdapter]
+) -> RuleContext:
     context, projects = None, _projects(session)
     if (start := state.get(_START_KEY)) and not _MASKED.search(str(start)):
         both = (*start.get("projects", ()), *projects)
@@ -54,7 +69,7 @@ def tool_execute_before(
     if context is None or not context.has_project:
         innermost = next(iter(projects), None)
         context = RuleContext(session.cwd, innermost, projects, session.environ, home, clients)
-    return evaluate(call, session, context, settings)
+    return context
 
 
 def _projects(session: Session) -> tuple[str, ...]:

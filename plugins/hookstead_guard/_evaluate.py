@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hookstead import Ask, Deny, Session, ToolCall
 from hookstead.shell import Access, Command, Finding, Origin, Verb, parse_call
@@ -26,21 +26,37 @@ _FILE_RULES = tuple(rule for rule in RULES if rule.files)
 
 
 def evaluate(
-    call: ToolCall, session: Session, context: RuleContext, settings: Settings
+    call: ToolCall,
+    session: Session,
+    context: RuleContext,
+    settings: Settings,
+    pack_rules: Sequence[Rule],
 ) -> Deny | Ask | None:
-    user_rules = [compile_rule(rule) for rule in settings.rules]
-    ask = None
+    """Return the first of the strictest answers. Any enforced answer beats one in shadow mode."""
+    added = [*map(compile_rule, settings.rules), *pack_rules]
+    found: dict[tuple[bool, bool], tuple[Rule, Origin]] = {}
+    for rule, origin in _matches(call, session, context, settings, added):
+        is_enforced = not rule.shadow and rule.name not in settings.shadow
+        found.setdefault((is_enforced, rule.action == "deny"), (rule, origin))
+        if (True, True) in found:
+            break
+    if not found:
+        return None
+    is_enforced, denies = strictest = max(found)
+    rule, origin = found[strictest]
+    answer = Deny if denies else Ask
+    return answer(_explain(rule, origin), rule=rule.name, shadow=not is_enforced)
+
+
+def _matches(
+    call: ToolCall, session: Session, context: RuleContext, settings: Settings, added: list[Rule]
+) -> Iterator[tuple[Rule, Origin]]:
     for operation, origin in _analyze(call, session, context):
-        for rule in (*user_rules, *_built_in_rules(operation)):
-            if not rule.matches(operation, context):
-                continue
-            exceptions = exceptions_to(rule, settings)
-            if any(exempts(each, operation, origin, context) for each in exceptions):
-                continue
-            if rule.action == "deny":
-                return Deny(_explain(rule, origin), rule=rule.name)
-            ask = ask or Ask(_explain(rule, origin), rule=rule.name)
-    return ask
+        for rule in (*added, *_built_in_rules(operation)):
+            if rule.matches(operation, context) and not any(
+                exempts(each, operation, origin, context) for each in exceptions_to(rule, settings)
+            ):
+                yield rule, origin
 
 
 def _analyze(

@@ -1,5 +1,7 @@
 """The user's own rules and exceptions. Each is checked when the config is read."""
 
+import difflib
+from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
 from attrs import Attribute, field, frozen
@@ -32,6 +34,7 @@ class UserRule:
     path: str | None = field(default=None, validator=_not_blank)
     access: Literal["any", "read", "change"] = "any"
     action: Literal["deny", "ask"] = "deny"
+    mode: Literal["enforce", "shadow"] = "enforce"
     reason: str = "The user's configuration has a rule for this."
     instead: str = "Ask the user how to go on."
     root: str | None = field(default=None, metadata={"hookstead": "root"})
@@ -63,19 +66,34 @@ class Settings:
 
     rules: tuple[UserRule, ...] = field(default=(), metadata={"hookstead": "restricts"})
     exceptions: tuple[Exemption, ...] = field(default=(), metadata={"hookstead": "relaxes"})
+    shadow: tuple[str, ...] = field(default=(), metadata={"hookstead": "relaxes"})
+    """The built-in rules and the packs' rules whose answers are only recorded."""
 
     def __attrs_post_init__(self) -> None:
-        import difflib
-
-        known = [rule.name for rule in RULES]
-        for index, rule in enumerate(self.rules):
-            if rule.name in known:
-                raise InvalidError(f"rules[{index}].name: {rule.name!r} is taken. Choose another")
-        known += [rule.name for rule in self.rules]
-        for index, exception in enumerate(self.exceptions):
-            if exception.rule not in known:
-                [nearest] = difflib.get_close_matches(exception.rule, known, n=1, cutoff=0)
+        built_in, own = [rule.name for rule in RULES], [rule.name for rule in self.rules]
+        for index, name in enumerate(own):
+            if name in built_in:
+                raise InvalidError(f"rules[{index}].name: {name!r} is taken. Choose another")
+        for index, name in enumerate(self.shadow):
+            if name in own:
                 raise InvalidError(
-                    f"exceptions[{index}].rule: no rule is named {exception.rule!r}. "
-                    f"Did you mean {nearest!r}?"
+                    f'shadow[{index}]: {name!r} is a rule in config. Give it mode = "shadow" there'
                 )
+        for key, name in named_rules(self):
+            # A name with a slash is a pack's, and is checked once the packs are loaded.
+            if name not in (*built_in, *own) and "/" not in name:
+                hint = "A pack's rule is written PACK/RULE."
+                raise InvalidError(f"{key}: {no_such_rule(name, [*built_in, *own])} {hint}")
+
+
+def named_rules(settings: Settings) -> Iterator[tuple[str, str]]:
+    """Yield each key that refers to a rule, with the name that it gives."""
+    for index, exception in enumerate(settings.exceptions):
+        yield f"exceptions[{index}].rule", exception.rule
+    for index, name in enumerate(settings.shadow):
+        yield f"shadow[{index}]", name
+
+
+def no_such_rule(name: str, known: Collection[str]) -> str:
+    [nearest] = difflib.get_close_matches(name, known, n=1, cutoff=0)
+    return f"no rule is named {name!r}. Did you mean {nearest!r}?"

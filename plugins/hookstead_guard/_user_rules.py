@@ -38,6 +38,7 @@ def compile_rule(rule: UserRule) -> Rule:
         commands=[rule.command] if rule.command else [],
         files=files,
         root=rule.root,
+        shadow=rule.mode == "shadow",
     )
 
 

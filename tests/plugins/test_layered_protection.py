@@ -127,6 +127,20 @@ async def test_below_a_required_guard_rules_add_up_and_nothing_relaxes(configure
     ]
 
 
+async def test_shadow_mode_reaches_no_rule_of_another_layer(configure, stopped_by):
+    inner = "shadow = ['git-clean']\n" + rule("ours", command="make *", mode="shadow")
+    configure("guard", user="shadow = ['disk']\n" + rule("ours", command="make user"), inner=inner)
+    commands = "make user", "make other", "git clean -f", "mkfs /dev/sda"
+    assert await stopped_by(*commands) == ["ours", None, None, None]
+
+
+async def test_below_a_required_guard_nothing_is_put_in_shadow_mode(configure, stopped_by):
+    system = "required = true\nshadow = ['git-clean']\n" + rule("firm", command="make firm")
+    lower = "shadow = ['disk']\n" + rule("firm", command="make firm", mode="shadow")
+    configure("guard", system=system, user=lower, inner=lower)
+    assert await stopped_by("make firm", "mkfs /dev/sda", "git clean -f") == ["firm", "disk", None]
+
+
 async def test_trusting_a_subfolder_uncovers_nothing_of_its_repository(configure, stopped_by):
     configure("guard", system="required = true\n" + rule("data", path="data"), inner="")
     assert await stopped_by(

@@ -33,6 +33,7 @@ class Rule:
     finding: Finding | None = field(default=None, kw_only=True)
     root: str | None = field(default=None, kw_only=True)
     """The project whose file has the rule."""
+    shadow: bool = field(default=False, kw_only=True)
 
     def matches(self, operation: Operation, context: RuleContext) -> bool:
         if isinstance(operation, Finding):

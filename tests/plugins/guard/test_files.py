@@ -113,6 +113,7 @@ def test_a_link_to_a_secret_is_a_secret(where):
         "{home}/plugins/allow.py",
         "{home}/trust/abc",
         "{home}/journal.db",
+        "{home}/pause.json",
         "{home}/run/socket",
         "{home}/bin/hook",
         "{home}/audit.jsonl",

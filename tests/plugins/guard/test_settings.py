@@ -96,6 +96,9 @@ async def test_an_exception_with_only_a_name_turns_off_that_rule_alone(attempt):
         ('rules = [{name = "a", path = "x", action = "warn"}]', "rules[0].action"),
         ('rules = [{name = "disk", path = "x"}]', "rules[0].name"),
         ('exceptions = [{rule = "git-claen"}]', "Did you mean 'git-clean'?"),
+        ('shadow = ["disk", "git-claen"]', "shadow[1]: no rule is named 'git-claen'. Did you mean"),
+        ('shadow = ["a"]\nrules = [{name = "a", path = "x"}]', 'Give it mode = "shadow"'),
+        ('rules = [{name = "a", path = "x", mode = "off"}]', "rules[0].mode"),
     ],
 )
 async def test_a_bad_rule_names_its_file_and_key_and_nothing_runs(attempt, table, named):
