@@ -12,7 +12,6 @@ from ._shell.operations import (
     Finding,
     Origin,
     Verb,
-    is_known,
 )
 from ._shell.paths import glob_matches, is_glob
 from ._shell.patterns import Pattern
@@ -34,7 +33,6 @@ __all__ = [
     "glob_matches",
     "has_known_accesses",
     "is_glob",
-    "is_known",
     "parse",
     "parse_call",
     "resolve_path",

@@ -27,6 +27,8 @@ class Disk:
 
     def fold(self, path: str) -> str:
         """Return the path in lower case and composed form, as far as its folders ignore those."""
+        if path.isascii() and path.islower():
+            return path
         known, below = _split(path, self._folded)
         folded = self._folded.get(known, known)
         for each in below:
@@ -38,13 +40,13 @@ class Disk:
         known, below = _split(path, self._followed)
         real = self._followed.get(known, known)
         for each in below:
-            real = self._followed[each] = self._step(real, posixpath.basename(each))
+            real = self._followed[each] = self._step(real, each.rpartition("/")[2])
         return real
 
     def _step(self, folder: str, name: str) -> str:
         if name in ("", ".", ".."):
             return posixpath.dirname(folder) if name == ".." else folder
-        path = posixpath.join(folder, name)
+        path = f"{folder.rstrip('/')}/{name}"
         if folder in self._absent or _PER_PROCESS.fullmatch(path) or not os.path.lexists(path):
             self._absent.add(path)
             return path

@@ -7,12 +7,21 @@ where it can be followed, and never reaches the output.
 import re
 from collections.abc import Sequence
 
-from .operations import DOTENV, DOTENV_LINE, DOTENV_VALUE, ENVIRONMENT, UNKNOWN, Command, names
+from .operations import (
+    DOTENV,
+    DOTENV_LINE,
+    DOTENV_VALUE,
+    ENVIRONMENT,
+    UNKNOWN,
+    Command,
+    names,
+    parse,
+)
 from .patterns import Pattern
 from .scope import ShellScope
 from .secrets import is_filter
 
-_FILE = re.compile(r"(?:^|/)(?:\.env(?:[.*_-][^/]*)?|[^/]+\.env|\.envrc|\.dev\.vars|\.secrets?)$")
+_FILE = re.compile(r"\.env(?:[.*_-].*)?|.+\.env|\.envrc|\.dev\.vars|\.secrets?")
 _ONLY_LINES = re.compile(rf"^(?:export )?[{DOTENV}{DOTENV_LINE}][ \ue000-\ue007]*+$", re.MULTILINE)
 _BUILTINS = names("""
     source . eval env sudo xargs read mapfile readarray echo printf test : true continue break
@@ -24,7 +33,7 @@ _LOADERS = [
 
 
 def is_file(path: str) -> bool:
-    return _FILE.search(path[-255:]) is not None
+    return _FILE.fullmatch(path.rpartition("/")[2]) is not None
 
 
 def is_private_copy(word: str) -> bool:
@@ -42,7 +51,7 @@ def has_values(text: str) -> bool:
 
 def without_lines(script: str) -> str:
     """Return a script without the assignments that it has from such a file."""
-    return _ONLY_LINES.sub(":", script)
+    return _ONLY_LINES.sub("", script)
 
 
 def is_followed(command: Command) -> bool:
@@ -66,7 +75,10 @@ def printed_variables(program: str, args: Sequence[str], scope: ShellScope) -> s
             prints = program == "printenv" or "p" in options
             return "\n".join(scope.get(name) or UNKNOWN for name in operands if prints)
         case "printenv" | "env":
+            operands = parse(args, "-u --unset", leading=True).operands
             prints = all("=" in each or has_lines(each) for each in operands)
+        case "jq":
+            prints = "-n" in args and operands in (["env"], ["$ENV"])
         case "export" | "declare" | "typeset":
             prints = not operands and "f" not in options.lower()
         case _:

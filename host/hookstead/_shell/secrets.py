@@ -9,7 +9,7 @@ from .scope import PLAIN_NAME, SECRET_NAME, SECRET_WORD
 
 FILTERS = names("""
     cat tac nl head tail sort uniq paste column tr cut wc grep egrep fgrep rg sed gsed awk gawk mawk
-    envsubst
+    envsubst perl
 """)
 """Programs that do nothing with their input but print a part of it."""
 
@@ -50,7 +50,8 @@ _KEYS = re.compile(r"(?:^|\|) *(?:keys(?:_unsorted)?(?:\[\])?|length) *$")
 _USUAL_VARIABLES = names("""
     OPENAI_API_KEY ANTHROPIC_API_KEY CLAUDE_API_KEY GEMINI_API_KEY GOOGLE_API_KEY MISTRAL_API_KEY
     GROQ_API_KEY COHERE_API_KEY OPENROUTER_API_KEY DEEPSEEK_API_KEY HF_TOKEN HUGGINGFACE_TOKEN
-    AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET GCP_SA_KEY DIGITALOCEAN_TOKEN
+    AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN
+    AZURE_CLIENT_SECRET GCP_SA_KEY DIGITALOCEAN_TOKEN
     CLOUDFLARE_API_TOKEN VERCEL_TOKEN NETLIFY_AUTH_TOKEN HEROKU_API_KEY SUPABASE_SERVICE_ROLE_KEY
     GITHUB_TOKEN GH_TOKEN GITLAB_TOKEN NPM_TOKEN PYPI_TOKEN VAULT_TOKEN DOPPLER_TOKEN
     STRIPE_SECRET_KEY TWILIO_AUTH_TOKEN SENDGRID_API_KEY SLACK_BOT_TOKEN DISCORD_TOKEN
@@ -95,6 +96,8 @@ def is_filter(command: Command) -> bool:
     if command.family in ("awk", "gawk", "mawk"):
         actions = (action for arg in command.args for action in _AWK_ACTION.findall(arg))
         return not any(">" in a or "|" in a for a in actions) and "system" not in str(command.args)
+    if command.family == "perl":
+        return _perl_hides_values(command)
     return command.family in FILTERS and not command.is_equivalent
 
 
@@ -120,7 +123,9 @@ def filtered(command: Command, lines: str, variables: Iterable[str]) -> str:
     if parsed.has("-i --ignore-case"):
         words = [word.upper() for word in words]
     secret = [f"{name}=" for name in (*_USUAL_VARIABLES, *filter(SECRET_NAME.search, variables))]
-    if any(SECRET_WORD.search(word) or any(word in name for name in secret) for word in words):
+    # Two letters would be part of too many names: `GO` is for Go, not for Google.
+    wanted = {f"{word}_" if len(word) == 2 else word for word in words}
+    if any(SECRET_WORD.search(word) or any(word in name for name in secret) for word in wanted):
         return lines + SECRET
     is_plain = all(PLAIN_NAME.search(word.upper().rstrip("=")) for word in words)
     return lines.replace(DOTENV, "") if is_plain else lines
@@ -166,6 +171,13 @@ def _sed_hides_values(command: Command) -> bool:
     return False
 
 
+def _perl_hides_values(command: Command) -> bool:
+    match command.args:
+        case ["-pe" | "-lpe", script, *_] if "$" not in script:
+            return _sed_hides_values(command.with_argv("sed", script))
+    return False
+
+
 def _awk_hides_values(command: Command) -> bool:
     parsed = command.parse("-F -v")
     program = _AWK_TEST.sub("", "".join(parsed.operands[:1]))
@@ -175,6 +187,7 @@ def _awk_hides_values(command: Command) -> bool:
         splits
         and actions
         and program.rstrip().endswith("}")
+        and ";" not in program.partition("{")[0]  # A pattern by itself prints whole lines.
         and all("$1" in action for action in actions)
         and not re.search(r"\$(?!1\b|/)", program)
     )
@@ -184,6 +197,7 @@ _HIDES_VALUES: dict[str, Callable[[Command], bool]] = {
     **dict.fromkeys(names("grep egrep fgrep rg"), _grep_hides_values),
     **dict.fromkeys(names("sed gsed"), _sed_hides_values),
     **dict.fromkeys(names("awk gawk mawk"), _awk_hides_values),
+    "perl": _perl_hides_values,
     "cut": _cut_hides_values,
     "wc": lambda _: True,
 }

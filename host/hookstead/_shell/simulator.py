@@ -164,10 +164,9 @@ class Simulator:
     def access(self, access: Access, command: Command, *, is_followed: bool = False) -> None:
         path = self.place.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
-        if is_followed and dotenv.is_file(path):
-            access = evolve(access, exposes=False)
+        exposes = not (is_followed and dotenv.is_file(path))
         if command.mounts is None:
-            self.record(evolve(access, path=path), command)
+            self.record(Access(access.verb, path, access.recursive, exposes=exposes), command)
         for inside, outside in command.mounts or ():
             if within(path, inside):
                 on_host = self.place.resolve(f"./{path[len(inside) :]}", outside)
@@ -202,6 +201,8 @@ class Simulator:
     ) -> str:
         """Write the files, and return what is left of the output."""
         for operator, word in redirects:
+            if word == "2" and operator in (">&", "1>&"):
+                self.show(printed)
             is_stream = _DESCRIPTOR.fullmatch(word) or _STDOUT.fullmatch(word)
             if ">" not in operator or is_stream:
                 continue

@@ -7,7 +7,7 @@ from attrs import frozen
 from tree_sitter import Node
 
 from . import dotenv, syntax
-from .operations import OPAQUE, UNKNOWN
+from .operations import DOTENV_VALUE, OPAQUE, UNKNOWN
 from .outputs import unescape
 from .paths import is_glob
 from .scope import SEPARATOR, ShellScope
@@ -103,7 +103,9 @@ class Expander:
         if prefix == "#" or name in ("$", "?", "!", "#", "RANDOM", "BASHPID", "UID", "SECONDS"):
             return _NUMBER
 
-        value = None if prefix else scope.get(name)
+        value = scope.get(name)
+        if prefix:  # `${!name}` is the variable that `name` names.
+            value = scope.get(value) if value and scope.is_loaded else None
         self.spend(len(value or "") // 8)
         if value and index and index not in "@*":
             items = value.split(SEPARATOR)
@@ -118,8 +120,11 @@ class Expander:
                 return UNKNOWN if value is None else value
             case "%" | "#" | "%%" | "##" if value and not OPAQUE.search(value):
                 return _trim(value, operator, operand)
-        keeps_value = dotenv.has_lines(value or "") and (operator, operand) != ("%%", "=*")
-        return value if value and keeps_value else UNKNOWN
+        # Cutting off one end leaves a secret, unless only a name or a few characters are kept.
+        is_short = (operator, operand) == ("%%", "=*") or (
+            operator == ":" and value == DOTENV_VALUE
+        )
+        return value if value and dotenv.has_values(value) and not is_short else UNKNOWN
 
     def _braces(self, word: str) -> list[str]:
         done, pending = [], [word]
