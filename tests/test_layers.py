@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "plugins": {"values", "hooks", "authoring", "plugins"},
     "engine": {"values", "engine"},
     "stores": {"values", "stores"},
-    "runtime": {"values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
+    "runtime": {"shell", "values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
 LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
 PUBLIC_MODULES = {

@@ -12,6 +12,7 @@ from ._shell.operations import (
     Finding,
     Origin,
     Verb,
+    is_known,
 )
 from ._shell.paths import glob_matches, is_glob
 from ._shell.patterns import Pattern
@@ -33,6 +34,7 @@ __all__ = [
     "glob_matches",
     "has_known_accesses",
     "is_glob",
+    "is_known",
     "parse",
     "parse_call",
     "resolve_path",

@@ -20,7 +20,13 @@ CATALOGUE = {
     type: getattr(events, shape)
     for shape, type in re.findall(r'EventType\[(\w+)\]\("(.+)"\)', inspect.getsource(events))
 }
-FROM_THE_EDGES = {"command.executed", "server.connected", "client.event", "tool.asked"}
+FROM_THE_EDGES = {
+    *("session.moved", "pause.updated"),
+    "command.executed",
+    "server.connected",
+    "client.event",
+    "tool.asked",
+}
 
 
 def fits(value, hint):
@@ -57,11 +63,12 @@ async def test_every_event_is_sent_and_fits_its_type():
         event=lambda event: observed.append(event),
         register_effects=lambda: [recording("remind", [])],
     )
-    script = Script(calls(("save", {"path": "a.txt"})), "done", "Gist.", ModelError("Down."))
+    save = calls(("save", {"path": "a.txt"}))
+    script = Script(save, save, "done", "Gist.", ModelError("Down."))
     async with hosting(agent, model=script, plugins={"spy": spy}) as host:
         with host.listen(heard.append):
             (approval,) = (await host.run("a", "Go.", thread="t")).approvals
-            await host.approve(approval.id)
+            await host.approve(approval.id, remember="session")
             await host.resume("t")
             await (await host.thread("t")).compact()
             for prompt in ("?", "Again."):

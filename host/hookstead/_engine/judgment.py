@@ -103,16 +103,17 @@ def judge(
     final: bool = False,
     approved: Container[str] = (),
 ) -> Flow[Judgment]:
-    """Run `tool.execute.before`. `approved` names the plugins whose questions are answered."""
+    """Run `tool.execute.before`. The questions of `approved` plugins need no allowance."""
     outcome = yield from run_hooks(
         context, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck, final=final
     )
     permit: Permit = outcome.merged or Permit(call)
     judged = Judgment(permit if permit.allowed else Permit(permit.call))
     if not permit.allowed:
-        found = filter(None, (_objection(context, answer) for answer in outcome.answers))
-        objections = [o for o in found if o.decision == "deny" or o.source not in approved]
-        judged = yield from _lift(context, judged, objections)
+        found = [*filter(None, (_objection(context, answer) for answer in outcome.answers))]
+        answered = [each for each in found if each.decision == "ask" and each.source in approved]
+        others = [each for each in found if each not in answered]
+        judged = yield from _lift(context, judged.against(*answered), others)
 
     # A denial spares the earlier hooks their look at a rewritten call. Now that it is lifted, they
     # must have it.

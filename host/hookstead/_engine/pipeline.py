@@ -70,9 +70,11 @@ def authorize(
             context, approval.call, proposed.depth, recheck=True, approved=approval.plugins
         )
         judged = evolve(again, lifted=again.lifted + judged.lifted) if judged else again
-        if judged.permit.decision != "ask":
-            unopposed = Permit(approval.call, env=env)
-            return (yield from _conclude(context, evolve(judged, unopposed=unopposed)))
+        if judged.permit.decision == "deny":
+            return (yield from _conclude(context, judged))
+        if {*judged.permit.plugins} <= {*approval.plugins}:
+            approved = Judgment(Permit(approval.call, env=env), lifted=judged.lifted)
+            return (yield from _conclude(context, approved))
         question = yield from _record_question(context, judged, approval.plugins)
 
 

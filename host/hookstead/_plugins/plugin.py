@@ -60,7 +60,11 @@ class Plugin:
     def duties(self) -> tuple[str, ...]:
         """What would be lost with it: its deciding points, its masks, and its part in others'."""
         masks = [MASKS] if self.registered.get("register_masks") else []
-        return (*(name for name in self.points if POINTS[name].merge), *masks, *self.implements)
+        return (*self.deciding_points, *masks, *self.implements)
+
+    @property
+    def deciding_points(self) -> list[str]:
+        return [name for name in self.points if POINTS[name].merge]
 
     @property
     def problem(self) -> str:

@@ -63,7 +63,7 @@ async def _tell_daemon() -> None:
 
 def _check_name(name: str, plugins: PluginSet) -> None:
     found = {each.name: each for each in plugins.plugins if each.status != "inactive"}
-    deciding = [each.name for each in found.values() if each.duties]
+    deciding = [each.name for each in found.values() if each.deciding_points]
     if plugins.config.is_required(name):
         raise InvalidError(f"{system_config()} requires {name!r}, so it cannot be paused.")
     if name not in found:
@@ -88,7 +88,8 @@ def _still_on(plugins: PluginSet, pauses: Pauses) -> list[str]:
     names = [
         each.name + notes.get(each.name, "")
         for each in plugins.plugins
-        if each.duties and (each.name in plugins.failed or not pauses.covers(plugins, each.name))
+        if each.deciding_points
+        and (each.name in plugins.failed or not pauses.covers(plugins, each.name))
     ]
     return names + ["the central daemon"] * bool(plugins.options.central)
 

@@ -136,11 +136,15 @@ async def list_plugins(
 ) -> list[api.PluginInfo]:
     """List the plugins in force, in `cwd` if given, with the times of their latest hook calls."""
     loaded = await plugins.get(cwd or info.cwd)
-    paused = [p for p in loaded.plugins if p.duties and invoker.pauses.covers(loaded, p.name)]
+    paused = {
+        p.name
+        for p in loaded.plugins
+        if p.deciding_points and invoker.pauses.covers(loaded, p.name)
+    }
     return [
         api.PluginInfo(
             **plugin.to_json(),
-            mode="shadow" if plugin in paused else plugin.policy.mode,
+            mode="shadow" if plugin.name in paused else plugin.policy.mode,
             latency_ms=tuple(times.latency(plugin.name)),
             offers=tuple(plugin.offers),
         )
