@@ -94,9 +94,9 @@ class Redactor:
         if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
             yield from _private_keys.find(text)
             yield from _formats.find(text)
-        yield from _shapes.find(text)
         if len(text) > _SHORT_TEXT or _LOWER_KEYWORD.search(text.lower()):
             yield from _labelled.find(text)
+        yield from _shapes.find(text)
         for pattern in self._patterns:
             group = pattern.groupindex.get("secret", 0)
             for match in pattern.finditer(text):

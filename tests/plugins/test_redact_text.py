@@ -87,6 +87,7 @@ def test_a_known_token_is_replaced_wherever_it_stands(kind, token):
         ("AWS_SECRET_ACCESS_KEY={}", f"{noise(20)}/{noise(19)}", "secret"),
         ("aws_secret_access_key = {}", noise(40), "secret"),
         ("MAPS_KEY={}", noise(32, HEX), "secret"),
+        ("BOT_TOKEN={}", f"M{noise(23)}.G{noise(5)}.a{noise(37)}", "secret"),
         ("BOT_TOKEN={}", f"{noise(23)}.G{noise(5)}.a{noise(17)}", "secret"),
         ("api.telegram.org/bot{}/getMe", f"{'73' * 5}:AA{noise(33)}", "telegram-token"),
         ("SECRET_KEY = '{}'", f"dj-{noise(20)}(%=+{noise(20)}", "secret"),
