@@ -90,4 +90,5 @@ def locate(call: ToolCall, session: Session, clients: Mapping[str, ClientAdapter
     if call.kind in ("shell", "write", "edit"):
         reading = call._in(session.cwd, session.environ)
         if client := clients.get(session.runtime):
-            reading.own_names = client.tool(call.name).args
+            tool = client.tool(call.name)
+            reading.own_names = {**tool.args, "patch": tool.patch} if tool.patch else tool.args

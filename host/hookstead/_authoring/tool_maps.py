@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from .._values.calls import USUAL_PATHS, Kind, ToolCall
-from .._values.edits import absolute_paths, patched_files
+from .._values.calls import Kind, ToolCall
+from .._values.edits import USUAL_PATHS, absolute_paths, patched_files
 from .._values.errors import InvalidError, suggest
 
 _KINDS_WITH_PATHS = ("read", "write", "edit", "search", "mcp")

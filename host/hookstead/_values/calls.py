@@ -1,25 +1,25 @@
 """Tool calls and their results, as every runtime's hooks see them."""
 
-import functools
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from attrs import field, frozen
 
-from .._shell.operations import Command
+from .._shell.operations import Command, is_known
 from .._shell.script import Script, parse
 from .answers import Rewrite
 from .data import EMPTY, freeze_object
-from .edits import Edit, absolute_paths, edits_in_arguments, edits_in_patch
+from .edits import USUAL_PATHS, Edit, absolute_paths, edits_in_arguments, edits_in_patch
 from .errors import InvalidError
 
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
 Status = Literal["success", "error", "denied", "uncertain"]
 _Path = str | os.PathLike[str]
 
-USUAL_PATHS = ("path", "paths", "file_path", "filePath")
+_PATCH_START = "*** Begin Patch"
+_PATCH_PROGRAMS = ("apply_patch", "applypatch")
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -51,28 +51,17 @@ class Reading:
     def __init__(self, call: "ToolCall", cwd: str, environ: Mapping[str, str]) -> None:
         self.cwd, self.environ = cwd, environ
         self.own_names: Mapping[str, str] = EMPTY
-        """A client's names for `content`, `old` and `new`."""
+        """A client's names for `content`, `old`, `new` and `patch`."""
         # Not the call itself, which refers to this object.
         self._kind, self._args, self._paths = call.kind, call.args, call.paths
         self._command = call.command
-
-    @functools.cached_property
-    def edits(self) -> tuple[Edit, ...]:
-        kind, args = self._kind, self._args
-        if kind not in ("write", "edit", "shell"):
-            return ()
-        paths = absolute_paths([args.get(name) for name in USUAL_PATHS], self.cwd)
-        # With a path of its own, the call's text is a file's content, whatever that looks like.
-        for value in args.values() if kind == "shell" or not paths else ():
-            if _is_patch(value, kind) and (found := tuple(edits_in_patch(value, self.cwd))):
-                return found
-        paths = () if kind == "shell" else self._paths or paths
-        return tuple(e for path in paths for e in edits_in_arguments(args, path, self.own_names))
+        # Not cached_property, which holds one lock for all objects before Python 3.12.
+        self._script: Script | None = None
+        self._edits: tuple[Edit, ...] | None = None
 
     @property
     def script(self) -> Script:
-        # Not a cached_property, which holds one lock for all objects before Python 3.12.
-        if "_script" not in vars(self):
+        if self._script is None:
             workdir = self._args.get("workdir")  # OpenCode's argument for the working folder.
             workdir = workdir if isinstance(workdir, str) else "."
             text = self._command
@@ -81,13 +70,50 @@ class Reading:
             )
         return self._script
 
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        if self._edits is None:
+            found = self._shell_edits() if self._kind == "shell" else self._tool_edits()
+            self._edits = tuple(found)
+        return self._edits
 
-def _is_patch(value: object, kind: Kind) -> bool:
-    if not isinstance(value, str) or "*** Begin Patch" not in value:
-        return False
-    if kind == "shell":
-        return "apply_patch" in value or "applypatch" in value
-    return kind == "edit"
+    def _tool_edits(self) -> Iterator[Edit]:
+        args, cwd = self._args, self.cwd
+        paths = self._paths or absolute_paths([args.get(name) for name in USUAL_PATHS], cwd)
+        if patch := self._patch(paths):
+            return edits_in_patch(patch, cwd)
+        return edits_in_arguments(args, paths, cwd, self.own_names)
+
+    def _patch(self, paths: tuple[str, ...]) -> str | None:
+        texts = {name: value for name, value in self._args.items() if isinstance(value, str)}
+        if "patch" in self.own_names:
+            return texts.get(self.own_names["patch"])
+        patch = next((text for text in texts.values() if _PATCH_START in text), None)
+        if patch is None or self._kind != "edit":
+            return None
+        # Where an argument names the file, the text is its content, whatever that looks like.
+        named = absolute_paths([text for text in texts.values() if "\n" not in text], self.cwd)
+        return None if {*named} & {*paths} else patch
+
+    def _shell_edits(self) -> Iterator[Edit]:
+        text = self._command
+        if _PATCH_START not in text or not any(name in text for name in _PATCH_PROGRAMS):
+            return
+        patchers = [
+            command
+            for command in self.script.commands
+            if command.program in _PATCH_PROGRAMS or 0 in command.unknown
+        ]
+        patches = [
+            (given, command.cwd if is_known(command.cwd) else self.cwd)
+            for command in patchers
+            for given in (*command.args, command.stdin)
+            if _PATCH_START in given
+        ]
+        if patchers and not patches:  # The parser could not follow it, so read the whole text.
+            patches = [(text, self.cwd)]
+        for patch, cwd in patches:
+            yield from edits_in_patch(patch, cwd)
 
 
 class _Readable:
@@ -124,14 +150,15 @@ class ToolCall(_Readable):
     def commands(self) -> tuple[Command, ...]:
         """The programs that a shell call would run; empty for any other kind.
 
-        Wrappers such as `sudo`, `-c` strings and substitutions are followed.
+        Wrappers such as `sudo`, `-c` strings and substitutions are followed. The first use parses
+        the command, so read it in a sync hook, which runs off the event loop.
         """
-        return self._read().script.commands
+        return self._read().script.commands if self.kind == "shell" else ()
 
     @property
     def edits(self) -> tuple[Edit, ...]:
         """Each change that a write, an edit or a patch would make; empty for any other call."""
-        return self._read().edits
+        return self._read().edits if self.kind in ("write", "edit", "shell") else ()
 
     def _in(self, cwd: str, environ: Mapping[str, str]) -> Reading:
         """Say where the call would run. The host does this before any hook sees it."""

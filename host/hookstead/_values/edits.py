@@ -1,16 +1,17 @@
 """The changes that a call would make to files, read from any runtime's arguments."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import frozen
 
 # As loose as any client: white space may come before a header, and need not follow its colon.
 _HEADER = re.compile(r"^[^\S\n]*+\*\*\* ((?:Add|Update|Delete) File|Move to):(.*)", re.M)
-_CHANGED_LINES = re.compile(r"(?:^[-+].*\n?)+", re.M)
 
+USUAL_PATHS = ("path", "paths", "file_path", "filePath")
 _USUAL_NAMES = {
     "content": ("content", "contents", "file_text", "text"),
     "old": ("old", "old_string", "oldString", "old_str", "old_text", "oldText"),
@@ -52,29 +53,55 @@ def _file_name(text: str) -> str:
 
 def edits_in_patch(patch: str, cwd: str) -> Iterator[Edit]:
     """Yield each run of changed lines, without the unchanged lines around it."""
-    _, *parts = _HEADER.split(patch.replace("\r\n", "\n"))
-    for action, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        runs = [run.removesuffix("\n").split("\n") for run in _CHANGED_LINES.findall(body)]
-        for path in absolute_paths([_file_name(name)], cwd):
+    for action, name, lines in _sections(patch):
+        grouped = itertools.groupby(lines, key=lambda line: line.startswith(("-", "+")))
+        runs = [list(run) for is_changed, run in grouped if is_changed]
+        for path in absolute_paths([name], cwd):
             if action == "Add File":
-                yield Edit(path, "", "".join(f"{line[1:]}\n" for run in runs for line in run))
+                yield Edit(path, "", "".join(f"{line}\n" for line in _marked("+", lines)))
                 continue
             for run in runs or [[]]:
-                old, new = ([line[1:] for line in run if line[0] == sign] for sign in "-+")
-                yield Edit(path, "\n".join(old), "\n".join(new))
+                yield Edit(path, "\n".join(_marked("-", run)), "\n".join(_marked("+", run)))
+
+
+def _sections(patch: str) -> list[tuple[str, str, list[str]]]:
+    """Return the action, the file and the lines of each header."""
+    sections: list[tuple[str, str, list[str]]] = []
+    action, lines = "", list[str]()
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        # In an update, a leading space marks an unchanged line, even one that reads like a header.
+        is_unchanged = action in ("Update File", "Move to") and line.startswith(" ")
+        if not is_unchanged and (header := _HEADER.match(line)):
+            action, lines = header[1], []
+            sections.append((action, _file_name(header[2]), lines))
+        elif line.rstrip() == "*** End Patch":
+            action, lines = "", []
+        else:
+            lines.append(line)
+    return sections
+
+
+def _marked(sign: str, lines: list[str]) -> list[str]:
+    return [line[1:] for line in lines if line.startswith(sign)]
 
 
 def edits_in_arguments(
-    args: Mapping[str, Any], path: str, own_names: Mapping[str, str]
+    args: Mapping[str, Any], paths: Sequence[str], cwd: str, own_names: Mapping[str, str]
 ) -> Iterator[Edit]:
-    """Yield the edit in a tool's arguments, or each one in its list of `edits`."""
+    """Yield the edit in a tool's arguments, and each one in its list of `edits`."""
 
-    def text(table: Mapping[str, Any], meaning: str) -> str:
-        values = (table.get(name) for name in (own_names.get(meaning, ""), *_USUAL_NAMES[meaning]))
-        return next((value for value in values if isinstance(value, str)), "")
+    def texts(table: Mapping[str, Any], *meanings: str) -> list[str]:
+        # A name that the tool declares comes first, since a model can add any other.
+        names = [own_names[meaning] for meaning in meanings if meaning in own_names]
+        names += [name for meaning in meanings for name in _USUAL_NAMES[meaning]]
+        return [value for value in map(table.get, names) if isinstance(value, str)]
 
     listed = args.get("edits")
-    tables: list[Any] = listed if isinstance(listed, list) else []
-    tables = [each for each in tables if isinstance(each, dict)]
-    for table in tables or [args]:
-        yield Edit(path, text(table, "old"), text(table, "new") or text(table, "content"))
+    tables = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    for table in tables if tables and not texts(args, "new", "content") else [args, *tables]:
+        old = next(iter(texts(table, "old")), "")
+        meanings = ("new", "content") if old else ("content", "new")
+        new = next(iter(texts(table, *meanings)), "")
+        named = absolute_paths([table.get(name) for name in USUAL_PATHS], cwd)
+        own = [path for path in paths if path in named and table is not args]
+        yield from (Edit(path, old, new) for path in own or paths)
