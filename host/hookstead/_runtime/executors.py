@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from .._authoring.agents import SuspendedError
+from .._authoring.clients import locate
 from .._authoring.tools import Tool
 from .._hooks.abandoned import Interruptible
 from .._hooks.chain import is_cancelling
@@ -87,6 +88,8 @@ async def run_function(
             thread, writes = caller.open(plugin.name, "0")
             offered: dict[str, Any] = {"thread": thread, "call": call, **plugin.fixed}
             offered |= {"shell_env": shell_env, **caller.given()}
+            if "call" in tool._given:
+                locate(call, offered["session"], {})
             for name in tool._given:
                 args[name] = caller.log(plugin.name) if name == "log" else offered[name]
         if tool._is_async:

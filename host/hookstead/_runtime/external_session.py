@@ -166,9 +166,11 @@ class ExternalSession:
             raise InvalidError(f"Expected a ToolCall, such as `permit.call`, not {call!r:.60}.")
         check_choice("kind", call.kind, *typing.get_args(Kind))
         try:
-            return Permit(normalize_declared(call, call.args, self._created.cwd))
+            call = normalize_declared(call, call.args, self._created.cwd)
         except InvalidError as error:
             return Permit(call, "deny", str(error))
+        call._in(self._created.cwd, os.environ)  # The app may read `commands` though no hook does.
+        return Permit(call)
 
     async def _answer(self, permit: Permit, approved: bool, reason: str) -> Permit:
         if not isinstance(permit, Permit):
