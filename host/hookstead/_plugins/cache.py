@@ -65,7 +65,7 @@ class PluginCache:
 
     def __init__(self, loader: Loader, *, follows_changes: bool = False) -> None:
         self.home, self.follows_changes = loader.home, follows_changes
-        self.log = make_logger(self.mask)
+        self.log = make_logger(self.mask, loader.logger)
         self.resources = Resources(self.log)
         self.on_replaced: Callable[[], None] = lambda: None
         """Is called when whoever still has a replaced set should take the `current` one."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import math
 import sys
 import time
@@ -53,6 +54,8 @@ class Loader:
     """A daemon doubts a file that has just been emptied, and misses other environments' plugins."""
     on_import: Callable[[Code], None] | None = None
     """Is called, on any thread, before a plugin's code first runs for a set."""
+    logger: logging.Logger | None = None
+    """Gets the log, in place of the standard library's `hookstead` logger."""
 
     def own_files(self) -> list[str]:
         """Return the system's and the user's config and plugin files."""

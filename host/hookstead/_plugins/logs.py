@@ -9,23 +9,23 @@ from .._values.logger import Logger
 from .._values.masking import Mask, masked_whole
 
 
-def make_logger(mask: Mask) -> Logger:
+def make_logger(mask: Mask, target: logging.Logger | None = None) -> Logger:
     """Return a logger that touches no global configuration, and masks all that it is given."""
-    return cast(Logger, _Lazy(mask))
+    return cast(Logger, _Lazy(mask, target or logging.getLogger("hookstead")))
 
 
 class _Lazy:
     """Builds the logger at its first use: structlog is slower to import than all of hookstead."""
 
-    def __init__(self, mask: Mask) -> None:
-        self._mask, self._logger = mask, None
+    def __init__(self, mask: Mask, target: logging.Logger) -> None:
+        self._mask, self._target, self._logger = mask, target, None
 
     def __getattr__(self, name: str) -> Any:
-        self._logger = self._logger or _build(self._mask)
+        self._logger = self._logger or _build(self._mask, self._target)
         return getattr(self._logger, name)
 
 
-def _build(mask: Mask) -> Any:
+def _build(mask: Mask, target: logging.Logger) -> Any:
     import structlog
 
     def apply_mask(_: object, __: str, line: MutableMapping[str, Any]) -> Any:
@@ -36,7 +36,7 @@ def _build(mask: Mask) -> Any:
         return {"msg": line.pop("event", ""), "extra": {"fields": line}}
 
     return structlog.wrap_logger(
-        logging.getLogger("hookstead"),
+        target,
         processors=[
             structlog.stdlib.filter_by_level,
             structlog.processors.format_exc_info,
