@@ -5,6 +5,7 @@ import contextlib
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import pytest
 from attrs import evolve, frozen
@@ -14,13 +15,17 @@ from hookstead import (
     Amend,
     Ask,
     Deny,
+    Edit,
     HooksteadError,
     InvalidError,
     Patch,
     TurnDecision,
+    capability,
     events,
     hookimpl,
+    tool,
 )
+from hookstead.adapters import ToolMap, bundled_clients
 from hookstead.testing import Kit
 from support.models import Script, calls
 from support.turns import hosting
@@ -92,6 +97,142 @@ def test_hooks_get_each_runtimes_own_calls_under_one_view(every_kit):
     else:
         assert (read.kind, write.kind) == ("read", "write")
         assert read.paths == (str(every_kit.cwd / "a.txt"),)
+
+
+def heard_calls(kit):
+    heard = []
+    kit.load(plugin("spy", tool_execute_before=lambda call: heard.append(call)))
+    return heard
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("a", "b"), ("a\n\n-b", "+c\x0cd\n*** End Patch"), ("a", "")]
+)
+def test_an_edit_is_made_with_each_runtimes_own_tool(every_kit, old, new):
+    heard, path = heard_calls(every_kit), str(every_kit.cwd / "b c.txt")
+
+    seen = every_kit.edit("b c.txt", old, new)
+
+    [call] = heard
+    names = {"claude-code": "Edit", "codex": "apply_patch"}
+    assert (call.name, call.kind) == (names.get(every_kit.runtime, "edit"), "edit")
+    assert (call.paths, call.edits) == ((path,), (Edit(path, old, new),))
+    assert (seen.decision, seen.args, seen.text) == (None, call.args, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "kind", "names"),
+    [
+        ("mcp__my_notes__look_up", {"key": "a"}, "mcp", {"opencode": "my_notes_look_up"}),
+        ("fetch", {"url": "u"}, "fetch", {"claude-code": "WebFetch", "opencode": "webfetch"}),
+        ("WebSearch", {"query": "q"}, "fetch", {"opencode": "websearch"}),
+        ("search", {"pattern": "p"}, "search", {"claude-code": "Grep", "opencode": "grep"}),
+        ("Teleport", {"to": "Oslo"}, "other", {}),
+    ],
+)
+def test_any_other_call_has_its_kind_where_the_runtime_has_such_a_tool(
+    every_kit, name, args, kind, names
+):
+    heard = heard_calls(every_kit)
+    every_kit.load(plugin(tool_execute_after=lambda result: Amend(text=result.text.upper())))
+
+    seen = every_kit.call(name, args, output="quiet")
+
+    [call] = heard
+    lacks_tool = every_kit.runtime == "codex" and kind != "mcp"
+    assert call.kind == ("other" if lacks_tool else kind)
+    assert (call.name, call.args) == (names.get(every_kit.runtime, name), args)
+    assert seen.text == "QUIET"
+
+
+def test_the_arguments_of_another_call_get_the_runtimes_own_names(every_kit):
+    heard = heard_calls(every_kit)
+
+    every_kit.call("agent", {"prompt": "Help."})
+    every_kit.call("mcp__files__save", {"path": "a.txt"})
+
+    agent, mcp = heard
+    key = "message" if every_kit.runtime == "codex" else "prompt"
+    assert (agent.kind, agent.args) == ("agent", {key: "Help."})
+    assert mcp.paths == (str(every_kit.cwd / "a.txt"),)
+
+
+def test_a_call_to_a_plugins_tool_has_that_tools_kind_and_paths_and_does_not_run(kit):
+    @tool(kind="write", paths="target")
+    def save(target: str) -> None:
+        Path(target).touch()
+
+    heard = heard_calls(kit)
+    kit.load(plugin(register_capabilities=lambda: [capability("saving", tools=[save])]))
+
+    kit.call("save", {"target": "a.txt"})
+
+    assert (heard[0].kind, heard[0].paths) == ("write", (str(kit.cwd / "a.txt"),))
+    assert not (kit.cwd / "a.txt").exists()
+    with pytest.raises(InvalidError, match="a name and a dict"):
+        kit.call("save", "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("tools", "name"),
+    [
+        ({"swap": ToolMap("edit", path="file", args={"old": "find", "new": "put"})}, "swap"),
+        ({"swap": ToolMap("edit")}, "swap"),
+        ({"diff": ToolMap("edit", patch="text")}, "diff"),
+        ({"save": ToolMap("write", path="file", args={"content": "body"})}, "save"),
+    ],
+)
+def test_another_authors_client_gets_its_edit_from_its_tool_map(tmp_path, monkeypatch, tools, name):
+    client = evolve(bundled_clients()["claude-code"], name="acme", tools=tools)
+    monkeypatch.setattr("hookstead.testing._installed_clients", lambda: {"acme": client})
+
+    with contextlib.closing(Kit(tmp_path, "acme")) as kit:
+        heard = heard_calls(kit)
+        kit.edit("a.txt", "one", "two")
+
+    old = "" if name == "save" else "one"
+    assert (heard[0].name, heard[0].edits) == (name, (Edit(str(kit.cwd / "a.txt"), old, "two"),))
+
+
+def test_the_log_has_every_level_of_this_kit_alone_and_is_masked(every_kit, tmp_path, caplog):
+    def speak(call, log):
+        log.debug("judging", command=call.command)
+
+    speaker = plugin(tool_execute_before=speak)
+    every_kit.load("redact", values=["open sesame"]).load(speaker)
+    assert every_kit.logs() == []
+
+    with contextlib.closing(Kit(tmp_path / "other")) as other:
+        other.load(speaker).shell("pwd")
+        every_kit.shell("echo open sesame")
+
+    [line] = every_kit.logs()
+    assert (line["event"], line["level"], line["plugin"]) == ("judging", "debug", "mine")
+    assert line["command"] == "echo [REDACTED:custom]"
+    assert caplog.text == ""
+
+
+def test_notices_come_once_each_and_from_observers_too(every_kit):
+    def observe(event, thread):
+        if event.read(events.TOOL_ENDED):
+            thread.notify("A call has ended.")
+
+    every_kit.load(
+        plugin(tool_execute_before=lambda thread: thread.notify("Hello."), event=observe)
+    )
+    assert every_kit.notices() == []
+
+    texts = [every_kit.shell("ls", output="a.txt").text for _ in range(2)]
+
+    assert every_kit.notices() == ["Hello.", "A call has ended."]
+    assert texts == ["a.txt", "a.txt"]
+
+
+def test_notices_say_what_a_client_cannot_honour(every_kit):
+    every_kit.load(plugin(shell_env=lambda: {"CI": "1"})).shell("make")
+
+    told = "".join(every_kit.notices())
+    assert ("cannot set shell variables" in told) == (every_kit.runtime == "codex")
 
 
 def test_a_result_is_what_the_model_would_read(every_kit):

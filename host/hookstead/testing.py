@@ -7,6 +7,7 @@ With hookstead installed, pytest has two fixtures. `kit` is a `Kit` for our own 
 import asyncio
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Coroutine, Iterator, Mapping
 from pathlib import Path
@@ -23,11 +24,13 @@ from ._plugins.cache import PluginCache
 from ._plugins.loading import Loader
 from ._runtime.blocking import loop_in_thread, wait_on
 from ._runtime.core import HostRuntime
-from ._values.data import thaw
+from ._values.calls import ToolCall
+from ._values.data import EMPTY, thaw
 from ._values.entries import OWN_RUNTIME
 from ._values.errors import HooksteadError, InvalidError, suggest
 from ._values.events import Event
 from ._values.requests import HookResponse
+from .events import NOTICE
 
 __all__ = ["Kit", "Seen", "check_client", "every_kit", "kit"]
 
@@ -73,6 +76,20 @@ class Seen:
         return str(self.args.get(self._command_key, ""))
 
 
+class _Log(logging.Logger):
+    """One kit's log. It keeps every line, and passes on those that the usual logger would take."""
+
+    def __init__(self) -> None:
+        super().__init__("hookstead", logging.DEBUG)
+        self.lines: list[dict[str, Any]] = []
+
+    def handle(self, record: logging.LogRecord) -> None:
+        fields = getattr(record, "fields", {})
+        self.lines.append({**fields, "event": record.msg, "level": record.levelname.lower()})
+        if (usual := logging.getLogger(self.name)).isEnabledFor(record.levelno):
+            usual.handle(record)
+
+
 class Kit:
     """One session of one runtime. Calls are judged and reviewed, but never run.
 
@@ -88,6 +105,7 @@ class Kit:
         self._plugins: dict[str, object] = {}
         self._tables: dict[str, Mapping[str, Any]] = {}
         self._events: list[Event] = []
+        self._log = _Log()
         self._runner, self._stack = (
             asyncio.Runner(loop_factory=asyncio.new_event_loop),
             contextlib.AsyncExitStack(),
@@ -110,15 +128,29 @@ class Kit:
 
     def shell(self, command: str, *, output: str = "") -> Seen:
         """Propose a command. If it may run, `output` is what it printed."""
-        return self._call("shell", command, "", output)
+        return self._propose(self._player().call("shell", command), output)
 
     def read(self, path: str | os.PathLike[str], *, output: str = "") -> Seen:
         """Propose to read a file. A client with no tool for that runs `cat`."""
-        return self._call("read", str(self.cwd / path), "", output)
+        return self._propose(self._player().call("read", str(self.cwd / path)), output)
 
     def write(self, path: str | os.PathLike[str], content: str) -> Seen:
         """Propose to write a file. A client may do that with a patch, whose kind is `edit`."""
-        return self._call("write", str(self.cwd / path), content, "Done.")
+        return self._propose(self._player().call("write", str(self.cwd / path), content), "Done.")
+
+    def edit(self, path: str | os.PathLike[str], old: str, new: str) -> Seen:
+        """Propose to replace `old` with `new` in a file. A client may do that with a patch."""
+        return self._propose(self._player().edit(str(self.cwd / path), old, new), "Done.")
+
+    def call(self, name: str, args: Mapping[str, Any] = EMPTY, *, output: str = "") -> Seen:
+        """Propose any other call. If it may run, `output` is its result.
+
+        `name` is a tool's name, a kind such as `fetch`, or `mcp__SERVER__TOOL`. A client makes
+        the call with its own tool for that. If it has none, the call is sent as it is.
+        """
+        if not (name and isinstance(name, str) and isinstance(args, Mapping)):
+            raise InvalidError("call takes a name and a dict, as in call('fetch', {'url': url}).")
+        return self._propose(self._player().other_call(name, args), output)
 
     def prompt(self, text: str) -> Seen:
         """Begin a turn. The first one's `text` also has the session's instructions."""
@@ -132,18 +164,35 @@ class Kit:
 
     def events(self) -> list[Event]:
         """Return the events so far, once the observers have had them."""
-        if self._open:
-            self._runner.run(self._open[0].threads.flush())
-            self._runner.run(self._open[0].bus.drain(30))
+        self._settle()
         return list(self._events)
+
+    def logs(self) -> list[dict[str, Any]]:
+        """Return the log so far, at every level. A line has `event`, `level` and its own fields."""
+        self._settle()
+        return list(self._log.lines)
+
+    def notices(self) -> list[str]:
+        """Return what the person has been told so far, by the plugins and by the host."""
+        return [notice["text"] for event in self.events() if (notice := event.read(NOTICE))]
 
     def close(self) -> None:
         self._runner.run(self._stack.aclose())
         self._runner.close()
 
-    def _call(self, kind: str, target: str, content: str, output: str) -> Seen:
+    def _settle(self) -> None:
+        async def settle(runtime: HostRuntime) -> None:
+            for _ in range(2):  # An observer may add a notice.
+                for live in runtime.threads:
+                    await live.submitted()
+                await runtime.threads.flush()
+                await runtime.bus.drain(30)
+
+        if self._open:
+            self._runner.run(settle(self._open[0]))
+
+    def _propose(self, call: ToolCall, output: str) -> Seen:
         player = self._player()
-        call = player.call(kind, target, content)
         response = self._runner.run(player.before(call))
         call = evolve(call, args=final_args(call, response))
         is_stopped = response.decision in ("deny", "ask")
@@ -163,6 +212,7 @@ class Kit:
             discover=False,
             levels=("user",),
             clients=[self._client] if self._client else [],
+            logger=self._log,
         )
         runtime = await self._stack.enter_async_context(dry_runtime(loader, observes=True))
         for plugin in (await runtime.plugins.get(str(self.cwd))).plugins:

@@ -152,6 +152,12 @@ class _FakeClaudeCode(FakeCommandHooks):
             return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
         if call.name == "Write":
             return {"type": "create", "content": text}
+        if call.name == "Edit":
+            return {"filePath": call.args.get("file_path"), "userModified": False}
+        if call.name == "WebFetch":
+            return {"code": 200, "result": text}
+        if call.name.startswith("mcp__"):
+            return [{"type": "text", "text": text}]
         return {"type": "text", "file": {"content": text}}
 
     def delivered_env(self, folder: Path) -> Mapping[str, str]:

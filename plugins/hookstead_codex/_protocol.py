@@ -63,13 +63,9 @@ class _FakeCodex(FakeCommandHooks):
     def call(
         self, tools: Mapping[str, ToolMap], kind: str, target: str, content: str
     ) -> tuple[str, dict[str, Any]]:
-        if kind == "write":
-            added = "".join(f"+{line}\n" for line in content.splitlines())
-            return "apply_patch", {
-                "command": f"*** Begin Patch\n*** Add File: {target}\n{added}*** End Patch\n"
-            }
-        # Its only tool that reads is for images.
-        return "Bash", {"command": f"cat {shlex.quote(target)}" if kind == "read" else target}
+        if kind == "read":  # Its only tool that reads is for images.
+            kind, target = "shell", f"cat {shlex.quote(target)}"
+        return super().call(tools, kind, target, content)
 
     def understand(self, request: HookRequest, reply: Any) -> HookResponse:
         understood = super().understand(request, reply)

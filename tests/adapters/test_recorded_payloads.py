@@ -193,8 +193,16 @@ def test_the_fakes_send_what_the_real_clients_do(client):
         pairs += [(made("env", call=ToolCall("1", "bash")), real["shell-env"])]
     else:
         pairs += [(made("start", text="startup"), real["session-start"])]
-    for kind, name in tools.items():
-        call = ToolCall("1", *fake.call(adapter.tools, kind, "note.txt", "one"))
+    forms = [(name, fake.call(adapter.tools, k, "note.txt", "one")) for k, name in tools.items()]
+    edit = fake.edit(adapter.tools, "note.txt", "one", "two")
+    forms += [("apply-patch" if client == "codex" else "edit", edit)]
+    if client != "codex":
+        fetch = fake.other_call(adapter.tools, "fetch", {"url": "u"})
+        forms += [("webfetch" if client == "opencode" else "web-fetch", fetch)]
+    if client == "claude-code":
+        forms += [("mcp", fake.other_call(adapter.tools, "mcp__notes__look_up", {"key": "a"}))]
+    for name, form in forms:
+        call = ToolCall("1", *form)
         pairs += [(made("call", call=call), real[f"pre-tool-{name}"])]
         pairs += [
             (

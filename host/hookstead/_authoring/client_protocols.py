@@ -35,18 +35,84 @@ class FakeClient(ABC):
     ) -> tuple[str, dict[str, Any]]:
         """Return the tool and the arguments with which the client would `shell`, `read` or `write`.
 
-        A client that has no tool for a file uses its shell.
+        A client that has no tool for a file uses a patch, or else its shell.
         """
         for name, tool in tools.items():
             if tool.kind == kind == "shell":
                 return name, {tool.command: target}
-            if tool.kind == kind:
+            if tool.kind == kind and not tool.patch:
                 written = {tool.args.get("content", "content"): content} if kind == "write" else {}
                 return name, {tool.path or "path": target, **written}
         if kind == "shell":
             raise InvalidError("The client has no tool of the kind `shell`. Add one to `tools`.")
+        for name, tool in tools.items():
+            if kind == "write" and tool.patch:
+                return name, {tool.patch: _patch(f"Add File: {target}", _marked("+", content))}
         start = "cat" if kind == "read" else f"printf %s {shlex.quote(content)} >"
         return self.call(tools, "shell", f"{start} {shlex.quote(target)}", "")
+
+    def edit(
+        self, tools: Mapping[str, ToolMap], path: str, old: str, new: str
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the tool and the arguments with which the client would replace a piece of a file.
+
+        That is its first tool of the kind `edit`. A client that has none writes `new` to the file.
+        """
+        for name, tool in tools.items():
+            if tool.patch:
+                hunk = f"@@\n{_marked('-', old)}{_marked('+', new)}"
+                return name, {tool.patch: _patch(f"Update File: {path}", hunk)}
+            if tool.kind == "edit":
+                return name, _renamed(tool, {"path": path, "old": old, "new": new})
+        return self.call(tools, "write", path, new)
+
+    def other_call(
+        self, tools: Mapping[str, ToolMap], name: str, args: Mapping[str, Any]
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the client's form of a call to a tool, to a kind, or to `mcp__SERVER__TOOL`.
+
+        A call for which the client has no tool stays as it is.
+        """
+        if name in tools:
+            return name, _renamed(tools[name], args)
+        for own, tool in tools.items():
+            if tool.kind == "mcp" and "*" in own and name.startswith("mcp__"):
+                return _mcp_name(own, name), dict(args)
+
+        def fit(own: str) -> tuple[bool, int, int]:
+            declared = tools[own].args.keys()
+            return own.lower() == name.lower(), len(declared & args.keys()), len(declared)
+
+        alike = [
+            own
+            for own, tool in tools.items()
+            if name.lower() in (own.lower(), tool.kind) and "*" not in own and not tool.patch
+        ]
+        best = max(alike, key=fit, default=None)
+        return (best, _renamed(tools[best], args)) if best else (name, dict(args))
+
+
+def _renamed(tool: ToolMap, args: Mapping[str, Any]) -> dict[str, Any]:
+    """Return arguments that have hookstead's names under a tool's own."""
+    paths = ("path", "file_path", "filePath") if tool.path else ()
+    names = {**dict.fromkeys(paths, tool.path), "command": tool.command, **tool.args}
+    return {names.get(name) or name: value for name, value in args.items()}
+
+
+def _mcp_name(pattern: str, name: str) -> str:
+    """Fill a pattern, such as `*_*`, with the server and the tool of `mcp__SERVER__TOOL`."""
+    for part in name.removeprefix("mcp__").split("__", pattern.count("*") - 1):
+        pattern = pattern.replace("*", part, 1)
+    return pattern
+
+
+def _marked(sign: str, text: str) -> str:
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return "".join(f"{sign}{line}\n" for line in lines)
+
+
+def _patch(header: str, body: str) -> str:
+    return f"*** Begin Patch\n*** {header}\n{body}*** End Patch\n"
 
 
 class ClientProtocol(ABC):

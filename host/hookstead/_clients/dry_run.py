@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
+import typing
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -12,6 +13,7 @@ from attrs import evolve
 
 from .. import events
 from .._authoring.clients import ClientAdapter
+from .._authoring.tool_maps import ToolMap
 from .._engine.model_input import instructions_of
 from .._hooks.hook import Meter
 from .._hooks.points import POINTS_THAT_ACT
@@ -23,8 +25,10 @@ from .._values.calls import Kind, ToolCall, ToolResult
 from .._values.entries import OWN_RUNTIME, Created
 from .._values.events import Event
 from .._values.ids import new_id
+from .._values.manifests import ToolManifest
 from .._values.requests import HookRequest, HookResponse, Moment, merged
 from .._values.sessions import Review
+from .bundled import bundled_clients
 from .handler import RequestHandler
 
 
@@ -36,6 +40,12 @@ class Player(Protocol):
 
     def call(self, kind: str, target: str, content: str = "") -> ToolCall:
         """Return the runtime's own call to `shell`, `read` or `write`."""
+
+    def edit(self, path: str, old: str, new: str) -> ToolCall:
+        """Return the runtime's own call to replace a piece of a file."""
+
+    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+        """Return the runtime's own call to a tool, to a kind, or to `mcp__SERVER__TOOL`."""
 
     async def before(self, call: ToolCall) -> HookResponse: ...
 
@@ -82,8 +92,9 @@ async def play(
     if client is None:
         created = Created("default", cwd, OWN_RUNTIME)
         async with ExternalSession(runtime.threads, runtime.runners, new_id(), created) as session:
-            patches = runtime.threads.live(session.id).state.patches
-            yield _Engine(session, instructions_of(patches))
+            live = runtime.threads.live(session.id)
+            tools = runtime.agents.executor(live).resolved.manifest.tools
+            yield _Engine(session, instructions_of(live.state.patches), tools, cwd)
     else:
         with tempfile.TemporaryDirectory() as folder:
             player = _Client(runtime, client, cwd, Path(folder))
@@ -96,15 +107,31 @@ class _Engine:
 
     reply = None
 
-    def __init__(self, session: ExternalSession, standing: tuple[str, ...]) -> None:
-        self._session, self._standing = session, standing
+    def __init__(
+        self,
+        session: ExternalSession,
+        standing: tuple[str, ...],
+        tools: Mapping[str, ToolManifest],
+        cwd: str,
+    ) -> None:
+        self._session, self._standing, self._tools, self._cwd = session, standing, tools, cwd
         self._calls = self._prompts = 0
 
     def call(self, kind: str, target: str, content: str = "") -> ToolCall:
-        self._calls += 1
         args = {"command" if kind == "shell" else "path": target}
         args |= {"content": content} if kind == "write" else {}
-        return ToolCall(f"call_{self._calls}", kind, args, kind=cast(Kind, kind))
+        return self._numbered(kind, args, cast(Kind, kind))
+
+    def edit(self, path: str, old: str, new: str) -> ToolCall:
+        return self._numbered("edit", {"path": path, "old": old, "new": new}, "edit")
+
+    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+        tool = self._tools.get(name) or _usual_map(name)
+        return tool.normalize(self._numbered(name, args, tool.kind), self._cwd)
+
+    def _numbered(self, name: str, args: Mapping[str, Any], kind: Kind) -> ToolCall:
+        self._calls += 1
+        return ToolCall(f"call_{self._calls}", name, args, kind=kind)
 
     async def _step(self, text: str, *calls: ToolCall) -> Review:
         review = await self._session.before_step()
@@ -135,6 +162,14 @@ class _Engine:
         return HookResponse(decision=review.decision, reason=review.reason, text=edited)
 
 
+def _usual_map(name: str) -> ToolMap:
+    """Return the map of a tool that no plugin has, as its name suggests it."""
+    if name.startswith("mcp__"):
+        return ToolMap("mcp")
+    known = (each.tools[name] for each in bundled_clients().values() if name in each.tools)
+    return next(known, ToolMap(cast(Kind, name) if name in typing.get_args(Kind) else "other"))
+
+
 class _Client:
     """A client's real adapter, with the adapter's fake on its far side."""
 
@@ -148,8 +183,16 @@ class _Client:
         self.reply: Any = None
 
     def call(self, kind: str, target: str, content: str = "") -> ToolCall:
+        return self._numbered(*self._fake.call(self._client.tools, kind, target, content))
+
+    def edit(self, path: str, old: str, new: str) -> ToolCall:
+        return self._numbered(*self._fake.edit(self._client.tools, path, old, new))
+
+    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+        return self._numbered(*self._fake.other_call(self._client.tools, name, args))
+
+    def _numbered(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         self._calls += 1
-        name, args = self._fake.call(self._client.tools, kind, target, content)
         return ToolCall(f"call_{self._calls}", name, args)
 
     async def start(self) -> None:
