@@ -3,18 +3,20 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import IO
 
 from attrs import frozen
 
 from hookstead import HooksteadError
 
-__all__ = ["ProcessResult", "StartError", "child_environment", "run"]
+__all__ = ["ProcessResult", "StartError", "child_environment", "missing_program", "run"]
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -97,6 +99,35 @@ async def run(
     )
 
 
+def missing_program(
+    command: str | Sequence[str], *, cwd: str | os.PathLike[str], env: Mapping[str, str]
+) -> str | None:
+    """Return a command's first program, if `run` would not find it. The command is not run.
+
+    Of a string, only a plain first word is looked up: what comes later may depend on it.
+    """
+    if not isinstance(command, str):
+        program = command[0] if command else ""
+        folders = [""] if "/" in program else os.get_exec_path(env)
+        is_found = any(shutil.which(Path(cwd, folder, program).absolute()) for folder in folders)
+        return None if is_found else program or None
+    if not (word := re.match(r"\s*([\w./+-]+)(?=\s*$|\s+[^\s(]|[;&|])", command)):
+        return None
+    # Only the shell knows its keywords and builtins.
+    found = subprocess.run(
+        [_shell(), "-c", 'command -v -- "$1"', "-", word[1]],
+        cwd=cwd,
+        env=child_environment(env, {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    return word[1] if found.returncode else None
+
+
+def _shell() -> str:
+    return shutil.which("bash") or "/bin/sh"
+
+
 def child_environment(inherited: Mapping[str, str], extra: Mapping[str, str]) -> dict[bytes, bytes]:
     """Return a child's variables: those inherited, less the host's own secrets, and `extra`."""
     kept = {name: value for name, value in inherited.items() if not _is_secret(name)}
@@ -156,7 +187,7 @@ def _start(
     if not command:
         raise StartError("The command is empty.")
     if isinstance(command, str):
-        command = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
+        command = [_shell(), "-c", "--", command]
     try:
         return subprocess.Popen(
             [_encoded(word) for word in command],

@@ -11,6 +11,8 @@ from . import _file, _records
 
 __all__ = ["Settings"]
 
+_ADVICE = "Fix that, or change `path` in [plugins.audit]."
+
 
 @frozen(kw_only=True)
 class Settings:
@@ -34,6 +36,12 @@ class Settings:
 
 
 @hookimpl
+def plugin_check(settings: Settings, home: Path) -> list[str]:
+    path = home / Path(settings.path).expanduser()
+    return [] if _file.is_writable(path) else [f"audit cannot write {path}. {_ADVICE}"]
+
+
+@hookimpl
 async def event(
     event: Event,
     session: Session,
@@ -50,10 +58,7 @@ async def event(
     try:
         await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
     except OSError as error:
-        text = (
-            f"Calls are not being audited: cannot write {path}: {error.strerror}. "
-            "Fix that, or change `path` in [plugins.audit]."
-        )
+        text = f"Calls are not being audited: cannot write {path}: {error.strerror}. {_ADVICE}"
         if thread is None:  # A program calls the hook itself, without a host.
             log.warning(text)
         else:

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import itertools
+import os
 import stat
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def append(path: Path, lines: bytes, max_bytes: int, keep: int) -> None:
         if size and size + len(lines) > max_bytes:
             _rotate(path, keep)
         append_lines(path, lines)
+
+
+def is_writable(path: Path) -> bool:
+    """Say whether `append` could work, and write nothing."""
+    folder = next(each for each in path.parents if os.path.lexists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        return False
+    return not path.exists() or (path.is_file() and os.access(path, os.W_OK))
 
 
 def _rotate(path: Path, keep: int) -> None:

@@ -6,6 +6,7 @@ from attrs import field, frozen
 from attrs.validators import ge, le
 
 from hookstead import HooksteadError, Patch, Session, ThreadState, hookimpl
+from hookstead.process import missing_program
 
 from ._errors import AbsentError
 from ._files import describe_file
@@ -25,8 +26,26 @@ class Settings:
 
 
 @hookimpl
+def plugin_check(session: Session, settings: Settings) -> list[str]:
+    if not (settings.git or settings.files):
+        return ["context has nothing to add. Set git or files in [plugins.context]."]
+    problems = []
+    if settings.git and missing_program(["git"], cwd=session.cwd, env=session.environ):
+        advice = "Install it, or set git = false in [plugins.context]."
+        problems.append(f"context cannot find 'git'. {advice}")
+    for name in settings.files:
+        try:
+            describe_file(name, _project(session, settings), session.cwd, settings.max_file_chars)
+        except AbsentError:
+            pass  # Not every project has each file.
+        except HooksteadError as error:
+            problems.append(f"context: {error}")
+    return problems
+
+
+@hookimpl
 async def turn_before(session: Session, thread: ThreadState, settings: Settings) -> Patch | None:
-    project = settings.root or next(iter(session.projects), None)
+    project = _project(session, settings)
     parts = [describe_repository(session, settings.max_changes)] if settings.git else []
     parts += [
         asyncio.to_thread(describe_file, name, project, session.cwd, settings.max_file_chars)
@@ -42,3 +61,7 @@ async def turn_before(session: Session, thread: ThreadState, settings: Settings)
         else:
             instructions.append(part)
     return Patch(instructions=instructions) if instructions else None
+
+
+def _project(session: Session, settings: Settings) -> str | None:
+    return settings.root or next(iter(session.projects), None)

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from attrs.validators import gt, le
 
 from hookstead import Session, ThreadState, hookimpl
+from hookstead.process import missing_program
 
 from ._sources import LoadedEnv, from_command, from_file, is_variable
 
@@ -48,31 +49,62 @@ class Settings:
 
 
 @hookimpl
+def plugin_check(session: Session, settings: Settings) -> list[str]:
+    if not (settings.variables or settings.dotenv or settings.command):
+        return ["env has nothing to set. Give variables, dotenv or command in [plugins.env]."]
+    problems = [_load_file(name, session, settings).problem for name in settings.dotenv]
+    root = _root(settings.command_root, session)
+    if settings.command and not _is_trusted(session, settings):
+        problems.append(_skipped("its command", session).problem)
+    elif program := missing_program(settings.command, cwd=root, env=session.environ):
+        advice = "Install it, or change command in [plugins.env]."
+        problems.append(f"env cannot find {program!r}. {advice}")
+    return [problem for problem in problems if problem]
+
+
+@hookimpl
 async def shell_env(
     session: Session, thread: ThreadState, settings: Settings
 ) -> Mapping[str, str] | None:
-    # A variable such as BASH_ENV or PATH runs code as surely as a command does.
-    trusted = session.projects or settings.run_untrusted
-    innermost = next(iter(session.projects), session.cwd)
-
-    sources: list[LoadedEnv] = []
-    for name in settings.dotenv:
-        if trusted or name.startswith(("/", "~/")):
-            root = Path(settings.dotenv_root or innermost)
-            sources.append(await asyncio.to_thread(from_file, root, name))
-        else:
-            thread.notify(f"env skipped {name!r} in {session.cwd}: {_UNTRUSTED}", problem=True)
-    if settings.command and trusted:
-        root = Path(settings.command_root or innermost)
-        sources.append(
-            await from_command(settings.command, root, session.environ, settings.time_limit)
-        )
-    elif settings.command:
-        thread.notify(f"env skipped its command in {session.cwd}: {_UNTRUSTED}", problem=True)
+    sources = [
+        await asyncio.to_thread(_load_file, name, session, settings) for name in settings.dotenv
+    ]
+    if settings.command:
+        sources.append(await _load_command(session, settings))
 
     variables: dict[str, str] = {}
     for loaded in sources:
         variables |= loaded.variables
         if loaded.problem:
-            thread.notify(f"env: {loaded.problem}", problem=True)
+            thread.notify(loaded.problem, problem=True)
     return {**variables, **settings.variables} or None
+
+
+def _load_file(name: str, session: Session, settings: Settings) -> LoadedEnv:
+    if not (_is_trusted(session, settings) or name.startswith(("/", "~/"))):
+        return _skipped(repr(name), session)
+    return _named(from_file(_root(settings.dotenv_root, session), name))
+
+
+async def _load_command(session: Session, settings: Settings) -> LoadedEnv:
+    if not _is_trusted(session, settings):
+        return _skipped("its command", session)
+    root = _root(settings.command_root, session)
+    return _named(await from_command(settings.command, root, session.environ, settings.time_limit))
+
+
+def _is_trusted(session: Session, settings: Settings) -> bool:
+    # A variable such as BASH_ENV or PATH runs code as surely as a command does.
+    return bool(session.projects or settings.run_untrusted)
+
+
+def _root(configured: str | None, session: Session) -> Path:
+    return Path(configured or next(iter(session.projects), session.cwd))
+
+
+def _skipped(what: str, session: Session) -> LoadedEnv:
+    return LoadedEnv(problem=f"env skipped {what} in {session.cwd}: {_UNTRUSTED}")
+
+
+def _named(loaded: LoadedEnv) -> LoadedEnv:
+    return evolve(loaded, problem=loaded.problem and f"env: {loaded.problem}")

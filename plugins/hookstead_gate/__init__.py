@@ -4,7 +4,7 @@ from typing import Any
 
 from hookstead import Session, ThreadState, ToolCall, TurnDecision, hookimpl
 
-from ._check import folder_for, run_check
+from ._check import folder_for, problems, run_check
 from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after", "turn_after"]
@@ -12,6 +12,11 @@ __all__ = ["Settings", "tool_execute_after", "turn_after"]
 HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withholds the answer.
 
 _CHANGED = "gate.changed"
+
+
+@hookimpl
+def plugin_check(session: Session, settings: Settings) -> list[str]:
+    return problems(session, settings)
 
 
 @hookimpl

@@ -1,7 +1,7 @@
 """Running the check, and telling a failed one from one that could not run."""
 
 from hookstead import Session, ThreadState
-from hookstead.process import StartError, run
+from hookstead.process import StartError, missing_program, run
 
 from ._settings import Settings
 
@@ -15,18 +15,32 @@ def folder_for(session: Session, settings: Settings) -> str:
     return settings.root or next(iter(session.projects), session.cwd)
 
 
+def obstacle(session: Session, settings: Settings) -> str | None:
+    """Return why config keeps the check from running in a session's folder."""
+    if not settings.command:
+        return "gate has no check to run. Set command in [plugins.gate]."
+    if not (session.projects or settings.run_untrusted):
+        return (
+            f"gate skipped `{settings.shown_command}` in {session.cwd}: the project is not "
+            "trusted. Run `hookstead trust` beside its hookstead.toml, or set run_untrusted = true "
+            "in [plugins.gate]."
+        )
+    return None
+
+
+def problems(session: Session, settings: Settings) -> list[str]:
+    if problem := obstacle(session, settings):
+        return [problem]
+    folder = folder_for(session, settings)
+    program = missing_program(settings.command, cwd=folder, env=session.environ)
+    return [f"gate cannot find {program!r}. {_ADVICE}"] if program else []
+
+
 async def run_check(session: Session, thread: ThreadState, settings: Settings) -> str | None:
     """Return a failure's text for the model. If the check cannot run, tell the person instead."""
     check = f"`{settings.shown_command}`"
-    if not settings.command:
-        thread.notify("gate has no check to run. Set command in [plugins.gate].", problem=True)
-        return None
-    if not (session.projects or settings.run_untrusted):
-        thread.notify(
-            f"gate skipped {check} in {session.cwd}: the project is not trusted. Run `hookstead "
-            "trust` beside its hookstead.toml, or set run_untrusted = true in [plugins.gate].",
-            problem=True,
-        )
+    if problem := obstacle(session, settings):
+        thread.notify(problem, problem=True)
         return None
 
     try:

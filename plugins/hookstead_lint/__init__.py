@@ -6,12 +6,17 @@ from pathlib import Path
 from hookstead import Amend, Session, ThreadState, ToolCall, ToolResult, hookimpl
 from hookstead.process import StartError, run
 
-from ._checkers import checkers_for, folder_for
+from ._checkers import checkers_for, folder_for, problems
 from ._settings import MAX_TIME_LIMIT, Settings
 
 __all__ = ["Settings", "tool_execute_after"]
 
 HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout withholds the result.
+
+
+@hookimpl
+def plugin_check(session: Session, settings: Settings) -> list[str]:
+    return problems(session, settings)
 
 
 @hookimpl

@@ -69,3 +69,12 @@ def register_capabilities(settings: Settings, resource: _Connections) -> list[Ca
     for connection in connections:
         connection.start(settings.start_timeout, started)
     return [build_capability(connection) for connection in connections]
+
+
+@hookimpl
+def plugin_check(settings: Settings, resource: _Connections) -> list[str]:
+    if not settings.servers:
+        return ["mcp has no server. Add a table such as [plugins.mcp.servers.NAME]."]
+    from ._tools import server_problems
+
+    return [text for key in settings.servers.items() for text in server_problems(resource[key])]

@@ -40,6 +40,14 @@ def build_capability(connection: McpConnection) -> Capability:
     return capability(id, instructions=instructions, tools=tools, before=_telling(problems))
 
 
+def server_problems(connection: McpConnection) -> list[str]:
+    """Return why a server, or some of its tools, cannot be had."""
+    try:
+        return _chosen_tools(connection, connection.listing())[1]
+    except ServerDownError as error:
+        return [str(error)]
+
+
 def _telling(problems: list[str]) -> dict[str, Callable[..., Any]]:
     """Plugins load outside any session, so a hook tells of their problems when a turn starts."""
 

@@ -14,11 +14,13 @@ from hookstead import (
     Event,
     Patch,
     Rewrite,
+    Session,
     ToolCall,
     ToolResult,
     TurnDecision,
     hookimpl,
 )
+from hookstead.process import missing_program
 
 from . import _answers, _env_file, _evaluators, _events, _json_hooks, _opencode
 from ._context import NativeContext, with_context
@@ -32,6 +34,16 @@ __all__ = ["Settings"]
 HOOK_TIMEOUT = 86_400
 
 _END_REASONS = ("clear", "logout", "prompt_input_exit", "resume")
+
+
+@hookimpl
+def plugin_check(session: Session, settings: Settings) -> list[str]:
+    if not settings.clients:
+        return ["native has no hooks to run. Set clients in [plugins.native]."]
+    named = [settings.javascript] if settings.javascript else []
+    program = missing_program(named, cwd=session.cwd, env=session.environ)
+    advice = "Install it, or change javascript in [plugins.native]."
+    return [f"native cannot find {program!r}. {advice}"] if program else []
 
 
 @hookimpl

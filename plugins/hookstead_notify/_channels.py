@@ -11,6 +11,8 @@ from hookstead.process import StartError, run
 from ._notification import Notification
 from ._settings import Settings
 
+DESKTOP_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
+
 _APPLESCRIPT = """on run argv
 display notification (item 2 of argv) with title (item 1 of argv)
 end run"""

@@ -21,6 +21,10 @@ class Settings:
     """Also send the start of the approval's prompt or the turn's answer."""
     time_limit: float = field(default=5.0, validator=[gt(0), le(12)])
 
+    @property
+    def uses_desktop(self) -> bool:
+        return self.webhook is None if self.desktop is None else self.desktop
+
     @webhook.validator
     def _is_a_url(self, _: object, webhook: str | None) -> None:
         if webhook is not None:

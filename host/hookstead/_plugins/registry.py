@@ -34,6 +34,7 @@ def offered_by(name: str) -> tuple[str, ...]:
         "home",
         "log",
         *(() if name in _EARLY else ("resource", "clients", "hooks")),
+        *(("session",) if name == "plugin_check" else ()),
     )
 
 

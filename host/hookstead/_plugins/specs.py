@@ -5,7 +5,7 @@ They are sync, and run once each time the plugins are loaded for a project. Each
 raises makes its plugin fail to load. Where a plugin has several for one spec, all of them count.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from .._authoring.clients import ClientAdapter
 from .._authoring.tools import Tool
 from .._hooks.specs import hookspec
 from .._values.models import Model
+from .._values.sessions import Session
 
 
 @hookspec
@@ -83,6 +84,15 @@ def plugin_resource(
 
     It is entered once for each host; if it takes `settings`, once for each distinct table. It is
     left when the host closes, or when a reload has replaced it and the calls in flight have ended.
+    """
+
+
+@hookspec
+def plugin_check(settings: Any, home: Path, session: Session) -> Sequence[str] | None:
+    """Return what keeps the plugin from doing its job in `session.cwd`, each with its fix.
+
+    Only `hookstead doctor` calls it, and fails for each line. One that raises is such a line, and
+    the plugin still loads.
     """
 
 
