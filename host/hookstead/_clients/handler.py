@@ -28,6 +28,7 @@ from .._values.features import RuntimeProfile
 from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Payload
 from .install import fallback_data
+from .probe import KEPT_SECONDS, is_probe
 
 Environ = Mapping[str, str]
 
@@ -105,6 +106,8 @@ class RequestHandler:
         async with self._threads.hold_external(
             request.session, created, environ, member=member, stores=not is_unstored
         ) as live:
+            if is_probe(request.session[0]):
+                self._threads.delete_when_idle(live, KEPT_SECONDS)
             if is_unstored:
                 entry = client_event(request)
                 live.announce(Event(entry.type, entry.data, thread=live.id, timestamp=time.time()))

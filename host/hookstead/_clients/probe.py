@@ -3,16 +3,32 @@
 import asyncio
 import contextlib
 import json
+import re
 import subprocess
+import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from .._authoring.client_settings import InstalledHook
 from .._authoring.clients import ClientAdapter
 from .._stores.store import Store
 from .._values.calls import ToolCall
+from .._values.entries import OWN_RUNTIME
 from .._values.errors import HooksteadError, describe
 from .._values.ids import new_id
 from .._values.requests import HookRequest, Payload
+
+_ID = re.compile("doctor-[0-9a-f]{12}")
+_LOOK_SECONDS = 3.0
+"""How long `probe` looks for its thread, and how long it waits for the daemon to let go of it."""
+_RECENT_SECONDS = 1.0
+
+KEPT_SECONDS = 2 * _LOOK_SECONDS
+"""A daemon deletes a probe's thread this long after its answer, if `doctor` has not."""
+
+
+def is_probe(session: str) -> bool:
+    return _ID.fullmatch(session) is not None
 
 
 async def probe(client: ClientAdapter, hook: InstalledHook, store: Store) -> str | None:
@@ -20,8 +36,26 @@ async def probe(client: ClientAdapter, hook: InstalledHook, store: Store) -> str
 
     Return what went wrong, if anything did.
     """
-    session, call = f"doctor-{new_id()}", ToolCall("call_1", "hookstead-doctor")
-    event = client.protocol._call_event
+    session = f"doctor-{new_id()}"
+    try:
+        return await _round_trip(client, hook, store, session)
+    finally:
+        await _delete(store, session)
+
+
+async def delete_old_probes(store: Store) -> None:
+    """Delete the threads that a killed daemon, or an earlier version, has left."""
+    for thread in await store.threads("doctor-"):
+        if is_probe(thread.id) and thread.runtime != OWN_RUNTIME:
+            if time.time() - thread.updated < _RECENT_SECONDS:  # Another doctor may be looking.
+                await asyncio.sleep(_RECENT_SECONDS)
+            await _delete(store, thread.id)
+
+
+async def _round_trip(
+    client: ClientAdapter, hook: InstalledHook, store: Store, session: str
+) -> str | None:
+    event, call = client.protocol._call_event, ToolCall("call_1", "hookstead-doctor")
     request = HookRequest(
         moment="call", name=event, session=(session,), cwd=str(Path.cwd()), call=call
     )
@@ -30,15 +64,28 @@ async def probe(client: ClientAdapter, hook: InstalledHook, store: Store) -> str
     except Exception as error:
         return f"did not answer: {describe(error)}."
 
-    for _ in range(100):
-        if await store.thread(session):
-            break
-        await asyncio.sleep(0.03)
-    else:
+    if not await _soon(lambda: store.thread(session)):
         return f"did not reach this home's daemon. It said: {answer.strip()[:300] or 'nothing'}."
-    with contextlib.suppress(HooksteadError):
-        await store.delete(session)
     return f"got no decision: {answer[:300]}." if "could not decide" in answer else None
+
+
+async def _delete(store: Store, thread: str) -> None:
+    """Take the thread's lock first: the daemon holds it until its last write."""
+    with contextlib.suppress(HooksteadError):  # The daemon, or the next doctor, tries again.
+        if await _soon(lambda: store.lock(thread)):
+            try:
+                await store.delete(thread)
+            finally:
+                await store.unlock(thread)
+
+
+async def _soon(attempt: Callable[[], Awaitable[object]]) -> bool:
+    deadline = time.monotonic() + _LOOK_SECONDS
+    while not await attempt():
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(0.03)
+    return True
 
 
 async def _send(hook: InstalledHook, payload: Payload) -> str:

@@ -23,7 +23,7 @@ from .._values.models import Model
 from .._values.sessions import Session
 from .agents import Agents
 from .bus import Bus
-from .live import LiveThread, ThreadCallbacks
+from .live import GUEST_PAUSE, LiveThread, ThreadCallbacks
 from .tasks import Tasks
 
 THREAD_ID = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
@@ -242,6 +242,18 @@ class Threads:
 
     def announce_end(self, live: LiveThread, source: str) -> None:
         self._bus.observe(live, "session.end", {"source": source})
+
+    def delete_when_idle(self, live: LiveThread, seconds: float) -> None:
+        """Delete a thread, if it is still there, some seconds after its last holder has left."""
+
+        async def delete() -> None:
+            while live.holds:
+                await asyncio.sleep(GUEST_PAUSE)
+            await asyncio.sleep(seconds)
+            with contextlib.suppress(HooksteadError):
+                await self.delete(live.id)
+
+        self._tasks.spawn(delete())
 
     async def delete(self, id: str) -> None:
         """Delete a thread without reading it, so that a damaged one can go too."""
