@@ -24,7 +24,10 @@ class CodexSettings(JsonSettings):
             yield Change(path, before, config.as_string())
 
     def advice(self, installation: Installation) -> Iterable[str]:
-        warning = "Codex skips hooks, in silence, until you trust them: start it, and run /hooks."
+        warning = (
+            "Start `codex`, and trust the new hooks when it asks, or with /hooks. Until then no "
+            "plugin judges its calls, and `codex exec` does not say so."
+        )
         return [] if installation.scope == "managed" else [warning]
 
     def problems(self, scope: InstallScope, path: Path) -> Iterator[str]:
@@ -37,6 +40,11 @@ class CodexSettings(JsonSettings):
                     yield f"{config_path} switches hooks off."
                 elif problem := obstacle(config, path, f"{path}:pre_tool_use:{group}:{index}"):
                     yield problem
+
+    def is_next_step(self, problem: str) -> bool:
+        from ._trust import UNTRUSTED
+
+        return problem == UNTRUSTED
 
     def _config(self) -> tuple[Path, str, Any]:
         import tomlkit

@@ -1,4 +1,4 @@
-"""Whether Codex will run our hook. It skips one in silence, so `doctor` has to look."""
+"""Whether Codex will run our hook. `codex exec` skips one in silence, so `doctor` has to look."""
 
 import json
 import os
@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 _TIMEOUT = 20
-_UNTRUSTED = "it skips the hook until you trust it. Start it, and run /hooks."
+UNTRUSTED = "it skips the hook until you trust it. Start it, and run /hooks."
 
 
 def obstacle(config: Mapping[str, Any], path: Path, key: str) -> str | None:
     """Return what keeps Codex from running the handler that it knows by `key`."""
     listing = listed_hooks(Path.cwd(), os.environ)
     if listing is None:  # Only Codex can tell whether its record is for the hook as it is now.
-        return None if key in config.get("hooks", {}).get("state", {}) else _UNTRUSTED
+        return None if key in config.get("hooks", {}).get("state", {}) else UNTRUSTED
 
     hook = next((hook for hook in listing["hooks"] if hook["key"] == key), None)
     if hook is None:
@@ -26,7 +26,7 @@ def obstacle(config: Mapping[str, Any], path: Path, key: str) -> str | None:
         return f"it does not load {path}. {cause}"
     if not hook["enabled"]:
         return "the hook is switched off. Start it, and run /hooks."
-    return None if hook["trustStatus"] in ("trusted", "managed") else _UNTRUSTED
+    return None if hook["trustStatus"] in ("trusted", "managed") else UNTRUSTED
 
 
 def listed_hooks(cwd: Path, environ: Mapping[str, str]) -> Any:

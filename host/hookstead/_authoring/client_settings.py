@@ -117,6 +117,13 @@ class ClientSettings(ABC):
         """Return what keeps the client from running our hook in this file, for `doctor`."""
         return ()
 
+    def is_next_step(self, problem: str) -> bool:
+        """Say whether one of `problems` is usual after an install, and is left to the user.
+
+        `doctor` fails for it, as for any other. `setup` succeeds, and ends with the `advice`.
+        """
+        return False
+
     def times_run(self, hooks: Sequence[InstalledHook]) -> int:
         """Say how often the client runs our hook, where several scopes have it."""
         return len(hooks)
