@@ -55,6 +55,18 @@ def test_codex_skips_the_hook_until_the_user_trusts_it(client, user, monkeypatch
     assert "until you trust it" in user.run("doctor", status=1)
 
 
+@only(Codex)
+def test_setup_ends_well_and_leaves_codexs_trust_as_the_next_step(client, user):
+    client.trust_hooks = False
+    client.env["PATH"] += f":{client.binary.parent}"
+
+    assert "Codex: Start `codex`, and trust the new hooks" in user.run("setup", "--yes")
+    client.record_trust()
+
+    assert "Everything is set up." in user.run("setup", "--yes")
+    assert is_governed(client)
+
+
 @only(ClaudeCode)
 def test_claude_code_over_http(client, model, user):
     assert "lets every call run" in user.run("install", "claude-code", "--http")

@@ -2,14 +2,17 @@
 
 import json
 import os
+import shutil
 import sys
-from collections.abc import Mapping
+import typing
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import hookstead_launcher
 from hookstead_launcher import fallback
 
+from .._authoring.client_settings import InstalledHook, InstallScope
 from .._authoring.clients import ClientAdapter
 from .._plugins.config import default_home
 from .._values.errors import InvalidError, suggest
@@ -26,6 +29,28 @@ def find_client(clients: Mapping[str, ClientAdapter], name: str) -> ClientAdapte
             "had one, install or enable that plugin again, or delete the hook from its settings."
         )
     return clients[name]
+
+
+def installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path, InstalledHook]]:
+    """Yield our hook in each of a client's scopes that has it."""
+    scopes: dict[Path | None, InstallScope] = {}
+    for scope in typing.get_args(InstallScope):  # In the home, a project's file is the user's.
+        scopes.setdefault(client.settings.path(scope), scope)
+    for path, scope in scopes.items():
+        if path and (hook := client.settings.find(path, client.protocol._call_event)):
+            yield scope, path, hook
+
+
+def is_present(client: ClientAdapter) -> bool:
+    """Say whether a client's program is on PATH, or its folder is in the user's home."""
+    if shutil.which(client.program):
+        return True
+    file = Path(client.settings.path("user") or "")
+    shared = {Path.home(), *Path.home().parents, Path.home() / ".config"}
+    folders = [folder for folder in file.parents if folder not in shared]
+    # Our file may be in a subfolder that the client does not make, such as `plugins`.
+    named = [each for each in folders if each.name.lstrip(".") in (client.name, client.program)]
+    return any(map(os.path.exists, [file, *named[:1], *({file.parent} - shared)]))
 
 
 def hook_command(client: ClientAdapter, *, for_everyone: bool = False) -> list[str]:

@@ -15,6 +15,7 @@ from . import (
     plugins,
     replay,
     run,
+    setup,
     status,
     threads,
     tokens,
@@ -24,6 +25,7 @@ from . import (
 
 # In the order of `hookstead --help`.
 MODULES = (
+    setup,
     demo,
     run,
     log,

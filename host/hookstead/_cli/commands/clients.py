@@ -7,7 +7,7 @@ import os
 import sys
 import typing
 from argparse import SUPPRESS, Namespace
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve
@@ -74,19 +74,11 @@ async def install(args: Namespace, console: Console) -> None:
             "Each user has a daemon of their own, so managed settings cannot use --http."
         )
 
-    wanted = _installation(client, args, console)
-    old_token, commands = _installed_token(client, wanted.path), set[str]()
-    with contextlib.suppress(HooksteadError):  # A broken config is for `doctor` to report.
-        async with plugins_here("register_commands") as plugins:
-            commands = {*plugins.commands}
-    wanted = evolve(
-        wanted,
-        command=hook_command(client, for_everyone=args.scope == "managed"),
-        http=await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None,
-        watch=args.watch,
-        has_command=commands.__contains__,
-    )
-    _apply(client.settings.plan(wanted), args, console, f"Already installed in {wanted.path}.")
+    wanted = await with_hook(client, _installation(client, args, console))
+    old_token = _installed_token(client, wanted.path)
+    http = await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None
+    wanted = evolve(wanted, http=http, watch=args.watch)
+    _apply(planned_changes(client, wanted), args, console, f"Already installed in {wanted.path}.")
     if old_token and not (args.http or args.dry_run):
         await _revoke(client, wanted.path)
     for line in client.settings.advice(wanted):
@@ -100,7 +92,7 @@ async def uninstall(args: Namespace, console: Console) -> None:
     client = find_client(await installed_clients(), args.client)
     wanted = _installation(client, args, console)
     old_token = _installed_token(client, wanted.path)
-    _apply(client.settings.plan(wanted), args, console, f"Not installed in {wanted.path}.")
+    _apply(planned_changes(client, wanted), args, console, f"Not installed in {wanted.path}.")
     if old_token and not args.dry_run:
         await _revoke(client, wanted.path)
 
@@ -123,13 +115,44 @@ async def hook(args: Namespace, console: Console) -> int:
     return 0
 
 
+def installation_in(
+    client: ClientAdapter, scope: InstallScope, root: Path = Path("/")
+) -> Installation:
+    """Return a scope's installation without our hook, which is what `uninstall` wants."""
+    if (path := client.settings.path(scope, root)) is None:
+        raise InvalidError(f"{client.title} has no {scope} scope. Use --scope user.")
+    events = client.protocol.events
+    return Installation(scope=scope, path=path, root=root, command=None, events=events)
+
+
+async def with_hook(client: ClientAdapter, installation: Installation) -> Installation:
+    commands = set[str]()
+    with contextlib.suppress(HooksteadError):  # A broken config is for `doctor` to report.
+        async with plugins_here("register_commands") as plugins:
+            commands = {*plugins.commands}
+    command = hook_command(client, for_everyone=installation.scope == "managed")
+    return evolve(installation, command=command, has_command=commands.__contains__)
+
+
+def planned_changes(client: ClientAdapter, installation: Installation) -> list[Change]:
+    return [each for each in client.settings.plan(installation) if each.after != each.before]
+
+
+def write_change(change: Change, console: Console, *, has_token: bool = False) -> None:
+    if not change.after:
+        change.path.unlink()
+        console.print(f"Removed {change.path}.")
+        return
+    if has_token and change.path.exists():
+        change.path.chmod(0o600)
+    write_atomically(change.path, change.after, 0o600 if has_token else 0o644)
+    console.print(f"Wrote {change.path}.")
+
+
 def _installation(client: ClientAdapter, args: Namespace, console: Console) -> Installation:
     if args.scope != "managed" and args.root != Path("/"):
         console.warn("--root is ignored without --scope managed.")
-    root, events = args.root.absolute(), client.protocol.events
-    if (path := client.settings.path(args.scope, root)) is None:
-        raise InvalidError(f"{client.title} has no {args.scope} scope. Use --scope user.")
-    return Installation(scope=args.scope, path=path, root=root, command=None, events=events)
+    return installation_in(client, args.scope, args.root.absolute())
 
 
 def _installed_token(client: ClientAdapter, path: Path) -> str | None:
@@ -161,20 +184,12 @@ async def _http_access(client: ClientAdapter, path: Path, *, dry_run: bool) -> I
     return InstalledHook(url=url, token=token)
 
 
-def _apply(planned: Iterable[Change], args: Namespace, console: Console, unchanged: str) -> None:
-    changes = [change for change in planned if change.after != change.before]
+def _apply(changes: Sequence[Change], args: Namespace, console: Console, unchanged: str) -> None:
     if not changes:
         console.print(unchanged)
     for change in changes:
         if args.dry_run:
             old, new, name = change.before.splitlines(), change.after.splitlines(), str(change.path)
             console.print("\n".join(difflib.unified_diff(old, new, name, name, lineterm="")))
-        elif change.after:
-            has_token = getattr(args, "http", False)
-            if has_token and change.path.exists():
-                change.path.chmod(0o600)
-            write_atomically(change.path, change.after, 0o600 if has_token else 0o644)
-            console.print(f"Wrote {change.path}.")
         else:
-            change.path.unlink()
-            console.print(f"Removed {change.path}.")
+            write_change(change, console, has_token=getattr(args, "http", False))

@@ -2,15 +2,16 @@
 
 import contextlib
 import re
-import typing
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..._authoring.client_settings import InstalledHook, InstallScope
 from ..._authoring.clients import ClientAdapter
+from ..._clients.install import installed_hooks
 from ..._clients.json_settings import JsonSettings
-from ..._clients.probe import probe
+from ..._clients.probe import delete_old_probes, probe
+from ..._plugins.checks import check_plugins
+from ..._plugins.config import default_home
 from ..._plugins.plugin_set import PluginSet
 from ..._values.errors import HooksteadError
 from ..._values.features import Feature
@@ -49,9 +50,17 @@ def add_commands(commands: Commands) -> None:
     add_command(commands, "doctor", doctor)
 
 
-class _Report:
-    def __init__(self, console: Console) -> None:
-        self._console, self.failures = console, 0
+class Report:
+    """Prints each finding as it comes.
+
+    Args:
+        expects_steps: The usual next step after an install, such as trust, is no failure.
+    """
+
+    def __init__(self, console: Console, *, expects_steps: bool = False) -> None:
+        self._console, self._expects_steps, self.failures = console, expects_steps, 0
+        self.steps: dict[str, str] = {}
+        """By client, what is left for the user to do."""
 
     def ok(self, text: str) -> None:
         self._console.print(f"ok    {text}", "green")
@@ -63,14 +72,27 @@ class _Report:
         self.failures += 1
         self._console.print(f"FAIL  {text}", "red")
 
+    def obstacle(self, client: ClientAdapter, text: str) -> None:
+        if self._expects_steps and client.settings.is_next_step(text):
+            self.steps[client.name] = text
+            self._console.print(f"next  {client.name}: {text}", "yellow")
+        else:
+            self.fail(f"{client.name}: {text}")
+
 
 async def doctor(args: Namespace, console: Console) -> int:
     """List every problem, prove each link, and say what each client cannot honour."""
-    report, plugins, daemon = _Report(console), None, None
-    errors = []
+    await check_all(report := Report(console))
+    return min(report.failures, 1)
+
+
+async def check_all(report: Report) -> None:
+    plugins, daemon, errors = None, None, []
+    checked: list[tuple[str, str]] = []
     try:
         async with plugins_here() as plugins:
             report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
+            checked = await check_plugins(plugins, default_home(), str(Path.cwd()))
         await _check_journal(report)
         ensure_daemon()
     except HooksteadError as error:
@@ -84,21 +106,25 @@ async def doctor(args: Namespace, console: Console) -> int:
         if daemon.caveat:
             report.note(daemon.caveat)
 
-    _list_problems(report, errors, plugins, daemon.status.problems if daemon else ())
+    for name, problem in checked:
+        report.fail(f"plugin {name}: {problem}")
+    of_daemon = daemon.status.problems if daemon else ()
+    listed = {problem for _, problem in checked}
+    _list_problems(report, errors, plugins, [each for each in of_daemon if each not in listed])
     if plugins and not errors:
         await _check_clients(report, plugins)
         await _check_disabled_clients(report, plugins)
-    return min(report.failures, 1)
 
 
-async def _check_journal(report: _Report) -> None:
+async def _check_journal(report: Report) -> None:
     async with open_store() as store:
         await store.cursor()
         report.ok(f"the journal opens: {store.where}")
+        await delete_old_probes(store)
 
 
 def _list_problems(
-    report: _Report, errors: Sequence[str], plugins: PluginSet | None, of_daemon: Sequence[str]
+    report: Report, errors: Sequence[str], plugins: PluginSet | None, of_daemon: Sequence[str]
 ) -> None:
     """List each problem once, though this command and the daemon may both have found it."""
     lines = {error: error for error in errors}
@@ -122,7 +148,7 @@ def _list_problems(
         report.fail(f"daemon: {problem}")
 
 
-async def _check_clients(report: _Report, plugins: PluginSet) -> None:
+async def _check_clients(report: Report, plugins: PluginSet) -> None:
     for name, client in plugins.clients.items():
         try:
             if await _check_client(report, client):
@@ -133,7 +159,7 @@ async def _check_clients(report: _Report, plugins: PluginSet) -> None:
             report.fail(f"{name}: {error}")
 
 
-async def _check_disabled_clients(report: _Report, plugins: PluginSet) -> None:
+async def _check_disabled_clients(report: Report, plugins: PluginSet) -> None:
     """Only our own adapters are loaded for this. Another author's disabled code must not run."""
     from ...adapters import bundled_clients
 
@@ -143,23 +169,16 @@ async def _check_disabled_clients(report: _Report, plugins: PluginSet) -> None:
             continue
         client = bundled_clients()[plugin.name.removeprefix("client-")]
         with contextlib.suppress(HooksteadError):  # Its settings may be unreadable, and unused.
-            for _, path, _ in _installed_hooks(client):
+            for _, path, _ in installed_hooks(client):
                 report.fail(
                     f"{client.name}: the hook in {path} is installed, but its adapter is disabled, "
                     f"so no plugin judges its calls. Run `hookstead plugins enable {plugin.name}`."
                 )
 
 
-def _installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path, InstalledHook]]:
-    places = {client.settings.path(scope): scope for scope in typing.get_args(InstallScope)}
-    for path, scope in places.items():
-        if path and (hook := client.settings.find(path, client.protocol._call_event)):
-            yield scope, path, hook
-
-
-async def _check_client(report: _Report, client: ClientAdapter) -> bool:
+async def _check_client(report: Report, client: ClientAdapter) -> bool:
     name, settings, installed = client.name, client.settings, []
-    for scope, path, hook in _installed_hooks(client):
+    for scope, path, hook in installed_hooks(client):
         installed.append(hook)
         if isinstance(settings, JsonSettings) and hook.command and "exit 2" not in hook.command[-1]:
             report.note(
@@ -167,11 +186,13 @@ async def _check_client(report: _Report, client: ClientAdapter) -> bool:
                 "reinstalled. To close that gap, uninstall it and install it again."
             )
         for obstacle in settings.problems(scope, path):
-            report.fail(f"{name}: {obstacle}")
+            report.obstacle(client, obstacle)
         async with open_store() as store:
             problem = await probe(client, hook, store)
         if problem:
-            report.fail(f"{name}: the hook in {path} {problem} Run `hookstead install {name}`.")
+            options = f" --scope {scope}" * (scope != "user") + " --http" * bool(hook.url)
+            advice = f"Run `hookstead install {name}{options}`."
+            report.fail(f"{name}: the hook in {path} {problem} {advice}")
         else:
             report.ok(f"{name}: a call went through the hook in {path}, to the journal and back")
     if settings.times_run(installed) > 1:
@@ -179,7 +200,7 @@ async def _check_client(report: _Report, client: ClientAdapter) -> bool:
     return bool(installed)
 
 
-def _check_answers(report: _Report, client: ClientAdapter, plugins: PluginSet) -> None:
+def _check_answers(report: Report, client: ClientAdapter, plugins: PluginSet) -> None:
     for plugin in plugins.plugins:
         if plugin.status != "active" or not plugin.points:
             continue

@@ -1,0 +1,205 @@
+"""`hookstead setup`."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
+
+from attrs import define, field
+
+from ..._authoring.client_settings import Installation
+from ..._authoring.clients import ClientAdapter
+from ..._clients.install import installed_hooks, is_present
+from ..._plugins.config import Config, default_home, own_layers, system_config
+from ..._values.errors import HooksteadError
+from ..arguments import Commands, add_command
+from ..console import Console
+from ..home import installed_clients
+from .clients import installation_in, planned_changes, with_hook, write_change
+from .doctor import Report, check_all
+from .plugins import enable
+
+_PLUGINS = {
+    "guard": "stops calls that destroy work or expose secrets",
+    "redact": "hides secrets from the model and the journal",
+    "audit": "records every call and decision",
+}
+_REPLAY = ["replay", "--history"]
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "setup", setup)
+    parser.add_argument("--yes", action="store_true", help="make the changes without asking")
+
+
+@define
+class _Plan:
+    """What is to change, and the same in words."""
+
+    plugins: list[str] = field(factory=list)
+    installations: dict[ClientAdapter, Installation] = field(factory=dict)
+    changes: list[str] = field(factory=list)
+    left_alone: list[str] = field(factory=list)
+    errors: list[str] = field(factory=list)
+
+
+async def setup(args: Namespace, console: Console) -> int:
+    """Protect the coding clients on this machine with guard, redact and audit.
+
+    It shows what it will change, asks, installs, and runs `doctor`.
+    """
+    adapters = await installed_clients()
+    clients = [client for client in adapters.values() if is_present(client)]
+    plan = await _plan(clients)
+    _show_found(console, clients, adapters.values())
+    _show_plan(console, plan)
+
+    if not (args.yes or console.has_person):
+        raise HooksteadError(
+            "Nothing was changed: there is no terminal to ask on. Run `hookstead setup --yes`."
+        )
+    if plan.changes and not args.yes and not await _confirm(console, "Make these changes?"):
+        console.print("Nothing was changed.")
+        return 1
+
+    installed, errors = await _apply(plan, console)
+    console.print("\nChecks, as in `hookstead doctor`", "bold")
+    await check_all(report := Report(console, expects_steps=True))
+    has_failed = bool(plan.errors or errors or report.failures)
+    _show_ending(console, clients, installed, report.steps, has_failed=has_failed)
+
+    status = await _offer_replay(console, asks=not args.yes) if clients else 0
+    return 1 if has_failed else status
+
+
+async def _plan(clients: Iterable[ClientAdapter]) -> _Plan:
+    plan, config = _Plan(), Config(own_layers(default_home()))
+    for name, purpose in _PLUGINS.items():
+        if state := _plugin_state(name, config):
+            plan.left_alone.append(f"{name} {state}")
+        else:
+            plan.plugins.append(name)
+            plan.changes.append(f"enable {name}, which {purpose}")
+
+    for client in clients:
+        try:
+            if state := _client_state(client):
+                plan.left_alone.append(f"{client.title} {state}")
+                continue
+            wanted = await with_hook(client, installation_in(client, "user"))
+            for change in planned_changes(client, wanted):
+                verb = "change" if change.before else "create"
+                plan.changes.append(f"{verb} {change.path}, for {client.title}'s hooks")
+            plan.installations[client] = wanted
+        except (HooksteadError, OSError) as error:
+            plan.errors.append(f"{client.title} cannot be set up: {error}")
+    return plan
+
+
+def _plugin_state(name: str, config: Config) -> str | None:
+    """Return what config says of a plugin, if anything. Setup overrules none of it."""
+    if (policy := config.policies.get(name)) is None:
+        return None
+    files = " or ".join(config.files_naming(name))
+    if policy.required:
+        return f"is required by {system_config()}."
+    if not policy.enabled:
+        return f"is disabled in {files}. `hookstead plugins enable {name}` switches it on."
+    if policy.mode == "shadow":
+        return f"is in shadow mode in {files}, so its answers are not obeyed."
+    return "is on already."
+
+
+def _client_state(client: ClientAdapter) -> str | None:
+    """Return where a client has our hook, if anywhere. Another install would undo its options."""
+    paths = {scope: path for scope, path, _ in installed_hooks(client)}
+    if paths.keys() == {"project"}:
+        return (
+            f"has the hook in {paths['project']}, for this project only. For all projects, run "
+            f"`hookstead uninstall {client.name} --scope project`, then `hookstead setup`."
+        )
+    return f"has the hook in {_listed(map(str, paths.values()))}." if paths else None
+
+
+async def _apply(plan: _Plan, console: Console) -> tuple[list[ClientAdapter], int]:
+    """Make every change that can be made. Return the clients installed, and the count of errors."""
+    installed, errors = [], 0
+    for name in plan.plugins:
+        try:
+            await enable(Namespace(name=name), console)
+        except HooksteadError as error:
+            console.error(f"{name} was not enabled: {error}")
+            errors += 1
+    for client, wanted in plan.installations.items():
+        try:
+            # Planned again, since the client may have written its file while we waited.
+            for change in planned_changes(client, wanted):
+                write_change(change, console)
+            installed.append(client)
+        except (HooksteadError, OSError) as error:
+            console.error(f"{client.title} was not set up: {error}")
+            errors += 1
+    return installed, errors
+
+
+def _show_found(
+    console: Console, clients: Sequence[ClientAdapter], known: Iterable[ClientAdapter]
+) -> None:
+    if clients:
+        console.print(f"Found {_listed(client.title for client in clients)}.")
+    else:
+        titles = _listed(client.title for client in known) or "none: every adapter is disabled"
+        console.print(f"Found no coding client on PATH or in your home. Supported: {titles}.")
+
+
+def _show_plan(console: Console, plan: _Plan) -> None:
+    for heading, lines in (("Left as it is", plan.left_alone), ("To change", plan.changes)):
+        if lines:
+            console.print(f"\n{heading}", "bold")
+            console.print("\n".join(f"  {line}" for line in lines))
+    console.print("" if plan.changes else "\nThere is nothing to change.")
+    for error in plan.errors:
+        console.error(error)
+
+
+def _show_ending(
+    console: Console,
+    clients: Sequence[ClientAdapter],
+    installed: Sequence[ClientAdapter],
+    steps: Mapping[str, str],
+    *,
+    has_failed: bool,
+) -> None:
+    lines = ["Fix the errors above, then run `hookstead setup` again."] if has_failed else []
+    for client in clients:
+        step = steps.get(client.name)
+        if step or client in installed:
+            advice = [*client.settings.advice(installation_in(client, "user"))]
+            default = step or "Start a new session. One that is running may not have the hooks."
+            lines += [f"{client.title}: {line}" for line in advice or [default]]
+    if not clients:
+        lines.append("Once you have installed a client, run `hookstead setup` again.")
+
+    console.print("\nNext" if lines else "\nEverything is set up.", "bold")
+    for line in lines:
+        console.print(f"  {line}")
+
+
+async def _offer_replay(console: Console, *, asks: bool) -> int:
+    from .. import parser  # That module imports this one.
+
+    what = "what the plugins would have stopped in your past sessions"
+    console.print()
+    if asks and await _confirm(console, f"Show {what}? Nothing is run or stored."):
+        args = parser().parse_args(_REPLAY)
+        return int(await args.command(args, console) or 0)
+    console.print(f"To see {what}, run `hookstead {' '.join(_REPLAY)}`.")
+    return 0
+
+
+async def _confirm(console: Console, question: str) -> bool:
+    answer = await console.read_line(f"{question} [y/N] ")
+    return (answer or "").strip().lower() in ("y", "yes")
+
+
+def _listed(words: Iterable[str]) -> str:
+    *first, last = [*words] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
