@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import importlib
 import inspect
 import sys
 from collections.abc import Sequence
@@ -20,22 +21,27 @@ def parser() -> argparse.ArgumentParser:
     return _parsers()[0]
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, Commands]:
+def _parsers(modules: Sequence[str] = MODULES) -> tuple[argparse.ArgumentParser, Commands]:
     root = argparse.ArgumentParser(
         prog="hookstead",
-        description="Write a hook once, and every agent obeys it. Start with `hookstead demo`.",
+        description="Write a hook once, and every agent obeys it. Start with `hookstead setup`.",
     )
     root.add_argument("--version", action="version", version=f"hookstead {VERSION}")
     root.add_argument("--debug", action="store_true", help="log everything, with tracebacks")
     commands = root.add_subparsers(title="commands", metavar="COMMAND")
-    for module in MODULES:
-        module.add_commands(commands)
+    for module in modules:
+        importlib.import_module(f".commands.{module}", __name__).add_commands(commands)
     return root, commands
 
 
 def main(arguments: Sequence[str]) -> int:
-    root, commands = _parsers()
     word = next((each for each in arguments if not each.startswith("-")), None)
+    if word in MODULES and word == arguments[0]:  # Most have a module of their name. Load no other.
+        root, commands = _parsers([word])
+        if word in commands.choices:
+            return _run(root, arguments)
+
+    root, commands = _parsers()
     if word in commands.choices or "--version" in arguments:
         return _run(root, arguments)
 

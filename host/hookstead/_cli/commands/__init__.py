@@ -1,48 +1,8 @@
 """Each module declares its commands in `add_commands`. What is heavy is imported when one runs."""
 
-from . import (
-    allow,
-    approvals,
-    clients,
-    daemon,
-    demo,
-    doctor,
-    executor,
-    log,
-    migrate,
-    new,
-    pause,
-    plugins,
-    replay,
-    run,
-    setup,
-    status,
-    threads,
-    tokens,
-    trust,
-    try_out,
-)
-
-# In the order of `hookstead --help`.
 MODULES = (
-    setup,
-    demo,
-    run,
-    log,
-    allow,
-    pause,
-    threads,
-    approvals,
-    plugins,
-    trust,
-    new,
-    try_out,
-    replay,
-    clients,
-    doctor,
-    status,
-    daemon,
-    executor,
-    tokens,
-    migrate,
+    *("setup", "demo", "run", "log", "allow", "pause", "threads", "approvals", "plugins", "trust"),
+    *("new", "try_out", "replay", "clients", "doctor", "status", "daemon", "executor", "tokens"),
+    "migrate",
 )
+"""In the order of `hookstead --help`."""

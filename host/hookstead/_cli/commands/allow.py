@@ -13,8 +13,9 @@ from ..._values.errors import InvalidError, NotFoundError
 from ..arguments import Commands, add_command, add_scope
 from ..console import Console
 from ..display import clipped, indented, when
-from ..home import CommandHost, index_calls, open_store
+from ..home import CommandHost
 from ..ids import SHOWN_MATCHES, complete
+from ..journal import index_calls, open_store
 from .approvals import answer
 
 _HOW_LONG = {

@@ -12,8 +12,9 @@ from ..._values.ids import CHILD_MARK
 from ..arguments import Commands, add_command, add_listing, add_scope
 from ..console import Console
 from ..display import approval_lines, indented
-from ..home import CommandHost, open_store, stored_events
+from ..home import CommandHost
 from ..ids import complete
+from ..journal import open_store, stored_events
 from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 

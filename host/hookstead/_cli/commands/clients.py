@@ -30,7 +30,8 @@ from ..._values.ids import digest
 from ...files import write_atomically
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import ensure_daemon, installed_clients, open_store, plugins_here
+from ..home import ensure_daemon, installed_clients, plugins_here
+from ..journal import open_store
 
 _CLIENT_HELP = "as `hookstead doctor` lists them, such as claude-code, codex or opencode"
 

@@ -15,7 +15,8 @@ from ..._plugins.config import DaemonOptions, default_home
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import ensure_daemon, own_options
+from ..home import ensure_daemon
+from ..journal import own_options
 
 _EXIT_SECONDS = 3
 

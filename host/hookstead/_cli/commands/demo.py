@@ -9,7 +9,8 @@ from typing import Any
 from ..._plugins.config import default_home
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import CommandHost, own_options
+from ..home import CommandHost
+from ..journal import own_options
 from ..transcript import LiveDisplay
 from ..turns import approver, portable, report
 

@@ -18,7 +18,8 @@ from ..._values.features import Feature
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..daemon_view import ask_daemon
-from ..home import ensure_daemon, open_store, plugins_here
+from ..home import ensure_daemon, plugins_here
+from ..journal import open_store
 
 _BEFORE, _AFTER, _STOP = ("tool.execute.before",), ("tool.execute.after",), ("turn.after",)
 _PATCHES = ("session.start", "turn.before")

@@ -18,8 +18,8 @@ from ..._values.errors import InvalidError
 from ..arguments import Commands, add_command, count
 from ..console import Console
 from ..display import clipped, when
-from ..home import index_calls, open_store
 from ..ids import find_thread
+from ..journal import index_calls, open_store
 
 _PAGE, _USUAL_LIMIT, _BEFORE_FOLLOWING = 500, 50, 10
 _POLL_SECONDS = 0.3

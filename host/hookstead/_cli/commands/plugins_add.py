@@ -13,7 +13,7 @@ from ..._plugins.config import default_home
 from ..._values.errors import HooksteadError, InvalidError
 from ..config_file import set_plugin_keys
 from ..console import Console
-from ..home import own_options
+from ..journal import own_options
 
 
 def add(args: Namespace, console: Console) -> int:

@@ -23,8 +23,8 @@ from ..._values.permits import Opinion, Permit, strictest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
-from ..home import open_store
 from ..ids import find_thread
+from ..journal import open_store
 from ..logs import drop_repeats
 from .replay_history import replay_history
 

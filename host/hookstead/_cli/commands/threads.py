@@ -7,8 +7,9 @@ from ..._values.entry_events import event_to_json
 from ..arguments import Commands, add_command, add_listing, count
 from ..console import Console
 from ..display import indented, when
-from ..home import CommandHost, open_store, stored_events
+from ..home import CommandHost
 from ..ids import find_thread
+from ..journal import open_store, stored_events
 from ..transcript import Transcript
 
 

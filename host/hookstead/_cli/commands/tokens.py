@@ -6,7 +6,7 @@ from argparse import Namespace
 from ..._daemon.tokens import SCOPES, create_token, list_tokens, revoke_token
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import open_store
+from ..journal import open_store
 
 
 def add_commands(commands: Commands) -> None:

@@ -29,7 +29,7 @@ from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import Line, answer_text, call_text, indented
-from ..home import open_store
+from ..journal import open_store
 from ..logs import drop_repeats
 
 _CALL_POINTS = ("tool.execute.before", "shell.env")
