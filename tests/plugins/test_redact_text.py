@@ -64,10 +64,19 @@ TOKENS = [
 ]
 
 
+WITHOUT_PREFIX = {
+    *("telegram-token", "discord-token", "1password-key", "azure-secret", "airtable-token"),
+    *("mailchimp-key", "cloudflare-key"),
+}
+
+
 @pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
 def test_a_known_token_is_replaced_wherever_it_stands(kind, token):
     for place in ("{}", "use {}, then", 'API_TOKEN="{}"', "-{}", "a\\n{}\\nb", "\x1b[31m{}\x1b[0m"):
-        assert redact(place.format(token)) == place.format(f"[REDACTED:{kind}]")
+        # A token with no prefix of its own takes its kind from a label.
+        by_label = "TOKEN=" in place and kind in WITHOUT_PREFIX
+        expected = "[REDACTED:secret]" if by_label else f"[REDACTED:{kind}]"
+        assert redact(place.format(token)) == place.format(expected)
 
 
 @pytest.mark.parametrize(

@@ -204,3 +204,13 @@ def test_one_rule_can_be_in_shadow_mode_and_is_recorded_by_name(every_kit, answe
         ("no-npm", False),
         ("no-pip", True),
     ]
+
+
+@pytest.mark.parametrize("word", ["$(date)", "$((1 + n))", "$(mktemp)", "$$", "$(pgrep node)"])
+def test_what_a_program_would_print_is_not_passed_off_as_known(word):
+    assert commands(f"touch a {word}")[-1].unknown == (2,)
+
+
+@pytest.mark.parametrize("options", ["-m pip", "-mpip", "-Impip", "-u -Wall -m pip", "-sm pip"])
+def test_a_module_is_found_however_its_option_is_written(options):
+    assert commands(f"python {options} install x")[-1].argv == ("pip", "install", "x")

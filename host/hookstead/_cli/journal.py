@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from .._plugins.config import Config, Options, default_home, own_layers
 from .._stores.store import Store, open_database
 from .._values.entry_events import events_of
-from .._values.errors import StoreError
 from .._values.events import Event
 from .console import Console
 
@@ -31,14 +30,11 @@ async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
         await store.close()
 
 
-async def index_calls(store: Store, console: Console) -> None:
-    """Bring the index of calls up to date. If that fails, an index that is behind will do."""
-    try:
-        await store.calls.catch_up(functools.partial(console.progress, "entries indexed"))
-    except StoreError as error:
-        if not await store.calls.has_index():
-            raise
+async def index_calls(store: Store, console: Console) -> bool:
+    """Bring the index of calls up to date. If it stays behind, warn and return false."""
+    if error := await store.calls.catch_up(functools.partial(console.progress, "entries indexed")):
         console.warn(f"The newest calls may be missing. {error}")
+    return error is None
 
 
 async def stored_events(store: Store, thread: str) -> AsyncIterator[Event]:

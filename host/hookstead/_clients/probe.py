@@ -16,7 +16,7 @@ from .._values.calls import ToolCall
 from .._values.entries import OWN_RUNTIME
 from .._values.errors import HooksteadError, describe
 from .._values.ids import new_id
-from .._values.requests import HookRequest, Payload
+from .._values.requests import PROBE_TOOL, HookRequest, Payload
 
 _ID = re.compile("doctor-[0-9a-f]{12}")
 _LOOK_SECONDS = 3.0
@@ -55,7 +55,7 @@ async def delete_old_probes(store: Store) -> None:
 async def _round_trip(
     client: ClientAdapter, hook: InstalledHook, store: Store, session: str
 ) -> str | None:
-    event, call = client.protocol._call_event, ToolCall("call_1", "hookstead-doctor")
+    event, call = client.protocol._call_event, ToolCall("call_1", PROBE_TOOL)
     request = HookRequest(
         moment="call", name=event, session=(session,), cwd=str(Path.cwd()), call=call
     )

@@ -1,32 +1,20 @@
 """Asking a team's central daemon for its response, beside the local plugins'."""
 
-import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import evolve
 
 from .._hooks.hook import Hook
 from .._plugins.cache import PluginCache
-from .._plugins.config import CentralOptions
 from .._plugins.plugin_set import Chains, PluginSet
 from .._values.allowances import CENTRAL
 from .._values.answers import Patch, TurnDecision
-from .._values.convert import structure, wire
-from .._values.data import parse_json
-from .._values.entries import OWN_RUNTIME
-from .._values.errors import HooksteadError, describe
+from .._values.errors import HooksteadError
 from .._values.ids import CHILD_MARK
-from .._values.requests import PROBE_TOOL, HookRequest, HookResponse, Moment, undecided
+from .._values.requests import HookRequest, HookResponse, Moment, undecided
 from .._values.sessions import Session
-from ..files import read_text
+from .central_connection import ANSWER_SECONDS, CentralConnection
 from .thread_state import ThreadState
-
-if TYPE_CHECKING:
-    import httpx
-
-_VARIABLE = "HOOKSTEAD_CENTRAL_TOKEN"
-_HOOK_SECONDS = 600
 
 
 def request_of(session: Session) -> HookRequest:
@@ -38,17 +26,14 @@ def request_of(session: Session) -> HookRequest:
 class CentralDaemon:
     """The daemon that `[central]` in config names. Without its response, a request fails closed.
 
-    Args:
-        is_asked: If false, this host goes by its own plugins alone.
-        is_dry: The central daemon is to store nothing, and to wait for nobody.
+    Without a `connection`, the host goes by its own plugins alone.
     """
 
-    def __init__(self, plugins: PluginCache, *, is_asked: bool, is_dry: bool) -> None:
-        self._plugins, self._is_asked, self._is_dry = plugins, is_asked, is_dry
-        self._http: httpx.AsyncClient | None = None
+    def __init__(self, plugins: PluginCache, connection: CentralConnection | None) -> None:
+        self._plugins, self._connection = plugins, connection
 
     def counts(self, plugins: PluginSet) -> bool:
-        return self._is_asked and plugins.options.central is not None
+        return self._connection is not None and plugins.options.central is not None
 
     def added_to(self, chains: Chains) -> Chains:
         """Return the hooks of an own agent or an app, and after them the central daemon's.
@@ -66,7 +51,7 @@ class CentralDaemon:
                 function=function,
                 arguments=(*arguments, "session"),
                 takes_thread=True,
-                timeout=_HOOK_SECONDS,
+                timeout=ANSWER_SECONDS,
             )
             added[point] = [*chains.get(point, ()), hook]
         return added
@@ -101,48 +86,16 @@ class CentralDaemon:
 
     async def ask(self, runtime: str, request: HookRequest, *, is_client: bool) -> HookResponse:
         options = (await self._plugins.get(None)).options.central
-        if options is None:
+        if options is None or self._connection is None:
             return HookResponse()
-        import httpx
-
-        # An approval may be waited for, so only the connection has a short limit.
-        self._http = self._http or httpx.AsyncClient(timeout=httpx.Timeout(None, connect=5))
-        url = httpx.URL(options.url).copy_with(userinfo=b"")
-        params = {"home": str(Path.home())} | ({} if is_client else {"runtime": runtime})
-        if self._is_dry or (request.call and request.call.name == PROBE_TOOL):
-            params["dry"] = "true"
         try:
-            response = await self._http.post(
-                f"{str(url).rstrip('/')}/rulings/{runtime if is_client else OWN_RUNTIME}",
-                json=wire.unstructure(request),
-                params=params,
-                headers={"Authorization": f"Bearer {self._token(options)}"},
-            )
-            answer = parse_json(response.content)
-            if response.is_success:
-                return structure(answer, HookResponse, wire)
-            cause = f"{response.status_code}: {answer.get('error')}"
-        except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
-            cause = (
-                type(error).__name__
-                if isinstance(error, httpx.LocalProtocolError)
-                else describe(error)
-            )
-
-        advice = "Check it, and [central] in config."
-        problem = f"The central daemon at {url} gave no ruling ({cause}). {advice}"
-        return undecided(request.moment, problem)
-
-    def _token(self, options: CentralOptions) -> str:
-        path = self._plugins.home / Path(options.token_file or "central-token").expanduser()
-        token = os.environ.get(_VARIABLE) or read_text(path).strip()
-        if not token:
-            raise HooksteadError(f"there is no token in {path} or {_VARIABLE}")
-        return token
+            return await self._connection.post(options, runtime, request, is_client=is_client)
+        except HooksteadError as error:
+            return undecided(request.moment, str(error))
 
     async def close(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        if self._connection:
+            await self._connection.aclose()
 
 
 def _patch(response: HookResponse) -> Patch | None:

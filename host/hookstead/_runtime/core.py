@@ -19,6 +19,7 @@ from .allowances import Allowances
 from .approvals import Approver
 from .bus import Bus
 from .central import CentralDaemon
+from .central_connection import CentralConnection
 from .driver import Driver
 from .effects import Effects
 from .inbox import InboxWatcher
@@ -71,7 +72,8 @@ class HostRuntime:
         self._real_journal = real = real_journal if is_dry else store
         pauses = Pauses(plugins.home if real else None)
         self.allowances = Allowances(real, is_dry=is_dry)
-        central = CentralDaemon(plugins, is_asked=real is not None, is_dry=is_dry)
+        connection = CentralConnection(plugins.home, is_dry=is_dry) if real else None
+        central = CentralDaemon(plugins, connection)
         self.notices = Notices(plugins, store, pauses)
         self.agents = agents = Agents(plugins.home, model, skipped_points)
 

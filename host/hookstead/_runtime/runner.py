@@ -293,7 +293,8 @@ class Runner:
 
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
         central, runtime = self._shared.central, self._session.runtime
-        response = await central.ask(runtime, action.request, is_client=self._serves_client)
+        is_client = self._serves_client and runtime in self._plugins.clients
+        response = await central.ask(runtime, action.request, is_client=is_client)
         for warning in response.warnings:
             self._notices.tell(self._live, warning)
         return evolve(response, warnings=())

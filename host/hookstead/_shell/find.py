@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from .operations import Command, TooComplexError, names, parse
+from .operations import MADE_UP, Command, TooComplexError, names, parse
 
 _EXEC = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
 _BY_NAME = names("-name -iname -path -ipath -wholename")
@@ -50,7 +50,7 @@ def _find(args: list[str]) -> tuple[list[str], list[str]]:
             # In a path, a leading `*` stands for the folders on the way.
             globs.append((following.removeprefix("*") if "path" in arg else following).lstrip("/"))
         elif (arg in _NARROWING or (arg, following) == ("-size", "0")) and not (negated or globs):
-            globs.append("some")
+            globs.append(f"some{MADE_UP}")
         negated = arg in ("!", "-not")
     return roots, globs
 

@@ -40,6 +40,7 @@ _VARIABLE = re.compile(
     r"(?:os\.environ(?:\.get)?|os\.getenv|process\.env|ENV)[.[(](\0\d+\0|\w+)[])]?\)"
 )
 _ALL_VARIABLES = re.compile(r"(?:dict\()?(?:os\.environ|process\.env)\)")
+_MODULE_OPTION = re.compile("-[^-WXcm]*+m")
 _WINDOW = 200
 
 _AS_SHELL = {
@@ -82,10 +83,11 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
     parsed = command.parse(f"{flags} {module}", leading=True)
     script = parsed.operands[0] if parsed.operands else "-"
 
-    if parsed.has("-m"):
+    if parsed.has("-m") and any(map(_MODULE_OPTION.match, command.args)):
         # The arguments after the module's name belong to the module.
-        start = next((at for at, arg in enumerate(command.args) if arg == "-m"), len(command.args))
-        yield command.with_argv(*command.args[start + 1 :] or parsed.values("-m"))
+        start = next(at for at, arg in enumerate(command.args, 1) if _MODULE_OPTION.match(arg))
+        attached = command.args[start - 1].partition("m")[2]
+        yield command.with_argv(*filter(None, [attached]), *command.args[start:])
         return
     if not flags:
         code = script if "system" in script else ""
@@ -99,7 +101,8 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
         code = read(script, command)
         # `python manage.py` runs one program, and `python /usr/bin/pip` two.
         name = script.rpartition("/")[2]
-        yield evolve(command, argv=(name, *parsed.operands[1:]), is_equivalent="." in name)
+        is_program = "." not in name and " " not in name
+        yield evolve(command, argv=(name, *parsed.operands[1:]), is_equivalent=not is_program)
     if code:
         yield from _Code(code, evolve(command, stdin="")).commands(DOWNLOADED in command.stdin)
 

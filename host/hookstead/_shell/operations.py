@@ -22,6 +22,8 @@ DOTENV_LINE = "\ue006"
 DOTENV_VALUE = "\ue007"
 """A variable that it may have set."""
 OPAQUE = re.compile("[\ue000-\ue007]")
+MADE_UP = "\ue008"
+"""Ends a stand-in for a plain word or number, which is no path and no option."""
 
 _VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkfs|newfs)[._].*")
 
@@ -168,7 +170,7 @@ def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -
 
 def is_known(text: str) -> bool:
     """Whether all of a word or a path could be worked out."""
-    return OPAQUE.search(text) is None
+    return OPAQUE.search(text) is None and MADE_UP not in text
 
 
 def shorten(text: str, limit: int = 300) -> str:

@@ -12,6 +12,7 @@ from .operations import (
     DOWNLOADED,
     ENVIRONMENT,
     LOCAL,
+    MADE_UP,
     OPAQUE,
     SECRET,
     UNKNOWN,
@@ -23,7 +24,8 @@ from .paths import is_glob
 from .place import Place
 
 DOWNLOADERS = names("curl wget fetch http https xh aria2c lynx nc ncat netcat socat")
-MKTEMP_PATH = "/tmp/tmp.XXXXXXXXXX"
+MKTEMP_PATH = f"/tmp/tmp.{MADE_UP}"
+_ANY_NAME = f"name{MADE_UP}\n"
 
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|0?[0-7]{1,3}|.)", re.DOTALL)
 _FORMAT = re.compile(r"%[-\d.]{0,8}[a-z]")
@@ -50,7 +52,7 @@ def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
     if program in DOWNLOADERS:
         return DOWNLOADED
     if program in _PRINT_ONE_WORD:
-        return "name\n"
+        return _ANY_NAME
     if program in _LINE_FILTERS and command.stdin:
         return command.stdin
 
@@ -84,15 +86,15 @@ def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
         case "docker" | "podman", ["ps" | "images"] | ["container" | "image", "ls"]:
             return UNKNOWN if any(arg.startswith("--filter") for arg in args) else "*"
         case "pgrep" | "pidof", [*_, name]:
-            return f"pid-of-{name}"
+            return f"pid-of-{name}{MADE_UP}"
         case "git", ["ls-files", _, *_]:
             return "\n".join(f"{word}/*" if word == "." else word for word in operands[1:])
         case "grep" | "rg", [_, *roots] if command.parse().has("-l --files-with-matches"):
-            return "\n".join(f"{root}/some" for root in roots or ["."])
+            return "\n".join(f"{root}/some{MADE_UP}" for root in roots or ["."])
         case "git", ["rev-parse"] if "--show-toplevel" in args:
             return place.repository(command.cwd)
         case "git", ["rev-parse" | "describe", *_] if not any("dir" in arg for arg in args):
-            return "name\n"
+            return _ANY_NAME
 
     if DOWNLOADED in command.stdin:
         return DOWNLOADED

@@ -7,7 +7,7 @@ from attrs import frozen
 from tree_sitter import Node
 
 from . import dotenv, syntax
-from .operations import DOTENV_VALUE, OPAQUE, UNKNOWN
+from .operations import DOTENV_VALUE, MADE_UP, OPAQUE, UNKNOWN
 from .outputs import unescape
 from .paths import is_glob
 from .scope import SEPARATOR, ShellScope
@@ -21,7 +21,7 @@ _CHOICES = re.compile(f"{_OPEN}([^{_OPEN}{_COMMA}{_CLOSE}]*+{_COMMA}[^{_OPEN}{_C
 _PARAMETER = re.compile(r"\s*\$\{([#!]?)(\w+|[@*#?$!-])(?:\[([^\]]*)\])?(:?[-=?+]|##?|%%?|[^}]?)")
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 _SPACE = re.compile(r"\s+")
-_NUMBER = "42"
+_NUMBER = f"42{MADE_UP}"
 _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_expansion")
 
 

@@ -16,7 +16,7 @@ from .._values.call_log import (
     RuleCount,
     RuleOutcome,
 )
-from .._values.errors import InvalidError
+from .._values.errors import InvalidError, StoreError
 from .._values.operations import check_choice
 from . import call_index
 from .call_rows import call_in, position_at, searchable
@@ -25,6 +25,7 @@ from .schema import storable
 from .worker import Worker
 
 Group = Mapping[str, Any]
+Progress = Callable[[int, int], None]
 
 _MAX_QUERY, _MAX_WORDS = 2000, 50
 _DETAILS = (
@@ -41,11 +42,8 @@ class CallLog:
     def __init__(self, database: Database, worker: Worker) -> None:
         self._database, self._submit = database, worker.submit
 
-    async def has_index(self) -> bool:
-        return await self._submit(lambda: call_index.indexed_up_to(self._database) is not None)
-
-    async def catch_up(self, progress: Callable[[int, int], None] = lambda *_: None) -> None:
-        """Index the entries that are new, a short transaction at a time."""
+    async def catch_up(self, progress: Progress = lambda done, total: None) -> StoreError | None:
+        """Index the new entries. If that fails but there is an index to search, return why."""
         database = self._database
 
         def span() -> tuple[int | None, int]:
@@ -55,14 +53,20 @@ class CallLog:
         first, last = await self._submit(span)
         reached = first
         while reached is None or reached < last:
-            if reached != first:
-                progress((reached or 0) - (first or 0), last - (first or 0))
             before = reached
-            reached = await self._submit(
-                lambda: call_index.advance(database), writes=True, can_wait=False
-            )
+            try:  # A short transaction at a time, so that calls are stored in between.
+                reached = await self._submit(
+                    lambda: call_index.advance(database), writes=True, can_wait=False
+                )
+            except StoreError as error:
+                if reached is None:
+                    raise
+                return error
             if reached == before:  # The newest entries have been deleted meanwhile.
                 break
+            if reached < last:
+                progress(reached - (first or 0), last - (first or 0))
+        return None
 
     async def page(self, query: CallQuery, limit: int, before: str | None = None) -> CallPage:
         """Return the newest calls that fit. `before` is an earlier page's `next`."""

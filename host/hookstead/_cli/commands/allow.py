@@ -46,7 +46,8 @@ async def allow(args: Namespace, console: Console) -> int:
             return await _list(store, console, as_json=args.json)
         if args.revoke is not None:
             return await _revoke(store, args.revoke, console)
-        await index_calls(store, console)
+        if not await index_calls(store, console):  # "The latest" might be another call.
+            return 1
         call = await _find(store, args.id)
         stop = await store.calls.stop_of(call)
         is_waiting = any(each.id == call.id for each in await store.approvals())

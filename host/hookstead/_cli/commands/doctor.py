@@ -11,10 +11,15 @@ from ..._clients.install import installed_hooks
 from ..._clients.json_settings import JsonSettings
 from ..._clients.probe import delete_old_probes, probe
 from ..._plugins.checks import check_plugins
-from ..._plugins.config import default_home
+from ..._plugins.config import CentralOptions, default_home
 from ..._plugins.plugin_set import PluginSet
+from ..._runtime.central_connection import CentralConnection
+from ..._values.calls import ToolCall
+from ..._values.entries import OWN_RUNTIME
 from ..._values.errors import HooksteadError
 from ..._values.features import Feature
+from ..._values.ids import new_id
+from ..._values.requests import PROBE_TOOL, HookRequest
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..daemon_view import ask_daemon
@@ -112,6 +117,8 @@ async def check_all(report: Report) -> None:
     of_daemon = daemon.status.problems if daemon else ()
     listed = {problem for _, problem in checked}
     _list_problems(report, errors, plugins, [each for each in of_daemon if each not in listed])
+    if plugins and plugins.options.central:
+        await _check_central(report, plugins.options.central)
     if plugins and not errors:
         await _check_clients(report, plugins)
         await _check_disabled_clients(report, plugins)
@@ -122,6 +129,27 @@ async def _check_journal(report: Report) -> None:
         await store.cursor()
         report.ok(f"the journal opens: {store.where}")
         await delete_old_probes(store)
+
+
+async def _check_central(report: Report, options: CentralOptions) -> None:
+    request = HookRequest(
+        moment="call",
+        name="",
+        session=(new_id(),),
+        cwd=str(Path.cwd()),
+        call=ToolCall("call_1", PROBE_TOOL),
+    )
+    try:
+        async with contextlib.aclosing(CentralConnection(default_home(), is_dry=True)) as central:
+            response = await central.post(options, OWN_RUNTIME, request, is_client=False)
+    except HooksteadError as error:
+        report.fail(f"{error} Until then, every prompt and call is denied.")
+        return
+    report.ok("the central daemon takes this token, and answers")
+    for warning in response.warnings:
+        report.note(f"the central daemon says: {warning}")
+    if response.decision == "deny":
+        report.note(f"the central daemon denies a call to an unknown tool: {response.reason}")
 
 
 def _list_problems(

@@ -44,7 +44,7 @@ def add_commands(commands: Commands) -> None:
     add("--limit", type=count, help=f"how many (default: {_USUAL_LIMIT}, or all with --json)")
     add("--json", action="store_true", help="print one call a line")
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--follow", "-f", action="store_true", help="print new calls as they come, until Ctrl-C")
+    mode("--follow", action="store_true", help="print new calls as they come, until Ctrl-C")
     mode("--summary", action="store_true", help="count the calls by rule")
 
 

@@ -31,7 +31,7 @@ from ..._values.call_log import CallPage, parse_query
 from ..._values.calls import Approval, ToolCall, ToolResult
 from ..._values.data import checked_text
 from ..._values.entries import ThreadSummary
-from ..._values.errors import InvalidError, NotFoundError, no_thread, suggest
+from ..._values.errors import InvalidError, NotFoundError, StoreError, no_thread, suggest
 from ..._values.features import Feature
 from ..._values.ids import new_id
 from ..._values.messages import MessagePage
@@ -270,6 +270,7 @@ async def get_history(
 @route("GET", "/calls", "read")
 async def list_calls(
     store: Store,
+    threads: Threads,
     text: str = "",
     decision: str = "",
     plugin: str | None = None,
@@ -300,6 +301,8 @@ async def list_calls(
         since=since,
         until=until,
     )
+    with contextlib.suppress(StoreError):  # The status reports that. Search what is there.
+        await threads.flush()
     await store.calls.catch_up()
     page = await store.calls.page(query, limit, before)
     return evolve(page, summary=await store.calls.summary(query)) if summary else page

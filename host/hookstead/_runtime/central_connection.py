@@ -1,0 +1,72 @@
+"""The HTTP connection to a team's central daemon."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._plugins.config import CentralOptions
+from .._values.convert import structure, wire
+from .._values.data import parse_json
+from .._values.entries import OWN_RUNTIME
+from .._values.errors import HooksteadError, describe
+from .._values.requests import PROBE_TOOL, HookRequest, HookResponse
+from ..files import read_text
+
+if TYPE_CHECKING:
+    import httpx
+
+ANSWER_SECONDS = 600
+"""Long, since a client's call may wait there for an approval, and a stop for a check."""
+_DRY_SECONDS = 40
+_VARIABLE = "HOOKSTEAD_CENTRAL_TOKEN"
+
+
+class CentralConnection:
+    """With `is_dry`, the central daemon is to store nothing, and to wait for nobody."""
+
+    def __init__(self, home: Path, *, is_dry: bool) -> None:
+        self._home, self._is_dry = home, is_dry
+        self._http: httpx.AsyncClient | None = None
+
+    async def post(
+        self, options: CentralOptions, runtime: str, request: HookRequest, *, is_client: bool
+    ) -> HookResponse:
+        """Return the response, or raise an error that says why there is none."""
+        import httpx
+
+        params = {"home": str(Path.home())} | ({} if is_client else {"runtime": runtime})
+        if is_dry := self._is_dry or (request.call and request.call.name == PROBE_TOOL):
+            params["dry"] = "true"
+        url = "its `url`"
+        try:
+            url = str(httpx.URL(options.url).copy_with(userinfo=b""))
+            self._http = self._http or httpx.AsyncClient()
+            response = await self._http.post(
+                f"{url.rstrip('/')}/rulings/{runtime if is_client else OWN_RUNTIME}",
+                json=wire.unstructure(request),
+                params=params,
+                headers={"Authorization": f"Bearer {self._token(options)}"},
+                timeout=httpx.Timeout(_DRY_SECONDS if is_dry else ANSWER_SECONDS, connect=5),
+            )
+            answer = parse_json(response.content)
+            if response.is_success:
+                return structure(answer, HookResponse, wire)
+            cause = f"{response.status_code}: {answer.get('error')}"
+        except (httpx.LocalProtocolError, httpx.InvalidURL) as error:
+            cause = type(error).__name__  # Its text may quote the token or a password.
+        except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
+            cause = describe(error)
+
+        advice = "Check it, and [central] in config."
+        raise HooksteadError(f"The central daemon at {url} gave no ruling ({cause}). {advice}")
+
+    def _token(self, options: CentralOptions) -> str:
+        path = self._home / Path(options.token_file or "central-token").expanduser()
+        token = os.environ.get(_VARIABLE) or read_text(path).strip()
+        if not token:
+            raise HooksteadError(f"there is no token in {path} or {_VARIABLE}")
+        return token
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
