@@ -57,6 +57,17 @@ def test_a_plugin_asks_despite_yes_and_about_the_final_form(judge, project):
     assert terminal.screen.count("ask: Really?") == 1
 
 
+def test_s_approves_the_same_call_for_the_rest_of_the_session(project):
+    append = call("shell", command="echo x >> a")
+
+    with Terminal("run", "--model", script(append, append, "Done."), "Go.") as terminal:
+        terminal.expect(QUESTION)
+        terminal.type("s\n")
+        assert terminal.wait() == 0
+
+    assert ((project / "a").read_text(), terminal.screen.count(QUESTION)) == ("x\nx\n", 1)
+
+
 def test_a_key_typed_before_the_question_does_not_answer_it(project):
     model = script(call("shell", command="touch a"), "Done.")
 

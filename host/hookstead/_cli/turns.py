@@ -43,8 +43,7 @@ def approver(console: Console, *, yes: bool = False) -> Approver | None:
             console.note("")
             for text, style in approval_lines(approval):
                 console.note(indented(text), style)
-            console.note("Also: s for the whole session, a for always.", "dim")
-            line = await console.read_line("Approve? [y/N] ")
+            line = await console.read_line("Approve? [y/N] (or s for the session, a for always) ")
         return None if line is None else _ANSWERS.get(line.strip().lower(), False)
 
     return ask if yes or console.has_person else None

@@ -145,6 +145,8 @@ class Warn:
     """Tell the person, not the model."""
 
     text: str
+    call: str = ""
+    """The id of the stopped call that it is about, if any."""
 
 
 @define(eq=False, repr=False)

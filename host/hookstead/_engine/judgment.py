@@ -252,5 +252,6 @@ def tell_remedy(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
     what = "Stopped" if judged.permit.decision == "deny" else "Questioned"
     yield Warn(
         f"{what} by {', '.join(dict.fromkeys(names))}. To let this call through, run "
-        f"`hookstead allow {id[:8]}` yourself: once, or with --session or --always."
+        f"`hookstead allow {id[:8]}` yourself: once, or with --session or --always.",
+        call=id,
     )

@@ -28,13 +28,20 @@ class Notices:
         self._logged: BoundedDict[str, None] = BoundedDict(100)
 
     def tell(
-        self, live: LiveThread, text: str, *, plugin: str = "", is_problem: bool = False
+        self,
+        live: LiveThread,
+        text: str,
+        *,
+        plugin: str = "",
+        call: str = "",
+        is_problem: bool = False,
     ) -> None:
         """Tell a session's person, and log it. In `run`, `chat` and an app, that shows it."""
         # A problem is the same in every session, so the log needs it once.
         if self._add(live, text, plugin=plugin) and not (is_problem and text in self._logged):
             self._logged[text] = None
-            self._log.warning(text, session=live.id, **{"plugin": plugin} if plugin else {})
+            about = {key: value for key, value in (("plugin", plugin), ("stopped", call)) if value}
+            self._log.warning(text, session=live.id, **about)
 
     def tell_problem(self, live: LiveThread, text: str, depth: int) -> None:
         """Tell a session of a problem that is logged elsewhere, and list it for a while."""

@@ -314,7 +314,7 @@ class Runner:
         await self._live.flush()
 
     async def _warn(self, action: actions.Warn) -> None:
-        self._notices.tell(self._live, action.text)
+        self._notices.tell(self._live, action.text, call=action.call)
 
     async def _together(self, action: actions.Together) -> list[Any]:
         tasks = [asyncio.ensure_future(self._perform(flow)) for flow in action.flows]

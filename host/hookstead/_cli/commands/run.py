@@ -19,6 +19,7 @@ from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import CommandHost
 from ..ids import SHOWN_MATCHES, complete
+from ..logs import drop_remedies
 from ..transcript import LiveDisplay
 from ..turns import approver, portable, report, until_interrupted
 
@@ -99,6 +100,8 @@ async def run(args: Namespace, console: Console) -> int:
     """
     thread = new_id() if args.thread is None else args.thread
     lines = _JsonLines(console, thread) if args.json else None
+    if lines:
+        drop_remedies()
     try:
         prompt = _prompt(args.prompt)
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
