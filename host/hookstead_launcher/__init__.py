@@ -18,6 +18,10 @@ CLIENT_TIMEOUT = 600
 PYTHON = b"HOOKSTEAD_PYTHON"
 """Sent as the first variable of the environment, so that the right plugins answer."""
 
+WAITS = b"HOOKSTEAD_WAITS"
+"""A variable that asks the daemon for its `waiting` lines, which an older command cannot read.
+A client that can show them itself sets it to `stderr`, and reads them there as JSON."""
+
 _PIECE = 65_536
 _SILENCE = 10.0
 """A daemon at work sends a dot each second, so this long a silence means that it hangs."""
@@ -67,7 +71,7 @@ def hook(client: str, home: str, fallback: str | None) -> bytes:
         if len(payload) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
         python = sys.executable.encode(errors="surrogateescape")
-        answer = exchange(client, home, payload, {PYTHON: python, **posix.environ})
+        answer = exchange(client, home, payload, {PYTHON: python, WAITS: b"1", **posix.environ})
     except Exception as error:
         import json
 
@@ -99,13 +103,13 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
             connection = start_daemon(home)
         try:
             connection.sendall(head + environ + payload)
-            reply = _receive(connection)
+            reply = _receive(connection, client)
         except ConnectionError:
             reply = b""
         finally:
             connection.close()
 
-        status, _, body = reply.lstrip(b".").partition(b"\n")
+        status, _, body = reply.partition(b"\n")
         if status == b"answer %d" % len(body):
             return body
         if status.startswith(b"refused"):
@@ -115,8 +119,22 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
     raise ConnectionError("the daemon keeps closing the connection")
 
 
-def _receive(connection: _socket.socket) -> bytes:
-    return b"".join(iter(lambda: connection.recv(_PIECE), b""))
+def _receive(connection: _socket.socket, client: str) -> bytes:
+    """Return the reply, less its dots. Its `waiting` lines are shown as they come."""
+    reply, display = bytearray(), None
+    try:
+        while piece := connection.recv(_PIECE):
+            reply += piece if reply else piece.lstrip(b".")
+            while reply.startswith(b"waiting ") and b"\n" in reply:
+                from .waiting import WaitDisplay
+
+                line, _, rest = reply.partition(b"\n")
+                reply, display = rest.lstrip(b"."), display or WaitDisplay(client)
+                display.show(bytes(line.removeprefix(b"waiting ")))
+    finally:
+        if display:
+            display.close()
+    return bytes(reply)
 
 
 def connect(home: str) -> _socket.socket:

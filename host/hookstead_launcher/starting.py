@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import connect
+from . import WAITS, connect
 
 _START_SECONDS = 40
 
@@ -88,11 +88,12 @@ def start_daemon(home: str) -> _socket.socket:
 
 
 def _spawn(home: str, errors: Path) -> "subprocess.Popen[bytes]":
+    environ = {name: value for name, value in os.environ.items() if name != WAITS.decode()}
     # It gets none of the caller's pipes: a client may wait for them to close, then drop the answer.
     with errors.open("wb") as log:
         return subprocess.Popen(
             serve_command("--detached"),
-            env={**os.environ, "HOOKSTEAD_HOME": home},
+            env={**environ, "HOOKSTEAD_HOME": home},
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=log,

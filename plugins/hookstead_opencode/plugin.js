@@ -1,6 +1,7 @@
 // Written by `hookstead install opencode`, which also replaces it. It hands OpenCode's hooks to
 // hookstead, and carries out the answers.
 import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
 
 const COMMAND = __COMMAND__;
 const TIMEOUT_MS = 590_000; // OpenCode has no timeout for hooks.
@@ -9,14 +10,21 @@ const TOAST_DELAY_MS = 1_000;
 const TOAST_MS = 20_000;
 const MAX_IN_TOAST = 5;
 
-function runHookCommand(payload) {
+// `onWait` is given the text for the person, if the call begins to wait for their answer.
+function runHookCommand(payload, onWait) {
   return new Promise((resolve, reject) => {
     const child = spawn(COMMAND[0], COMMAND.slice(1), {
-      stdio: ["pipe", "pipe", "ignore"],
+      env: { ...process.env, HOOKSTEAD_WAITS: "stderr" },
       timeout: TIMEOUT_MS,
     });
     const chunks = [];
     child.stdout.on("data", (chunk) => chunks.push(chunk));
+    createInterface({ input: child.stderr }).on("line", (line) => {
+      try {
+        const { waiting } = JSON.parse(line);
+        if (waiting) onWait?.(waiting);
+      } catch {} // Python's own messages are on stderr too.
+    });
     child.on("error", reject);
     child.on("close", () => {
       try {
@@ -61,6 +69,8 @@ export const Hookstead = async ({ client, directory }) => {
   let backlog = [];
   let sending = false;
   let recentWarnings = [];
+  const waits = new Map(); // The text about each call that waits for the person.
+  const hasToasts = process.argv[2] !== "run";
 
   function session(id) {
     const fresh = { pendingStart: "resume", sessionContext: [], turnContext: [] };
@@ -81,30 +91,40 @@ export const Hookstead = async ({ client, directory }) => {
   function warn(text) {
     const message = `hookstead: ${text}`;
     track(client.app.log({ body: { service: "hookstead", level: "warn", message } }));
-    if (process.argv[2] === "run") console.error(message); // `opencode run` shows no toasts.
-    else track(toast(message));
+    if (hasToasts) track(toast(message));
+    else console.error(message);
   }
 
-  async function toast(message) {
+  function beginWait(key, message) {
+    if (!hasToasts) return console.error(message);
+    waits.set(key, message);
+    track(toast());
+  }
+
+  async function toast(warning) {
     // A toast that is up while a new session's view opens stays hidden behind its messages.
     await new Promise((resolve) => setTimeout(resolve, TOAST_DELAY_MS));
     // A toast replaces the one before it at once, so it repeats what the person may not have read.
     const now = Date.now();
-    const unread = recentWarnings.filter(({ time }) => now - time < TOAST_MS);
-    recentWarnings = [...unread, { message, time: now }].slice(-MAX_IN_TOAST);
-    const all = recentWarnings.map((each) => each.message).join("\n\n");
-    await client.tui.showToast({ body: { message: all, variant: "warning", duration: TOAST_MS } });
+    if (warning) recentWarnings.push({ message: warning, time: now });
+    recentWarnings = recentWarnings.filter(({ time }) => now - time < TOAST_MS).slice(-MAX_IN_TOAST);
+    const all = [...waits.values(), ...recentWarnings.map((each) => each.message)].join("\n\n");
+    // Only another toast can take one down, so the end of a wait may show an empty one.
+    const duration = waits.size ? TIMEOUT_MS : all ? TOAST_MS : 1;
+    await client.tui.showToast({ body: { message: all, variant: "warning", duration } });
   }
 
   async function query(hook, input, output) {
+    const wait = Symbol();
     let answer;
     try {
       const payload = { hook, input, output, directory, ancestors: ancestors(input.sessionID) };
-      answer = await runHookCommand(payload);
+      answer = await runHookCommand(payload, (message) => beginWait(wait, message));
     } catch (error) {
       const reason = `hookstead could not decide: ${error.message}. Run \`hookstead doctor\`.`;
       answer = { error: reason, output: `The result was withheld. ${reason}` };
     }
+    if (waits.delete(wait)) track(toast());
     if (answer.warning) warn(answer.warning);
     return answer;
   }

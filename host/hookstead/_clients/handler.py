@@ -20,6 +20,7 @@ from .._engine.external import client_event
 from .._runtime.live import LiveThread
 from .._runtime.runner import Runners
 from .._runtime.threads import Threads
+from .._runtime.wait_notices import OnWait
 from .._values.data import parse_json, well_formed
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, StoreError, describe
@@ -54,18 +55,23 @@ class RequestHandler:
         )
         """By session, the context to give back at the start that follows a compaction."""
 
-    async def answer(self, client: ClientAdapter, raw: bytes, environ: Environ) -> str:
-        """Return the client's reply to a payload, before its timeout. This never raises."""
+    async def answer(
+        self, client: ClientAdapter, raw: bytes, environ: Environ, on_wait: OnWait | None = None
+    ) -> str:
+        """Return the client's reply to a payload, before its timeout. This never raises.
+
+        `on_wait` is called when the call begins to wait for a person.
+        """
         try:
             async with asyncio.timeout(_DEADLINE):
                 payload = parse_json(raw)
                 if not isinstance(payload, dict):
                     raise InvalidError("The payload is not a JSON object.")
                 if (batch := client.protocol.batch(payload)) is None:
-                    return await self._answer(client, payload, environ)
+                    return await self._answer(client, payload, environ, on_wait)
                 for each in batch:
                     with contextlib.suppress(InvalidError):  # One bad event must not lose the rest.
-                        await self._answer(client, each, environ)
+                        await self._answer(client, each, environ, on_wait)
                 return "{}"
         except TimeoutError:
             cause = f"the plugins took over {_DEADLINE} s. Lower their `timeout` in config."
@@ -78,18 +84,24 @@ class RequestHandler:
         self._log.warning(f"No decision for {client.name}: {cause}")
         return answer_without_decision(fallback_data(client), raw, well_formed(cause))
 
-    async def _answer(self, client: ClientAdapter, payload: Payload, environ: Environ) -> str:
+    async def _answer(
+        self, client: ClientAdapter, payload: Payload, environ: Environ, on_wait: OnWait | None
+    ) -> str:
         request = read(client, payload)
-        response = await self.handle(client, request, environ)
+        response = await self.handle(client, request, environ, on_wait)
         client.protocol.deliver(request, response, environ, self._folder)
         return reply(client, request, response, payload)
 
     async def handle(
-        self, client: ClientAdapter, request: HookRequest, environ: Environ
+        self,
+        client: ClientAdapter,
+        request: HookRequest,
+        environ: Environ,
+        on_wait: OnWait | None = None,
     ) -> HookResponse:
         """Run the plugins on a client's request."""
         command = client.protocol.command(request)
-        return await self.serve(client._profile, request, environ, command=command)
+        return await self.serve(client._profile, request, environ, command=command, on_wait=on_wait)
 
     async def serve(
         self,
@@ -99,6 +111,7 @@ class RequestHandler:
         *,
         command: tuple[str, str] | None = None,
         member: str | None = None,
+        on_wait: OnWait | None = None,
     ) -> HookResponse:
         """Run the plugins on a request. `member` names the host that has forwarded it, if any."""
         created = Created(request.agent[:100], request.cwd, profile.runtime)
@@ -117,7 +130,7 @@ class RequestHandler:
                 with contextlib.suppress(StoreError):  # So that a slow disk cannot fill memory.
                     await live.flush()
             options = live.plugins.options
-            runner = self._runners.create(live, profile=profile, forward=request)
+            runner = self._runners.create(live, profile=profile, forward=request, on_wait=on_wait)
             response = await runner.run(
                 respond(runner.context, request, new_id(), options.daemon.ask_timeout)
             )

@@ -3,21 +3,27 @@
 A request is the line `hookstead VERSION CLIENT ENV_BYTES PAYLOAD_BYTES`, then the caller's
 environment and the payload. The reply is any number of dots, one for each second of work, then
 `answer BYTES`, `refused` or `retry` on a line, then the body.
+
+If the environment has `HOOKSTEAD_WAITS`, the line `waiting JSON` comes among the dots when a call
+begins to wait for a person.
 """
 
 import asyncio
 import contextlib
+import functools
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from hookstead_launcher import MAX_PAYLOAD, PYTHON, VERSION
+from hookstead_launcher import MAX_PAYLOAD, PYTHON, VERSION, WAITS
 
 from .._clients.handler import RequestHandler
 from .._clients.install import find_client
 from .._plugins.cache import PluginCache
 from .._runtime.tasks import Tasks
+from .._runtime.wait_notices import WaitNotice
 from .._values.errors import InvalidError
 from .lifecycle.environments import Environment
 from .lifecycle.upgrades import Upgrades
@@ -89,12 +95,12 @@ class HookSocket:
         timer = loop.call_later(1, beat)
         try:
             with contextlib.suppress(ConnectionError, EOFError, TimeoutError, ValueError):
-                writer.write(await self._reply(reader))
+                writer.write(await self._reply(reader, writer))
         finally:
             timer.cancel()
             writer.close()
 
-    async def _reply(self, reader: asyncio.StreamReader) -> bytes:
+    async def _reply(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
         async with asyncio.timeout(_READ_SECONDS):
             head = _HEAD.fullmatch(await reader.readline())
             if head is None or int(head[4]) > MAX_PAYLOAD:
@@ -117,6 +123,13 @@ class HookSocket:
             client = find_client((await self._plugins.get(None)).clients, name)
         except InvalidError as error:
             return f"refused\n{error}".encode()
-        text = await self._handler.answer(client, payload, environ)
+        on_wait = functools.partial(_send_wait_notice, writer, environ)
+        text = await self._handler.answer(client, payload, environ, on_wait)
         answer = text.encode(errors="replace")
         return b"answer %d\n%b" % (len(answer), answer)
+
+
+def _send_wait_notice(writer: asyncio.StreamWriter, environ: _Environ, notice: WaitNotice) -> None:
+    if WAITS.decode() in environ and not writer.is_closing():
+        data = json.dumps({"lines": notice.lines, "desktop": notice.is_for_desktop})
+        writer.write(f"waiting {data}\n".encode())

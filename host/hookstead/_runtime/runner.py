@@ -1,9 +1,10 @@
 """Performing the actions that the engine's flows ask for."""
 
 import asyncio
+import contextlib
 import functools
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from attrs import evolve
@@ -24,7 +25,7 @@ from .._values.entries import Answered, Entry
 from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, InvalidError, ModelError, describe
 from .._values.events import Event
-from .._values.features import RuntimeProfile
+from .._values.features import Feature, RuntimeProfile
 from .._values.messages import Side
 from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
@@ -38,10 +39,12 @@ from .executors import Executor
 from .invocations import Invocation, Invoker
 from .live import LiveThread
 from .person_only import is_person_only
+from .wait_notices import OnWait, central_wait_notice, wait_notice
 
 T = TypeVar("T")
 
 _OWN = RuntimeProfile()
+_SLOW_CENTRAL_SECONDS = 2
 
 
 class Runners:
@@ -71,15 +74,17 @@ class Runners:
         profile: RuntimeProfile = _OWN,
         forward: HookRequest | None = None,
         chains: Chains | None = None,
+        on_wait: OnWait | None = None,
     ) -> "Runner":
         """With `strict`, an unknown agent is an error and not an empty one.
 
         `forward` is a client's request, for a central daemon. `chains` replaces the thread's hooks.
+        `on_wait` is called when a call begins to wait for an answer from elsewhere.
         """
         executor = self.agents.executor(live, strict=strict)
         if not self.central.counts(live.plugins):
             forward = None
-        return Runner(self, live, executor, chains, profile, forward)
+        return Runner(self, live, executor, chains, profile, forward, on_wait)
 
 
 class Runner:
@@ -93,6 +98,7 @@ class Runner:
         chains: Chains | None,
         profile: RuntimeProfile,
         forward: HookRequest | None,
+        on_wait: OnWait | None,
     ) -> None:
         self._shared, self._live, self._executor = shared, live, executor
         self._session, self._plugins, self._invoker = live.session, live.plugins, shared.invoker
@@ -100,6 +106,7 @@ class Runner:
         self._chains = self._find_chains() if chains is None else chains
         if forward is None and shared.central.counts(live.plugins):
             forward = request_of(live.session)
+        self._on_wait = on_wait
         self._streamed: str | None = None
         self._models: dict[Side, Model] = {}
         manifest = executor.resolved.manifest
@@ -279,6 +286,8 @@ class Runner:
     async def _confirm(self, action: actions.Confirm) -> Answered | None:
         live, approval, approver = self._live, action.approval, self._shared.approver
         if action.timeout is not None:
+            if self._on_wait:
+                self._on_wait(wait_notice(live, approval, action.timeout))
             return await wait_for_answer(self._invoker.store, live, approval, action.timeout)
         if approver is None:
             return None
@@ -294,10 +303,26 @@ class Runner:
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
         central, runtime = self._shared.central, self._session.runtime
         is_client = self._serves_client and runtime in self._plugins.clients
-        response = await central.ask(runtime, action.request, is_client=is_client)
+        with self._telling_if_slow(action.request):
+            response = await central.ask(runtime, action.request, is_client=is_client)
         for warning in response.warnings:
             self._notices.tell(self._live, warning)
         return evolve(response, warnings=())
+
+    @contextlib.contextmanager
+    def _telling_if_slow(self, request: HookRequest) -> Iterator[None]:
+        """For a client that cannot ask, a central daemon keeps a call until someone answers."""
+        on_wait, call = self._on_wait, request.call if request.moment == "call" else None
+        if not (on_wait and call) or Feature.ASK in self.context.profile.supports:
+            yield
+            return
+        timer = asyncio.get_running_loop().call_later(
+            _SLOW_CENTRAL_SECONDS, lambda: on_wait(central_wait_notice(self._live, call))
+        )
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     async def _find_allowances(self, action: actions.FindAllowances) -> dict[str, Allowance]:
         return await self._shared.allowances.by_key(self._live.id)
