@@ -84,7 +84,7 @@ def browser(session: nox.Session) -> None:
 
 @nox.session
 def clients(session: nox.Session) -> None:
-    """Test with the real Claude Code, Codex and OpenCode. Needs Node and npm."""
+    """Test with the real Claude Code, Codex and OpenCode. Needs Node, npm, tmux and ps."""
     install(session, ".[mcp]", "ruff")
     folder = Path(session.cache_dir, "clients").absolute()
     session.run("npm", "install", "--silent", "--prefix", str(folder), *CLIENTS, external=True)

@@ -1,8 +1,9 @@
-"""Drives the real coding clients, one headless turn at a time, against a scripted model."""
+"""Drives the real coding clients, headless or in tmux, against a scripted model."""
 
 from .clients import CLIENTS, ClaudeCode, Client, Codex, OpenCode, Turn, only
 from .model import Request, ScriptedModel
 from .replies import Call, Reply
+from .terminal import Tmux
 
 __all__ = [
     "CLIENTS",
@@ -14,6 +15,7 @@ __all__ = [
     "Reply",
     "Request",
     "ScriptedModel",
+    "Tmux",
     "Turn",
     "only",
 ]

@@ -1,5 +1,6 @@
 """Each real client in a throw-away home, set up with the scripted model and no hooks."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -35,6 +36,7 @@ class Client(ABC):
 
     name: str  # as `hookstead install` spells it
     program: str
+    ready: str  # a pattern for its screen, once it takes a prompt
 
     def __init__(self, root, model):
         self.model = model
@@ -80,6 +82,12 @@ class Client(ABC):
     def watch(self, prompt="Go."):
         """Run one turn in a new session, and return what the client has for its person to read."""
 
+    def open(self, tmux, *flags):
+        """Start it as a person does, and return its window."""
+        window = tmux.open([self.binary, *flags], self.project)
+        window.wait_for(self.ready)
+        return window
+
     def run(self, prompt="Go.", *, resume=False, flags=(), timeout=90):
         """Run one turn; with `resume`, in the project's latest session."""
         command = [self.binary, *self.arguments(prompt, resume, flags)]
@@ -123,6 +131,7 @@ class Client(ABC):
 class ClaudeCode(Client):
     name = "claude-code"
     program = "claude"
+    ready = "for shortcuts|shift.tab to cycle"
 
     def configure(self):
         self.write(".claude/settings.json", json.dumps({"permissions": {"allow": ["Bash"]}}))
@@ -157,6 +166,15 @@ class ClaudeCode(Client):
     def mcp(self, server, tool, args):
         return Call(f"mcp__{server}__{tool}", args)
 
+    def open(self, tmux, *flags):
+        answers = {  # to the questions of a first start
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [self.env["ANTHROPIC_API_KEY"]]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.write(".claude.json", json.dumps(answers))
+        return super().open(tmux, "--permission-mode", "default", *flags)
+
     def watch(self, prompt="Go."):
         shown = []
         for line in map(json.loads, self.run(prompt).stdout.splitlines()):
@@ -170,6 +188,7 @@ class ClaudeCode(Client):
 class Codex(Client):
     name = "codex"
     program = "codex"
+    ready = "GPT-5.5 .* for shortcuts"
 
     # Codex's own switch for automation. It lasts one run and writes no trust record.
     trust_hooks = True
@@ -210,6 +229,24 @@ class Codex(Client):
                 if hook["trustStatus"] != "trusted":
                     file.write(f'[hooks.state."{hook["key"]}"]\n')
                     file.write(f'trusted_hash = "{hook["currentHash"]}"\n')
+
+    def open(self, tmux, *flags):
+        self.record_trust()
+        return super().open(tmux, *flags)
+
+    @contextlib.contextmanager
+    def shared_server(self):
+        """Let its windows share one app server, as they do by default."""
+        config = self.home / ".codex/config.toml"
+        config.write_text(config.read_text().replace("daemon_auto_start = false\n", ""))
+        no_updates = json.dumps({"updater": {"autoUpdateEnabled": False}})
+        self.write(".codex/app-server-daemon/settings.json", no_updates).parent.chmod(0o700)
+        try:
+            yield
+        finally:
+            stop = [self.binary, "app-server", "daemon", "stop"]
+            subprocess.run(stop, env=self.env, capture_output=True, timeout=60, check=True)
+            shutil.rmtree(self.home / ".codex/packages")  # The server's copy of Codex is large.
 
     def watch(self, prompt="Go."):
         """`codex exec` prints no hook's message, so ask the server that Codex's interfaces use."""
@@ -266,6 +303,9 @@ apps = false
 daemon_auto_start = false
 plugins = false
 
+[notice.model_migrations]  # Or it opens with an offer of a newer model.
+"gpt-5.5" = "gpt-6-sol"
+
 [model_providers.scripted]
 name = "Scripted"
 base_url = "{url}/v1"
@@ -277,6 +317,7 @@ wire_api = "responses"
 class OpenCode(Client):
     name = "opencode"
     program = "opencode"
+    ready = "Ask anything"
 
     def configure(self):
         provider = {

@@ -57,7 +57,8 @@ class ScriptedModel:
         with self._lock:
             self.requests.append(Request(body))
             # Titles and summaries are asked for without tools, and must not use up the script.
-            if not _offers_tools(body):
+            # Interactive Codex offers tools for a title too, but wants its answer in a schema.
+            if not _offers_tools(body) or "format" in body.get("text", {}):
                 return LAST_WORD
             said = "\n".join(_user_text(body))
             script = self._scripts[max((key for key in self._scripts if key in said), key=len)]
