@@ -3,9 +3,9 @@
 import fcntl
 import os
 import termios
+import textwrap
 import time
 import unicodedata
-from collections.abc import Iterator
 
 TERMINAL_ERRORS = (OSError, termios.error)
 
@@ -57,12 +57,9 @@ class Banner:
         os.write(self._terminal, text.encode())  # One write, so the program's cannot split it.
 
 
-def _wrapped(line: str, columns: int) -> Iterator[str]:
-    row, used = "", 0
-    for character in line:
-        width = 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        if used + width > columns:
-            yield row
-            row, used = "", 0
-        row, used = row + character, used + width
-    yield row
+def _wrapped(line: str, columns: int) -> list[str]:
+    # textwrap counts characters, so pad each wide one to its two columns. No line has a NUL.
+    padded = "".join(f"{c}\0" if unicodedata.east_asian_width(c) in "WF" else c for c in line)
+    # One column is spare, for a wide character that is parted from its padding.
+    rows = textwrap.wrap(padded, max(columns - 1, 1), break_on_hyphens=False)
+    return [row.replace("\0", "") for row in rows]
