@@ -12,6 +12,7 @@ import pytest
 from hookstead._stores import schema
 from hookstead._values.entries import Entry
 from support import stored_home
+from support.cli import logged
 from support.daemon import Daemon, command
 from support.models import Script
 
@@ -53,6 +54,18 @@ def test_every_event_reads_as_it_did(stored):
     assert len(lines) == len(then)
     for line, event in zip(lines, then, strict=True):
         assert holds(json.loads(line), event), event
+
+
+async def test_its_calls_can_be_searched_and_its_format_stays(stored):
+    then = [json.loads(line) for line in (stored / "events.jsonl").read_text().splitlines()]
+    ended = {(e["thread"], e["callId"]): e["status"] for e in then if e["type"] == "tool.ended"}
+
+    calls = {(call["thread"], call["callId"]): call for call in await logged()}
+
+    assert {key: calls[key]["status"] for key in ended} == ended
+    assert all(call["reason"] for call in calls.values() if call["status"] == "denied")
+    with contextlib.closing(sqlite3.connect(stored / "journal.db")) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (schema.FORMAT,)
 
 
 async def test_its_threads_go_on(stored):

@@ -2,7 +2,11 @@
 
 import json
 
-from support.daemon import call, command
+import pytest
+
+from hookstead import Host, InvalidError, NotFoundError
+from support.cli import cli
+from support.daemon import call, command, write_script
 from support.terminal import json_lines, output, refusal, run
 
 
@@ -33,6 +37,25 @@ def test_threads_are_listed_shown_exported_and_deleted():
     output("threads", "delete", "new")
 
     assert json.loads(output("threads", "--json", "list")) == []
+
+
+async def test_an_id_may_be_given_by_its_start():
+    async with Host() as host:
+        for id in ("task-1", "task-10", "task-20", "task-21", "0a1b2c3d4e5f"):
+            await host.create_thread(id=id)
+
+    assert (await cli("threads", "show", "task-1")).startswith("task-1:")
+    assert (await cli("threads", "show", "0")).startswith("0a1b2c3d4e5f:")
+    with pytest.raises(InvalidError, match="Several threads start with 'task-2'"):
+        await cli("threads", "delete", "task-2")
+    with pytest.raises(NotFoundError):
+        await cli("threads", "delete", "")
+
+    model = write_script("script.jsonl", "Hello.")
+    for given, used in {"0a1b": "0a1b2c3d4e5f", "task": "task", "0a": "0a"}.items():
+        assert f"threads show {used}\n" in await cli(
+            "run", "--model", model, "--thread", given, "Hi"
+        )
 
 
 def test_an_approval_from_another_folder_finishes_the_turn_once(project, tmp_path):

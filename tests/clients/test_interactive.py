@@ -43,7 +43,7 @@ def test_a_denial_shows_its_remedy_which_lets_one_retry_through(client, model, u
         window.wait_for(f"End of try {number}")
 
     attempt(1)
-    id = window.wait_for(f"Stopped by guard no-tee.*{REMEDY}")[1]
+    id = window.wait_for(rf"guard \(no-tee\) stopped a call.*{REMEDY}")[1]
     assert not runs.exists()
 
     user.run("allow", id)

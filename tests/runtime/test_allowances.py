@@ -133,6 +133,14 @@ async def test_the_person_is_told_how_and_the_model_is_not():
     assert (await play(plugins=DENIES, store=None, agent={"confirm": True})).ran == ["ls"]
 
 
+async def test_the_remedy_quotes_the_call_masked_and_as_plain_text(home):
+    write(home / "config.toml", "[plugins.redact]\n")
+    command = f"echo \x1b[2J\n{'x' * 170} {GITHUB}"
+    (notice,) = (await play(shell(command), "done", plugins=DENIES, store=None)).data(events.NOTICE)
+    assert r"The call: echo \x1b[2J\nxxx" in notice["text"]
+    assert GITHUB[:8] not in notice["text"]
+
+
 @pytest.mark.parametrize(
     "stopping",
     [

@@ -12,7 +12,7 @@ def _text(record: logging.LogRecord) -> str:
     message, fields = record.getMessage(), dict(getattr(record, "fields", {}))
     trace = fields.pop("exception", None)
     fields.pop("session", None)
-    fields.pop("stopped", None)
+    fields.pop("remedy", None)
     if fields.get("plugin") in re.findall(r"[\w-]+", message):
         del fields["plugin"]
 
@@ -32,7 +32,7 @@ def log_to_terminal(console: Console, *, debug: bool) -> None:
 
 def drop_remedies() -> None:
     """Show no line for each stopped call: for a command whose output has them as events."""
-    LOGGER.addFilter(lambda record: "stopped" not in getattr(record, "fields", {}))
+    LOGGER.addFilter(lambda record: "remedy" not in getattr(record, "fields", {}))
 
 
 def drop_repeats() -> None:

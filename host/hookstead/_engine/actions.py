@@ -145,8 +145,8 @@ class Warn:
     """Tell the person, not the model."""
 
     text: str
-    call: str = ""
-    """The id of the stopped call that it is about, if any."""
+    stopped: ToolCall | None = None
+    """The call that the text gives a remedy for. It is quoted last, after the advice."""
 
 
 @define(eq=False, repr=False)

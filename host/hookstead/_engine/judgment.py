@@ -244,14 +244,23 @@ def _why_binding(judged: Judgment) -> str:
     return next(filter(None, causes), "")
 
 
-def tell_remedy(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
+def tell_remedy(
+    context: TurnContext, judged: Judgment, id: str, *, has_waited: bool = False
+) -> Flow[None]:
     """Tell the person how to let a stopped call through. The model must not learn it."""
     if not context.tells_remedy or _why_binding(judged):
         return
-    names = (" ".join(filter(None, (each.source, each.rule))) for each in judged.objections)
-    what = "Stopped" if judged.permit.decision == "deny" else "Questioned"
-    yield Warn(
-        f"{what} by {', '.join(dict.fromkeys(names))}. To let this call through, run "
-        f"`hookstead allow {id[:8]}` yourself: once, or with --session or --always.",
-        call=id,
-    )
+    names = (each.source + f" ({each.rule})" * bool(each.rule) for each in judged.objections)
+    who, allow = ", ".join(dict.fromkeys(names)), f"hookstead allow {id[:8]}"
+    if judged.permit.decision == "ask" and not has_waited:
+        text = (
+            f"{who} asks about a call. Not to be asked about it again, run `{allow} --always` in "
+            "another terminal, or use --session."
+        )
+    else:
+        what = f"Nobody answered {who} in time" if has_waited else f"{who} stopped a call"
+        text = (
+            f"{what}. To let it through once, run `{allow}` in another terminal, and have the "
+            "agent retry. Add --session or --always to keep that."
+        )
+    yield Warn(text, judged.call)

@@ -59,7 +59,7 @@ def authorize(
         answer = question.answer or (None if is_stopping else (yield Confirm(approval, timeout)))
         if answer is None:
             if judged and timeout is not None:
-                yield from tell_remedy(context, judged, approval.id)
+                yield from tell_remedy(context, judged, approval.id, has_waited=True)
             return Permit(approval.call, "ask", approval.prompt, approval.plugins)
         if not answer.approved:
             why = f": {answer.reason}" if answer.reason else "."

@@ -33,14 +33,16 @@ class Notices:
         text: str,
         *,
         plugin: str = "",
-        call: str = "",
+        is_remedy: bool = False,
         is_problem: bool = False,
     ) -> None:
         """Tell a session's person, and log it. In `run`, `chat` and an app, that shows it."""
         # A problem is the same in every session, so the log needs it once.
         if self._add(live, text, plugin=plugin) and not (is_problem and text in self._logged):
             self._logged[text] = None
-            about = {key: value for key, value in (("plugin", plugin), ("stopped", call)) if value}
+            about = {
+                key: value for key, value in (("plugin", plugin), ("remedy", is_remedy)) if value
+            }
             self._log.warning(text, session=live.id, **about)
 
     def tell_problem(self, live: LiveThread, text: str, depth: int) -> None:

@@ -39,7 +39,7 @@ from .executors import Executor
 from .invocations import Invocation, Invoker
 from .live import LiveThread
 from .person_only import is_person_only
-from .wait_notices import OnWait, central_wait_notice, wait_notice
+from .wait_notices import OnWait, central_wait_notice, quoted_call, wait_notice
 
 T = TypeVar("T")
 
@@ -339,7 +339,9 @@ class Runner:
         await self._live.flush()
 
     async def _warn(self, action: actions.Warn) -> None:
-        self._notices.tell(self._live, action.text, call=action.call)
+        live, call = self._live, action.stopped
+        text = f"{action.text} The call: {quoted_call(live, call)}" if call else action.text
+        self._notices.tell(live, text, is_remedy=call is not None)
 
     async def _together(self, action: actions.Together) -> list[Any]:
         tasks = [asyncio.ensure_future(self._perform(flow)) for flow in action.flows]

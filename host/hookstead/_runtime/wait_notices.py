@@ -43,13 +43,16 @@ def central_wait_notice(live: LiveThread, call: ToolCall) -> WaitNotice:
     return _notice(live, call, "waits for your team's central daemon.", advice)
 
 
-def _notice(live: LiveThread, call: ToolCall, state: str, *details: str) -> WaitNotice:
+def quoted_call(live: LiveThread, call: ToolCall) -> str:
     # Arguments are masked one by one too: in JSON, escapes could hide a secret from a mask.
     args = masked_whole(thaw(call.args), live.plugins.mask_or_none or str)
-    summary = _quoted(live, call_summary(call.name, call.kind, args, call.paths))
+    return _quoted(live, call_summary(call.name, call.kind, args, call.paths))
+
+
+def _notice(live: LiveThread, call: ToolCall, state: str, *details: str) -> WaitNotice:
     folder = _quoted(live, PurePath(live.session.cwd).name or live.session.cwd)
     return WaitNotice(
-        (f"A call in {folder} {state}", f"  Call:    {summary}", *details),
+        (f"A call in {folder} {state}", f"  Call:    {quoted_call(live, call)}", *details),
         # Where that plugin is on, its settings decide what the desktop is told.
         is_for_desktop="notify" not in live.plugins.active,
     )
