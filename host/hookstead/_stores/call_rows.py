@@ -9,6 +9,7 @@ from attrs import Factory, define
 
 from .. import events
 from .._values.allowances import HOST, plugin_of
+from .._values.entries import OWN_RUNTIME
 from .._values.ids import digest
 from .schema import storable
 
@@ -124,6 +125,10 @@ class Fold:
         """Return the call's row. A runtime may use an id again, once its call is over."""
         call_id = _short_id(call_id)
         row = self.rows.latest(self.thread, call_id)
+        # Our own engine's ids are unique. It starts a call again to go on with a sub-agent.
+        may_have_started = may_have_started or (
+            row is not None and row.place.runtime == OWN_RUNTIME
+        )
         if (
             row is None
             or row.status in _ENDED
