@@ -57,7 +57,8 @@ def for_tool_call(
 ) -> Deny | Ask | Rewrite | Allow | None:
     _stop_turn(ctx, replies)
     if reason := _block_reason(ctx, replies):
-        return Deny(reason)
+        has_failed = ctx.settings.fail_closed and any(reply.failure for reply in replies)
+        return Deny(reason, rule="(failure)" if has_failed else "")
     rewrites = [reply.args for reply in replies if reply.args is not None]
     if rewrites and may_rewrite:
         if any(args != rewrites[-1] for args in rewrites):

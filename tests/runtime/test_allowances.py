@@ -175,11 +175,13 @@ async def test_the_hooks_before_a_rewrite_still_judge_an_allowed_call():
         assert (await logged())[0]["reason"] == "A."
 
 
-async def test_a_failure_is_not_lifted():
-    answers = [Deny("No."), "nonsense"]
+@pytest.mark.parametrize("failure", ["nonsense", Deny("Its server is down.", rule="(failure)")])
+async def test_a_failure_is_not_lifted(failure):
+    answers = [Deny("No."), failure]
     async with Host(plugins={"rules": plugin(tool_execute_before=lambda: answers[0])}) as host:
         await decide(host)
         await cli("allow", "--always")
+        await cli("pause", "10m")
         answers.reverse()
         assert await decide(host) == "deny"
     with pytest.raises(InvalidError, match="'rules' failed"):

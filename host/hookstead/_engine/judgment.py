@@ -16,10 +16,10 @@ from .._values.allowances import (
     is_plugin,
     objection_key,
 )
-from .._values.answers import Ask, Deny
+from .._values.answers import FAILURE_RULE, Ask, Deny
 from .._values.calls import ToolCall
 from .._values.entries import Emitted
-from .._values.outcomes import Answer, Failure, Reason
+from .._values.outcomes import Answer, Failure, Reason, is_failure
 from .._values.permits import Opinion, Permit, tightened
 from .actions import CheckPersonOnly, FindAllowances, Flow, TurnContext, UseAllowance, Warn
 from .central import ask_central
@@ -135,9 +135,9 @@ def _objection(context: TurnContext, answer: Answer) -> Objection | None:
     value, plugin = answer.value, answer.plugin
     if not answer.enforced or not isinstance(value, Deny | Ask | Failure):
         return None
-    if isinstance(value, Failure):
+    if isinstance(value, Failure) or is_failure(value):
         why = f"the plugin {plugin!r} failed. Fix it, or disable it"
-        return Objection("deny", value.reason, plugin, "(failure)", why)
+        return Objection("deny", value.reason, plugin, FAILURE_RULE, why)
     decision: Literal["deny", "ask"] = "deny" if isinstance(value, Deny) else "ask"
     return Objection(decision, value.reason, plugin, value.rule, _why_binding_on(context, plugin))
 

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from .._values.answers import Ask, Deny, Rewrite
 from .._values.errors import describe
-from .._values.outcomes import Answer, Failure, Outcome
+from .._values.outcomes import Answer, Failure, Outcome, is_failure
 from . import merge
 from .deadline import DeadlineError
 from .hook import Caller, Hook, Writes
@@ -126,7 +126,7 @@ class Chain:
     def _is_paused(self, plugin: str, value: Any) -> bool:
         """A pause lifts no failure. Nor does it drop a session's patch, which would outlast it."""
         lasts = self.point.name == "session.start" and not getattr(value, "block", None)
-        is_exempt = lasts or type(value) is Failure or self.point.merge is None
+        is_exempt = lasts or is_failure(value) or self.point.merge is None
         return not is_exempt and self.caller.is_paused(plugin)
 
     def _add(self, answer: Answer) -> bool:

@@ -9,6 +9,7 @@ from attrs import Factory, define
 
 from .. import events
 from .._values.allowances import HOST, plugin_of
+from .._values.answers import FAILURE_RULE
 from .._values.entries import OWN_RUNTIME
 from .._values.ids import digest
 from .schema import storable
@@ -240,7 +241,7 @@ FOLDS: Mapping[str, Callable[[Fold], None]] = {
 
 def _rule_of(answer: Json) -> str:
     if answer["answer"] == "failure":
-        return "(failure)"
+        return FAILURE_RULE
     named = _RULE_IN_REASON.match(answer["detail"]["reason"])
     return str(answer["detail"].get("rule") or (named[1] if named else ""))
 

@@ -9,6 +9,8 @@ from attrs.converters import optional
 from .data import EMPTY, checked_text, freeze_object
 from .errors import InvalidError
 
+FAILURE_RULE = "(failure)"
+
 
 def _reason(value: str) -> str:
     # A client may drop a denial that has no reason, and an empty `block` would not block.
@@ -43,6 +45,7 @@ class Deny:
     """Do not run the call. The model gets the reason as the call's result.
 
     `rule` names the plugin's rule, for `hookstead log`. With `shadow`, the answer is only recorded.
+    The rule `"(failure)"` says that the plugin could not decide: no allowance or pause lifts that.
     """
 
     reason: str = field(converter=_reason)

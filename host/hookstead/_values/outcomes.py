@@ -5,7 +5,18 @@ from typing import Any
 
 from attrs import define, frozen
 
-from .answers import Allow, Amend, Ask, Compaction, Decision, Deny, Patch, Rewrite, TurnDecision
+from .answers import (
+    FAILURE_RULE,
+    Allow,
+    Amend,
+    Ask,
+    Compaction,
+    Decision,
+    Deny,
+    Patch,
+    Rewrite,
+    TurnDecision,
+)
 from .messages import Message
 
 
@@ -14,6 +25,11 @@ class Failure:
     """Stands for the answer of a hook that crashed, timed out, or returned the wrong type."""
 
     reason: str
+
+
+def is_failure(value: object) -> bool:
+    """Whether a hook has failed, or has denied a call because it could not decide."""
+    return type(value) is Failure or (type(value) is Deny and value.rule == FAILURE_RULE)
 
 
 @frozen
