@@ -56,12 +56,7 @@ export interface Rule {
   answer: "deny" | "ask";
 }
 
-export interface AllowanceRef {
-  id: string;
-  callId: string;
-  scope: "once" | "session" | "always";
-  by: string;
-}
+export type AllowanceScope = "once" | "session" | "always";
 
 /** The data of each type of event. */
 export interface EventData {
@@ -121,8 +116,8 @@ export interface EventData {
     rules: (Rule & { key: string })[];
     whyBinding: string;
   };
-  "allowance.given": AllowanceRef;
-  "tool.allowed": AllowanceRef & { rules: Rule[] };
+  "allowance.given": { id: string; callId: string; scope: AllowanceScope; by: string };
+  "tool.allowed": { id: string; callId: string; scope: AllowanceScope; by: string; rules: Rule[] };
   "tool.started": {
     callId: string;
     name: string;
