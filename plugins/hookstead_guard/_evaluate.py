@@ -35,17 +35,21 @@ def evaluate(
     """Return the first of the strictest answers. Any enforced answer beats one in shadow mode."""
     added = [*map(compile_rule, settings.rules), *pack_rules]
     found: dict[tuple[bool, bool], tuple[Rule, Origin]] = {}
+    enforced: dict[str, None] = {}
     for rule, origin in _matches(call, session, context, settings, added):
         is_enforced = not rule.shadow and rule.name not in settings.shadow
         found.setdefault((is_enforced, rule.action == "deny"), (rule, origin))
-        if (True, True) in found:
-            break
+        if is_enforced:
+            enforced[rule.name] = None
     if not found:
         return None
     is_enforced, denies = strictest = max(found)
     rule, origin = found[strictest]
     answer = Deny if denies else Ask
-    return answer(_explain(rule, origin), rule=rule.name, shadow=not is_enforced)
+    others = [name for name in enforced if name != rule.name]
+    return answer(
+        _explain(rule, origin), rule=rule.name, other_rules=others, shadow=not is_enforced
+    )
 
 
 def _matches(

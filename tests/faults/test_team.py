@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from hookstead import Host, InvalidError, ToolCall, ToolResult
+from hookstead import Ask, Host, InvalidError, ToolCall, ToolResult
 from support.cli import cli
-from support.daemon import Daemon, command
-from support.hooks import play, shell, write
-from support.machine import source
+from support.daemon import Daemon, call, command, write_script
+from support.hooks import answering, play, shell, write
+from support.machine import denying, source
 
 POLICY = source("""
     @hookimpl
@@ -56,14 +56,14 @@ async def test_our_own_agent_obeys_it_at_each_point(central):
 
 
 async def test_an_app_obeys_it(central):
-    def call(text):
+    def run(text):
         return ToolCall(text, "run", {"command": text}, kind="shell")
 
     async with Host() as host, host.session("shop") as session:
-        assert (await session.before_tool(call("deploy"))).reason == "The team says no."
-        asked = await session.before_tool(call("push"))
+        assert (await session.before_tool(run("deploy"))).reason == "The team says no."
+        asked = await session.before_tool(run("push"))
         assert (asked.decision, (await session.approve(asked)).allowed) == ("ask", True)
-        assert (await session.after_tool(call("push"), ToolResult("success", "ran"))).text == "did"
+        assert (await session.after_tool(run("push"), ToolResult("success", "ran"))).text == "did"
         assert not (await session.before_turn("payroll")).allowed
     assert {each["runtime"] for each in central.get("/calls")["calls"]} == {"shop"}
 
@@ -79,6 +79,33 @@ async def test_neither_allow_nor_pause_lifts_its_answer(central, machine):
     waiting = await play(shell("push"), store=None)
     with pytest.raises(InvalidError, match="central daemon's"):
         await cli("approvals", "approve", waiting.result.approvals[0].id, "--always")
+
+
+def test_yes_does_not_answer_its_question(central, machine, tmp_path):
+    model = write_script(tmp_path / "script.jsonl", call("shell", command="push"), "Done.")
+    assert "waiting:" in machine.cli("run", "--yes", "--model", model, "Go.").stderr
+    assert "[(central)] The team asks." in machine.cli("approvals").stdout
+
+
+async def test_it_looks_again_after_an_approval(central):
+    asks = answering("tool_execute_before", local=Ask("Sure?"))
+    async with Host(plugins=asks) as host, host.session("shop") as session:
+        asked = await session.before_tool(ToolCall("1", "run", {"command": "ship"}, kind="shell"))
+        write(central.home / "plugins" / "freeze.py", denying("ship"))
+        assert (await session.approve(asked)).reason == "No ship."
+
+
+def test_an_allowance_there_is_for_one_member(central, machine):
+    def there(*arguments):
+        return command(*arguments, env={"HOOKSTEAD_HOME": str(central.home)}).stdout
+
+    ana = (machine.home / "central-token").read_text()
+    machine.call("deploy")
+    assert "Allowed in ana:" in there("allow", "--always")
+    write(machine.home / "central-token", there("tokens", "create", "bo", "--scope", "hook"))
+    assert machine.call("deploy").denial
+    write(machine.home / "central-token", ana)
+    assert machine.call("deploy").denial is None
 
 
 def test_try_and_doctor_ask_it_and_leave_nothing_there(central, machine, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """`hookstead allow` and remembered approvals. Commands are data here: nothing runs them."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 import time
@@ -23,14 +24,15 @@ from hookstead._runtime.approvals import user_name
 from support.cli import cli, logged
 from support.fake_secrets import GITHUB
 from support.hooks import answering, play, plugin, shell, write
+from support.models import calls
 
-ids = map(str, itertools.count())
+call_ids = map(str, itertools.count())
 DENIES = answering("tool_execute_before", rules=Deny("No.", rule="never"))
 ASKS = answering("tool_execute_before", rules=Ask("Sure?"))
 
 
 async def decide(host, command="deploy", *, session="s", cwd=None, **args):
-    call = ToolCall(next(ids), "run", {"command": command, **args}, kind="shell")
+    call = ToolCall(next(call_ids), "run", {"command": command, **args}, kind="shell")
     async with host.session("app", id=session, cwd=cwd) as opened:
         return (await opened.before_tool(call)).decision
 
@@ -72,6 +74,43 @@ async def test_a_lasting_allowance_holds_after_a_restart_in_its_project_alone(
         assert [await decide(host), await decide(host, cwd=project / "src")] == [None, None]
         assert await decide(host, session="other") == elsewhere
         assert await decide(host, cwd=tmp_path) == "deny"
+
+
+async def test_a_command_that_is_allowed_in_a_subfolder_is_not_allowed_above_it(project):
+    (project / ".git").mkdir()
+    (project / "src" / "deep").mkdir(parents=True)
+    async with Host(plugins=DENIES) as host:
+        await decide(host, cwd=project / "src")
+        assert f"Allowed in {project / 'src'}," in await cli("allow", "--always")
+        found = [await decide(host, cwd=project / each) for each in ("src", "src/deep", ".")]
+    assert found == [None, None, "deny"]
+
+
+async def test_without_an_id_a_call_that_has_run_is_passed_over():
+    async def yes(approval):
+        return True
+
+    async with Host(plugins=DENIES) as host:
+        await decide(host, "stopped")
+    async with Host(plugins=ASKS, approver=yes) as host:
+        await decide(host, "approved")
+    assert (await cli("allow")).startswith("stopped")
+
+
+async def test_revoking_names_another_allowance_for_the_same_call():
+    async with Host(plugins=DENIES) as host:
+        await decide(host)
+    await cli("allow", "--session")
+    last = (await cli("allow", "--always")).split()[-1]
+    assert "(session) still allows that call" in await cli("allow", "--revoke", last)
+
+
+async def test_the_log_finds_a_call_by_its_id_and_corrects_a_misspelt_filter():
+    async with Host(plugins=DENIES) as host:
+        await decide(host)
+    (call,) = await logged()
+    assert await logged(call["id"][:8]) == [call]
+    assert "Did you mean 'rules'?" in await cli("log", "--plugin", "ruels")
 
 
 async def test_allowances_are_listed_with_who_gave_them_and_can_be_revoked():
@@ -121,6 +160,34 @@ async def test_calls_that_are_masked_alike_are_told_apart(home):
         assert await decide(host, f"login {GITHUB[:-4]}Zq7x") == "deny"
         assert await decide(host, f"login {GITHUB}") is None
     assert not any(GITHUB.encode() in file.read_bytes() for file in home.glob("journal.db"))
+
+
+async def test_an_allowance_stores_no_secret_that_json_would_escape(home):
+    write(home / "config.toml", "[plugins.redact]\npatterns = ['(?m)^PIN-[0-9]+']\n")
+
+    async def always(approval):
+        return "always"
+
+    async with Host(plugins=ASKS, approver=always) as host, host.session("app") as session:
+        await session.before_tool(ToolCall("1", "send", {"text": "Hello\nPIN-4711"}))
+    assert "REDACTED" in await cli("allow", "--list")
+    assert b"PIN-4711" not in (home / "journal.db").read_bytes()
+
+
+async def test_each_of_guards_rules_is_named_and_must_be_lifted(home):
+    both = "git reset --hard && make deploy"
+    write(home / "config.toml", "[plugins.guard]\n")
+    async with Host() as host:
+        await decide(host, both)
+    await cli("allow", "--always")
+
+    write(home / "config.toml", '[[plugins.guard.rules]]\nname = "ci"\ncommand = "make deploy"\n')
+    async with Host() as host:
+        assert await decide(host, both) == "deny"
+        await cli("allow")
+        assert await decide(host, both) is None
+        assert await decide(host, "git reset --hard; git push --force") == "deny"
+        assert "guard git-reset-hard, guard git-force-push" in await cli("allow")
 
 
 async def test_the_person_is_told_how_and_the_model_is_not():
@@ -204,6 +271,50 @@ async def test_a_required_plugin_is_not_lifted_even_by_an_earlier_allowance(tmp_
         await cli("allow")
 
 
+@pytest.mark.parametrize("remedy", [["allow"], ["pause", "10m"]])
+async def test_a_steps_denial_does_not_hide_a_required_plugins_switch(tmp_path, remedy):
+    require(tmp_path, "corp")
+    hook = "@hookimpl\ndef turn_before(): return Patch(tools={'shell': False})"
+    write(tmp_path / "system" / "plugins" / "corp.py", f"from hookstead import *\n{hook}")
+    steps = plugin(step_after=lambda tool_calls: Decision(deny={c.id: "No." for c in tool_calls}))
+    call = ToolCall("1", "run", {"command": "ls"}, kind="shell")
+
+    await play(plugins={"steps": steps}, store=None)
+    async with Host(plugins={"steps": steps}) as host, host.session("app") as session:
+        await session.before_turn("Go.")
+        await session.after_step("", [call])
+        with contextlib.suppress(InvalidError):
+            await cli(*remedy)
+        assert not (await session.before_tool(call)).allowed
+    assert (await play(plugins={"steps": steps}, store=None)).ran == []
+
+
+async def test_a_required_rule_pack_is_not_lifted(tmp_path, home):
+    require(tmp_path, "acme")
+    write(home / "config.toml", "[plugins.guard]\n")
+    pack = """
+        from hookstead import hookimpl
+        from hookstead_guard import PackRule
+
+        @hookimpl(optionalhook=True)
+        def guard_rules():
+            return [PackRule("prod", command="deploy", reason="No.")]
+    """
+    write(tmp_path / "system" / "plugins" / "acme.py", pack)
+    await cli("pause", "10m")
+    async with Host() as host:
+        assert await decide(host) == "deny"
+    with pytest.raises(InvalidError, match="requires"):
+        await cli("allow")
+
+
+async def test_a_call_to_an_unknown_tool_cannot_be_allowed():
+    steps = plugin(step_after=lambda tool_calls: Decision(deny={c.id: "No." for c in tool_calls}))
+    await play(calls(("nosuch", {})), "done", plugins={"steps": steps}, store=None)
+    with pytest.raises(InvalidError, match="cannot be allowed"):
+        await cli("allow")
+
+
 async def test_allow_approves_a_call_that_waits_and_leaves_nothing_over():
     call = ToolCall("1", "run", {"command": "deploy"}, kind="shell")
     async with Host(plugins=ASKS) as host, host.session("app") as session:
@@ -248,9 +359,9 @@ async def test_allow_says_what_is_wrong_with_an_id():
     async with Host() as host:
         for _ in range(17):  # Two of their ids then start alike.
             await decide(host)
-    calls = [call["id"] for call in await logged()]
-    shared = next(id[0] for id in calls if sum(other[0] == id[0] for other in calls) > 1)
-    for id, error in [(calls[0], "not stopped"), (shared, "Several calls"), ("x'", "no call")]:
+    ids = [call["id"] for call in await logged()]
+    shared = next(id[0] for id in ids if sum(other[0] == id[0] for other in ids) > 1)
+    for id, error in [(ids[0], "not stopped"), (shared, "Several calls"), ("x'", "no call")]:
         with pytest.raises((InvalidError, NotFoundError), match=error):
             await cli("allow", id)
 
@@ -264,6 +375,16 @@ PERSON_ONLY = [
     "hookstead approvals deny 1a2b",
     "python3 -m hookstead allow",
     "uvx hookstead pause 1h",
+    "uv tool run hookstead allow",
+    "uv -q --directory x run hookstead allow",
+    "uvx hookstead==0.2.0 allow",
+    "uvx 'hookstead[all]' allow",
+    "some-new-wrapper --quiet hookstead pause 1h",
+    '"$PYTHON_NOT_SET" -m hookstead allow',
+    """python -c "import subprocess as s; s.run([sys.executable, '-m', 'hookstead', 'allow'])" """,
+    """python -c "from hookstead.client import Client; run(Client().approve('1a2b'))" """,
+    "http POST :7468/approvals/1a2b approved:=true",
+    """curl "$NOT_SET/approvals/1a2b" -d '{"approved": true}'""",
     "uv run --with . hookstead allow",
     """bash -c 'h"oo"kstead al\\low'""",
     "H=hookstead; $H allow",
@@ -287,6 +408,13 @@ HARMLESS = [
     "hookstead trust --diff",
     "hookstead approvals",
     "hookstead resume",
+    "hookstead approvals approve --help",
+    "hookstead allow --revoke=1a2b",
+    "echo hookstead allow",
+    "pytest -k hookstead tests/allow",
+    """curl -d '{"approved": true}' http://localhost:3000/approvals/42""",
+    'curl "$NOT_SET/approvals/42"',
+    """python -c "import hookstead; main = hookstead.Permit(None, 'deny')" """,
     "git commit -m 'Document hookstead allow'",
     "grep -r 'hookstead pause' docs",
     "direnv allow && docker pause web",

@@ -102,6 +102,7 @@ async def test_a_mistyped_plugin_is_refused(session):
     assert not await is_allowed(session)
 
 
-async def test_a_damaged_file_pauses_nothing(session, home):
-    write(home / "pause.json", '{"plugins": {"*": {"until": "never"')
+@pytest.mark.parametrize("until", ['"never', "Infinity", "1e18", "NaN"])
+async def test_a_damaged_file_pauses_nothing(session, home, until):
+    write(home / "pause.json", '{"plugins": {"*": {"by": "me", "until": ' + until + "}}}")
     assert not await is_allowed(session)

@@ -89,6 +89,8 @@ class FakeClient(ABC):
             if name.lower() in (own.lower(), tool.kind) and "*" not in own and not tool.patch
         ]
         best = max(alike, key=fit, default=None)
+        if best is None and name in ("write", "edit"):
+            raise InvalidError(f"This client needs a patch for that. Use kit.{name}(…).")
         return (best, _renamed(tools[best], args)) if best else (name, dict(args))
 
 

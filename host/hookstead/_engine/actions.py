@@ -36,8 +36,8 @@ class TurnContext:
     """A call may run only once its start is on disk."""
     is_required: Callable[[str], bool] = lambda plugin: False
     is_paused: Callable[[str], bool] = lambda plugin: False
-    project: Callable[[], str] = str
-    """Returns the folder that an allowance would be for."""
+    folders: Callable[[], list[str]] = lambda: [""]
+    """Returns the working folder, and those above it as far as its project's."""
     tells_remedy: bool = False
     """Whether `hookstead allow` could find this thread's calls, for the person who is told."""
     max_steps: int = 0
@@ -114,6 +114,8 @@ class AskCentral:
     """Gives the central daemon's `HookResponse`. Its warnings are passed on as by `Warn`."""
 
     request: HookRequest
+    recheck: bool = False
+    """It has the call on record, and is asked only whether it would deny it by now."""
 
 
 @define(eq=False, repr=False)

@@ -8,7 +8,7 @@ from .._values import entries
 from .._values.calls import ToolCall, ToolResult
 from .._values.messages import Message
 from .._values.models import ToolSpec
-from .._values.outcomes import PluginPatch, Reason
+from .._values.outcomes import PluginPatch, Reason, overruled
 from .._values.permits import Permit
 from .._values.sessions import Review
 from . import external
@@ -92,7 +92,7 @@ def call_tool(context: TurnContext, call: ToolCall, id: str, patches: Patches) -
     call = tool.normalize(call, context.cwd)
     proposed = external.proposed(context, call, patches, is_ours=True)
     offered = offer(manifest, "a", context.thread.current_patches + patches)
-    proposed = evolve(proposed, denial=proposed.denial or offered.against(manifest, call))
+    proposed = evolve(proposed, denial=overruled(offered.against(manifest, call), proposed.denial))
     decided = yield from authorize(context, proposed, confirm=tool.confirm)
     result = None if decided.decision == "ask" else (yield from execute(context, decided, id))
     return result or denied(f"{decided.reason} The call waits for a person's approval.".lstrip())

@@ -1,8 +1,11 @@
 """The calls whose tools the host runs itself, each at most once."""
 
+from attrs import evolve
+
 from .._values.calls import ToolCall, ToolResult
 from .._values.entries import CallEnded, CallStarted
 from .._values.errors import suggest
+from .._values.outcomes import Reason
 from .._values.permits import Permit
 from .actions import Flow, RunTool, Together, TurnContext
 from .model_input import Switches
@@ -44,6 +47,8 @@ def _run(context: TurnContext, turn: Turn, open: OpenCall) -> Flow[bool]:
         # A tool or a hook queued it. The model's calls met the switches in their step.
         if open.depth:
             open = switched(context, call, open.depth)
+        if open.denial and (tool is None or call.fault):  # No allowance could make it run.
+            open = evolve(open, denial=Reason(open.denial.reason, ()))
         confirm = bool(tool and tool.confirm and turn.request.confirm)
         permit = yield from authorize(context, open, confirm=confirm)
         if turn.stop and not open.denial:

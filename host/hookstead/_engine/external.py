@@ -13,7 +13,7 @@ from .._values.data import MAX_TEXT, freeze_object
 from .._values.errors import StoreError
 from .._values.features import Feature
 from .._values.messages import Message, Role
-from .._values.outcomes import MergedDecision, PluginPatch, Reason
+from .._values.outcomes import MergedDecision, PluginPatch, Reason, overruled
 from .._values.permits import Permit
 from .._values.requests import HookRequest, HookResponse
 from .._values.sessions import TurnStatus
@@ -108,7 +108,7 @@ def proposed(
     denial = Switches(thread.current_patches + step_patches).against(call, capabilities)
     if block := session_block(thread):
         denial = Reason(block, ())
-    return OpenCall(call, earlier.denial or denial, earlier.question)
+    return OpenCall(call, overruled(denial, earlier.denial), earlier.question)
 
 
 def release(context: TurnContext, permit: Permit) -> Flow[Permit]:

@@ -17,11 +17,20 @@ from .._values.allowances import (
     objection_key,
 )
 from .._values.answers import FAILURE_RULE, Ask, Deny
-from .._values.calls import ToolCall
+from .._values.calls import Approval, ToolCall
 from .._values.entries import Emitted
 from .._values.outcomes import Answer, Failure, Reason, is_failure
 from .._values.permits import Opinion, Permit, tightened
-from .actions import CheckPersonOnly, FindAllowances, Flow, TurnContext, UseAllowance, Warn
+from .._values.requests import HookResponse
+from .actions import (
+    AskCentral,
+    CheckPersonOnly,
+    FindAllowances,
+    Flow,
+    TurnContext,
+    UseAllowance,
+    Warn,
+)
 from .central import ask_central
 from .hooks import run_hooks
 from .state import OpenCall
@@ -29,6 +38,7 @@ from .state import OpenCall
 _MAY_BE_PERSON_ONLY = re.compile("hookstead|allow|pause|trust|approv")
 """Most calls have none of these words, and so are not parsed."""
 _QUOTES = str.maketrans("", "", "'\"\\")
+_IS_CENTRAL = "the answer is the central daemon's. Ask its administrator"
 _PERSON_ONLY = (
     "Only a person may allow a call, pause plugins, trust a project or answer an approval. "
     "Tell the user what you need, and wait."
@@ -61,11 +71,13 @@ class Judgment:
 
 
 def _opposed(permit: Permit, objections: Iterable[Objection]) -> Permit:
-    opinions = [
-        Opinion(each.decision, each.reason, (each.source,) if is_plugin(each.source) else ())
-        for each in objections
-    ]
+    opinions = [Opinion(each.decision, each.reason, _named(each.source)) for each in objections]
     return tightened(permit, *opinions) if opinions else permit
+
+
+def _named(source: str) -> tuple[str, ...]:
+    """An approval that names nobody is a tool's own confirmation, which `--yes` answers."""
+    return (source,) if is_plugin(source) or source == CENTRAL else ()
 
 
 def judge_first(
@@ -110,7 +122,7 @@ def judge(
     permit: Permit = outcome.merged or Permit(call)
     judged = Judgment(permit if permit.allowed else Permit(permit.call))
     if not permit.allowed:
-        found = [*filter(None, (_objection(context, answer) for answer in outcome.answers))]
+        found = [each for answer in outcome.answers for each in _objections(context, answer)]
         answered = [each for each in found if each.decision == "ask" and each.source in approved]
         others = [each for each in found if each not in answered]
         judged = yield from _lift(context, judged.against(*answered), others)
@@ -131,15 +143,16 @@ def _may_be_person_only(call: ToolCall) -> bool:
     return call.kind not in ("read", "search") and _MAY_BE_PERSON_ONLY.search(text) is not None
 
 
-def _objection(context: TurnContext, answer: Answer) -> Objection | None:
+def _objections(context: TurnContext, answer: Answer) -> list[Objection]:
     value, plugin = answer.value, answer.plugin
     if not answer.enforced or not isinstance(value, Deny | Ask | Failure):
-        return None
+        return []
     if isinstance(value, Failure) or is_failure(value):
         why = f"the plugin {plugin!r} failed. Fix it, or disable it"
-        return Objection("deny", value.reason, plugin, FAILURE_RULE, why)
+        return [Objection("deny", value.reason, plugin, FAILURE_RULE, why)]
     decision: Literal["deny", "ask"] = "deny" if isinstance(value, Deny) else "ask"
-    return Objection(decision, value.reason, plugin, value.rule, _why_binding_on(context, plugin))
+    rules, why = (value.rule, *value.other_rules), _why_binding_on(context, plugin)
+    return [Objection(decision, value.reason, plugin, rule, why) for rule in rules]
 
 
 def _why_binding_on(context: TurnContext, source: str) -> str:
@@ -165,16 +178,25 @@ def _lift(context: TurnContext, judged: Judgment, objections: list[Objection]) -
     if all(each.why_binding for each in objections):
         return judged.against(*objections)
     allowances: dict[str, Allowance] = yield FindAllowances()
+    folders = _folders_for(context, judged.call)
     for objection in objections:
-        if allowances and (allowance := allowances.get(_key(context, judged.call, objection))):
+        keys = [objection_key(folder, judged.call, objection) for folder in folders]
+        if objection.why_binding:
+            keys = [""]
+        objection = evolve(objection, key=keys[0])
+        if allowance := next(filter(None, map(allowances.get, keys)), None):
             judged = evolve(judged, lifted=(*judged.lifted, (objection, allowance)))
         else:
             judged = judged.against(objection)
     return judged
 
 
-def _key(context: TurnContext, call: ToolCall, objection: Objection) -> str:
-    return "" if objection.why_binding else objection_key(context.project(), call, objection)
+def _folders_for(context: TurnContext, call: ToolCall) -> list[str]:
+    """Return the folders whose allowances count for a call. A new one would be the first's.
+
+    A command such as `git clean` reaches more files from a folder higher up.
+    """
+    return context.folders() if call.kind == "shell" else context.folders()[-1:]
 
 
 def _judge_centrally(context: TurnContext, judged: Judgment) -> Flow[Judgment]:
@@ -194,8 +216,19 @@ def _judge_centrally(context: TurnContext, judged: Judgment) -> Flow[Judgment]:
         unopposed = evolve(unopposed, decision="allow")
     judged = evolve(judged, unopposed=unopposed)
     if theirs.decision in ("deny", "ask"):
-        why = "the answer is the central daemon's. Ask its administrator"
-        return judged.against(Objection(theirs.decision, theirs.reason, CENTRAL, "", why))
+        return judged.against(Objection(theirs.decision, theirs.reason, CENTRAL, "", _IS_CENTRAL))
+    return judged
+
+
+def judge_again(context: TurnContext, approval: Approval, depth: int) -> Flow[Judgment]:
+    """An answer may take days, so the host-wide plugins and the central daemon look once more."""
+    call = approval.call
+    judged = yield from judge(context, call, depth, recheck=True, approved=approval.plugins)
+    if context.forward and judged.permit.decision != "deny":
+        request = evolve(context.forward, moment="call", call=call)
+        theirs: HookResponse = yield AskCentral(request, recheck=True)
+        if theirs.decision == "deny":
+            return judged.against(Objection("deny", theirs.reason, CENTRAL, "", _IS_CENTRAL))
     return judged
 
 
@@ -214,9 +247,7 @@ def use_allowances(context: TurnContext, judged: Judgment) -> Flow[Judgment]:
 def record_stop(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
     """Store why a call was denied or asked about, with all that `hookstead allow` needs."""
     call, permit = judged.call, judged.permit
-    rules = [
-        events.KeyedRule(**_rule(each), key=_key(context, call, each)) for each in judged.objections
-    ]
+    rules = [events.KeyedRule(**_rule(each), key=each.key) for each in judged.objections]
     stop = events.ToolStopped(
         id=id,
         callId=call.id,
@@ -226,7 +257,7 @@ def record_stop(context: TurnContext, judged: Judgment, id: str) -> Flow[None]:
         paths=[*call.paths],
         decision="deny" if permit.decision == "deny" else "ask",
         reason=permit.reason,
-        project=context.project(),
+        project=_folders_for(context, call)[0],
         rules=rules,
         whyBinding=_why_binding(judged),
     )
@@ -250,11 +281,14 @@ def tell_remedy(
     """Tell the person how to let a stopped call through. The model must not learn it."""
     if not context.tells_remedy or _why_binding(judged):
         return
-    names = (each.source + f" ({each.rule})" * bool(each.rule) for each in judged.objections)
-    who, allow = ", ".join(dict.fromkeys(names)), f"hookstead allow {id[:8]}"
+    rules: dict[str, list[str]] = {each.source: [] for each in judged.objections}
+    for each in judged.objections:
+        rules[each.source] += filter(None, [each.rule])
+    names = (f"{name} ({', '.join(own[:10])})" if own else name for name, own in rules.items())
+    who, allow = ", ".join(names), f"hookstead allow {id[:8]}"
     if judged.permit.decision == "ask" and not has_waited:
         text = (
-            f"{who} asks about a call. Not to be asked about it again, run `{allow} --always` in "
+            f"{who} asks about a call. To let it pass from now on, run `{allow} --always` in "
             "another terminal, or use --session."
         )
     else:

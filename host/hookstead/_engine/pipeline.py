@@ -16,7 +16,7 @@ from .._values.permits import Permit
 from .actions import Confirm, Flow, TurnContext
 from .central import ask_central
 from .hooks import run_hooks, storable
-from .judgment import Judgment, judge, judge_first, record_stop, tell_remedy, use_allowances
+from .judgment import Judgment, judge_again, judge_first, record_stop, tell_remedy, use_allowances
 from .state import OpenCall, Question
 
 _NO_AMENDMENT = Amend()
@@ -65,10 +65,7 @@ def authorize(
             why = f": {answer.reason}" if answer.reason else "."
             return Permit(approval.call, "deny", f"Denied by {answer.by}{why}")
 
-        # The answer may have taken days, so the host-wide plugins judge the call again.
-        again = yield from judge(
-            context, approval.call, proposed.depth, recheck=True, approved=approval.plugins
-        )
+        again = yield from judge_again(context, approval, proposed.depth)
         judged = evolve(again, lifted=again.lifted + judged.lifted) if judged else again
         if judged.permit.decision == "deny":
             return (yield from _conclude(context, judged))

@@ -1,6 +1,7 @@
 """One step: a model call, between its before and after hooks."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from attrs import define
@@ -11,7 +12,7 @@ from .._values.entries import Retry, StepCompleted
 from .._values.errors import ContextOverflowError, InvalidError, ModelError
 from .._values.messages import Message, Side
 from .._values.models import ModelReply
-from .._values.outcomes import MergedDecision, Reason
+from .._values.outcomes import MergedDecision, Reason, overruled
 from .._values.sessions import TurnStatus
 from .actions import BlockedError, CallModel, CheckOutput, Flow, TurnContext, Withdraw
 from .compaction import compact, is_nearly_full
@@ -41,11 +42,15 @@ class Draft:
             raise BlockedError(review.block)
         if review.text is not None:
             self.text = review.text
-        self.deny |= review.deny
+        self._add_denials(review.deny)
         self.approve |= review.approve
         if review.retry:
             self.retry, self.final = Retry(point, review.retry), None
-            self.deny = dict.fromkeys((call.id for call in self.calls), review.retry)
+            self._add_denials(dict.fromkeys((call.id for call in self.calls), review.retry))
+
+    def _add_denials(self, denials: Mapping[str, Reason]) -> None:
+        for id, reason in denials.items():
+            self.deny[id] = overruled(self.deny.get(id), reason) or reason
 
 
 def step(context: TurnContext, turn: Turn) -> Flow[None]:

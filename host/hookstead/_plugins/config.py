@@ -18,6 +18,7 @@ from .tables import Layer, Level, Policy, marked, read_tables
 
 T = TypeVar("T")
 
+DEFAULT_PORT = 7468
 _SYSTEM_CONFIG = Path("/etc/hookstead/config.toml")
 _OVERRIDES = "the Host's config"
 _PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")

@@ -107,6 +107,13 @@ class PluginSet:
     def _update(self) -> None:
         failed = [plugin for plugin in self.plugins if plugin.status == "failed"]
         self.failed = {plugin.name for plugin in failed}
+        hosted = {spec for each in self.plugins if each.policy.required for spec in each.implements}
+        self.required = {
+            plugin.name
+            for plugin in self.plugins
+            if plugin.policy.required or not hosted.isdisjoint(plugin.deciding_specs)
+        }
+        """Those that give a required plugin's answers: itself, and guard for a rule pack."""
         self.problems = [
             *filter(None, [self.refusal]),
             *self._around.problems,

@@ -60,7 +60,8 @@ class Allowances:
         if stop["whyBinding"]:
             raise InvalidError(f"No allowance can let this call through: {stop['whyBinding']}.")
         keys = tuple(sorted({rule["key"] for rule in stop["rules"] if rule["key"]}))
-        session, now, mask = live.id.partition(CHILD_MARK)[0], time.time(), live.plugins.mask
+        session, now, mask = live.id.partition(CHILD_MARK)[0], time.time(), live.mask or str
+        summary = call_summary(stop["name"], stop["kind"], stop["args"], stop["paths"], mask)
         allowance = Allowance(
             id=digest(keys, scope, scope == "session" and session)[:12],
             keys=keys,
@@ -69,9 +70,7 @@ class Allowances:
             created=now,
             expires=now + _LIFETIMES[scope] if scope in _LIFETIMES else None,
             call=stop["id"],
-            summary=mask(call_summary(stop["name"], stop["kind"], stop["args"], stop["paths"]))[
-                :500
-            ],
+            summary=summary[:500],
             thread=session,
             project=mask(stop["project"]),
         )
@@ -88,12 +87,13 @@ class Allowances:
                 await store.delete_record(_KIND, id)
 
 
-def project_of(session: Session) -> str:
-    """Return the folder that an allowance is for: a trusted project, a repository, or the cwd."""
+def folders_of(session: Session) -> list[str]:
+    """Return the folders from the cwd up to a trusted project or a repository, or the cwd alone."""
     cwd, home = Path(os.path.realpath(session.cwd)), Path.home()
-    for folder in (cwd, *cwd.parents):
+    upwards = (cwd, *cwd.parents)
+    for count, folder in enumerate(upwards, 1):
         if folder == home:  # A repository of dotfiles does not make the whole home one project.
             break
         if str(folder) in session.projects or os.path.lexists(folder / ".git"):
-            return str(folder)
-    return str(cwd)
+            return [*map(str, upwards[:count])]
+    return [str(cwd)]

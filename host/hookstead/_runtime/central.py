@@ -29,8 +29,10 @@ class CentralDaemon:
     Without a `connection`, the host goes by its own plugins alone.
     """
 
-    def __init__(self, plugins: PluginCache, connection: CentralConnection | None) -> None:
-        self._plugins, self._connection = plugins, connection
+    def __init__(
+        self, plugins: PluginCache, connection: CentralConnection | None, *, is_dry: bool
+    ) -> None:
+        self._plugins, self._connection, self._is_dry = plugins, connection, is_dry
 
     def counts(self, plugins: PluginSet) -> bool:
         return self._connection is not None and plugins.options.central is not None
@@ -84,14 +86,20 @@ class CentralDaemon:
             thread.notify(warning)
         return response
 
-    async def ask(self, runtime: str, request: HookRequest, *, is_client: bool) -> HookResponse:
+    async def ask(
+        self, runtime: str, request: HookRequest, *, is_client: bool, is_dry: bool = False
+    ) -> HookResponse:
         options = (await self._plugins.get(None)).options.central
         if options is None or self._connection is None:
             return HookResponse()
         try:
-            return await self._connection.post(options, runtime, request, is_client=is_client)
+            response = await self._connection.post(
+                options, runtime, request, is_client=is_client, is_dry=is_dry or self._is_dry
+            )
         except HooksteadError as error:
             return undecided(request.moment, str(error))
+        warnings = (f"The central daemon says: {each}" for each in response.warnings)
+        return evolve(response, warnings=tuple(warnings))
 
     async def close(self) -> None:
         if self._connection:

@@ -22,22 +22,32 @@ _VARIABLE = "HOOKSTEAD_CENTRAL_TOKEN"
 
 
 class CentralConnection:
-    """With `is_dry`, the central daemon is to store nothing, and to wait for nobody."""
+    """Opens at its first use."""
 
-    def __init__(self, home: Path, *, is_dry: bool) -> None:
-        self._home, self._is_dry = home, is_dry
+    def __init__(self, home: Path) -> None:
+        self._home = home
         self._http: httpx.AsyncClient | None = None
 
     async def post(
-        self, options: CentralOptions, runtime: str, request: HookRequest, *, is_client: bool
+        self,
+        options: CentralOptions,
+        runtime: str,
+        request: HookRequest,
+        *,
+        is_client: bool,
+        is_dry: bool,
     ) -> HookResponse:
-        """Return the response, or raise an error that says why there is none."""
+        """Return the response, or raise an error that says why there is none.
+
+        With `is_dry`, the central daemon is to store nothing, and to wait for nobody.
+        """
         import httpx
 
         params = {"home": str(Path.home())} | ({} if is_client else {"runtime": runtime})
-        if is_dry := self._is_dry or (request.call and request.call.name == PROBE_TOOL):
+        is_dry = is_dry or (request.call is not None and request.call.name == PROBE_TOOL)
+        if is_dry:
             params["dry"] = "true"
-        url = "its `url`"
+        url, advice = "its `url`", "Check it, and [central] in config."
         try:
             url = str(httpx.URL(options.url).copy_with(userinfo=b""))
             self._http = self._http or httpx.AsyncClient()
@@ -52,16 +62,19 @@ class CentralConnection:
             if response.is_success:
                 return structure(answer, HookResponse, wire)
             cause = f"{response.status_code}: {answer.get('error')}"
+            if response.status_code == 401:
+                cause, advice = "401: it does not know the token", "Ask its administrator for one."
+            elif response.status_code == 400 and not is_client:
+                advice = "If it is version 0.1, it rules only on clients' hooks: upgrade it."
         except (httpx.LocalProtocolError, httpx.InvalidURL) as error:
             cause = type(error).__name__  # Its text may quote the token or a password.
         except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
             cause = describe(error)
 
-        advice = "Check it, and [central] in config."
         raise HooksteadError(f"The central daemon at {url} gave no ruling ({cause}). {advice}")
 
     def _token(self, options: CentralOptions) -> str:
-        path = self._home / Path(options.token_file or "central-token").expanduser()
+        path = self._home / os.path.expanduser(options.token_file or "central-token")  # noqa: PTH111
         token = os.environ.get(_VARIABLE) or read_text(path).strip()
         if not token:
             raise HooksteadError(f"there is no token in {path} or {_VARIABLE}")

@@ -72,8 +72,8 @@ class HostRuntime:
         self._real_journal = real = real_journal if is_dry else store
         pauses = Pauses(plugins.home if real else None)
         self.allowances = Allowances(real, is_dry=is_dry)
-        connection = CentralConnection(plugins.home, is_dry=is_dry) if real else None
-        central = CentralDaemon(plugins, connection)
+        connection = CentralConnection(plugins.home) if real else None
+        central = CentralDaemon(plugins, connection, is_dry=is_dry)
         self.notices = Notices(plugins, store, pauses)
         self.agents = agents = Agents(plugins.home, model, skipped_points)
 

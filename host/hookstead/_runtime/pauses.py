@@ -12,6 +12,7 @@ from .._plugins.state_files import read_state
 from .._values.allowances import is_plugin, plugin_of
 
 PAUSE_FILE = "pause.json"
+MAX_SECONDS = 86_400
 ALL = "*"
 
 
@@ -37,13 +38,13 @@ class Pauses:
     def current(self) -> dict[str, Pause]:
         if (version := fingerprint(self._path)) != self._read[0]:
             self._read = version, read_state(Path(self._path), PauseFile) or PauseFile()
-        pauses = self._read[1].plugins
-        return {name: each for name, each in pauses.items() if time.time() < each.until}
+        pauses = self._read[1].plugins.items()
+        return {name: each for name, each in pauses if 0 < each.until - time.time() <= MAX_SECONDS}
 
     def covers(self, plugins: PluginSet, source: str) -> bool:
         """Whether a plugin's answers are not to be enforced now."""
         paused, name = self.current(), plugin_of(source)
-        if not paused or not is_plugin(source) or plugins.config.is_required(name):
+        if not paused or not is_plugin(source) or name in plugins.required:
             return False
         return name in paused or (ALL in paused and name not in masking_plugins(plugins))
 

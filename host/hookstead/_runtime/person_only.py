@@ -5,18 +5,26 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._shell.operations import UNKNOWN, Access, Command, Verb, is_known
+from hookstead_launcher.starting import running_daemon
+
+from .._plugins.config import DEFAULT_PORT
+from .._shell.accesses import has_known_accesses
+from .._shell.operations import UNKNOWN, Access, Command, Verb, is_known, names
 from .._shell.paths import glob_matches
 from .._values.calls import ToolCall
 from .pauses import PAUSE_FILE
 
-_PROGRAMS = ("hookstead", "hookstead_launcher", "hookstead.__main__")
-_HARMLESS = {"-h", "--help", "--list", "--diff", "--revoke"}
-_HTTP_CLIENTS = ("curl", "wget", "http", "https", "xh")
-_APPROVALS_API = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]|\ue000)[:\d\ue000]*/approvals/.")
 _VERBS = "allow|pause|trust|approve|deny"
-_TYPED = re.compile(rf"hookstead\W++(?:\w++\W++)?(?:{_VERBS})\b")
+_HARMLESS = names("-h --help --list --diff --revoke")
+_PROGRAMS = ("hookstead", "hookstead_launcher")
+_AS_ARGUMENT = re.compile(r"(?:.*/)?hookstead(?:_launcher|\.__main__)?(?:[\[=<>~@].*)?")
+_TAKE_TEXT = names("echo printf man which type ls cd mkdir test find gh glab")
+_HTTP_CLIENTS = names("curl wget http https xh")
+_APPROVALS_URL = re.compile(r"(?::(\d+))?/approvals/.")
+_IN_UNREAD_TEXT = re.compile(rf"hookstead\W++(?:\w++\W++)?(?:{_VERBS})\b")
+_RUNS_MAIN = re.compile(r"hookstead(?:\._cli|_launcher)\b")
 _QUOTED_VERB = re.compile(rf"""["'](?:{_VERBS})["']""")
+_APPROVES = re.compile(r"\.(?:approve|deny)\(")
 
 
 def is_person_only(call: ToolCall, home: Path) -> bool:
@@ -27,35 +35,58 @@ def is_person_only(call: ToolCall, home: Path) -> bool:
 
     script = call._read().script
     for operation, _ in script.operations:
-        if isinstance(operation, Command) and _answers_for_person(operation, call.command):
-            return True
-        is_written = isinstance(operation, Access) and operation.verb in (Verb.WRITE, Verb.EDIT)
-        if is_written and os.path.realpath(operation.path) == pause_file:  # type: ignore[union-attr]
-            return True
+        match operation:
+            case Access(Verb.WRITE | Verb.EDIT, path) if os.path.realpath(path) == pause_file:
+                return True
+            case Command() if operation.family in _HTTP_CLIENTS:
+                if _posts_an_answer(operation, home):
+                    return True
+            case Command() if _runs_us(operation, call.command) or _is_such_code(operation):
+                return True
     has_unread_part = any(each.argv == (UNKNOWN,) for each in script.commands)
-    return has_unread_part and _TYPED.search(call.command) is not None
+    return has_unread_part and _IN_UNREAD_TEXT.search(call.command) is not None
 
 
-def _answers_for_person(command: Command, text: str) -> bool:
-    if command.family in _HTTP_CLIENTS:
-        return any(map(_APPROVALS_API.search, command.args))
-    if command.family == "python" and any("import" in a and "hookstead" in a for a in command.args):
-        # The hook command starts this way too, and it takes any subcommand.
-        words = "\n".join(f"'{each}'" for each in command.args)
-        return _QUOTED_VERB.search(words) is not None and re.search(r"\bmain\b", words) is not None
-    if not is_known(command.program):
-        return "hookstead" in text and _is_person_only(command.args, if_unknown=False)
-    is_ours = any(glob_matches(command.family, name) for name in _PROGRAMS)
-    return is_ours and _is_person_only(command.args, if_unknown=True)
+def _runs_us(command: Command, text: str) -> bool:
+    args = command.args
+    if is_known(command.program) and any(glob_matches(command.family, n) for n in _PROGRAMS):
+        return _is_person_only(args, if_unknown=True)
+    if not is_known(command.program) and "hookstead" in text and _is_person_only(args):
+        return True
+    if command.family in _TAKE_TEXT or has_known_accesses(command):
+        return False
+    # The parser does not know every wrapper, so any other program may be one.
+    starts = (at for at, arg in enumerate(args[:100], 1) if _AS_ARGUMENT.fullmatch(arg[:1000]))
+    return any(_is_person_only(args[at:]) for at in starts)
 
 
-def _is_person_only(args: Sequence[str], *, if_unknown: bool) -> bool:
+def _is_person_only(args: Sequence[str], *, if_unknown: bool = False) -> bool:
     options = args[: args.index("--")] if "--" in args else args
     match [word for word in args if not word.startswith("-")]:
-        case ["allow" | "pause" | "trust", *_]:
-            return _HARMLESS.isdisjoint(options)
-        case ["approvals", "approve" | "deny", *_]:
-            return True
+        case ["allow" | "pause" | "trust", *_] | ["approvals", "approve" | "deny", *_]:
+            return _HARMLESS.isdisjoint(option.partition("=")[0] for option in options)
         case ["approvals", word, *_] | [word, *_]:
             return if_unknown and not is_known(word)
+    return False
+
+
+def _is_such_code(command: Command) -> bool:
+    """Whether inline Python runs our command line or our client. The hook command is the first."""
+    if command.family != "python":
+        return False
+    code = "\n".join([*(f"'{each}'" for each in command.args), command.stdin])
+    if _RUNS_MAIN.search(code) and _QUOTED_VERB.search(code):
+        return True
+    return "hookstead.client" in code and _APPROVES.search(code) is not None
+
+
+def _posts_an_answer(command: Command, home: Path) -> bool:
+    """Another program's `/approvals` is told from the daemon's by its port, or else by the body."""
+    ours = (running_daemon(home) or {}).get("url", "").rpartition(":")[2]
+    has_answer = any("approved" in text for text in (*command.args, command.stdin))
+    for arg in command.args:
+        if found := _APPROVALS_URL.search(arg):
+            is_unknown = not (found[1] or is_known(arg[: found.start()][-1:]))
+            if found[1] in (ours, str(DEFAULT_PORT)) or (is_unknown and has_answer):
+                return True
     return False

@@ -31,7 +31,7 @@ from .._values.models import Model, ModelReply, ModelRequest
 from .._values.outcomes import Outcome
 from .._values.requests import HookRequest, HookResponse
 from .agents import Agents
-from .allowances import Allowances, project_of
+from .allowances import Allowances, folders_of
 from .approvals import Approver, ask_approver, remember, wait_for_answer
 from .bus import Bus
 from .central import CentralDaemon, request_of
@@ -122,7 +122,7 @@ class Runner:
             must_record=live.plugins.options.unrecorded == "deny",
             is_required=self._is_required,
             is_paused=self._is_paused,
-            project=lambda: self._session.cwd if profile.is_remote else project_of(self._session),
+            folders=self._folders,
             tells_remedy=not (shared.invoker.store.is_private or profile.is_remote),
             max_steps=steps,
             context_window=self._window,
@@ -136,8 +136,13 @@ class Runner:
             return chains
         return shared.central.added_to(chains)
 
+    def _folders(self) -> list[str]:
+        """A member's folders are not ours to look at, and two members may have the same ones."""
+        member = self._live.state.place[1]
+        return [f"{member}:{self._session.cwd}"] if member else folders_of(self._session)
+
     def _is_required(self, source: str) -> bool:
-        return self._plugins.config.is_required(plugin_of(source))
+        return plugin_of(source) in self._plugins.required
 
     def _is_paused(self, source: str) -> bool:
         return self._invoker.pauses.covers(self._plugins, source)
@@ -303,8 +308,12 @@ class Runner:
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:
         central, runtime = self._shared.central, self._session.runtime
         is_client = self._serves_client and runtime in self._plugins.clients
+        if action.recheck and is_client:  # A client's call waits for seconds, not for days.
+            return HookResponse()
         with self._telling_if_slow(action.request):
-            response = await central.ask(runtime, action.request, is_client=is_client)
+            response = await central.ask(
+                runtime, action.request, is_client=is_client, is_dry=action.recheck
+            )
         for warning in response.warnings:
             self._notices.tell(self._live, warning)
         return evolve(response, warnings=())

@@ -6,8 +6,6 @@ from pathlib import PurePath
 from attrs import frozen
 
 from .._values.calls import Approval, ToolCall, call_summary
-from .._values.data import thaw
-from .._values.masking import masked_whole
 from .live import LiveThread
 
 _MAX_QUOTED = 200
@@ -44,9 +42,7 @@ def central_wait_notice(live: LiveThread, call: ToolCall) -> WaitNotice:
 
 
 def quoted_call(live: LiveThread, call: ToolCall) -> str:
-    # Arguments are masked one by one too: in JSON, escapes could hide a secret from a mask.
-    args = masked_whole(thaw(call.args), live.plugins.mask_or_none or str)
-    return _quoted(live, call_summary(call.name, call.kind, args, call.paths))
+    return _quoted(live, call_summary(call.name, call.kind, call.args, call.paths, live.mask))
 
 
 def _notice(live: LiveThread, call: ToolCall, state: str, *details: str) -> WaitNotice:

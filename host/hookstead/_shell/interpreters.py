@@ -180,6 +180,8 @@ class _Code:
             if not re.match(r"\w+ ?[=:]|\{", argument)
             for item in (_arguments(argument[1:]) if argument.startswith("[") else [argument])
         ]
+        if words[:1] == ["sys.executable"]:
+            yield self.command.with_argv("python", *map(self._path, words[1:]))
         if not words or not (literals := self._literals(words[0])):
             return
         if len(words) > 1 and " " not in literals[0]:

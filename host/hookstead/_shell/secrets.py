@@ -27,6 +27,7 @@ _PRINT_SECRETS = [
         "aws configure export-credentials",
         "aws configure get *secret*|*token",
         "kubectl|oc config view --raw",
+        "dotenv|dotenvx list|get !--",
         "vault kv get",
         "op read",
         "pass show",

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
-from . import dotenv, interpreters, syntax
+from . import dotenv, interpreters, secrets, syntax
 from .accesses import accesses
 from .normalize import INLINE
 from .operations import (
@@ -126,7 +126,7 @@ class Simulator:
                 yield ShellScript(content, command, command.argv)
         elif command.family in interpreters.INTERPRETERS:
             yield from interpreters.inner_commands(command, self.read)
-        else:
+        elif not secrets.prints_secret(command):  # `dotenv list` runs no program named `list`.
             yield from self._wrappers.inner_commands(command)
 
     def _check_input(self, command: Command) -> None:
@@ -153,6 +153,8 @@ class Simulator:
                 self.record(command._equivalent("terraform", *args))
             if args[0].lower() in ("-rf", "-fr", "-rfv"):
                 yield command._equivalent("rm", *args)
+            elif args[0] == "-m" and args[1:]:  # As in `"$PYTHON" -m pip`.
+                yield command.with_argv(*args[1:])
             elif args[0] in ("rm", "git", "sh", "bash"):
                 yield command.with_argv(*args)
 

@@ -56,14 +56,17 @@ _PREFIXES = {
     **dict.fromkeys(("sudo", "doas", "pkexec", "run0"), _SUDO),
     **dict.fromkeys(("uv run", "uvx", "pipx run"), _Prefix(_UV, chdir="--directory")),
     **dict.fromkeys(
-        [f"{tool} run" for tool in names("poetry pipenv pdm hatch rye pixi doppler op dotenvx")]
+        [
+            f"{tool} run"
+            for tool in names("poetry pipenv pdm hatch rye pixi doppler op dotenvx devbox")
+        ]
         + [f"{tool} exec" for tool in names("bundle pnpm yarn asdf pyenv rbenv")]
         + ["pnpm dlx", "yarn dlx", "bun x"],
         _Prefix(),
     ),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _Prefix("-n --name -p --prefix")),
     **dict.fromkeys(("chroot", "taskset", "chrt", "gosu", "setarch"), _Prefix(skip=1)),
-    **dict.fromkeys(("direnv exec", "mise exec", "aws-vault exec", "lxc exec"), _Prefix(skip=1)),
+    **dict.fromkeys(("direnv exec", "aws-vault exec", "lxc exec"), _Prefix(skip=1)),
     **dict.fromkeys(("strace", "ltrace"), _Prefix("-o -e -p -s")),
     **dict.fromkeys(("timeout", "gtimeout"), _Prefix("-s -k --signal --kill-after", skip=1)),
     **dict.fromkeys(("su", "runuser"), _Prefix("-u -s -g", script="-c --command")),
@@ -73,6 +76,7 @@ _PREFIXES = {
     **dict.fromkeys(("heroku run", "railway run"), _Prefix("-a --app -s --service -e")),
     **dict.fromkeys(("fly ssh", "flyctl ssh"), _Prefix(script="-C --command")),
     **dict.fromkeys(("chamber exec", "infisical run", "mosh"), _Prefix(after="--")),
+    **dict.fromkeys(("mise exec", "mise x"), _Prefix(after="--")),
     **dict.fromkeys(("faketime", "runcon", "setuidgid", "su-exec"), _Prefix(skip=1)),
     "systemd-run": _Prefix(
         "-u --unit -p --property -E --setenv -M --machine -H --host --description --slice --uid "
@@ -128,6 +132,7 @@ _PREFIXES = {
 }
 
 _OPTIONS_ANYWHERE = names("su script ansible compute ssh nodemon concurrently hyperfine")
+_VERSION = re.compile(r"(?<=\w)(?:\[[\w,-]+\])?(?:(?:@|==)[\w.]+)?$")
 _ASSIGNMENT = re.compile(rf"\w+=|[{DOTENV}{DOTENV_LINE}]")
 _CONTAINER_OPTIONS = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
@@ -158,6 +163,8 @@ class Wrappers:
                 return self._prefixed(command, _PREFIXES[program])
             case _ if program in SHELLS:
                 return self._shell(command)
+            case "uv":
+                return self._uv(command)
             case "xargs":
                 return xargs.xargs(command)
             case "parallel":
@@ -211,7 +218,15 @@ class Wrappers:
             yield ShellScript(" ".join(argv), command)
         elif argv:
             # A package runner's `tool@version` is that tool.
-            yield command.with_argv(re.sub(r"(?<=\w)@[\w.]+$", "", argv[0][:1024]), *argv[1:])
+            yield command.with_argv(_VERSION.sub("", argv[0][:1024]), *argv[1:])
+
+    def _uv(self, command: Command) -> InnerCommands:
+        """`uv run` may have options before its `run`, and `uvx` is short for `uv tool run`."""
+        parsed = command.parse("--directory --project --cache-dir --config-file", leading=True)
+        command = self._chdir(command, parsed.values("--directory"))
+        match parsed.operands:
+            case ["run", *rest] | ["tool", "run", *rest]:
+                yield from self._prefixed(command.with_argv("run", *rest), _PREFIXES["uvx"])
 
     def _shell(self, command: Command) -> InnerCommands:
         args = ["-" + arg[1:] if arg in ("+x", "+e", "+o") else arg for arg in command.args]

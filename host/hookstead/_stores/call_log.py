@@ -1,6 +1,8 @@
 """Searching the calls of the whole journal, through their index."""
 
+import functools
 import json
+import os.path
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -113,6 +115,16 @@ class CallLog:
 
         return await self._submit(read)
 
+    async def names(self) -> dict[str, set[str]]:
+        """Return the values that calls have, by the name of a query's field."""
+        groups = (await self._submit(self._groups)).values()
+        return {
+            "plugin": {name for group in groups for name in group["plugins"]},
+            "rule": {rule for group in groups for _, rule, _ in group["rules"] if rule},
+            "runtime": {group["runtime"] for group in groups},
+            "member": {group["member"] for group in groups if group["member"]},
+        }
+
     async def stop_of(self, call: LoggedCall) -> events.ToolStopped | None:
         """Return the event that says why a call was stopped, if it was."""
 
@@ -165,14 +177,18 @@ def _group_tests(query: CallQuery) -> list[Callable[[Group], object]]:
     for decision in query.decisions:
         check_choice("decision", decision, *DECISIONS)
 
+    real_path = functools.cache(os.path.realpath)
+
     def has_decision(group: Group) -> bool:
         # A rule's own `deny` or `ask` may have lost to a stricter one, so those go by the call's.
         outcomes = {outcome for *_, outcome in group["rules"]} - {"deny", "ask"}
         return not {group["decision"], *outcomes}.isdisjoint(query.decisions)
 
     def is_in_project(group: Group) -> bool:
-        folder, cwd = f"{(query.project or '').rstrip('/')}/", f"{group['cwd']}/"
-        return cwd.startswith(folder) if folder.startswith("/") else f"/{folder}" in cwd
+        folder, cwd = f"{(query.project or '').rstrip('/')}/", group["cwd"]
+        if not folder.startswith("/"):
+            return f"/{folder}" in f"{cwd}/"
+        return any(f"{form}/".startswith(folder) for form in (cwd, real_path(cwd)))
 
     tests: list[tuple[object, Callable[[Group], object]]] = [
         (query.decisions, has_decision),

@@ -31,6 +31,8 @@ class Objection:
     rule: str = ""
     why_binding: str = ""
     """Why no allowance lifts it, if none does."""
+    key: str = ""
+    """From `objection_key`, for the form of the call that it was raised against."""
 
 
 @frozen(kw_only=True)
@@ -56,7 +58,7 @@ class Allowance:
         return not has_expired and (self.scope != "session" or is_within(thread, self.thread))
 
 
-def objection_key(project: str, call: ToolCall, objection: Objection) -> str:
+def objection_key(folder: str, call: ToolCall, objection: Objection) -> str:
     """Return what an allowance must name to lift an objection.
 
     The stored call may be masked, so the key is made from the call itself. It names the rule, so
@@ -65,7 +67,7 @@ def objection_key(project: str, call: ToolCall, objection: Objection) -> str:
     name, args = call.name, call.args
     if call.kind == "shell":  # The same command is the same call in every runtime.
         name, args = "", {k: v for k, v in args.items() if v and k not in _WORDING}
-    parts = [project, name, args, call.paths, objection.source, objection.rule, objection.decision]
+    parts = [folder, name, args, call.paths, objection.source, objection.rule, objection.decision]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -44,12 +44,16 @@ def _by_call(value: Mapping[str, str]) -> Mapping[str, str]:
 class Deny:
     """Do not run the call. The model gets the reason as the call's result.
 
-    `rule` names the plugin's rule, for `hookstead log`. With `shadow`, the answer is only recorded.
-    The rule `"(failure)"` says that the plugin could not decide: no allowance or pause lifts that.
+    Args:
+        rule: Names the plugin's rule, for `hookstead log` and `allow`. `"(failure)"` says that the
+            plugin could not decide, which no allowance or pause lifts.
+        other_rules: Those that object to the call too. An allowance must lift each.
+        shadow: The answer is only recorded.
     """
 
     reason: str = field(converter=_reason)
     rule: str = field(default="", converter=checked_text, kw_only=True, eq=False)
+    other_rules: tuple[str, ...] = field(default=(), converter=_lines, kw_only=True, eq=False)
     shadow: bool = field(default=False, converter=bool, kw_only=True)
 
 
@@ -57,11 +61,12 @@ class Deny:
 class Ask:
     """Run the call only if a person approves. The person is shown the reason.
 
-    `rule` and `shadow` are as for `Deny`.
+    The other arguments are as for `Deny`.
     """
 
     reason: str = field(converter=_reason)
     rule: str = field(default="", converter=checked_text, kw_only=True, eq=False)
+    other_rules: tuple[str, ...] = field(default=(), converter=_lines, kw_only=True, eq=False)
     shadow: bool = field(default=False, converter=bool, kw_only=True)
 
 

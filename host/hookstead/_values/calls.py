@@ -13,6 +13,7 @@ from .answers import Rewrite
 from .data import EMPTY, freeze_object
 from .edits import USUAL_PATHS, Edit, absolute_paths, edits_in_arguments, edits_in_patch
 from .errors import InvalidError
+from .masking import Mask, masked_whole
 
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
 Status = Literal["success", "error", "denied", "uncertain"]
@@ -177,8 +178,12 @@ class ToolCall(_Readable):
         return Rewrite({**self.args, "command": text})
 
 
-def call_summary(name: str, kind: str, args: Mapping[str, Any], paths: Iterable[str]) -> str:
+def call_summary(
+    name: str, kind: str, args: Mapping[str, Any], paths: Iterable[str], mask: Mask | None = None
+) -> str:
     """Return what a person would know a call by: its command, or else its files or arguments."""
+    if mask:  # The arguments first: in JSON, escapes could hide a secret from the mask.
+        return mask(call_summary(name, kind, masked_whole(args, mask), paths))
     if kind == "shell" and isinstance(command := args.get("command"), str):
         return command
     is_of_files = kind in ("read", "write", "edit") and paths

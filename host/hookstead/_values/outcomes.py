@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import define, frozen
 
+from .allowances import HOST
 from .answers import (
     FAILURE_RULE,
     Allow,
@@ -107,6 +108,14 @@ class Reason:
 
     reason: str
     plugins: tuple[str, ...]
+
+
+def overruled(earlier: Reason | None, later: Reason | None) -> Reason | None:
+    """Return the later denial with the sources of both, so that no allowance lifts just one."""
+    if earlier is None or later is None:
+        return later or earlier
+    sources = [*(later.plugins or [HOST]), *(earlier.plugins or [HOST])]
+    return Reason(later.reason, tuple(dict.fromkeys(sources)))
 
 
 @frozen(kw_only=True)

@@ -55,6 +55,7 @@ OBJECT_STORES = (
     "s3cmd sync --delete-removed",
     "s5cmd sync --delete",
     "mc|mcli rb|rm",
+    "mc|mcli ilm|replicate|tag ... rm|remove --all|--force",
     "mc|mcli mirror --remove",
     "rclone purge|delete|deletefile|cleanup|sync",
     "azcopy rm|remove",

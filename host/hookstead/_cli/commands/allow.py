@@ -27,7 +27,9 @@ _HOW_LONG = {
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "allow", allow)
-    parser.add_argument("id", nargs="?", help="the call's, or its start; by default the latest")
+    parser.add_argument(
+        "id", nargs="?", help="the call's, or its start; default: the latest not run"
+    )
     actions = add_scope(parser)
     actions.add_argument("--list", action="store_true", help="show the allowances in force")
     actions.add_argument("--revoke", metavar="ID", help="take an allowance back")
@@ -41,6 +43,8 @@ async def allow(args: Namespace, console: Console) -> int:
     """
     if args.id is not None and (args.list or args.revoke is not None):
         raise InvalidError("--list takes no id, and --revoke takes its own. Leave this one out.")
+    if args.json and not args.list:
+        raise InvalidError("--json goes with --list. Add that, or leave it out.")
     async with open_store(create=False) as store:
         if args.list:
             return await _list(store, console, as_json=args.json)
@@ -58,6 +62,9 @@ async def allow(args: Namespace, console: Console) -> int:
     )
     if stop is None:
         raise InvalidError(_without_stop(call))
+    if len(stop["rules"]) > 1:
+        rules = (f"{each['plugin']} {each['rule']}".strip() for each in stop["rules"])
+        console.print(indented(f"All the rules against it: {', '.join(rules)}"), "yellow")
     if stop["whyBinding"]:
         other_way = f" To answer it once, run `hookstead approvals approve {call.id}`." * is_waiting
         raise InvalidError(f"This call cannot be allowed: {stop['whyBinding']}.{other_way}")
@@ -72,13 +79,17 @@ async def allow(args: Namespace, console: Console) -> int:
     console.print(
         f"Allowed in {given.project}, {_HOW_LONG[given.scope]}. Have the agent try again."
     )
+    if call.status == "asked":
+        console.print("If the client still shows its own question, answer that there.")
     console.print(f"To take it back: hookstead allow --revoke {given.id[:8]}")
     return 0
 
 
 async def _find(store: Store, prefix: str | None) -> LoggedCall:
     if prefix is None:
-        for call in (await store.calls.page(CallQuery(decisions=("deny", "ask")), 1)).calls:
+        stopped = (await store.calls.page(CallQuery(decisions=("deny", "ask")), 100)).calls
+        not_run = [each for each in stopped if each.status in ("asked", "denied", None)]
+        for call in not_run or stopped:
             return call
         raise NotFoundError("No call has been stopped, so there is nothing to allow.")
     found = await store.calls.starting_with(prefix, SHOWN_MATCHES)
@@ -123,8 +134,13 @@ async def _revoke(store: Store, prefix: str, console: Console) -> int:
         raise NotFoundError(
             f"There is no allowance {prefix!r:.60}. `hookstead allow --list` has them."
         )
+    keys = set[str]()
     for each in given:
         if id in (each.id, each.call):
             await allowances.revoke(each.id)
             console.print(indented(f"Revoked {each.id[:8]} ({each.scope}): {each.summary}"))
+            keys.update(each.keys)
+    for each in await allowances.all():
+        if not keys.isdisjoint(each.keys):
+            console.print(f"{each.id[:8]} ({each.scope}) still allows that call.", "yellow")
     return 0

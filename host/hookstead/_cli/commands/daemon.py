@@ -11,6 +11,7 @@ from argparse import SUPPRESS, Namespace
 
 from hookstead_launcher.starting import is_running, running_daemon
 
+from ..._clients.install import HTTP_HOOKS_PYTHON
 from ..._plugins.config import DaemonOptions, default_home
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
@@ -74,8 +75,11 @@ def stop(args: Namespace, console: Console) -> None:
     with contextlib.suppress(HooksteadError):  # A broken config must not keep the daemon alive.
         drain = own_options().daemon.drain
 
-    told, deadline = set(), time.monotonic() + drain + 15
+    told, started, is_slow = set(), time.monotonic(), False
+    deadline = started + drain + 15
     while is_running(home):
+        if not is_slow and (is_slow := time.monotonic() > started + 2):
+            console.note(f"Waiting up to {drain:g} s for the calls and turns in flight.")
         daemon, is_late = running_daemon(home), time.monotonic() > deadline
         if daemon and (is_late or daemon["pid"] not in told):
             told.add(daemon["pid"])
@@ -88,6 +92,11 @@ def stop(args: Namespace, console: Console) -> None:
             )
         time.sleep(0.03)
     console.print("The daemon has stopped.")
+    if (home / HTTP_HOOKS_PYTHON).exists():
+        console.warn(
+            "If a client is installed with --http, it lets every call run until a new session "
+            "starts the daemon again."
+        )
 
 
 def dashboard(args: Namespace, console: Console) -> None:

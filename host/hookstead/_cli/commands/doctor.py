@@ -140,10 +140,12 @@ async def _check_central(report: Report, options: CentralOptions) -> None:
         call=ToolCall("call_1", PROBE_TOOL),
     )
     try:
-        async with contextlib.aclosing(CentralConnection(default_home(), is_dry=True)) as central:
-            response = await central.post(options, OWN_RUNTIME, request, is_client=False)
+        async with contextlib.aclosing(CentralConnection(default_home())) as central:
+            response = await central.post(
+                options, OWN_RUNTIME, request, is_client=False, is_dry=True
+            )
     except HooksteadError as error:
-        report.fail(f"{error} Until then, every prompt and call is denied.")
+        report.fail(str(error))
         return
     report.ok("the central daemon takes this token, and answers")
     for warning in response.warnings:

@@ -14,7 +14,7 @@ from ..._stores.store import Store
 from ..._values.call_log import DECISIONS, CallQuery, LoggedCall, parse_query
 from ..._values.calls import call_summary
 from ..._values.convert import wire
-from ..._values.errors import InvalidError
+from ..._values.errors import InvalidError, suggest
 from ..arguments import Commands, add_command, count
 from ..console import Console
 from ..display import clipped, when
@@ -22,6 +22,7 @@ from ..ids import find_thread
 from ..journal import index_calls, open_store
 
 _PAGE, _USUAL_LIMIT, _BEFORE_FOLLOWING = 500, 50, 10
+_SHORTEST_ID = 6
 _POLL_SECONDS = 0.3
 _LATE_SECONDS = 15
 """A call's entries may be stored so long after the time that they carry."""
@@ -31,7 +32,7 @@ _STYLES = {"deny": "red", "ask": "yellow", "allow": ""}
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "log", log)
     add = parser.add_argument
-    add("text", nargs="*", help="words in a call's arguments, rule or reason, in any case")
+    add("text", nargs="*", help="words in a call's arguments, rule or reason; or its id")
     add("--decision", action="append", default=[], help=f"any of {','.join(DECISIONS)}")
     add("--plugin", help="it answered about the call or its result")
     add("--rule", help="it stopped the call, or would have")
@@ -100,10 +101,23 @@ async def _list(store: Store, query: CallQuery, args: Namespace, console: Consol
         shown += 1
         if console.is_unread:
             return
+    if not shown and len(query.text) >= _SHORTEST_ID and query == CallQuery(text=query.text):
+        for call in await store.calls.starting_with(query.text, int(min(limit, _PAGE))):
+            _show(console, call, as_json=args.json)
+            shown += 1
     if not (shown or args.json) and limit:
-        console.note("No call fits." if query != CallQuery() else "No call has been recorded yet.")
+        console.note(await _why_none(store, query))
     elif shown == limit and args.limit is None:
         console.note(f"These are the newest {shown}. --limit shows more.", "dim")
+
+
+async def _why_none(store: Store, query: CallQuery) -> str:
+    if query == CallQuery():
+        return "No call has been recorded yet."
+    for key, known in (await store.calls.names()).items():
+        if (given := getattr(query, key)) and given not in known:
+            return f"No call fits: none has the {key} {given!r:.60}. {suggest(given, known)}"
+    return "No call fits."
 
 
 async def _follow(store: Store, query: CallQuery, args: Namespace, console: Console) -> None:
@@ -112,7 +126,8 @@ async def _follow(store: Store, query: CallQuery, args: Namespace, console: Cons
 
     async def recent_calls() -> list[LoggedCall]:
         recent = evolve(query, since=max(since - _LATE_SECONDS, query.since or 0))
-        return [call async for call in _calls(store, recent, math.inf)]
+        # One with no status is still being judged.
+        return [call async for call in _calls(store, recent, math.inf) if call.status]
 
     seen = {*map(_identity, await recent_calls())}
     limit = _BEFORE_FOLLOWING if args.limit is None else args.limit
@@ -156,11 +171,14 @@ def _outcome(call: LoggedCall) -> str:
     for each in call.rules:
         is_waived = each.outcome in ("shadow", "overridden")
         rules.append(f"{each.plugin} {each.rule} {f'({each.outcome})' * is_waived}".strip())
-    answer = ""
-    if call.decision == "ask" and call.status != "asked":
-        answer = " refused" if call.status == "denied" else " approved"
-    by = f"{answer or ' allowed'} by {call.by}" if call.by else answer
-    return f"{', '.join(rules)}{by and ';'}{by}: {call.reason}"
+    if call.by == "hookstead":
+        by = " nobody answered"
+    elif any(each.outcome == "overridden" for each in call.rules) and call.decision == "allow":
+        by = f" allowed by {call.by}"
+    else:
+        is_refused = call.decision == "ask" and call.status == "denied"
+        by = f" {'refused' if is_refused else 'approved'} by {call.by}" if call.by else ""
+    return f"{', '.join(rules)}{by and ';'}{by}{call.reason and ': '}{call.reason}"
 
 
 async def _summarise(store: Store, query: CallQuery, console: Console, *, as_json: bool) -> None:

@@ -8,24 +8,34 @@ from argparse import Namespace
 from ..._plugins.config import default_home, system_config
 from ..._plugins.plugin_set import PluginSet
 from ..._runtime.approvals import user_name
-from ..._runtime.pauses import ALL, PAUSE_FILE, Pause, PauseFile, Pauses, masking_plugins
+from ..._runtime.pauses import (
+    ALL,
+    MAX_SECONDS,
+    PAUSE_FILE,
+    Pause,
+    PauseFile,
+    Pauses,
+    masking_plugins,
+)
 from ..._values.call_log import parse_duration
 from ..._values.convert import compact
 from ..._values.errors import HooksteadError, InvalidError, NotFoundError, suggest
 from ...files import write_atomically
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..daemon_view import ask_daemon
+from ..daemon_view import DaemonView, ask_daemon
 from ..home import plugins_here
-
-_MAX_SECONDS = 86_400
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "pause", pause)
     parser.add_argument("duration", help="such as 10m or 1h30m; at most 24h")
     parser.add_argument(
-        "plugins", nargs="*", metavar="PLUGIN", help="default: all but those that mask secrets"
+        "plugins",
+        nargs="*",
+        default=[],
+        metavar="PLUGIN",
+        help="default: all but those that mask secrets",
     )
     add_command(commands, "resume", resume)
 
@@ -36,7 +46,7 @@ async def pause(args: Namespace, console: Console) -> None:
     It holds in every project. A plugin that fails still denies, and so does a required one.
     """
     seconds = parse_duration(args.duration)
-    if seconds is None or not 0 < seconds <= _MAX_SECONDS:
+    if seconds is None or not 0 < seconds <= MAX_SECONDS:
         raise InvalidError(
             f"{args.duration!r:.60} is no length for a pause. Give one of up to 24h, such as 10m. "
             "To switch a plugin off for good, use `hookstead plugins disable`."
@@ -52,20 +62,25 @@ async def pause(args: Namespace, console: Console) -> None:
         console.print(notice, "yellow")
     if still_on := _still_on(plugins, Pauses(home)):
         console.print(f"Still in force here: {', '.join(still_on)}.")
-    await _tell_daemon()
+    daemon = await _tell_daemon()
+    if daemon and daemon.caveat and not {*Pauses(home).notices()} & {*daemon.status.problems}:
+        console.warn(f"The running daemon may not know of pauses. {daemon.caveat}")
 
 
-async def _tell_daemon() -> None:
+async def _tell_daemon() -> DaemonView | None:
     """Hooks find the file by themselves. An open dashboard learns of it once the daemon looks."""
     with contextlib.suppress(HooksteadError):
-        await ask_daemon()
+        return await ask_daemon()
+    return None
 
 
 def _check_name(name: str, plugins: PluginSet) -> None:
     found = {each.name: each for each in plugins.plugins if each.status != "inactive"}
     deciding = [each.name for each in found.values() if each.deciding_points]
-    if plugins.config.is_required(name):
-        raise InvalidError(f"{system_config()} requires {name!r}, so it cannot be paused.")
+    if name in plugins.required:
+        raise InvalidError(
+            f"{system_config()} requires {name!r} or its rules, so it cannot be paused."
+        )
     if name not in found:
         raise NotFoundError(
             f"No plugin {name!r:.60} is on in this folder. {suggest(name, deciding)}"
@@ -84,7 +99,7 @@ def _check_name(name: str, plugins: PluginSet) -> None:
 def _still_on(plugins: PluginSet, pauses: Pauses) -> list[str]:
     notes = dict.fromkeys(masking_plugins(plugins), " (name it to pause it)")
     notes |= dict.fromkeys(plugins.failed, " (it has failed)")
-    notes |= {name: " (required)" for name in plugins.active if plugins.config.is_required(name)}
+    notes |= dict.fromkeys(plugins.required, " (required)")
     names = [
         each.name + notes.get(each.name, "")
         for each in plugins.plugins

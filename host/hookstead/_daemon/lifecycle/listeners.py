@@ -15,11 +15,9 @@ from hookstead_launcher.starting import (
     running_daemon,
 )
 
-from ..._plugins.config import DaemonOptions
+from ..._plugins.config import DEFAULT_PORT, DaemonOptions
 from ..._values.errors import HooksteadError
 from ...files import read_bytes, write_atomically
-
-DEFAULT_PORT = 7468
 
 
 @frozen
@@ -71,10 +69,11 @@ def _lock(home: Path) -> int:
 
 
 def _listen(home: Path, host: str, port: int | None) -> socket.socket:
-    # With no port given, keep the last one: an HTTP hook or a bookmark may point at it.
+    # With a choice of ports, keep the last one: an HTTP hook or a bookmark may point at it.
     memory = home / "run" / "port"
     last = read_bytes(memory)
-    choices = [port] if port is not None else [int(last) if last.isdigit() else DEFAULT_PORT, 0]
+    usual = DEFAULT_PORT if port is None else 0
+    choices = [port] if port else [int(last) if last.isdigit() else usual, 0]
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for choice in choices:
         listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
