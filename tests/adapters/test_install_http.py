@@ -50,3 +50,9 @@ def test_the_callers_path_is_forwarded(user):
     reply = post(handler(user.project.parent / ".claude/settings.json")).json()
 
     assert denial(reply) == "/the/callers/bin"
+
+
+def test_a_stop_warns_and_the_next_daemon_keeps_the_port(user):
+    user.run("install", "claude-code", "--http")
+    assert "lets every call run" in user.run("stop")
+    assert "Already installed" in user.run("install", "claude-code", "--http")
