@@ -10,7 +10,11 @@ import sys
 from support.daemon import HOOKSTEAD, command, write_script
 
 # With a controlling terminal, a typed Ctrl-C becomes a signal as it does for a person.
-_LOGIN = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
+# A shell starts its background jobs, which the tests may be, with that signal ignored.
+_LOGIN = (
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
+)
 
 CTRL_C, CTRL_D = "\x03", "\x04"
 
