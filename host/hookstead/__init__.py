@@ -1,7 +1,7 @@
 """A hook host for AI agents: write a hook once, and every agent obeys it.
 
-These names are the public API, with the modules `adapters`, `client`, `events`, `files`, `process`,
-`providers`, `shell` and `testing`.
+These names are the public API, with the modules `adapters`, `client`, `events`, `files`,
+`integrations`, `process`, `providers`, `shell` and `testing`.
 """
 
 from typing import TYPE_CHECKING
@@ -40,7 +40,7 @@ from ._values.logger import Logger
 from ._values.messages import Message, MessagePage
 from ._values.models import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from ._values.permits import Permit
-from ._values.sessions import Effect, Review, Session, TurnResult
+from ._values.sessions import Additions, Effect, Review, Session, TurnResult
 
 if TYPE_CHECKING:
     from ._runtime.external_session import BlockingSession, ExternalSession
@@ -57,6 +57,7 @@ else:
 
 
 __all__ = [
+    "Additions",
     "Agent",
     "Allow",
     "Amend",

@@ -3,6 +3,7 @@
 from hookstead_launcher.results import text_of, with_text
 
 from ._authoring.client_history import History
+from ._authoring.client_mcp import McpServers
 from ._authoring.client_protocols import ClientProtocol, FakeClient, text_at
 from ._authoring.client_settings import (
     Change,
@@ -16,7 +17,8 @@ from ._authoring.tool_maps import ToolMap
 from ._clients.bundled import bundled_clients
 from ._clients.command_hooks import CommandHooks, FakeCommandHooks
 from ._clients.json_file import JsonFile
-from ._clients.json_settings import JsonSettings
+from ._clients.json_mcp import JsonMcpServers
+from ._clients.json_settings import JsonSettings, fail_closed
 from ._values.features import Feature
 from ._values.requests import HookRequest, HookResponse, Moment, Payload
 
@@ -36,11 +38,14 @@ __all__ = [
     "Installation",
     "InstalledHook",
     "JsonFile",
+    "JsonMcpServers",
     "JsonSettings",
+    "McpServers",
     "Moment",
     "Payload",
     "ToolMap",
     "bundled_clients",
+    "fail_closed",
     "text_at",
     "text_of",
     "with_text",

@@ -22,6 +22,9 @@ WAITS = b"HOOKSTEAD_WAITS"
 """A variable that asks the daemon for its `waiting` lines, which an older command cannot read.
 A client that can show them itself sets it to `stderr`, and reads them there as JSON."""
 
+TOOLS = "+tools"
+"""In place of a client's name, for the requests of `hookstead mcp`."""
+
 _PIECE = 65_536
 _SILENCE = 10.0
 """A daemon at work sends a dot each second, so this long a silence means that it hangs."""
@@ -34,7 +37,9 @@ def main() -> None:
         # Without its fallback replies we could not fail closed. The full command can find them.
         if "--fallback" in options or posix.access(packaged_path(client), posix.F_OK):
             home = options.get("--home") or default_home()
-            sys.stdout.buffer.write(hook(client, home, options.get("--fallback")))
+            sys.stdout.buffer.write(
+                hook(client, home, options.get("--fallback"), options.get("--event"))
+            )
             sys.stdout.buffer.flush()
             posix._exit(0)  # The client waits for the exit; Python's own takes a tenth of the run.
     from hookstead._cli import main as run_command
@@ -63,11 +68,16 @@ def default_home() -> str:
     return data.decode(errors="surrogateescape") + "/hookstead"
 
 
-def hook(client: str, home: str, fallback: str | None) -> bytes:
-    """Answer the payload on stdin. Whatever goes wrong, answer in the client's own form."""
+def hook(client: str, home: str, fallback: str | None, event: str | None = None) -> bytes:
+    """Answer the payload on stdin. Whatever goes wrong, answer in the client's own form.
+
+    `event` is for a client whose payloads name none. It is added as their `hook_event_name`.
+    """
     payload = b""
     try:
         payload = _read_payload()
+        if event:
+            payload = b'{"hook_event_name":"%b",%b' % (event.encode(), payload.lstrip()[1:])
         if len(payload) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD:,} bytes. Work in smaller pieces.")
         python = sys.executable.encode(errors="surrogateescape")
@@ -114,6 +124,8 @@ def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, byte
             return body
         if status.startswith(b"refused"):
             raise ValueError(body.decode(errors="replace"))
+        if client == TOOLS and status != b"retry":  # A tool must not run twice.
+            raise ValueError("the daemon stopped, so a call may or may not have taken effect.")
         # The daemon is handing over, or has died. Hooks may run twice, so ask again.
         tries -= 0.25 if status == b"retry" else 1
     raise ConnectionError("the daemon keeps closing the connection")

@@ -12,8 +12,8 @@ __all__ = ["Settings", "register_capabilities"]
 
 @hookimpl
 def register_capabilities() -> list[Capability]:
-    return [
-        capability("shell", tools=[shell]),
-        capability("files", tools=[read, write, edit]),
-        capability("search", tools=[search]),
+    return [  # Clients and frameworks have such tools of their own.
+        capability("shell", tools=[shell], portable=False),
+        capability("files", tools=[read, write, edit], portable=False),
+        capability("search", tools=[search], portable=False),
     ]

@@ -12,7 +12,7 @@ def test_the_page_has_the_table_that_the_code_goes_by():
     for feature in Feature:
         cells = [
             "yes" if feature in a.supports else a._profile.without(feature)
-            for a in ADAPTERS.values()
+            for a in map(ADAPTERS.get, CLIENTS)
         ]
         rows.append([feature.value[0], *cells])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)

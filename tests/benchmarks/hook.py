@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from hookstead._clients.install import hook_command
-from hookstead._clients.json_settings import FAIL_CLOSED
+from hookstead._clients.json_settings import fail_closed
 from support.daemon import HOOKSTEAD, Daemon
 from support.payloads import ADAPTERS, denial
 
@@ -54,7 +54,7 @@ def rows(run):
 
 def installed(home):
     with mock.patch.dict(os.environ, HOOKSTEAD_HOME=str(home)):
-        return [*FAIL_CLOSED, *hook_command(ADAPTERS["claude-code"])]
+        return fail_closed(hook_command(ADAPTERS["claude-code"]))
 
 
 def together(commands, stdin, env):

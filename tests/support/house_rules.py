@@ -17,6 +17,7 @@ from hookstead import (
     Patch,
     Rewrite,
     TurnDecision,
+    capability,
     events,
     hookimpl,
 )
@@ -30,6 +31,19 @@ def note(point, session, **facts):
 
 def view(call):
     return {"name": call.name, "kind": call.kind, "command": call.command, "paths": call.paths}
+
+
+def house_lookup(topic: str, session) -> str:
+    """Look a topic up in the house's book."""
+    note("tool", session, topic=topic)
+    if "missing" in topic:
+        raise LookupError("RAW_FAILURE")
+    return "RAW_PAGE" if "private" in topic else f"The book on {topic}."
+
+
+@hookimpl
+def register_capabilities():
+    return [capability("house", instructions="Use the house's book.", tools=[house_lookup])]
 
 
 @hookimpl
@@ -55,6 +69,7 @@ def turn_before(session, input):
 def tool_execute_before(session, call):
     note("tool.execute.before", session, **view(call))
     words = " ".join([call.command, *(Path(path).name for path in call.paths)])
+    words += call.args["topic"] if call.name == "house_lookup" else ""
     if "noisy" in words:
         print("A stray line.", flush=True)
         os.write(1, b"Another.\n")

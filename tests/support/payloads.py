@@ -7,7 +7,8 @@ from pathlib import Path
 from hookstead.adapters import bundled_clients
 
 ADAPTERS = bundled_clients()
-CLIENTS = tuple(ADAPTERS)
+CLIENTS = ("claude-code", "codex", "opencode")
+"""The other clients' payloads are played by tests of their own."""
 FIXTURES = Path(__file__).parents[1] / "fixtures/clients"
 RECORDED = {
     client: {

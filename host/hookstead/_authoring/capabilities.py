@@ -25,6 +25,7 @@ class Capability:
     _hooks: tuple[tuple[Point, Callable[..., Any]], ...] = ()
     _enabled: bool = True
     _timeout: float | None = None
+    _portable: bool = True
 
     def _manifest(self, sides: tuple[Side, ...], tools: Iterable[Tool]) -> CapabilityManifest:
         hooks = dict.fromkeys(HookManifest(point.at, point.scope) for point, _ in self._hooks)
@@ -48,6 +49,7 @@ def capability(
     on: Hooks | None = None,
     enabled: bool = True,
     timeout: float | None = None,
+    portable: bool = True,
 ) -> Capability:
     """Bundle instructions, tools and hooks under one id.
 
@@ -56,6 +58,8 @@ def capability(
         on: Hooks at the points that have no side, such as `shell.env`.
         enabled: If false, its tools and instructions are hidden until a `Patch` switches it on.
         timeout: Seconds for each of its hooks, unless its plugin's config says otherwise.
+        portable: If false, its tools and instructions are for hookstead's own agents alone, and
+            are not offered to clients or frameworks.
     """
     if not isinstance(id, str) or not id:
         raise InvalidError("A capability needs an id, such as capability('refunds').")
@@ -66,9 +70,8 @@ def capability(
         for scope, function in (by_scope or {}).items()
     ]
     lines = (instructions,) if isinstance(instructions, str) else tuple(instructions)
-    return Capability(
-        id, lines, as_tools(tools), tuple(hooks), enabled, checked_timeout(timeout, "timeout")
-    )
+    timeout = checked_timeout(timeout, "timeout")
+    return Capability(id, lines, as_tools(tools), tuple(hooks), enabled, timeout, portable)
 
 
 def checked_timeout(seconds: Any, name: str) -> float | None:

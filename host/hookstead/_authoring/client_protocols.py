@@ -164,7 +164,10 @@ class ClientProtocol(ABC):
 
     @abstractmethod
     def read(self, payload: Payload) -> HookRequest:
-        """Parse a payload, or raise `InvalidError`. The host fills in the call's kind and paths."""
+        """Parse a payload, or raise `InvalidError`. The host fills in the call's kind and paths.
+
+        Leave a call's id empty if the client sends none. The host then pairs it with its result.
+        """
 
     @abstractmethod
     def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
@@ -180,6 +183,14 @@ class ClientProtocol(ABC):
         `KEY` with its text withheld, and fits only if that has any text.
         """
         return [self.reply(request, response, EMPTY)]
+
+    def claims(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
+        """Say whether this client has sent a payload, though it came to the hook of `client`.
+
+        For a client that also runs another's hooks. This adapter then answers, unless its own hook
+        is installed for that moment and so gets the same event.
+        """
+        return False
 
     def batch(self, payload: Payload) -> Sequence[Payload] | None:
         """Return the parts of a payload that bundles several events for observers."""

@@ -13,6 +13,7 @@ from .._values.errors import InvalidError
 from .._values.features import Feature, RuntimeProfile
 from .._values.sessions import Session
 from .client_history import History
+from .client_mcp import McpServers
 from .client_protocols import ClientProtocol
 from .client_settings import ClientSettings
 from .tool_maps import ToolMap
@@ -66,6 +67,12 @@ class ClientAdapter:
         default=None, validator=validators.optional(validators.instance_of(History))
     )
     """Its past sessions on disk, for `hookstead replay --history`."""
+    mcp: McpServers | None = field(
+        default=None, validator=validators.optional(validators.instance_of((McpServers,)))
+    )
+    """Where it lists its MCP servers, for `hookstead install --mcp`."""
+    caveat: str = ""
+    """What `install` and `doctor` say of the adapter itself, such as that it is untried."""
 
     def tool(self, name: str) -> ToolMap:
         """Return the map of the tool with this name."""
@@ -82,6 +89,7 @@ class ClientAdapter:
             supports=self.supports,
             instead=self.instead,
             env_at=self.protocol.env_at,
+            mcp_prefix=self.mcp.prefix if self.mcp else None,
         )
 
 

@@ -8,7 +8,6 @@ from hookstead_launcher.results import text_of, with_text
 from .._authoring.client_protocols import ClientProtocol, FakeClient, text_at
 from .._values.calls import ToolCall, ToolResult
 from .._values.errors import InvalidError
-from .._values.ids import new_id
 from .._values.requests import HookRequest, HookResponse, Payload
 
 _RESULT_KEYS = {"tool_response", "error"}
@@ -88,7 +87,7 @@ class CommandHooks(ClientProtocol):
 def _call(payload: Payload) -> ToolCall:
     args = payload.get("tool_input")
     return ToolCall(
-        text_at(payload, "tool_use_id") or new_id(),
+        text_at(payload, "tool_use_id"),
         text_at(payload, "tool_name", None),
         args if isinstance(args, dict) else {} if args is None else {"input": args},
     )

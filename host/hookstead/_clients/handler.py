@@ -6,7 +6,7 @@ import json
 import re
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from attrs import evolve
@@ -21,15 +21,18 @@ from .._runtime.live import LiveThread
 from .._runtime.runner import Runners
 from .._runtime.threads import Threads
 from .._runtime.wait_notices import OnWait
+from .._values.calls import ToolCall
 from .._values.data import parse_json, well_formed
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, StoreError, describe
 from .._values.events import Event
 from .._values.features import RuntimeProfile
 from .._values.ids import new_id
+from .._values.manifests import ToolManifest
 from .._values.requests import HookRequest, HookResponse, Payload
-from .install import fallback_data
+from .install import fallback_data, has_own_hook
 from .probe import KEPT_SECONDS, is_probe
+from .tool_server import ToolServer
 
 Environ = Mapping[str, str]
 
@@ -50,6 +53,7 @@ class RequestHandler:
     def __init__(self, threads: Threads, runners: Runners, folder: Path) -> None:
         self._threads, self._runners, self._log = threads, runners, runners.log
         self._folder = folder
+        self.tools = ToolServer(threads, runners)
         self._kept: weakref.WeakKeyDictionary[LiveThread, tuple[str, ...]] = (
             weakref.WeakKeyDictionary()
         )
@@ -87,7 +91,14 @@ class RequestHandler:
     async def _answer(
         self, client: ClientAdapter, payload: Payload, environ: Environ, on_wait: OnWait | None
     ) -> str:
-        request = read(client, payload)
+        adapters = (await self._runners.plugins.get(None)).clients.values()
+        senders = (each for each in adapters if each.protocol.claims(client.name, payload, environ))
+        sender = next(senders, client)
+        request = read(sender, payload)
+        if sender is not client and has_own_hook(sender, request, environ):
+            return reply(sender, request, HookResponse(), payload)
+
+        client = sender
         response = await self.handle(client, request, environ, on_wait)
         client.protocol.deliver(request, response, environ, self._folder)
         return reply(client, request, response, payload)
@@ -129,11 +140,17 @@ class RequestHandler:
             if request.result and len(request.result.text) > _LARGE_RESULT:
                 with contextlib.suppress(StoreError):  # So that a slow disk cannot fill memory.
                     await live.flush()
+            request, tool = _as_recorded(live, request, None if member else profile.mcp_prefix)
+            if tool and self.tools.has_reviewed(live, request):
+                return HookResponse()
+
             options = live.plugins.options
             runner = self._runners.create(live, profile=profile, forward=request, on_wait=on_wait)
             response = await runner.run(
-                respond(runner.context, request, new_id(), options.daemon.ask_timeout)
+                respond(runner.context, request, new_id(), options.daemon.ask_timeout, tool)
             )
+            if tool and request.moment == "call":
+                self.tools.expect(live, profile, request, response)
             if request.moment == "end":
                 self._threads.announce_end(live, request.text)
             if command and command[0] in live.plugins.commands:
@@ -163,13 +180,38 @@ class RequestHandler:
         return evolve(response, context=tuple(map(live.plugins.mask, context)))
 
 
+def _as_recorded(
+    live: LiveThread, request: HookRequest, mcp_prefix: str | None
+) -> tuple[HookRequest, ToolManifest | None]:
+    """Give a request's call an id, and its plugin's own name if it is to one of our MCP tools."""
+    call, tool = request.call, None
+    if call is None:
+        return request, None
+    if mcp_prefix and call.name.startswith(mcp_prefix):
+        tool = live.plugins.portable_tool(call.name.removeprefix(mcp_prefix))
+    if tool:
+        call = tool.normalize(ToolCall(call.id, tool.name, call.args), request.cwd)
+    if not call.id:
+        call = evolve(call, id=_id_among(live.state.awaited.values(), call))
+    return request if call is request.call else evolve(request, call=call), tool
+
+
+def _id_among(awaited: Iterable[ToolCall], call: ToolCall) -> str:
+    """Return the id of the latest call that is the same, or else to the same tool, or a new one."""
+    alike = [each for each in awaited if each.name == call.name]
+    same = [each for each in alike if each.args == call.args]
+    return (same or alike)[-1].id if alike else new_id()
+
+
 def read(client: ClientAdapter, payload: Payload) -> HookRequest:
     """Parse a payload, and give its call the form that hooks see."""
     request = client.protocol.read(payload)
     if _NO_PATH.search(request.cwd):
         raise InvalidError(f"The payload's folder, {request.cwd!a:.100}, is not a path.")
-    if request.call:
-        return evolve(request, call=client._normalize(request.call, request.cwd))
+    if call := request.call:
+        if not call.id and request.moment != "result":  # A result gets the id of its call.
+            call = evolve(call, id=new_id())
+        return evolve(request, call=client._normalize(call, request.cwd))
     if request.moment in ("call", "result"):
         raise InvalidError(f"The adapter of {client.name} found no call in the payload.")
     return request

@@ -1,5 +1,6 @@
 """The command that a client is to run, with all that the launcher needs to fail closed."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -41,6 +42,23 @@ def installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path,
             yield scope, path, hook
 
 
+def has_own_hook(client: ClientAdapter, request: HookRequest, environ: Mapping[str, str]) -> bool:
+    """Say whether a client that has sent a request to another's hook sends it to its own too."""
+    settings, event = client.settings, client.protocol.event_for(request.moment)
+    project = Path(request.cwd, settings.project) if settings.project else None
+    paths: dict[InstallScope, Path | None] = {
+        "user": settings.path("user", environ=environ),
+        "managed": settings.path("managed"),
+        "project": project,
+    }
+    for scope, path in paths.items():
+        with contextlib.suppress(InvalidError):  # The client skips a file that cannot be read.
+            is_installed = event and path and settings.find(path, event)
+            if path and is_installed and not any(settings.problems(scope, path)):
+                return True
+    return False
+
+
 def is_present(client: ClientAdapter) -> bool:
     """Say whether a client's program is on PATH, or its folder is in the user's home."""
     if shutil.which(client.program):
@@ -53,11 +71,16 @@ def is_present(client: ClientAdapter) -> bool:
     return any(map(os.path.exists, [file, *named[:1], *({file.parent} - shared)]))
 
 
-def hook_command(client: ClientAdapter, *, for_everyone: bool = False) -> list[str]:
-    """Return the command that a client runs. It skips `site`, which is most of Python's start."""
+def launcher_command(client: str) -> list[str]:
+    """Return `hookstead hook CLIENT` in a form that skips `site`, most of Python's start."""
     folder = Path(hookstead_launcher.__file__).parent.parent
     code = "import sys; sys.path.append(sys.argv.pop(1)); import hookstead_launcher as h; h.main()"
-    command = [sys.executable, "-I", "-S", "-c", code, str(folder), "hook", client.name]
+    return [sys.executable, "-I", "-S", "-c", code, str(folder), "hook", client]
+
+
+def hook_command(client: ClientAdapter, *, for_everyone: bool = False) -> list[str]:
+    """Return the command that a client runs."""
+    command = launcher_command(client.name)
     if os.environ.get("HOOKSTEAD_HOME") and not for_everyone:
         command += ["--home", str(default_home())]
     # Left out where the launcher has the same data: a client may distrust a command that changes.

@@ -14,18 +14,25 @@ from .json_file import JsonFile
 FORWARDED = {"X-Hookstead-Path": "PATH", "X-Hookstead-Virtual-Env": "VIRTUAL_ENV"}
 """The headers in which a hook over HTTP sends the caller's variables."""
 
-FAIL_CLOSED = (
+_FAIL_CLOSED = (
     "/bin/sh",
     "-c",
     '"$@" || { echo "hookstead cannot start. Try again. If it was removed, delete its hooks from '
     'the settings of this client." >&2; exit 2; }',
     "-",
 )
-"""While an installer replaces hookstead, its command fails. Only status 2 makes a client refuse."""
 
 _OUR_COMMAND = re.compile(r"hookstead_launcher|hookstead hook \w")
 _END_TIMEOUT = 3
 """Some clients allow no more at a session's end."""
+
+
+def fail_closed(command: Iterable[str]) -> list[str]:
+    """Return a command that exits with 2 if this one fails, as while hookstead is reinstalled.
+
+    Most clients refuse a call only for that status.
+    """
+    return [*_FAIL_CLOSED, *command]
 
 
 class JsonSettings(ClientSettings):
@@ -35,7 +42,7 @@ class JsonSettings(ClientSettings):
         """Return our entry for an event, or `None` to leave the event out."""
         command = [*(installation.command or ())]
         if installation.events[event] in ("call", "prompt", "result"):
-            command = [*FAIL_CLOSED, *command]
+            command = fail_closed(command)
         handler: dict[str, Any] = {"type": "command", "command": shlex.join(command)}
         if http := installation.http:
             headers = {header: f"${name}" for header, name in FORWARDED.items()}

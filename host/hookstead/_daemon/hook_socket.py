@@ -17,7 +17,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from hookstead_launcher import MAX_PAYLOAD, PYTHON, VERSION, WAITS
+from hookstead_launcher import MAX_PAYLOAD, PYTHON, TOOLS, VERSION, WAITS
 
 from .._clients.handler import RequestHandler
 from .._clients.install import find_client
@@ -119,12 +119,15 @@ class HookSocket:
                 f"refused\nthe daemon is version {VERSION}, and this command is version {version}. "
                 "Run `hookstead stop`, then `hookstead install` for this client."
             ).encode()
-        try:
-            client = find_client((await self._plugins.get(None)).clients, name)
-        except InvalidError as error:
-            return f"refused\n{error}".encode()
         on_wait = functools.partial(_send_wait_notice, writer, environ)
-        text = await self._handler.answer(client, payload, environ, on_wait)
+        if name == TOOLS:
+            text = await self._handler.tools.answer(payload, environ, on_wait)
+        else:
+            try:
+                client = find_client((await self._plugins.get(None)).clients, name)
+            except InvalidError as error:
+                return f"refused\n{error}".encode()
+            text = await self._handler.answer(client, payload, environ, on_wait)
         answer = text.encode(errors="replace")
         return b"answer %d\n%b" % (len(answer), answer)
 

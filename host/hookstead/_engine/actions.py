@@ -40,6 +40,8 @@ class TurnContext:
     """Returns the working folder, and those above it as far as its project's."""
     tells_remedy: bool = False
     """Whether `hookstead allow` could find this thread's calls, for the person who is told."""
+    portable: Container[str] = ()
+    """The capabilities that other runtimes are offered."""
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
     tally: dict[str, list[float]] = Factory(dict)
@@ -88,7 +90,8 @@ class RunTool:
     """Store `start` durably, then run the tool. Gives a `ToolResult`, or `None` if it waits."""
 
     call: ToolCall
-    start: Entry
+    start: Entry | None
+    """`None` if the start is recorded already."""
     shell_env: Mapping[str, str]
     depth: int
 

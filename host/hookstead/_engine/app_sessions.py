@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from .._values import entries
-from .._values.calls import ToolCall, ToolResult
+from .._values.calls import Approval, ToolCall, ToolResult
+from .._values.errors import NotFoundError
 from .._values.messages import Message
 from .._values.models import ToolSpec
-from .._values.outcomes import PluginPatch, Reason, overruled
+from .._values.outcomes import PluginPatch, Reason
 from .._values.permits import Permit
-from .._values.sessions import Review
+from .._values.sessions import Additions, Review
 from . import external
-from .actions import BlockedError, Flow, TurnContext
+from .actions import BlockedError, Flow, RunTool, TurnContext
 from .calls import execute, unknown_tool
 from .hooks import created, patches_at
-from .model_input import instructions_of, offer
-from .pipeline import authorize, denied
+from .model_input import additions, instructions_of, offer
+from .pipeline import authorize, denied, unanswered
 from .steps import Draft, review_reply
 
 Patches = tuple[PluginPatch, ...]
+
+_WAITS = "The call waits for a person's approval."
 
 
 def begin_turn(context: TurnContext, request: entries.TurnRequest, prompt: str) -> Flow[Review]:
@@ -80,27 +81,70 @@ def permit(context: TurnContext, given: Permit, patches: Patches) -> Flow[Permit
     return decided if decided.decision == "ask" else (yield from external.release(context, decided))
 
 
+def plugin_permit(context: TurnContext, call: ToolCall, patches: Patches) -> Flow[Permit]:
+    """Decide on a call to a plugin's tool, which the app will have `run_permitted` run."""
+    tool = context.manifest.tools.get(call.name)
+    if tool is None:
+        return Permit(call, "deny", unknown_tool(context, call).text)
+    proposed = external.proposed_to_plugin(context, tool.normalize(call, context.cwd), patches)
+    decided = yield from authorize(context, proposed, confirm=tool.confirm)
+    return decided if decided.decision == "ask" else (yield from external.release(context, decided))
+
+
+def run_permitted(context: TurnContext, permit: Permit) -> Flow[ToolResult]:
+    """Run a plugin's tool for a call that was released. The result is not yet reviewed."""
+    call = permit.call
+    if call.name not in context.manifest.tools:
+        return unknown_tool(context, call)
+    start = entries.CallStarted(call) if call.id in context.thread.left_to_client else None
+    return (yield RunTool(call, start, permit.env, 0)) or denied(_WAITS)
+
+
+def added(context: TurnContext) -> Flow[Additions]:
+    yield from ()
+    return additions(context.manifest, context.portable, context.thread.current_patches)
+
+
+def question(context: TurnContext, call_id: str) -> Flow[Approval | None]:
+    yield from ()
+    asked = context.thread.questions.get(call_id)
+    return asked.approval if asked else None
+
+
+def answer(context: TurnContext, call_id: str, approved: bool, by: str, reason: str) -> Flow[None]:
+    if (asked := context.thread.questions.get(call_id)) is None:
+        raise NotFoundError("No question is open for this call. Call before_tool again.")
+    if asked.answer is None:  # The first answer stands.
+        yield entries.Answered(asked.approval.id, approved, by, reason)
+
+
 def tools(context: TurnContext, patches: Patches) -> Flow[tuple[ToolSpec, ...]]:
     yield from ()
     return offer(context.manifest, "a", context.thread.current_patches + patches).tools
 
 
-def call_tool(context: TurnContext, call: ToolCall, id: str, patches: Patches) -> Flow[ToolResult]:
-    manifest, tool = context.manifest, context.manifest.tools.get(call.name)
+def call_tool(
+    context: TurnContext, call: ToolCall, id: str, patches: Patches, timeout: float | None = None
+) -> Flow[ToolResult]:
+    """Judge, run and review a call to a plugin's tool. `timeout` is as for `authorize`."""
+    tool = context.manifest.tools.get(call.name)
     if tool is None:
         return unknown_tool(context, call)
-    call = tool.normalize(call, context.cwd)
-    proposed = external.proposed(context, call, patches, is_ours=True)
-    offered = offer(manifest, "a", context.thread.current_patches + patches)
-    proposed = evolve(proposed, denial=overruled(offered.against(manifest, call), proposed.denial))
-    decided = yield from authorize(context, proposed, confirm=tool.confirm)
+    proposed = external.proposed_to_plugin(context, tool.normalize(call, context.cwd), patches)
+    decided = yield from authorize(context, proposed, confirm=tool.confirm, timeout=timeout)
+    if timeout is not None:
+        decided = unanswered(decided, timeout)
     result = None if decided.decision == "ask" else (yield from execute(context, decided, id))
-    return result or denied(f"{decided.reason} The call waits for a person's approval.".lstrip())
+    return result or denied(f"{decided.reason} {_WAITS}".lstrip())
 
 
-def end(context: TurnContext) -> Flow[None]:
+def end(context: TurnContext, failure: str | None = None) -> Flow[None]:
     """End the open turn, unless a question waits: the app may come back with its answer."""
-    if not context.thread.questions:
+    if context.thread.questions:
+        return
+    if failure:
+        yield from external.end_turn(context, "failed", failure)
+    else:
         yield from external.end_turn(context, "stopped", "The session ended.")
 
 

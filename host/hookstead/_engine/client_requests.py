@@ -9,6 +9,7 @@ from .._values.allowances import MEMBER
 from .._values.calls import ToolCall
 from .._values.data import well_formed
 from .._values.features import Feature
+from .._values.manifests import ToolManifest
 from .._values.outcomes import Reason
 from .._values.permits import Permit
 from .._values.requests import HookRequest, HookResponse, merged
@@ -17,18 +18,28 @@ from .actions import Flow, TurnContext, Warn
 from .central import ask_central
 from .external import lacks
 from .hooks import run_hooks
-from .pipeline import authorize, finish
+from .pipeline import authorize, finish, unanswered
 from .state import OpenCall
 
 _STORED_CAUSE = 200_000
 
 
 def respond(
-    context: TurnContext, request: HookRequest, id: str, timeout: float
+    context: TurnContext,
+    request: HookRequest,
+    id: str,
+    timeout: float,
+    tool: ToolManifest | None = None,
 ) -> Flow[HookResponse]:
-    """`id` is new for each request. `timeout` is how long a call waits for a person."""
+    """Return the response to a request.
+
+    Args:
+        id: Is new for each request.
+        timeout: How long a call waits for a person.
+        tool: The plugin's tool that the call is to, if the client calls one.
+    """
     if request.moment == "call" and request.call:
-        response = yield from _call(context, request, request.call, timeout)
+        response = yield from _call(context, request, request.call, timeout, tool)
     elif request.moment == "result" and request.call and request.result:
         if request.call.id in context.thread.left_to_client:
             yield entries.CallStarted(request.call)
@@ -47,9 +58,14 @@ def respond(
 
 
 def _call(
-    context: TurnContext, request: HookRequest, call: ToolCall, timeout: float
+    context: TurnContext,
+    request: HookRequest,
+    call: ToolCall,
+    timeout: float,
+    tool: ToolManifest | None,
 ) -> Flow[HookResponse]:
-    profile, proposed, fixed = context.profile, external.proposed(context, call), None
+    profile, fixed = context.profile, None
+    proposed = (external.proposed_to_plugin if tool else external.proposed)(context, call)
     if request.refusal:  # A member's own plugins have decided, and this is the team's record of it.
         answer = entries.StoredAnswer(MEMBER, "deny", {"reason": request.refusal}, 0.0)
         yield entries.HooksRan("tool.execute.before", (answer,), 0, 0.0, call)
@@ -58,12 +74,17 @@ def _call(
         fixed = f"{profile.runtime} cannot rewrite it at {request.name}."
 
     asks = Feature.ASK not in profile.supports  # Otherwise the client asks, in its own interface.
-    permit = yield from authorize(context, proposed, asks=asks, timeout=timeout, fixed=fixed)
+    permit = yield from authorize(
+        context,
+        proposed,
+        confirm=bool(tool and tool.confirm),
+        asks=asks,
+        timeout=timeout,
+        fixed=fixed,
+    )
     args = None if permit.call.args == call.args else permit.call.args
     if asks and permit.decision == "ask":
-        advice = "Ask the user to watch `hookstead approvals` or the dashboard, then try again."
-        reason = f"{permit.reason}\nNobody approved it in {timeout:g} s. {advice}"
-        permit = Permit(permit.call, "deny", reason)
+        permit = unanswered(permit, timeout)
     elif args and well_formed(text := json.dumps(args, ensure_ascii=False)) != text:
         reason = "A hook rewrote this call, but its new arguments are not valid Unicode."
         permit = permit if permit.decision == "deny" else Permit(permit.call, "deny", reason)

@@ -20,7 +20,7 @@ from .._values.sessions import TurnStatus
 from .actions import BlockedError, Flow, Flush, TurnContext, Warn
 from .compaction import start_session
 from .hooks import patches_at, run_hooks, storable
-from .model_input import Switches, instructions_of
+from .model_input import Switches, instructions_of, offer
 from .pipeline import denied, prepare, record_end
 from .state import OpenCall, State, Turn
 
@@ -109,6 +109,15 @@ def proposed(
     if block := session_block(thread):
         denial = Reason(block, ())
     return OpenCall(call, overruled(denial, earlier.denial), earlier.question)
+
+
+def proposed_to_plugin(
+    context: TurnContext, call: ToolCall, step_patches: tuple[PluginPatch, ...] = ()
+) -> OpenCall:
+    """Return the same for a call to a plugin's tool, which must also be on offer."""
+    manifest, open = context.manifest, proposed(context, call, step_patches, is_ours=True)
+    offered = offer(manifest, "a", context.thread.current_patches + step_patches)
+    return evolve(open, denial=overruled(offered.against(manifest, call), open.denial))
 
 
 def release(context: TurnContext, permit: Permit) -> Flow[Permit]:

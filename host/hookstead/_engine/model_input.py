@@ -10,6 +10,7 @@ from .._values.manifests import CapabilityManifest, Manifest, ToolManifest
 from .._values.messages import Message, Side
 from .._values.models import ToolSpec
 from .._values.outcomes import PluginPatch, Reason
+from .._values.sessions import Additions
 from .actions import Flow, TurnContext
 from .history import as_seen_by, padded, repaired
 from .hooks import filtered
@@ -91,6 +92,15 @@ def offer(manifest: Manifest, side: Side, patches: tuple[PluginPatch, ...]) -> O
         schema = json.dumps(manifest.output_schema)
         instructions.append(f"Give your final answer as JSON alone, to fit this schema: {schema}")
     return Offer(tuple(filter(None, instructions)), tuple(tools.values()), tools.keys(), switches)
+
+
+def additions(
+    manifest: Manifest, portable: Container[str], patches: tuple[PluginPatch, ...] = ()
+) -> Additions:
+    """Return what the `portable` capabilities and some patches give another runtime's agent."""
+    capabilities = tuple(each for each in manifest.capabilities if each.id in portable)
+    offered = offer(Manifest(agent=manifest.agent, capabilities=capabilities), "a", patches)
+    return Additions(instructions=offered.instructions, tools=offered.tools)
 
 
 def assemble(

@@ -75,6 +75,15 @@ def authorize(
         question = yield from _record_question(context, judged, approval.plugins)
 
 
+def unanswered(permit: Permit, timeout: float) -> Permit:
+    """Return a denial in place of a question that has waited for `timeout` seconds."""
+    if permit.decision != "ask":
+        return permit
+    advice = "Ask the user to watch `hookstead approvals` or the dashboard, then try again."
+    reason = f"{permit.reason}\nNobody approved it in {timeout:g} s. {advice}"
+    return Permit(permit.call, "deny", reason)
+
+
 def _conclude(context: TurnContext, judged: Judgment) -> Flow[Permit]:
     """Use up the allowances of a call that goes on, and record why one is stopped."""
     if judged.lifted and judged.permit.decision != "deny":

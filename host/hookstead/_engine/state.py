@@ -100,6 +100,8 @@ class State:
         """The ids of the notices that were told."""
         self.left_to_client: BoundedDict[str, None] = BoundedDict(200)
         """The calls that a client has asked its own user about. A result shows that one ran."""
+        self.awaited: BoundedDict[str, ToolCall] = BoundedDict(100)
+        """The calls that another runtime may be running, the latest last."""
         self.turn_ids: set[str] = set()
         self.call_ids: set[str] = set()
         self.written: dict[str, Entry] = {}
@@ -239,11 +241,14 @@ class State:
     def _call_started(self, entry: entries.CallStarted) -> None:
         self._close_question(entry.call.id)
         self.left_to_client.pop(entry.call.id, None)
+        if not self.is_own:
+            self.awaited[entry.call.id] = entry.call
         if open := self._open_call(entry.call.id):
             open.call, open.started = entry.call, True
 
     def _call_ended(self, entry: entries.CallEnded) -> None:
         self._close_question(entry.call_id)
+        self.awaited.pop(entry.call_id, None)
         if entry.message:
             self._remember(entry.message)
         if self.tool_queue and self.tool_queue[0].call.id == entry.call_id:
@@ -302,7 +307,9 @@ class State:
         if entry.type == events.NOTICE:
             self.notices.add(entry.data["id"])
         elif entry.type == events.TOOL_ASKED:
-            self.left_to_client[entry.data["callId"]] = None
+            id, data = entry.data["callId"], entry.data
+            self.left_to_client[id] = None
+            self.awaited[id] = ToolCall(id, data["name"], data["args"])
         elif entry.type == events.SESSION_MOVED:
             self.place = entry.data["cwd"], entry.data["member"]
         elif entry.type == events.TOOL_STOPPED and entry.data["callId"] in self.questions:

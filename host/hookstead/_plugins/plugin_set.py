@@ -17,6 +17,7 @@ from .._hooks.hook import Hook
 from .._hooks.interrupts import HookInterrupt
 from .._hooks.points import POINTS
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe, suggest
+from .._values.manifests import ToolManifest
 from .._values.masking import Mask, withhold
 from .._values.models import Model
 from .config import Config
@@ -70,6 +71,8 @@ class PluginSet:
         for plugin in plugins:
             _claim_names(plugin, taken)
         self.capabilities: dict[str, tuple[Capability, Plugin]] = self._named("capabilities")
+        self.portable = {id for id, (each, _) in self.capabilities.items() if each._portable}
+        """The capabilities that other runtimes are offered."""
         self.effects: dict[str, tuple[Tool, Plugin]] = self._named("effects")
         self.endpoints: dict[str, tuple[Tool, Plugin]] = self._named("endpoints")
         self.commands: dict[str, tuple[Tool, Plugin]] = self._named("commands")
@@ -146,6 +149,14 @@ class PluginSet:
                 raise NotFoundError(f"There is no agent {id!r:.100}. {suggest(id, self.agents)}")
             self._resolved[id] = resolve_agent(*self.agents[id], self.capabilities, self._registry)
         return self._resolved[id]
+
+    def portable_tool(self, name: str) -> ToolManifest | None:
+        """Return the tool of this name, if other runtimes are offered it."""
+        for capability, plugin in map(self.capabilities.__getitem__, self.portable):
+            for tool in capability._tools:
+                if tool.name == name:
+                    return plugin.tool(tool)._manifest
+        return None
 
     def chains(self, resolved: ResolvedAgent) -> Chains:
         """Return each point's hooks in order: the agent's own, then the host-wide ones."""

@@ -93,10 +93,13 @@ class Agents:
     ) -> ToolCall:
         """Return a call with new arguments, and with the `kind` and `paths` that they give it."""
         tool = self.executor(live).resolved.manifest.tools.get(call.name)
-        if client := live.plugins.clients.get(session.runtime):
-            call = client._normalize(evolve(call, args=args), session.cwd)
-        elif tool and (live.state.is_own or tool.normalize(call, session.cwd) == call):
+        client = live.plugins.clients.get(session.runtime)
+        if client:  # Its own `read` is not ours. It calls ours only through `hookstead mcp`.
+            tool = live.plugins.portable_tool(call.name)
+        if tool and (live.state.is_own or tool.normalize(call, session.cwd) == call):
             call = tool.normalize(evolve(call, args=args), session.cwd)
+        elif client:
+            call = client._normalize(evolve(call, args=args), session.cwd)
         else:
             call = normalize_declared(call, args, session.cwd)
         locate(call, session, live.plugins.clients)

@@ -12,17 +12,17 @@ from .._authoring.tool_maps import normalize_declared
 from .._engine import app_sessions, external
 from .._engine.actions import Flow, TurnContext
 from .._engine.pipeline import finish
-from .._values.calls import Kind, ToolCall, ToolResult
+from .._values.calls import Approval, Kind, ToolCall, ToolResult
 from .._values.data import EMPTY, checked_text, freeze_object
-from .._values.entries import Answered, Created, TurnRequest
-from .._values.errors import HooksteadError, InvalidError, NotFoundError
+from .._values.entries import Created, TurnRequest
+from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe
 from .._values.features import RuntimeProfile
-from .._values.ids import new_id
+from .._values.ids import CHILD_MARK, new_id
 from .._values.models import ToolSpec
 from .._values.operations import check_choice
 from .._values.outcomes import PluginPatch
 from .._values.permits import Permit
-from .._values.sessions import Review
+from .._values.sessions import Additions, Review
 from .approvals import user_name
 from .blocking import wait_on
 from .executors import storable_result
@@ -33,6 +33,8 @@ from .threads import Threads
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_STORED_FAILURE = 2000
+
 
 class ExternalSession:
     """One conversation of an agent that runs outside the host. `Host.session` makes it.
@@ -41,9 +43,17 @@ class ExternalSession:
     `before_tool` and `after_tool` are needed for guards and redactors to hold.
     """
 
-    def __init__(self, threads: Threads, runners: Runners, id: str, created: Created) -> None:
+    def __init__(
+        self,
+        threads: Threads,
+        runners: Runners,
+        id: str,
+        created: Created,
+        parent: str | None = None,
+    ) -> None:
         self._threads, self._runners, self._created = threads, runners, created
-        self._given_id, self._id, self._loop = id, id, threads.loop
+        self._given_ids = (*(parent.split(CHILD_MARK) if parent else ()), id)
+        self._id, self._loop = id, threads.loop
         self._profile = RuntimeProfile(runtime=created.runtime, repeats_requests=False)
         self._step_patches: tuple[PluginPatch, ...] = ()
         self._is_open = False
@@ -74,9 +84,11 @@ class ExternalSession:
         await self._on_loop(start())
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _: object = None, error: object = None, *__: object) -> None:
+        failure = describe(error)[:_STORED_FAILURE] if isinstance(error, Exception) else None
+
         async def end() -> None:
-            await self._run(app_sessions.end)
+            await self._run(lambda context: app_sessions.end(context, failure))
             async with self._hold() as live:
                 await live.flush()
                 self._threads.announce_end(live, "exit")
@@ -90,8 +102,8 @@ class ExternalSession:
         wait_on(self._loop, self.__aenter__())
         return self.sync
 
-    def __exit__(self, *_: object) -> None:
-        wait_on(self._loop, self.__aexit__())
+    def __exit__(self, *exception: object) -> None:
+        wait_on(self._loop, self.__aexit__(*exception))
 
     async def before_turn(self, prompt: str, *, info: Mapping[str, Any] = EMPTY) -> Review:
         """Begin a turn. The instructions, the session's and this turn's, hold until it ends."""
@@ -135,6 +147,20 @@ class ExternalSession:
         """Say that a person has refused a call. The new permit has the reason for the model."""
         return await self._answer(permit, False, checked_text(reason))
 
+    async def question(self, call_id: str) -> Approval | None:
+        """Return what a person was asked about a call, unless the call has started or ended."""
+        return await self._run(lambda context: app_sessions.question(context, call_id))
+
+    async def answer(self, call_id: str, approved: bool, reason: str = "") -> None:
+        """Record a person's answer to the `question` about a call, for its next `before_tool`.
+
+        It counts only for the form of the call that was asked about. The first answer stands.
+        """
+        reason = checked_text(reason)
+        await self._run(
+            lambda context: app_sessions.answer(context, call_id, approved, user_name(), reason)
+        )
+
     async def after_tool(self, call: ToolCall, result: ToolResult) -> ToolResult:
         """Have a result reviewed, a failed one too. Give the model only what this returns."""
         if not isinstance(result, ToolResult):
@@ -160,6 +186,30 @@ class ExternalSession:
             lambda context: app_sessions.call_tool(context, call, new_id(), patches)
         )
 
+    async def additions(self) -> Additions:
+        """Return the portable capabilities, with the session's and the turn's instructions."""
+        return await self._run(app_sessions.added)
+
+    async def before_plugin_tool(self, call: ToolCall) -> Permit:
+        """As `before_tool`, for one of the plugins' tools. Then use `run_tool` and `after_tool`."""
+        patches = self._step_patches
+        return await self._run(lambda context: app_sessions.plugin_permit(context, call, patches))
+
+    async def run_tool(self, permit: Permit) -> ToolResult:
+        """Run the call that `before_plugin_tool` has allowed. Its result is not yet reviewed."""
+        if not permit.allowed:
+            raise InvalidError("This call is not allowed. Check `permit.allowed` first.")
+        return await self._run(lambda context: app_sessions.run_permitted(context, permit))
+
+    async def notify(self, text: str) -> None:
+        """Tell the person, not the model: in the dashboard, and once in this program's log."""
+
+        async def tell() -> None:
+            async with self._hold() as live:
+                self._runners.invoker.notices.tell(live, checked_text(text), is_problem=True)
+
+        await self._on_loop(tell())
+
     def _readable(self, call: ToolCall) -> Permit:
         """Return a call as hooks see it, denied if it lacks what its kind needs."""
         if not isinstance(call, ToolCall):
@@ -180,8 +230,7 @@ class ExternalSession:
             question = context.thread.questions.get(permit.call.id)
             if question is None or question.approval.call != permit.call:
                 raise NotFoundError("No question is open for this call. Call before_tool again.")
-            if question.answer is None:  # The first answer stands.
-                yield Answered(question.approval.id, approved, user_name(), reason)
+            yield from app_sessions.answer(context, permit.call.id, approved, user_name(), reason)
             return (
                 yield from app_sessions.permit(context, Permit(permit.call), self._step_patches)
             )
@@ -204,9 +253,7 @@ class ExternalSession:
     async def _hold(self) -> AsyncIterator[LiveThread]:
         if not self._is_open:
             raise HooksteadError("The session is not open. Use it inside its `with` block.")
-        async with self._threads.hold_external(
-            (self._given_id,), self._created, os.environ
-        ) as live:
+        async with self._threads.hold_external(self._given_ids, self._created, os.environ) as live:
             yield live
 
     async def _on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -239,6 +286,12 @@ class BlockingSession:
     before_tool = _blocking(ExternalSession.before_tool)
     approve = _blocking(ExternalSession.approve)
     deny = _blocking(ExternalSession.deny)
+    question = _blocking(ExternalSession.question)
+    answer = _blocking(ExternalSession.answer)
     after_tool = _blocking(ExternalSession.after_tool)
     tools = _blocking(ExternalSession.tools)
     call_tool = _blocking(ExternalSession.call_tool)
+    additions = _blocking(ExternalSession.additions)
+    before_plugin_tool = _blocking(ExternalSession.before_plugin_tool)
+    run_tool = _blocking(ExternalSession.run_tool)
+    notify = _blocking(ExternalSession.notify)

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .._authoring.agents import Agent
 from .._authoring.clients import check_runtime_name
@@ -27,13 +27,14 @@ from .live import LiveThread
 from .thread_state import ThreadState
 
 StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 class Host:
     """Use it with `async with`. On entry it takes up the cut-off turns of the agents given here.
 
     In code that is not async, open it with a plain `with`. It then runs on a thread of its own, for
-    `session` and `listen`.
+    `session`, `listen` and `wait`.
 
     Args:
         agents: Agents besides `default` and those that plugins register.
@@ -129,6 +130,7 @@ class Host:
         id: str | None = None,
         cwd: StrPath | None = None,
         agent: str = "default",
+        parent: str | None = None,
     ) -> ExternalSession:
         """Return a session for an agent that you run yourself. Use it with `async with` or `with`.
 
@@ -137,11 +139,22 @@ class Host:
             id: Go on with this session, or create it. By default, a new one.
             cwd: The agent's working folder, which also chooses the project's plugins.
             agent: A name for the agent. Hooks see it as `session.agent`.
+            parent: For a sub-agent, the `id` of the session that has started it.
         """
         check_runtime_name(runtime)
         created = Created(checked_text(agent)[:100], os.path.abspath(cwd or ""), runtime)  # noqa: PTH100
         threads, runners = self._opened.threads, self._opened.runners
-        return ExternalSession(threads, runners, checked_text(id) if id else new_id(), created)
+        id = checked_text(id) if id else new_id()
+        return ExternalSession(threads, runners, id, created, parent and checked_text(parent))
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine on the host's event loop, from another thread, and return its result."""
+        try:
+            loop = self._opened.tasks.loop
+        except HooksteadError:
+            coroutine.close()
+            raise
+        return wait_on(loop, coroutine, "Host.wait")
 
     async def run(
         self,

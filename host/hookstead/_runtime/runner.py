@@ -124,6 +124,7 @@ class Runner:
             is_paused=self._is_paused,
             folders=self._folders,
             tells_remedy=not (shared.invoker.store.is_private or profile.is_remote),
+            portable=live.plugins.portable,
             max_steps=steps,
             context_window=self._window,
             tally=live.tally,
@@ -272,7 +273,8 @@ class Runner:
         if not self._shared.runs_tools:
             return ToolResult("denied", error="No tool runs in a dry run.")
         await self._executor.ready()
-        live.append(action.start, action.depth)
+        if action.start:
+            live.append(action.start, action.depth)
         if not self._invoker.store.is_private:
             await live.flush()
         id = f"tool:{call.id}" if self.context.profile.repeats_requests else None

@@ -22,7 +22,7 @@ class Feature(enum.Enum):
     CONTEXT = "Add instructions or context", "ignored"
     BLOCK = "Block a prompt", "the prompt may go through"
     HIDE_TOOLS = "Hide a tool", "its calls are denied"
-    CAPABILITIES = "Switch a capability", "ignored"
+    CAPABILITIES = "Switch a capability", "off only denies its calls"
     ENV = "Set shell variables", "ignored"
     RETRY = "Send the agent back", "it stops"
     RETRY_ANY = "Send a sub-agent back", "it stops"
@@ -42,6 +42,8 @@ class RuntimeProfile:
     instead: Mapping[Feature, str] = field(factory=dict)
     env_at: Container[Moment] = ("call",)
     """When the runtime takes its shell's variables."""
+    mcp_prefix: str | None = None
+    """How the names begin that the runtime gives to the tools of `hookstead mcp`."""
     is_remote: bool = False
     """Its calls run on another machine, whose daemon has forwarded them."""
     repeats_requests: bool = True

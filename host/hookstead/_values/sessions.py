@@ -7,7 +7,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from .calls import Approval
-from .models import Usage
+from .models import ToolSpec, Usage
 
 TurnStatus = Literal["completed", "blocked", "waiting", "stopped", "failed"]
 
@@ -64,6 +64,14 @@ class Review:
     def allowed(self) -> bool:
         """Whether to go on as planned."""
         return self.decision is None
+
+
+@frozen(kw_only=True)
+class Additions:
+    """What the plugins add to an agent that has instructions and tools of its own."""
+
+    instructions: tuple[str, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
 
 
 @frozen(kw_only=True)

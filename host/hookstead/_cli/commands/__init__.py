@@ -2,7 +2,7 @@
 
 MODULES = (
     *("setup", "demo", "run", "log", "allow", "pause", "threads", "approvals", "plugins", "trust"),
-    *("new", "try_out", "replay", "clients", "doctor", "status", "daemon", "executor", "tokens"),
-    "migrate",
+    *("new", "try_out", "replay", "clients", "mcp", "doctor", "status", "daemon", "executor"),
+    *("tokens", "migrate"),
 )
 """In the order of `hookstead --help`."""

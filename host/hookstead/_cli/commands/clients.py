@@ -23,6 +23,7 @@ from ..._clients.install import (
     hook_command,
     http_token_prefix,
 )
+from ..._clients.mcp_install import adding_server, removing_server
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
 from ..._plugins.config import default_home
 from ..._values.errors import HooksteadError, InvalidError
@@ -49,6 +50,9 @@ def add_commands(commands: Commands) -> None:
         )
         if function is install:
             parser.add_argument(
+                "--mcp", action="store_true", help="also give it the plugins' tools, over MCP"
+            )
+            parser.add_argument(
                 "--http", action="store_true", help="if the client can: faster, but fails open"
             )
             parser.add_argument(
@@ -61,6 +65,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "hook", hook)
     parser.add_argument("client", help=_CLIENT_HELP)
+    parser.add_argument("--event", help="the event's name, if the client's payload has none")
     parser.add_argument("--home", help=SUPPRESS)
 
 
@@ -76,13 +81,18 @@ async def install(args: Namespace, console: Console) -> None:
         )
 
     wanted = await with_hook(client, _installation(client, args, console))
+    if args.mcp:
+        adding_server(client, args.scope)  # Whatever is wrong is said before anything is written.
     old_token = _installed_token(client, wanted.path)
     http = await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None
     wanted = evolve(wanted, http=http, watch=args.watch)
     _apply(planned_changes(client, wanted), args, console, f"Already installed in {wanted.path}.")
     if old_token and not (args.http or args.dry_run):
         await _revoke(client, wanted.path)
-    for line in client.settings.advice(wanted):
+    if args.mcp:  # Planned only now, since it may go in the file of the hooks.
+        change = adding_server(client, args.scope)
+        _apply(_effective(change), args, console, f"{change.path} lists the MCP server already.")
+    for line in filter(None, (client.caveat, *client.settings.advice(wanted))):
         console.print(line, "yellow")
     if not args.dry_run:
         console.print("Start a new session to use it. `hookstead doctor` checks each link.")
@@ -96,6 +106,8 @@ async def uninstall(args: Namespace, console: Console) -> None:
     _apply(planned_changes(client, wanted), args, console, f"Not installed in {wanted.path}.")
     if old_token and not args.dry_run:
         await _revoke(client, wanted.path)
+    if changes := _effective(removing_server(client, args.scope)):
+        _apply(changes, args, console, "")
 
 
 async def hook(args: Namespace, console: Console) -> int:
@@ -109,7 +121,7 @@ async def hook(args: Namespace, console: Console) -> int:
         console.error(str(error))
         return 2  # Most clients take this status for a denial.
     answer = hookstead_launcher.hook(
-        args.client, args.home or str(default_home()), json.dumps(data)
+        args.client, args.home or str(default_home()), json.dumps(data), args.event
     )
     console.out.write(answer.decode())
     console.out.flush()
@@ -136,7 +148,11 @@ async def with_hook(client: ClientAdapter, installation: Installation) -> Instal
 
 
 def planned_changes(client: ClientAdapter, installation: Installation) -> list[Change]:
-    return [each for each in client.settings.plan(installation) if each.after != each.before]
+    return _effective(*client.settings.plan(installation))
+
+
+def _effective(*changes: Change | None) -> list[Change]:
+    return [each for each in changes if each and each.after != each.before]
 
 
 def write_change(change: Change, console: Console, *, has_token: bool = False) -> None:

@@ -2,13 +2,16 @@
 
 import contextlib
 import re
+import shutil
+import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..._authoring.clients import ClientAdapter
-from ..._clients.install import installed_hooks
+from ..._clients.install import installed_hooks, is_present
 from ..._clients.json_settings import JsonSettings
+from ..._clients.mcp_install import NEEDS_SDK, has_sdk, listed_servers
 from ..._clients.probe import delete_old_probes, probe
 from ..._plugins.checks import check_plugins
 from ..._plugins.config import CentralOptions, default_home
@@ -180,14 +183,48 @@ def _list_problems(
 
 
 async def _check_clients(report: Report, plugins: PluginSet) -> None:
+    absent = []
     for name, client in plugins.clients.items():
         try:
-            if await _check_client(report, client):
+            if is_installed := await _check_client(report, client):
                 _check_answers(report, client, plugins)
-            else:
+            elif is_present(client):
                 report.note(f"{name}: not installed. `hookstead install {name}` does that.")
+            else:
+                absent.append(name)
+            _check_capabilities(report, client, plugins, is_installed=is_installed)
         except HooksteadError as error:
             report.fail(f"{name}: {error}")
+    if absent:
+        report.note(f"not installed, and not found on this machine: {', '.join(absent)}")
+
+
+def _check_capabilities(
+    report: Report, client: ClientAdapter, plugins: PluginSet, *, is_installed: bool
+) -> None:
+    name, listed = client.name, [*listed_servers(client)]
+    install = f"Run `hookstead install {name} --mcp`."
+    for path, command in listed:
+        if not shutil.which(command[0]):
+            report.fail(f"{name}: the MCP server in {path} has no {command[0]}. {install}")
+        elif command[0] == sys.executable and not has_sdk():
+            report.fail(f"{name}: the MCP server in {path} {NEEDS_SDK}")
+        else:
+            report.ok(f"{name}: {path} lists `hookstead mcp`, for the plugins' tools")
+
+    portable = (plugins.capabilities[id][0] for id in sorted(plugins.portable))
+    offering = [each for each in portable if each._tools or each._instructions]
+    if listed:
+        missed = [each.id for each in offering if not each._enabled]
+        why = "A capability that starts switched off is not served over MCP."
+    else:
+        missed = [each.id for each in offering if is_installed]
+        why = install if has_sdk() else f"`hookstead install {name} --mcp` {NEEDS_SDK}"
+        why = why if client.mcp else "Its adapter cannot list an MCP server."
+    if missed:
+        report.note(
+            f"{name}: the tools and instructions of {', '.join(missed)} do not reach it. {why}"
+        )
 
 
 async def _check_disabled_clients(report: Report, plugins: PluginSet) -> None:
@@ -226,6 +263,8 @@ async def _check_client(report: Report, client: ClientAdapter) -> bool:
             report.fail(f"{name}: the hook in {path} {problem} {advice}")
         else:
             report.ok(f"{name}: a call went through the hook in {path}, to the journal and back")
+    if installed and client.caveat:
+        report.note(f"{name}: {client.caveat}")
     if settings.times_run(installed) > 1:
         report.note(f"{name}: it is installed twice, so each hook runs twice. Uninstall one.")
     return bool(installed)

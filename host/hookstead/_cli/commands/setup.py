@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import define, field
 
-from ..._authoring.client_settings import Installation
+from ..._authoring.client_settings import Change, Installation
 from ..._authoring.clients import ClientAdapter
 from ..._clients.install import installed_hooks, is_present
+from ..._clients.mcp_install import adding_server, has_sdk, listed_servers
 from ..._plugins.config import Config, default_home, own_layers, system_config
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
@@ -36,6 +37,8 @@ class _Plan:
 
     plugins: list[str] = field(factory=list)
     installations: dict[ClientAdapter, Installation] = field(factory=dict)
+    servers: list[ClientAdapter] = field(factory=list)
+    """The clients that are to list `hookstead mcp`."""
     changes: list[str] = field(factory=list)
     left_alone: list[str] = field(factory=list)
     errors: list[str] = field(factory=list)
@@ -81,17 +84,33 @@ async def _plan(clients: Iterable[ClientAdapter]) -> _Plan:
 
     for client in clients:
         try:
-            if state := _client_state(client):
-                plan.left_alone.append(f"{client.title} {state}")
-                continue
-            wanted = await with_hook(client, installation_in(client, "user"))
-            for change in planned_changes(client, wanted):
-                verb = "change" if change.before else "create"
-                plan.changes.append(f"{verb} {change.path}, for {client.title}'s hooks")
-            plan.installations[client] = wanted
+            await _plan_hooks(plan, client)
+            if client.mcp and has_sdk() and not any(listed_servers(client)):
+                _plan_server(plan, client)
         except (HooksteadError, OSError) as error:
             plan.errors.append(f"{client.title} cannot be set up: {error}")
     return plan
+
+
+async def _plan_hooks(plan: _Plan, client: ClientAdapter) -> None:
+    if state := _client_state(client):
+        plan.left_alone.append(f"{client.title} {state}")
+        return
+    wanted = await with_hook(client, installation_in(client, "user"))
+    for change in planned_changes(client, wanted):
+        plan.changes.append(f"{_described(change)}, for {client.title}'s hooks")
+    plan.installations[client] = wanted
+
+
+def _plan_server(plan: _Plan, client: ClientAdapter) -> None:
+    change = adding_server(client, "user")
+    if change.after != change.before:  # It is the same if the user has switched the server off.
+        plan.changes.append(f"{_described(change)}, to give {client.title} the plugins' tools")
+        plan.servers.append(client)
+
+
+def _described(change: Change) -> str:
+    return f"{'change' if change.before else 'create'} {change.path}"
 
 
 def _plugin_state(name: str, config: Config) -> str | None:
@@ -136,6 +155,12 @@ async def _apply(plan: _Plan, console: Console) -> tuple[list[ClientAdapter], in
             installed.append(client)
         except (HooksteadError, OSError) as error:
             console.error(f"{client.title} was not set up: {error}")
+            errors += 1
+    for client in plan.servers:
+        try:
+            write_change(adding_server(client, "user"), console)
+        except (HooksteadError, OSError) as error:
+            console.error(f"{client.title} did not get the plugins' tools: {error}")
             errors += 1
     return installed, errors
 

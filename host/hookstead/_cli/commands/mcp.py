@@ -1,0 +1,28 @@
+"""`hookstead mcp`."""
+
+from argparse import SUPPRESS, Namespace
+from pathlib import Path
+
+from ..._clients.mcp_install import NEEDS_SDK, has_sdk
+from ..._plugins.config import default_home
+from ..._values.errors import HooksteadError
+from ..arguments import Commands, add_command
+from ..console import Console
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "mcp", mcp)
+    parser.add_argument("--client", default="", help="the client whose hook also sees the calls")
+    parser.add_argument("--home", type=Path, help=SUPPRESS)
+
+
+async def mcp(args: Namespace, console: Console) -> None:
+    """Serve the plugins' tools and instructions over MCP, on stdio.
+
+    A client runs this. `hookstead install CLIENT --mcp` sets that up.
+    """
+    if not has_sdk():
+        raise HooksteadError(f"`hookstead mcp` {NEEDS_SDK}")
+    from ..._clients.mcp_server import Daemon, serve
+
+    await serve(Daemon(args.client, args.home or default_home()), console.out)

@@ -1,0 +1,56 @@
+"""Listing our server in a JSON file of the form `{"mcpServers": {NAME: {"command", "args"}}}`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from .._authoring.client_mcp import McpServers
+from .._authoring.client_settings import Change
+from .json_file import JsonFile
+
+
+@frozen(kw_only=True)
+class JsonMcpServers(McpServers):
+    """Override `entry` and `command` where a client's entries differ."""
+
+    key: str = "mcpServers"
+    extra: Mapping[str, Any] = field(factory=dict)
+    """Further keys for a new entry."""
+    allows_comments: bool = False
+
+    def entry(self, command: Sequence[str]) -> dict[str, Any]:
+        """Return the keys that say what to run."""
+        return {"command": command[0], "args": [*command[1:]]}
+
+    def command(self, entry: Mapping[str, Any]) -> Sequence[str] | None:
+        """Return what an entry runs."""
+        program, args = entry.get("command"), entry.get("args", [])
+        return [program, *args] if isinstance(program, str) and isinstance(args, list) else None
+
+    def plan(self, path: Path, command: Sequence[str] | None) -> Change:
+        """An entry keeps the other keys that the user has given it."""
+        file = JsonFile(path, allows_comments=self.allows_comments)
+        servers = file.value.get(self.key, {})
+        if not isinstance(servers, dict):
+            raise file.refusal(f"has a `{self.key}` that is not an object")
+
+        old = servers.get(self.NAME)
+        if command is None:
+            if self.NAME in servers:
+                file.remove([self.key, self.NAME] if len(servers) > 1 else [self.key])
+        elif self.NAME in servers:
+            kept = old if isinstance(old, dict) else self.extra
+            file.replace([self.key, self.NAME], {**kept, **self.entry(command)})
+        else:
+            if self.key not in file.value:
+                file.add([], {}, self.key)
+            file.add([self.key], {**self.extra, **self.entry(command)}, self.NAME)
+        return file.change()
+
+    def find(self, path: Path) -> Sequence[str] | None:
+        servers = JsonFile(path, allows_comments=self.allows_comments).value.get(self.key)
+        entry = servers.get(self.NAME) if isinstance(servers, dict) else None
+        is_on = isinstance(entry, dict) and entry.get("enabled", True) and not entry.get("disabled")
+        return self.command(entry) if entry and is_on else None

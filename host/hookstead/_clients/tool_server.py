@@ -1,0 +1,198 @@
+"""The daemon's half of `hookstead mcp`: listing and running the plugins' tools for a client.
+
+A client with our hook shows each call to that hook first, which judges it in the client's session.
+The call then runs and is reviewed in that session, so it is asked about and recorded once. Any
+other call is judged here, in a session of the MCP server's own. No call passes for its name alone,
+since another server can take ours.
+"""
+
+import json
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import define, evolve, frozen
+
+from .._engine import app_sessions, external
+from .._engine.actions import Flow, TurnContext
+from .._engine.model_input import additions
+from .._engine.pipeline import finish
+from .._plugins.plugin_set import DEFAULT_AGENT
+from .._runtime.live import LiveThread
+from .._runtime.runner import Runners
+from .._runtime.threads import Threads
+from .._runtime.wait_notices import OnWait
+from .._values.calls import ToolCall, ToolResult
+from .._values.convert import structure
+from .._values.data import EMPTY, parse_json, well_formed
+from .._values.entries import Created
+from .._values.errors import HooksteadError, NotFoundError, describe
+from .._values.features import Feature, RuntimeProfile
+from .._values.ids import new_id
+from .._values.permits import Permit
+from .._values.requests import HookRequest, HookResponse
+
+_OWN_SESSION = RuntimeProfile(
+    runtime="mcp", supports=frozenset(Feature) - {Feature.ASK}, repeats_requests=False
+)
+_MAX_EXPECTED = 200
+
+
+@frozen(kw_only=True)
+class ToolRequest:
+    """What `hookstead mcp` sends."""
+
+    op: Literal["list", "call", "end"]
+    session: str
+    cwd: str
+    client: str = ""
+    name: str = ""
+    args: Mapping[str, Any] = EMPTY
+
+
+@define(eq=False)
+class _Expected:
+    """A call that a client's hook has let through, or has left to the client's own question."""
+
+    permit: Permit
+    request: HookRequest
+    profile: RuntimeProfile
+    environ: Mapping[str, str]
+    thread: str
+    turn: str | None
+    folders: tuple[str, ...]
+    state: Literal["waiting", "running", "reviewed"] = "waiting"
+
+
+class ToolServer:
+    """Answers the requests of every `hookstead mcp`."""
+
+    def __init__(self, threads: Threads, runners: Runners) -> None:
+        self._threads, self._runners = threads, runners
+        self._expected: deque[_Expected] = deque(maxlen=_MAX_EXPECTED)
+
+    def expect(
+        self,
+        live: LiveThread,
+        profile: RuntimeProfile,
+        request: HookRequest,
+        response: HookResponse,
+    ) -> None:
+        """Note what a client's hook was told about a call to a plugin's tool."""
+        if request.call is None or response.decision == "deny":
+            return
+        call = request.call
+        if response.args is not None:
+            call = self._runners.agents.rewritten(live, live.session, call, response.args)
+        expected = _Expected(
+            Permit(call, env=response.env or EMPTY),
+            request,
+            profile,
+            live.session.environ,
+            live.id,
+            _turn(live),
+            (request.cwd, live.state.created.cwd),
+        )
+        self._expected.append(expected)
+
+    def has_reviewed(self, live: LiveThread, request: HookRequest) -> bool:
+        """Say whether a result that a client reports is one that was reviewed here."""
+        call = request.call if request.moment == "result" else None
+        for each in self._expected if call else ():
+            # A client without ids reports the arguments as they were, or as they were rewritten.
+            forms = [form for form in (each.permit.call, each.request.call) if form]
+            is_same = call and any(_is_same(call, form) for form in forms)
+            if is_same and each.state == "reviewed" and each.thread == live.id:
+                self._expected.remove(each)
+                return True
+        return False
+
+    async def answer(self, raw: bytes, environ: Mapping[str, str], on_wait: OnWait) -> str:
+        """Return the reply to a request, as JSON. This never raises."""
+        try:
+            request = structure(parse_json(raw), ToolRequest)
+            if request.op == "list":
+                reply = await self._list(request)
+            elif request.op == "end":
+                reply = await self._end(request, environ)
+            else:
+                result = await self._call(request, environ, on_wait)
+                reply = {"text" if result.status == "success" else "error": result.text}
+        except Exception as error:
+            if not isinstance(error, HooksteadError):
+                self._runners.log.exception("a request of `hookstead mcp` crashed")
+            reply = {"error": describe(error)}
+        return well_formed(json.dumps(reply, ensure_ascii=False))
+
+    async def _list(self, request: ToolRequest) -> dict[str, Any]:
+        plugins = await self._runners.plugins.get(request.cwd)
+        added = additions(plugins.resolve(DEFAULT_AGENT).manifest, plugins.portable)
+        tools = [
+            {"name": each.name, "description": each.description, "inputSchema": each.parameters}
+            for each in added.tools
+        ]
+        return {"instructions": plugins.mask("\n\n".join(added.instructions)), "tools": tools}
+
+    async def _call(
+        self, request: ToolRequest, environ: Mapping[str, str], on_wait: OnWait
+    ) -> ToolResult:
+        call = ToolCall(new_id(), request.name, request.args)
+        while expected := self._claim(request, call):
+            if result := await self._run_expected(expected):
+                return result
+
+        created = Created(request.client or DEFAULT_AGENT, request.cwd, _OWN_SESSION.runtime)
+        if (await self._runners.plugins.get(request.cwd)).portable_tool(call.name) is None:
+            raise NotFoundError(f"No plugin has the tool {call.name!r:.100}. Start a new session.")
+        async with self._threads.hold_external((request.session,), created, environ) as live:
+            runner = self._runners.create(live, profile=_OWN_SESSION, on_wait=on_wait)
+            if not live.session_open:
+                await runner.run(external.start(runner.context, "startup"))
+                live.session_open = not external.session_block(live.state)
+            timeout = live.plugins.options.daemon.ask_timeout
+            return await runner.run(
+                app_sessions.call_tool(runner.context, call, new_id(), (), timeout)
+            )
+
+    def _claim(self, request: ToolRequest, call: ToolCall) -> _Expected | None:
+        for each in reversed(self._expected):
+            is_from_there = each.profile.runtime == request.client and request.cwd in each.folders
+            if each.state == "waiting" and is_from_there and _is_same(call, each.permit.call):
+                each.state = "running"
+                return each
+        return None
+
+    async def _run_expected(self, expected: _Expected) -> ToolResult | None:
+        """Return `None` if the call's turn is over: the person may have refused it."""
+        request, profile = expected.request, evolve(expected.profile, repeats_requests=False)
+        created = Created(request.agent[:100], request.cwd, profile.runtime)
+        async with self._threads.hold_external(request.session, created, expected.environ) as live:
+            if _turn(live) != expected.turn or expected.permit.call.id not in live.state.awaited:
+                return None
+            runner = self._runners.create(live, profile=profile, forward=request)
+            result = await runner.run(_run_and_review(runner.context, expected.permit))
+        expected.state = "reviewed"
+        return result
+
+    async def _end(self, request: ToolRequest, environ: Mapping[str, str]) -> dict[str, Any]:
+        created = Created(request.client or DEFAULT_AGENT, request.cwd, _OWN_SESSION.runtime)
+        async with self._threads.hold_external(
+            (request.session,), created, environ, stores=False
+        ) as live:
+            if live.state.head:
+                self._threads.announce_end(live, "exit")
+        return {}
+
+
+def _run_and_review(context: TurnContext, permit: Permit) -> Flow[ToolResult]:
+    """Review it now, since not every client lets its hook replace every result."""
+    result = yield from app_sessions.run_permitted(context, permit)
+    return (yield from finish(context, permit.call, result, f"{new_id()}.tool"))[1]
+
+
+def _is_same(one: ToolCall, other: ToolCall) -> bool:
+    return (one.name, one.args) == (other.name, other.args)
+
+
+def _turn(live: LiveThread) -> str | None:
+    return live.state.turn.request.id if live.state.turn else None
