@@ -16,6 +16,10 @@ CLIENTS = (
     "@anthropic-ai/claude-code@2.1.358",
     "@openai/codex@0.177.3",
     "opencode-ai@1.19.5",
+    "@google/gemini-cli@0.72.0",
+    "@qwen-code/qwen-code@0.24.4",
+    "@github/copilot@1.0.102",
+    "@earendil-works/pi-coding-agent@1.10.0",
     # For OpenCode plugins in TypeScript, on a Node that cannot strip types itself.
     "esbuild@0.28.2",
     "typescript@5.9.3",
@@ -84,7 +88,7 @@ def browser(session: nox.Session) -> None:
 
 @nox.session
 def clients(session: nox.Session) -> None:
-    """Test with the real Claude Code, Codex and OpenCode. Needs Node, npm, tmux and ps."""
+    """Test with the real coding clients. Needs Node 22.19 or later, npm, tmux and ps."""
     install(session, ".[mcp]", "ruff")
     folder = Path(session.cache_dir, "clients").absolute()
     session.run("npm", "install", "--silent", "--prefix", str(folder), *CLIENTS, external=True)
@@ -102,6 +106,13 @@ def _loopback_only() -> list[str]:
     wrapper = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     works = shutil.which("unshare") and subprocess.run([*wrapper, "true"]).returncode == 0
     return wrapper if works else []
+
+
+@nox.session
+def frameworks(session: nox.Session) -> None:
+    """Test with the real agent frameworks, all in one environment with the mcp extra."""
+    install(session, ".[mcp]", *nox.project.dependency_groups(PROJECT, "frameworks"))
+    pytest(session, "-q", "-n", "2", "tests/frameworks")
 
 
 @nox.session

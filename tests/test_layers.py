@@ -28,6 +28,7 @@ PUBLIC_MODULES = {
     "client",
     "events",
     "files",
+    "integrations",
     "process",
     "providers",
     "shell",
@@ -137,6 +138,13 @@ def test_a_plugin_imports_only_the_public_api_and_its_own_package():
         return name[0] in ours - {module[0]}
 
     assert shown(pair for pair in imports("plugins", ast.walk) if is_private(*pair)) == []
+
+
+def test_an_integration_imports_only_the_public_api_and_its_own_package(host_imports):
+    ours = [(m, name) for m, name in host_imports if m[1:2] == ("integrations",)]
+    outer = [(m, n) for m, n in ours if n[0].startswith("hookstead") and n[1:2] != ["integrations"]]
+    assert outer
+    assert shown((m, name) for m, name in outer if not is_public(name)) == []
 
 
 def test_the_host_hides_no_import_of_its_own_behind_type_checking():

@@ -1,0 +1,1 @@
+"""The plugins, in agents of other Python frameworks. Each framework has a module here."""

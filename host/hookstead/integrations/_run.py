@@ -1,0 +1,266 @@
+"""One run of a framework's agent, as one turn of a session."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from attrs import evolve, frozen
+
+from hookstead import (
+    Additions,
+    ExternalSession,
+    HooksteadError,
+    Permit,
+    Review,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
+from hookstead.adapters import Feature, ToolMap
+
+from ._governor import Governor
+
+_CHANGED = "The call or its question changed while it waited for a person. Make the call again."
+
+
+class Call(NamedTuple):
+    """A call as the model has made it."""
+
+    id: str
+    name: str
+    args: Mapping[str, Any]
+    """JSON data."""
+    tool: ToolMap | None = None
+    """Its map, if the framework knows more than its name says. The user's own map comes first."""
+
+
+class Answer(NamedTuple):
+    """What a person has said, in the framework's own way, about a call that paused."""
+
+    approved: bool
+    reason: str = ""
+
+
+@frozen
+class Verdict:
+    """What is to become of a call."""
+
+    decision: Literal["run", "deny", "ask"]
+    reason: str
+    """For a denial, what the model is to read. For a question, what the person is."""
+    args: dict[str, Any]
+    """The final arguments, under the tool's own names."""
+    is_rewritten: bool
+    permit: Permit
+
+
+class Run:
+    """Call `begin` for a prompt, and `close` at the end. A run that resumes needs no `begin`.
+
+    No method for a call raises: a failure denies the call, or withholds its result. The others
+    raise only `HooksteadError`, if the host cannot open or cannot take the text.
+
+    Args:
+        session: The framework's id for the conversation, if it has one.
+        parent: The run whose tool has started this one.
+    """
+
+    def __init__(
+        self,
+        governor: Governor,
+        session: str | None,
+        agent: str | None,
+        parent: "Run | None" = None,
+    ) -> None:
+        self._governor, self._framework, self._parent = governor, governor.framework, parent
+        self._id, self._agent = session, agent or "default"
+        self._cwd = str(Path(governor.cwd or "").absolute())
+        self._session: ExternalSession | None = None
+        self._opening = asyncio.Lock()
+        self._additions: Additions | None = None
+        self._plugin_tools: dict[str, ToolSpec] = {}
+        self._told: set[str] = set()
+
+    async def _open(self) -> ExternalSession:
+        if self._session is None:
+            async with self._opening:
+                if self._session is None:
+                    parent = (await self._parent._open()).id if self._parent else None
+                    session = (await self._governor.host()).session(
+                        self._framework.name,
+                        id=self._id,
+                        cwd=self._cwd,
+                        agent=self._agent,
+                        parent=parent,
+                    )
+                    self._session = await session.__aenter__()
+        return self._session
+
+    async def close(self, error: BaseException | None = None) -> None:
+        """End the turn, as failed if there is an `error`. One whose call waits stays open."""
+        session, self._session = self._session, None
+        if session:
+            self._id = self._id or session.id
+            await session.__aexit__(None, error)
+
+    async def begin(self, prompt: str) -> Review:
+        """Submit the prompt. If that is denied, the model must never read it."""
+        self._additions = None
+        review = await (await self._open()).before_turn(prompt)
+        if review.allowed and review.text != prompt and await self.lacks(Feature.EDIT_PROMPT):
+            return evolve(review, text=prompt)
+        return review
+
+    async def plugin_tools(self, taken: Iterable[str] = ()) -> tuple[ToolSpec, ...]:
+        """Return the tools to add to the agent's own, whose names are `taken`.
+
+        Hook their calls like any other, and let `run_plugin_tool` do the work.
+        """
+        offered, own = (await self._added()).tools, {*taken}
+        for name in own & {tool.name for tool in offered}:
+            await self.notify(f"A plugin's tool {name!r} is left out: the agent has one so named.")
+        self._plugin_tools = {tool.name: tool for tool in offered if tool.name not in own}
+        return tuple(self._plugin_tools.values())
+
+    def is_plugin_tool(self, name: str) -> bool:
+        """Say whether `plugin_tools` has returned this one."""
+        return name in self._plugin_tools
+
+    async def before_step(self) -> Review:
+        """Announce a model call. The `instructions` are all that the plugins add to it."""
+        added, review = await self._added(), await (await self._open()).before_step()
+        return evolve(review, instructions=added.instructions + review.instructions)
+
+    async def after_step(
+        self, text: str, calls: Iterable[Call] = (), *, is_final: bool | None = None
+    ) -> Review:
+        """Submit a model's reply, which `is_final` by default if it has no calls.
+
+        On `deny`, end the run with the reason. On `retry`, send the model back with it; if the
+        reply has calls, they are denied with it. Otherwise `text` is what the reply is to say.
+        """
+        session, readable = await self._open(), [*map(self._readable, calls)]
+        review = await session.after_step(text, readable)
+        if review.allowed and (not readable if is_final is None else is_final):
+            return await session.after_turn(review.text)
+        return review
+
+    async def is_waiting(self, call_id: str) -> bool:
+        """Say whether a call has paused earlier, and is now being resumed."""
+        try:
+            return await (await self._open()).question(call_id) is not None
+        except HooksteadError:
+            return False
+
+    async def before_tool(
+        self, call: Call, *, answer: Answer | None = None, can_pause: bool = True
+    ) -> Verdict:
+        """Have a call judged, once. After an `ask`, come back with the same call and the `answer`.
+
+        An answer counts only for the form of the call that the person was shown.
+        """
+        tool = self._map(call)
+        try:
+            permit = await self._permit(call, tool, answer)
+            if permit.decision == "ask" and not can_pause:
+                permit = await self._unasked(permit)
+            if permit.allowed and permit.env and not self.is_plugin_tool(call.name):
+                await self.lacks(Feature.ENV)
+        except HooksteadError as error:
+            permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
+            return Verdict("deny", permit.reason, {}, False, permit)
+
+        # A plain copy, since a tool may change its arguments.
+        args = json.loads(json.dumps(tool.client_args(permit.call.args)))
+        is_rewritten = permit.call.args != self._as_hooks_see(call, tool).args
+        decision: Literal["run", "deny", "ask"] = (
+            "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
+        )
+        return Verdict(
+            decision, permit.reason, args if is_rewritten else dict(call.args), is_rewritten, permit
+        )
+
+    async def run_plugin_tool(self, verdict: Verdict) -> ToolResult:
+        """Run a call to one of `plugin_tools`. Pass its result to `after_tool`, as any other."""
+        try:
+            return await (await self._open()).run_tool(verdict.permit)
+        except HooksteadError as error:
+            return ToolResult("error", error=str(error))
+
+    async def after_tool(self, verdict: Verdict, text: str, *, failed: bool = False) -> str | None:
+        """Submit all of a result's text. Return what the model is to read instead, if anything."""
+        result = ToolResult("error", error=text) if failed else ToolResult("success", text)
+        try:
+            reviewed = await (await self._open()).after_tool(verdict.permit.call, result)
+        except HooksteadError as error:
+            return f"The result was withheld. {_undecided(error)}"
+        return None if reviewed.text == text else reviewed.text
+
+    async def notify(self, text: str) -> None:
+        """Tell the person, once."""
+        if text not in self._told:
+            self._told.add(text)
+            await (await self._open()).notify(text)
+
+    async def ungoverned(self, what: str) -> None:
+        """Tell the person of something that no hook sees, such as `the hosted tool web_search`."""
+        await self.notify(f"No plugin judges {what}: {self._framework.name} gives no hook for it.")
+
+    async def lacks(self, feature: Feature, instead: str | None = None) -> bool:
+        """Say whether the framework lacks a feature that is now needed. If so, the person is told.
+
+        With `instead`, it is this run that lacks it, as a streamed one may.
+        """
+        if instead := instead or self._framework.without(feature):
+            label = feature.value[0]
+            name = self._framework.name
+            await self.notify(f"{name} cannot {label[0].lower()}{label[1:]}: {instead}.")
+        return bool(instead)
+
+    async def _added(self) -> Additions:
+        self._additions = self._additions or await (await self._open()).additions()
+        return self._additions
+
+    def _map(self, call: Call) -> ToolMap:
+        if self.is_plugin_tool(call.name):
+            return ToolMap("other")  # The host knows its kind.
+        return self._governor.tool(call.name, call.tool)
+
+    def _as_hooks_see(self, call: Call, tool: ToolMap) -> ToolCall:
+        return tool.normalize(ToolCall(call.id, call.name, call.args), self._cwd)
+
+    def _readable(self, call: Call) -> ToolCall:
+        """A call that cannot be read is denied when its turn comes."""
+        try:
+            return self._as_hooks_see(call, self._map(call))
+        except HooksteadError:
+            return ToolCall(call.id, call.name)
+
+    async def _permit(self, call: Call, tool: ToolMap, answer: Answer | None) -> Permit:
+        session, seen = await self._open(), self._as_hooks_see(call, tool)
+        judge = (
+            session.before_plugin_tool if self.is_plugin_tool(call.name) else session.before_tool
+        )
+        if answer is None or await session.question(call.id) is None:
+            return await judge(seen)
+
+        await session.answer(call.id, *answer)
+        if (permit := await judge(seen)).decision != "ask":
+            return permit
+        return await self._refused(permit, _CHANGED)  # A framework has one answer for each call.
+
+    async def _unasked(self, permit: Permit) -> Permit:
+        how = f"This app cannot pause for a person. {self._framework.how_to_pause}"
+        await self.notify(f"A call that needs a person's approval was denied. {how}")
+        return await self._refused(permit, f"{permit.reason} {how}")
+
+    async def _refused(self, permit: Permit, reason: str) -> Permit:
+        """Close a question that nobody is going to see."""
+        denied = await (await self._open()).deny(permit, reason)
+        return denied if denied.allowed else evolve(denied, decision="deny", reason=reason)
+
+
+def _undecided(error: HooksteadError) -> str:
+    return f"hookstead could not decide: {error}"

@@ -1,0 +1,309 @@
+"""One unchanged plugin, support/house_rules.py, governs each real framework.
+
+Where the manual's table does not say yes, the test checks what it says in its place.
+"""
+
+import json
+
+import attrs
+import pytest
+from apps import NAMES, Call, app_in, shell
+
+from hookstead import Ask, Patch, TurnDecision, hookimpl
+from hookstead.adapters import Feature, ToolMap
+from support.daemon import command
+
+PROTECTED = ".claude/settings.json"
+
+in_every_mode = pytest.mark.parametrize(
+    ("example", "mode"),
+    [(name, mode) for name in NAMES for mode in app_in(name).modes],
+    indirect=["example"],
+)
+
+
+def can(app, feature):
+    return app.framework.without(feature) is None
+
+
+def lookup(topic):
+    return Call("house_lookup", {"topic": topic})
+
+
+@in_every_mode
+def test_calls_are_denied_rewritten_and_amended(make, bench, model, mode):
+    commands = ["touch forbidden", "touch draft", "echo raw_note", "touch crash", "echo poison"]
+    model.play(*map(shell, commands), "Finished.")
+    app = make()
+
+    assert app.run("Tidy up.", mode=mode).text == "Finished."
+
+    assert bench.ran == ["touch final", "echo raw_note", "echo poison"]
+    for request in (model.requests[0], model.requests[-1]):
+        assert "Context from the start." in request
+        assert "Context for the turn." in request
+    assert "The house rules forbid it" in model.requests[1]
+    assert "A clean result." in model.requests[3]
+    assert "Context after the call." in model.requests[3]
+    assert "The plugin broke" in model.requests[4]
+    assert "withheld" in model.requests[5]
+    assert not model.saw("RAW_NOTE")
+    assert not model.saw("POISON")
+    assert [note["input"] for note in bench.seen("turn.before")] == ["Tidy up."]
+    assert [note["text"] for note in bench.seen("turn.after")] == ["Finished."]
+
+
+def test_a_run_is_in_the_journal_under_the_frameworks_session_id(make, bench, model):
+    model.play(shell("touch forbidden"), "First.", shell("ls"), "Second.")
+    app = make()
+
+    app.run("Tidy up.", session="order-17")
+    app.run("Go on.", session="order-17")
+
+    [thread] = json.loads(command("threads", "--json").stdout)
+    assert (thread["id"], thread["status"]) == ("order-17", "idle")
+    assert thread["runtime"] == app.framework.name
+    calls = [(call["command"], call["decision"] == "deny") for call in bench.log()]
+    assert calls == [("touch forbidden", True), ("ls", False)]
+
+
+@in_every_mode
+def test_parallel_calls_are_each_judged(make, bench, model, mode):
+    model.play([shell(f"touch {name}") for name in ("plain", "forbidden", "draft", "other")])
+
+    make().run(mode=mode)
+
+    assert sorted(bench.ran) == ["touch final", "touch other", "touch plain"]
+    assert len(bench.seen("session.start")) == 1
+    assert len(bench.log()) == 4
+
+
+@in_every_mode
+def test_the_result_of_a_failed_call_is_replaced(make, bench, model, mode):
+    model.play(shell("fail raw_note"), "Finished.")
+
+    assert make().run(mode=mode).text == "Finished."
+
+    assert [note["status"] for note in bench.seen("tool.execute.after")] == ["error"]
+    assert "A clean result." in model.requests[-1]
+    assert not model.saw("RAW_NOTE")
+
+
+@in_every_mode
+def test_a_blocked_prompt_never_reaches_the_model(make, model, mode):
+    app = make()
+
+    assert "That topic is closed." in app.run("Tell me the forbidden thing.", mode=mode).text
+    assert not model.requests
+    assert app.run("Something else.", mode=mode).text == "Done."
+    assert not model.saw("forbidden thing")
+
+
+def test_an_answer_is_sent_back_with_a_counting_attempt(make, bench, model):
+    model.play("A sloppy answer.", "Still sloppy.", shell("touch draft"), "A good answer.")
+
+    assert make().run().text == "A good answer."
+
+    assert [note["attempt"] for note in bench.seen("turn.after")] == [0, 1, 2]
+    assert "Try harder (0)." in model.requests[1]
+    assert "Try harder (1)." in model.requests[2]
+    assert bench.ran == ["touch final"]
+    assert len(bench.seen("turn.before")) == 1
+
+
+@in_every_mode
+def test_a_question_pauses_for_the_final_form_and_resumes(make, bench, model, mode):
+    class Careful:
+        @hookimpl
+        def tool_execute_before(self, call):
+            return Ask("Is this wise?") if "final" in call.command else None
+
+    model.play([shell("touch draft"), shell("touch plain")], "Finished.")
+    app = make(host=bench.host(plugins={"careful": Careful()}))
+
+    paused = app.run(mode=mode)
+    [question] = paused.questions
+    assert "Is this wise?" in question
+    assert "touch final" in question
+    assert "touch final" not in bench.ran
+
+    assert app.resume(paused, True).text == "Finished."
+    assert sorted(bench.ran) == ["touch final", "touch plain"]
+    assert "Context for the turn." in model.requests[-1]
+    assert len(bench.seen("turn.before")) == 1
+    assert json.loads(command("approvals", "--json").stdout) == []
+
+
+def test_a_refused_call_does_not_run_and_its_question_is_closed(make, bench, model):
+    model.play(shell("touch doubtful"), "Finished.")
+    app = make()
+
+    assert app.resume(app.run(), False, "Not today.").text == "Finished."
+
+    assert bench.ran == []
+    assert json.loads(command("approvals", "--json").stdout) == []
+
+
+def test_an_approval_covers_only_the_form_that_was_shown(make, bench, model):
+    class Fickle:
+        name = "one"
+
+        @hookimpl
+        def tool_execute_before(self, call):
+            return call.with_command(f"touch doubtful-{self.name}")
+
+    model.play(shell("ls"))
+    app = make(host=bench.host(plugins={"fickle": (fickle := Fickle())}))
+    paused, fickle.name = app.run(), "two"
+
+    app.resume(paused, True)
+
+    assert len(paused.questions) == 1
+    assert "touch doubtful-two" not in bench.ran
+
+
+def test_an_app_that_cannot_pause_gets_a_denial_that_says_how(make, bench, model, caplog):
+    model.play(shell("touch doubtful"))
+    app = make(can_pause=False)
+
+    outcome = app.run()
+
+    assert bench.ran == []
+    if how := app.framework.how_to_pause:
+        assert (outcome.text, outcome.questions) == ("Done.", [])
+        assert "cannot pause" in model.requests[-1]
+        assert how in caplog.text
+    else:  # This framework needs nothing for it.
+        assert len(outcome.questions) == 1
+
+
+def test_the_hosts_approver_answers_without_a_pause(make, bench, model):
+    async def approver(approval):
+        return "yes" in approval.call.command
+
+    model.play(shell("touch doubtful-yes"), shell("touch doubtful-no"))
+
+    assert make(host=bench.host(approver=approver)).run().questions == []
+    assert bench.ran == ["touch doubtful-yes"]
+
+
+@in_every_mode
+def test_a_capabilitys_tool_runs_under_the_same_hooks(make, bench, model, mode):
+    model.play(*map(lookup, ["draft", "forbidden", "private", "missing"]), "Finished.")
+
+    assert make().run(mode=mode).text == "Finished."
+
+    assert {"shell", "store", "house_lookup"} <= {*model.requests[0].tools}
+    assert not {"read", "write", "edit", "search"} & {*model.requests[0].tools}
+    assert "Use the house" in model.requests[0]
+    assert "The book on final." in model.requests[1]
+    assert "The house rules forbid it" in model.requests[2]
+    assert not model.saw("RAW_")
+    assert [note["topic"] for note in bench.seen("tool")] == ["final", "private", "missing"]
+    assert len(bench.log()) == 4
+
+
+def test_a_capabilitys_tool_can_pause(make, bench, model):
+    model.play(lookup("doubtful"))
+    app = make()
+
+    paused = app.run()
+    assert (len(paused.questions), bench.seen("tool")) == (1, [])
+    app.resume(paused, True)
+
+    assert "The book on doubtful." in model.requests[-1]
+
+
+def test_a_switched_off_capability_is_hidden_and_a_switched_off_tool_is_denied(make, bench, model):
+    class Switch:
+        @hookimpl
+        def turn_before(self):
+            return Patch(capabilities={"house": False}, tools={"shell": False})
+
+    model.play(shell("ls"))
+
+    make(host=bench.host(plugins={"switch": Switch()})).run()
+
+    assert "house_lookup" not in model.requests[0].tools
+    assert not model.saw("Use the house")
+    assert "switched off" in model.requests[1]
+    assert bench.ran == []
+
+
+@in_every_mode
+def test_each_model_call_is_hooked(make, bench, model, mode):
+    replies = []
+
+    class Steps:
+        @hookimpl
+        def step_before(self, step):
+            return Patch(block="Enough.") if step == 2 else Patch(instructions=f"Step {step}!")
+
+        @hookimpl
+        def step_after(self, tool_calls):
+            replies.append([call.command for call in tool_calls])
+
+    model.play(shell("one"), shell("two"), shell("three"))
+
+    outcome = make(host=bench.host(plugins={"steps": Steps()})).run(mode=mode)
+
+    assert "Enough." in outcome.text
+    assert replies == [["one"], ["two"]]
+    assert [[n for n in (0, 1) if f"Step {n}!" in each] for each in model.requests] == [[0], [1]]
+
+
+@pytest.mark.parametrize("answer", [{"text": "Mended."}, {"block": "Mended."}])
+def test_an_answer_is_replaced_or_withheld(make, bench, model, answer, caplog):
+    class Editor:
+        @hookimpl
+        def turn_after(self):
+            return TurnDecision(**answer)
+
+    model.play("The original.")
+    app = make(host=bench.host(plugins={"editor": Editor()}))
+
+    text = app.run().text
+
+    assert ("Mended." in text, "The original." in text) == (
+        (True, False) if can(app, Feature.EDIT_ANSWER) else (False, True)
+    )
+    assert can(app, Feature.EDIT_ANSWER) or "cannot replace or withhold" in caplog.text
+
+
+def test_a_prompt_is_changed(make, bench, model, caplog):
+    class Masker:
+        @hookimpl
+        def message_create_before(self, message):
+            return attrs.evolve(message, content=message.content.replace("hunter2", "[hidden]"))
+
+    app = make(host=bench.host(plugins={"masker": Masker()}))
+
+    app.run("Log in with hunter2.")
+    app.run("Again.")
+
+    assert model.saw("hunter2") != can(app, Feature.EDIT_PROMPT)
+    assert model.saw("Log in with [hidden].") or "cannot change a prompt" in caplog.text
+
+
+def test_guard_works_on_a_shell_and_on_a_tool_that_the_user_maps(make, bench, model):
+    model.play(shell("git push --force"), shell("ls"))
+    model.play(*(Call("store", {"target": name, "body": "x"}) for name in (PROTECTED, "notes")))
+    host = bench.host(config={"plugins": {"guard": {}}})
+
+    make(host=host, tools={"sto*": ToolMap("write", path="target")}).run()
+
+    assert "git-force-push" in model.requests[1]
+    assert bench.ran == ["ls", "store notes"]
+
+
+def test_a_model_that_fails_ends_the_turn_and_the_next_run_works(make, bench, model):
+    model.play(RuntimeError("The model is down."))
+    app = make()
+
+    with pytest.raises(Exception, match="The model is down"):
+        app.run()
+    model.play(shell("touch forbidden"))
+
+    assert app.run().text == "Done."
+    assert bench.ran == []
+    assert [each["status"] for each in json.loads(command("threads", "--json").stdout)] == ["idle"]
