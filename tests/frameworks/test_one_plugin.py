@@ -273,7 +273,7 @@ def test_an_answer_is_replaced_or_withheld(make, bench, model, answer, caplog):
 def test_a_prompt_is_changed(make, bench, model, caplog):
     class Masker:
         @hookimpl
-        def message_create_before(self, message):
+        def before_create_message(self, message):
             return attrs.evolve(message, content=message.content.replace("hunter2", "[hidden]"))
 
     app = make(host=bench.host(plugins={"masker": Masker()}))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,7 @@ from hookstead import (
     HooksteadError,
     Permit,
     Review,
+    StoreError,
     ToolCall,
     ToolResult,
     ToolSpec,
@@ -103,7 +105,10 @@ class Run:
         session, self._session = self._session, None
         if session:
             self._id = self._id or session.id
-            await session.__aexit__(None, error)
+            try:
+                await session.__aexit__(None, error)
+            except StoreError as failure:  # The app must get its answer all the same.
+                logging.getLogger("hookstead").warning("The run was not recorded. %s", failure)
 
     async def begin(self, prompt: str) -> Review:
         """Submit the prompt. If that is denied, the model must never read it."""
@@ -181,6 +186,12 @@ class Run:
         return Verdict(
             decision, permit.reason, args if is_rewritten else dict(call.args), is_rewritten, permit
         )
+
+    async def refuse(self, call_id: str, reason: str = "") -> None:
+        """Record a person's refusal, where the framework then calls no hook for the call."""
+        session = await self._open()
+        if question := await session.question(call_id):
+            await session.deny(Permit(question.call), reason)
 
     async def run_plugin_tool(self, verdict: Verdict) -> ToolResult:
         """Run a call to one of `plugin_tools`. Pass its result to `after_tool`, as any other."""

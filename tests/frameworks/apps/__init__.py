@@ -86,7 +86,7 @@ class App(ABC):
     """The integration's `Framework`."""
     modes = ("async", "sync", "stream")
 
-    def __init__(self, script, tools, *, can_pause=True, **options):
+    def __init__(self, script, tools, /, *, can_pause=True, **options):
         self.script, self.tools, self.can_pause, self.options = script, tools, can_pause, options
 
     @abstractmethod
