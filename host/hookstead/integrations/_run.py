@@ -106,7 +106,7 @@ class Run:
         if session:
             self._id = self._id or session.id
             try:
-                await session.__aexit__(None, error)
+                await asyncio.shield(session.__aexit__(None, error))  # The run may be cancelled.
             except StoreError as failure:  # The app must get its answer all the same.
                 logging.getLogger("hookstead").warning("The run was not recorded. %s", failure)
 

@@ -1,0 +1,190 @@
+"""The plugins, in a pydantic-ai agent: `Agent(..., capabilities=[Hookstead()])`."""
+
+import copy
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, Self, TypeGuard, Unpack
+
+from hookstead.adapters import Feature, ToolMap
+
+from ._framework import Framework, importing
+from ._governor import Governor, Options
+from ._run import Call, Run
+
+with importing("pydantic-ai-slim"):
+    from pydantic_ai import AgentRunError, AgentRunResult, RunContext, SkipModelRequest, ToolDenied
+    from pydantic_ai.agent import CallToolsNode, ModelRequestNode
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
+    from pydantic_ai.messages import (
+        InstructionPart,
+        ModelResponse,
+        TextContent,
+        TextPart,
+        ToolCallPart,
+        UserPromptPart,
+    )
+    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.output import OutputContext
+    from pydantic_ai.toolsets import AbstractToolset
+
+    from ._pydantic_ai_tools import GovernedToolset
+
+__all__ = ["Hookstead"]
+
+_FRAMEWORK = Framework(
+    name="pydantic-ai",
+    tools={
+        "run_command": ToolMap("shell", requires_command=False),
+        "start_command": ToolMap("shell", requires_command=False),
+        "read_file": ToolMap("read"),
+        "write_file": ToolMap("write"),
+        "edit_file": ToolMap("edit"),
+        "list_files": ToolMap("search"),
+        "grep": ToolMap("search"),
+    },
+    lacks={Feature.RETRY_ANY: "only one that has `Hookstead` too"},
+    how_to_pause="Add DeferredToolRequests to the agent's own output_type.",
+)
+_WITHHELD = "(This message was blocked.)"
+
+_running: ContextVar[Run | None] = ContextVar("hookstead_run", default=None)
+"""The run whose tool is running, for an agent that the tool starts."""
+
+
+class Hookstead(AbstractCapability[Any]):
+    """Has the plugins govern an agent. A run's `conversation_id` names its session."""
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._governor = Governor(_FRAMEWORK, **options)
+        self._run = Run(self._governor, None, None)
+        self._has_begun = False
+        self._feedback: str | None = None
+        self._block: str | None = None
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")  # To judge what really runs.
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        own, agent = copy.copy(self), ctx.agent.name if ctx.agent else None
+        own._run = Run(self._governor, ctx.conversation_id, agent, _running.get())
+        return own
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return GovernedToolset(toolset, self._run, _running)
+
+    async def wrap_run(
+        self, ctx: RunContext[Any], *, handler: WrapRunHandler
+    ) -> AgentRunResult[Any]:
+        try:
+            result = await handler()
+            if self._feedback is not None:
+                await self._run.lacks(Feature.RETRY, "run_stream() ends with its first answer")
+        except BaseException as error:
+            await self._run.close(error)
+            raise
+        await self._run.close()
+        return result
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        if isinstance(node, CallToolsNode):
+            if self._feedback is not None:  # A second ModelRetry would end the run.
+                ctx.enqueue(self._feedback)
+                self._feedback = None
+            for id, result in (node.tool_call_results or {}).items():
+                if isinstance(result, ToolDenied):  # No tool hook is called for it.
+                    await self._run.refuse(id, result.message)
+        elif isinstance(node, ModelRequestNode) and not self._has_begun:
+            self._has_begun = True
+            for part in node.request.parts:
+                if isinstance(part, UserPromptPart) and part.content == ctx.prompt:
+                    await self._begin(part)
+        return node
+
+    async def _begin(self, prompt: UserPromptPart) -> None:
+        items = [prompt.content] if isinstance(prompt.content, str) else prompt.content
+        texts = [
+            each if isinstance(each, str) else each.content for each in items if _is_text(each)
+        ]
+        review = await self._run.begin(text := "\n".join(texts))
+        if not review.allowed:  # It must not stay in the history for the next run either.
+            self._block, prompt.content = review.reason, _WITHHELD
+        elif review.text != text:
+            others = [each for each in items if not _is_text(each)]
+            prompt.content = [review.text, *others] if others else review.text
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        parameters = request_context.model_request_parameters
+        if self._block is None:
+            review = await self._run.before_step()
+            self._block = None if review.allowed else review.reason
+        if self._block is not None:
+            raise SkipModelRequest(ModelResponse(self._ending(request_context)))
+
+        for tool in parameters.native_tools:
+            await self._run.ungoverned(f"the hosted tool {tool.kind}")
+        if not review.instructions:
+            return request_context
+        added = InstructionPart("\n\n".join(review.instructions), dynamic=True)
+        parts = [*(parameters.instruction_parts or ()), added]
+        return replace(
+            request_context, model_request_parameters=replace(parameters, instruction_parts=parts)
+        )
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if self._block is not None:
+            return response
+        outputs = {tool.name for tool in request_context.model_request_parameters.output_tools}
+        output = next((each for each in response.tool_calls if each.tool_name in outputs), None)
+        calls = [_call(each) for each in response.tool_calls if each.tool_name not in outputs]
+        text = output.args_as_json_str() if output else response.text or ""
+
+        review = await self._run.after_step(text, calls, is_final=bool(output or not calls))
+        if review.decision == "deny":
+            self._block = review.reason
+            return replace(response, parts=self._ending(request_context))
+        if review.decision == "retry" and (output or not calls):
+            self._feedback = review.reason
+        if review.text == text:
+            return response
+        if request_context.streaming:
+            await self._run.lacks(Feature.EDIT_ANSWER, "the original has been streamed")
+        return replace(response, parts=_saying(review.text, response.parts, output))
+
+    async def before_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
+    ) -> Any:
+        if output_context.has_function:
+            await self._run.ungoverned(f"the output function {output_context.function_name}")
+        return output
+
+    def _ending(self, request: ModelRequestContext) -> list[TextPart]:
+        """Return the reply that ends a blocked run, if its output can be a text."""
+        if request.model_request_parameters.output_mode != "text":
+            raise AgentRunError(f"hookstead blocked this run: {self._block}")
+        return [TextPart(self._block or "")]
+
+
+def _is_text(item: object) -> TypeGuard[str | TextContent]:
+    return isinstance(item, str | TextContent)
+
+
+def _call(part: ToolCallPart) -> Call:
+    return Call(part.tool_call_id, part.tool_name, part.args_as_dict())
+
+
+def _saying(text: str, parts: Sequence[Any], output: ToolCallPart | None) -> list[Any]:
+    """Return a reply's parts with another text, or with other arguments for its `output`."""
+    if output:
+        return [replace(output, args=text) if each is output else each for each in parts]
+    others = [each for each in parts if not isinstance(each, TextPart)]
+    calls = [each for each in others if isinstance(each, ToolCallPart)]
+    return [*(each for each in others if each not in calls), TextPart(text), *calls]

@@ -1,0 +1,74 @@
+import asyncio
+import json
+
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolDenied
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+
+from hookstead.integrations.pydantic_ai import _FRAMEWORK, Hookstead
+
+from . import App, Outcome
+
+
+def scripted(script):
+    def reply(messages, info):
+        said = [str(getattr(part, "content", "")) for each in messages for part in each.parts]
+        tools = [tool.name for tool in info.function_tools]
+        return script.answer("\n".join([info.instructions or "", *said]), tools)
+
+    async def respond(messages, info):
+        if isinstance(calls := reply(messages, info), str):
+            return ModelResponse([TextPart(calls)])
+        return ModelResponse([ToolCallPart(call.name, call.args, call.id) for call in calls])
+
+    async def stream(messages, info):
+        if isinstance(calls := reply(messages, info), str):
+            yield calls
+            return
+        for index, call in enumerate(calls):
+            yield {index: DeltaToolCall(call.name, json.dumps(call.args), tool_call_id=call.id)}
+
+    return FunctionModel(respond, stream_function=stream)
+
+
+class Example(App):
+    framework = _FRAMEWORK
+
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        self.agent = Agent(
+            scripted(self.script),
+            tools=self.tools,
+            output_type=[str, DeferredToolRequests] if self.can_pause else str,
+            capabilities=[Hookstead(**self.options)],
+        )
+        self.histories = {}
+
+    def run(self, prompt="Go.", *, session="one", mode="async", **more):
+        more |= {"conversation_id": session, "message_history": self.histories.get(session)}
+
+        async def streamed():
+            async with self.agent.run_stream(prompt, **more) as result:
+                output = await result.get_output()
+            return output, result
+
+        if mode == "stream":
+            output, result = asyncio.run(streamed())
+        elif mode == "sync":
+            with asyncio.Runner() as runner:  # run_sync would leave a loop of its own open.
+                runner.get_loop()
+                output = (result := self.agent.run_sync(prompt, **more)).output
+        else:
+            output = (result := asyncio.run(self.agent.run(prompt, **more))).output
+
+        self.histories[session] = result.all_messages()
+        if isinstance(output, str):
+            return Outcome(output)
+        questions = [str(output.metadata[call.tool_call_id]) for call in output.approvals]
+        return Outcome(questions=questions, state=(session, mode, output))
+
+    def resume(self, outcome, approved, reason=""):
+        session, mode, requests = outcome.state
+        answers = {call.tool_call_id: approved or ToolDenied(reason) for call in requests.approvals}
+        results = DeferredToolResults(approvals=answers)
+        return self.run(None, session=session, mode=mode, deferred_tool_results=results)
