@@ -312,3 +312,102 @@ async def test_a_mistaken_argument_is_named(mistake, cause):
     async with hosting() as host, host.session("app") as session:
         with pytest.raises(InvalidError, match=cause):
             await mistake(session)
+
+
+def _shop():
+    @tool(confirm=True)
+    def refund(cents: int) -> str:
+        """Pay back."""
+        return f"Paid {cents}."
+
+    def restart() -> str:
+        """Start again."""
+        return "Restarted."
+
+    return plugin(
+        register_capabilities=lambda: [
+            capability("shop", instructions="Be kind.", tools=[refund]),
+            capability("ops", instructions="Be quick.", tools=[restart], portable=False),
+        ],
+        turn_before=lambda: Patch(instructions="Be brief."),
+    )
+
+
+async def test_only_portable_capabilities_are_added_to_another_agent():
+    async with hosting(plugins={"shop": _shop()}) as host, host.session("app") as session:
+        await session.before_turn("Go.")
+        added = await session.additions()
+
+    assert [each.name for each in added.tools] == ["refund"]
+    assert added.instructions == ("Be kind.", "Be brief.")
+
+
+async def test_a_plugins_tool_is_confirmed_and_then_run_apart():
+    call = ToolCall("1", "refund", {"cents": 5})
+    async with hosting(plugins={"shop": _shop()}) as host, host.session("app") as session:
+        asked = await session.before_plugin_tool(call)
+        with pytest.raises(InvalidError, match="not allowed"):
+            await session.run_tool(asked)
+        await session.answer("1", True)
+        permit = await session.before_plugin_tool(call)
+        result = await session.after_tool(permit.call, await session.run_tool(permit))
+        unknown = await session.before_plugin_tool(ToolCall("2", "refnud"))
+
+    assert (asked.decision, result.text, unknown.decision) == ("ask", "Paid 5.", "deny")
+    assert "Did you mean 'refund'" in unknown.reason
+
+
+async def test_an_answer_by_call_id_counts_only_for_the_form_that_was_asked_about():
+    async with hosting(plugins=ASKS) as host, host.session("app") as session:
+        with pytest.raises(NotFoundError, match="No question is open"):
+            await session.answer("1", True)
+        await session.before_tool(shell("ls"))
+        question = await session.question("1")
+        await session.answer("1", True)
+        other = await session.before_tool(shell("ls -l"))
+        await session.answer("1", True)
+        approved = await session.before_tool(shell("ls -l"))
+
+        assert (question.call.command, question.prompt) == ("ls", "Sure?")
+        assert (other.decision, approved.allowed) == ("ask", True)
+        assert await session.question("1") is None
+
+
+async def test_a_sub_agents_session_has_its_parent():
+    parents = []
+    noting = plugin(tool_execute_before=lambda session: parents.append(session.parent))
+    async with hosting(plugins={"noting": noting}) as host, host.session("app", id="top") as top:
+        async with host.session("app", parent=top.id) as child:
+            await child.before_tool(shell())
+
+    assert parents == ["top"]
+
+
+async def test_an_error_that_leaves_a_session_fails_its_turn():
+    events = []
+
+    async def run(host):
+        async with host.session("app") as session:
+            await session.before_turn("Go.")
+            raise RuntimeError("The model is down.")
+
+    async with hosting() as host:
+        with host.listen(events.append), pytest.raises(RuntimeError):
+            await run(host)
+
+    [ended] = data_of(events, "turn.ended")
+    assert ended["status"] == "failed"
+    assert "The model is down." in ended["text"]
+
+
+def test_a_host_on_its_own_thread_runs_a_coroutine_for_blocking_code(caplog):
+    with hosting(plugins=ASKS) as host:
+        for _ in range(2):
+            with host.session("app") as session:
+                session.notify("Mind the gap.")
+                session.before_tool(shell())
+        assert len(host.wait(host.approvals())) == 2
+
+    assert caplog.text.count("Mind the gap.") == 1
+    with pytest.raises(HooksteadError, match="not open"):
+        host.wait(asyncio.sleep(0))
