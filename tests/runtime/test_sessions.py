@@ -376,9 +376,12 @@ async def test_an_answer_by_call_id_counts_only_for_the_form_that_was_asked_abou
 async def test_a_sub_agents_session_has_its_parent():
     parents = []
     noting = plugin(tool_execute_before=lambda session: parents.append(session.parent))
-    async with hosting(plugins={"noting": noting}) as host, host.session("app", id="top") as top:
-        async with host.session("app", parent=top.id) as child:
-            await child.before_tool(shell())
+    async with (
+        hosting(plugins={"noting": noting}) as host,
+        host.session("app", id="top") as top,
+        host.session("app", parent=top.id) as child,
+    ):
+        await child.before_tool(shell())
 
     assert parents == ["top"]
 
