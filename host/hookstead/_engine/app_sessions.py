@@ -105,6 +105,11 @@ def added(context: TurnContext) -> Flow[Additions]:
     return additions(context.manifest, context.portable, context.thread.current_patches)
 
 
+def has_turn(context: TurnContext) -> Flow[bool]:
+    yield from ()
+    return context.thread.turn is not None
+
+
 def question(context: TurnContext, call_id: str) -> Flow[Approval | None]:
     yield from ()
     asked = context.thread.questions.get(call_id)

@@ -111,6 +111,10 @@ class ExternalSession:
         self._step_patches = ()
         return await self._run(lambda context: app_sessions.begin_turn(context, request, prompt))
 
+    async def has_turn(self) -> bool:
+        """Say whether a turn is open, as one is that waits for a person."""
+        return await self._run(app_sessions.has_turn)
+
     async def before_step(self) -> Review:
         """Announce a model call. The instructions are for this call alone, beside the turn's."""
         review, self._step_patches = await self._run(
@@ -280,6 +284,7 @@ class BlockingSession:
         self._session, self.id, self.runtime = session, session.id, session.runtime
 
     before_turn = _blocking(ExternalSession.before_turn)
+    has_turn = _blocking(ExternalSession.has_turn)
     before_step = _blocking(ExternalSession.before_step)
     after_step = _blocking(ExternalSession.after_step)
     after_turn = _blocking(ExternalSession.after_turn)

@@ -118,6 +118,14 @@ class Run:
             return evolve(review, text=prompt)
         return review
 
+    async def resume(self, prompt: str) -> Review:
+        """Begin again if the turn has ended, since the turn's patches have ended with it.
+
+        This is for a framework that can take a run up after a failure, or replay part of one.
+        """
+        is_open = await (await self._open()).has_turn()
+        return Review(text=prompt) if is_open else await self.begin(prompt)
+
     async def plugin_tools(self, taken: Iterable[str] = ()) -> tuple[ToolSpec, ...]:
         """Return the tools to add to the agent's own, whose names are `taken`.
 
@@ -159,6 +167,14 @@ class Run:
         except HooksteadError:
             return False
 
+    async def question(self, call: Call) -> tuple[str, dict[str, Any]] | None:
+        """Return the reason and the arguments that a waiting call has paused with."""
+        try:
+            asked = await (await self._open()).question(call.id)
+        except HooksteadError:
+            return None
+        return (asked.prompt, _plain_args(asked.call, self._map(call))) if asked else None
+
     async def before_tool(
         self, call: Call, *, answer: Answer | None = None, can_pause: bool = True
     ) -> Verdict:
@@ -177,8 +193,7 @@ class Run:
             permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        # A plain copy, since a tool may change its arguments.
-        args = json.loads(json.dumps(tool.client_args(permit.call.args)))
+        args = _plain_args(permit.call, tool)
         is_rewritten = permit.call.args != self._as_hooks_see(call, tool).args
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
@@ -271,6 +286,12 @@ class Run:
         """Close a question that nobody is going to see."""
         denied = await (await self._open()).deny(permit, reason)
         return denied if denied.allowed else evolve(denied, decision="deny", reason=reason)
+
+
+def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
+    """Return a plain copy, since a tool may change its arguments."""
+    args: dict[str, Any] = json.loads(json.dumps(tool.client_args(call.args)))
+    return args
 
 
 def _undecided(error: HooksteadError) -> str:
