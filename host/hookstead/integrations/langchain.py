@@ -1,5 +1,6 @@
 """The plugins in a LangChain agent: `create_agent(model, tools, middleware=[Hookstead()])`."""
 
+import asyncio
 import contextlib
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
@@ -48,6 +49,7 @@ _FRAMEWORK = Framework(
 
 _MAX_OPEN_RUNS = 4096
 """LangChain does not say when an app abandons a run. One that is forgotten can still resume."""
+_STOPS = asyncio.CancelledError, KeyboardInterrupt
 _NOT_LAST = "what later middleware changes in a call (put Hookstead() last in the list)"
 _STALE = Answer(False, "The answer was not for this form of the call. Make the call again.")
 
@@ -112,7 +114,8 @@ class _Turns:
 
     def get(self, id: str, governor: Governor) -> Turn:
         with self._lock:
-            turn = self._turns[id] = self._turns.pop(id, None) or Turn(_new_run(id, governor))
+            turn = self._turns.pop(id, None)
+            self._turns[id] = turn = turn or Turn(_new_run(id, governor))
             if len(self._turns) > _MAX_OPEN_RUNS:
                 del self._turns[next(iter(self._turns))]
             return turn
@@ -157,7 +160,7 @@ class _Hooks:
             return await self._wait(turn.after_step(prepared, response, is_streamed=_is_streamed()))
         except GraphBubbleUp:
             raise
-        except BaseException as error:
+        except (Exception, *_STOPS) as error:
             with contextlib.suppress(HooksteadError):  # The first error says more.
                 await self._close(id, error)
             raise
@@ -204,7 +207,7 @@ class _Hooks:
             # Outer middleware may turn this into a result, so the turn has to stay open.
             turn.may_have_ended = True
             raise
-        except BaseException as error:
+        except _STOPS as error:
             with contextlib.suppress(HooksteadError):
                 await self._close(_run_id(request.state), error)
             raise
