@@ -1,0 +1,41 @@
+"""The adapter for Pi. Its other half is `extension.js`, which runs inside the client."""
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers
+
+from ._protocol import EVENTS, PiHooks
+from ._settings import PiSettings
+from ._tools import TOOLS
+
+_USER = "${PI_CODING_AGENT_DIR:-~/.pi/agent}"
+# Any other extension can undo an answer of ours. Those from packages are in `npm` and `git`.
+_SOURCES = ("extensions", "settings.json", "npm", "git")
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    sources = [f"{folder}/{name}" for folder in (_USER, ".pi") for name in _SOURCES]
+    settings = PiSettings(
+        user=f"{_USER}/extensions/hookstead.js",
+        project=".pi/extensions/hookstead.js",
+        project_hooks=[".pi/extensions"],
+        protected=[*sources, f"{_USER}/trust.json"],
+    )
+    adapter = ClientAdapter(
+        name="pi",
+        title="Pi",
+        protocol=PiHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        supports={
+            *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY),
+            *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV, Feature.RETRY),
+            *(Feature.KEEP_CONTEXT, Feature.EDIT_PROMPT),
+        },
+        instead={Feature.ALLOW: "it never asks for one", Feature.RETRY_ANY: "it has no sub-agents"},
+        # Without `direct`, the model reaches a server's tools only from a script.
+        mcp=JsonMcpServers(
+            user=f"{_USER}/mcp.json", project=".pi/mcp.json", extra={"exposure": "direct"}
+        ),
+    )
+    return [adapter]
