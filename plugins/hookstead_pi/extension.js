@@ -14,10 +14,15 @@ function runHookCommand(payload, signal, onWait) {
   return new Promise((resolve, reject) => {
     const input = JSON.stringify(payload);
     const env = { ...process.env, ...Object.fromEntries(shadowed), HOOKSTEAD_WAITS: "stderr" };
-    const child = spawn(COMMAND[0], COMMAND.slice(1), { env, signal, timeout: TIMEOUT_MS });
+    const child = spawn(COMMAND[0], COMMAND.slice(1), { env, signal });
+    // Not the `timeout` option: if the program is missing, that timer keeps Pi from exiting.
+    const timer = setTimeout(() => child.kill(), TIMEOUT_MS).unref();
     const chunks = [];
     child.on("error", reject);
-    child.on("close", () => resolve(Buffer.concat(chunks).toString()));
+    child.on("close", () => {
+      clearTimeout(timer);
+      resolve(Buffer.concat(chunks).toString());
+    });
     child.stdout.on("data", (chunk) => chunks.push(chunk));
     createInterface({ input: child.stderr }).on("line", (line) => {
       try {
@@ -110,8 +115,11 @@ export default function hookstead(pi) {
 
   // Added to each request, since another extension may replace the system prompt.
   pi.on("context_with_system", ({ messages }) => {
-    if (!sessionContext.length) return;
-    const message = { role: "custom", ...note(sessionContext), timestamp: 0 };
+    // Pi does not show the model an MCP server's instructions. Ours are the capabilities'.
+    const tool = pi.getAllTools().find(({ namespace }) => namespace?.name === "mcp__hookstead");
+    const texts = sessionContext.concat(tool?.namespace.instructions ?? []);
+    if (!texts.length) return;
+    const message = { role: "custom", ...note(texts), timestamp: 0 };
     return { messages: messages.toSpliced(1, 0, message) };
   });
 
