@@ -63,7 +63,8 @@ class CentralConnection:
                 return structure(answer, HookResponse, wire)
             cause = f"{response.status_code}: {answer.get('error')}"
             if response.status_code == 401:
-                cause, advice = "401: it does not know the token", "Ask its administrator for one."
+                cause = "401: it does not know the token, which may have been revoked"
+                advice = "Ask its administrator for one."
             elif response.status_code == 400 and not is_client:
                 advice = "If it is version 0.1, it rules only on clients' hooks: upgrade it."
         except (httpx.LocalProtocolError, httpx.InvalidURL) as error:
