@@ -15,8 +15,9 @@ function runHookCommand(payload, onWait) {
   return new Promise((resolve, reject) => {
     const child = spawn(COMMAND[0], COMMAND.slice(1), {
       env: { ...process.env, HOOKSTEAD_WAITS: "stderr" },
-      timeout: TIMEOUT_MS,
     });
+    // Not the `timeout` option, whose timer outlives a program that is missing.
+    const timer = setTimeout(() => child.kill(), TIMEOUT_MS).unref();
     const chunks = [];
     child.stdout.on("data", (chunk) => chunks.push(chunk));
     createInterface({ input: child.stderr }).on("line", (line) => {
@@ -27,6 +28,7 @@ function runHookCommand(payload, onWait) {
     });
     child.on("error", reject);
     child.on("close", () => {
+      clearTimeout(timer);
       try {
         resolve(JSON.parse(Buffer.concat(chunks).toString()));
       } catch {
