@@ -18,7 +18,6 @@ def register_clients() -> list[ClientAdapter]:
     settings = PiSettings(
         user=f"{_USER}/extensions/hookstead.js",
         project=".pi/extensions/hookstead.js",
-        project_hooks=[".pi/extensions"],
         protected=[*sources, f"{_USER}/trust.json"],
     )
     adapter = ClientAdapter(
