@@ -1,0 +1,157 @@
+"""Reading and changing Strands's own data: content blocks, tools and a model's settings."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeGuard, cast
+
+from hookstead import ToolSpec
+from hookstead.adapters import ToolMap
+
+from ._framework import importing
+from ._run import Call
+
+with importing("strands-agents"):
+    from strands.models import Model
+    from strands.tools.mcp import MCPAgentTool
+    from strands.types import tools as native
+    from strands.types.tools import AgentTool, ToolResult, ToolUse
+
+Block = Mapping[str, Any]
+
+BUILT_IN = {
+    "shell": ToolMap("shell"),
+    "read": ToolMap("read"),
+    "write": ToolMap("write"),
+    "edit": ToolMap("edit"),
+    "file_editor": ToolMap("edit"),
+    "web_fetch": ToolMap("fetch"),
+    "http_request": ToolMap("fetch"),
+    "mcp_router": ToolMap("mcp"),
+    "swarm": ToolMap("agent"),
+    "graph": ToolMap("agent"),
+    "a2a_client": ToolMap("agent"),
+}
+"""By their packages in `strands.vended_tools`, since an app or a sandbox can rename a tool."""
+
+_EDITOR_COMMANDS = {
+    "view": (ToolMap("read"), ("file_text", "old_str", "new_str")),
+    "create": (ToolMap("write"), ("old_str", "new_str")),
+    "insert": (ToolMap("edit"), ("file_text", "old_str")),
+    "str_replace": (ToolMap("edit"), ("file_text",)),
+}
+"""For each command of `file_editor`: its map, and the texts that it ignores."""
+
+_TEXT_FORMATS = ("csv", "html", "md", "txt")
+
+
+def call_of(use: ToolUse, tool: AgentTool | None) -> Call:
+    """Return a call as it would run: a hook may have chosen a `tool` other than the named one."""
+    # A direct call can hold any object.
+    args = json.loads(json.dumps(use["input"], default=str, skipkeys=True))
+    if tool is None:
+        return Call(use["toolUseId"], use["name"], args)
+
+    usual, package = None, _package(tool)
+    if tool.tool_type == "agent":
+        usual = ToolMap("agent")
+    elif isinstance(tool, MCPAgentTool):
+        usual = ToolMap("mcp")
+    elif (usual := BUILT_IN.get(package)) and isinstance(args, dict):
+        # An argument that the tool ignores, such as a `workdir`, would only mislead the hooks.
+        used = {*tool.tool_spec["inputSchema"]["json"]["properties"]}
+        if package == "file_editor":
+            usual, ignored = _EDITOR_COMMANDS.get(str(args.get("command")), (usual, ()))
+            used -= {*ignored}
+        args = {name: value for name, value in args.items() if name in used}
+    return Call(use["toolUseId"], tool.tool_name, args, usual)
+
+
+def _package(tool: AgentTool) -> str:
+    """A decorated tool has the module of its function."""
+    match (tool.__module__ or "").split("."):
+        case ["strands", "vended_tools", package, *_]:
+            return package
+    return ""
+
+
+def with_args(use: ToolUse, call: Call, args: Mapping[str, Any]) -> ToolUse:
+    """Return a call with rewritten arguments. Those that did not change stay the same objects."""
+    kept = {name: use["input"][name] for name in call.args if args.get(name) == call.args[name]}
+    return {**use, "input": {name: kept.get(name, value) for name, value in args.items()}}
+
+
+def is_output(tool: AgentTool | None) -> TypeGuard[AgentTool]:
+    """Say whether this is the tool through which a model gives its structured output."""
+    return tool is not None and tool.tool_type == "structured_output"
+
+
+def fits(output_tool: AgentTool, use: ToolUse) -> bool:
+    try:
+        cast(Any, output_tool).structured_output_model(**use["input"])
+    except Exception:  # The tool catches as much, and tells the model what to fix.
+        return False
+    return True
+
+
+def spec_of(tool: ToolSpec) -> native.ToolSpec:
+    schema = json.loads(json.dumps(tool.parameters))  # A plain copy, which a provider may change.
+    description = tool.description or tool.name  # Bedrock refuses an empty one.
+    return {"name": tool.name, "description": description, "inputSchema": {"json": schema}}
+
+
+def hosted_tools(model: Model) -> list[str]:
+    """Return the settings in which a model has been given tools that its provider runs."""
+    config = model.get_config()
+    if not isinstance(config, Mapping):
+        return []
+    found = [name for name in ("anthropic_tools", "gemini_tools") if config.get(name)]
+    extras = [(name, config.get(name)) for name in ("params", "additional_args")]
+    return found + [
+        name
+        for name, extra in extras
+        if isinstance(extra, Mapping) and (extra.get("tools") or extra.get("toolConfig"))
+    ]
+
+
+def text_of(blocks: Sequence[Block]) -> str:
+    """Return all the text in a message's blocks, or in a result's."""
+    return "\n".join(text for text in map(_text, blocks) if text is not None)
+
+
+def _text(block: Block) -> str | None:
+    match block:
+        case {"text": text} | {"guardContent": {"text": {"text": text}}}:
+            return str(text)
+        case {"json": data} | {"searchResult": data}:
+            return json.dumps(data, ensure_ascii=False, default=str)
+        case {"citationsContent": {"content": parts}}:
+            return text_of(parts)
+        case {"document": {"format": format, "source": {"bytes": bytes(data)}}}:
+            return data.decode(errors="replace") if format in _TEXT_FORMATS else None
+    return None
+
+
+def with_text(blocks: Sequence[Block], text: str) -> list[Any]:
+    """Put one text in the place of all that `text_of` reads, and keep the other blocks."""
+    others = [block for block in blocks if _text(block) is None]
+    # Providers want reasoning and tools' results before a message's text.
+    first = [block for block in others if "reasoningContent" in block or "toolResult" in block]
+    return [*first, {"text": text}, *(block for block in others if block not in first)]
+
+
+def result_text(result: ToolResult) -> str:
+    """Return a result as hooks read it. An image is shown as `[image]`."""
+    texts = [(_text(block), block) for block in result.get("content", ())]
+    return "\n".join(f"[{' '.join(block)}]" if text is None else text for text, block in texts)
+
+
+def replaced(result: ToolResult, text: str) -> ToolResult:
+    """Return a result that reads as `text`. Its images stay only if its text was just added to."""
+    blocks = result.get("content", ()) if text.startswith(result_text(result)) else ()
+    content = with_text(blocks, text)
+    return {"toolUseId": result["toolUseId"], "status": result["status"], "content": content}
+
+
+def text_result(call_id: str, text: str, *, failed: bool) -> ToolResult:
+    status: native.ToolResultStatus = "error" if failed else "success"
+    return {"toolUseId": call_id, "status": status, "content": [{"text": text}]}
