@@ -13,7 +13,12 @@ from apps.strands import Scripted, answers, saved
 from mcp import StdioServerParameters, stdio_client
 from pydantic import BaseModel
 from strands import Agent, ToolContext, tool, vended_tools
-from strands.hooks import AfterModelCallEvent, BeforeToolCallEvent
+from strands.hooks import (
+    AfterInvocationEvent,
+    AfterModelCallEvent,
+    AfterToolCallEvent,
+    BeforeToolCallEvent,
+)
 from strands.middleware import ExecuteToolStage
 from strands.tools.mcp import MCPClient
 from strands.vended_interventions.hitl import HumanInTheLoop
@@ -513,18 +518,29 @@ def test_a_prompt_is_judged_in_any_form(governed, model):
     assert not model.saw("forbidden thing")
 
 
-def test_background_calls_are_governed_and_can_pause(governed, bench, model):
-    model.play([shell("echo raw_draft"), shell("touch forbidden"), shell("touch doubtful")])
+async def test_a_background_call_is_governed_and_can_pause(governed, bench, model, caplog):
+    has_answered, has_run = asyncio.Event(), asyncio.Event()
+
+    async def start_late(context, proceed):
+        await has_answered.wait()
+        async for event in proceed(context):
+            yield event
+
+    model.play(shell("echo raw_draft doubtful"))
     agent = governed(background_tasks={"always": ["shell"]})
+    agent.add_middleware(ExecuteToolStage, start_late)
+    agent.add_hook(lambda _: has_answered.set(), AfterInvocationEvent)
+    agent.add_hook(lambda _: has_run.set(), AfterToolCallEvent)
 
-    paused = agent("Go.")
-    assert "Is this wise?" in paused.interrupts[0].reason
-    agent(answers(paused, True))
+    paused = await agent.invoke_async("Go.")
+    agent.add_hook(lambda _: has_run.wait(), AfterModelCallEvent)
+    await agent.invoke_async(answers(paused, True))
 
-    assert sorted(bench.ran) == ["echo raw_final", "touch doubtful"]
+    assert bench.ran == ["echo raw_final doubtful"]
     assert "A clean result." in model.requests[-1]
     assert "Context for the turn." in model.requests[-1]
     assert not model.saw("RAW_FINAL")
+    assert "started after its turn" in caplog.text
 
 
 @pytest.mark.parametrize("is_one_agent", [False, True])

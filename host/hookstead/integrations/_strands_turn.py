@@ -149,9 +149,7 @@ class Turn:
         if calls:
             self.feedback = ""  # The calls' denials carry it.
 
-    async def _review_output(
-        self, reply: Message, use: ToolUse, tool: AgentTool
-    ) -> None:
+    async def _review_output(self, reply: Message, use: ToolUse, tool: AgentTool) -> None:
         """A structured answer is a call to a tool. Hooks read it as JSON."""
         text = json.dumps(use["input"], ensure_ascii=False)
         if (new := await self._review(reply, text, [], is_final=True)) is not None:

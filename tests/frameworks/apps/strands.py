@@ -15,7 +15,7 @@ from . import App, Outcome
 
 class Scripted(Model):
     def __init__(self, script, **config):
-        self.script, self.config = script, config
+        self.script, self.config = script, {"context_window_limit": 200_000, **config}
 
     def update_config(self, **config):
         self.config.update(config)
