@@ -23,7 +23,7 @@ from strands.middleware import ExecuteToolStage
 from strands.tools.mcp import MCPClient
 from strands.vended_interventions.hitl import HumanInTheLoop
 
-from hookstead import Amend, Ask, Decision, InvalidError, Patch, TurnDecision, hookimpl
+from hookstead import Amend, Ask, Decision, Deny, InvalidError, Patch, TurnDecision, hookimpl
 from hookstead.integrations.strands import Hookstead
 from support import mcp_server
 from support.daemon import command
@@ -213,6 +213,18 @@ def test_a_turn_outlasts_a_checkpoint(governed, bench, model):
     assert len(bench.seen("turn.before")) == 1
 
 
+def test_a_run_that_goes_on_after_a_failure_has_its_turns_switches(governed, bench, model):
+    model.play(shell("ls"), RuntimeError("The model is down."), store())
+    agent = governed(plugin=NoStore())
+    with pytest.raises(Exception, match="The model is down"):
+        agent("Tidy up.")
+
+    agent()
+
+    assert bench.ran == ["ls"]
+    assert [note["input"] for note in bench.seen("turn.before")] == ["Tidy up.", "Tidy up."]
+
+
 def test_what_other_hooks_and_middleware_make_of_a_call_is_judged(governed, bench, model):
     def hook(event: BeforeToolCallEvent):
         if event.tool_use["name"] == "store":
@@ -257,7 +269,7 @@ def test_the_subagent_tools_child_is_governed(governed, bench, model, slot, capl
 
     assert bench.ran == ["touch final"]
     assert model.saw("Try harder (0).")
-    top, child, grandchild, _ = bench.seen("tool.execute.before")
+    top, child, grandchild, *_ = bench.seen("tool.execute.before")
     assert (top["kind"], top["session"]) == ("agent", agent.session_id)
     assert (child["parent"], grandchild["parent"]) == (top["session"], child["session"])
     assert "No plugin judges" not in caplog.text
@@ -385,6 +397,23 @@ def test_guard_and_hooks_read_the_built_in_tools_under_any_name(governed, bench,
     ]
     assert Path(notes).read_text() == "cfinal\n"
     assert not settings.parent.exists()
+
+
+def test_the_built_in_tools_for_the_network_have_their_kinds(governed, model):
+    kinds = []
+
+    class Offline:
+        @hookimpl
+        def tool_execute_before(self, call):
+            kinds.append(call.kind)
+            return Deny("Stay offline.")
+
+    router = vended_tools.make_mcp_router(servers={"shop": {"command": sys.executable}})
+    model.play(Call("http_request", {}), Call("mcp_router", {}))
+
+    governed(vended_tools.http_request, router, plugin=Offline())("Go.")
+
+    assert kinds == ["fetch", "mcp"]
 
 
 def test_a_call_that_cannot_be_read_is_denied_and_the_run_goes_on(governed, bench, model):
@@ -526,7 +555,7 @@ async def test_a_background_call_is_governed_and_can_pause(governed, bench, mode
         async for event in proceed(context):
             yield event
 
-    model.play(shell("echo raw_draft doubtful"))
+    model.play(shell("echo raw_note doubtful"))
     agent = governed(background_tasks={"always": ["shell"]})
     agent.add_middleware(ExecuteToolStage, start_late)
     agent.add_hook(lambda _: has_answered.set(), AfterInvocationEvent)
@@ -536,10 +565,10 @@ async def test_a_background_call_is_governed_and_can_pause(governed, bench, mode
     agent.add_hook(lambda _: has_run.wait(), AfterModelCallEvent)
     await agent.invoke_async(answers(paused, True))
 
-    assert bench.ran == ["echo raw_final doubtful"]
+    assert bench.ran == ["echo raw_note doubtful"]
     assert "A clean result." in model.requests[-1]
     assert "Context for the turn." in model.requests[-1]
-    assert not model.saw("RAW_FINAL")
+    assert not model.saw("RAW_NOTE")
     assert "started after its turn" in caplog.text
 
 

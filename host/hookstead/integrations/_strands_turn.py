@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import define
 
+from hookstead import Review
 from hookstead.adapters import Feature
 
 from ._framework import importing
@@ -70,22 +71,22 @@ class Turn:
 
     def __init__(self, governor: Governor, run: Run, *, can_pause: bool) -> None:
         self.run, self._governor, self._can_pause = run, governor, can_pause
-        self.prompt = ""
         self.feedback = ""
         """What the model is to be sent back with."""
         self.error: Exception | None = None
-        self.has_paused = False
+        self._is_resumed = False
         self._has_answered = False
         self._block = ""
         self._specs: dict[str, ToolSpec] = {}
         self._questions: dict[str, str] = {}
         self._permitted: dict[str, Verdict] = {}
 
-    async def begin(self, prompt: str) -> tuple[str, str]:
-        """Submit a prompt. Return what the model is to read, and the reason if it may not."""
-        self.prompt, self._block, self._has_answered = prompt, "", False
-        review = await self.run.begin(prompt)
-        return review.text, "" if review.allowed else review.reason or "The prompt was blocked."
+    async def resume(self, prompt: str, agent: LocalAgent) -> Review:
+        """Go on without a new prompt: after a pause, a failure or a background task."""
+        self._is_resumed, self._block, self._has_answered = True, "", False
+        review = await self.run.resume(prompt)
+        await self._load_tools(agent)
+        return review
 
     async def call_model(
         self, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
@@ -117,7 +118,7 @@ class Turn:
             return context
         for setting in hosted_tools(context.model):
             await self.run.ungoverned(f"the hosted tools in the model's `{setting}`")
-        await self.load_tools(context.agent)
+        await self._load_tools(context.agent)
 
         feedback, self.feedback = self.feedback, ""
         system = context.system_prompt
@@ -178,7 +179,7 @@ class Turn:
         self._block = reason or "The answer was withheld."
         reply["content"] = [{"text": self._block}]
 
-    async def load_tools(self, agent: LocalAgent) -> None:
+    async def _load_tools(self, agent: LocalAgent) -> None:
         """The plugins' tools stay out of the agent's registry, since each turn has its own."""
         taken = [*agent.tool_registry.registry, *agent.tool_registry.dynamic_tools]
         self._specs = {tool.name: spec_of(tool) for tool in await self.run.plugin_tools(taken)}
@@ -229,7 +230,7 @@ class Turn:
         if self._has_answered:
             await self.run.notify(_LATE_CALL)
         answer = None
-        if self.has_paused and await self.run.is_waiting(call.id):
+        if self._is_resumed and await self.run.is_waiting(call.id):
             with suppress(InterruptException):  # The app may have answered other questions only.
                 answer = _answer(context.interrupt(NAME).response)
         verdict = await self.run.before_tool(call, answer=answer, can_pause=can_pause)
@@ -258,7 +259,7 @@ class Turn:
         if verdict.is_rewritten:
             context = context.replace(tool_use=with_args(context.tool_use, call, verdict.args))
         delegation = None
-        if verdict.permit.call.kind == "agent" or (call.tool and call.tool.kind == "agent"):
+        if call.tool and call.tool.kind == "agent":
             delegation = Delegation(self._governor, self.run, call.id, can_pause)
             state = {**context.invocation_state, DELEGATION: delegation}
             context = context.replace(invocation_state=state)

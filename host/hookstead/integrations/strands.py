@@ -118,7 +118,7 @@ class _Hooks:
         return None if invocation is None else self._turns.get(invocation)
 
     def _new_turn(self, agent: Agent, parent: Delegation | None = None) -> Turn | None:
-        governor = self.governor or (parent and parent.governor)
+        governor = self.governor or (parent.governor if parent else None)
         if governor is None:
             return None
         if parent is None:
@@ -138,28 +138,10 @@ class _Hooks:
             await turn.run.close()
             return
 
-        # With no input, Strands goes on from the history.
-        messages = event.messages or agent.messages
-        prompt = _prompt_in(messages)
-        text = text_of([block for message in prompt for block in message["content"]])
-        is_sent_back = bool(earlier and earlier.feedback and earlier.feedback == text)
-        if earlier and is_sent_back:
-            turn, earlier.feedback = earlier, ""
-        elif not event.messages and (paused or _is_mid_turn(messages)):
-            turn.has_paused = True
-            await turn.load_tools(agent)
+        if earlier and earlier.feedback and earlier.feedback == _text_in(event.messages):
+            turn, earlier.feedback = earlier, ""  # The model is being sent back.
         elif not event.cancel:
-            # A background task's result comes with no prompt, and the last one's rules must hold.
-            new, reason = await turn.begin(text if prompt else turn.prompt)
-            if prompt and (reason or new != text):
-                blocks = [block for message in prompt for block in message["content"]]
-                edited: Message = {**prompt[-1], "content": with_text(blocks, new)}
-                kept = [*messages[: -len(prompt)], *([] if reason else [edited])]
-                if event.messages:
-                    event.messages = kept
-                else:
-                    agent.messages[:] = kept
-            event.cancel = reason
+            await _submit(event, turn, is_paused=turn is paused)
 
         self._turns[event.invocation_context], self._paused = turn, None
         self._running.append(turn)
@@ -215,14 +197,31 @@ class _Hooks:
                 await turn.run.close()
 
 
-def _prompt_in(messages: list[Message]) -> list[Message]:
-    """Return the user's messages at the end."""
+async def _submit(event: BeforeInvocationEvent, turn: Turn, *, is_paused: bool) -> None:
+    """Submit the user's messages at the end of the input, or else at the end of the history."""
+    messages = event.messages or event.agent.messages
     start = len(messages)
     while start and messages[start - 1]["role"] == "user":
         start -= 1
-    return messages[start:]
+    blocks = [block for message in messages[start:] for block in message["content"]]
+
+    if not event.messages and (is_paused or not blocks or "toolResult" in blocks[0]):
+        said = (_text_in([each]) for each in reversed(messages) if each["role"] == "user")
+        review = await turn.resume(next(filter(None, said), ""), event.agent)
+    else:
+        review = await turn.run.begin(text_of(blocks))
+        kept = messages[:start]
+        if review.allowed and review.text != text_of(blocks):
+            kept.append({"role": "user", "content": with_text(blocks, review.text)})
+        elif review.allowed:
+            return
+        if event.messages:
+            event.messages = kept
+        else:
+            event.agent.messages[:] = kept
+    if not review.allowed:
+        event.cancel = review.reason or True  # An empty reason would cancel nothing.
 
 
-def _is_mid_turn(history: list[Message]) -> bool:
-    blocks = history[-1]["content"] if history else []
-    return any("toolUse" in block or "toolResult" in block for block in blocks)
+def _text_in(messages: list[Message]) -> str:
+    return text_of([block for message in messages for block in message["content"]])
