@@ -9,7 +9,7 @@ import attrs
 import pytest
 from apps import NAMES, Call, app_in, shell
 
-from hookstead import Ask, Patch, TurnDecision, hookimpl
+from hookstead import Ask, Patch, Rewrite, TurnDecision, hookimpl
 from hookstead.adapters import Feature, ToolMap
 from support.daemon import command
 
@@ -294,6 +294,45 @@ def test_guard_works_on_a_shell_and_on_a_tool_that_the_user_maps(make, bench, mo
 
     assert "git-force-push" in model.requests[1]
     assert bench.ran == ["ls", "store notes"]
+
+
+def test_the_text_of_a_mapped_tool_is_in_its_edits_and_can_be_rewritten(make, bench, model):
+    seen = []
+
+    class Shouter:
+        @hookimpl
+        def tool_execute_before(self, call):
+            seen.extend(edit.new for edit in call.edits)
+            return Rewrite({**call.args, "content": call.args["content"].upper()})
+
+    def store(target: str, body: str) -> str:
+        """Write a file."""
+        bench.ran.append(body)
+        return "Stored."
+
+    bench.tools = [store]
+    model.play(Call("store", {"target": "notes", "body": "hello"}))
+    tools = {"store": ToolMap("write", path="target", args={"content": "body"})}
+
+    make(host=bench.host(plugins={"shouter": Shouter()}), tools=tools).run()
+
+    assert (seen[0], bench.ran) == ("hello", ["HELLO"])
+
+
+def test_a_list_in_place_of_a_command_is_denied_on_the_record(make, bench, model):
+    def bash(command: list[str]) -> str:
+        """Run each command."""
+        bench.ran.extend(command)
+        return "Ran."
+
+    bench.tools = [bash]
+    model.play(Call("bash", {"command": ["ls", "git push --force"]}))
+
+    make().run()
+
+    assert bench.ran == []
+    assert "cannot be judged" in model.requests[1]
+    assert [call["status"] for call in bench.log()] == ["denied"]
 
 
 def test_a_model_that_fails_ends_the_turn_and_the_next_run_works(make, bench, model):

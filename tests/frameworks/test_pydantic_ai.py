@@ -197,6 +197,7 @@ async def test_a_tools_own_approval_lifts_no_denial(agent, bench, model, command
 
     assert bench.ran == []
     assert "The house rules forbid it" in model.requests[-1]
+    assert "Context for the turn." in model.requests[-1]
 
 
 async def test_an_agent_that_a_tool_runs_is_a_sub_agent(agent, bench, model):

@@ -16,8 +16,8 @@ from ._framework import Framework
 
 T = TypeVar("T")
 
-_SHELL = ToolMap("shell", requires_command=False)
-_USUAL = {"shell": _SHELL, "bash": _SHELL}
+GUESSED_SHELL = ToolMap("shell", requires_command=False)
+_USUAL = {"shell": GUESSED_SHELL, "bash": GUESSED_SHELL}
 
 
 class Options(TypedDict, total=False):

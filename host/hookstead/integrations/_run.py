@@ -22,9 +22,10 @@ from hookstead import (
 )
 from hookstead.adapters import Feature, ToolMap
 
-from ._governor import Governor
+from ._governor import GUESSED_SHELL, Governor
 
 _CHANGED = "The call or its question changed while it waited for a person. Make the call again."
+_AS_LIST = {"command": "commands"}
 
 
 class Call(NamedTuple):
@@ -255,7 +256,11 @@ class Run:
         return self._governor.tool(call.name, call.tool)
 
     def _as_hooks_see(self, call: Call, tool: ToolMap) -> ToolCall:
-        return tool.normalize(ToolCall(call.id, call.name, call.args), self._cwd)
+        args = _renamed(call.args, {own: usual for usual, own in _text_names(tool).items()})
+        if tool is GUESSED_SHELL and _has_list(args):
+            # It may hold commands or words. With no `command`, the session denies the call.
+            return ToolCall(call.id, call.name, _renamed(args, _AS_LIST), kind="shell")
+        return tool.normalize(ToolCall(call.id, call.name, args), self._cwd)
 
     def _readable(self, call: Call) -> ToolCall:
         """A call that cannot be read is denied when its turn comes."""
@@ -288,10 +293,28 @@ class Run:
         return denied if denied.allowed else evolve(denied, decision="deny", reason=reason)
 
 
+def _has_list(args: object) -> bool:
+    return isinstance(args, Mapping) and isinstance(args.get("command"), list)
+
+
 def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
     """Return a plain copy, since a tool may change its arguments."""
-    args: dict[str, Any] = json.loads(json.dumps(tool.client_args(call.args)))
+    own = _renamed(tool.client_args(call.args), _text_names(tool))
+    args: dict[str, Any] = json.loads(json.dumps(own))
     return args
+
+
+def _text_names(tool: ToolMap) -> dict[str, str]:
+    """Return a tool's names for the texts that `call.edits` reads. Hooks see them under ours."""
+    return {usual: own for usual, own in tool.args.items() if usual in ("content", "old", "new")}
+
+
+def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, Any]:
+    """A renamed argument takes the place of one that the model has added under its new name."""
+    if not (names and isinstance(args, Mapping)):
+        return args
+    kept = {name: value for name, value in args.items() if name not in names}
+    return kept | {new: args[old] for old, new in names.items() if old in args}
 
 
 def _undecided(error: HooksteadError) -> str:

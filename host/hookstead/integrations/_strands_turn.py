@@ -49,7 +49,6 @@ DELEGATION = "hookstead_delegation"
 """A key of the invocation state, which Strands passes from a tool's call to its sub-agents."""
 
 _ANSWER_ALONE = "Give the final output by itself, once you have the other calls' results."
-_LIST_OF_COMMANDS = "Give `command` as one text. A list cannot be judged."
 _OLD_ANSWER = "The person's answer is not known to be about this call. Make the call again."
 _LATE_CALL = "A background call started after its turn, so that turn's switches did not bind it."
 
@@ -203,9 +202,7 @@ class Turn:
 
         # Only a call that the model has made belongs to a cycle, and only a cycle can pause.
         can_pause = self._can_pause and "event_loop_cycle_id" in context.invocation_state
-        if self._is_list_of_commands(call):
-            events = _refused(call, _LIST_OF_COMMANDS)
-        elif (verdict := await self._judge(context, call, can_pause)).decision != "run":
+        if (verdict := await self._judge(context, call, can_pause)).decision != "run":
             events = _refused(call, verdict.reason or "The call was denied.")
         else:
             events = self._execute(context, proceed, call, verdict, can_pause)
@@ -218,13 +215,6 @@ class Turn:
         if feedback or self._has_answered or not fits(tool, use):
             return feedback
         return _ANSWER_ALONE
-
-    def _is_list_of_commands(self, call: Call) -> bool:
-        """The `shell` of strands-agents-tools runs each item, where hooks would read words."""
-        if not (isinstance(call.args, dict) and isinstance(call.args.get("command"), list)):
-            return False
-        tool = self._governor.tool(call.name, call.tool)
-        return tool.kind == "shell" and not tool.requires_command  # Its kind is only a guess.
 
     async def _judge(self, context: ExecuteToolContext, call: Call, can_pause: bool) -> Verdict:
         if self._has_answered:

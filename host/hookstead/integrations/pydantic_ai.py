@@ -13,7 +13,14 @@ from ._governor import Governor, Options
 from ._run import Call, Run
 
 with importing("pydantic-ai-slim"):
-    from pydantic_ai import AgentRunError, AgentRunResult, RunContext, SkipModelRequest, ToolDenied
+    from pydantic_ai import (
+        AgentRunError,
+        AgentRunResult,
+        DeferredToolRequests,
+        RunContext,
+        SkipModelRequest,
+        ToolDenied,
+    )
     from pydantic_ai.agent import CallToolsNode, ModelRequestNode
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
     from pydantic_ai.messages import (
@@ -87,7 +94,8 @@ class Hookstead(AbstractCapability[Any]):
         except BaseException as error:
             await self._run.close(error)
             raise
-        await self._run.close()
+        if not isinstance(result.output, DeferredToolRequests):  # Or its switches would end too.
+            await self._run.close()
         return result
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
