@@ -25,6 +25,7 @@ def register_clients() -> list[ClientAdapter]:
         managed=f"{system}/opencode/hookstead.js",
         project_hooks=[".opencode/plugin", ".opencode/plugins"],
         protected=[f"{system}/opencode", "/etc/opencode", *_CONFIGS, *inside],
+        skipping_flags=["--pure"],
     )
     adapter = ClientAdapter(
         name="opencode",

@@ -19,6 +19,7 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/extensions/hookstead.js",
         project=".pi/extensions/hookstead.js",
         protected=[*sources, f"{_USER}/trust.json"],
+        skipping_flags=["--no-extensions", "-ne", "--agent-dir"],
     )
     adapter = ClientAdapter(
         name="pi",

@@ -70,6 +70,8 @@ class ClientSettings(ABC):
     """If those files are JSON settings: the keys that bear on hooks. Trust ignores the rest."""
     protected: Sequence[str] = ()
     """Further files and folders through which an agent could switch hooks off."""
+    skipping_flags: Sequence[str] = ()
+    """The flags with which the client starts without our hook."""
     options: Sequence[Literal["http", "watch"]] = ()
     """The options of `hookstead install` that `plan` obeys."""
 

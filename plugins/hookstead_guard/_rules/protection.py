@@ -13,8 +13,12 @@ _HOOKSTEAD = "hookstead|hookstead_launcher"
 
 
 def _starts_client_without_hooks(command: Command, context: RuleContext) -> bool:
-    is_client = any(command.family == client.program.lower() for client in context.clients)
-    return is_client and any(map(_NO_HOOKS.search, command.args))
+    return any(
+        _NO_HOOKS.search(word) or word.partition("=")[0] in client.settings.skipping_flags
+        for client in context.clients
+        if command.family == client.program.lower()
+        for word in command.args
+    )
 
 
 RULES = (

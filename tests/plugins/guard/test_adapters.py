@@ -16,6 +16,7 @@ def register_clients():
         user="${ACME_HOME:-~/.acme}/settings.json",
         managed="/opt/acme/managed.json",
         project_hooks=[".acme/hooks.json", ".acme/scripts"],
+        skipping_flags=["--no-hooks"],
         protected=["acme.yaml"],
     )
     protocol = CommandHooks({"PreToolUse": "call"})
@@ -64,6 +65,7 @@ def test_a_new_clients_settings_can_be_read_but_not_changed(send, path):
         ("rm -r .acme", "protect-settings"),
         ("chmod 000 ~/.acme", "protect-settings"),
         ("acme-cli --set disableAllHooks", "protect-settings"),
+        ("acme-cli --no-hooks -p go", "protect-settings"),
         ("frob ~/.acme ) (", "bad-syntax"),
     ],
 )
@@ -80,6 +82,7 @@ def test_its_folder_and_its_program_are_known_too(send, command, expected):
         "rm *.yaml",
         "acme-cli --version",
         "echo disableAllHooks",
+        "ls --no-hooks",
         "frob vendor.acme ) (",
     ],
 )
