@@ -38,6 +38,9 @@ def fail_closed(command: Iterable[str]) -> list[str]:
 class JsonSettings(ClientSettings):
     """Override `group` where a client's entries differ."""
 
+    allows_comments = False
+    """The client reads a file that has comments."""
+
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         """Return our entry for an event, or `None` to leave the event out."""
         command = [*(installation.command or ())]
@@ -56,7 +59,7 @@ class JsonSettings(ClientSettings):
         """Ours go last and are updated in place, as a client may trust a hook by its position."""
         events = installation.events if installation.command else ()
         missing = {event: group for event in events if (group := self.group(installation, event))}
-        file = JsonFile(installation.path)
+        file = JsonFile(installation.path, allows_comments=self.allows_comments)
         hooks = file.value.get("hooks", {})
         if not isinstance(hooks, dict) or not all(
             isinstance(hooks.get(e, []), list) for e in missing
@@ -90,7 +93,8 @@ class JsonSettings(ClientSettings):
         return [file.change()]
 
     def find(self, path: Path, event: str) -> InstalledHook | None:
-        for found, _, _, handler in self.handlers(JsonFile(path)):
+        file = JsonFile(path, allows_comments=self.allows_comments)
+        for found, _, _, handler in self.handlers(file):
             if found == event and "headers" in handler:
                 token = str(handler["headers"].get("Authorization")).removeprefix("Bearer ")
                 return InstalledHook(url=handler.get("url"), token=token)
