@@ -52,7 +52,7 @@ class Reading:
     def __init__(self, call: "ToolCall", cwd: str, environ: Mapping[str, str]) -> None:
         self.cwd, self.environ = cwd, environ
         self.own_names: Mapping[str, str] = EMPTY
-        """A client's names for `content`, `old`, `new` and `patch`."""
+        """A client's names for `content`, `old`, `new`, `patch` and `workdir`."""
         # Not the call itself, which refers to this object.
         self._kind, self._args, self._paths = call.kind, call.args, call.paths
         self._command = call.command
@@ -63,7 +63,7 @@ class Reading:
     @property
     def script(self) -> Script:
         if self._script is None:
-            workdir = self._args.get("workdir")  # OpenCode's argument for the working folder.
+            workdir = self._args.get(self.own_names.get("workdir", "workdir"))
             workdir = workdir if isinstance(workdir, str) else "."
             text = self._command
             self._script = (
