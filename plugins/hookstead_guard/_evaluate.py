@@ -21,6 +21,8 @@ _DANGEROUS_WORD = re.compile(
     r"|checkout|prune|eval|sudo|(?:ba|z)?sh|hookstead|credentials)\b|\.(?:env|ssh)\b",
     re.IGNORECASE,
 )
+_GLOB_ARGUMENTS = ("glob", "include", "include_pattern")
+"""The clients' names for the glob with which a search picks its files."""
 _QUOTED = 300
 _FILE_RULES = tuple(rule for rule in RULES if rule.files)
 
@@ -73,8 +75,7 @@ def _analyze(
         return
 
     cwd = context.resolve(session.cwd, context.cwd)
-    # A search can pick its files with a glob. It is `glob` in Claude Code, `include` in OpenCode.
-    globs = [call.args.get(key) for key in ("glob", "include") if call.kind == "search"]
+    globs = [call.args.get(key) for key in _GLOB_ARGUMENTS if call.kind == "search"]
     for name in (*call.paths, *(glob for glob in globs if isinstance(glob, str))):
         path = context.resolve(name.replace("\0", ""), cwd)
         for verb in _verbs(call):

@@ -37,6 +37,7 @@ _SECRETS_IN_HOME = names("""
     .password-store .local/share/keyrings Library/Keychains .mozilla .config/google-chrome
     .config/chromium .cache/huggingface/token .bash_history .zsh_history .s3cfg .boto
     .claude/.credentials.json .codex/auth.json .local/share/opencode/auth.json .git-credentials
+    .gemini/oauth_creds.json .qwen/oauth_creds.json
 """)
 _SECRETS_ANYWHERE = re.compile(
     r"/\.ssh/.|/\.aws/credentials$|^/proc/[^/]+/environ$|^/etc/(?:g?shadow-?|master\.passwd)$"
