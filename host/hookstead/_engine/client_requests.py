@@ -38,6 +38,8 @@ def respond(
         timeout: How long a call waits for a person.
         tool: The plugin's tool that the call is to, if the client calls one.
     """
+    if request.moment == "prompt" and _is_feedback(context, request.text):
+        return HookResponse()
     if request.moment == "call" and request.call:
         response = yield from _call(context, request, request.call, timeout, tool)
     elif request.moment == "result" and request.call and request.result:
@@ -55,6 +57,12 @@ def respond(
     if request.moment == "stop":
         yield from external.record_answer(context, id, request.text, response)
     return response
+
+
+def _is_feedback(context: TurnContext, prompt: str) -> bool:
+    """Some clients report the reason with which a hook has sent the agent back as a prompt."""
+    turn = context.thread.turn
+    return bool(turn and turn.retry and turn.retry.feedback.reason.strip() == prompt.strip())
 
 
 def _call(
