@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 
 from attrs import Factory, field, frozen, validators
 
+from hookstead_launcher import CLIENT_TIMEOUT
+
 from .._values.calls import ToolCall
 from .._values.entries import OWN_RUNTIME
 from .._values.errors import InvalidError
@@ -73,6 +75,8 @@ class ClientAdapter:
     """Where it lists its MCP servers, for `hookstead install --mcp`."""
     caveat: str = ""
     """What `install` and `doctor` say of the adapter itself, such as that it is untried."""
+    timeout: float = field(default=CLIENT_TIMEOUT, validator=validators.gt(0))
+    """The seconds after which the client goes on without its hook, if no setting can raise that."""
 
     def tool(self, name: str) -> ToolMap:
         """Return the map of the tool with this name."""
@@ -82,6 +86,11 @@ class ClientAdapter:
     def _normalize(self, call: ToolCall, cwd: str) -> ToolCall:
         return self.tool(call.name).normalize(call, cwd)
 
+    @property
+    def _deadline(self) -> float:
+        """When to give up on the plugins, so that the client still gets a refusal in time."""
+        return self.timeout - min(30, self.timeout / 6)
+
     @functools.cached_property
     def _profile(self) -> RuntimeProfile:
         return RuntimeProfile(
@@ -90,6 +99,7 @@ class ClientAdapter:
             instead=self.instead,
             env_at=self.protocol.env_at,
             mcp_prefix=self.mcp.prefix if self.mcp else None,
+            longest_wait=0.9 * self._deadline,
         )
 
 

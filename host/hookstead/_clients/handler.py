@@ -11,7 +11,6 @@ from pathlib import Path
 
 from attrs import evolve
 
-from hookstead_launcher import CLIENT_TIMEOUT
 from hookstead_launcher.fallback import answer_without_decision
 
 from .._authoring.clients import ClientAdapter
@@ -36,7 +35,6 @@ from .tool_server import ToolServer
 
 Environ = Mapping[str, str]
 
-_DEADLINE = CLIENT_TIMEOUT - 30
 _LARGE_RESULT = 50_000
 _SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
 """The moments whose reply a client waits for, and shows."""
@@ -67,7 +65,7 @@ class RequestHandler:
         `on_wait` is called when the call begins to wait for a person.
         """
         try:
-            async with asyncio.timeout(_DEADLINE):
+            async with asyncio.timeout(client._deadline):
                 payload = parse_json(raw)
                 if not isinstance(payload, dict):
                     raise InvalidError("The payload is not a JSON object.")
@@ -78,7 +76,9 @@ class RequestHandler:
                         await self._answer(client, each, environ, on_wait)
                 return "{}"
         except TimeoutError:
-            cause = f"the plugins took over {_DEADLINE} s. Lower their `timeout` in config."
+            cause = (
+                f"the plugins took over {client._deadline:g} s. Lower their `timeout` in config."
+            )
         except RecursionError:
             cause = "the payload is nested too deeply. Flatten it."
         except Exception as error:
@@ -144,11 +144,9 @@ class RequestHandler:
             if tool and self.tools.has_reviewed(live, request):
                 return HookResponse()
 
-            options = live.plugins.options
+            timeout = min(live.plugins.options.daemon.ask_timeout, profile.longest_wait)
             runner = self._runners.create(live, profile=profile, forward=request, on_wait=on_wait)
-            response = await runner.run(
-                respond(runner.context, request, new_id(), options.daemon.ask_timeout, tool)
-            )
+            response = await runner.run(respond(runner.context, request, new_id(), timeout, tool))
             if tool and request.moment == "call":
                 self.tools.expect(live, profile, request, response)
             if request.moment == "end":

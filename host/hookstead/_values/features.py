@@ -1,6 +1,7 @@
 """The answers that a runtime may or may not be able to obey."""
 
 import enum
+import math
 from collections.abc import Container, Mapping
 
 from attrs import field, frozen
@@ -44,6 +45,8 @@ class RuntimeProfile:
     """When the runtime takes its shell's variables."""
     mcp_prefix: str | None = None
     """How the names begin that the runtime gives to the tools of `hookstead mcp`."""
+    longest_wait: float = math.inf
+    """The seconds that a call can wait for a person, whatever `ask_timeout` says."""
     is_remote: bool = False
     """Its calls run on another machine, whose daemon has forwarded them."""
     repeats_requests: bool = True
