@@ -101,10 +101,10 @@ def _offers_tools(body):
 
 
 def _user_text(body):
-    for message in body.get("messages") or body["input"]:
+    for message in body.get("messages") or body.get("contents") or body["input"]:
         if message.get("role") != "user":
             continue
-        content = message["content"]
+        content = message["parts"] if "parts" in message else message["content"]
         # Anthropic's tool results also come from the user, but have no "text" of their own.
         yield from [content] if isinstance(content, str) else (p.get("text", "") for p in content)
 

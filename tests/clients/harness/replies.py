@@ -83,6 +83,14 @@ def openai_chat(reply):
     yield "data: [DONE]\n\n"
 
 
+def gemini_content(reply):
+    parts = [{"text": reply.text}] if reply.text else []
+    parts += [{"functionCall": {"name": call.name, "args": call.args}} for call in reply.calls]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": 1}
+    yield f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+
+
 def _typed(kind, **fields):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
 
@@ -91,4 +99,5 @@ PROTOCOLS = {
     "/v1/messages": anthropic_messages,
     "/v1/responses": openai_responses,
     "/v1/chat/completions": openai_chat,
+    "/v1beta/models/gemini-2.5-flash:streamGenerateContent": gemini_content,
 }
