@@ -25,7 +25,7 @@ class GeminiSettings(JsonSettings):
         return group
 
     def advice(self, installation: Installation) -> Iterable[str]:
-        return ["Gemini CLI runs no hooks in a folder that you have told it not to trust."]
+        return ["Start it in a folder that you trust. In any other, Gemini CLI runs no hooks."]
 
     def problems(self, scope: InstallScope, path: Path) -> Iterator[str]:
         files = self._files()
