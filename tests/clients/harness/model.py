@@ -28,6 +28,8 @@ class ScriptedModel:
 
     def __init__(self):
         self.requests = []
+        self.summary = LAST_WORD
+        """The answer to a request for a title or a summary."""
         self._scripts = {"": deque()}
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -59,7 +61,7 @@ class ScriptedModel:
             # Titles and summaries are asked for without tools, and must not use up the script.
             # Interactive Codex offers tools for a title too, but wants its answer in a schema.
             if not _offers_tools(body) or "format" in body.get("text", {}):
-                return LAST_WORD
+                return self.summary
             said = "\n".join(_user_text(body))
             script = self._scripts[max((key for key in self._scripts if key in said), key=len)]
             return script.popleft() if script else LAST_WORD

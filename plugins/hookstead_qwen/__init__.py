@@ -1,0 +1,53 @@
+"""The adapter for Qwen Code."""
+
+import sys
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers
+
+from ._protocol import EVENTS, TOOLS, QwenHooks
+from ._settings import QwenSettings
+
+_USER = "${QWEN_HOME:-~/.qwen}"
+_PROJECT_FILE = ".qwen/settings.json"
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    is_mac = sys.platform == "darwin"
+    managed = "/Library/Application Support/QwenCode" if is_mac else "/etc/qwen-code"
+    settings = QwenSettings(
+        user=f"{_USER}/settings.json",
+        project=_PROJECT_FILE,
+        managed=f"{managed}/settings.json",
+        project_hooks=[_PROJECT_FILE, ".qwen/hooks"],
+        hook_keys=["hooks", "disableAllHooks", "env"],
+        protected=[
+            managed,
+            f"${{QWEN_CODE_SYSTEM_SETTINGS_PATH:-{managed}}}",
+            f"${{QWEN_CODE_SYSTEM_DEFAULTS_PATH:-{managed}}}",
+            # A project's hooks do not run in a folder that is not trusted.
+            f"{_USER}/trustedFolders.json",
+            f"${{QWEN_CODE_TRUSTED_FOLDERS_PATH:-{managed}}}",
+            # A variable can switch on a mode that has no hooks.
+            f"{_USER}/.env",
+            ".qwen/.env",
+        ],
+    )
+    adapter = ClientAdapter(
+        name="qwen",
+        title="Qwen Code",
+        protocol=QwenHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        mcp=JsonMcpServers(user=settings.user, project=_PROJECT_FILE, allows_comments=True),
+        timeout=60,  # It then runs the call, however long the hook's own `timeout` is.
+        # Not REWRITE: `updatedInput` is documented, but the original call runs.
+        # Not ASK: a headless run refuses the call, and nobody can answer.
+        supports={
+            *(Feature.DENY, Feature.REPLACE, Feature.SEE_FAILURES, Feature.CONTEXT),
+            *(Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),
+        },
+        instead={Feature.REPLACE_ANY: "the model reads the original of a failed call"},
+    )
+    return [adapter]
