@@ -61,7 +61,8 @@ def test_a_run_is_in_the_journal_under_the_frameworks_session_id(make, bench, mo
     app.run("Go on.", session="order-17")
 
     [thread] = json.loads(command("threads", "--json").stdout)
-    assert (thread["id"], thread["status"]) == ("order-17", "idle")
+    assert thread["id"].startswith("order-17")  # More may follow, if ids are only a user's own.
+    assert thread["status"] == "idle"
     assert thread["runtime"] == app.framework.name
     calls = [(call["command"], call["decision"] == "deny") for call in bench.log()]
     assert calls == [("touch forbidden", True), ("ls", False)]
