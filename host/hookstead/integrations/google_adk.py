@@ -1,0 +1,332 @@
+"""The plugins in Google's Agent Development Kit: `App(plugins=[Hookstead()])`."""
+
+import asyncio
+import copy
+import json
+from typing import Any, Unpack
+
+from hookstead import ToolSpec
+from hookstead.adapters import Feature, ToolMap
+
+from ._framework import Framework, importing
+from ._governor import Governor, Options
+from ._run import Answer, Call, Run, Verdict
+
+with importing("google-adk"):
+    from google.adk.agents import BaseAgent, Context, InvocationContext, LlmAgent
+    from google.adk.agents.run_config import StreamingMode
+    from google.adk.models import LlmRequest, LlmResponse
+    from google.adk.plugins import BasePlugin
+    from google.adk.tools import AgentTool, BaseTool
+    from google.genai import types
+
+    from . import _google_adk_content as content
+    from ._google_adk_turns import Invocations, RunningCall, Turn, running_call
+
+__all__ = ["Hookstead"]
+
+_FRAMEWORK = Framework(
+    name="google-adk",
+    tools={
+        "execute_bash": ToolMap("shell"),
+        "Execute": ToolMap("shell"),
+        "ReadFile": ToolMap("read"),
+        "WriteFile": ToolMap("write"),
+        "EditFile": ToolMap("edit"),
+        "transfer_to_agent": ToolMap("agent"),
+    },
+    how_to_pause="ADK cannot resume an AgentTool: put its agent in `sub_agents`.",
+)
+
+_STRUCTURED_ANSWER = "set_model_response"
+_QUESTION = "hookstead asks: "
+_MCP, _AGENT = ToolMap("mcp"), ToolMap("agent")
+
+
+class Hookstead(BasePlugin):
+    """Governs every agent of an `App`. Put it first: ADK stops at the first plugin to answer."""
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        super().__init__("hookstead")
+        self._invocations = Invocations(Governor(_FRAMEWORK, **options))
+
+    async def on_user_message_callback(
+        self, *, invocation_context: InvocationContext, user_message: types.Content
+    ) -> types.Content | None:
+        invocation, prompt = (
+            self._invocations.get(invocation_context),
+            content.text_of(user_message),
+        )
+        invocation.is_resumed = any(p.function_response for p in content.parts_of(user_message))
+        if invocation.is_resumed and not prompt:
+            return None
+        review = await invocation.main.begin(prompt)
+        if not review.allowed:
+            # ADK stores the message whatever comes next, and the model would read it next turn.
+            invocation.refusal = review.reason
+            return content.message("user", "[This message was blocked.]")
+        return None if review.text == prompt else content.with_text(user_message, review.text)
+
+    async def before_run_callback(
+        self, *, invocation_context: InvocationContext
+    ) -> types.Content | None:
+        invocation = self._invocations.get(invocation_context)
+        if (first := invocation_context.plugin_manager.plugins[0]) is not self:
+            await invocation.main.run.notify(
+                f"ADK skips hookstead wherever its plugin {first.name!r} answers first. "
+                "Put Hookstead() first in `plugins`."
+            )
+        if invocation_context.live_request_queue is not None:
+            await invocation.main.run.ungoverned("what is said in a live run")
+        return None if invocation.refusal is None else content.message("model", invocation.refusal)
+
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        if not isinstance(agent, LlmAgent):
+            return
+        context = callback_context.get_invocation_context()
+        invocation = self._invocations.get(context)
+        run = invocation.turn(context).run
+        if agent.code_executor:
+            await run.ungoverned(f"the code executor of {agent.name}")
+        if invocation.is_resumed:
+            await _register_plugin_tools(run, agent, callback_context)
+
+    async def before_model_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest
+    ) -> LlmResponse | None:
+        context = callback_context.get_invocation_context()
+        turn = self._turn(context)
+        if refusal := await _ensure_open(turn, context):
+            return refusal
+        review = await turn.run.before_step()
+        if not review.allowed:
+            turn.is_open = False
+            return _refusal(context, review.reason)
+
+        await _warn_of_ungoverned(turn.run, llm_request)
+        llm_request.contents = content.with_plain_feedback(llm_request.contents)
+        llm_request.append_instructions([*review.instructions])
+        llm_request.append_tools(
+            [*map(_PluginTool, await turn.run.plugin_tools(llm_request.tools_dict))]
+        )
+        turn.tools = llm_request.tools_dict
+        return None
+
+    async def after_model_callback(
+        self, *, callback_context: Context, llm_response: LlmResponse
+    ) -> LlmResponse | None:
+        if llm_response.partial or not llm_response.content:
+            return None
+        context = callback_context.get_invocation_context()
+        turn, reply = self._turn(context), llm_response.content
+        if refusal := await _ensure_open(turn, context):
+            return refusal
+
+        text, made = content.text_of(reply), content.calls_in(reply)
+        calls = [
+            _call(each.id, each.name, each.args, turn.tools.get(each.name or ""))
+            for each in made
+            if each.name != _STRUCTURED_ANSWER
+        ]
+        if len(calls) < len(made):
+            reply = content.without_calls_to(_STRUCTURED_ANSWER, reply)
+            if calls:  # It has answered too soon, and will again once it has their results.
+                llm_response.content = reply
+            else:
+                text = json.dumps(made[0].args, ensure_ascii=False)
+
+        review = await turn.run.after_step(text, calls)
+        turn.is_open = review.decision == "retry" or (review.allowed and bool(calls))
+        if (review.decision == "deny" or review.text != text) and _is_streamed(context):
+            await turn.run.lacks(Feature.EDIT_ANSWER, "partial events have shown the original")
+        if review.decision == "deny":
+            return _refusal(context, review.reason)
+        # These change the response in place, since ADK skips later callbacks if one is returned.
+        if review.decision == "retry" and not calls:
+            turn.feedback, parts = review.reason, content.with_text(reply, review.text).parts or []
+            llm_response.content = types.Content(
+                role="model", parts=[*parts, content.feedback_call()]
+            )
+        elif review.text != text:
+            llm_response.content = content.with_text(reply, review.text)
+        return None
+
+    async def on_model_error_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest, error: BaseException
+    ) -> None:
+        if isinstance(error, asyncio.CancelledError):
+            await self._turn(callback_context.get_invocation_context()).close()
+
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
+    ) -> dict[str, Any] | None:
+        turn = self._turn(tool_context.get_invocation_context())
+        running_call.set(None)
+        if tool.name == content.FEEDBACK:
+            return {"feedback": turn.feedback}
+        if tool.name == _STRUCTURED_ANSWER:
+            return None  # It was judged as the answer.
+
+        call, answer = _call(tool_context.function_call_id, tool.name, tool_args, tool), None
+        if confirmation := tool_context.tool_confirmation:
+            payload = confirmation.payload
+            answer = Answer(confirmation.confirmed, payload if isinstance(payload, str) else "")
+            if await turn.run.is_waiting(call.id):
+                turn.is_open = True
+            elif not answer.approved and _was_our_question(tool_context):
+                return {"error": "A person has refused this call."}  # A later turn has closed it.
+        verdict = await turn.run.before_tool(
+            call, answer=answer, can_pause=turn.can_pause and answer is None
+        )
+        if verdict.decision == "deny":
+            return {"error": verdict.reason}
+        if verdict.decision == "ask":
+            tool_context.request_confirmation(hint=_hint(_QUESTION + verdict.reason, verdict))
+            tool_context.actions.skip_summarization = True  # Or the model is called meanwhile.
+            return {"error": "The call waits for a person's approval."}
+
+        tool_args.clear()
+        tool_args.update(verdict.args)
+        running_call.set(RunningCall(turn, verdict, copy.deepcopy(tool_args)))
+        return None
+
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: object
+    ) -> dict[str, Any] | None:
+        if (running := _running(tool_context)) is None:
+            return None
+        asked = tool_context.actions.requested_tool_confirmations.get(
+            running.verdict.permit.call.id
+        )
+        if asked and running.verdict.is_rewritten:  # ADK shows the arguments of the model.
+            asked.hint = _hint(asked.hint, running.verdict)
+        text = content.mcp_result_text(result) if _is_mcp(tool) else content.result_text(result)
+        return await _finish(running, tool_args, text, failed=content.is_failure(result))
+
+    async def on_tool_error_callback(
+        self,
+        *,
+        tool: BaseTool,
+        tool_args: dict[str, Any],
+        tool_context: Context,
+        error: BaseException,
+    ) -> dict[str, Any] | None:
+        if (running := _running(tool_context)) is None:
+            return None
+        if isinstance(error, asyncio.CancelledError):
+            await running.turn.close()
+            return None
+        text = f"{type(error).__name__}: {error}"
+        if replacement := await _finish(running, tool_args, text, failed=True):
+            running_call.set(None)  # ADK now calls `after_tool_callback` with it.
+        return replacement
+
+    async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        await self._invocations.close(invocation_context)
+
+    async def on_run_error_callback(
+        self, *, invocation_context: InvocationContext, error: Exception
+    ) -> None:
+        await self._invocations.close(invocation_context, error)
+
+    def _turn(self, context: InvocationContext) -> Turn:
+        return self._invocations.get(context).turn(context)
+
+
+class _PluginTool(BaseTool):
+    def __init__(self, spec: ToolSpec) -> None:
+        super().__init__(name=spec.name, description=spec.description)
+        self._parameters = spec.parameters
+
+    def _get_declaration(self) -> types.FunctionDeclaration:
+        return types.FunctionDeclaration(
+            name=self.name, description=self.description, parameters_json_schema=self._parameters
+        )
+
+    async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
+        """Offer nothing: `before_model_callback` does, if the tool is switched on."""
+
+    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, str]:
+        if (running := _running(tool_context)) is None:
+            return {"error": "This tool runs only in an app that has the Hookstead plugin."}
+        result = await running.turn.run.run_plugin_tool(running.verdict)
+        return {"result" if result.status == "success" else "error": result.text}
+
+
+async def _register_plugin_tools(run: Run, agent: LlmAgent, context: Context) -> None:
+    """ADK resumes a call before it builds a request, and only to one of the agent's `tools`."""
+    tools = await agent.canonical_tools(context)
+    own = [tool.name for tool in tools if not isinstance(tool, _PluginTool)]
+    missing = [s for s in await run.plugin_tools(own) if all(s.name != t.name for t in tools)]
+    agent.tools[:0] = map(_PluginTool, missing)  # Of two with one name, ADK takes the later.
+
+
+async def _ensure_open(turn: Turn, context: InvocationContext) -> LlmResponse | None:
+    """Begin the turn of a sub-agent, or of a run that goes on. Return a refusal if blocked."""
+    if turn.is_open:
+        return None
+    review = await turn.begin(prompt := content.text_of(context.user_content))
+    if review.allowed and review.text != prompt:
+        await turn.run.lacks(Feature.EDIT_PROMPT, "this agent has already been given it")
+    return None if review.allowed else _refusal(context, review.reason)
+
+
+async def _warn_of_ungoverned(run: Run, request: LlmRequest) -> None:
+    for entry in request.config.tools or ():
+        if isinstance(entry, types.Tool):
+            for name in entry.model_fields_set - {"function_declarations"}:
+                await run.ungoverned(f"the hosted tool {name}")
+    for name, tool in request.tools_dict.items():
+        if tool.is_long_running:
+            await run.ungoverned(f"a result that the app sends later for {name}")
+        if isinstance(tool, AgentTool) and not tool.include_plugins:
+            await run.ungoverned(f"the calls of {name}, which has include_plugins=False")
+        elif isinstance(tool, AgentTool) and getattr(tool.agent, "mode", None) == "task":
+            await run.ungoverned(f"the call that hands a task to {name}")
+
+
+async def _finish(
+    running: RunningCall, args: dict[str, Any], text: str, *, failed: bool
+) -> dict[str, Any] | None:
+    run, verdict = running.turn.run, running.verdict
+    if args != running.args:
+        name = verdict.permit.call.name
+        await run.ungoverned(f"the change that a later callback makes to a call of {name}")
+    replacement = await run.after_tool(verdict, text, failed=failed)
+    return None if replacement is None else {"error" if failed else "result": replacement}
+
+
+def _running(context: Context) -> RunningCall | None:
+    running = running_call.get()
+    return (
+        running if running and running.verdict.permit.call.id == context.function_call_id else None
+    )
+
+
+def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:
+    usual = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
+    return Call(id or "", name or "", dict(args or {}), usual)
+
+
+def _is_mcp(tool: BaseTool | None) -> bool:
+    return hasattr(tool, "raw_mcp_tool")  # The class cannot be imported without the MCP SDK.
+
+
+def _is_streamed(context: InvocationContext) -> bool:
+    return bool(context.run_config and context.run_config.streaming_mode is StreamingMode.SSE)
+
+
+def _hint(reason: str, verdict: Verdict) -> str:
+    return f"{reason}\n{verdict.permit.call.name}({json.dumps(verdict.args, ensure_ascii=False)})"
+
+
+def _was_our_question(context: Context) -> bool:
+    id = context.function_call_id or ""
+    asked = (event.actions.requested_tool_confirmations.get(id) for event in context.session.events)
+    return any(each.hint.startswith(_QUESTION) for each in asked if each)
+
+
+def _refusal(context: InvocationContext, reason: str) -> LlmResponse:
+    if isinstance(context.agent, LlmAgent) and context.agent.output_schema:  # Text would not parse.
+        return LlmResponse(error_code="BLOCKED", error_message=reason)
+    return LlmResponse(content=content.message("model", reason))
