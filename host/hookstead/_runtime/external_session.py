@@ -56,7 +56,7 @@ class ExternalSession:
         self._id, self._loop = id, threads.loop
         self._profile = RuntimeProfile(runtime=created.runtime, repeats_requests=False)
         self._step_patches: tuple[PluginPatch, ...] = ()
-        self._is_open = False
+        self._is_open = self._keeps_turn = False
 
     @property
     def id(self) -> str:
@@ -88,7 +88,8 @@ class ExternalSession:
         failure = describe(error)[:_STORED_FAILURE] if isinstance(error, Exception) else None
 
         async def end() -> None:
-            await self._run(lambda context: app_sessions.end(context, failure))
+            if not self._keeps_turn:
+                await self._run(lambda context: app_sessions.end(context, failure))
             async with self._hold() as live:
                 await live.flush()
                 self._threads.announce_end(live, "exit")
@@ -96,7 +97,7 @@ class ExternalSession:
         try:
             await self._on_loop(end())
         finally:
-            self._is_open = False
+            self._is_open = self._keeps_turn = False
 
     def __enter__(self) -> "BlockingSession":
         wait_on(self._loop, self.__aenter__())
@@ -114,6 +115,13 @@ class ExternalSession:
     async def has_turn(self) -> bool:
         """Say whether a turn is open, as one is that waits for a person."""
         return await self._run(app_sessions.has_turn)
+
+    async def keep_turn(self) -> None:
+        """Leave the turn open when the session is left, as a question of the plugins' does.
+
+        This is for an app that pauses for a reason of its own: the patches hold when it goes on.
+        """
+        self._keeps_turn = True
 
     async def before_step(self) -> Review:
         """Announce a model call. The instructions are for this call alone, beside the turn's."""
@@ -285,6 +293,7 @@ class BlockingSession:
 
     before_turn = _blocking(ExternalSession.before_turn)
     has_turn = _blocking(ExternalSession.has_turn)
+    keep_turn = _blocking(ExternalSession.keep_turn)
     before_step = _blocking(ExternalSession.before_step)
     after_step = _blocking(ExternalSession.after_step)
     after_turn = _blocking(ExternalSession.after_turn)

@@ -111,6 +111,10 @@ class Run:
             except StoreError as failure:  # The app must get its answer all the same.
                 logging.getLogger("hookstead").warning("The run was not recorded. %s", failure)
 
+    async def keep_turn(self) -> None:
+        """Have `close` leave the turn open: the framework or a sub-agent has paused the run."""
+        await (await self._open()).keep_turn()
+
     async def begin(self, prompt: str) -> Review:
         """Submit the prompt. If that is denied, the model must never read it."""
         self._additions = None
