@@ -14,8 +14,17 @@ _HEADER = re.compile(r"^[^\S\n]*+\*\*\* ((?:Add|Update|Delete) File|Move to):(.*
 USUAL_PATHS = ("path", "paths", "file_path", "filePath")
 _USUAL_NAMES = {
     "content": ("content", "contents", "file_text", "text"),
-    "old": ("old", "old_string", "oldString", "old_str", "old_text", "oldText"),
-    "new": ("new", "new_string", "newString", "new_str", "new_text", "newText", "new_source"),
+    "old": ("old", "old_string", "oldString", "old_str", "old_text", "oldText", "expected_line"),
+    "new": (
+        "new",
+        "new_string",
+        "newString",
+        "new_str",
+        "new_text",
+        "newText",
+        "new_source",
+        "new_line",
+    ),
 }
 
 
