@@ -310,6 +310,15 @@ def test_a_structured_answer_is_sent_back(make, agent, bench, model):
     assert not model.saw("hookstead_feedback")
 
 
+def test_an_agent_with_only_a_schema_is_given_no_tools(make, agent, model, caplog):
+    model.play('{"summary": "good"}')
+
+    make(root=agent(output_schema=Report, tools=[])).run()
+
+    assert model.requests[0].tools == []
+    assert "gets none from the plugins" in caplog.text
+
+
 def test_a_withheld_structured_answer_is_an_error_event(make, agent, bench, model):
     class Censor:
         @hookimpl

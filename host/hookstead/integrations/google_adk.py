@@ -106,9 +106,7 @@ class Hookstead(BasePlugin):
         await _warn_of_ungoverned(turn.run, llm_request)
         llm_request.contents = content.with_plain_feedback(llm_request.contents)
         llm_request.append_instructions([*review.instructions])
-        llm_request.append_tools(
-            [*map(_PluginTool, await turn.run.plugin_tools(llm_request.tools_dict))]
-        )
+        await _offer_plugin_tools(turn.run, llm_request)
         turn.tools = llm_request.tools_dict
         return None
 
@@ -251,6 +249,15 @@ class _PluginTool(BaseTool):
             return {"error": "This tool runs only in an app that has the Hookstead plugin."}
         result = await running.turn.run.run_plugin_tool(running.verdict)
         return {"result" if result.status == "success" else "error": result.text}
+
+
+async def _offer_plugin_tools(run: Run, request: LlmRequest) -> None:
+    specs = await run.plugin_tools(request.tools_dict)
+    if specs and request.config.response_schema and not request.tools_dict:
+        # Some models refuse tools beside a schema, and ADK has prepared this request for none.
+        await run.notify("An agent with an output_schema and no tools gets none from the plugins.")
+    else:
+        request.append_tools([*map(_PluginTool, specs)])
 
 
 async def _register_plugin_tools(run: Run, agent: LlmAgent, context: Context) -> None:
