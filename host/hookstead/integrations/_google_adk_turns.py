@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from attrs import define, field
 from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
 from google.adk.sessions import Session
-from google.adk.tools import BaseTool
+from google.adk.tools.base_tool import BaseTool
 
 from hookstead import Review
 

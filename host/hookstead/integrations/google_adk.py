@@ -14,10 +14,11 @@ from ._run import Answer, Call, Run, Verdict
 
 with importing("google-adk"):
     from google.adk.agents import BaseAgent, Context, InvocationContext, LlmAgent
-    from google.adk.agents.run_config import StreamingMode
-    from google.adk.models import LlmRequest, LlmResponse
+    from google.adk.models.llm_request import LlmRequest
+    from google.adk.models.llm_response import LlmResponse
     from google.adk.plugins import BasePlugin
-    from google.adk.tools import AgentTool, BaseTool
+    from google.adk.tools.agent_tool import AgentTool
+    from google.adk.tools.base_tool import BaseTool
     from google.genai import types
 
     from . import _google_adk_content as content
@@ -320,7 +321,7 @@ def _is_mcp(tool: BaseTool | None) -> bool:
 
 
 def _is_streamed(context: InvocationContext) -> bool:
-    return bool(context.run_config and context.run_config.streaming_mode is StreamingMode.SSE)
+    return bool(context.run_config and context.run_config.streaming_mode.name == "SSE")
 
 
 def _hint(reason: str, verdict: Verdict) -> str:
