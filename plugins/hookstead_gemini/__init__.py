@@ -21,9 +21,8 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/settings.json",
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
-        project_hooks=[_PROJECT_FILE, ".gemini/hooks"],
-        hook_keys=["hooks", "hooksConfig"],
         protected=[
+            ".gemini/hooks",
             managed,
             f"${{GEMINI_CLI_SYSTEM_SETTINGS_PATH:-{managed}}}",
             f"${{GEMINI_CLI_SYSTEM_DEFAULTS_PATH:-{managed}}}",

@@ -20,9 +20,9 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/settings.json",
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
-        project_hooks=[_PROJECT_FILE, ".qwen/hooks"],
-        hook_keys=["hooks", "disableAllHooks", "env"],
+        skipping_flags=["--bare", "--safe-mode"],
         protected=[
+            ".qwen/hooks",
             managed,
             f"${{QWEN_CODE_SYSTEM_SETTINGS_PATH:-{managed}}}",
             f"${{QWEN_CODE_SYSTEM_DEFAULTS_PATH:-{managed}}}",

@@ -47,7 +47,9 @@ class ToolMap:
             named = patched_files(call.args.get(self.patch))
         elif self.path or self.kind in _KINDS_WITH_PATHS:
             named = [call.args.get(name) for name in ((self.path,) if self.path else USUAL_PATHS)]
-        return evolve(call, kind=self.kind, paths=absolute_paths(named, cwd))
+        paths = absolute_paths(named, cwd)
+        is_same = (call.kind, call.paths) == (self.kind, paths)
+        return call if is_same else evolve(call, kind=self.kind, paths=paths)
 
     def client_args(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return a normalized call's arguments under the client's own names."""
@@ -61,6 +63,8 @@ def normalize_declared(call: ToolCall, args: Mapping[str, Any], cwd: str) -> Too
 
     A stated path that came from an argument follows that argument.
     """
+    if not call.paths and args is call.args:
+        return ToolMap(call.kind).normalize(call, cwd)
     stated = absolute_paths(list(call.paths), cwd)
     named = {name: absolute_paths([value], cwd) for name, value in call.args.items() if stated}
     sources = [name for name, paths in named.items() if paths and {*paths} <= {*stated}]

@@ -189,7 +189,8 @@ class Run:
         """
         tool = self._map(call)
         try:
-            permit = await self._permit(call, tool, answer)
+            seen = self._as_hooks_see(call, tool)
+            permit = await self._permit(seen, answer)
             if permit.decision == "ask" and not can_pause:
                 permit = await self._unasked(permit)
             if permit.allowed and permit.env and not self.is_plugin_tool(call.name):
@@ -198,14 +199,12 @@ class Run:
             permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        args = _plain_args(permit.call, tool)
-        is_rewritten = permit.call.args != self._as_hooks_see(call, tool).args
+        is_rewritten = permit.call.args != seen.args
+        args = _plain_args(permit.call, tool) if is_rewritten else dict(call.args)
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
         )
-        return Verdict(
-            decision, permit.reason, args if is_rewritten else dict(call.args), is_rewritten, permit
-        )
+        return Verdict(decision, permit.reason, args, is_rewritten, permit)
 
     async def refuse(self, call_id: str, reason: str = "") -> None:
         """Record a person's refusal, where the framework then calls no hook for the call."""
@@ -273,16 +272,16 @@ class Run:
         except HooksteadError:
             return ToolCall(call.id, call.name)
 
-    async def _permit(self, call: Call, tool: ToolMap, answer: Answer | None) -> Permit:
-        session, seen = await self._open(), self._as_hooks_see(call, tool)
+    async def _permit(self, call: ToolCall, answer: Answer | None) -> Permit:
+        session = await self._open()
         judge = (
             session.before_plugin_tool if self.is_plugin_tool(call.name) else session.before_tool
         )
         if answer is None or await session.question(call.id) is None:
-            return await judge(seen)
+            return await judge(call)
 
         await session.answer(call.id, *answer)
-        if (permit := await judge(seen)).decision != "ask":
+        if (permit := await judge(call)).decision != "ask":
             return permit
         return await self._refused(permit, _CHANGED)  # A framework has one answer for each call.
 

@@ -94,8 +94,9 @@ class Hookstead(AbstractCapability[Any]):
         except BaseException as error:
             await self._run.close(error)
             raise
-        if not isinstance(result.output, DeferredToolRequests):  # Or its switches would end too.
-            await self._run.close()
+        if isinstance(result.output, DeferredToolRequests):
+            await self._run.keep_turn()
+        await self._run.close()
         return result
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
