@@ -6,10 +6,10 @@ import time
 from typing import Any
 
 from mcp import MCPError, types
-from mcp.shared.exceptions import RequestTimeoutError, SessionNotFoundError
 
 from hookstead import ThreadState, ToolError
 
+from ._http import SESSION_LOST
 from ._server import ServerSettings
 from ._session import McpSession, ServerDownError, ToolListing
 
@@ -53,16 +53,13 @@ class McpConnection:
         try:
             try:
                 return await self._call(tool, args, thread)
-            except SessionNotFoundError:
+            except MCPError as error:
+                if error.code != SESSION_LOST:
+                    raise
                 # The server has restarted and rejected the call, so it has not run.
                 return await self._call(tool, args, thread)
-        except RequestTimeoutError:
-            raise ToolError(
-                f"MCP server {self.name!r} did not answer within its call_timeout of "
-                f"{self.server.call_timeout:g} s. The call may still have taken effect."
-            ) from None
         except MCPError as error:
-            raise ToolError(f"MCP server {self.name!r} refused the call: {error}") from None
+            raise ToolError(f"MCP server {self.name!r} {self._failure(error)}") from None
 
     def close(self) -> list[McpSession]:
         """Stop for good, and return the sessions to wait for."""
@@ -86,13 +83,24 @@ class McpConnection:
 
         try:
             return await session.call(tool, args)
-        except SessionNotFoundError:
-            session.stop()
+        except MCPError as error:
+            if error.code == SESSION_LOST:
+                session.stop()
             raise
         except ServerDownError as error:
             session.stop()
             outage = self._report_outage(error, thread)
             raise ToolError(f"{outage} The call may have taken effect.") from None
+
+    def _failure(self, error: MCPError) -> str:
+        match error.code:
+            case types.REQUEST_TIMEOUT:
+                cause = f"did not answer within its call_timeout of {self.server.call_timeout:g} s"
+            case types.CONNECTION_CLOSED:
+                cause = f"gave no result: {str(error).rstrip('.')}"
+            case _:
+                return f"refused the call: {error}"
+        return f"{cause}. The call may still have taken effect."
 
     def _report_outage(self, error: Exception, thread: ThreadState) -> str:
         """Tell the person, and return the text for the model."""

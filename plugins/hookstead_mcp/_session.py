@@ -17,12 +17,12 @@ from typing import Any, TextIO
 import anyio
 import httpx2
 from attrs import frozen
-from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError
 
 from hookstead import HooksteadError
 
+from ._http import UNREACHABLE, HttpClient
 from ._server import ServerSettings, expand
 
 _MAX_PAGES = 100
@@ -122,8 +122,12 @@ class McpSession:
             task.add_done_callback(self._calls.discard)
         try:
             return await self._client.call_tool(name, args, self._server.call_timeout)
-        except ConnectionClosedError as error:
-            raise ServerDownError(self._with_stderr(_cause(error))) from None
+        except MCPError as error:
+            # The code for a closed connection proves nothing: servers use it for their own errors.
+            is_closed = error.code == types.CONNECTION_CLOSED and not self.alive
+            if is_closed or error.code == UNREACHABLE:
+                raise ServerDownError(self._with_stderr(_cause(error))) from None
+            raise
         except (asyncio.CancelledError, RuntimeError):
             if self.alive:
                 raise
@@ -164,12 +168,12 @@ class McpSession:
                 raise HooksteadError(f"it answered {response.status_code}, so check `headers`")
 
         async with (
-            httpx2.AsyncClient(
+            HttpClient(
                 headers=headers,
                 timeout=httpx2.Timeout(30, read=None),  # `call_timeout` bounds a call.
                 event_hooks={"response": [check]},
             ) as http,
-            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+            streamable_http_client(url, http_client=http) as pair,
         ):
             yield pair
 
@@ -213,9 +217,7 @@ class McpSession:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, ConnectionClosedError):
-        if error.__cause__ is None:
-            return _CLOSED
-        error = error.__cause__
+    if isinstance(error, MCPError) and str(error) == "Connection closed":
+        return _CLOSED
     text = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
     return text if text.isprintable() else repr(text)

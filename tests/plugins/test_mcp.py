@@ -183,6 +183,25 @@ async def test_a_call_that_hangs_is_given_up(hosting, url):
         assert "within its call_timeout" in (await use(host, ("hang", {}))).results[0]
 
 
+async def test_an_http_server_that_dies_in_a_call_and_stays_away_is_said_to_be_down(
+    hosting, notices
+):
+    with bound() as (port, url):
+        port.listen()
+        command = [sys.executable, SERVER, str(port.fileno())]
+        with subprocess.Popen(command, pass_fds=[port.fileno()]) as process:
+            port.close()
+            try:
+                async with hosting({"url": url}) as host:
+                    crashed, later = (await use(host, ("crash", {}), ("pid", {}))).results
+            finally:
+                process.kill()
+
+    assert "have taken effect" in crashed
+    assert "'shop' is down" in later
+    assert notices()
+
+
 async def test_a_server_that_wants_a_login_says_so(hosting, url, notices):
     async with hosting({"url": url + "?locked"}) as host:
         assert offered(await use(host)) == {}
