@@ -3,7 +3,7 @@
 import sys
 
 from hookstead import hookimpl
-from hookstead.adapters import ClientAdapter, Feature, History
+from hookstead.adapters import ClientAdapter, Feature, History, JsonMcpServers
 
 from ._history import payloads
 from ._protocol import EVENTS, TOOLS, ClaudeCodeHooks
@@ -36,6 +36,8 @@ def register_clients() -> list[ClientAdapter]:
         protocol=ClaudeCodeHooks(EVENTS),
         settings=settings,
         tools=TOOLS,
+        # Not in a project: its .mcp.json is shared, and the command holds this machine's paths.
+        mcp=JsonMcpServers(user="${CLAUDE_CONFIG_DIR:-~}/.claude.json", extra={"type": "stdio"}),
         history=History(
             folders=[f"{_USER}/projects", f"{_EARLIER_USER}/projects"], reader=lambda: payloads
         ),

@@ -4,6 +4,7 @@ from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature, History
 
 from ._history import Rollout
+from ._mcp import CodexMcpServers
 from ._protocol import EVENTS, TOOLS, CodexHooks
 from ._settings import CodexSettings
 
@@ -25,6 +26,7 @@ def register_clients() -> list[ClientAdapter]:
         protocol=CodexHooks(EVENTS),
         settings=settings,
         tools=TOOLS,
+        mcp=CodexMcpServers(user=f"{_USER}/config.toml", project=".codex/config.toml"),
         history=History(
             folders=[f"{_USER}/sessions", f"{_USER}/archived_sessions"], reader=Rollout
         ),

@@ -5,6 +5,7 @@ import sys
 from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature
 
+from ._mcp import OpenCodeMcpServers
 from ._protocol import EVENTS, TOOLS, OpenCodeHooks
 from ._settings import OpenCodeSettings
 
@@ -27,12 +28,21 @@ def register_clients() -> list[ClientAdapter]:
         protected=[f"{system}/opencode", "/etc/opencode", *_CONFIGS, *inside],
         skipping_flags=["--pure"],
     )
+    mcp = OpenCodeMcpServers(
+        user=f"{_USER}/opencode.json",
+        project=".opencode/opencode.json",
+        key="mcp",
+        prefix="hookstead_",
+        extra={"timeout": 600_000},  # In milliseconds. A call may wait for a person.
+        allows_comments=True,
+    )
     adapter = ClientAdapter(
         name="opencode",
         title="OpenCode",
         protocol=OpenCodeHooks(EVENTS),
         settings=settings,
         tools=TOOLS,
+        mcp=mcp,
         supports={
             *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY),
             *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV, Feature.RETRY),
