@@ -34,10 +34,10 @@ def build_capability(connection: McpConnection) -> Capability:
     try:
         listing = connection.listing()
     except ServerDownError as error:
-        return capability(id, before=_telling([str(error)]))
+        return capability(id, before=_telling([str(error)]), portable=False)
     tools, problems = _chosen_tools(connection, listing)
-    instructions = listing.instructions or ()
-    return capability(id, instructions=instructions, tools=tools, before=_telling(problems))
+    instructions, hooks = listing.instructions or (), _telling(problems)
+    return capability(id, instructions=instructions, tools=tools, before=hooks, portable=False)
 
 
 def server_problems(connection: McpConnection) -> list[str]:

@@ -133,6 +133,13 @@ async def test_the_model_sees_the_tools_their_results_and_their_errors(hosting, 
     assert mixed.results == ["12 left\n[image/png image, not shown]"]
 
 
+async def test_other_runtimes_are_not_offered_the_tools(hosting, url):
+    async with hosting({"url": url}) as host, host.session("app") as session:
+        added = await session.additions()
+
+    assert (added.tools, added.instructions) == ((), ())
+
+
 async def test_hooks_judge_the_calls(hosting, url):
     class Picky:
         @hookimpl
