@@ -150,6 +150,15 @@ class JsonFile:
         else:
             self._splice(node.start + 1, node.end - 1, item + self._newline + outer)
 
+    def _mark(self, location: Location) -> None:
+        """End an object with a blank line, which goes with its last member."""
+        end = list(self._find(location).children.values())[-1].end
+        self._splice(end, end, self._newline)
+
+    def _is_marked(self, location: Location) -> bool:
+        node = self._find(location)
+        return bool(re.search(r"\n\r?\n[ \t]*\Z", self._text[node.start : node.end - 1]))
+
     def remove(self, location: Location) -> None:
         """Remove a member or an element. Right after `add`, this gives back the very same text."""
         parent, node = self._find(location[:-1]), self._find(location)
