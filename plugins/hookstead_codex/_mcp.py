@@ -9,71 +9,79 @@ from typing import Any
 
 from hookstead import InvalidError
 from hookstead.adapters import Change, McpServers
-from hookstead.files import read_text
 
 _KEY = "mcp_servers"
+_BOM = "\ufeff"
 _NEW_ENTRY = {
-    "startup_timeout_sec": 60,  # The daemon may have to start.
+    # Codex gives a server few variables, and this one may be what starts the daemon.
+    "env_vars": ["HOOKSTEAD_STORE", "HOOKSTEAD_SYSTEM_CONFIG", "HOOKSTEAD_TOKEN", "PYTHONPATH"],
+    "startup_timeout_sec": 60,
     "tool_timeout_sec": 600,  # A call may wait for a person.
 }
-_OUR_TABLES = re.compile(
+_OUR_TABLE = re.compile(
     r"""
-    (?:(?<=\n)\r?\n)? ^\[mcp_servers\.hookstead[].].*\n?
-    (?:(?:[ \t]*(?:\#.*|\r)?\n)* [ \t]*[^\s\#[].*\n?)*  # Comments after its last key are not its.
+    (?:\r?\n)?
+    ^\[mcp_servers\.hookstead[].].*\n?
+    (?:(?:[ \t]*(?:\#.*|\r)?\n)*+ [ \t]*[^\s\#[].*\n?)*  # To its last key; later comments stay.
     """,
     re.MULTILINE | re.VERBOSE,
 )
 
 
 class CodexMcpServers(McpServers):
-    """A table is added and removed as text where that works, since tomlkit moves comments."""
+    """Our table is added and removed as text where that works, since tomlkit moves comments."""
 
     def plan(self, path: Path, command: Sequence[str] | None) -> Change:
         """An entry keeps the other keys that the user has given it."""
-        servers = _servers(path)
-        before = path.read_bytes().decode() if path.exists() else ""
-        mark, text = "\ufeff" * before.startswith("\ufeff"), before.removeprefix("\ufeff")
-        if command:
-            text = self._with_entry(text, {"command": command[0], "args": [*command[1:]]}, servers)
-        elif self.NAME in servers:
-            text = self._without_entry(text) or "\n" * path.is_symlink()
-        return Change(path, before, mark + text)
+        before, servers = _read(path)
+        text, old = before.removeprefix(_BOM), servers.get(self.NAME)
+        if isinstance(old, dict) and "url" in old:
+            if command:
+                raise _refusal(path, f"has another MCP server named `{self.NAME}`")
+        elif command:
+            text = _with_entry(text, {"command": command[0], "args": [*command[1:]]}, old)
+        elif old is not None:
+            text = _without_entry(text) or "\n" * path.is_symlink()  # An empty file is removed.
+        return Change(path, before, _BOM * before.startswith(_BOM) + text)
 
     def find(self, path: Path) -> Sequence[str] | None:
-        match _servers(path).get(self.NAME):
-            case {"enabled": False}:
-                return None
-            case {"command": str(program), **rest} if isinstance(rest.get("args", []), list):
-                return [program, *rest.get("args", [])]
-        return None
+        entry = _read(path)[1].get(self.NAME)
+        if not (isinstance(entry, dict) and entry.get("enabled", True)):
+            return None
+        program, args = entry.get("command"), entry.get("args", [])
+        return [program, *args] if isinstance(program, str) and isinstance(args, list) else None
 
-    def _with_entry(self, text: str, entry: dict[str, Any], servers: dict[str, Any]) -> str:
-        import tomlkit
 
-        if self.NAME not in servers:
-            table = "\n" * bool(text) + tomlkit.dumps({_KEY: {self.NAME: entry | _NEW_ENTRY}})
-            longer = text + (table.replace("\n", "\r\n") if "\r\n" in text else table)
-            if _parsed(longer):  # It is not, if the servers are in an inline table.
-                return longer
+def _with_entry(text: str, entry: dict[str, Any], old: object) -> str:
+    import tomlkit
 
-        document: Any = tomlkit.parse(text)
-        if not isinstance(old := servers.get(self.NAME), dict):
-            document[_KEY][self.NAME] = entry | _NEW_ENTRY
-        else:
-            for key in (key for key in entry if old.get(key) != entry[key]):
-                document[_KEY][self.NAME][key] = entry[key]
-        return tomlkit.dumps(document)
+    if old is None:
+        table = "\n" * bool(text) + tomlkit.dumps({_KEY: {McpServers.NAME: entry | _NEW_ENTRY}})
+        longer = text + (table.replace("\n", "\r\n") if "\r\n" in text else table)
+        if _parsed(longer):  # It is not valid where the servers are in an inline table.
+            return longer
 
-    def _without_entry(self, text: str) -> str:
-        import tomlkit
+    document: Any = tomlkit.parse(text)
+    if isinstance(old, dict):
+        changed = {key: value for key, value in entry.items() if old.get(key) != value}
+        document[_KEY][McpServers.NAME].update(changed)
+    else:
+        document[_KEY][McpServers.NAME] = entry | _NEW_ENTRY
+    return tomlkit.dumps(document)
 
-        document: Any = tomlkit.parse(text)
-        del document[_KEY][self.NAME]
-        shorter = _OUR_TABLES.sub("", text)
-        if re.search(rf"[^\n\r]\r?\n{re.escape(text[len(shorter) :])}\Z", text):
-            shorter = shorter.removesuffix("\n").removesuffix("\r")  # We had ended that line.
-        is_right = _parsed(shorter) == _parsed(edited := tomlkit.dumps(document))
-        return shorter if is_right else edited
+
+def _without_entry(text: str) -> str:
+    import tomlkit
+
+    def gap(table: re.Match[str]) -> str:
+        """The line break before the table stays only if it is needed to end a line."""
+        is_needed = table.end() < len(text) and text[: table.start()][-1:] not in ("", "\n")
+        return table[0].partition("[")[0] * is_needed
+
+    document: Any = tomlkit.parse(text)
+    del document[_KEY][McpServers.NAME]
+    shorter, edited = _OUR_TABLE.sub(gap, text), tomlkit.dumps(document)
+    return shorter if _parsed(shorter) == _parsed(edited) else edited
 
 
 def _parsed(text: str) -> dict[str, Any] | None:
@@ -82,13 +90,21 @@ def _parsed(text: str) -> dict[str, Any] | None:
     return None
 
 
-def _servers(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> tuple[str, dict[str, Any]]:
+    """Return a file's text, with its own line ends, and its servers."""
     try:
-        read_text(path)
-        servers = tomllib.loads(path.read_text("utf-8-sig") if path.exists() else "").get(_KEY, {})
-        if isinstance(servers, dict):
-            return servers
-        cause = f"has an `{_KEY}` that is not a table"
+        text = path.read_bytes().decode()
+        servers = tomllib.loads(text.removeprefix(_BOM)).get(_KEY, {})
+    except (FileNotFoundError, NotADirectoryError):
+        return "", {}
+    except OSError as error:
+        raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
-        cause = f"is not valid TOML: {error}"
-    raise InvalidError(f"{path} {cause}. It was left untouched; fix it, and try again.")
+        raise _refusal(path, f"is not valid TOML: {error}") from None
+    if not isinstance(servers, dict):
+        raise _refusal(path, f"has an `{_KEY}` that is not a table")
+    return text, servers
+
+
+def _refusal(path: Path, cause: str) -> InvalidError:
+    return InvalidError(f"{path} {cause}. It was left untouched; fix it, and try again.")

@@ -31,6 +31,7 @@ from .._values.manifests import ToolManifest
 from .._values.requests import HookRequest, HookResponse, Payload
 from .install import fallback_data, has_own_hook
 from .probe import KEPT_SECONDS, is_probe
+from .tool_names import find_tool
 from .tool_server import ToolServer
 
 Environ = Mapping[str, str]
@@ -143,6 +144,7 @@ class RequestHandler:
             request, tool = _as_recorded(live, request, None if member else profile.mcp_prefix)
             if tool and self.tools.has_reviewed(live, request):
                 return HookResponse()
+            self.tools.forget_refused(live, request)
 
             timeout = min(live.plugins.options.daemon.ask_timeout, profile.longest_wait)
             runner = self._runners.create(live, profile=profile, forward=request, on_wait=on_wait)
@@ -186,7 +188,7 @@ def _as_recorded(
     if call is None:
         return request, None
     if mcp_prefix and call.name.startswith(mcp_prefix):
-        tool = live.plugins.portable_tool(call.name.removeprefix(mcp_prefix))
+        tool = find_tool(live.plugins, call.name.removeprefix(mcp_prefix))
     if tool:
         call = tool.normalize(ToolCall(call.id, tool.name, call.args), request.cwd)
     if not call.id:

@@ -37,16 +37,22 @@ class JsonMcpServers(McpServers):
             raise file.refusal(f"has a `{self.key}` that is not an object")
 
         old = servers.get(self.NAME)
-        if command is None:
+        if isinstance(old, dict) and any(key.lower().endswith("url") for key in old):
+            if command:
+                raise file.refusal(f"has another MCP server named `{self.NAME}`")
+        elif command is None:
             if self.NAME in servers:
-                file.remove([self.key, self.NAME] if len(servers) > 1 else [self.key])
+                stays = len(servers) > 1 or file._is_marked([self.key])
+                file.remove([self.key, self.NAME] if stays else [self.key])
         elif self.NAME in servers:
             kept = old if isinstance(old, dict) else self.extra
             file.replace([self.key, self.NAME], {**kept, **self.entry(command)})
-        else:
-            if self.key not in file.value:
-                file.add([], {}, self.key)
+        elif self.key in file.value:
             file.add([self.key], {**self.extra, **self.entry(command)}, self.NAME)
+            if not servers:  # It must stay after an uninstall: a client may require the key.
+                file._mark([self.key])
+        else:
+            file.add([], {self.NAME: {**self.extra, **self.entry(command)}}, self.key)
         return file.change()
 
     def find(self, path: Path) -> Sequence[str] | None:

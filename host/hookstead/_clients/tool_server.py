@@ -31,6 +31,7 @@ from .._values.features import Feature, RuntimeProfile
 from .._values.ids import new_id
 from .._values.permits import Permit
 from .._values.requests import HookRequest, HookResponse
+from .tool_names import find_tool, served_name
 
 _OWN_SESSION = RuntimeProfile(
     runtime="mcp", supports=frozenset(Feature) - {Feature.ASK}, repeats_requests=False
@@ -61,6 +62,7 @@ class _Expected:
     thread: str
     turn: str | None
     folders: tuple[str, ...]
+    is_asked: bool
     state: Literal["waiting", "running", "reviewed"] = "waiting"
 
 
@@ -92,8 +94,20 @@ class ToolServer:
             live.id,
             _turn(live),
             (request.cwd, live.state.created.cwd),
+            is_asked=response.decision == "ask",
         )
         self._expected.append(expected)
+
+    def forget_refused(self, live: LiveThread, request: HookRequest) -> None:
+        """Drop the calls that a session has left to its person, once it has gone on without them.
+
+        No client reports a refusal, and a command of the agent's could send us the same call.
+        """
+        is_command = request.moment == "call" and request.call and request.call.kind == "shell"
+        if is_command or request.moment in ("stop", "interrupt", "end"):
+            for each in [*self._expected]:
+                if each.is_asked and each.state == "waiting" and each.thread == live.id:
+                    self._expected.remove(each)
 
     def has_reviewed(self, live: LiveThread, request: HookRequest) -> bool:
         """Say whether a result that a client reports is one that was reviewed here."""
@@ -102,7 +116,8 @@ class ToolServer:
             # A client without ids reports the arguments as they were, or as they were rewritten.
             forms = [form for form in (each.permit.call, each.request.call) if form]
             is_same = call and any(_is_same(call, form) for form in forms)
-            if is_same and each.state == "reviewed" and each.thread == live.id:
+            is_here = (each.thread, each.turn) == (live.id, _turn(live))
+            if is_same and is_here and each.state == "reviewed":
                 self._expected.remove(each)
                 return True
         return False
@@ -128,7 +143,11 @@ class ToolServer:
         plugins = await self._runners.plugins.get(request.cwd)
         added = additions(plugins.resolve(DEFAULT_AGENT).manifest, plugins.portable)
         tools = [
-            {"name": each.name, "description": each.description, "inputSchema": each.parameters}
+            {
+                "name": served_name(each.name),
+                "description": each.description,
+                "inputSchema": each.parameters,
+            }
             for each in added.tools
         ]
         return {"instructions": plugins.mask("\n\n".join(added.instructions)), "tools": tools}
@@ -136,14 +155,16 @@ class ToolServer:
     async def _call(
         self, request: ToolRequest, environ: Mapping[str, str], on_wait: OnWait
     ) -> ToolResult:
-        call = ToolCall(new_id(), request.name, request.args)
+        tool = find_tool(await self._runners.plugins.get(request.cwd), request.name)
+        if tool is None:
+            advice = "Start a new session."
+            raise NotFoundError(f"No plugin has the tool {request.name!r:.100}. {advice}")
+        call = ToolCall(new_id(), tool.name, request.args)
         while expected := self._claim(request, call):
             if result := await self._run_expected(expected):
                 return result
 
         created = Created(request.client or DEFAULT_AGENT, request.cwd, _OWN_SESSION.runtime)
-        if (await self._runners.plugins.get(request.cwd)).portable_tool(call.name) is None:
-            raise NotFoundError(f"No plugin has the tool {call.name!r:.100}. Start a new session.")
         async with self._threads.hold_external((request.session,), created, environ) as live:
             runner = self._runners.create(live, profile=_OWN_SESSION, on_wait=on_wait)
             if not live.session_open:

@@ -23,7 +23,7 @@ from ..._clients.install import (
     hook_command,
     http_token_prefix,
 )
-from ..._clients.mcp_install import adding_server, removing_server
+from ..._clients.mcp_install import adding_server, removing_server, write_servers
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
 from ..._plugins.config import default_home
 from ..._values.errors import HooksteadError, InvalidError
@@ -90,8 +90,7 @@ async def install(args: Namespace, console: Console) -> None:
     if old_token and not (args.http or args.dry_run):
         await _revoke(client, wanted.path)
     if args.mcp:  # Planned only now, since it may go in the file of the hooks.
-        change = adding_server(client, args.scope)
-        _apply(_effective(change), args, console, f"{change.path} lists the MCP server already.")
+        _add_server(client, args, console)
     for line in filter(None, (client.caveat, *client.settings.advice(wanted))):
         console.print(line, "yellow")
     if not args.dry_run:
@@ -106,8 +105,8 @@ async def uninstall(args: Namespace, console: Console) -> None:
     _apply(planned_changes(client, wanted), args, console, f"Not installed in {wanted.path}.")
     if old_token and not args.dry_run:
         await _revoke(client, wanted.path)
-    if changes := _effective(removing_server(client, args.scope)):
-        _apply(changes, args, console, "")
+    for change in _effective(removing_server(client, args.scope)):
+        change_servers(change, console, is_added=False, dry_run=args.dry_run)
 
 
 async def hook(args: Namespace, console: Console) -> int:
@@ -164,6 +163,27 @@ def write_change(change: Change, console: Console, *, has_token: bool = False) -
         change.path.chmod(0o600)
     write_atomically(change.path, change.after, 0o600 if has_token else 0o644)
     console.print(f"Wrote {change.path}.")
+
+
+def change_servers(
+    change: Change, console: Console, *, is_added: bool = True, dry_run: bool = False
+) -> None:
+    """A dry run shows no lines, since those around ours may hold other servers' keys."""
+    if not dry_run:
+        write_servers(change)
+    verb = "Would change" if dry_run else "Wrote" if change.after else "Removed"
+    purpose = "list" if is_added else "take out"
+    console.print(f"{verb} {change.path}, to {purpose} `hookstead mcp`.")
+
+
+def _add_server(client: ClientAdapter, args: Namespace, console: Console) -> None:
+    change = adding_server(client, args.scope)
+    if _effective(change):
+        change_servers(change, console, dry_run=args.dry_run)
+    elif client.mcp and client.mcp.find(change.path):
+        console.print(f"{change.path} lists `hookstead mcp` already.")
+    else:
+        console.warn(f"`hookstead mcp` is switched off in {change.path}. Switch it on there.")
 
 
 def _installation(client: ClientAdapter, args: Namespace, console: Console) -> Installation:

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..._authoring.clients import ClientAdapter
 from ..._clients.install import installed_hooks, is_present
 from ..._clients.json_settings import JsonSettings
-from ..._clients.mcp_install import NEEDS_SDK, has_sdk, listed_servers
+from ..._clients.mcp_install import NAME_IS_TAKEN, NEEDS_SDK, has_sdk, is_ours, listed_servers
 from ..._clients.probe import delete_old_probes, probe
 from ..._plugins.checks import check_plugins
 from ..._plugins.config import CentralOptions, default_home
@@ -205,7 +205,9 @@ def _check_capabilities(
     name, listed = client.name, [*listed_servers(client)]
     install = f"Run `hookstead install {name} --mcp`."
     for path, command in listed:
-        if not shutil.which(command[0]):
+        if not is_ours(command):
+            report.note(f"{name}: {path} {NAME_IS_TAKEN}.")
+        elif not shutil.which(command[0]):
             report.fail(f"{name}: the MCP server in {path} has no {command[0]}. {install}")
         elif command[0] == sys.executable and not has_sdk():
             report.fail(f"{name}: the MCP server in {path} {NEEDS_SDK}")
@@ -214,7 +216,7 @@ def _check_capabilities(
 
     portable = (plugins.capabilities[id][0] for id in sorted(plugins.portable))
     offering = [each for each in portable if each._tools or each._instructions]
-    if listed:
+    if any(is_ours(command) for _, command in listed):
         missed = [each.id for each in offering if not each._enabled]
         why = "A capability that starts switched off is not served over MCP."
     else:

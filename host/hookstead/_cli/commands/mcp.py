@@ -25,4 +25,4 @@ async def mcp(args: Namespace, console: Console) -> None:
         raise HooksteadError(f"`hookstead mcp` {NEEDS_SDK}")
     from ..._clients.mcp_server import Daemon, serve
 
-    await serve(Daemon(args.client, args.home or default_home()), console.out)
+    await serve(Daemon(args.client, (args.home or default_home()).absolute()), console.out)

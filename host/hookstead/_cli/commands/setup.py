@@ -14,7 +14,7 @@ from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import installed_clients
-from .clients import installation_in, planned_changes, with_hook, write_change
+from .clients import change_servers, installation_in, planned_changes, with_hook, write_change
 from .doctor import Report, check_all
 from .plugins import enable
 
@@ -85,8 +85,7 @@ async def _plan(clients: Iterable[ClientAdapter]) -> _Plan:
     for client in clients:
         try:
             await _plan_hooks(plan, client)
-            if client.mcp and has_sdk() and not any(listed_servers(client)):
-                _plan_server(plan, client)
+            _plan_server(plan, client)
         except (HooksteadError, OSError) as error:
             plan.errors.append(f"{client.title} cannot be set up: {error}")
     return plan
@@ -103,7 +102,14 @@ async def _plan_hooks(plan: _Plan, client: ClientAdapter) -> None:
 
 
 def _plan_server(plan: _Plan, client: ClientAdapter) -> None:
-    change = adding_server(client, "user")
+    """The hooks protect without it, so what stands in its way is no failure."""
+    try:
+        if not (client.mcp and has_sdk()) or any(listed_servers(client)):
+            return
+        change = adding_server(client, "user")
+    except HooksteadError as error:
+        plan.left_alone.append(f"{client.title} will not get the plugins' tools: {error}")
+        return
     if change.after != change.before:  # It is the same if the user has switched the server off.
         plan.changes.append(f"{_described(change)}, to give {client.title} the plugins' tools")
         plan.servers.append(client)
@@ -158,7 +164,7 @@ async def _apply(plan: _Plan, console: Console) -> tuple[list[ClientAdapter], in
             errors += 1
     for client in plan.servers:
         try:
-            write_change(adding_server(client, "user"), console)
+            change_servers(adding_server(client, "user"), console)
         except (HooksteadError, OSError) as error:
             console.error(f"{client.title} did not get the plugins' tools: {error}")
             errors += 1
