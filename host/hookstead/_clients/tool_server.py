@@ -6,7 +6,9 @@ other call is judged here, in a session of the MCP server's own. No call passes 
 since another server can take ours.
 """
 
+import asyncio
 import json
+import weakref
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -72,6 +74,7 @@ class ToolServer:
     def __init__(self, threads: Threads, runners: Runners) -> None:
         self._threads, self._runners = threads, runners
         self._expected: deque[_Expected] = deque(maxlen=_MAX_EXPECTED)
+        self._starting = weakref.WeakKeyDictionary[LiveThread, asyncio.Lock]()
 
     def expect(
         self,
@@ -167,9 +170,10 @@ class ToolServer:
         created = Created(request.client or DEFAULT_AGENT, request.cwd, _OWN_SESSION.runtime)
         async with self._threads.hold_external((request.session,), created, environ) as live:
             runner = self._runners.create(live, profile=_OWN_SESSION, on_wait=on_wait)
-            if not live.session_open:
-                await runner.run(external.start(runner.context, "startup"))
-                live.session_open = not external.session_block(live.state)
+            async with self._starting.setdefault(live, asyncio.Lock()):  # Calls come in parallel.
+                if not live.session_open:
+                    await runner.run(external.start(runner.context, "startup"))
+                    live.session_open = not external.session_block(live.state)
             timeout = live.plugins.options.daemon.ask_timeout
             return await runner.run(
                 app_sessions.call_tool(runner.context, call, new_id(), (), timeout)
