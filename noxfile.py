@@ -68,7 +68,7 @@ def pythons(session: nox.Session) -> None:
 @nox.session
 def faults(session: nox.Session) -> None:
     """Freeze and crash real daemons, and change or delete their files. Much of it waits."""
-    install(session, ".")
+    install(session, ".[mcp]")
     pytest(session, "-q", "-n", "3", "tests/faults")
 
 
