@@ -218,6 +218,25 @@ async def test_doctor_says_what_does_not_reach_a_client(folder, machine, monkeyp
     assert f"{missed} `hookstead install claude-code --mcp` needs the mcp" in await cli("doctor")
 
 
+async def test_a_client_whose_adapter_lists_no_servers_is_named(machine):
+    acme = """
+        from hookstead.adapters import *
+
+        @hookimpl
+        def register_clients():
+            protocol, settings = CommandHooks({"Before": "call"}), JsonSettings(user="~/acme.json")
+            return [ClientAdapter(name="acme", protocol=protocol, settings=settings)]
+    """
+    machine.plugin("acme", source(acme))
+    machine.plugin("house_rules", HOUSE_RULES.read_text())
+
+    with pytest.raises(InvalidError, match="acme has no --mcp"):
+        await cli("install", "acme", "--mcp")
+    await cli("install", "acme")
+
+    assert "of house do not reach it. Its adapter cannot list an MCP server." in await doctor()
+
+
 @pytest.mark.parametrize("version", [None, "1.12.0"])
 async def test_without_a_usable_sdk_the_extra_is_named(folder, tmp_path, monkeypatch, version):
     if version:
