@@ -1,4 +1,4 @@
-"""The test kit, as a plugin's author uses it. `every_kit` runs a test in all four runtimes."""
+"""The test kit, as a plugin's author uses it. `every_kit` runs a test in every runtime."""
 
 import asyncio
 import contextlib
@@ -25,9 +25,10 @@ from hookstead import (
     hookimpl,
     tool,
 )
-from hookstead.adapters import ToolMap, bundled_clients
+from hookstead.adapters import Feature, ToolMap, bundled_clients
 from hookstead.testing import Kit
 from support.models import Script, calls
+from support.payloads import CLIENTS
 from support.turns import hosting
 
 
@@ -70,7 +71,8 @@ def test_a_rewrite_is_the_command_that_would_run(every_kit):
 
     seen = every_kit.shell("ls")
 
-    assert (seen.decision, seen.command) == (None, "ls -l")
+    decision = None if every_kit.supports(Feature.REWRITE) else "deny"
+    assert (seen.decision, seen.command) == (decision, "ls -l")
 
 
 def test_a_question_about_a_rewritten_call_shows_its_final_form(every_kit):
@@ -78,7 +80,8 @@ def test_a_question_about_a_rewritten_call_shows_its_final_form(every_kit):
 
     seen = every_kit.load(judge(Ask("Sure?"))).shell("ls")
 
-    assert (seen.decision, seen.command) == ("ask", "ls -l")
+    decision = "ask" if every_kit.supports(Feature.REWRITE) else "deny"
+    assert (seen.decision, seen.command) == (decision, "ls -l")
 
 
 def test_hooks_get_each_runtimes_own_calls_under_one_view(every_kit):
@@ -99,6 +102,11 @@ def test_hooks_get_each_runtimes_own_calls_under_one_view(every_kit):
         assert read.paths == (str(every_kit.cwd / "a.txt"),)
 
 
+def has_tool(kit, kind):
+    client = bundled_clients().get(kit.runtime)
+    return client is None or any(tool.kind == kind for tool in client.tools.values())
+
+
 def heard_calls(kit):
     heard = []
     kit.load(plugin("spy", tool_execute_before=lambda call: heard.append(call)))
@@ -114,7 +122,7 @@ def test_an_edit_is_made_with_each_runtimes_own_tool(every_kit, old, new):
     seen = every_kit.edit("b c.txt", old, new)
 
     [call] = heard
-    names = {"claude-code": "Edit", "codex": "apply_patch"}
+    names = {"claude-code": "Edit", "codex": "apply_patch", "gemini": "replace"}
     assert (call.name, call.kind) == (names.get(every_kit.runtime, "edit"), "edit")
     assert (call.paths, call.edits) == ((path,), (Edit(path, old, new),))
     assert (seen.decision, seen.args, seen.text) == (None, call.args, "Done.")
@@ -139,10 +147,13 @@ def test_any_other_call_has_its_kind_where_the_runtime_has_such_a_tool(
     seen = every_kit.call(name, args, output="quiet")
 
     [call] = heard
-    lacks_tool = every_kit.runtime == "codex" and kind != "mcp"
-    assert call.kind == ("other" if lacks_tool else kind)
-    assert (call.name, call.args) == (names.get(every_kit.runtime, name), args)
     assert seen.text == "QUIET"
+    if every_kit.runtime in ("hookstead", *CLIENTS):
+        lacks_tool = every_kit.runtime == "codex" and kind != "mcp"
+        assert call.kind == ("other" if lacks_tool else kind)
+        assert (call.name, call.args) == (names.get(every_kit.runtime, name), args)
+    elif name != "WebSearch":  # That is no kind, and these clients have other names for it.
+        assert call.kind == (kind if has_tool(every_kit, kind) else "other")
 
 
 def test_the_arguments_of_another_call_get_the_runtimes_own_names(every_kit):
@@ -153,7 +164,8 @@ def test_the_arguments_of_another_call_get_the_runtimes_own_names(every_kit):
 
     agent, mcp = heard
     key = "message" if every_kit.runtime == "codex" else "prompt"
-    assert (agent.kind, agent.args) == ("agent", {key: "Help."})
+    assert agent.kind == ("agent" if has_tool(every_kit, "agent") else "other")
+    assert agent.args == {key: "Help."}
     assert mcp.paths == (str(every_kit.cwd / "a.txt"),)
 
 
@@ -232,7 +244,7 @@ def test_notices_say_what_a_client_cannot_honour(every_kit):
     every_kit.load(plugin(shell_env=lambda: {"CI": "1"})).shell("make")
 
     told = "".join(every_kit.notices())
-    assert ("cannot set shell variables" in told) == (every_kit.runtime == "codex")
+    assert ("cannot set shell variables" in told) != every_kit.supports(Feature.ENV)
 
 
 def test_a_result_is_what_the_model_would_read(every_kit):
@@ -245,12 +257,12 @@ def test_a_result_is_what_the_model_would_read(every_kit):
     assert every_kit.read("a.txt", output="quiet").text == "QUIET\n\nA note."
 
 
-def test_variables_reach_every_shell_but_that_of_codex(every_kit):
+def test_variables_reach_every_shell_that_can_take_them(every_kit):
     variables = {"QUOTED": 'it\'s $(not run)\nand "more"'}
 
     seen = every_kit.load(plugin(shell_env=lambda: variables)).shell("env")
 
-    assert seen.env == ({} if every_kit.runtime == "codex" else variables)
+    assert seen.env == (variables if every_kit.supports(Feature.ENV) else {})
 
 
 def test_the_first_prompt_also_starts_the_session(every_kit):
@@ -491,7 +503,7 @@ class TestFirstPartyPluginsAgreeInEveryRuntime:
         (tmp_path / "test.env").write_text("FROM_FILE='a b'\n")
         every_kit.load("env", variables={"CI": "1"}, dotenv=[str(tmp_path / "test.env")])
 
-        expected = {} if every_kit.runtime == "codex" else {"CI": "1", "FROM_FILE": "a b"}
+        expected = {"CI": "1", "FROM_FILE": "a b"} if every_kit.supports(Feature.ENV) else {}
         assert every_kit.shell("make").env == expected
 
     def test_context(self, every_kit):

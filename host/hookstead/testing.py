@@ -29,6 +29,7 @@ from ._values.data import EMPTY, thaw
 from ._values.entries import OWN_RUNTIME
 from ._values.errors import HooksteadError, InvalidError, suggest
 from ._values.events import Event
+from ._values.features import Feature
 from ._values.requests import HookResponse
 from .events import NOTICE
 
@@ -65,7 +66,7 @@ class Seen:
     """`None` is no opinion. A blocked prompt or answer is `deny`."""
     reason: str = ""
     args: Mapping[str, Any] = field(factory=dict)
-    """The arguments that would run, in the runtime's own names."""
+    """The arguments after any rewrite, in the runtime's own names."""
     text: str = ""
     """What the model would read: a call's result, or the instructions added to a prompt."""
     env: Mapping[str, str] = field(factory=dict)
@@ -125,6 +126,10 @@ class Kit:
             self._plugins[name] = plugin
         self._tables[name] = settings
         return self
+
+    def supports(self, feature: Feature) -> bool:
+        """Say whether this runtime obeys one kind of answer, such as `Feature.REWRITE`."""
+        return self._client is None or feature in self._client.supports
 
     def shell(self, command: str, *, output: str = "") -> Seen:
         """Propose a command. If it may run, `output` is what it printed."""

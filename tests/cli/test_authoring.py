@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hookstead.adapters import bundled_clients
 from support.daemon import call, command
 from support.terminal import json_lines, output, refusal, run
 
@@ -61,7 +62,7 @@ def test_try_shows_each_answer_the_merged_one_and_each_runtimes(judge):
     assert "[strict] tool.execute.before: deny: Not today." in answers
     assert merged == "Merged\n  deny: Not today."
     replies = dict(line.split(maxsplit=1) for line in told.splitlines()[1:])
-    assert list(replies) == ["hookstead", "claude-code", "codex", "opencode"]
+    assert list(replies) == ["hookstead", *sorted(bundled_clients())]
     assert json.loads(replies["codex"])["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert json.loads(replies["opencode"]) == {"error": "Not today."}
 
@@ -76,7 +77,7 @@ def test_try_obeys_a_switch_as_a_real_turn_does(plugin, hook):
     assert merged == "Merged\n  deny: The tool 'shell' is switched off."
 
 
-def test_try_gives_a_warning_once_for_all_four_sessions(config):
+def test_try_gives_a_warning_once_for_all_its_sessions(config):
     config.write_text("[plugins.env]\ndotenv = ['.env']")
 
     [warning] = command("try", "make").stderr.splitlines()

@@ -6,6 +6,7 @@ import pickle
 import pytest
 
 from hookstead import Agent, Ask, Deny, ToolCall, events, hookimpl, shell, tool
+from hookstead.adapters import Feature
 from support.models import Script, calls
 from support.turns import hosting
 
@@ -138,7 +139,8 @@ def test_a_rewritten_call_has_the_commands_that_would_run(every_kit, tmp_path, m
 
     first, final = ("build", str(every_kit.cwd)), ("make", str(every_kit.cwd / "sub"))
     seen = [(point, found[-1]) for point, found in spy.seen if point != "step"]
-    assert seen == [("before", first), ("before", final), ("after", final)]
+    ran = [("after", final)] if every_kit.supports(Feature.REWRITE) else []
+    assert seen == [("before", first), ("before", final), *ran]
 
 
 def test_all_plugins_share_one_parse(every_kit):

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from hookstead import Rewrite, ToolCall, hookimpl
+from hookstead.adapters import Feature
 from hookstead.testing import Kit
 from support.payloads import ADAPTERS, RECORDED
 from support.turns import hosting
@@ -181,7 +182,7 @@ RECORDED_EDITS = {
 }
 
 
-@pytest.mark.parametrize("every_kit", ADAPTERS, indirect=True)
+@pytest.mark.parametrize("every_kit", RECORDED, indirect=True)
 def test_every_recorded_call_has_just_its_edits(every_kit):
     client, found = every_kit.runtime, {}
     every_kit.load(spy := Spy())
@@ -200,13 +201,13 @@ def test_a_rewritten_call_has_the_edits_that_would_be_made(every_kit, tmp_path, 
     class Rewriter:
         @hookimpl
         def tool_execute_before(self, call):
-            return Rewrite({name: text.replace("TWO", "2") for name, text in call.args.items()})
+            return Rewrite(json.loads(json.dumps(call.args).replace("TWO", "2")))
 
     monkeypatch.chdir(tmp_path)
     every_kit.load(spy := Spy()).load(Rewriter()).edit("a", "1", "TWO")
 
     assert spy.before == [[("a", "1", "TWO")], [("a", "1", "2")]]
-    assert spy.after == [[("a", "1", "2")]]
+    assert spy.after == [[("a", "1", "2")]] * every_kit.supports(Feature.REWRITE)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ async def _arrived(player: Player, client: ClientAdapter) -> dict[Feature | None
         Feature.DENY: (seen["deny"].decision, seen["deny"].reason) == ("deny", "No."),
         Feature.ASK: (seen["ask"].decision, seen["ask"].reason) == ("ask", "Sure?"),
         Feature.ALLOW: seen["allow"].decision == "allow",
-        Feature.REWRITE: final_args(calls["rewrite"], seen["rewrite"]).get(command) == "rewritten",
+        Feature.REWRITE: seen["rewrite"].decision != "deny"
+        and final_args(calls["rewrite"], seen["rewrite"]).get(command) == "rewritten",
         Feature.REPLACE: await player.after(calls["replace"], "raw") == "Clean.",
         Feature.CONTEXT: noted,
         Feature.BLOCK: (blocked.decision, blocked.reason) == ("deny", "Closed."),

@@ -21,6 +21,7 @@ from .._plugins.loading import Loader
 from .._runtime.core import HostRuntime, Mode
 from .._runtime.external_session import ExternalSession
 from .._stores.store import Store
+from .._values.allowances import HOST
 from .._values.calls import Kind, ToolCall, ToolResult
 from .._values.entries import OWN_RUNTIME, Created
 from .._values.events import Event
@@ -200,9 +201,11 @@ class _Client:
 
     async def before(self, call: ToolCall) -> HookResponse:
         asked: list[events.PermissionAsked] = []
+        stopped: list[events.ToolStopped] = []
 
         def listen(event: Event) -> None:
             asked.extend(filter(None, [event.read(events.PERMISSION_ASKED)]))
+            stopped.extend(filter(None, [event.read(events.TOOL_STOPPED)]))
 
         self._listeners.append(listen)
         try:
@@ -213,6 +216,11 @@ class _Client:
         if asked:  # The call waited for a person, and a dry run has none.
             args = tool.client_args(asked[0]["args"])
             return HookResponse(decision="ask", reason=asked[0]["prompt"], args=args)
+        if stopped and any(
+            (r["plugin"], r["rule"]) == (HOST, "rewrite") for r in stopped[0]["rules"]
+        ):
+            # The client cannot rewrite, so the model is told to make this call in its place.
+            return evolve(response, args=tool.client_args(stopped[0]["args"]))
         if response.decision == "deny" or tool.kind != "shell":
             return response
         response = merged(response, await self._send("env", call=call))
