@@ -162,6 +162,13 @@ class ClientProtocol(ABC):
             "or install the right one for this client."
         )
 
+    async def complete(self, payload: Payload) -> Payload:
+        """Return a payload with what the client tells elsewhere, such as in its transcript.
+
+        It is awaited before `read`, and may raise `InvalidError`.
+        """
+        return payload
+
     @abstractmethod
     def read(self, payload: Payload) -> HookRequest:
         """Parse a payload, or raise `InvalidError`. The host fills in the call's kind and paths.

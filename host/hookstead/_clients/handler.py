@@ -95,6 +95,7 @@ class RequestHandler:
         adapters = (await self._runners.plugins.get(None)).clients.values()
         senders = (each for each in adapters if each.protocol.claims(client.name, payload, environ))
         sender = next(senders, client)
+        payload = await sender.protocol.complete(payload)
         request = read(sender, payload)
         if sender is not client and has_own_hook(sender, request, environ):
             return reply(sender, request, HookResponse(), payload)
