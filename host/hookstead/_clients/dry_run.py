@@ -257,7 +257,9 @@ class _Client:
 
 def parse_reply(text: str) -> Any:
     """Return a reply as the data, or the plain text, that its adapter made."""
-    return json.loads(text) if text.startswith("{") else text
+    with contextlib.suppress(json.JSONDecodeError):  # Such as several lines of JSON.
+        return json.loads(text) if text.startswith("{") else text
+    return text
 
 
 def final_args(call: ToolCall, response: HookResponse) -> Mapping[str, Any]:
