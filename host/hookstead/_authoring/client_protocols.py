@@ -128,6 +128,8 @@ class ClientProtocol(ABC):
     """The payload's key for the name of the event."""
     marker: str | None = None
     """A key that tells this client's payloads from those of another with the same `event_key`."""
+    reloads_hooks = False
+    """A session that is already open runs a hook that has just been installed. See `claims`."""
     env_at: Sequence[Moment] = ("call",)
     """The moments at which `shell.env` is run."""
     observes_unless: str | None = None
@@ -195,7 +197,8 @@ class ClientProtocol(ABC):
         """Say whether this client has sent a payload, though it came to the hook of `client`.
 
         For a client that also runs another's hooks. This adapter then answers, unless its own hook
-        is installed for that moment and so gets the same event.
+        is installed for that moment and so gets the same event. Without `reloads_hooks`, that hook
+        must also have been called in this session.
         """
         return False
 

@@ -37,6 +37,7 @@ from .tool_server import ToolServer
 Environ = Mapping[str, str]
 
 _LARGE_RESULT = 50_000
+_REMEMBERED_SESSIONS = 1000
 _SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
 """The moments whose reply a client waits for, and shows."""
 _NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
@@ -57,6 +58,8 @@ class RequestHandler:
             weakref.WeakKeyDictionary()
         )
         """By session, the context to give back at the start that follows a compaction."""
+        self._hooked: dict[tuple[str, str], None] = {}
+        """The client and the id of the latest sessions that have called their client's own hook."""
 
     async def answer(
         self, client: ClientAdapter, raw: bytes, environ: Environ, on_wait: OnWait | None = None
@@ -97,13 +100,22 @@ class RequestHandler:
         sender = next(senders, client)
         payload = await sender.protocol.complete(payload)
         request = read(sender, payload)
-        if sender is not client and has_own_hook(sender, request, environ):
+        session = (sender.name, request.session[0])
+        is_loaded = sender.protocol.reloads_hooks or session in self._hooked
+        if sender is client:
+            self._note_hooked(session)
+        elif is_loaded and has_own_hook(sender, request, environ):
             return reply(sender, request, HookResponse(), payload)
 
         client = sender
         response = await self.handle(client, request, environ, on_wait)
         client.protocol.deliver(request, response, environ, self._folder)
         return reply(client, request, response, payload)
+
+    def _note_hooked(self, session: tuple[str, str]) -> None:
+        self._hooked[session] = None
+        if len(self._hooked) > _REMEMBERED_SESSIONS:
+            del self._hooked[next(iter(self._hooked))]
 
     async def handle(
         self,
