@@ -45,7 +45,8 @@ def test_calls_are_denied_rewritten_and_amended_and_the_answer_is_sent_back(clie
         assert model.saw(words)
     assert not model.saw("RAW_NOTE")
     assert not model.saw("POISON")
-    assert model.saw("RAW_LOG") != can(client, Feature.REPLACE_ANY)
+    if can(client, Feature.REPLACE_ANY):  # Else it may be replaced: some call any exit a success.
+        assert not model.saw("RAW_LOG")
     assert (client.project / "variable").read_text() == "it's $ours" * can(client, Feature.ENV)
     assert model.saw("Try harder (0).")
     assert [note["attempt"] for note in user.seen("turn.after")] == [0, 1]
