@@ -44,7 +44,8 @@ def installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path,
 
 def has_own_hook(client: ClientAdapter, request: HookRequest, environ: Mapping[str, str]) -> bool:
     """Say whether a client that has sent a request to another's hook sends it to its own too."""
-    settings, event = client.settings, client.protocol.event_for(request.moment)
+    settings, protocol = client.settings, client.protocol
+    event = request.name if request.name in protocol.events else protocol.event_for(request.moment)
     project = Path(request.cwd, settings.project) if settings.project else None
     paths: dict[InstallScope, Path | None] = {
         "user": settings.path("user", environ=environ),
