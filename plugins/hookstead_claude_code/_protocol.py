@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
-from hookstead import ToolCall, ToolResult
+from hookstead import InvalidError, ToolCall, ToolResult
 from hookstead.adapters import (
     CommandHooks,
     FakeClient,
@@ -89,6 +89,11 @@ class ClaudeCodeHooks(CommandHooks):
     requires_result = False
 
     def read(self, payload: Payload) -> HookRequest:
+        if "tool_name" in payload and (other := _other_sender(payload)):
+            raise InvalidError(
+                f"this call comes from {other}, which also runs Claude Code's hooks. Enable the "
+                f"plugin client-{other}, whose adapter can read it."
+            )
         request = super().read(payload)
         if request.name == "PreSkillShellCommand":  # A command in a skill's text has no PreToolUse.
             return evolve(request, is_fixed=True)
@@ -144,6 +149,13 @@ class ClaudeCodeHooks(CommandHooks):
 
     def fake(self) -> FakeClient:
         return _FakeClaudeCode()
+
+
+def _other_sender(payload: Payload) -> str | None:
+    """Name the client that has sent a call whose arguments only look like Claude Code's."""
+    if "cursor_version" in payload:
+        return "cursor"
+    return "copilot" if "timestamp" in payload and "tool_use_id" not in payload else None
 
 
 class _FakeClaudeCode(FakeCommandHooks):
