@@ -1,0 +1,45 @@
+"""The adapter for GitHub Copilot CLI."""
+
+from hookstead import hookimpl
+from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers
+
+from ._protocol import EVENTS, TOOLS, CopilotHooks
+from ._settings import PROJECT_SETTINGS, CopilotSettings
+
+_USER = "${COPILOT_HOME:-~/.copilot}"
+_USER_CONTROLS = ("hooks", "settings.json", "config.json", "extensions", "installed-plugins")
+
+
+@hookimpl
+def register_clients() -> list[ClientAdapter]:
+    settings = CopilotSettings(
+        user=f"{_USER}/hooks/hookstead.json",
+        # Not settings.local.json: its hooks run after Claude Code's, which must hear of ours first.
+        project=".github/hooks/hookstead.json",
+        managed="/etc/github-copilot/policy.d/hookstead.json",
+        project_hooks=[".github/hooks", *PROJECT_SETTINGS],
+        hook_keys=["hooks", "disableAllHooks", "disabledHooks", "enabledPlugins"],
+        protected=[
+            "/etc/github-copilot",
+            ".github/extensions",
+            *(f"{_USER}/{name}" for name in _USER_CONTROLS),
+        ],
+    )
+    adapter = ClientAdapter(
+        name="copilot",
+        title="Copilot CLI",
+        protocol=CopilotHooks(EVENTS),
+        settings=settings,
+        tools=TOOLS,
+        mcp=JsonMcpServers(
+            user=f"{_USER}/mcp-config.json",
+            prefix="hookstead-",
+            extra={"type": "local", "tools": ["*"]},
+        ),
+        supports={
+            *(Feature.DENY, Feature.ALLOW, Feature.REWRITE, Feature.REPLACE, Feature.SEE_FAILURES),
+            *(Feature.CONTEXT, Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY),
+        },
+        instead={Feature.REPLACE_ANY: "the model reads a failed call's own error"},
+    )
+    return [adapter]
