@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,9 @@ class CopilotSettings(JsonSettings):
 
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         command = [*(installation.command or ()), "--event", event]  # No payload names its event.
-        group = super().group(evolve(installation, command=command), event)
-        if group and installation.events[event] != "prompt":
-            # Copilot denies a call whose hook fails in any way, so save the wrapper's process.
-            group["hooks"][0]["command"] = shlex.join(command)
-        return group
+        return super().group(evolve(installation, command=command), event)
 
     def advice(self, installation: Installation) -> Iterator[str]:
-        yield "Restart any Copilot that is running: it reads its hooks only when it starts."
         if installation.scope == "project":
             yield (
                 "Copilot runs a project's hooks only in a folder that you have told it to trust. "

@@ -110,6 +110,19 @@ def test_either_hook_denies_a_call_with_no_daemon(client, model, user, hook, fil
     assert turn.stdout.count("hookstead could not decide") == len(events)
 
 
+def test_a_hook_whose_python_is_gone_denies_a_call(client, model, user):
+    user.run("install", "copilot")
+    file = client.home / ".copilot/hooks/hookstead.json"
+    file.write_text(file.read_text().replace(sys.executable, "/gone/python"))
+    keep_only(file, "preToolUse")
+    model.play(client.shell("touch plain"))
+
+    client.run()
+
+    assert files(client) == set()
+    assert model.saw("Denied by preToolUse hook")
+
+
 @pytest.mark.usefixtures("governed")
 def test_doctor_knows_the_key_with_which_copilot_switches_one_hook_off(client, user):
     call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "hooks.discover", "params": {}})
