@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
-from hookstead.adapters import Installation, InstallScope, JsonFile, JsonSettings
+from hookstead.adapters import Change, Installation, InstallScope, JsonFile, JsonSettings
 
 PROJECT_SETTINGS = (".github/copilot/settings.json", ".github/copilot/settings.local.json")
 _CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
@@ -20,6 +20,17 @@ class CopilotSettings(JsonSettings):
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         command = [*(installation.command or ()), "--event", event]  # No payload names its event.
         return super().group(evolve(installation, command=command), event)
+
+    def plan(self, installation: Installation) -> Iterator[Change]:
+        """The whole file is ours. Copilot rejects a policy file that has no version."""
+        path, file = installation.path, JsonFile(installation.path)
+        if file.value and not any(self.handlers(file)):
+            if installation.command:
+                raise file.refusal("has settings that are not hookstead's, under hookstead's name")
+            return
+        hooks = {event: [self.group(installation, event)] for event in installation.events}
+        text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
+        yield Change(path, file.change().before, text if installation.command else "")
 
     def advice(self, installation: Installation) -> Iterator[str]:
         if installation.scope == "project":

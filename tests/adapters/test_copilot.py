@@ -191,6 +191,18 @@ def test_a_setting_that_switches_hooks_off_is_a_problem(tmp_path, monkeypatch, n
     assert problem.startswith(f"{tmp_path / name} sets disableAllHooks")
 
 
+def test_its_file_has_a_version_and_never_replaces_one_of_the_users(tmp_path):
+    environ, theirs = {"HOME": str(tmp_path)}, '{"hooks": {"agentStop": [{"bash": "./mine.sh"}]}}'
+    file = install(COPILOT, environ)
+    assert json.loads(file.read_text())["version"] == 1
+
+    file.write_text(theirs)
+
+    with pytest.raises(InvalidError, match="not hookstead's"):
+        install(COPILOT, environ)
+    assert install(COPILOT, environ, undo=True).read_text() == theirs
+
+
 def test_guard_keeps_its_tools_from_secrets_and_from_its_hook_settings(tmp_path):
     home = Path(os.environ["HOME"], ".copilot")
     settings = [home / name for name in ("hooks/hookstead.json", "settings.json", "config.json")]
