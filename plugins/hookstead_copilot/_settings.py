@@ -8,29 +8,43 @@ from typing import Any
 
 from attrs import evolve
 
-from hookstead.adapters import Change, Installation, InstallScope, JsonFile, JsonSettings
+from hookstead.adapters import (
+    Change,
+    Installation,
+    InstalledHook,
+    InstallScope,
+    JsonFile,
+    JsonSettings,
+)
 
 PROJECT_SETTINGS = (".github/copilot/settings.json", ".github/copilot/settings.local.json")
 _CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 
 
 class CopilotSettings(JsonSettings):
-    """Copilot takes Claude Code's form of a hook file under its own event names."""
+    """Our own file, of the form `{"version": 1, "hooks": {EVENT: [HANDLER]}}`.
+
+    Copilot also takes Claude Code's groups of handlers, but skips a policy file that has them.
+    """
 
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         command = [*(installation.command or ()), "--event", event]  # No payload names its event.
-        return super().group(evolve(installation, command=command), event)
+        group = super().group(evolve(installation, command=command), event)
+        return group and dict(group["hooks"][0])
 
     def plan(self, installation: Installation) -> Iterator[Change]:
-        """The whole file is ours. Copilot rejects a policy file that has no version."""
         path, file = installation.path, JsonFile(installation.path)
-        if file.value and not any(self.handlers(file)):
+        if file.value and not _our_handlers(file):
             if installation.command:
                 raise file.refusal("has settings that are not hookstead's, under hookstead's name")
             return
         hooks = {event: [self.group(installation, event)] for event in installation.events}
         text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
         yield Change(path, file.change().before, text if installation.command else "")
+
+    def find(self, path: Path, event: str) -> InstalledHook | None:
+        handler = _our_handlers(JsonFile(path)).get(event)
+        return InstalledHook(command=("sh", "-c", handler["command"])) if handler else None
 
     def advice(self, installation: Installation) -> Iterator[str]:
         if installation.scope == "project":
@@ -50,7 +64,7 @@ class CopilotSettings(JsonSettings):
                 yield f"{file} sets disableAllHooks, so the hook does not run here."
 
         disabled = _read(user).get("disabledHooks")
-        for event, _, _, handler in self.handlers(JsonFile(path)):
+        for event, handler in _our_handlers(JsonFile(path)).items():
             if isinstance(disabled, list) and (key := _disable_key(event, handler)) in disabled:
                 yield f"{user} switches off the hook for {event}. Take {key} out of disabledHooks."
 
@@ -60,6 +74,16 @@ class CopilotSettings(JsonSettings):
                 f"{managed} sets allowManagedHooksOnly, so the hook in {path} does not run. An "
                 "administrator can install it with --scope managed."
             )
+
+
+def _our_handlers(file: JsonFile) -> dict[str, Mapping[str, Any]]:
+    hooks = file.value.get("hooks")
+    return {
+        event: handler
+        for event, handlers in (hooks.items() if isinstance(hooks, dict) else ())
+        for handler in (handlers if isinstance(handlers, list) else ())
+        if isinstance(handler, dict) and "hookstead_launcher" in str(handler.get("command"))
+    }
 
 
 def _read(path: Path) -> Mapping[str, Any]:

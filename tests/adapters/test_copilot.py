@@ -191,10 +191,12 @@ def test_a_setting_that_switches_hooks_off_is_a_problem(tmp_path, monkeypatch, n
     assert problem.startswith(f"{tmp_path / name} sets disableAllHooks")
 
 
-def test_its_file_has_a_version_and_never_replaces_one_of_the_users(tmp_path):
+def test_its_file_has_the_form_of_a_policy_and_never_replaces_one_of_the_users(tmp_path):
     environ, theirs = {"HOME": str(tmp_path)}, '{"hooks": {"agentStop": [{"bash": "./mine.sh"}]}}'
     file = install(COPILOT, environ)
-    assert json.loads(file.read_text())["version"] == 1
+    written = json.loads(file.read_text())
+    assert written["version"] == 1
+    assert written["hooks"]["preToolUse"][0].keys() == {"type", "command", "timeout"}
 
     file.write_text(theirs)
 
