@@ -507,6 +507,21 @@ def test_the_tools_own_approval_covers_only_the_form_that_was_shown(agent, bench
     assert "changed while it waited" in model.requests[-1]
 
 
+def test_a_run_that_resumes_after_its_turn_has_ended_begins_another(agent, bench, model, caplog):
+    model.play(shell("touch doubtful"))
+    main, session = agent(), Memory("one")
+    state = approved(run(main, session=session))
+    run(main, "Something else.", run_config=RunConfig(group_id="one"))
+    state.add_input("And more.")
+
+    run(main, state, session=session)
+
+    assert bench.ran == []
+    assert "changed while it waited" in model.requests[-1]
+    assert "Context for the turn." in model.requests[-1]
+    assert "No plugin judges the input that is added" in caplog.text
+
+
 def test_always_approve_answers_no_later_question(agent, bench, model, caplog):
     model.play(shell("touch doubtful-1"), shell("touch doubtful-2"), shell("touch forbidden"))
     paused = run(main := agent())

@@ -27,7 +27,7 @@ _NO_PAUSE = (
     "The call needs a person's approval, and the SDK cannot pause for it: it never does for a"
     " LocalShellTool, or after always_approve. Use ShellTool, or approve one call at a time."
 )
-_CHANGED = "The call changed while it waited for a person. Make the call again."
+_CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 
 
 class Level(TypedDict):
@@ -167,8 +167,9 @@ class Gate:
             # It was approved in this form, and starts again only to go on with its sub-agent.
             verdict = await self.run.before_tool(self.mapped(call), answer=Answer(True))
         if verdict.decision == "ask":
-            await self.run.notify(f"A call was denied. {_NO_PAUSE}")
-            refusal = Answer(False, f"{verdict.reason} {_NO_PAUSE}")
+            why = _CHANGED if sdk_id in self._shown else _NO_PAUSE
+            await self.run.notify(f"A call was denied. {why}")
+            refusal = Answer(False, f"{verdict.reason} {why}")
             verdict = await self.run.before_tool(self.mapped(call), answer=refusal, can_pause=False)
         self._judged[call.id] = call, verdict
         return verdict

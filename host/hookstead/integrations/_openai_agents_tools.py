@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from agents import (
     ApplyPatchOperation,
@@ -38,8 +38,6 @@ from ._openai_agents_functions import function_call, governed_function, rebuilt
 from ._openai_agents_gate import Args, Output, Replaced, gate, part_id
 from ._run import Call, Verdict
 
-T = TypeVar("T")
-
 _SHELL, _PATCH = ToolMap("shell"), ToolMap("edit", patch="input")
 _VERBS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 _ONE_FILE = re.compile(
@@ -60,7 +58,7 @@ def governed(tool: Tool) -> Tool:
     if len(seen) != len(fields) or not all(map(operator.is_, seen, fields)):
         stand_in = next(make for type_, make in _MAKERS if isinstance(tool, type_))(tool)
         vars(tool)["_hookstead"] = fields, stand_in
-    return stand_in
+    return cast(Tool, stand_in)
 
 
 def is_governable(tool: Tool) -> bool:

@@ -69,9 +69,9 @@ class Turn:
         above = caller.runs if caller else []
         notes = filter(None, map(note_on, self._paused))
         noted = (run["session"] for note in notes for run in note["runs"][len(above) :])
-        self._resumed_id = next(noted, None)
-        self._id = self._resumed_id or _session_id(options, is_sub_agent=bool(caller))
-        if self._id in _running and not self._resumed_id:
+        resumed_id = next(noted, None)
+        self._id = resumed_id or _session_id(options, is_sub_agent=bool(caller))
+        if self._id in _running and not resumed_id:
             self._id = f"{self._id}-{uuid.uuid4().hex[:8]}"
         _running[self._id], self._entered = self, asyncio.Event()
         self._run = Run(governor, self._id, agent, caller.gate.run if caller else None)
@@ -101,22 +101,25 @@ class Turn:
             return
         self._has_begun = True
         await self._entered.wait()  # Otherwise nothing would close the session.
-        input = self._input
-        if isinstance(input, RunState):
-            for item in self._paused if input._context else ():
-                await self.gate.resume(input._context, item)
-            if input.pending_input:
-                await self._run.ungoverned("the input that is added to a paused run")
-            if self._resumed_id:
-                return
-            input = input._original_input  # It was stopped, and its turn has ended.
-        prompt = _prompt_in(input)
+        if isinstance(self._input, RunState):
+            await self._resume(self._input)
+            return
+        prompt = _prompt_in(self._input)
         if not (review := await self._run.begin(prompt)).allowed:
             raise _blocked_input(review.reason)
         if review.text != prompt:
             self._prompt = review.text
             if self.stream:
                 self.stream.input = self.stream._original_input = self.edited(self.stream.input)
+
+    async def _resume(self, state: RunState[Any]) -> None:
+        if not (review := await self._run.resume(_prompt_in(state._original_input))).allowed:
+            raise _blocked_input(review.reason)
+        if state.pending_input:
+            await self._run.ungoverned("the input that is added to a paused run")
+        if state._context:
+            for item in self._paused:
+                await self.gate.resume(state._context, item)
 
     def edited(self, input: Any) -> Any:
         """Return a run's input with the prompt as the plugins have left it."""
@@ -238,10 +241,10 @@ class Turn:
         """The SDK pauses a call whose arguments are empty or broken, without asking the tool."""
         if parse_function_tool_arguments(item.arguments) is not None:
             return
-        tool, *namesakes = [tool for tool in self._tools if tool.name == item.name] or [None]
+        named = [tool for tool in self._tools if tool.name == item.name]
         approval, id = ToolApprovalItem(agent, item), item.call_id
         status = context.get_approval_status(item.name, id, current_invocation=approval)
-        if status is not None or namesakes or not isinstance(tool, FunctionTool):
+        if status is not None or len(named) != 1 or not isinstance(tool := named[0], FunctionTool):
             return
         is_broken = read_arguments(item.arguments) is None  # The stand-in refuses it.
         if is_broken or not await pauses(tool, context, id, item.arguments):
@@ -250,8 +253,8 @@ class Turn:
 
 def _session_id(options: dict[str, Any], *, is_sub_agent: bool) -> str:
     # A session that OpenAI stores raises until its first use has given it an id.
-    with contextlib.suppress(AttributeError, ValueError):
-        return str(options.get("session").session_id)
+    with contextlib.suppress(KeyError, AttributeError, ValueError):
+        return str(options["session"].session_id)
     group = _setting(options.get("run_config"), "group_id")
     group = group or getattr(get_current_trace(), "group_id", None)
     return options.get("conversation_id") or (not is_sub_agent and group) or uuid.uuid4().hex

@@ -6,6 +6,8 @@ which sees each run's prompt, session, pause and end.
 """
 
 import asyncio
+import contextlib
+from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar, Unpack, cast
 
 from hookstead import InvalidError
@@ -131,7 +133,7 @@ class _Runner(AgentRunner):
 
     async def run(self, starting_agent: Agent[Any], input: Input, **options: Any) -> RunResult:
         turn = _turn_for(starting_agent, input, options)
-        with using(TURN, turn), using(GATE, turn and turn.gate), using(CALLER, None):
+        with _inside(turn):
             if turn is None:
                 return await self._inner.run(starting_agent, input, **options)
             async with turn:
@@ -146,7 +148,7 @@ class _Runner(AgentRunner):
         self, starting_agent: Agent[Any], input: Input, **options: Any
     ) -> RunResultStreaming:
         turn = _turn_for(starting_agent, input, options)
-        with using(TURN, turn), using(GATE, turn and turn.gate), using(CALLER, None):
+        with _inside(turn):
             if turn is None:
                 return self._inner.run_streamed(starting_agent, input, **options)
             turn.guard_history(options)
@@ -162,6 +164,13 @@ class _Runner(AgentRunner):
         result.run_loop_task = asyncio.create_task(follow())
         result.run_loop_task.add_done_callback(lambda _: running.cancel())
         return result
+
+
+@contextlib.contextmanager
+def _inside(turn: Turn | None) -> Iterator[None]:
+    """A run that is not governed, such as a guardrail's, must not find the turn around it."""
+    with using(TURN, turn), using(GATE, turn.gate if turn else None), using(CALLER, None):
+        yield
 
 
 def _turn_for(agent: Agent[Any], input: Input, options: dict[str, Any]) -> Turn | None:
