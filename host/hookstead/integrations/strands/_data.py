@@ -7,8 +7,8 @@ from typing import Any, TypeGuard, cast
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
-from ._framework import importing
-from ._run import Call
+from .._framework import importing
+from .._run import Call
 
 with importing("strands-agents"):
     from strands.models import Model

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 from hookstead import InvalidError
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
-from ._run import Run
-from ._strands_data import BUILT_IN, is_output, text_of, with_text
-from ._strands_turn import DELEGATION, NAME, Delegation, Events, Turn
+from .._framework import Framework, importing
+from .._governor import Governor, Options
+from .._run import Run
+from ._data import BUILT_IN, is_output, text_of, with_text
+from ._turn import DELEGATION, NAME, Delegation, Events, Turn
 
 with importing("strands-agents"):
     from strands import Agent

@@ -25,8 +25,8 @@ from agents.util._approvals import evaluate_function_tool_approval, parse_functi
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
-from ._openai_agents_gate import Args, Output, Replaced, error_text, gate
-from ._run import Call, Verdict
+from .._run import Call, Verdict
+from ._gate import Args, Output, Replaced, error_text, gate
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from typing import Any, ClassVar, TypeVar, Unpack, cast
 from hookstead import InvalidError
 from hookstead.adapters import ToolMap
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
+from .._framework import Framework, importing
+from .._governor import Governor, Options
 
 with importing("openai-agents"):
     from agents import (
@@ -32,9 +32,9 @@ with importing("openai-agents"):
     from agents.lifecycle import RunHooksBase
     from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
-    from ._openai_agents_gate import CALLER, GATE, UNSEEN_RUN, using
-    from ._openai_agents_tools import governed
-    from ._openai_agents_turn import TURN, Input, Turn
+    from ._gate import CALLER, GATE, UNSEEN_RUN, using
+    from ._tools import governed
+    from ._turn import TURN, Input, Turn
 
 __all__ = ["govern"]
 

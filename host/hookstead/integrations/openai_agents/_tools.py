@@ -34,9 +34,9 @@ from agents.tool_context import ToolContext
 
 from hookstead.adapters import ToolMap
 
-from ._openai_agents_functions import function_call, governed_function, rebuilt
-from ._openai_agents_gate import Args, Output, Replaced, gate, part_id
-from ._run import Call, Verdict
+from .._run import Call, Verdict
+from ._functions import function_call, governed_function, rebuilt
+from ._gate import Args, Output, Replaced, gate, part_id
 
 _SHELL, _PATCH = ToolMap("shell"), ToolMap("edit", patch="input")
 _VERBS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 from hookstead import ToolSpec
 from hookstead.adapters import Feature, ToolMap
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
-from ._run import Answer, Call, Run, Verdict
+from .._framework import Framework, importing
+from .._governor import Governor, Options
+from .._run import Answer, Call, Run, Verdict
 
 with importing("google-adk"):
     from google.adk.agents import BaseAgent, Context, InvocationContext, LlmAgent
@@ -21,8 +21,8 @@ with importing("google-adk"):
     from google.adk.tools.base_tool import BaseTool
     from google.genai import types
 
-    from . import _google_adk_content as content
-    from ._google_adk_turns import Invocations, RunningCall, Turn, running_call
+    from . import _content as content
+    from ._turns import Invocations, RunningCall, Turn, running_call
 
 __all__ = ["Hookstead"]
 

@@ -6,9 +6,9 @@ from typing import Any, Unpack, cast
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
-from ._run import Run
+from .._framework import Framework, importing
+from .._governor import Governor, Options
+from .._run import Run
 
 with importing("agent-framework-core"):
     from agent_framework import (
@@ -26,8 +26,8 @@ with importing("agent-framework-core"):
         normalize_tools,
     )
 
-    from ._agent_framework_calls import Calls, Next, calling_run
-    from ._agent_framework_steps import Steps, as_stream, text_of, with_text
+    from ._calls import Calls, Next, calling_run
+    from ._steps import Steps, as_stream, text_of, with_text
 
 __all__ = ["Hookstead"]
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypedDict, TypeVar
 from agents import RunContextWrapper, ToolApprovalItem, UserError
 from attrs import define
 
-from ._governor import Governor
-from ._run import Answer, Call, Run, Verdict
+from .._governor import Governor
+from .._run import Answer, Call, Run, Verdict
 
 T = TypeVar("T")
 Args = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import Any
 from hookstead import ToolResult, ToolSpec
 from hookstead.adapters import ToolMap
 
-from ._framework import importing
-from ._run import Call
+from .._framework import importing
+from .._run import Call
 
 with importing("langchain"):
     from langchain.agents.middleware import FilesystemFileSearchMiddleware

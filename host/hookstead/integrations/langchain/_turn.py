@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from hookstead import Review
 from hookstead.adapters import Feature
 
-from ._framework import importing
-from ._langchain_messages import Prompt, feedback, with_instructions, with_text
-from ._langchain_tools import ToolFacts, declared, hosted_name
-from ._run import Run
+from .._framework import importing
+from .._run import Run
+from ._messages import Prompt, feedback, with_instructions, with_text
+from ._tools import ToolFacts, declared, hosted_name
 
 with importing("langchain"):
     from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest

@@ -13,8 +13,8 @@ from google.adk.tools.base_tool import BaseTool
 
 from hookstead import Review
 
-from ._governor import Governor
-from ._run import Run, Verdict
+from .._governor import Governor
+from .._run import Run, Verdict
 
 
 @define

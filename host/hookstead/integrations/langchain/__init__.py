@@ -11,12 +11,12 @@ from uuid import uuid4
 from hookstead import HooksteadError
 from hookstead.adapters import ToolMap
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
-from ._langchain_messages import Prompt, Result, is_feedback
-from ._langchain_tools import runnable
-from ._langchain_turn import Approved, Turn
-from ._run import Answer, Call, Run, Verdict
+from .._framework import Framework, importing
+from .._governor import Governor, Options
+from .._run import Answer, Call, Run, Verdict
+from ._messages import Prompt, Result, is_feedback
+from ._tools import runnable
+from ._turn import Approved, Turn
 
 with importing("langchain"):
     from langchain.agents.middleware import (

@@ -10,10 +10,10 @@ from attrs import define
 from hookstead import Review
 from hookstead.adapters import Feature
 
-from ._framework import importing
-from ._governor import Governor
-from ._run import Answer, Call, Run, Verdict
-from ._strands_data import (
+from .._framework import importing
+from .._governor import Governor
+from .._run import Answer, Call, Run, Verdict
+from ._data import (
     call_of,
     fits,
     hosted_tools,

@@ -19,8 +19,8 @@ from pydantic_core import to_jsonable_python
 
 from hookstead.adapters import ToolMap
 
-from ._framework import Framework
-from ._run import Answer, Call, Run, Verdict
+from .._framework import Framework
+from .._run import Answer, Call, Run, Verdict
 
 Next = Callable[[], Awaitable[None]]
 

@@ -23,7 +23,7 @@ from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from hookstead.adapters import ToolMap
 
-from ._run import Answer, Call, Run, Verdict
+from .._run import Answer, Call, Run, Verdict
 
 _ANY_ARGUMENTS = SchemaValidator(core_schema.dict_schema())  # The host checks them.
 

@@ -35,11 +35,11 @@ from agents.util._approvals import parse_function_tool_arguments
 from hookstead import Review
 from hookstead.adapters import Feature
 
-from ._governor import Governor
-from ._openai_agents_functions import pauses, plugin_tool, read_arguments
-from ._openai_agents_gate import Caller, Gate, note_on
-from ._openai_agents_tools import calls_in, is_governable
-from ._run import Run
+from .._governor import Governor
+from .._run import Run
+from ._functions import pauses, plugin_tool, read_arguments
+from ._gate import Caller, Gate, note_on
+from ._tools import calls_in, is_governable
 
 Input = str | list[Any] | RunState[Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import uuid4
 
-from ._framework import importing
+from .._framework import importing
 
 with importing("langchain"):
     from langchain_core.messages import (

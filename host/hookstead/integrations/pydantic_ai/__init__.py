@@ -8,9 +8,9 @@ from typing import Any, Self, TypeGuard, Unpack
 
 from hookstead.adapters import Feature, ToolMap
 
-from ._framework import Framework, importing
-from ._governor import Governor, Options
-from ._run import Call, Run
+from .._framework import Framework, importing
+from .._governor import Governor, Options
+from .._run import Call, Run
 
 with importing("pydantic-ai-slim"):
     from pydantic_ai import (
@@ -35,7 +35,7 @@ with importing("pydantic-ai-slim"):
     from pydantic_ai.output import OutputContext
     from pydantic_ai.toolsets import AbstractToolset
 
-    from ._pydantic_ai_tools import GovernedToolset
+    from ._tools import GovernedToolset
 
 __all__ = ["Hookstead"]
 
