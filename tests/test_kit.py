@@ -61,7 +61,7 @@ def test_a_stopped_call_has_a_reason_and_no_result(every_kit, answer, decision):
 
 
 def test_allow_is_seen_where_there_is_a_confirmation_to_skip(every_kit):
-    expected = "allow" if every_kit.runtime in ("hookstead", "claude-code") else None
+    expected = "allow" if every_kit.supports(Feature.ALLOW) else None
 
     assert every_kit.load(judge(Allow())).shell("ls").decision == expected
 
@@ -122,8 +122,9 @@ def test_an_edit_is_made_with_each_runtimes_own_tool(every_kit, old, new):
     seen = every_kit.edit("b c.txt", old, new)
 
     [call] = heard
-    names = {"claude-code": "Edit", "codex": "apply_patch", "gemini": "replace"}
-    assert (call.name, call.kind) == (names.get(every_kit.runtime, "edit"), "edit")
+    names = {"claude-code": "Edit", "codex": "apply_patch", "cursor": "Write", "gemini": "replace"}
+    kind, old = ("edit", old) if has_tool(every_kit, "edit") else ("write", "")
+    assert (call.name, call.kind) == (names.get(every_kit.runtime, "edit"), kind)
     assert (call.paths, call.edits) == ((path,), (Edit(path, old, new),))
     assert (seen.decision, seen.args, seen.text) == (None, call.args, "Done.")
 
@@ -147,7 +148,7 @@ def test_any_other_call_has_its_kind_where_the_runtime_has_such_a_tool(
     seen = every_kit.call(name, args, output="quiet")
 
     [call] = heard
-    assert seen.text == "QUIET"
+    assert seen.text == ("QUIET" if every_kit.supports(Feature.REPLACE) else "quiet")
     if every_kit.runtime in ("hookstead", *CLIENTS):
         lacks_tool = every_kit.runtime == "codex" and kind != "mcp"
         assert call.kind == ("other" if lacks_tool else kind)
@@ -253,8 +254,9 @@ def test_a_result_is_what_the_model_would_read(every_kit):
 
     every_kit.load(plugin(tool_execute_after=amend))
 
-    assert every_kit.shell("ls", output="quiet").text == "QUIET\n\nA note."
-    assert every_kit.read("a.txt", output="quiet").text == "QUIET\n\nA note."
+    text = "QUIET" if every_kit.supports(Feature.REPLACE) else "quiet"
+    assert every_kit.shell("ls", output="quiet").text == f"{text}\n\nA note."
+    assert every_kit.read("a.txt", output="quiet").text == f"{text}\n\nA note."
 
 
 def test_variables_reach_every_shell_that_can_take_them(every_kit):
@@ -273,8 +275,12 @@ def test_the_first_prompt_also_starts_the_session(every_kit):
         )
     )
 
-    assert every_kit.prompt("one").text == "Welcome.\n\nAbout one."
-    assert every_kit.prompt("two").text == "About two."
+    added = [every_kit.prompt(text).text for text in ("one", "two")]
+
+    if every_kit.runtime == "cursor":  # It takes no context with a prompt.
+        assert added == ["Welcome.", ""]
+    else:
+        assert added == ["Welcome.\n\nAbout one.", "About two."]
 
 
 def test_a_blocked_prompt_is_a_denial(every_kit):
@@ -493,8 +499,9 @@ class TestFirstPartyPluginsAgreeInEveryRuntime:
     def test_redact(self, every_kit):
         every_kit.load("redact", values=["open sesame"])
 
-        assert every_kit.shell("env", output="a open sesame b").text == "a [REDACTED:custom] b"
-        assert every_kit.read("a.txt", output="open sesame").text == "[REDACTED:custom]"
+        shown = "[REDACTED:custom]" if every_kit.supports(Feature.REPLACE) else "open sesame"
+        assert every_kit.shell("env", output="a open sesame b").text == f"a {shown} b"
+        assert every_kit.read("a.txt", output="open sesame").text == shown
         assert every_kit.read("a.py", output="x = 1").text == "x = 1"
         assert every_kit.write("a.txt", "[REDACTED:custom]").decision == "deny"
         assert "open sesame" not in repr(every_kit.events())
@@ -513,7 +520,7 @@ class TestFirstPartyPluginsAgreeInEveryRuntime:
         added = every_kit.load("context", files=["TODO.md"]).prompt("Go.").text
 
         for fact in ("topic", "?? TODO.md", "Mend the roof."):
-            assert fact in added
+            assert (fact in added) == (every_kit.runtime != "cursor")
 
     def test_gate(self, every_kit):
         every_kit.load("gate", command="echo 2 failed; test -e mended", run_untrusted=True)

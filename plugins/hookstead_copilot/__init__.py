@@ -17,11 +17,9 @@ def register_clients() -> list[ClientAdapter]:
         # Not settings.local.json: its hooks run after Claude Code's, which must hear of ours first.
         project=".github/hooks/hookstead.json",
         managed="/etc/github-copilot/policy.d/hookstead.json",
-        project_hooks=[".github/hooks", *PROJECT_SETTINGS],
-        hook_keys=["hooks", "disableAllHooks", "disabledHooks", "enabledPlugins"],
         protected=[
             "/etc/github-copilot",
-            ".github/extensions",
+            *(".github/extensions", ".github/hooks", *PROJECT_SETTINGS),
             *(f"{_USER}/{name}" for name in _USER_CONTROLS),
         ],
     )

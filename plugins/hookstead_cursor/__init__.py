@@ -16,8 +16,7 @@ def register_clients() -> list[ClientAdapter]:
         user="~/.cursor/hooks.json",
         project=".cursor/hooks.json",
         managed=f"{managed}/hooks.json",
-        project_hooks=[".cursor/hooks.json", ".cursor/hooks"],
-        protected=[managed, "~/.cursor/hooks"],
+        protected=[managed, "~/.cursor/hooks", ".cursor/hooks"],
     )
     adapter = ClientAdapter(
         name="cursor",

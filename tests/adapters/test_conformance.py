@@ -216,3 +216,10 @@ def test_any_other_adapters_command_carries_its_fallback_data():
 def test_a_mistake_that_would_leave_calls_unguarded_is_refused(mistake, cause):
     with pytest.raises(InvalidError, match=cause):
         mistake()
+
+
+def test_no_later_client_adds_files_to_a_projects_trust():
+    """A record that was made without those files would lapse at the upgrade."""
+    covering = {name for name, each in ADAPTERS.items() if each.settings.project_hooks}
+
+    assert covering == {"claude-code", "codex", "opencode"}

@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from apps import NAMES
+from apps import NAMES, app_in
 
 from hookstead import InvalidError
 from support.daemon import command
+from support.tables import feature_table
 
 TESTS = Path(__file__).parent
 
@@ -84,3 +85,10 @@ def test_an_import_without_the_framework_names_what_to_install():
 def test_a_wrong_option_is_refused_at_once(example, bench, options, advice):
     with pytest.raises(InvalidError, match=advice):
         example(bench.script, bench.tools, **options).run()
+
+
+def test_the_manual_has_the_table_that_the_code_goes_by():
+    frameworks = {each.name: each for each in (app_in(name).framework for name in NAMES)}
+    table = feature_table(frameworks, lambda framework, feature: framework.without(feature))
+
+    assert table in (TESTS.parents[1] / "docs/frameworks.md").read_text()

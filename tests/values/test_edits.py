@@ -122,11 +122,17 @@ def test_a_patch_in_a_shell_call_counts_where_it_would_be_applied(project, comma
     assert edits("shell", project, command=command) == [(file, "", "one\n") for file in files]
 
 
+def replaced(kit, old):
+    """Cursor has no tool for an edit. It writes the whole file."""
+    return "" if kit.runtime == "cursor" else old
+
+
 def test_a_file_whose_content_looks_like_a_patch_is_only_that_file(every_kit):
     every_kit.load(spy := Spy()).write("a.md", ADD)
     every_kit.edit("a.md", "old", ADD.strip())
 
-    assert spy.before == spy.after == [[("a.md", "", ADD)], [("a.md", "old", ADD.strip())]]
+    old = replaced(every_kit, "old")
+    assert spy.before == spy.after == [[("a.md", "", ADD)], [("a.md", old, ADD.strip())]]
 
 
 SEVERAL = [{"old_string": "1", "new_string": "2"}, {"old_string": "3", "new_string": ""}]
@@ -206,8 +212,10 @@ def test_a_rewritten_call_has_the_edits_that_would_be_made(every_kit, tmp_path, 
     monkeypatch.chdir(tmp_path)
     every_kit.load(spy := Spy()).load(Rewriter()).edit("a", "1", "TWO")
 
-    assert spy.before == [[("a", "1", "TWO")], [("a", "1", "2")]]
-    assert spy.after == [[("a", "1", "2")]] * every_kit.supports(Feature.REWRITE)
+    old = replaced(every_kit, "1")
+    runs = every_kit.supports(Feature.REWRITE) and every_kit.runtime != "cursor"  # Only a command.
+    assert spy.before == [[("a", old, "TWO")], [("a", old, "2")]]
+    assert spy.after == [[("a", old, "2")]] * runs
 
 
 @pytest.mark.parametrize(

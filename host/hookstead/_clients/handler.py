@@ -20,6 +20,7 @@ from .._runtime.live import LiveThread
 from .._runtime.runner import Runners
 from .._runtime.threads import Threads
 from .._runtime.wait_notices import OnWait
+from .._values.bounded import BoundedDict
 from .._values.calls import ToolCall
 from .._values.data import parse_json, well_formed
 from .._values.entries import Created
@@ -58,7 +59,7 @@ class RequestHandler:
             weakref.WeakKeyDictionary()
         )
         """By session, the context to give back at the start that follows a compaction."""
-        self._hooked: dict[tuple[str, str], None] = {}
+        self._hooked: BoundedDict[tuple[str, str], None] = BoundedDict(_REMEMBERED_SESSIONS)
         """The client and the id of the latest sessions that have called their client's own hook."""
 
     async def answer(
@@ -103,7 +104,7 @@ class RequestHandler:
         session = (sender.name, request.session[0])
         is_loaded = sender.protocol.reloads_hooks or session in self._hooked
         if sender is client:
-            self._note_hooked(session)
+            self._hooked[session] = None
         elif is_loaded and has_own_hook(sender, request, environ):
             return reply(sender, request, HookResponse(), payload)
 
@@ -111,11 +112,6 @@ class RequestHandler:
         response = await self.handle(client, request, environ, on_wait)
         client.protocol.deliver(request, response, environ, self._folder)
         return reply(client, request, response, payload)
-
-    def _note_hooked(self, session: tuple[str, str]) -> None:
-        self._hooked[session] = None
-        if len(self._hooked) > _REMEMBERED_SESSIONS:
-            del self._hooked[next(iter(self._hooked))]
 
     async def handle(
         self,

@@ -50,7 +50,6 @@ _FRAMEWORK = Framework(
         "list_files": ToolMap("search"),
         "grep": ToolMap("search"),
     },
-    lacks={Feature.RETRY_ANY: "only one that has `Hookstead` too"},
     how_to_pause="Add DeferredToolRequests to the agent's own output_type.",
 )
 _WITHHELD = "(This message was blocked.)"
