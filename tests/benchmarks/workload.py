@@ -39,6 +39,8 @@ class Contender(ABC):
     """One agent, kept in memory or in the SQLite file `database`. Only `turn` is timed."""
 
     hooks = HOOKS
+    govern = None
+    """If set, it makes our integration, which takes the place of the framework's own hooks."""
 
     def __init__(self, database=None):
         self.database = database

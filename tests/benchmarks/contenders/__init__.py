@@ -1,1 +1,1 @@
-"""The peers' sides of the turn. Each runs as a worker, in its own environment."""
+"""Each framework's side of the turn. A peer runs as a worker, in its own environment."""

@@ -7,7 +7,6 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from ..workload import ANSWER, HOOKS, MESSAGES, PROMPT, Contender, add, hook_calls, next_call, serve
 
@@ -54,9 +53,12 @@ class LangChain(Contender):
     async def open(self):
         self._stack, saver = contextlib.AsyncExitStack(), None
         if self.database:
+            # Only the peer's own environment has this package.
+            from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
             connecting = AsyncSqliteSaver.from_conn_string(str(self.database))
             saver = await self._stack.enter_async_context(connecting)
-        middleware = [Middleware() for _ in range(HOOKS)]
+        middleware = [self.govern()] if self.govern else [Middleware() for _ in range(HOOKS)]
         self.agent = create_agent(Scripted(), [add], middleware=middleware, checkpointer=saver)
 
     async def close(self):

@@ -54,6 +54,8 @@ class OpenAIAgents(Contender):
         agents.set_tracing_disabled(True)
         self.agent = agents.Agent("adder", model=Scripted(), tools=[agents.function_tool(add)])
         self.run_hooks, self.session = Hooks(), None
+        if self.govern:
+            self.agent, self.run_hooks = self.govern(self.agent), None
 
     async def new_thread(self):
         """Connecting is left out of the time, as opening our host is."""

@@ -45,6 +45,7 @@ class PydanticAI(Contender):
         hooks = Hooks()
         for _ in range(HOOKS):
             register(hooks)
+        hooks = self.govern() if self.govern else hooks
         self.agent = Agent(FunctionModel(scripted), name="adder", tools=[add], capabilities=[hooks])
 
     async def turn(self):

@@ -53,10 +53,19 @@ class Strands(Contender):
             tools=[tool(add)],
             callback_handler=None,
             context_manager=False,
+            plugins=[self.govern()] if self.govern else None,
         )
+        if self.govern:
+            return
         for point, event in POINTS.items():
             for _ in range(HOOKS):
                 self.agent.hooks.add_callback(event, hook_at(point))
+
+    async def new_thread(self):
+        """Strands has no public way to give an agent another session, which our journal follows."""
+        await super().new_thread()
+        self.agent._session_id = self.thread
+        assert self.agent.session_id == self.thread
 
     async def turn(self):
         self.agent.messages = self.messages
