@@ -64,8 +64,9 @@ class Strands(Contender):
     async def new_thread(self):
         """Strands has no public way to give an agent another session, which our journal follows."""
         await super().new_thread()
-        self.agent._session_id = self.thread
-        assert self.agent.session_id == self.thread
+        if self.govern:
+            self.agent._session_id = self.thread
+            assert self.agent.session_id == self.thread
 
     async def turn(self):
         self.agent.messages = self.messages
