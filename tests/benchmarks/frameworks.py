@@ -1,12 +1,13 @@
 """One turn in each framework: under ten plugins, beside ten hooks of the framework's own."""
 
 import contextlib
+import os
 import sys
 from importlib.metadata import version
 
 from .figures import Figure, Row, beside, within
 from .governed import FRAMEWORKS, SIDES
-from .peers import worker
+from .peers import ENVIRONMENT, worker
 
 OWN = "its own ten hooks"
 
@@ -24,8 +25,9 @@ def rows(run):
 def time_turns(run, module):
     """Each side has a process of its own, since an integration may change its whole framework."""
     command = [sys.executable, "-m", "benchmarks.governed", module]
+    env = ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}  # The hookstead that we import.
     with contextlib.ExitStack() as stack:
-        workers = {s: stack.enter_context(worker([*command, s], run.scratch)) for s in SIDES}
+        workers = {s: stack.enter_context(worker([*command, s], run.scratch, env)) for s in SIDES}
         for ask in workers.values():
             ask(threads=run.size(30))
         samples = {side: [] for side in SIDES}

@@ -58,10 +58,10 @@ DURABLE = [OURS, OURS_SYNC, *(name for name, peer in PEERS.items() if peer.has_s
 
 
 @contextlib.contextmanager
-def worker(command, cwd):
+def worker(command, cwd, env=ENVIRONMENT):
     """Yield a function that has a long-lived process play turns, and returns their times."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=ENVIRONMENT, cwd=cwd, text=True, **pipes) as process:
+    with subprocess.Popen(command, env=env, cwd=cwd, text=True, **pipes) as process:
 
         def ask(**request):
             print(json.dumps(request, default=str), file=process.stdin, flush=True)
