@@ -129,8 +129,10 @@ def implementations(plugin: object, spec: str) -> list[Callable[..., Any]]:
 
 
 def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
-    for attribute in dir(plugin):
-        found = inspect.getattr_static(plugin, attribute, None)
+    """This runs a dozen times for each plugin that loads, and `getattr_static` is slow."""
+    own = vars(plugin) if type(plugin) is types.ModuleType else {}
+    for attribute in (name for name in dir(plugin) if not name.endswith("__")):
+        found = own.get(attribute) if own else inspect.getattr_static(plugin, attribute, None)
         if inspect.isroutine(found):
             yield attribute, getattr(plugin, attribute)
         elif isinstance(inspect.getattr_static(found, _MARK, None), dict):
