@@ -347,3 +347,28 @@ def test_a_model_that_fails_ends_the_turn_and_the_next_run_works(make, bench, mo
     assert app.run().text == "Done."
     assert bench.ran == []
     assert [each["status"] for each in json.loads(command("threads", "--json").stdout)] == ["idle"]
+
+
+def test_a_workdir_that_the_tool_lacks_does_not_mislead_guard(make, bench, model, home):
+    words = f"echo x > {home.name}/config.toml"
+    model.play(Call("shell", {"command": words, "workdir": "/srv/elsewhere"}))
+
+    make(host=bench.host(config={"plugins": {"guard": {}}}), cwd=home.parent).run()
+
+    assert bench.ran == []
+
+
+@pytest.mark.parametrize("name", ["workdir", "folder"])
+def test_a_tools_own_workdir_counts_under_any_name(make, bench, model, home, name):
+    def shell(command: str, workdir: str = "", folder: str = "") -> str:
+        """Note the folder."""
+        bench.ran.append(workdir or folder)
+        return "Ran."
+
+    bench.tools, folders = [shell], [str(home), "/srv/elsewhere"]
+    model.play(*(Call("shell", {"command": "echo x > config.toml", name: at}) for at in folders))
+    tools = {"shell": ToolMap("shell", args={"workdir": name})}
+
+    make(host=bench.host(config={"plugins": {"guard": {}}}), tools=tools).run()
+
+    assert bench.ran == ["/srv/elsewhere"]

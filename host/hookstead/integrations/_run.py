@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +26,7 @@ from ._governor import GUESSED_SHELL, Governor
 
 _CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 _AS_LIST = {"command": "commands"}
+_READ_BY_NAME = ("content", "old", "new", "workdir")
 
 
 class Call(NamedTuple):
@@ -37,6 +38,8 @@ class Call(NamedTuple):
     """JSON data."""
     tool: ToolMap | None = None
     """Its map, if the framework knows more than its name says. The user's own map comes first."""
+    declared: Collection[str] | None = None
+    """The arguments in the tool's schema. It matters only if the call has a `workdir`."""
 
 
 class Answer(NamedTuple):
@@ -199,7 +202,7 @@ class Run:
             permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        is_rewritten = permit.call.args != seen.args
+        is_rewritten = permit.call.args != seen.args or _has_stray_workdir(call, tool)
         args = _plain_args(permit.call, tool) if is_rewritten else dict(call.args)
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
@@ -259,7 +262,10 @@ class Run:
         return self._governor.tool(call.name, call.tool)
 
     def _as_hooks_see(self, call: Call, tool: ToolMap) -> ToolCall:
-        args = _renamed(call.args, {own: usual for usual, own in _text_names(tool).items()})
+        args = call.args
+        if _has_stray_workdir(call, tool):
+            args = {name: value for name, value in args.items() if name != "workdir"}
+        args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
         if tool is GUESSED_SHELL and _has_list(args):
             # It may hold commands or words. With no `command`, the session denies the call.
             return ToolCall(call.id, call.name, _renamed(args, _AS_LIST), kind="shell")
@@ -300,16 +306,23 @@ def _has_list(args: object) -> bool:
     return isinstance(args, Mapping) and isinstance(args.get("command"), list)
 
 
+def _has_stray_workdir(call: Call, tool: ToolMap) -> bool:
+    """A tool would ignore a `workdir` that it lacks, but a guard would look in that folder."""
+    if tool.kind != "shell" or call.declared is None or "workdir" in call.declared:
+        return False
+    return isinstance(call.args, Mapping) and "workdir" in call.args
+
+
 def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
     """Return a plain copy, since a tool may change its arguments."""
-    own = _renamed(tool.client_args(call.args), _text_names(tool))
+    own = _renamed(tool.client_args(call.args), _own_names(tool))
     args: dict[str, Any] = json.loads(json.dumps(own))
     return args
 
 
-def _text_names(tool: ToolMap) -> dict[str, str]:
-    """Return a tool's names for the texts that `call.edits` reads. Hooks see them under ours."""
-    return {usual: own for usual, own in tool.args.items() if usual in ("content", "old", "new")}
+def _own_names(tool: ToolMap) -> dict[str, str]:
+    """Return a tool's names for what `call.edits` and `commands` read. Hooks see them as ours."""
+    return {usual: own for usual, own in tool.args.items() if usual in _READ_BY_NAME}
 
 
 def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, Any]:

@@ -41,9 +41,11 @@ class Calls(FunctionMiddleware):
         approved = approval.function_call if approval else None
         judged = approved.additional_properties.get(_JUDGED) if approved else None
         id = context.metadata.get("function_call_occurrence_id") or context.metadata["call_id"]
-        call = Call(
-            id, tool.name, given if judged is None else judged, map_of(tool, self._framework)
+        args, declared = (
+            given if judged is None else judged,
+            tool.parameters().get("properties", {}),
         )
+        call = Call(id, tool.name, args, map_of(tool, self._framework), declared)
 
         # The framework approves some calls by itself. Only an answer to our own request counts.
         answer = None if judged is None else Answer(True)

@@ -313,7 +313,15 @@ def _running(context: Context) -> RunningCall | None:
 
 def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:
     usual = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
-    return Call(id or "", name or "", dict(args or {}), usual)
+    declared = _declared(tool) if tool and "workdir" in (args or ()) else None  # It is slow.
+    return Call(id or "", name or "", dict(args or {}), usual, declared)
+
+
+def _declared(tool: BaseTool) -> list[str]:
+    declaration = tool._get_declaration() or types.FunctionDeclaration()
+    if declaration.parameters:
+        return [*(declaration.parameters.properties or ())]
+    return [*(declaration.parameters_json_schema or {}).get("properties", ())]
 
 
 def _is_mcp(tool: BaseTool | None) -> bool:

@@ -30,6 +30,7 @@ class ToolFacts:
         searches = (each for each in used if isinstance(each, FilesystemFileSearchMiddleware))
         self._root = next((search.root_path for search in searches), None)
         is_mcp = tool is not None and "mcp" in (tool.metadata or ())
+        self._tool = tool
         self._map = _MCP if is_mcp else _AGENT if self.agents else None
 
     def call(self, call: ToolCall) -> Call:
@@ -37,7 +38,8 @@ class ToolFacts:
         args = call["args"]
         if self._root and isinstance(path := args.get("path", "/"), str):
             args = {**args, "path": str(self._root / path.lstrip("/"))}
-        return Call(call["id"] or "", call["name"], args, self._map)
+        declared = self._tool.args if self._tool and "workdir" in args else None  # It is slow.
+        return Call(call["id"] or "", call["name"], args, self._map, declared)
 
     def own_args(self, args: dict[str, Any]) -> dict[str, Any]:
         """Return rewritten arguments as the tool takes them."""

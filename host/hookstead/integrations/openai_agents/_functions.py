@@ -54,7 +54,8 @@ def read_arguments(text: str) -> Args | None:
 def function_call(tool: Tool | None, id: str, name: str, arguments: str) -> Call:
     origin = sdk.get_function_tool_origin(tool) if isinstance(tool, FunctionTool) else None
     usual = _BY_ORIGIN.get(origin.type) if origin else None
-    return Call(id, name, read_arguments(arguments) or {}, usual)
+    schema = tool.params_json_schema if isinstance(tool, FunctionTool) else {}
+    return Call(id, name, read_arguments(arguments) or {}, usual, schema.get("properties", {}))
 
 
 def plugin_tool(spec: ToolSpec) -> FunctionTool:

@@ -54,7 +54,8 @@ class GovernedToolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         usual = ToolMap("mcp") if tool.toolset is not self and _is_mcp(tool.toolset) else None
-        call = Call(ctx.tool_call_id or "", name, _as_json(tool_args, tool), usual)
+        declared = tool.tool_def.parameters_json_schema.get("properties", {})
+        call = Call(ctx.tool_call_id or "", name, _as_json(tool_args, declared), usual, declared)
         answer = Answer(True) if ctx.tool_call_approved else None
         verdict = await self.run.before_tool(call, answer=answer, can_pause=_can_pause(ctx))
         if verdict.decision == "deny":
@@ -102,10 +103,9 @@ class GovernedToolset(WrapperToolset[Any]):
         return await self.wrapped.call_tool(call.name, args, ctx, tool)
 
 
-def _as_json(args: dict[str, Any], tool: ToolsetTool[Any]) -> dict[str, Any]:
+def _as_json(args: dict[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
     """A tool whose one parameter is a model shows that model's fields as its arguments."""
     data: dict[str, Any] = to_jsonable_python(args, serialize_unknown=True)
-    declared = tool.tool_def.parameters_json_schema.get("properties", {})
     match [*data.items()]:
         case [(name, dict() as fields)] if declared and name not in declared:
             return fields
