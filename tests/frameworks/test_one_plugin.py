@@ -372,3 +372,15 @@ def test_a_tools_own_workdir_counts_under_any_name(make, bench, model, home, nam
     make(host=bench.host(config={"plugins": {"guard": {}}}), tools=tools).run()
 
     assert bench.ran == ["/srv/elsewhere"]
+
+
+@pytest.mark.parametrize("in_app", [True, False])
+def test_a_refusal_outweighs_an_approval_given_elsewhere(make, bench, model, in_app):
+    model.play(shell("touch doubtful"))
+    app = make(host=(host := bench.host()))
+    paused = app.run()
+    [question] = host.wait(host.approvals())
+    host.wait((host.deny if in_app else host.approve)(question.id))
+
+    assert app.resume(paused, in_app).text == "Done."
+    assert bench.ran == []

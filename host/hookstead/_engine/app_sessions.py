@@ -119,7 +119,7 @@ def question(context: TurnContext, call_id: str) -> Flow[Approval | None]:
 def answer(context: TurnContext, call_id: str, approved: bool, by: str, reason: str) -> Flow[None]:
     if (asked := context.thread.questions.get(call_id)) is None:
         raise NotFoundError("No question is open for this call. Call before_tool again.")
-    if asked.answer is None:  # The first answer stands.
+    if asked.answer is None or (asked.answer.approved and not approved):
         yield entries.Answered(asked.approval.id, approved, by, reason)
 
 

@@ -233,6 +233,10 @@ class State:
             self.questions[approval.call.id].answer = entry
             if self._open_call(approval.call.id):
                 self._wake()
+        elif not (entry.approved or self.is_own):  # An app refuses what was approved elsewhere.
+            for question in self.questions.values():
+                if question.approval.id == entry.approval:
+                    question.answer = entry
 
     def _close_question(self, call: str) -> None:
         if question := self.questions.pop(call, None):

@@ -166,7 +166,7 @@ class ExternalSession:
     async def answer(self, call_id: str, approved: bool, reason: str = "") -> None:
         """Record a person's answer to the `question` about a call, for its next `before_tool`.
 
-        It counts only for the form of the call that was asked about. The first answer stands.
+        It counts only for the form of the call that was asked about. A refusal outweighs a yes.
         """
         reason = checked_text(reason)
         await self._run(

@@ -299,7 +299,7 @@ class Run:
     async def _refused(self, permit: Permit, reason: str) -> Permit:
         """Close a question that nobody is going to see."""
         denied = await (await self._open()).deny(permit, reason)
-        return denied if denied.allowed else evolve(denied, decision="deny", reason=reason)
+        return evolve(denied, decision="deny", reason=reason)
 
 
 def _has_list(args: object) -> bool:
