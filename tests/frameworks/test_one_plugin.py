@@ -384,3 +384,26 @@ def test_a_refusal_outweighs_an_approval_given_elsewhere(make, bench, model, in_
 
     assert app.resume(paused, in_app).text == "Done."
     assert bench.ran == []
+
+
+def test_a_turns_switches_hold_when_another_run_has_its_session(make, example, bench, model):
+    class ReadOnly:
+        @hookimpl
+        def turn_before(self, input):
+            return Patch(tools={"shell": False}) if input == "Only look." else None
+
+    host = bench.host(plugins={"read-only": ReadOnly()})
+
+    def wait() -> str:
+        """Wait for another run."""
+        with host.session(example.framework.name, id=bench.seen("turn.before")[0]["session"]) as s:
+            s.before_turn("Go.")
+        return "Waited."
+
+    bench.tools.append(wait)
+    model.play(Call("wait", {}), shell("ls"))
+
+    make(host=host).run("Only look.")
+
+    assert "Waited." in model.requests[-1]
+    assert bench.ran == []

@@ -23,12 +23,15 @@ Patches = tuple[PluginPatch, ...]
 _WAITS = "The call waits for a person's approval."
 
 
-def begin_turn(context: TurnContext, request: entries.TurnRequest, prompt: str) -> Flow[Review]:
+def begin_turn(
+    context: TurnContext, request: entries.TurnRequest, prompt: str
+) -> Flow[tuple[Review, Patches | None]]:
     response = yield from external.begin_turn(context, request, prompt)
     if response.decision:
-        return Review(decision="deny", reason=response.reason)
+        return Review(decision="deny", reason=response.reason), None
     text = prompt if response.text is None else response.text
-    return Review(text=text, instructions=instructions_of(context.thread.current_patches))
+    review = Review(text=text, instructions=instructions_of(context.thread.current_patches))
+    return review, context.thread.turn.patches if context.thread.turn else None
 
 
 def begin_step(context: TurnContext, id: str) -> Flow[tuple[Review, Patches]]:
@@ -100,9 +103,11 @@ def run_permitted(context: TurnContext, permit: Permit) -> Flow[ToolResult]:
     return (yield RunTool(call, start, permit.env, 0)) or denied(_WAITS)
 
 
-def added(context: TurnContext) -> Flow[Additions]:
+def added(context: TurnContext, turns: Patches | None = None) -> Flow[Additions]:
+    """`turns` are the patches of the caller's turn, which need not be the thread's latest."""
     yield from ()
-    return additions(context.manifest, context.portable, context.thread.current_patches)
+    patches = context.thread.current_patches if turns is None else context.thread.patches + turns
+    return additions(context.manifest, context.portable, patches)
 
 
 def has_turn(context: TurnContext) -> Flow[bool]:

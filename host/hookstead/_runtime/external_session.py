@@ -56,6 +56,8 @@ class ExternalSession:
         self._id, self._loop = id, threads.loop
         self._profile = RuntimeProfile(runtime=created.runtime, repeats_requests=False)
         self._step_patches: tuple[PluginPatch, ...] = ()
+        self._turn_patches: tuple[PluginPatch, ...] | None = None
+        """Kept here, since a run that overlaps this one under its id ends the thread's turn."""
         self._is_open = self._keeps_turn = False
 
     @property
@@ -98,6 +100,7 @@ class ExternalSession:
             await self._on_loop(end())
         finally:
             self._is_open = self._keeps_turn = False
+            self._turn_patches = None
 
     def __enter__(self) -> "BlockingSession":
         wait_on(self._loop, self.__aenter__())
@@ -110,7 +113,10 @@ class ExternalSession:
         """Begin a turn. The instructions, the session's and this turn's, hold until it ends."""
         request, prompt = TurnRequest(id=new_id(), info=freeze_object(info)), checked_text(prompt)
         self._step_patches = ()
-        return await self._run(lambda context: app_sessions.begin_turn(context, request, prompt))
+        review, self._turn_patches = await self._run(
+            lambda context: app_sessions.begin_turn(context, request, prompt)
+        )
+        return review
 
     async def has_turn(self) -> bool:
         """Say whether a turn is open, as one is that waits for a person."""
@@ -140,7 +146,12 @@ class ExternalSession:
     async def after_turn(self, text: str) -> Review:
         """Submit the final answer. Unless the decision is `retry`, the turn ends."""
         text = checked_text(text)
-        return await self._run(lambda context: app_sessions.review_answer(context, new_id(), text))
+        review = await self._run(
+            lambda context: app_sessions.review_answer(context, new_id(), text)
+        )
+        if review.decision != "retry":
+            self._turn_patches = None
+        return review
 
     async def before_tool(self, call: ToolCall) -> Permit:
         """Have a call judged. Give it its `kind`, and its `paths` unless it has the usual names.
@@ -148,7 +159,7 @@ class ExternalSession:
         An `Ask` goes to the host's approver. Without an answer the decision is `ask`: pass the
         permit to `approve` or `deny`, or call this again once someone has answered elsewhere.
         """
-        permit, patches = self._readable(call), self._step_patches
+        permit, patches = self._readable(call), self._patches
         return await self._run(lambda context: app_sessions.permit(context, permit, patches))
 
     async def approve(self, permit: Permit) -> Permit:
@@ -182,7 +193,7 @@ class ExternalSession:
 
     async def tools(self) -> tuple[ToolSpec, ...]:
         """Return the tools of the plugins' capabilities, less those that are switched off."""
-        return await self._run(lambda context: app_sessions.tools(context, self._step_patches))
+        return await self._run(lambda context: app_sessions.tools(context, self._patches))
 
     async def call_tool(
         self, name: str, args: Mapping[str, Any] = EMPTY, *, id: str | None = None
@@ -193,18 +204,18 @@ class ExternalSession:
         is answered, call again with the same `id`.
         """
         call = ToolCall(new_id() if id in (None, "") else id, name, args)
-        patches = self._step_patches
+        patches = self._patches
         return await self._run(
             lambda context: app_sessions.call_tool(context, call, new_id(), patches)
         )
 
     async def additions(self) -> Additions:
         """Return the portable capabilities, with the session's and the turn's instructions."""
-        return await self._run(app_sessions.added)
+        return await self._run(lambda context: app_sessions.added(context, self._turn_patches))
 
     async def before_plugin_tool(self, call: ToolCall) -> Permit:
         """As `before_tool`, for one of the plugins' tools. Then use `run_tool` and `after_tool`."""
-        patches = self._step_patches
+        patches = self._patches
         return await self._run(lambda context: app_sessions.plugin_permit(context, call, patches))
 
     async def run_tool(self, permit: Permit) -> ToolResult:
@@ -221,6 +232,10 @@ class ExternalSession:
                 self._runners.invoker.notices.tell(live, checked_text(text), is_problem=True)
 
         await self._on_loop(tell())
+
+    @property
+    def _patches(self) -> tuple[PluginPatch, ...]:
+        return (self._turn_patches or ()) + self._step_patches
 
     def _readable(self, call: ToolCall) -> Permit:
         """Return a call as hooks see it, denied if it lacks what its kind needs."""
@@ -243,9 +258,7 @@ class ExternalSession:
             if question is None or question.approval.call != permit.call:
                 raise NotFoundError("No question is open for this call. Call before_tool again.")
             yield from app_sessions.answer(context, permit.call.id, approved, user_name(), reason)
-            return (
-                yield from app_sessions.permit(context, Permit(permit.call), self._step_patches)
-            )
+            return (yield from app_sessions.permit(context, Permit(permit.call), self._patches))
 
         return await self._run(answer)
 
