@@ -407,3 +407,17 @@ def test_a_turns_switches_hold_when_another_run_has_its_session(make, example, b
 
     assert "Waited." in model.requests[-1]
     assert bench.ran == []
+
+
+@pytest.mark.parametrize("example", sorted({*NAMES} - {"openai_agents"}), indirect=True)
+def test_a_call_id_that_comes_again_has_its_own_question(make, bench, model):
+    """The OpenAI Agents SDK refuses such a model."""
+    commands = ["touch doubtful-1", "touch doubtful-2", "ls"]
+    model.play(*(Call("shell", {"command": each}, "call_0") for each in commands))
+    app = make()
+
+    second = app.resume(app.run(), True)
+
+    assert "doubtful-2" in second.questions[0]
+    assert app.resume(second, True).text == "Done."
+    assert bench.ran == commands

@@ -53,6 +53,7 @@ class Turn:
 
     async def before_step(self, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
         """Return the request with what the plugins add, or the reply that ends the run."""
+        self.approved.clear()  # Those calls have ended, and some models use their ids again.
         review = await self._resume(request.state["messages"])
         if review.allowed:
             review = await self.run.before_step()
