@@ -421,3 +421,16 @@ def test_a_call_id_that_comes_again_has_its_own_question(make, bench, model):
     assert "doubtful-2" in second.questions[0]
     assert app.resume(second, True).text == "Done."
     assert bench.ran == commands
+
+
+def test_a_result_in_bytes_is_reviewed_as_text(make, bench, model):
+    def shell(command: str):
+        """Return bytes, as a subprocess does."""
+        return b"\xff RAW_NOTE"
+
+    bench.tools = [shell]
+    model.play(Call("shell", {"command": "ls"}))
+
+    make().run()
+
+    assert "A clean result." in model.requests[-1]

@@ -116,6 +116,8 @@ def _text(result: Any) -> str:
     """Return all the text that the model would read of a result."""
     if isinstance(result, str):
         return result
+    if isinstance(result, bytes):  # As base64, which a model can read, it would pass every hook.
+        return result.decode(errors="replace")
     if not isinstance(result, ToolReturn):
         return ToolReturnPart(tool_name="", content=result).model_response_str()
     more = [result.content] if isinstance(result.content, str) else result.content or ()
