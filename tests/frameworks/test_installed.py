@@ -28,6 +28,21 @@ for name in NAMES:
     app_in(name)(script, [shell]).run(session=name)
 """
 
+SLOW_AT_THE_END = """
+import asyncio
+from hookstead import hookimpl
+
+@hookimpl
+async def session_end(home):
+    await asyncio.sleep(0.5)  # The program has ended by then.
+    await asyncio.to_thread((home / "ended").touch)
+"""
+
+ONE_RUN = """
+from apps import Script, app_in
+app_in("pydantic_ai")(Script(), []).run()
+"""
+
 WITHOUT_FRAMEWORKS = """
 import importlib, sys
 for absent in ("agent_framework", "agents", "google", "langchain", "pydantic_ai", "strands"):
@@ -55,6 +70,14 @@ def test_all_frameworks_are_governed_in_one_process_with_no_daemon(bench, home):
     assert "forbidden" not in done.stdout
     assert {each["id"] for each in json.loads(command("threads", "--json").stdout)} == {*NAMES}
     assert not (home / "run/daemon.json").exists()
+
+
+def test_hooks_that_run_at_exit_can_use_a_thread_as_audit_does(bench, home):
+    (home / "plugins/slow.py").write_text(SLOW_AT_THE_END)
+
+    done = python(ONE_RUN)
+
+    assert (home / "ended").exists(), done.stderr
 
 
 def test_a_broken_config_stops_the_run_and_is_named(bench, home):

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from .._values.errors import HooksteadError
@@ -29,9 +30,27 @@ def wait_on(
         future.cancel()  # After Ctrl-C, the call must not go on behind the caller's back.
 
 
+class _LastingExecutor(ThreadPoolExecutor):
+    """Python stops its pools before `atexit`, where a host's last hooks may still use one."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        try:
+            return super().submit(function, *args, **kwargs)
+        except RuntimeError as error:
+            if "cannot schedule" not in str(error):  # Otherwise the job is in the queue.
+                raise
+        future = Future[T]()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 @contextlib.contextmanager
 def loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(_LastingExecutor(thread_name_prefix="hookstead"))
     stop = loop.create_future()
 
     def run() -> None:
