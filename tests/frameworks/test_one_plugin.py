@@ -9,7 +9,7 @@ import attrs
 import pytest
 from apps import NAMES, Call, app_in, shell
 
-from hookstead import Ask, Patch, Rewrite, TurnDecision, hookimpl
+from hookstead import Ask, Host, Patch, Rewrite, TurnDecision, hookimpl
 from hookstead.adapters import Feature, ToolMap
 from support.daemon import command
 
@@ -434,3 +434,17 @@ def test_a_result_in_bytes_is_reviewed_as_text(make, bench, model):
     make().run()
 
     assert "A clean result." in model.requests[-1]
+
+
+@pytest.mark.parametrize("example", ["google_adk", "langchain", "strands"], indirect=True)
+async def test_a_sync_run_that_blocks_its_hosts_loop_fails_and_does_not_hang(
+    make, model, monkeypatch
+):
+    """The other frameworks have no sync run within a running loop."""
+    monkeypatch.setattr("hookstead._runtime.blocking._BLOCKED_SECONDS", 0.05)
+
+    async with Host() as host:
+        with pytest.raises(Exception, match="Await the"):
+            make(host=host).run(mode="sync")
+
+    assert not model.requests

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -10,6 +11,10 @@ from typing import Any, TypeVar
 from .._values.errors import HooksteadError
 
 T = TypeVar("T")
+
+_BLOCKED_SECONDS = 10.0
+_own_loops = weakref.WeakSet[asyncio.AbstractEventLoop]()
+"""Those of `loop_in_thread`, which run none of an app's code."""
 
 
 def wait_on(
@@ -28,6 +33,22 @@ def wait_on(
         return future.result()
     finally:
         future.cancel()  # After Ctrl-C, the call must not go on behind the caller's back.
+
+
+async def check_alive(loop: asyncio.AbstractEventLoop) -> None:
+    """Raise if an app's loop is blocked. It may be waiting for this very thread, for ever."""
+    if loop in _own_loops or loop is asyncio.get_running_loop():
+        return
+    answered = Future[None]()
+    answered.set_running_or_notify_cancel()  # So it takes a late answer too.
+    loop.call_soon_threadsafe(answered.set_result, None)
+    try:
+        await asyncio.wait_for(asyncio.wrap_future(answered), _BLOCKED_SECONDS)
+    except TimeoutError:
+        raise HooksteadError(
+            "The host's event loop is blocked, as by a sync run inside `async with Host()`. "
+            "Await the run, or open the host with a plain `with`."
+        ) from None
 
 
 class _LastingExecutor(ThreadPoolExecutor):
@@ -51,6 +72,7 @@ class _LastingExecutor(ThreadPoolExecutor):
 def loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
     loop = asyncio.new_event_loop()
     loop.set_default_executor(_LastingExecutor(thread_name_prefix="hookstead"))
+    _own_loops.add(loop)
     stop = loop.create_future()
 
     def run() -> None:

@@ -24,7 +24,7 @@ from .._values.outcomes import PluginPatch
 from .._values.permits import Permit
 from .._values.sessions import Additions, Review
 from .approvals import user_name
-from .blocking import wait_on
+from .blocking import check_alive, wait_on
 from .executors import storable_result
 from .live import LiveThread
 from .runner import Runners
@@ -82,6 +82,7 @@ class ExternalSession:
                 lambda context: external.start(context, "startup" if is_new else "resume")
             )
 
+        await check_alive(self._loop)
         self._is_open = True
         await self._on_loop(start())
         return self
