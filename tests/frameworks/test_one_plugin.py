@@ -448,3 +448,17 @@ async def test_a_sync_run_that_blocks_its_hosts_loop_fails_and_does_not_hang(
             make(host=host).run(mode="sync")
 
     assert not model.requests
+
+
+@pytest.mark.parametrize("example", ["google_adk", "langchain", "openai_agents"], indirect=True)
+def test_an_answer_to_a_lapsed_question_asks_for_the_call_again(make, bench, model):
+    model.play(shell("touch doubtful"))
+    app = make(host=(host := bench.host()))
+    paused = app.run()
+    with host.session(app.framework.name, id=bench.seen("turn.before")[0]["session"]) as session:
+        session.before_turn("Something else.")
+
+    app.resume(paused, True)
+
+    assert bench.ran == []
+    assert "Make the call again" in model.requests[-1]

@@ -41,6 +41,7 @@ _FRAMEWORK = Framework(
 
 _STRUCTURED_ANSWER = "set_model_response"
 _QUESTION = "hookstead asks: "
+_LAPSED = Answer(False, "The question has lapsed. Make the call again.")
 _MCP, _AGENT = ToolMap("mcp"), ToolMap("agent")
 
 
@@ -174,9 +175,9 @@ class Hookstead(BasePlugin):
                 turn.is_open = True
             elif not answer.approved and _was_our_question(tool_context):
                 return {"error": "A person has refused this call."}  # A later turn has closed it.
-        verdict = await turn.run.before_tool(
-            call, answer=answer, can_pause=turn.can_pause and answer is None
-        )
+        verdict = await turn.run.before_tool(call, answer=answer, can_pause=turn.can_pause)
+        if verdict.decision == "ask" and answer:  # ADK has one answer for each call.
+            verdict = await turn.run.before_tool(call, answer=_LAPSED, can_pause=False)
         if verdict.decision == "deny":
             return {"error": verdict.reason}
         if verdict.decision == "ask":
