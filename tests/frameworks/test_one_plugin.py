@@ -462,3 +462,24 @@ def test_an_answer_to_a_lapsed_question_asks_for_the_call_again(make, bench, mod
 
     assert bench.ran == []
     assert "Make the call again" in model.requests[-1]
+
+
+def test_a_text_that_the_tool_lacks_does_not_hide_an_edit(make, bench, model):
+    seen = []
+
+    class Reader:
+        @hookimpl
+        def tool_execute_before(self, call):
+            seen.extend(edit.new for edit in call.edits)
+
+    def change(path: str, old_string: str, new_string: str) -> str:
+        """Edit a file."""
+        bench.ran.append(new_string)
+        return "Changed."
+
+    bench.tools, args = [change], {"path": "notes", "old_string": "a", "new_string": "real"}
+    model.play(Call("change", args | {"new": "decoy"}), Call("change", args))
+
+    make(host=bench.host(plugins={"reader": Reader()}), tools={"change": "edit"}).run()
+
+    assert {*seen} == {*bench.ran} == {"real"}

@@ -27,6 +27,7 @@ from ._governor import GUESSED_SHELL, Governor
 _CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 _AS_LIST = {"command": "commands"}
 _READ_BY_NAME = ("content", "old", "new", "workdir")
+_LIKE_TEXTS = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
 
 
 class Call(NamedTuple):
@@ -39,7 +40,7 @@ class Call(NamedTuple):
     tool: ToolMap | None = None
     """Its map, if the framework knows more than its name says. The user's own map comes first."""
     declared: Collection[str] | None = None
-    """The arguments in the tool's schema. It matters only if the call has a `workdir`."""
+    """The arguments in the tool's schema. They do not matter for a call with only one."""
 
 
 class Answer(NamedTuple):
@@ -202,7 +203,7 @@ class Run:
             permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        is_rewritten = permit.call.args != seen.args or _has_stray_workdir(call, tool)
+        is_rewritten = permit.call.args != seen.args or bool(_strays(call, tool))
         args = _plain_args(permit.call, tool) if is_rewritten else dict(call.args)
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
@@ -263,8 +264,8 @@ class Run:
 
     def _as_hooks_see(self, call: Call, tool: ToolMap) -> ToolCall:
         args = call.args
-        if _has_stray_workdir(call, tool):
-            args = {name: value for name, value in args.items() if name != "workdir"}
+        if strays := _strays(call, tool):
+            args = {name: value for name, value in args.items() if name not in strays}
         args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
         if tool is GUESSED_SHELL and _has_list(args):
             # It may hold commands or words. With no `command`, the session denies the call.
@@ -306,11 +307,14 @@ def _has_list(args: object) -> bool:
     return isinstance(args, Mapping) and isinstance(args.get("command"), list)
 
 
-def _has_stray_workdir(call: Call, tool: ToolMap) -> bool:
-    """A tool would ignore a `workdir` that it lacks, but a guard would look in that folder."""
-    if tool.kind != "shell" or call.declared is None or "workdir" in call.declared:
-        return False
-    return isinstance(call.args, Mapping) and "workdir" in call.args
+def _strays(call: Call, tool: ToolMap) -> set[str]:
+    """Return the arguments that the tool would ignore, but a guard take for its folder or text."""
+    if call.declared is None or not isinstance(call.args, Mapping):
+        return set()
+    unknown = call.args.keys() - call.declared
+    if tool.kind in ("write", "edit") and call.declared:
+        return {name for name in unknown if name.startswith(_LIKE_TEXTS)}
+    return unknown & {"workdir"} if tool.kind == "shell" else set()
 
 
 def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:

@@ -314,7 +314,7 @@ def _running(context: Context) -> RunningCall | None:
 
 def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:
     usual = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
-    declared = _declared(tool) if tool and "workdir" in (args or ()) else None  # It is slow.
+    declared = _declared(tool) if tool and len(args or ()) > 1 else None  # It is slow.
     return Call(id or "", name or "", dict(args or {}), usual, declared)
 
 

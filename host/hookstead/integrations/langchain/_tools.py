@@ -38,7 +38,7 @@ class ToolFacts:
         args = call["args"]
         if self._root and isinstance(path := args.get("path", "/"), str):
             args = {**args, "path": str(self._root / path.lstrip("/"))}
-        declared = self._tool.args if self._tool and "workdir" in args else None  # It is slow.
+        declared = self._tool.args if self._tool and len(args) > 1 else None  # It is slow.
         return Call(call["id"] or "", call["name"], args, self._map, declared)
 
     def own_args(self, args: dict[str, Any]) -> dict[str, Any]:
