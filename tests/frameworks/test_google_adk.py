@@ -225,6 +225,8 @@ def test_an_agent_in_a_workflow_can_pause(make, agent, bench, model):
     assert bench.ran == ["touch doubtful"]
 
 
+# Once another test has imported fastmcp, that warns of the old names which ADK tries first.
+@pytest.mark.filterwarnings("ignore:Accessing `.*` is deprecated; MCP SDK v2")
 async def test_mcp_tools_are_governed(make, agent, bench, model, tmp_path):
     (tmp_path / "note").write_text("RAW_NOTE")
     server = StdioServerParameters(command=sys.executable, args=[str(MCP_SERVER)])

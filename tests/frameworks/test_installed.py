@@ -68,7 +68,8 @@ def test_all_frameworks_are_governed_in_one_process_with_no_daemon(bench, home):
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("ran touch final") == len(NAMES)
     assert "forbidden" not in done.stdout
-    assert {each["id"] for each in json.loads(command("threads", "--json").stdout)} == {*NAMES}
+    threads = json.loads(command("threads", "--json").stdout)
+    assert {each["id"].partition("-")[0] for each in threads} == {*NAMES}
     assert not (home / "run/daemon.json").exists()
 
 

@@ -422,7 +422,7 @@ def test_a_call_that_cannot_be_read_is_denied_and_the_run_goes_on(governed, benc
     assert str(governed()("Go.")) == "Finished.\n"
 
     assert bench.seen("tool.execute.before")[0]["name"] == "absent"
-    assert "as one text" in model.requests[1]
+    assert "cannot be judged" in model.requests[1]
     assert "could not decide" in model.requests[2]
     assert "Unknown tool" in model.requests[3]
 
