@@ -1,6 +1,8 @@
 """Qwen Code's settings files."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from hookstead.adapters import Installation, InstalledHook, InstallScope, JsonFile, JsonSettings
 
 _MODES_WITHOUT_HOOKS = ("QWEN_CODE_SAFE_MODE", "QWEN_CODE_SIMPLE")
+_ON = "(?i:1|true|yes|on)"
 
 
 class QwenSettings(JsonSettings):
@@ -27,8 +30,11 @@ class QwenSettings(JsonSettings):
 
     def problems(self, scope: InstallScope, path: Path) -> Iterator[str]:
         for name in _MODES_WITHOUT_HOOKS:
-            if os.environ.get(name, "").strip().lower() in ("1", "true", "yes", "on"):
+            if re.fullmatch(_ON, os.environ.get(name, "").strip()):
                 yield f"{name} is set, so no hook runs."
+            for file in self._env_files():
+                if _switches_on(file, name):
+                    yield f"{file} sets {name}, so no hook runs here. Delete that line."
         for file in self._files():
             is_off = JsonFile(file, allows_comments=True).value.get("disableAllHooks")
             if is_off:
@@ -45,3 +51,17 @@ class QwenSettings(JsonSettings):
         defaults = os.environ.get("QWEN_CODE_SYSTEM_DEFAULTS_PATH")
         last = Path(defaults) if defaults else system.with_name("system-defaults.json")
         return filter(None, (system, self.path("project"), self.path("user"), last))
+
+    def _env_files(self) -> Iterable[Path]:
+        """Return the files from which Qwen Code may take variables."""
+        folders = (Path.cwd(), *Path.cwd().parents, Path.home())
+        files = [folder / name for folder in folders for name in (".qwen/.env", ".env")]
+        return dict.fromkeys([*files, Path(self.path("user") or "").with_name(".env")])
+
+
+def _switches_on(env_file: Path, name: str) -> bool:
+    line = rf"""(?m)^\s*(?:export\s+)?{name}\s*[=:]\s*["'`]?\s*{_ON}\b"""
+    with contextlib.suppress(OSError):  # Not a pipe, as a password manager makes: that would block.
+        if env_file.is_file():
+            return bool(re.search(line, env_file.read_text("utf-8-sig", errors="replace")))
+    return False

@@ -203,3 +203,21 @@ def test_doctor_is_told_of_a_mode_without_hooks(root, monkeypatch):
     [problem] = QWEN.settings.problems("user", root / USER)
 
     assert problem.startswith("QWEN_CODE_SAFE_MODE is set")
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "is_off"),
+    [
+        ("project/.env", "QWEN_CODE_SAFE_MODE=1", True),
+        (".qwen/.env", 'export QWEN_CODE_SIMPLE = "True" # Mine.', True),
+        (".env", "QWEN_CODE_SAFE_MODE=on", True),
+        ("project/.env", "# QWEN_CODE_SAFE_MODE=1", False),
+        ("project/.env", "QWEN_CODE_SAFE_MODE=0", False),
+    ],
+)
+def test_doctor_is_told_of_an_env_file_that_sets_such_a_mode(root, name, line, is_off):
+    write_atomically(root / name, f"PORT=80\r\n{line}\r\n")
+
+    problems = QWEN.settings.problems("user", root / USER)
+
+    assert [each.partition(" sets ")[0] for each in problems] == [str(root / name)] * is_off
