@@ -32,6 +32,8 @@ def register_clients() -> list[ClientAdapter]:
             # A variable can switch on a mode that has no hooks.
             f"{_USER}/.env",
             ".qwen/.env",
+            # An extension's PermissionRequest hook can rewrite a call that has been judged.
+            f"{_USER}/extensions",
         ],
     )
     adapter = ClientAdapter(

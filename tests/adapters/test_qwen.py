@@ -149,6 +149,7 @@ def guard_rule(tool, **args):
         "/home/u/proj/.qwen/.env",
         "/home/u/.qwen/settings.json",
         "/home/u/.qwen/trustedFolders.json",
+        "/home/u/.qwen/extensions/mine/hooks/hooks.json",
         "/etc/qwen-code/system-defaults.json",
     ],
 )
