@@ -151,6 +151,17 @@ async def test_claude_codes_hook_judges_its_calls_unless_its_own_does(tmp_path):
         assert await judge.send("claude-code", payload) == DENIAL
 
 
+async def test_a_projects_hook_is_relied_on_only_once_it_has_run(tmp_path):
+    project = tmp_path / "untrusted"
+    payload = call("Shell", {"command": "deny"}, workspace_roots=[str(project)])
+    install(CURSOR, {"HOME": str(project)})
+    async with Judge.under(tmp_path) as judge:
+        assert await judge.send("claude-code", payload) == DENIAL
+
+        assert await judge.send("cursor", payload) == DENIAL
+        assert await judge.send("claude-code", payload) == {}
+
+
 def test_it_claims_no_payload_of_claude_codes():
     for payload in RECORDED["claude-code"].values():
         assert not CURSOR.protocol.claims("claude-code", payload, {"CURSOR_VERSION": "3.9.16"})

@@ -197,8 +197,8 @@ class ClientProtocol(ABC):
         """Say whether this client has sent a payload, though it came to the hook of `client`.
 
         For a client that also runs another's hooks. This adapter then answers, unless its own hook
-        is installed for that moment and so gets the same event. Without `reloads_hooks`, that hook
-        must also have been called in this session.
+        is installed for that moment and so gets the same event. Without `reloads_hooks`, or in a
+        project's file, that hook must also have been called in this session.
         """
         return False
 

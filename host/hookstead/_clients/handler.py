@@ -102,10 +102,9 @@ class RequestHandler:
         payload = await sender.protocol.complete(payload)
         request = read(sender, payload)
         session = (sender.name, request.session[0])
-        is_loaded = sender.protocol.reloads_hooks or session in self._hooked
         if sender is client:
             self._hooked[session] = None
-        elif is_loaded and has_own_hook(sender, request, environ):
+        elif has_own_hook(sender, request, environ, was_called=session in self._hooked):
             return reply(sender, request, HookResponse(), payload)
 
         client = sender

@@ -42,11 +42,19 @@ def installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path,
             yield scope, path, hook
 
 
-def has_own_hook(client: ClientAdapter, request: HookRequest, environ: Mapping[str, str]) -> bool:
-    """Say whether a client that has sent a request to another's hook sends it to its own too."""
+def has_own_hook(
+    client: ClientAdapter, request: HookRequest, environ: Mapping[str, str], *, was_called: bool
+) -> bool:
+    """Say whether a client that has sent a request to another's hook sends it to its own too.
+
+    `was_called` says that the session has called its own hook before.
+    """
     settings, protocol = client.settings, client.protocol
+    if not (was_called or protocol.reloads_hooks):
+        return False
     event = request.name if request.name in protocol.events else protocol.event_for(request.moment)
-    project = Path(request.cwd, settings.project) if settings.project else None
+    # A project's file proves nothing: it may be untrusted, or have come with the repository.
+    project = Path(request.cwd, settings.project) if settings.project and was_called else None
     paths: dict[InstallScope, Path | None] = {
         "user": settings.path("user", environ=environ),
         "managed": settings.path("managed"),
