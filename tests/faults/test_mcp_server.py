@@ -245,3 +245,15 @@ def test_a_daemon_that_cannot_start_is_named_on_stderr(machine):
 
     assert (done.returncode, done.stdout) == (1, "")
     assert "Run `hookstead doctor`" in done.stderr
+
+
+async def test_with_no_tools_it_offers_a_prompt_that_says_so(machine):
+    for name in ("house_rules", "chores"):
+        (machine.home / f"plugins/{name}.py").unlink()
+
+    async with connect(machine) as server:
+        tools, [prompt] = await names(server), (await server.list_prompts()).prompts
+        [message] = (await server.get_prompt(prompt.name)).messages
+
+    assert tools == set()
+    assert "No hookstead plugin has tools" in message.content.text

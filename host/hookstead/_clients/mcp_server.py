@@ -26,6 +26,7 @@ _FALLBACK = {
     "observesUnless": None,
     "replies": {"call": [{"error": NO_DECISION}]},
 }
+_NO_TOOLS = "No hookstead plugin has tools here. After you add one, start a new session."
 
 
 class Daemon:
@@ -70,9 +71,21 @@ async def serve(daemon: Daemon, out: TextIO) -> None:
         instructions=first["instructions"] or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        # Gemini CLI and Qwen Code take a server that offers nothing for a broken one.
+        on_list_prompts=None if first["tools"] else _list_prompts,
+        on_get_prompt=None if first["tools"] else _get_prompt,
     )
     async with stdio_server(stdout=anyio.wrap_file(out)) as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
     if has_called:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(daemon.ask("end"), 3)
+
+
+async def _list_prompts(*_: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[types.Prompt(name="hookstead", description=_NO_TOOLS)])
+
+
+async def _get_prompt(*_: object) -> types.GetPromptResult:
+    message = types.PromptMessage(role="user", content=types.TextContent(text=_NO_TOOLS))
+    return types.GetPromptResult(messages=[message])
