@@ -12,7 +12,7 @@ from . import WAITS
 from .banner import TERMINAL_ERRORS, Banner
 from .terminals import client_terminals
 
-_REPAINT_SECONDS = 1.0
+_REPAINT_SECONDS = 0.1  # Qwen Code draws its whole screen again several times a second.
 _APPLESCRIPT = """on run argv
 display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
