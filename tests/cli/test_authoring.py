@@ -101,6 +101,25 @@ def test_try_runs_nothing_and_stores_nothing(plugin, tmp_path):
     assert files(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("client", "event", "more"),
+    [
+        ("claude-code", "PreToolUse", {"tool_use_id": "1"}),
+        ("codex", "PreToolUse", {"tool_use_id": "1", "turn_id": "1"}),
+        ("copilot", "PreToolUse", {"timestamp": "2026-12-27T10:00:00Z"}),
+        ("copilot", "preToolUse", {"sessionId": "s", "toolName": "view"}),
+        ("cursor", "preToolUse", {"cursor_version": "3"}),
+        ("gemini", "BeforeTool", {"timestamp": "2026-12-27T10:00:00Z"}),
+        ("qwen", "PreToolUse", {"timestamp": "", "tool_use_id": "1", "tool_call_id": "1"}),
+    ],
+)
+def test_try_tells_whose_a_call_is(project, client, event, more):
+    payload = {"session_id": "s", "cwd": str(project), "tool_name": "Look", "tool_input": {}}
+    (project / "payload.json").write_text(json.dumps({**payload, "hook_event_name": event, **more}))
+
+    assert f"{client} is told" in output("try", "--payload", "payload.json")
+
+
 def test_try_reads_a_payload_as_windows_saves_it(judge, project):
     judge("safer", "call.with_command(call.command + ' --dry-run')")
     payload = {

@@ -97,8 +97,7 @@ class RequestHandler:
         self, client: ClientAdapter, payload: Payload, environ: Environ, on_wait: OnWait | None
     ) -> str:
         adapters = (await self._runners.plugins.get(None)).clients.values()
-        senders = (each for each in adapters if each.protocol.claims(client.name, payload, environ))
-        sender = next(senders, client)
+        sender = sender_of(payload, client, adapters, environ)
         payload = await sender.protocol.complete(payload)
         request = read(sender, payload)
         session = (sender.name, request.session[0])
@@ -209,6 +208,14 @@ def _id_among(awaited: Iterable[ToolCall], call: ToolCall) -> str:
     alike = [each for each in awaited if each.name == call.name]
     same = [each for each in alike if each.args == call.args]
     return (same or alike)[-1].id if alike else new_id()
+
+
+def sender_of(
+    payload: Payload, hooked: ClientAdapter, adapters: Iterable[ClientAdapter], environ: Environ
+) -> ClientAdapter:
+    """Return the client that has sent a payload to the hook of `hooked`."""
+    claiming = (each for each in adapters if each.protocol.claims(hooked.name, payload, environ))
+    return next(claiming, hooked)
 
 
 def read(client: ClientAdapter, payload: Payload) -> HookRequest:

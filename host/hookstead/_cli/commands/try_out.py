@@ -167,6 +167,7 @@ async def _try_payload(
         raise InvalidError(f"{args.payload}: {error}") from None
     choices = [find_client(clients, args.client)] if args.client else [*clients.values()]
     client = _sender(payload if isinstance(payload, dict) else {}, choices, args.payload)
+    client = handler.sender_of(payload, client, clients.values(), os.environ)
 
     request = handler.read(client, payload)
     serving = handler.RequestHandler(runtime.threads, runtime.runners, Path(os.devnull))
@@ -196,7 +197,8 @@ def _sender(payload: Mapping[str, Any], clients: list[ClientAdapter], file: str)
     if possible := [client for client in clients if payload.get(client.protocol.event_key)]:
         return max(possible, key=likelihood)
     keys = " or ".join(dict.fromkeys(client.protocol.event_key for client in clients))
-    raise InvalidError(f"{file} is no client's payload: it has no {keys}.")
+    advice = "If the client leaves out the event's name, add that."
+    raise InvalidError(f"{file} is no client's payload: it has no {keys}. {advice}")
 
 
 def _show(console: Console, answers: list[Line], response: HookResponse) -> None:
