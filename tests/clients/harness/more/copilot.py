@@ -1,15 +1,21 @@
 """GitHub Copilot CLI."""
 
+import atexit
+import functools
 import json
-import os
+import shutil
 import tempfile
-from pathlib import Path
 
 from ..clients import Client
 from ..replies import Call
 
-# Copilot unpacks 235 MB at its first start. All runs share one copy, which outlasts the tests.
-_UNPACKED = Path(tempfile.gettempdir(), f"hookstead-tests-copilot-{os.getuid()}")
+
+@functools.cache
+def _unpacked():
+    """Copilot unpacks 235 MB at its first start, so the runs of one process share a copy."""
+    folder = tempfile.mkdtemp(prefix="hookstead-tests-copilot-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 class Copilot(Client):
@@ -21,7 +27,7 @@ class Copilot(Client):
             "COPILOT_AUTO_UPDATE": "false",
             "COPILOT_MODEL": "scripted",
             "COPILOT_OFFLINE": "true",
-            "COPILOT_PKG_CACHE_HOME": str(_UNPACKED),
+            "COPILOT_PKG_CACHE_HOME": _unpacked(),
             "COPILOT_PROVIDER_API_KEY": "scripted",
             "COPILOT_PROVIDER_BASE_URL": f"{self.model.url}/v1",
         }
