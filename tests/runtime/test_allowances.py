@@ -255,6 +255,16 @@ async def test_a_failure_is_not_lifted(failure):
         await cli("allow")
 
 
+async def test_the_denial_for_a_plugin_that_cannot_load_is_not_lifted(home):
+    write(home / "config.toml", "[plugins.rules]\n")
+    write(home / "plugins" / "rules.py", "import nowhere")
+    await cli("pause", "10m")
+    async with Host() as host:
+        assert await decide(host) == "deny"
+    with pytest.raises(InvalidError, match="'rules' failed"):
+        await cli("allow")
+
+
 async def test_a_required_plugin_is_not_lifted_even_by_an_earlier_allowance(tmp_path, home):
     write(home / "config.toml", "[plugins.guard]\n")
     async with Host() as host:

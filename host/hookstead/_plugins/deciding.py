@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from .._hooks.hook import Hook
 from .._hooks.points import POINTS
-from .._values.answers import Deny
+from .._values.answers import FAILURE_RULE, Deny
 from .._values.outcomes import Failure
 from .config import system_config
 from .plugin import MASKS, Plugin
@@ -145,7 +145,8 @@ def fail_closed(plugin: Plugin, duties: Collection[str]) -> None:
     if plugin.policy.required:
         advice = f"{system_config()} requires it, so ask an administrator to fix it."
     start = f"Plugin {plugin.name!r} could not load"
-    _answer(plugin, _CALL, Deny(f"{start}, so tool calls are denied.\n{plugin.error}\n{advice}"))
+    reason = f"{start}, so tool calls are denied.\n{plugin.error}\n{advice}"
+    _answer(plugin, _CALL, Deny(reason, rule=FAILURE_RULE))
     for point in _REVIEWS:
         if point in duties:
             _answer(plugin, point, Failure(f"{start}: {plugin.error}\n{advice}"))
