@@ -158,7 +158,8 @@ def _purpose(tool: ToolMap) -> str | None:
 def _argument_names(tool: ToolMap) -> _Names:
     command = "command" if tool.kind == "shell" else None  # The host has renamed a client's own.
     names = {"command": command, "path": tool.path, "patch": tool.patch, **tool.args}
-    return {key: name for key, name in names.items() if name}
+    # A hook for another client knows no `workdir`, and must not drop it by leaving it out.
+    return {key: name for key, name in names.items() if name and key != "workdir"}
 
 
 def _guessed_names(call: ToolCall, purpose: str, clients: Clients) -> _Names:

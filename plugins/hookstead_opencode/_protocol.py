@@ -34,7 +34,7 @@ EVENTS: Mapping[str, Moment] = {
     "batch": "event",
 }
 TOOLS = {
-    "bash": ToolMap("shell", args={"timeout": "timeout", "description": "description"}),
+    "bash": ToolMap("shell", args={name: name for name in ("timeout", "description", "workdir")}),
     "read": ToolMap("read", path="filePath", args={"offset": "offset", "limit": "limit"}),
     "write": ToolMap("write", path="filePath", args={"content": "content"}),
     "edit": ToolMap(

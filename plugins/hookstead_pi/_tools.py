@@ -11,13 +11,6 @@ from hookstead.adapters import ToolMap
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
-class _Shell(ToolMap):
-    def normalize(self, call: ToolCall, cwd: str) -> ToolCall:
-        # Pi ignores a `workdir` that the model adds, but a guard would look in that folder.
-        args = {name: value for name, value in call.args.items() if name != "workdir"}
-        return super().normalize(evolve(call, args=args), cwd)
-
-
 class _File(ToolMap):
     def normalize(self, call: ToolCall, cwd: str) -> ToolCall:
         path = call.args.get("path")
@@ -35,8 +28,8 @@ def _plain_path(path: str) -> str:
 
 
 TOOLS = {
-    "bash": _Shell("shell", args={"timeout": "timeout"}),
-    "powershell": _Shell("shell", args={"timeout": "timeout"}),
+    "bash": ToolMap("shell", args={"timeout": "timeout"}),
+    "powershell": ToolMap("shell", args={"timeout": "timeout"}),
     "read": _File("read", path="path", args={"offset": "offset", "limit": "limit"}),
     "write": _File("write", path="path", args={"content": "content"}),
     "edit": _File("edit", path="path", args={"old": "oldText", "new": "newText"}),

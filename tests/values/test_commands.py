@@ -143,6 +143,13 @@ def test_a_rewritten_call_has_the_commands_that_would_run(every_kit, tmp_path, m
     assert seen == [("before", first), ("before", final), *ran]
 
 
+def test_a_workdir_counts_only_in_a_client_whose_shell_has_one(every_kit):
+    every_kit.load(spy := Spy()).call("shell", {"command": "make", "workdir": "/srv"})
+
+    has_one = every_kit.runtime in ("hookstead", "cursor", "gemini", "opencode", "qwen")
+    assert spy.seen[-1][1] == [("make", "/srv" if has_one else str(every_kit.cwd))]
+
+
 def test_all_plugins_share_one_parse(every_kit):
     scripts = []
 

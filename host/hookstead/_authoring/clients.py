@@ -109,4 +109,6 @@ def locate(call: ToolCall, session: Session, clients: Mapping[str, ClientAdapter
         reading = call._in(session.cwd, session.environ)
         if client := clients.get(session.runtime):
             tool = client.tool(call.name)
-            reading.own_names = {**tool.args, "patch": tool.patch} if tool.patch else tool.args
+            # A `workdir` that the tool does not have would only mislead a guard.
+            patch = {"patch": tool.patch} if tool.patch else {}
+            reading.own_names = {"workdir": "", **tool.args, **patch}
