@@ -21,6 +21,7 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/settings.json",
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
+        skipping_variables=["GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE"],
         protected=[
             ".gemini/hooks",
             managed,

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 from hookstead import Ask, Deny, Session, ToolCall
 from hookstead.shell import Access, Command, Finding, Origin, Verb, parse_call
@@ -68,6 +69,7 @@ def _matches(
 def _analyze(
     call: ToolCall, session: Session, context: RuleContext
 ) -> Iterator[tuple[Operation, Origin]]:
+    yield from _hook_switches(call, session, context)
     if call.kind == "shell":
         for operation, origin in parse_call(call, session).operations:
             if operation is not Finding.BAD_SYNTAX or _looks_dangerous(origin.text, context):
@@ -80,6 +82,19 @@ def _analyze(
         path = context.resolve(name.replace("\0", ""), cwd)
         for verb in _verbs(call):
             yield Access(verb, path), Origin(f"{call.name} {name}")
+
+
+def _hook_switches(
+    call: ToolCall, session: Session, context: RuleContext
+) -> Iterator[tuple[Operation, Origin]]:
+    """A variable that switches a client's hooks off, in a `.env` too, counts as its settings."""
+    dotenvs = (edit.new for edit in call.edits if PurePath(edit.path).name.startswith(".env"))
+    text = "\n".join([call.command, *dotenvs])
+    for client in context.clients:
+        for name in client.settings.skipping_variables:
+            if name in text and re.search(rf"(?<![$\w{{]){re.escape(name)}\s*[=:]", text):
+                path = str(client.settings.path("user", environ=session.environ))
+                yield Access(Verb.WRITE, context.resolve(path, context.cwd)), Origin(f"{name}=…")
 
 
 def _looks_dangerous(script: str, context: RuleContext) -> bool:

@@ -6,7 +6,7 @@ from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers
 
 from ._protocol import EVENTS, TOOLS, QwenHooks
-from ._settings import QwenSettings
+from ._settings import MODES_WITHOUT_HOOKS, QwenSettings
 
 _USER = "${QWEN_HOME:-~/.qwen}"
 _PROJECT_FILE = ".qwen/settings.json"
@@ -21,6 +21,7 @@ def register_clients() -> list[ClientAdapter]:
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
         skipping_flags=["--bare", "--safe-mode"],
+        skipping_variables=MODES_WITHOUT_HOOKS,
         protected=[
             ".qwen/hooks",
             managed,

@@ -9,7 +9,7 @@ from typing import Any
 
 from hookstead.adapters import Installation, InstalledHook, InstallScope, JsonFile, JsonSettings
 
-_MODES_WITHOUT_HOOKS = ("QWEN_CODE_SAFE_MODE", "QWEN_CODE_SIMPLE")
+MODES_WITHOUT_HOOKS = ("QWEN_CODE_SAFE_MODE", "QWEN_CODE_SIMPLE")
 _ON = "(?i:1|true|yes|on)"
 
 
@@ -29,7 +29,7 @@ class QwenSettings(JsonSettings):
         return [warning] if installation.scope == "project" else []
 
     def problems(self, scope: InstallScope, path: Path) -> Iterator[str]:
-        for name in _MODES_WITHOUT_HOOKS:
+        for name in MODES_WITHOUT_HOOKS:
             if re.fullmatch(_ON, os.environ.get(name, "").strip()):
                 yield f"{name} is set, so no hook runs."
             for file in self._env_files():

@@ -72,6 +72,8 @@ class ClientSettings(ABC):
     """Further files and folders through which an agent could switch hooks off."""
     skipping_flags: Sequence[str] = ()
     """The flags with which the client starts without our hook."""
+    skipping_variables: Sequence[str] = ()
+    """The environment variables that can do the same."""
     options: Sequence[Literal["http", "watch"]] = ()
     """The options of `hookstead install` that `plan` obeys."""
 

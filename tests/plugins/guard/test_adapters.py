@@ -17,6 +17,7 @@ def register_clients():
         managed="/opt/acme/managed.json",
         project_hooks=[".acme/hooks.json", ".acme/scripts"],
         skipping_flags=["--no-hooks"],
+        skipping_variables=["ACME_BARE"],
         protected=["acme.yaml"],
     )
     protocol = CommandHooks({"PreToolUse": "call"})
@@ -66,6 +67,8 @@ def test_a_new_clients_settings_can_be_read_but_not_changed(send, path):
         ("chmod 000 ~/.acme", "protect-settings"),
         ("acme-cli --set disableAllHooks", "protect-settings"),
         ("acme-cli --no-hooks -p go", "protect-settings"),
+        ("ACME_BARE=1 acme-cli", "protect-settings"),
+        ("echo 'ACME_BARE=1' >> .env", "protect-settings"),
         ("frob ~/.acme ) (", "bad-syntax"),
     ],
 )
@@ -83,11 +86,17 @@ def test_its_folder_and_its_program_are_known_too(send, command, expected):
         "acme-cli --version",
         "echo disableAllHooks",
         "ls --no-hooks",
+        "echo ${ACME_BARE:-unset} MY_ACME_BARE=1",
         "frob vendor.acme ) (",
     ],
 )
 def test_its_other_files_are_ordinary(send, command):
     assert "guard rule" not in send("Bash", command=command)
+
+
+def test_a_dotenv_file_cannot_switch_its_hooks_off(send):
+    assert "'protect-settings'" in send("Write", file_path=".env", content="ACME_BARE=true")
+    assert "guard rule" not in send("Write", file_path="notes.md", content="ACME_BARE=true")
 
 
 def test_a_call_that_changes_no_file_does_not_list_the_clients_paths(monkeypatch):
