@@ -1,6 +1,7 @@
 import pytest
 
 from support.machine import Machine
+from support.rig_fixtures import gate, new_gate, start_executor  # noqa: F401
 
 
 @pytest.fixture
