@@ -46,10 +46,11 @@ class Workers:
         loop = asyncio.get_running_loop()
         future = loop.create_future() if into is None else into
         context = contextvars.copy_context()
+        pending = [function]  # Let go before the loop goes on, which may free the plugin.
 
         def job() -> None:
             try:
-                outcome: Any = future.set_result, context.run(function)
+                outcome: Any = future.set_result, context.run(pending.pop())
             except Exception as error:
                 # A future cannot carry StopIteration.
                 stop = isinstance(error, StopIteration)
