@@ -9,6 +9,7 @@ from support.cli import cli
 from support.daemon import Daemon, call, command, write_script
 from support.hooks import answering, play, shell, write
 from support.machine import denying, source
+from support.payloads import ADAPTERS
 
 POLICY = source("""
     @hookimpl
@@ -113,7 +114,7 @@ def test_try_and_doctor_ask_it_and_leave_nothing_there(central, machine, tmp_pat
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     tried = machine.cli("try", "deploy").stdout
     assert "[(central)] tool.execute.before: deny" in tried
-    assert tried.count("The team says no.") == 4
+    assert sum("The team says no." in line for line in tried.splitlines()) == 1 + len(ADAPTERS)
     assert "ask: The team asks." in machine.cli("try", "push").stdout
 
     machine.cli("install", "claude-code")
