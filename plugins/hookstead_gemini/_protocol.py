@@ -37,6 +37,7 @@ _MAX_REPEATS = 200
 class GeminiHooks(CommandHooks):
     """Gemini CLI takes a decision only at the top of a reply, and runs the call otherwise."""
 
+    marker = "timestamp"
     observes_unless = "tool_name"
 
     def __init__(self, events: Mapping[str, Moment]) -> None:

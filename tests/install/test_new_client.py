@@ -8,7 +8,7 @@ import pytest
 
 from install.environments import ROOT, Environment, InstalledUser, build_wheel, command_in
 from support.daemon import eventually
-from support.payloads import denial
+from support.payloads import ADAPTERS, denial
 
 ACME = ROOT / "docs" / "examples" / "hookstead-acme"
 
@@ -224,7 +224,7 @@ def test_uninstall_leaves_only_the_users_own_settings(user):
 
 
 def test_every_kit_gains_a_run(before, user):
-    assert before[1]["runs"] == {"hookstead", "claude-code", "codex", "opencode"}
+    assert before[1]["runs"] == {"hookstead", *ADAPTERS}
     assert every_kit_runs(user) == {*before[1]["runs"], "acme"}
 
 

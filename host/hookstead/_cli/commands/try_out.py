@@ -188,8 +188,8 @@ def _sender(payload: Mapping[str, Any], clients: list[ClientAdapter], file: str)
         protocol = client.protocol
         is_declared = str(payload[protocol.event_key]) in protocol.events
         return (
-            protocol.marker in payload,
             is_declared,
+            protocol.marker in payload,
             not protocol.marker,
             bool(protocol.observes_unless),
         )
