@@ -379,17 +379,3 @@ def test_what_cannot_be_governed_gives_one_warning_each(make, model, caplog):
 
     subjects = ["hosted tool web_search", "paint, which the app runs", "the agent loner"]
     assert {each: caplog.text.count(each) for each in subjects} == dict.fromkeys(subjects, 1)
-
-
-@pytest.mark.parametrize("mode", ["async", "stream"])
-def test_a_call_has_one_id_in_the_step_and_when_it_runs(make, bench, model, mode):
-    class Picky:
-        @hookimpl
-        def step_after(self, tool_calls):
-            return Decision(deny={call.id: "Not that one." for call in tool_calls[:1]})
-
-    model.play([shell("one"), shell("two")])
-
-    make(host=bench.host(plugins={"picky": Picky()})).run(mode=mode)
-
-    assert (bench.ran, model.saw("Not that one.")) == (["two"], True)

@@ -22,7 +22,7 @@ from google.genai import types
 from mcp import StdioServerParameters
 from pydantic import BaseModel
 
-from hookstead import Decision, Patch, TurnDecision, hookimpl
+from hookstead import Patch, TurnDecision, hookimpl
 from support.daemon import command
 
 pytestmark = pytest.mark.filterwarnings(
@@ -369,17 +369,3 @@ def test_what_cannot_be_governed_gives_one_warning_each(make, agent, bench, mode
     subjects = ["google_search", "code executor", "calls of loner", "later for store"]
     subjects += ["later callback", "'early' answers first"]
     assert {each: caplog.text.count(each) for each in subjects} == dict.fromkeys(subjects, 1)
-
-
-@pytest.mark.parametrize("mode", ["async", "stream"])
-def test_a_call_has_one_id_in_the_step_and_when_it_runs(make, bench, model, mode):
-    class Picky:
-        @hookimpl
-        def step_after(self, tool_calls):
-            return Decision(deny={call.id: "Not that one." for call in tool_calls[:1]})
-
-    model.play([shell("one"), shell("two")])
-
-    make(host=bench.host(plugins={"picky": Picky()})).run(mode=mode)
-
-    assert (bench.ran, model.saw("Not that one.")) == (["two"], True)

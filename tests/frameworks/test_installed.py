@@ -9,6 +9,7 @@ import pytest
 from apps import NAMES, app_in
 
 from hookstead import InvalidError
+from hookstead.integrations._framework import UNSUPPORTED
 from support.daemon import command
 from support.tables import feature_table
 
@@ -113,6 +114,6 @@ def test_a_wrong_option_is_refused_at_once(example, bench, options, advice):
 
 def test_the_manual_has_the_table_that_the_code_goes_by():
     frameworks = {each.name: each for each in (app_in(name).framework for name in NAMES)}
-    table = feature_table(frameworks, lambda framework, feature: framework.without(feature))
+    table = feature_table(frameworks, lambda _, feature: UNSUPPORTED.get(feature))
 
     assert table in (TESTS.parents[1] / "docs/frameworks.md").read_text()

@@ -1,7 +1,4 @@
-"""One unchanged plugin, support/house_rules.py, governs each real framework.
-
-Where the manual's table does not say yes, the test checks what it says in its place.
-"""
+"""One unchanged plugin, support/house_rules.py, governs each real framework."""
 
 import json
 
@@ -9,8 +6,8 @@ import attrs
 import pytest
 from apps import NAMES, Call, app_in, shell
 
-from hookstead import Ask, Host, Patch, Rewrite, TurnDecision, hookimpl
-from hookstead.adapters import Feature, ToolMap
+from hookstead import Ask, Decision, Host, Patch, Rewrite, TurnDecision, hookimpl
+from hookstead.adapters import ToolMap
 from support.daemon import command
 
 PROTECTED = ".claude/settings.json"
@@ -20,10 +17,6 @@ in_every_mode = pytest.mark.parametrize(
     [(name, mode) for name in NAMES for mode in app_in(name).modes],
     indirect=["example"],
 )
-
-
-def can(app, feature):
-    return app.framework.without(feature) is None
 
 
 def lookup(topic):
@@ -253,8 +246,22 @@ def test_each_model_call_is_hooked(make, bench, model, mode):
     assert [[n for n in (0, 1) if f"Step {n}!" in each] for each in model.requests] == [[0], [1]]
 
 
+@in_every_mode
+def test_a_call_has_one_id_in_the_step_and_when_it_runs(make, bench, model, mode):
+    class Picky:
+        @hookimpl
+        def step_after(self, tool_calls):
+            return Decision(deny={call.id: "Not that one." for call in tool_calls[:1]})
+
+    model.play([shell("one"), shell("two")])
+
+    make(host=bench.host(plugins={"picky": Picky()})).run(mode=mode)
+
+    assert (bench.ran, model.saw("Not that one.")) == (["two"], True)
+
+
 @pytest.mark.parametrize("answer", [{"text": "Mended."}, {"block": "Mended."}])
-def test_an_answer_is_replaced_or_withheld(make, bench, model, answer, caplog):
+def test_an_answer_is_replaced_or_withheld(make, bench, model, answer):
     class Editor:
         @hookimpl
         def turn_after(self):
@@ -265,13 +272,10 @@ def test_an_answer_is_replaced_or_withheld(make, bench, model, answer, caplog):
 
     text = app.run().text
 
-    assert ("Mended." in text, "The original." in text) == (
-        (True, False) if can(app, Feature.EDIT_ANSWER) else (False, True)
-    )
-    assert can(app, Feature.EDIT_ANSWER) or "cannot replace or withhold" in caplog.text
+    assert ("Mended." in text, "The original." in text) == (True, False)
 
 
-def test_a_prompt_is_changed(make, bench, model, caplog):
+def test_a_prompt_is_changed(make, bench, model):
     class Masker:
         @hookimpl
         def before_create_message(self, message):
@@ -282,8 +286,8 @@ def test_a_prompt_is_changed(make, bench, model, caplog):
     app.run("Log in with hunter2.")
     app.run("Again.")
 
-    assert model.saw("hunter2") != can(app, Feature.EDIT_PROMPT)
-    assert model.saw("Log in with [hidden].") or "cannot change a prompt" in caplog.text
+    assert not model.saw("hunter2")
+    assert model.saw("Log in with [hidden].")
 
 
 def test_guard_works_on_a_shell_and_on_a_tool_that_the_user_maps(make, bench, model):

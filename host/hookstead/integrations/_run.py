@@ -22,9 +22,10 @@ from hookstead import (
 )
 from hookstead.adapters import Feature, ToolMap
 
+from ._framework import UNSUPPORTED
 from ._governor import GUESSED_SHELL, Governor
 
-_CHANGED = "The call or its question changed while it waited for a person. Make the call again."
+CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 _AS_LIST = {"command": "commands"}
 _READ_BY_NAME = ("content", "old", "new", "workdir")
 _LIKE_TEXTS = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
@@ -122,10 +123,7 @@ class Run:
     async def begin(self, prompt: str) -> Review:
         """Submit the prompt. If that is denied, the model must never read it."""
         self._additions = None
-        review = await (await self._open()).before_turn(prompt)
-        if review.allowed and review.text != prompt and await self.lacks(Feature.EDIT_PROMPT):
-            return evolve(review, text=prompt)
-        return review
+        return await (await self._open()).before_turn(prompt)
 
     async def resume(self, prompt: str) -> Review:
         """Begin again if the turn has ended, since the turn's patches have ended with it.
@@ -169,15 +167,8 @@ class Run:
             return await session.after_turn(review.text)
         return review
 
-    async def is_waiting(self, call_id: str) -> bool:
-        """Say whether a call has paused earlier, and is now being resumed."""
-        try:
-            return await (await self._open()).question(call_id) is not None
-        except HooksteadError:
-            return False
-
     async def question(self, call: Call) -> tuple[str, dict[str, Any]] | None:
-        """Return the reason and the arguments that a waiting call has paused with."""
+        """Return the reason and the arguments that a call has paused with, if it is waiting."""
         try:
             asked = await (await self._open()).question(call.id)
         except HooksteadError:
@@ -198,9 +189,9 @@ class Run:
             if permit.decision == "ask" and not can_pause:
                 permit = await self._unasked(permit)
             if permit.allowed and permit.env and not self.is_plugin_tool(call.name):
-                await self.lacks(Feature.ENV)
+                await self.lacks(Feature.ENV, UNSUPPORTED[Feature.ENV])
         except HooksteadError as error:
-            permit = Permit(ToolCall(call.id, call.name), "deny", _undecided(error))
+            permit = Permit(ToolCall(call.id, call.name), "deny", undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
         is_rewritten = permit.call.args != seen.args or bool(_strays(call, tool))
@@ -229,7 +220,7 @@ class Run:
         try:
             reviewed = await (await self._open()).after_tool(verdict.permit.call, result)
         except HooksteadError as error:
-            return f"The result was withheld. {_undecided(error)}"
+            return f"The result was withheld. {undecided(error)}"
         return None if reviewed.text == text else reviewed.text
 
     async def notify(self, text: str) -> None:
@@ -242,16 +233,10 @@ class Run:
         """Tell the person of something that no hook sees, such as `the hosted tool web_search`."""
         await self.notify(f"No plugin judges {what}: {self._framework.name} gives no hook for it.")
 
-    async def lacks(self, feature: Feature, instead: str | None = None) -> bool:
-        """Say whether the framework lacks a feature that is now needed. If so, the person is told.
-
-        With `instead`, it is this run that lacks it, as a streamed one may.
-        """
-        if instead := instead or self._framework.without(feature):
-            label = feature.value[0]
-            name = self._framework.name
-            await self.notify(f"{name} cannot {label[0].lower()}{label[1:]}: {instead}.")
-        return bool(instead)
+    async def lacks(self, feature: Feature, instead: str) -> None:
+        """Tell the person that this run cannot obey a plugin's answer, and what happens instead."""
+        name, label = self._framework.name, feature.value[0]
+        await self.notify(f"{name} cannot {label[0].lower()}{label[1:]}: {instead}.")
 
     async def _added(self) -> Additions:
         self._additions = self._additions or await (await self._open()).additions()
@@ -290,7 +275,7 @@ class Run:
         await session.answer(call.id, *answer)
         if (permit := await judge(call)).decision != "ask":
             return permit
-        return await self._refused(permit, _CHANGED)  # A framework has one answer for each call.
+        return await self._refused(permit, CHANGED)  # A framework has one answer for each call.
 
     async def _unasked(self, permit: Permit) -> Permit:
         how = f"This app cannot pause for a person. {self._framework.how_to_pause}"
@@ -318,10 +303,13 @@ def _strays(call: Call, tool: ToolMap) -> set[str]:
 
 
 def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
-    """Return a plain copy, since a tool may change its arguments."""
-    own = _renamed(tool.client_args(call.args), _own_names(tool))
-    args: dict[str, Any] = json.loads(json.dumps(own))
-    return args
+    """Return a judged call's arguments under the tool's own names."""
+    return plain_copy(_renamed(tool.client_args(call.args), _own_names(tool)))
+
+
+def plain_copy(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return read-only JSON data as dicts and lists, which a framework or a tool may change."""
+    return dict(json.loads(json.dumps(data)))
 
 
 def _own_names(tool: ToolMap) -> dict[str, str]:
@@ -337,5 +325,5 @@ def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, 
     return kept | {new: args[old] for old, new in names.items() if old in args}
 
 
-def _undecided(error: HooksteadError) -> str:
+def undecided(error: HooksteadError) -> str:
     return f"hookstead could not decide: {error}"

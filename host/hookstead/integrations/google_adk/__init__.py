@@ -171,7 +171,7 @@ class Hookstead(BasePlugin):
         if confirmation := tool_context.tool_confirmation:
             payload = confirmation.payload
             answer = Answer(confirmation.confirmed, payload if isinstance(payload, str) else "")
-            if await turn.run.is_waiting(call.id):
+            if await turn.run.question(call):
                 turn.is_open = True
             elif not answer.approved and _was_our_question(tool_context):
                 return {"error": "A person has refused this call."}  # A later turn has closed it.

@@ -13,7 +13,7 @@ from hookstead.adapters import ToolMap
 
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Answer, Call, Run, Verdict
+from .._run import Answer, Call, Run, Verdict, undecided
 from ._messages import Prompt, Result, is_feedback
 from ._tools import runnable
 from ._turn import Approved, Turn
@@ -189,7 +189,7 @@ class _Hooks:
                 if "hookstead_run" not in agent.channels:
                     await self._wait(run.ungoverned(f"the calls of the agent in the tool {name}"))
         except HooksteadError as error:
-            return _failure(request, f"hookstead could not decide: {error}")
+            return _failure(request, undecided(error))
 
         try:
             verdict = await self._judge(turn, facts.call(request.tool_call), request)
@@ -220,8 +220,7 @@ class _Hooks:
         """
         run, execution = turn.run, request.runtime.execution_info
         can_pause = bool(request.runtime.config["configurable"].get(CONFIG_KEY_CHECKPOINTER))
-        is_waiting = can_pause and await self._wait(run.is_waiting(call.id))
-        if is_waiting and (asked := await self._wait(run.question(call))):
+        if can_pause and (asked := await self._wait(run.question(call))):
             question = _question(call, *asked)
             answer = _answer(interrupt(question))
         else:

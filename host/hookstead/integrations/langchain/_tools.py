@@ -1,7 +1,6 @@
 """What can be found out about a LangChain tool, and the plugins' tools in LangChain's form."""
 
 import inspect
-import json
 import os
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from typing import Any
@@ -10,7 +9,7 @@ from hookstead import ToolResult, ToolSpec
 from hookstead.adapters import ToolMap
 
 from .._framework import importing
-from .._run import Call
+from .._run import Call, plain_copy
 
 with importing("langchain"):
     from langchain.agents.middleware import FilesystemFileSearchMiddleware
@@ -73,7 +72,7 @@ def declared(spec: ToolSpec) -> StructuredTool:
     return StructuredTool(
         name=spec.name,
         description=spec.description,
-        args_schema=json.loads(json.dumps(spec.parameters)),
+        args_schema=plain_copy(spec.parameters),
         handle_tool_error=True,
     )
 

@@ -25,7 +25,7 @@ from agents.util._approvals import evaluate_function_tool_approval, parse_functi
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
-from .._run import Call, Verdict
+from .._run import Call, Verdict, plain_copy
 from ._gate import Args, Output, Replaced, error_text, gate
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ def function_call(tool: Tool | None, id: str, name: str, arguments: str) -> Call
 
 def plugin_tool(spec: ToolSpec) -> FunctionTool:
     """Return a plugin's tool. Its stand-in has the host do the work."""
-    schema = json.loads(json.dumps(spec.parameters))
+    schema = plain_copy(spec.parameters)
     return FunctionTool(spec.name, spec.description, schema, _by_host, strict_json_schema=False)
 
 

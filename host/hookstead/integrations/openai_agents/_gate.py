@@ -14,7 +14,7 @@ from agents import RunContextWrapper, ToolApprovalItem, UserError
 from attrs import define
 
 from .._governor import Governor
-from .._run import Answer, Call, Run, Verdict
+from .._run import CHANGED, Answer, Call, Run, Verdict
 
 T = TypeVar("T")
 Args = dict[str, Any]
@@ -27,7 +27,6 @@ _NO_PAUSE = (
     "The call needs a person's approval, and the SDK cannot pause for it: it never does for a"
     " LocalShellTool, or after always_approve. Use ShellTool, or approve one call at a time."
 )
-_CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 
 
 class Level(TypedDict):
@@ -167,7 +166,7 @@ class Gate:
             # It was approved in this form, and starts again only to go on with its sub-agent.
             verdict = await self.run.before_tool(self.mapped(call), answer=Answer(True))
         if verdict.decision == "ask":
-            why = _CHANGED if sdk_id in self._shown else _NO_PAUSE
+            why = CHANGED if sdk_id in self._shown else _NO_PAUSE
             await self.run.notify(f"A call was denied. {why}")
             refusal = Answer(False, f"{verdict.reason} {why}")
             verdict = await self.run.before_tool(self.mapped(call), answer=refusal, can_pause=False)
@@ -216,7 +215,7 @@ class Gate:
         if denial is None and (not shown or shown == [each.args for each in verdicts]):
             return verdicts, None
 
-        reason = denial.reason if denial else _CHANGED
+        reason = denial.reason if denial else CHANGED
         for verdict in judged:  # The other parts do not run either.
             if verdict.decision == "run":
                 await self.run.after_tool(verdict, reason, failed=True)

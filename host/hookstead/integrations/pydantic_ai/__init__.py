@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self, TypeGuard, Unpack
 
@@ -35,7 +34,7 @@ with importing("pydantic-ai-slim"):
     from pydantic_ai.output import OutputContext
     from pydantic_ai.toolsets import AbstractToolset
 
-    from ._tools import GovernedToolset
+    from ._tools import GovernedToolset, calling_run
 
 __all__ = ["Hookstead"]
 
@@ -53,9 +52,6 @@ _FRAMEWORK = Framework(
     how_to_pause="Add DeferredToolRequests to the agent's own output_type.",
 )
 _WITHHELD = "(This message was blocked.)"
-
-_running: ContextVar[Run | None] = ContextVar("hookstead_run", default=None)
-"""The run whose tool is running, for an agent that the tool starts."""
 
 
 class Hookstead(AbstractCapability[Any]):
@@ -77,11 +73,11 @@ class Hookstead(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own, agent = copy.copy(self), ctx.agent.name if ctx.agent else None
-        own._run = Run(self._governor, ctx.conversation_id, agent, _running.get())
+        own._run = Run(self._governor, ctx.conversation_id, agent, calling_run.get())
         return own
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return GovernedToolset(toolset, self._run, _running)
+        return GovernedToolset(toolset, self._run)
 
     async def wrap_run(
         self, ctx: RunContext[Any], *, handler: WrapRunHandler

@@ -23,9 +23,12 @@ from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from hookstead.adapters import ToolMap
 
-from .._run import Answer, Call, Run, Verdict
+from .._run import Answer, Call, Run, Verdict, plain_copy
 
 _ANY_ARGUMENTS = SchemaValidator(core_schema.dict_schema())  # The host checks them.
+
+calling_run: ContextVar[Run | None] = ContextVar("hookstead_run", default=None)
+"""The run whose tool is running, for an agent that the tool starts."""
 
 
 @dataclass
@@ -33,7 +36,6 @@ class GovernedToolset(WrapperToolset[Any]):
     """A toolset is called after every capability's hooks, so it sees a call's final arguments."""
 
     run: Run
-    running: ContextVar[Run | None]
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = dict(await self.wrapped.get_tools(ctx))
@@ -41,7 +43,7 @@ class GovernedToolset(WrapperToolset[Any]):
             if tool.tool_def.kind == "external":
                 await self.run.ungoverned(f"the external tool {name}")
         for spec in await self.run.plugin_tools(tools):
-            schema = json.loads(json.dumps(spec.parameters))  # pydantic-ai changes it in place.
+            schema = plain_copy(spec.parameters)
             definition = ToolDefinition(
                 name=spec.name, description=spec.description, parameters_json_schema=schema
             )
@@ -63,7 +65,7 @@ class GovernedToolset(WrapperToolset[Any]):
         if verdict.decision == "ask":
             raise ApprovalRequired({"reason": verdict.reason, "args": verdict.args})
 
-        token = self.running.set(self.run)
+        token = calling_run.set(self.run)
         try:
             result = await self._perform(call, verdict, tool_args, ctx, tool)
         except (ApprovalRequired, CallDeferred):
@@ -74,7 +76,7 @@ class GovernedToolset(WrapperToolset[Any]):
                 raise
             raise (ModelRetry if isinstance(error, ModelRetry) else ToolFailed)(replaced) from None
         finally:
-            self.running.reset(token)
+            calling_run.reset(token)
         replaced = await self.run.after_tool(verdict, _text(result))
         return result if replaced is None else replaced
 

@@ -8,7 +8,7 @@ from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
 from .._framework import importing
-from .._run import Call
+from .._run import Call, plain_copy
 
 with importing("strands-agents"):
     from strands.models import Model
@@ -96,7 +96,7 @@ def fits(output_tool: AgentTool, use: ToolUse) -> bool:
 
 
 def spec_of(tool: ToolSpec) -> native.ToolSpec:
-    schema = json.loads(json.dumps(tool.parameters))  # A plain copy, which a provider may change.
+    schema = plain_copy(tool.parameters)
     description = tool.description or tool.name  # Bedrock refuses an empty one.
     return {"name": tool.name, "description": description, "inputSchema": {"json": schema}}
 

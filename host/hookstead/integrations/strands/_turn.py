@@ -220,7 +220,7 @@ class Turn:
         if self._has_answered:
             await self.run.notify(_LATE_CALL)
         answer = None
-        if self._is_resumed and await self.run.is_waiting(call.id):
+        if self._is_resumed and await self.run.question(call):
             with suppress(InterruptException):  # The app may have answered other questions only.
                 answer = _answer(context.interrupt(NAME).response)
         verdict = await self.run.before_tool(call, answer=answer, can_pause=can_pause)
