@@ -1,9 +1,8 @@
 """One run of a framework's agent, as one turn of a session."""
 
 import asyncio
-import json
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -22,26 +21,11 @@ from hookstead import (
 )
 from hookstead.adapters import Feature, ToolMap
 
+from ._calls import Call, as_hooks_see, plain_args, strays_in
 from ._framework import UNSUPPORTED
-from ._governor import GUESSED_SHELL, Governor
+from ._governor import Governor
 
 CHANGED = "The call or its question changed while it waited for a person. Make the call again."
-_AS_LIST = {"command": "commands"}
-_READ_BY_NAME = ("content", "old", "new", "workdir")
-_LIKE_TEXTS = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
-
-
-class Call(NamedTuple):
-    """A call as the model has made it."""
-
-    id: str
-    name: str
-    args: Mapping[str, Any]
-    """JSON data."""
-    tool: ToolMap | None = None
-    """Its map, if the framework knows more than its name says. The user's own map comes first."""
-    declared: Collection[str] | None = None
-    """The arguments in the tool's schema. They do not matter for a call with only one."""
 
 
 class Answer(NamedTuple):
@@ -173,7 +157,7 @@ class Run:
             asked = await (await self._open()).question(call.id)
         except HooksteadError:
             return None
-        return (asked.prompt, _plain_args(asked.call, self._map(call))) if asked else None
+        return (asked.prompt, plain_args(asked.call, self._map(call))) if asked else None
 
     async def before_tool(
         self, call: Call, *, answer: Answer | None = None, can_pause: bool = True
@@ -184,7 +168,7 @@ class Run:
         """
         tool = self._map(call)
         try:
-            seen = self._as_hooks_see(call, tool)
+            seen = as_hooks_see(call, tool, self._cwd)
             permit = await self._permit(seen, answer)
             if permit.decision == "ask" and not can_pause:
                 permit = await self._unasked(permit)
@@ -194,8 +178,8 @@ class Run:
             permit = Permit(ToolCall(call.id, call.name), "deny", undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        is_rewritten = permit.call.args != seen.args or bool(_strays(call, tool))
-        args = _plain_args(permit.call, tool) if is_rewritten else dict(call.args)
+        is_rewritten = permit.call.args != seen.args or bool(strays_in(call, tool))
+        args = plain_args(permit.call, tool) if is_rewritten else dict(call.args)
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
         )
@@ -247,20 +231,10 @@ class Run:
             return ToolMap("other")  # The host knows its kind.
         return self._governor.tool(call.name, call.tool)
 
-    def _as_hooks_see(self, call: Call, tool: ToolMap) -> ToolCall:
-        args = call.args
-        if strays := _strays(call, tool):
-            args = {name: value for name, value in args.items() if name not in strays}
-        args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
-        if tool is GUESSED_SHELL and _has_list(args):
-            # It may hold commands or words. With no `command`, the session denies the call.
-            return ToolCall(call.id, call.name, _renamed(args, _AS_LIST), kind="shell")
-        return tool.normalize(ToolCall(call.id, call.name, args), self._cwd)
-
     def _readable(self, call: Call) -> ToolCall:
         """A call that cannot be read is denied when its turn comes."""
         try:
-            return self._as_hooks_see(call, self._map(call))
+            return as_hooks_see(call, self._map(call), self._cwd)
         except HooksteadError:
             return ToolCall(call.id, call.name)
 
@@ -286,43 +260,6 @@ class Run:
         """Close a question that nobody is going to see."""
         denied = await (await self._open()).deny(permit, reason)
         return evolve(denied, decision="deny", reason=reason)
-
-
-def _has_list(args: object) -> bool:
-    return isinstance(args, Mapping) and isinstance(args.get("command"), list)
-
-
-def _strays(call: Call, tool: ToolMap) -> set[str]:
-    """Return the arguments that the tool would ignore, but a guard take for its folder or text."""
-    if call.declared is None or not isinstance(call.args, Mapping):
-        return set()
-    unknown = call.args.keys() - call.declared
-    if tool.kind in ("write", "edit") and call.declared:
-        return {name for name in unknown if name.startswith(_LIKE_TEXTS)}
-    return unknown & {"workdir"} if tool.kind == "shell" else set()
-
-
-def _plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
-    """Return a judged call's arguments under the tool's own names."""
-    return plain_copy(_renamed(tool.client_args(call.args), _own_names(tool)))
-
-
-def plain_copy(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Return read-only JSON data as dicts and lists, which a framework or a tool may change."""
-    return dict(json.loads(json.dumps(data)))
-
-
-def _own_names(tool: ToolMap) -> dict[str, str]:
-    """Return a tool's names for what `call.edits` and `commands` read. Hooks see them as ours."""
-    return {usual: own for usual, own in tool.args.items() if usual in _READ_BY_NAME}
-
-
-def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, Any]:
-    """A renamed argument takes the place of one that the model has added under its new name."""
-    if not (names and isinstance(args, Mapping)):
-        return args
-    kept = {name: value for name, value in args.items() if name not in names}
-    return kept | {new: args[old] for old, new in names.items() if old in args}
 
 
 def undecided(error: HooksteadError) -> str:

@@ -19,8 +19,9 @@ from pydantic_core import to_jsonable_python
 
 from hookstead.adapters import ToolMap
 
+from .._calls import Call
 from .._framework import Framework
-from .._run import Answer, Call, Run, Verdict
+from .._run import Answer, Run, Verdict
 
 Next = Callable[[], Awaitable[None]]
 

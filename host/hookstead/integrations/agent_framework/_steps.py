@@ -19,8 +19,9 @@ from agent_framework import (
 
 from hookstead.adapters import Feature
 
+from .._calls import Call
 from .._framework import Framework
-from .._run import Call, Run
+from .._run import Run
 from ._calls import Next, agent_behind, map_of
 
 _Stream = ResponseStream[ChatResponseUpdate, ChatResponse[Any]]

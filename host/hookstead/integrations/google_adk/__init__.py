@@ -8,9 +8,10 @@ from typing import Any, Unpack
 from hookstead import ToolSpec
 from hookstead.adapters import Feature, ToolMap
 
+from .._calls import Call
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Answer, Call, Run, Verdict
+from .._run import Answer, Run, Verdict
 
 with importing("google-adk"):
     from google.adk.agents import BaseAgent, Context, InvocationContext, LlmAgent

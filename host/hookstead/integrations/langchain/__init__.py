@@ -11,9 +11,10 @@ from uuid import uuid4
 from hookstead import HooksteadError
 from hookstead.adapters import ToolMap
 
+from .._calls import Call
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Answer, Call, Run, Verdict, undecided
+from .._run import Answer, Run, Verdict, undecided
 from ._messages import Prompt, Result, is_feedback
 from ._tools import runnable
 from ._turn import Approved, Turn

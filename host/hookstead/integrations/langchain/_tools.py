@@ -8,8 +8,8 @@ from typing import Any
 from hookstead import ToolResult, ToolSpec
 from hookstead.adapters import ToolMap
 
+from .._calls import Call, plain_copy
 from .._framework import importing
-from .._run import Call, plain_copy
 
 with importing("langchain"):
     from langchain.agents.middleware import FilesystemFileSearchMiddleware

@@ -25,7 +25,8 @@ from agents.util._approvals import evaluate_function_tool_approval, parse_functi
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
-from .._run import Call, Verdict, plain_copy
+from .._calls import Call, plain_copy
+from .._run import Verdict
 from ._gate import Args, Output, Replaced, error_text, gate
 
 T = TypeVar("T")

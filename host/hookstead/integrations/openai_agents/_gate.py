@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypedDict, TypeVar
 from agents import RunContextWrapper, ToolApprovalItem, UserError
 from attrs import define
 
+from .._calls import Call
 from .._governor import Governor
-from .._run import CHANGED, Answer, Call, Run, Verdict
+from .._run import CHANGED, Answer, Run, Verdict
 
 T = TypeVar("T")
 Args = dict[str, Any]

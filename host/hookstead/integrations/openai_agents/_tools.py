@@ -34,7 +34,8 @@ from agents.tool_context import ToolContext
 
 from hookstead.adapters import ToolMap
 
-from .._run import Call, Verdict
+from .._calls import Call
+from .._run import Verdict
 from ._functions import function_call, governed_function, rebuilt
 from ._gate import Args, Output, Replaced, gate, part_id
 

@@ -7,9 +7,10 @@ from typing import Any, Self, TypeGuard, Unpack
 
 from hookstead.adapters import Feature, ToolMap
 
+from .._calls import Call
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Call, Run
+from .._run import Run
 
 with importing("pydantic-ai-slim"):
     from pydantic_ai import (

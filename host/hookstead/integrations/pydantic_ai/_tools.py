@@ -23,7 +23,8 @@ from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from hookstead.adapters import ToolMap
 
-from .._run import Answer, Call, Run, Verdict, plain_copy
+from .._calls import Call, plain_copy
+from .._run import Answer, Run, Verdict
 
 _ANY_ARGUMENTS = SchemaValidator(core_schema.dict_schema())  # The host checks them.
 

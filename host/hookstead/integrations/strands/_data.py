@@ -7,8 +7,8 @@ from typing import Any, TypeGuard, cast
 from hookstead import ToolSpec
 from hookstead.adapters import ToolMap
 
+from .._calls import Call, plain_copy
 from .._framework import importing
-from .._run import Call, plain_copy
 
 with importing("strands-agents"):
     from strands.models import Model

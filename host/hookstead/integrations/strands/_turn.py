@@ -10,9 +10,10 @@ from attrs import define
 from hookstead import Review
 from hookstead.adapters import Feature
 
+from .._calls import Call
 from .._framework import importing
 from .._governor import Governor
-from .._run import Answer, Call, Run, Verdict
+from .._run import Answer, Run, Verdict
 from ._data import (
     call_of,
     fits,

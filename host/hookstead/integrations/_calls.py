@@ -1,0 +1,75 @@
+"""A framework's call, and its arguments as hooks see them."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from hookstead import ToolCall
+from hookstead.adapters import ToolMap
+
+from ._governor import GUESSED_SHELL
+
+_AS_LIST = {"command": "commands"}
+_READ_BY_NAME = ("content", "old", "new", "workdir")
+_LIKE_TEXTS = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
+
+
+class Call(NamedTuple):
+    """A call as the model has made it."""
+
+    id: str
+    name: str
+    args: Mapping[str, Any]
+    """JSON data."""
+    tool: ToolMap | None = None
+    """Its map, if the framework knows more than its name says. The user's own map comes first."""
+    declared: Collection[str] | None = None
+    """The arguments in the tool's schema. They do not matter for a call with only one."""
+
+
+def as_hooks_see(call: Call, tool: ToolMap, cwd: str) -> ToolCall:
+    args = call.args
+    if strays := strays_in(call, tool):
+        args = {name: value for name, value in args.items() if name not in strays}
+    args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
+    if tool is GUESSED_SHELL and _has_list(args):
+        # It may hold commands or words. With no `command`, the session denies the call.
+        return ToolCall(call.id, call.name, _renamed(args, _AS_LIST), kind="shell")
+    return tool.normalize(ToolCall(call.id, call.name, args), cwd)
+
+
+def _has_list(args: object) -> bool:
+    return isinstance(args, Mapping) and isinstance(args.get("command"), list)
+
+
+def strays_in(call: Call, tool: ToolMap) -> set[str]:
+    """Return the arguments that the tool would ignore, but a guard take for its folder or text."""
+    if call.declared is None or not isinstance(call.args, Mapping):
+        return set()
+    unknown = call.args.keys() - call.declared
+    if tool.kind in ("write", "edit") and call.declared:
+        return {name for name in unknown if name.startswith(_LIKE_TEXTS)}
+    return unknown & {"workdir"} if tool.kind == "shell" else set()
+
+
+def plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
+    """Return a judged call's arguments under the tool's own names."""
+    return plain_copy(_renamed(tool.client_args(call.args), _own_names(tool)))
+
+
+def plain_copy(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return read-only JSON data as dicts and lists, which a framework or a tool may change."""
+    return dict(json.loads(json.dumps(data)))
+
+
+def _own_names(tool: ToolMap) -> dict[str, str]:
+    """Return a tool's names for what `call.edits` and `commands` read. Hooks see them as ours."""
+    return {usual: own for usual, own in tool.args.items() if usual in _READ_BY_NAME}
+
+
+def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, Any]:
+    """A renamed argument takes the place of one that the model has added under its new name."""
+    if not (names and isinstance(args, Mapping)):
+        return args
+    kept = {name: value for name, value in args.items() if name not in names}
+    return kept | {new: args[old] for old, new in names.items() if old in args}
