@@ -103,10 +103,11 @@ def run_permitted(context: TurnContext, permit: Permit) -> Flow[ToolResult]:
     return (yield RunTool(call, start, permit.env, 0)) or denied(_WAITS)
 
 
-def added(context: TurnContext, turns: Patches | None = None) -> Flow[Additions]:
-    """`turns` are the patches of the caller's turn, which need not be the thread's latest."""
+def added(context: TurnContext, turn_patches: Patches | None) -> Flow[Additions]:
+    """`turn_patches` are those of the caller's turn, which need not be the thread's latest."""
     yield from ()
-    patches = context.thread.current_patches if turns is None else context.thread.patches + turns
+    thread = context.thread
+    patches = thread.current_patches if turn_patches is None else thread.patches + turn_patches
     return additions(context.manifest, context.portable, patches)
 
 

@@ -114,7 +114,7 @@ def proposed(
 def proposed_to_plugin(
     context: TurnContext, call: ToolCall, step_patches: tuple[PluginPatch, ...] = ()
 ) -> OpenCall:
-    """Return the same for a call to a plugin's tool, which must also be on offer."""
+    """As `proposed`, for a call to a plugin's tool, which must also be on offer."""
     manifest, open = context.manifest, proposed(context, call, step_patches, is_ours=True)
     offered = offer(manifest, "a", context.thread.current_patches + step_patches)
     return evolve(open, denial=overruled(offered.against(manifest, call), open.denial))

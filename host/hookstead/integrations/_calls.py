@@ -9,9 +9,9 @@ from hookstead.adapters import ToolMap
 
 from ._governor import GUESSED_SHELL
 
-_AS_LIST = {"command": "commands"}
+_WITHOUT_COMMAND = {"command": "commands"}
 _READ_BY_NAME = ("content", "old", "new", "workdir")
-_LIKE_TEXTS = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
+_EDIT_TEXT_PREFIXES = ("content", "edits", "expected_line", "file_text", "new", "old", "text")
 
 
 class Call(NamedTuple):
@@ -24,17 +24,17 @@ class Call(NamedTuple):
     tool: ToolMap | None = None
     """Its map, if the framework knows more than its name says. The user's own map comes first."""
     declared: Collection[str] | None = None
-    """The arguments in the tool's schema. They do not matter for a call with only one."""
+    """The names in the tool's schema, for `misleading_args`. With `None`, none is dropped."""
 
 
 def as_hooks_see(call: Call, tool: ToolMap, cwd: str) -> ToolCall:
     args = call.args
-    if strays := strays_in(call, tool):
-        args = {name: value for name, value in args.items() if name not in strays}
+    if misleading := misleading_args(call, tool):
+        args = {name: value for name, value in args.items() if name not in misleading}
     args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
     if tool is GUESSED_SHELL and _has_list(args):
         # It may hold commands or words. With no `command`, the session denies the call.
-        return ToolCall(call.id, call.name, _renamed(args, _AS_LIST), kind="shell")
+        return ToolCall(call.id, call.name, _renamed(args, _WITHOUT_COMMAND), kind="shell")
     return tool.normalize(ToolCall(call.id, call.name, args), cwd)
 
 
@@ -42,17 +42,17 @@ def _has_list(args: object) -> bool:
     return isinstance(args, Mapping) and isinstance(args.get("command"), list)
 
 
-def strays_in(call: Call, tool: ToolMap) -> set[str]:
-    """Return the arguments that the tool would ignore, but a guard take for its folder or text."""
+def misleading_args(call: Call, tool: ToolMap) -> set[str]:
+    """Return the undeclared arguments that hooks would read as a working folder or an edit."""
     if call.declared is None or not isinstance(call.args, Mapping):
         return set()
     unknown = call.args.keys() - call.declared
     if tool.kind in ("write", "edit") and call.declared:
-        return {name for name in unknown if name.startswith(_LIKE_TEXTS)}
+        return {name for name in unknown if name.startswith(_EDIT_TEXT_PREFIXES)}
     return unknown & {"workdir"} if tool.kind == "shell" else set()
 
 
-def plain_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
+def tool_args(call: ToolCall, tool: ToolMap) -> dict[str, Any]:
     """Return a judged call's arguments under the tool's own names."""
     return plain_copy(_renamed(tool.client_args(call.args), _own_names(tool)))
 

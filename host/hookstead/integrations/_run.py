@@ -21,7 +21,7 @@ from hookstead import (
 )
 from hookstead.adapters import Feature, ToolMap
 
-from ._calls import Call, as_hooks_see, plain_args, strays_in
+from ._calls import Call, as_hooks_see, misleading_args, tool_args
 from ._framework import UNSUPPORTED
 from ._governor import Governor
 
@@ -41,7 +41,7 @@ class Verdict:
 
     decision: Literal["run", "deny", "ask"]
     reason: str
-    """For a denial, what the model is to read. For a question, what the person is."""
+    """The model reads it after a denial, and the person at a question."""
     args: dict[str, Any]
     """The final arguments, under the tool's own names."""
     is_rewritten: bool
@@ -122,7 +122,7 @@ class Run:
 
         Hook their calls like any other, and let `run_plugin_tool` do the work.
         """
-        offered, own = (await self._added()).tools, {*taken}
+        offered, own = (await self._turn_additions()).tools, {*taken}
         for name in own & {tool.name for tool in offered}:
             await self.notify(f"A plugin's tool {name!r} is left out: the agent has one so named.")
         self._plugin_tools = {tool.name: tool for tool in offered if tool.name not in own}
@@ -134,7 +134,7 @@ class Run:
 
     async def before_step(self) -> Review:
         """Announce a model call. The `instructions` are all that the plugins add to it."""
-        added, review = await self._added(), await (await self._open()).before_step()
+        added, review = await self._turn_additions(), await (await self._open()).before_step()
         return evolve(review, instructions=added.instructions + review.instructions)
 
     async def after_step(
@@ -157,7 +157,7 @@ class Run:
             asked = await (await self._open()).question(call.id)
         except HooksteadError:
             return None
-        return (asked.prompt, plain_args(asked.call, self._map(call))) if asked else None
+        return (asked.prompt, tool_args(asked.call, self._map(call))) if asked else None
 
     async def before_tool(
         self, call: Call, *, answer: Answer | None = None, can_pause: bool = True
@@ -171,15 +171,15 @@ class Run:
             seen = as_hooks_see(call, tool, self._cwd)
             permit = await self._permit(seen, answer)
             if permit.decision == "ask" and not can_pause:
-                permit = await self._unasked(permit)
+                permit = await self._deny_without_pause(permit)
             if permit.allowed and permit.env and not self.is_plugin_tool(call.name):
                 await self.lacks(Feature.ENV, UNSUPPORTED[Feature.ENV])
         except HooksteadError as error:
             permit = Permit(ToolCall(call.id, call.name), "deny", undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
 
-        is_rewritten = permit.call.args != seen.args or bool(strays_in(call, tool))
-        args = plain_args(permit.call, tool) if is_rewritten else dict(call.args)
+        is_rewritten = permit.call.args != seen.args or bool(misleading_args(call, tool))
+        args = tool_args(permit.call, tool) if is_rewritten else dict(call.args)
         decision: Literal["run", "deny", "ask"] = (
             "run" if permit.allowed else "ask" if permit.decision == "ask" else "deny"
         )
@@ -222,7 +222,7 @@ class Run:
         name, label = self._framework.name, feature.value[0]
         await self.notify(f"{name} cannot {label[0].lower()}{label[1:]}: {instead}.")
 
-    async def _added(self) -> Additions:
+    async def _turn_additions(self) -> Additions:
         self._additions = self._additions or await (await self._open()).additions()
         return self._additions
 
@@ -232,7 +232,7 @@ class Run:
         return self._governor.tool(call.name, call.tool)
 
     def _readable(self, call: Call) -> ToolCall:
-        """A call that cannot be read is denied when its turn comes."""
+        """A call that cannot be read is passed on without arguments. `before_tool` denies it."""
         try:
             return as_hooks_see(call, self._map(call), self._cwd)
         except HooksteadError:
@@ -249,14 +249,16 @@ class Run:
         await session.answer(call.id, *answer)
         if (permit := await judge(call)).decision != "ask":
             return permit
-        return await self._refused(permit, CHANGED)  # A framework has one answer for each call.
+        return await self._deny_question(
+            permit, CHANGED
+        )  # A framework has one answer for each call.
 
-    async def _unasked(self, permit: Permit) -> Permit:
+    async def _deny_without_pause(self, permit: Permit) -> Permit:
         how = f"This app cannot pause for a person. {self._framework.how_to_pause}"
         await self.notify(f"A call that needs a person's approval was denied. {how}")
-        return await self._refused(permit, f"{permit.reason} {how}")
+        return await self._deny_question(permit, f"{permit.reason} {how}")
 
-    async def _refused(self, permit: Permit, reason: str) -> Permit:
+    async def _deny_question(self, permit: Permit, reason: str) -> Permit:
         """Close a question that nobody is going to see."""
         denied = await (await self._open()).deny(permit, reason)
         return evolve(denied, decision="deny", reason=reason)

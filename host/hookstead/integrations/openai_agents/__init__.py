@@ -32,7 +32,7 @@ with importing("openai-agents"):
     from agents.lifecycle import RunHooksBase
     from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
-    from ._gate import CALLER, GATE, UNSEEN_RUN, using
+    from ._handler import CALLER, HANDLER, UNSEEN_RUN, using
     from ._tools import governed
     from ._turn import TURN, Input, Turn
 
@@ -169,7 +169,7 @@ class _Runner(AgentRunner):
 @contextlib.contextmanager
 def _inside(turn: Turn | None) -> Iterator[None]:
     """A run that is not governed, such as a guardrail's, must not find the turn around it."""
-    with using(TURN, turn), using(GATE, turn.gate if turn else None), using(CALLER, None):
+    with using(TURN, turn), using(HANDLER, turn.handler if turn else None), using(CALLER, None):
         yield
 
 
@@ -179,7 +179,7 @@ def _turn_for(agent: Agent[Any], input: Input, options: dict[str, Any]) -> Turn 
     resumed = input._current_agent if isinstance(input, RunState) else None
     known = next((each for each in (agent, resumed) if isinstance(each, _Governed)), None)
     if caller and (known is None or known._is_adopted):
-        governor = caller.gate.governor  # Whatever a governed tool runs is a sub-agent.
+        governor = caller.handler.governor  # Whatever a governed tool runs is a sub-agent.
     elif known:
         governor = known._governor
     else:

@@ -27,7 +27,7 @@ from hookstead.adapters import ToolMap
 
 from .._calls import Call, plain_copy
 from .._run import Verdict
-from ._gate import Args, Output, Replaced, error_text, gate
+from ._handler import Args, Output, Replaced, call_handler, error_text
 
 T = TypeVar("T")
 
@@ -60,13 +60,13 @@ def function_call(tool: Tool | None, id: str, name: str, arguments: str) -> Call
 
 
 def plugin_tool(spec: ToolSpec) -> FunctionTool:
-    """Return a plugin's tool. Its stand-in has the host do the work."""
+    """Return a plugin's tool. Its wrapper has the host do the work."""
     schema = plain_copy(spec.parameters)
     return FunctionTool(spec.name, spec.description, schema, _by_host, strict_json_schema=False)
 
 
 async def _by_host(context: ToolContext[Any], arguments: str) -> None:
-    raise ModelBehaviorError("A plugin's tool runs only through its governed stand-in.")
+    raise ModelBehaviorError("A plugin's tool runs only through its governed wrapper.")
 
 
 async def pauses(
@@ -78,7 +78,7 @@ async def pauses(
         rule = await evaluate_function_tool_approval(tool, context, json.dumps(args[0]), id)
         return rule.outcome != "invoke"
 
-    return await gate().pauses([function_call(tool, id, tool.name, arguments)], by_itself)
+    return await call_handler().pauses([function_call(tool, id, tool.name, arguments)], by_itself)
 
 
 def governed_function(tool: FunctionTool) -> FunctionTool:
@@ -90,7 +90,9 @@ def governed_function(tool: FunctionTool) -> FunctionTool:
             return _NotData(_NOT_AN_OBJECT) if has_schema else _NOT_AN_OBJECT
         await _check_enabled(tool, context)
         call = function_call(tool, context.tool_call_id, tool.name, arguments)
-        result = await gate().execute([call], lambda verdicts: _run(tool, context, verdicts[0]))
+        result = await call_handler().execute(
+            [call], lambda verdicts: _run(tool, context, verdicts[0])
+        )
         if not isinstance(result, Replaced):
             return result
         return _NotData(result.text) if has_schema else result.text
@@ -99,21 +101,21 @@ def governed_function(tool: FunctionTool) -> FunctionTool:
         context, id = data.context, data.context.tool_call_id
         if read_arguments(context.tool_arguments) is not None:
             call = function_call(tool, id, tool.name, context.tool_arguments)
-            verdict = gate().waiting(id) or await gate().verdict(call, id)
+            verdict = call_handler().waiting(id) or await call_handler().verdict(call, id)
             if verdict.is_rewritten:
                 context.tool_arguments = json.dumps(verdict.args)
         return ToolGuardrailFunctionOutput.allow()
 
     has_schema = tool.output_json_schema is not None
     # The time for a call does not include that for the plugins, so `_run` keeps it.
-    stand_in = rebuilt(
+    wrapper = rebuilt(
         tool, on_invoke_tool=invoke, needs_approval=needs_approval, timeout_seconds=None
     )
     if own := tool.tool_input_guardrails:
-        stand_in.tool_input_guardrails = [ToolInputGuardrail(show_final_form, "hookstead"), *own]
+        wrapper.tool_input_guardrails = [ToolInputGuardrail(show_final_form, "hookstead"), *own]
     if has_schema:
-        stand_in.tool_output_guardrails = [*(tool.tool_output_guardrails or ()), _SKIP_SCHEMA]
-    return stand_in
+        wrapper.tool_output_guardrails = [*(tool.tool_output_guardrails or ()), _SKIP_SCHEMA]
+    return wrapper
 
 
 async def _check_enabled(tool: FunctionTool, context: ToolContext[Any]) -> None:
@@ -126,7 +128,7 @@ async def _check_enabled(tool: FunctionTool, context: ToolContext[Any]) -> None:
 
 async def _run(tool: FunctionTool, context: ToolContext[Any], verdict: Verdict) -> Output:
     if tool.on_invoke_tool is _by_host:
-        done = await gate().run.run_plugin_tool(verdict)
+        done = await call_handler().run.run_plugin_tool(verdict)
         return Output(done.text, done.text, done.status != "success")
 
     errors: list[Exception] = []

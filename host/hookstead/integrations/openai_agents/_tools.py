@@ -1,6 +1,6 @@
-"""A governed stand-in for each type of tool in the OpenAI Agents SDK.
+"""A governed wrapper for each type of tool in the OpenAI Agents SDK.
 
-A stand-in belongs to no run: it finds the gate when it is called, and raises if there is none.
+A wrapper belongs to no run: each call looks up its `CallHandler`, and raises if there is none.
 """
 
 import inspect
@@ -37,7 +37,7 @@ from hookstead.adapters import ToolMap
 from .._calls import Call
 from .._run import Verdict
 from ._functions import function_call, governed_function, rebuilt
-from ._gate import Args, Output, Replaced, gate, part_id
+from ._handler import Args, Output, Replaced, call_handler, part_id
 
 _SHELL, _PATCH = ToolMap("shell"), ToolMap("edit", patch="input")
 _VERBS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
@@ -48,18 +48,18 @@ _ONE_FILE = re.compile(
 
 
 def governed(tool: Tool) -> Tool:
-    """Return the stand-in for a tool, or the tool itself if `is_governable` says no."""
+    """Return the wrapper for a tool, or the tool itself if `is_governable` says no."""
     if isinstance(tool, FunctionTool):
         return governed_function(tool)
     if not is_governable(tool):
         return tool
     # The SDK resumes such a call only with the very object that it paused with.
     fields = [tool, *(value for name, value in vars(tool).items() if name != "_hookstead")]
-    seen, stand_in = vars(tool).get("_hookstead", ((), tool))
+    seen, wrapper = vars(tool).get("_hookstead", ((), tool))
     if len(seen) != len(fields) or not all(map(operator.is_, seen, fields)):
-        stand_in = next(make for type_, make in _MAKERS if isinstance(tool, type_))(tool)
-        vars(tool)["_hookstead"] = fields, stand_in
-    return cast(Tool, stand_in)
+        wrapper = next(make for type_, make in _MAKERS if isinstance(tool, type_))(tool)
+        vars(tool)["_hookstead"] = fields, wrapper
+    return cast(Tool, wrapper)
 
 
 def is_governable(tool: Tool) -> bool:
@@ -69,7 +69,7 @@ def is_governable(tool: Tool) -> bool:
 
 
 def calls_in(item: Any, tools: list[Tool], context: RunContextWrapper[Any]) -> list[Call]:
-    """Return the calls in an item of a model's reply, as the stand-ins will have them judged."""
+    """Return the calls in an item of a model's reply, as the wrappers will have them judged."""
 
     def named(type_: type[Tool]) -> str:
         return next((tool.name for tool in tools if isinstance(tool, type_)), "unknown")
@@ -102,7 +102,7 @@ def _shell(tool: ShellTool) -> ShellTool:
         return replace(action, commands=[each["command"] for each in args])
 
     async def needs_approval(context: Any, action: ShellActionRequest, id: str) -> bool:
-        return await gate().pauses(
+        return await call_handler().pauses(
             _shell_calls(tool.name, id, action),
             lambda args: _applies(tool.needs_approval, context, final(action, args), id),
         )
@@ -121,7 +121,7 @@ def _shell(tool: ShellTool) -> ShellTool:
             return Output(result, tool_execution.render_shell_outputs(outputs), failed)
 
         calls = _shell_calls(tool.name, request.data.call_id, request.data.action)
-        if not isinstance(result := await gate().execute(calls, work), Replaced):
+        if not isinstance(result := await call_handler().execute(calls, work), Replaced):
             return result
         outcome = ShellCallOutcome("exit", exit_code=int(result.failed))
         return ShellResult([ShellCommandOutput(result.text, outcome=outcome)])
@@ -147,7 +147,7 @@ def _local_shell(tool: LocalShellTool) -> LocalShellTool:
             result = await _call(tool.executor, replace(request, data=data))
             return Output(result, str(result))
 
-        return _plain(await gate().execute([_local_shell_call(request.data)], work))
+        return _plain(await call_handler().execute([_local_shell_call(request.data)], work))
 
     return rebuilt(tool, executor=executor)
 
@@ -192,7 +192,7 @@ class _Editor:
             return Output(result, read.output or "", read.status == "failed")
 
         call = _patch_call(self._tool.name, operation.call_id or "", operation)
-        if not isinstance(result := await gate().execute([call], work), Replaced):
+        if not isinstance(result := await call_handler().execute([call], work), Replaced):
             return result
         return ApplyPatchResult("failed" if result.failed else "completed", result.text)
 
@@ -208,7 +208,7 @@ def _apply_patch(tool: ApplyPatchTool) -> ApplyPatchTool:
                 return False  # The editor refuses it.
             return await _applies(tool.needs_approval, context, final, id)
 
-        return await gate().pauses([_patch_call(tool.name, id, operation)], by_itself)
+        return await call_handler().pauses([_patch_call(tool.name, id, operation)], by_itself)
 
     approver = _approver(tool.on_approval)
     return rebuilt(tool, editor=_Editor(tool), needs_approval=needs_approval, on_approval=approver)
@@ -220,7 +220,7 @@ def _custom_call(name: str, id: str, text: str) -> Call:
 
 def _custom(tool: CustomTool) -> CustomTool:
     async def needs_approval(context: Any, text: str, id: str) -> bool:
-        return await gate().pauses(
+        return await call_handler().pauses(
             [_custom_call(tool.name, id, text)],
             lambda args: _applies(tool.runtime_needs_approval(), context, args[0]["input"], id),
         )
@@ -235,7 +235,7 @@ def _custom(tool: CustomTool) -> CustomTool:
             return Output(result, str(result))
 
         call = _custom_call(tool.name, context.tool_call_id, text)
-        return _plain(await gate().execute([call], work))
+        return _plain(await call_handler().execute([call], work))
 
     approver = _approver(tool.runtime_on_approval())
     return rebuilt(
@@ -250,10 +250,10 @@ def _approver(own: Any) -> Any:
     """A tool's `on_approval` answers in place of a pause, so it is shown what a person would be."""
 
     async def on_approval(context: Any, item: ToolApprovalItem) -> Any:
-        gate().annotate(item)
+        call_handler().annotate(item)
         answer = await _call(own, context, item)
         if isinstance(answer, Mapping):
-            await gate().answered(item, answer.get("approve"), answer.get("reason") or "")
+            await call_handler().answered(item, answer.get("approve"), answer.get("reason") or "")
         return answer
 
     return on_approval if own else None

@@ -38,7 +38,7 @@ from hookstead.adapters import Feature
 from .._governor import Governor
 from .._run import Run
 from ._functions import pauses, plugin_tool, read_arguments
-from ._gate import Caller, Gate, note_on
+from ._handler import Caller, CallHandler, note_on
 from ._tools import calls_in, is_governable
 
 Input = str | list[Any] | RunState[Any]
@@ -74,8 +74,8 @@ class Turn:
         if self._id in _running and not resumed_id:
             self._id = f"{self._id}-{uuid.uuid4().hex[:8]}"
         _running[self._id], self._entered = self, asyncio.Event()
-        self._run = Run(governor, self._id, agent, caller.gate.run if caller else None)
-        self.gate = Gate(self._run, governor, self._id, above)
+        self._run = Run(governor, self._id, agent, caller.handler.run if caller else None)
+        self.handler = CallHandler(self._run, governor, self._id, above)
         self._has_begun = self._is_paused = self._has_answer = False
         self._tools: list[Tool] = []
         self._prompt: str | None = None
@@ -119,7 +119,7 @@ class Turn:
             await self._run.ungoverned("the input that is added to a paused run")
         if state._context:
             for item in self._paused:
-                await self.gate.resume(state._context, item)
+                await self.handler.resume(state._context, item)
 
     def edited(self, input: Any) -> Any:
         """Return a run's input with the prompt as the plugins have left it."""
@@ -156,7 +156,7 @@ class Turn:
     async def offer(self, governor: Governor, own: list[Tool]) -> list[Tool]:
         """Return the tools for a step: the agent's own, and the plugins'."""
         await self.begin()
-        self.gate.agents_governor = governor
+        self.handler.agents_governor = governor
         for tool in own:
             if not is_governable(tool):
                 await self._run.ungoverned(f"the tool {tool.name}")
@@ -182,7 +182,7 @@ class Turn:
         goes_on = bool(found) or not parts or any(item.type in _GOES_ON for item in items)
         self._has_answer = not goes_on
         review = await self._run.after_step(
-            text, map(self.gate.mapped, found), is_final=self._has_answer
+            text, map(self.handler.mapped, found), is_final=self._has_answer
         )
         if (final := await self._obey(review, agent, text)) is not None:
             for part in parts:  # The SDK's items, and so its history, hold these very objects.
@@ -214,7 +214,7 @@ class Turn:
 
     def finish(self, result: RunResult | RunResultStreaming) -> None:
         for item in result.interruptions:
-            self.gate.annotate(item)
+            self.handler.annotate(item)
         self._is_paused = bool(result.interruptions)
         if self._caller:
             self._caller.is_paused = self._is_paused
@@ -246,7 +246,7 @@ class Turn:
         status = context.get_approval_status(item.name, id, current_invocation=approval)
         if status is not None or len(named) != 1 or not isinstance(tool := named[0], FunctionTool):
             return
-        is_broken = read_arguments(item.arguments) is None  # The stand-in refuses it.
+        is_broken = read_arguments(item.arguments) is None  # The wrapper refuses it.
         if is_broken or not await pauses(tool, context, id, item.arguments):
             context.approve_tool(approval)
 

@@ -30,7 +30,7 @@ _NO_PAUSE = (
 )
 
 
-class Level(TypedDict):
+class PausedRun(TypedDict):
     """One of the runs that a pause has stopped."""
 
     session: str
@@ -45,7 +45,7 @@ class Note(TypedDict):
     question: str
     arguments: list[Args]
     """The final form of each part of the call."""
-    runs: list[Level]
+    runs: list[PausedRun]
     """The outermost run and each sub-agent, down to the one that has paused."""
 
 
@@ -82,19 +82,19 @@ class Replaced(NamedTuple):
 class Caller:
     """The call in which a sub-agent runs."""
 
-    gate: "Gate"
-    runs: list[Level]
+    handler: "CallHandler"
+    runs: list[PausedRun]
     is_paused: bool = False
 
 
-GATE: ContextVar["Gate | None"] = ContextVar("hookstead_gate", default=None)
+HANDLER: ContextVar["CallHandler | None"] = ContextVar("hookstead_call_handler", default=None)
 CALLER: ContextVar[Caller | None] = ContextVar("hookstead_caller", default=None)
 
 
-class Gate:
+class CallHandler:
     """The SDK asks whether a call `pauses`, unless a person has answered, and then runs it."""
 
-    def __init__(self, run: Run, governor: Governor, session: str, above: list[Level]) -> None:
+    def __init__(self, run: Run, governor: Governor, session: str, above: list[PausedRun]) -> None:
         self.run, self._session, self._above = run, session, above
         self.governor = self.agents_governor = governor
         self._judged: dict[str, tuple[Call, Verdict]] = {}
@@ -198,8 +198,8 @@ class Gate:
         text = await self._review(verdicts, output.text, failed=output.failed)
         return output.value if text is None else Replaced(text, output.failed)
 
-    def _runs(self, call: str = "", arguments: Sequence[Args] = ()) -> list[Level]:
-        return [*self._above, Level(session=self._session, call=call, arguments=[*arguments])]
+    def _runs(self, call: str = "", arguments: Sequence[Args] = ()) -> list[PausedRun]:
+        return [*self._above, PausedRun(session=self._session, call=call, arguments=[*arguments])]
 
     async def _permit(self, calls: Sequence[Call]) -> tuple[list[Verdict], str | None]:
         id, verdicts = calls[0].id, list[Verdict]()
@@ -233,8 +233,8 @@ class Gate:
         return None if reviewed == text else reviewed
 
 
-def gate() -> Gate:
-    if (found := GATE.get()) is None:
+def call_handler() -> CallHandler:
+    if (found := HANDLER.get()) is None:
         raise UserError(UNSEEN_RUN)
     return found
 
