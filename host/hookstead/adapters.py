@@ -18,7 +18,7 @@ from ._clients.bundled import bundled_clients
 from ._clients.command_hooks import CommandHooks, FakeCommandHooks
 from ._clients.json_file import JsonFile
 from ._clients.json_mcp import JsonMcpServers
-from ._clients.json_settings import JsonSettings, fail_closed
+from ._clients.json_settings import JsonSettings
 from ._values.features import Feature
 from ._values.requests import HookRequest, HookResponse, Moment, Payload
 
@@ -45,7 +45,6 @@ __all__ = [
     "Payload",
     "ToolMap",
     "bundled_clients",
-    "fail_closed",
     "text_at",
     "text_of",
     "with_text",
