@@ -36,6 +36,7 @@ from ._values.errors import (
     ToolError,
 )
 from ._values.events import Event
+from ._values.images import Image
 from ._values.logger import Logger
 from ._values.messages import Message, MessagePage
 from ._values.models import Model, ModelReply, ModelRequest, ToolSpec, Usage
@@ -77,6 +78,7 @@ __all__ = [
     "ExternalSession",
     "HooksteadError",
     "Host",
+    "Image",
     "InvalidError",
     "Logger",
     "Message",

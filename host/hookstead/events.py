@@ -119,6 +119,14 @@ class TurnEnded(TypedDict):
     """For each hook point, the number of `actions`, of hook `calls`, and their total `ms`."""
 
 
+class ModelRetrying(TypedDict):
+    model: str
+    reason: str
+    """Why the last attempt failed."""
+    seconds: float
+    """The wait before the next."""
+
+
 class ToolStarted(TypedDict):
     callId: str
     name: str
@@ -244,6 +252,7 @@ SERVER_CONNECTED = EventType[ServerConnected]("server.connected")
 PAUSE_UPDATED = EventType[PauseUpdated]("pause.updated")
 TURN_STARTED = EventType[TurnStarted]("turn.started")
 TURN_ENDED = EventType[TurnEnded]("turn.ended")
+MODEL_RETRYING = EventType[ModelRetrying]("model.retrying")
 TOOL_ASKED = EventType[ToolAsked]("tool.asked")
 TOOL_STOPPED = EventType[ToolStopped]("tool.stopped")
 TOOL_ALLOWED = EventType[ToolAllowed]("tool.allowed")

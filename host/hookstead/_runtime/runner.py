@@ -21,7 +21,7 @@ from .._plugins.plugin_set import Chains
 from .._values.allowances import Allowance, plugin_of
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
-from .._values.entries import Answered, Entry
+from .._values.entries import Answered, Emitted, Entry
 from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, InvalidError, ModelError, describe
 from .._values.events import Event
@@ -184,6 +184,12 @@ class Runner:
             self._models[side] = self._shared.agents.load_model(self.model(side), self._plugins)
         return self._models[side]
 
+    def _model_name(self, side: Side) -> str:
+        model = self.model(side)
+        return (
+            model if isinstance(model, str) else str(getattr(model, "name", type(model).__name__))
+        )
+
     def _window(self, side: Side) -> int | None:
         return self._plugins.options.context_window or self._resolve(side).context_window
 
@@ -241,6 +247,10 @@ class Runner:
                 data = {"messageId": action.stream_as, "delta": delta}
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)
 
+        def on_retry(reason: str, seconds: float) -> None:
+            data = {"model": self._model_name(action.side), "reason": reason, "seconds": seconds}
+            self._live.append(Emitted(str(events.MODEL_RETRYING), data))
+
         request = ModelRequest(
             messages=action.messages,
             instructions=action.instructions,
@@ -249,6 +259,8 @@ class Runner:
             thread=self._live.id,
             step=turn.step if turn else 0,
             on_text=on_text,
+            on_retry=on_retry,
+            notify=functools.partial(self._notices.tell, self._live),
         )
         try:
             reply = await model.complete(request)

@@ -13,6 +13,7 @@ from .answers import Rewrite
 from .data import EMPTY, freeze_object
 from .edits import USUAL_PATHS, Edit, absolute_paths, edits_in_arguments, edits_in_patch
 from .errors import InvalidError
+from .images import Image, checked_images
 from .masking import Mask, masked_whole
 
 Kind = Literal["shell", "read", "write", "edit", "search", "fetch", "agent", "mcp", "other"]
@@ -197,6 +198,7 @@ class ToolResult:
     status: Status
     result: Any = None
     error: str | None = None
+    images: tuple[Image, ...] = field(default=(), kw_only=True, converter=checked_images)
 
     @property
     def text(self) -> str:
@@ -208,7 +210,7 @@ class ToolResult:
         return _to_json(self.result)
 
     def with_text(self, text: str) -> "ToolResult":
-        """Return a result with the same status that reads as `text`."""
+        """Return a result with the same status that reads as `text`, and has no images."""
         if self.status == "success":
             return ToolResult("success", text)
         return ToolResult(self.status, error=text)

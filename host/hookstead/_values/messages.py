@@ -7,6 +7,7 @@ from attrs import field, frozen
 
 from .calls import Status, ToolCall
 from .data import EMPTY, checked_text, freeze_object
+from .images import Image, checked_images
 
 Role = Literal["user", "assistant", "system", "tool"]
 Side = Literal["a", "b"]
@@ -33,6 +34,8 @@ class Message:
     """What a provider must be sent back, such as thinking signatures, under its own name."""
     depth: int = field(default=0, kw_only=True)
     """In a page of messages, how many sub-agents down this one is."""
+    images: tuple[Image, ...] = field(default=(), kw_only=True, converter=checked_images)
+    """On a user or a tool message. The model gets them with `content`."""
 
 
 @frozen

@@ -17,10 +17,14 @@ class Usage:
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the server read from its cache."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
         )
 
 
@@ -33,8 +37,8 @@ class ToolSpec:
     parameters: Mapping[str, Any]
 
 
-def _ignore(text: str) -> None:
-    """Drop streamed text that nobody reads."""
+def _ignore(*_: object) -> None:
+    """Drop a report that nobody reads."""
 
 
 @frozen(kw_only=True)
@@ -56,6 +60,10 @@ class ModelRequest:
     step: int = 0
     on_text: Callable[[str], None] = _ignore
     """Call this with each piece of text as it arrives."""
+    on_retry: Callable[[str, float], None] = _ignore
+    """Call this before another attempt, with the reason and the seconds until it starts."""
+    notify: Callable[[str], None] = _ignore
+    """Call this with a warning for the person. A thread's person is told each text once."""
 
 
 def _calls(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:

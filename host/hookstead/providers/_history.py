@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from hookstead import Message, ModelRequest, ToolCall
+from hookstead import Image, Message, ModelRequest, ToolCall
 
 # Servers refuse blank content.
 _PLACEHOLDER = "(empty)"
@@ -29,6 +29,8 @@ class ChatMessage:
     """On a tool result, whether the call failed or did not run."""
     provider_data: Mapping[str, Any] = field(factory=dict)
     """What this model stored with its reply. Another model's data is left out."""
+    images: tuple[Image, ...] = ()
+    """On a user message or a tool result."""
 
 
 def normalize_history(
@@ -44,25 +46,26 @@ def normalize_history(
             call_id=_safe_id(last.call_id, id_pattern) if role == "tool" else "",
             is_error=last.status not in (None, "success"),
             provider_data=_own_data(last, provider, model),
+            images=tuple(image for message in (*earlier, last) for image in message.images),
         )
-        for role, text, last in _merge(request.messages[len(opening) :])
+        for role, text, (*earlier, last) in _merge(request.messages[len(opening) :])
     ]
     if not messages or messages[-1].role == "assistant":  # The last message was a blank system one.
         messages.append(ChatMessage(role="user", text=_PLACEHOLDER))
     return system, messages
 
 
-def _merge(messages: Iterable[Message]) -> Iterator[tuple[str, str, Message]]:
-    """Yield the role, the text and the last message of each run. Only that one can have calls."""
+def _merge(messages: Iterable[Message]) -> Iterator[tuple[str, str, list[Message]]]:
+    """Yield the role, the text and the messages of each run. Only the last can have calls."""
     sendable = (m for m in messages if m.role in ("user", "tool") or m.tool_calls or _text(m))
     # Many chat templates take a system message only at the top, so later ones go as the user's.
     for role, group in itertools.groupby(sendable, lambda m: m.role.replace("system", "user")):
         run = list(group)
         if role == "tool":
-            yield from ((role, _text(message) or _PLACEHOLDER, message) for message in run)
+            yield from ((role, _text(message) or _PLACEHOLDER, [message]) for message in run)
         else:
             text = _join(map(_text, run))
-            yield role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run[-1]
+            yield role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run
 
 
 def _text(message: Message) -> str:
