@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 import uuid
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
@@ -27,6 +27,7 @@ from ._values.entries import ThreadSummary
 from ._values.errors import HooksteadError, InvalidError, NotFoundError, StoreError
 from ._values.events import Event
 from ._values.ids import is_within
+from ._values.images import Image, checked_images
 from ._values.messages import MessagePage
 from ._values.operations import Order
 from ._values.sessions import Effect, TurnResult
@@ -86,10 +87,16 @@ class Client:
     async def _call(
         self, kind: type[T], method: str, path: str, body: Any = None, **query: Any
     ) -> T:
+        return structure((await self._request(method, path, body, **query)).json(), kind, replies)
+
+    async def _request(
+        self, method: str, path: str, body: Any = None, **query: Any
+    ) -> httpx.Response:
         params = {name: value for name, value in query.items() if value is not None}
-        content = None if body is None else json.dumps(wire.unstructure(body))
+        is_raw = body is None or isinstance(body, bytes)
+        content = body if is_raw else json.dumps(wire.unstructure(body))
         # A daemon that hands over closes its connections, so ask again where that can do no harm.
-        may_repeat = method == "GET" or isinstance(body, api.NewMessage | api.NewThread)
+        may_repeat = method == "GET" or isinstance(body, api.NewMessage | api.NewThread | bytes)
         for attempts_left in (2, 1, 0):
             try:
                 response = await self._http.request(
@@ -105,7 +112,7 @@ class Client:
                 await asyncio.sleep(0.1)
         if not response.is_success:
             raise _error(response.status_code, response.content)
-        return structure(response.json(), kind, replies)
+        return response
 
     async def status(self, cwd: str | None = None) -> DaemonStatus:
         return await self._call(DaemonStatus, "GET", "/status", cwd=cwd)
@@ -147,14 +154,18 @@ class Client:
         thread: str,
         content: str,
         *,
+        images: Iterable[Image] = (),
         info: Json = EMPTY,
         model: str | None = None,
         confirm: bool = True,
         idempotency_key: str | None = None,
     ) -> str:
         """Start or queue a turn, and return its id. Give a key to make a repeat harmless."""
+        for image in (images := checked_images(images)):
+            await self._request("POST", _path("threads", thread, "images"), image.data)
         message = api.NewMessage(
             content=content,
+            images=tuple(image.id for image in images),
             info=info,
             model=model,
             confirm=confirm,
@@ -169,13 +180,16 @@ class Client:
         thread: str,
         content: str,
         *,
+        images: Iterable[Image] = (),
         info: Json = EMPTY,
         model: str | None = None,
         confirm: bool = True,
     ) -> TurnResult:
         """Send a message, and wait until its turn ends or waits for a person."""
         cursor = (await self._call(api.EventPage, "GET", "/history", thread=thread, limit=0)).cursor
-        turn = await self.send(thread, content, info=info, model=model, confirm=confirm)
+        turn = await self.send(
+            thread, content, images=images, info=info, model=model, confirm=confirm
+        )
         behind = "The message is queued behind a turn that waits for approval."
         result = TurnResult(thread=thread, status="waiting", text=behind)
         async with contextlib.aclosing(self.events(thread, cursor=cursor)) as stream:
@@ -210,6 +224,11 @@ class Client:
         query = {"limit": limit, "offset": offset, "order": order}
         query |= {"includeSilent": include_silent, "maxDepth": max_depth}
         return await self._call(MessagePage, "GET", _path("threads", thread, "messages"), **query)
+
+    async def image(self, thread: str, id: str) -> Image:
+        """Return an image with its bytes, which those in messages and events lack."""
+        response = await self._request("GET", _path("threads", thread, "images", id))
+        return Image.from_bytes(response.content)
 
     async def cancel(self, thread: str) -> bool:
         return (await self._call(api.Done, "POST", _path("threads", thread, "cancel"))).done

@@ -115,8 +115,17 @@ class TurnEnded(TypedDict):
     text: str
     output: Any
     usage: dict[str, int]
+    """Of the turn so far. A turn that waits ends again, so to add up use `model.called`."""
     hooks: dict[str, dict[str, float]]
     """For each hook point, the number of `actions`, of hook `calls`, and their total `ms`."""
+
+
+class ModelCalled(TypedDict):
+    model: str
+    usage: dict[str, int]
+    """Of this call alone, so these add up: `inputTokens`, `outputTokens` and `cachedTokens`."""
+    isSummary: bool
+    """The call was for a compaction, and no step."""
 
 
 class ModelRetrying(TypedDict):
@@ -252,6 +261,7 @@ SERVER_CONNECTED = EventType[ServerConnected]("server.connected")
 PAUSE_UPDATED = EventType[PauseUpdated]("pause.updated")
 TURN_STARTED = EventType[TurnStarted]("turn.started")
 TURN_ENDED = EventType[TurnEnded]("turn.ended")
+MODEL_CALLED = EventType[ModelCalled]("model.called")
 MODEL_RETRYING = EventType[ModelRetrying]("model.retrying")
 TOOL_ASKED = EventType[ToolAsked]("tool.asked")
 TOOL_STOPPED = EventType[ToolStopped]("tool.stopped")

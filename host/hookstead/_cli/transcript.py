@@ -31,10 +31,17 @@ class Transcript:
         """Return all that, and the messages and the ends of turns too."""
         if stored := event.read(events.MESSAGE_UPDATED):
             message = stored["message"]
-            if message["role"] == "tool" or not message["content"] or message["silent"]:
+            images = [
+                f"[image {each['id']:.12}, {each['mediaType']}, {each['size']:,} bytes]"
+                for each in message.get("images", ())
+            ]
+            if message["role"] == "tool":
+                return [(f"  {image}", "dim") for image in images]
+            text = " ".join(filter(None, [message["content"], *images]))
+            if not text or message["silent"]:
                 return []
             speaker = message["role"] + (" b" if message["side"] == "b" else "")
-            return [(f"{speaker}: {message['content']}", "bold" if speaker == "user" else "")]
+            return [(f"{speaker}: {text}", "bold" if speaker == "user" else "")]
         if notice := event.read(events.NOTICE):  # While a turn runs, the log shows it.
             return [(f"warning: {notice['text']}", "yellow")]
         if ended := event.read(events.TURN_ENDED):
@@ -82,6 +89,8 @@ def _happenings(event: Event) -> Iterator[Line]:
         yield text.rstrip(), "dim"
     elif client := event.read(events.CLIENT):
         yield f"  * {client['name']}", "dim"
+    elif retry := event.read(events.MODEL_RETRYING):
+        yield f"  Trying again in {retry['seconds']:.1f} s. {clipped(retry['reason'])}", "yellow"
     elif event.type == events.SESSION_COMPACTED:
         yield "  The history was compacted.", "dim"
 

@@ -61,7 +61,10 @@ async def serve(daemon: Daemon, out: TextIO) -> None:
         has_called = True
         reply = await daemon.ask("call", name=params.name, args=params.arguments or {})
         text = types.TextContent(text=reply.get("error", reply.get("text")) or "(empty)")
-        return types.CallToolResult(content=[text], is_error="error" in reply)
+        images = [
+            types.ImageContent(mime_type=kind, data=data) for kind, data in reply.get("images", ())
+        ]
+        return types.CallToolResult(content=[text, *images], is_error="error" in reply)
 
     if "error" in (first := await daemon.ask("list")):
         raise HooksteadError(first["error"])

@@ -136,6 +136,7 @@ class ToolServer:
             else:
                 result = await self._call(request, environ, on_wait)
                 reply = {"text" if result.status == "success" else "error": result.text}
+                reply["images"] = [(each.media_type, each.to_base64()) for each in result.images]
         except Exception as error:
             if not isinstance(error, HooksteadError):
                 self._runners.log.exception("a request of `hookstead mcp` crashed")

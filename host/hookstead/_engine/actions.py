@@ -44,6 +44,7 @@ class TurnContext:
     """The capabilities that other runtimes are offered."""
     max_steps: int = 0
     context_window: Callable[[Side], int | None] = lambda side: None
+    model_name: Callable[[Side], str] = lambda side: ""
     tally: dict[str, list[float]] = Factory(dict)
     """By point: actions, hook calls and milliseconds."""
     offered: tuple[object, Any] | None = None
@@ -67,7 +68,7 @@ class RunHooks:
 
 @define(eq=False, repr=False)
 class CallModel:
-    """Gives a `ModelReply`, or raises `ModelError`."""
+    """Gives a `ModelReply`, and records its usage, or raises `ModelError`."""
 
     side: Side
     instructions: tuple[str, ...]
@@ -76,6 +77,7 @@ class CallModel:
     output_schema: Mapping[str, Any] | None = None
     stream_as: str | None = None
     """The id of the message that streamed text belongs to. If `None`, nothing is streamed."""
+    is_summary: bool = False
 
 
 @define(eq=False, repr=False)

@@ -1,7 +1,5 @@
 """The flows behind `ExternalSession`. An app can obey every answer, and pauses in its own way."""
 
-from collections.abc import Sequence
-
 from .._values import entries
 from .._values.calls import Approval, ToolCall, ToolResult
 from .._values.errors import NotFoundError
@@ -45,10 +43,10 @@ def begin_step(context: TurnContext, id: str) -> Flow[tuple[Review, Patches]]:
     return Review(instructions=instructions_of(patches)), patches
 
 
-def review_step(
-    context: TurnContext, id: str, text: str, calls: Sequence[ToolCall]
-) -> Flow[Review]:
-    turn, draft = (yield from external.ensure_turn(context, id)), Draft(text, tuple(calls), {}, {})
+def review_step(context: TurnContext, id: str, draft: Draft) -> Flow[Review]:
+    turn = yield from external.ensure_turn(context, id)
+    if draft.usage.total_tokens:
+        yield entries.ModelCalled(draft.model, draft.usage)
     try:
         yield from review_reply(context, turn, draft)
         if not (draft.calls or draft.retry):  # It is the answer, which `review_answer` stores.

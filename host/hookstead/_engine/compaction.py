@@ -35,9 +35,10 @@ def is_nearly_full(context: TurnContext, side: Side) -> bool:
         return False
     tokens, size_then = thread.measured
     tokens += (thread.history.size - size_then) // _CHARS_PER_TOKEN
-    # After a summary that left the context too full, wait until there is more to summarise.
-    grown = (thread.history.size - thread.compacted_size) // _CHARS_PER_TOKEN
-    return tokens > window * _FULL and (not thread.compacted_size or grown > window * (1 - _FULL))
+    # After a summary that was skipped, or left the context too full, wait until there is more.
+    size_then = max(thread.compacted_size, thread.skipped_size)
+    grown = (thread.history.size - size_then) // _CHARS_PER_TOKEN
+    return tokens > window * _FULL and (not size_then or grown > window * (1 - _FULL))
 
 
 def compact(context: TurnContext, side: Side) -> Flow[None]:
@@ -54,13 +55,16 @@ def compact(context: TurnContext, side: Side) -> Flow[None]:
     if outcome.failure:
         raise BlockedError(outcome.failure)
     steering: Compaction = outcome.merged or Compaction()
+    if steering.skip:
+        yield Compacted(skipped=steering.skip)
+        return
 
     visible = yield from assemble(context, subject, None, older)
     limit = window * _CHARS_PER_TOKEN // 2 if window else None
     summary = yield from _summarise(side, steering.prompt or _PROMPT, _transcript(visible), limit)
     text = "\n\n".join(["A summary of the conversation so far:", summary.text, *steering.context])
     message = yield from created(context, Message("user", text, id=subject[:64], silent=True))
-    yield Compacted(message, len(older), usage=summary.usage)
+    yield Compacted(message, len(older))
     yield from start_session(context, "compact")
 
 
@@ -80,6 +84,7 @@ def _transcript(messages: Sequence[Message]) -> str:
     lines = []
     for message in messages:
         lines.append(f"[{message.role}] {message.content}")
+        lines += ["[an image]"] * len(message.images)
         lines += [f"[call] {call.name} {json.dumps(call.args)}" for call in message.tool_calls]
     return "\n".join(lines)
 
@@ -91,7 +96,8 @@ def _summarise(side: Side, prompt: str, transcript: str, limit: int | None) -> F
         if len(transcript) > limit:
             shown = f"{transcript[: limit // 3]}\n[…]\n{transcript[-(limit * 2 // 3) :]}"
         try:
-            reply: ModelReply = yield CallModel(side, (prompt,), (Message("user", shown),))
+            messages = (Message("user", shown),)
+            reply: ModelReply = yield CallModel(side, (prompt,), messages, is_summary=True)
         except ContextOverflowError:
             limit = max(limit // 2, 3)
             continue

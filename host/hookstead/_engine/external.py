@@ -87,8 +87,8 @@ def ensure_turn(context: TurnContext, id: str) -> Flow[Turn]:
 
 def end_turn(context: TurnContext, status: TurnStatus, text: str) -> Flow[None]:
     if turn := context.thread.turn:
-        changed = tuple(turn.changed)
-        yield entries.TurnEnd(turn=turn.request.id, status=status, text=text, changed=changed)
+        id, changed = turn.request.id, tuple(turn.changed)
+        yield entries.TurnEnd(turn=id, status=status, text=text, usage=turn.usage, changed=changed)
 
 
 def proposed(

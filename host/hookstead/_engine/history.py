@@ -8,6 +8,8 @@ from .._values.calls import ToolCall
 from .._values.messages import Message, Side
 
 _GO_ON = Message("user", "Continue.", silent=True)
+_IMAGE_SIZE = 6000
+"""An image takes about as many tokens as so many characters do."""
 
 
 class History:
@@ -58,7 +60,7 @@ class History:
 
 
 def size_of(message: Message) -> int:
-    size = len(message.content) + 16
+    size = len(message.content) + 16 + len(message.images) * _IMAGE_SIZE
     for call in message.tool_calls:
         size += len(repr(call.args)) + 16
     return size

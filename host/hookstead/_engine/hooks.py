@@ -103,7 +103,7 @@ def storable(context: TurnContext, message: Message, notice: str) -> Flow[Messag
     try:
         return (yield from created(context, message))
     except BlockedError as failure:
-        return evolve(message, content=f"{notice} {failure}")
+        return evolve(message, content=f"{notice} {failure}", images=())
 
 
 def filtered(

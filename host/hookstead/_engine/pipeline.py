@@ -137,15 +137,16 @@ def finish(
     outcome = yield from run_hooks(context, "tool.execute.after", call.id, args, depth)
     amend: Amend = outcome.merged or _NO_AMENDMENT
     if context.forward:
-        seen = result if amend.text is None else result.with_text(amend.text)
+        seen = evolve(result, images=()) if amend.text is None else result.with_text(amend.text)
         theirs = yield from ask_central(context, moment="result", call=call, result=seen)
         added = "\n\n".join(filter(None, (amend.context, *theirs.context)))[:MAX_TEXT]
         amend = Amend(
             text=amend.text if theirs.text is None else theirs.text, context=added or None
         )
     if amend.text is not None or amend.context is not None:
-        text = result.text if amend.text is None else amend.text
-        result = result.with_text("\n\n".join(filter(None, (text, amend.context)))[:MAX_TEXT])
+        kept = result if amend.text is None else result.with_text(amend.text)
+        text = "\n\n".join(filter(None, (kept.text, amend.context)))[:MAX_TEXT]
+        result = evolve(result.with_text(text), images=kept.images)
     return amend, (yield from record_end(context, call, result, message_id, key))
 
 
@@ -170,12 +171,18 @@ def record_end(
         call_id=call.id,
         status=result.status,
         side=history[-1].side if history else "a",
+        images=result.images,
     )
-    stored = message = yield from storable(context, draft, "The result was withheld.")
+    message = yield from storable(context, draft, "The result was withheld.")
+    if message.content != draft.content:
+        # A hook that knows nothing of images must still be able to withhold a result.
+        added = [image for image in message.images if image not in draft.images]
+        message, result = evolve(message, images=added), result.with_text(message.content)
+    stored = message
     if not context.thread.is_own:
-        stored = evolve(message, content=message.content[:_STORED_TEXT])
+        stored = evolve(message, content=message.content[:_STORED_TEXT], images=())
     yield CallEnded(call.id, call.name, result.status, stored, changed=changed)
-    return result if message.content == draft.content else result.with_text(message.content)
+    return result if message.images == result.images else evolve(result, images=message.images)
 
 
 def denied(reason: str) -> ToolResult:

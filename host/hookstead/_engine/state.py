@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, cast
 
 from attrs import Factory, define
@@ -13,6 +13,7 @@ from .._values.bounded import BoundedDict
 from .._values.calls import Approval, ToolCall
 from .._values.data import EMPTY, FrozenDict, freeze, freeze_object
 from .._values.entries import OWN_RUNTIME, Entry, Retry, TurnRequest
+from .._values.images import Image
 from .._values.messages import Message, Side
 from .._values.models import Usage
 from .._values.outcomes import PluginPatch, Reason
@@ -110,7 +111,8 @@ class State:
         self._due: list[tuple[float, int, str]] = []
         self.wants_compaction = False
         self.compaction_error: str | None = None
-        self.compacted_size = 0
+        self.compacted_size = self.skipped_size = 0
+        """The context's size after the last summary, and when a hook last skipped one."""
         self.measured = (0, 0)
         """The context's tokens as the provider last counted them, and its size at that time."""
 
@@ -143,6 +145,13 @@ class State:
         while self._due and self._due[0][2] not in self.effects:
             heapq.heappop(self._due)
         return self.effects[self._due[0][2]] if self._due else None
+
+    def images(self) -> Iterator[Image]:
+        """Yield the images that a model, a hook or a tool may still be given."""
+        for message in (*self.history.snapshot(), *(each.message for each in self.requests)):
+            yield from message.images if message else ()
+        for entry in self.written.values():
+            yield from entries.images_of(entry)
 
     def apply(self, entry: Entry) -> None:
         self.head += 1
@@ -177,6 +186,12 @@ class State:
 
     def _state_updated(self, entry: entries.StateUpdated) -> None:
         self.values = FrozenDict({**self.values, **freeze(entry.values)})
+
+    def _model_called(self, entry: entries.ModelCalled) -> None:
+        if self.turn:
+            self.turn.usage += entry.usage
+        if not entry.is_summary:
+            self.measured = entry.usage.input_tokens, self.history.size
 
     def _step_completed(self, entry: entries.StepCompleted) -> None:
         if not (self.turn or self.is_own):
@@ -300,7 +315,8 @@ class State:
         self.wants_compaction = True
 
     def _compacted(self, entry: entries.Compacted) -> None:
-        self.wants_compaction, self.compaction_error = False, entry.error
+        self.wants_compaction, self.compaction_error = False, entry.error or entry.skipped
+        self.skipped_size = self.history.size if entry.skipped else 0
         if self.turn:
             self.turn.usage += entry.usage
         if entry.message:
@@ -351,6 +367,7 @@ _FOLDS: Mapping[type, Callable[[State, Any], None]] = {
     entries.TurnStart: State._turn_started,
     entries.Patched: State._patched,
     entries.StateUpdated: State._state_updated,
+    entries.ModelCalled: State._model_called,
     entries.StepCompleted: State._step_completed,
     entries.MessageAdded: State._message_added,
     entries.CallQueued: State._call_queued,

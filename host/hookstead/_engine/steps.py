@@ -11,7 +11,7 @@ from .._values.data import freeze, parse_json
 from .._values.entries import Retry, StepCompleted
 from .._values.errors import ContextOverflowError, InvalidError, ModelError
 from .._values.messages import Message, Side
-from .._values.models import ModelReply
+from .._values.models import ModelReply, Usage
 from .._values.outcomes import MergedDecision, Reason, overruled
 from .._values.sessions import TurnStatus
 from .actions import BlockedError, CallModel, CheckOutput, Flow, TurnContext, Withdraw
@@ -36,6 +36,8 @@ class Draft:
     retry: Retry | None = None
     final: TurnStatus | None = None
     output: Any = None
+    usage: Usage = Usage()
+    model: str = ""
 
     def apply(self, point: str, review: MergedDecision) -> None:
         if review.block:
@@ -71,6 +73,7 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
     try:
         reply = yield from _call_model(context, turn, side, offered, id)
         draft = _draft(context, reply, offered)
+        draft.usage, draft.model = reply.usage, context.model_name(side)
         yield from _review(context, turn, draft)
         # A rejected answer that was held back stays hidden from people.
         hidden = draft.retry is not None and not manifest.stream
@@ -99,7 +102,6 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
         side = "b" if side == "a" else "a"
     yield StepCompleted(
         message=message,
-        usage=reply.usage,
         deny=draft.deny,
         approve=draft.approve,
         retry=draft.retry,
@@ -132,6 +134,8 @@ def _call_model(
                 )
                 raise ModelError(f"{error} {advice}") from None
             yield from compact(context, side)
+            if skipped := context.thread.compaction_error:
+                raise ModelError(f"{error} A plugin has skipped the summary: {skipped}") from None
         else:
             return reply
 
@@ -161,6 +165,8 @@ def review_reply(context: TurnContext, turn: Turn, draft: Draft) -> Flow[None]:
         "text": draft.text,
         "tool_calls": draft.calls,
         "step": turn.step,
+        "usage": draft.usage,
+        "model": draft.model,
         "attempt": turn.attempts.get("step.after", 0),
     }
     if review := (yield from run_hooks(context, "step.after", turn.step, args)).merged:

@@ -11,6 +11,7 @@ from .._values.calls import ToolCall
 from .._values.convert import plain
 from .._values.data import MAX_TEXT, freeze, parse_json
 from .._values.errors import InvalidError
+from .._values.images import check_loaded
 from .._values.messages import Message
 from .._values.outcomes import (
     ANSWER_NAMES,
@@ -42,10 +43,12 @@ def checked(value: Any, args: Args, typed_output: Callable[[Any], Any]) -> Any:
                     raise InvalidError(f"{name!r} cannot be set as an environment variable.")
             return Variables(dict(value))
         case Message():
+            check_loaded(value.images)
             return Messages((value,))
         case list() | tuple():
             if not all(isinstance(item, Message) for item in value):
                 raise InvalidError("Return a list of Message, or None.")
+            check_loaded(image for message in value for image in message.images)
             return Messages(tuple(value))
         case Decision():
             # A mistyped id would let the call through in silence.
@@ -94,6 +97,7 @@ def chain(
                 content=changed.content,
                 silent=changed.silent,
                 metadata=changed.metadata,
+                images=changed.images,
             )
         case Messages():
             args["messages"] = value.messages
@@ -184,6 +188,7 @@ def compaction(answers: Sequence[Answer], args: Args) -> Compaction:
     return Compaction(
         context=[line for value in given for line in value.context],
         prompt=prompts[-1] if prompts else None,
+        skip=next((value.skip for value in given if value.skip), None),
     )
 
 

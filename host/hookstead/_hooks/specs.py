@@ -35,6 +35,7 @@ from .._values.answers import (
 from .._values.calls import ToolCall, ToolResult
 from .._values.events import Event
 from .._values.messages import Message
+from .._values.models import Usage
 
 hookspec = pluggy.HookspecMarker("hookstead")
 hookimpl = pluggy.HookimplMarker("hookstead")
@@ -70,12 +71,20 @@ def step_before(step: int, info: Json, state: Json) -> Patch | None:
 
 @hookspec
 def step_after(
-    text: str, tool_calls: tuple[ToolCall, ...], attempt: int, step: int, info: Json, state: Json
+    text: str,
+    tool_calls: tuple[ToolCall, ...],
+    attempt: int,
+    step: int,
+    info: Json,
+    state: Json,
+    usage: Usage,
+    model: str,
 ) -> Decision | None:
     """After each model call, before its tools run.
 
     Block beats retry, and retry beats the answers for single calls. `attempt` counts this point's
-    retries in the turn. A failure blocks the turn.
+    retries in the turn. `usage` is of this call alone, to the model named `model`. A failure blocks
+    the turn.
     """
 
 
@@ -109,7 +118,8 @@ def tool_execute_starting(call: ToolCall, info: Json, state: Json) -> None:
 def tool_execute_after(call: ToolCall, result: ToolResult, info: Json, state: Json) -> Amend | None:
     """After every call that ran, failed ones too, and before its result is stored.
 
-    Replacements chain and context adds up. A failure withholds the result.
+    Replacements chain and context adds up. A failure withholds the result. A result that is
+    replaced or withheld loses its images.
     """
 
 
@@ -122,7 +132,7 @@ def shell_env(cwd: str) -> Mapping[str, str] | None:
 def session_compacting(messages: tuple[Message, ...]) -> Compaction | None:
     """Before `messages` are summarised.
 
-    Context adds up, and the later prompt wins. A failure blocks the summary.
+    Context adds up, the later prompt wins, and any hook can skip it. A failure blocks the summary.
     """
 
 
@@ -133,7 +143,7 @@ def event(event: Event) -> None:
 
 @hookspec
 def before_create_message(message: Message) -> Message | None:
-    """Before a message is stored. Its `content`, `silent` and `metadata` can be changed.
+    """Before a message is stored. Its `content`, `images`, `silent` and `metadata` can be changed.
 
     A failure keeps the message's content out of the journal.
     """

@@ -22,7 +22,7 @@ from .plugin_set import PluginSet
 from .resources import Resource, Resources
 from .saving import Fingerprint, StillSavingError, fingerprint
 from .surroundings import Roots
-from .trust import Trust, roots_above
+from .trust import Trust
 from .unloading import Unloader, free_memory
 from .worktrees import link_files
 
@@ -65,6 +65,7 @@ class PluginCache:
 
     def __init__(self, loader: Loader, *, follows_changes: bool = False) -> None:
         self.home, self.follows_changes = loader.home, follows_changes
+        self.is_isolated = loader.is_isolated
         self.log = make_logger(self.mask, loader.logger)
         self.resources = Resources(self.log)
         self.on_replaced: Callable[[], None] = lambda: None
@@ -135,7 +136,7 @@ class PluginCache:
 
         With `only`, just that one registration hook is run.
         """
-        roots = tuple(roots_above(_real_folder(cwd), self.home))
+        roots = self._loader.roots(_real_folder(cwd))
         self._inspected.append(plugins := await self._load(roots, await self.clients(), only))
         return plugins
 
@@ -158,7 +159,7 @@ class PluginCache:
         watched = projects.watched_dirs(place, projects.hook_paths(clients)) if place else []
         watched += link_files(place) if place else []
         versions = _fingerprints([*watched, str(self.home / "trust")])
-        roots = tuple(roots_above(place, self.home)) if place else ()
+        roots = self._loader.roots(place) if place else ()
         loaded = await self._refresh(roots, clients)
         paths, values = zip(*dict.fromkeys([*versions, *loaded.versions]), strict=True)
         return _Folder(roots, [*paths], [*values], loaded.valid_until)

@@ -30,6 +30,7 @@ from .saving import read_saved, wait_for_return
 from .set_aside import Code
 from .surroundings import Roots, Surroundings
 from .tables import Policy
+from .trust import roots_above
 from .worktrees import link_files
 
 _SET_UP_SECONDS = 15.0
@@ -46,6 +47,9 @@ class Loader:
     discover: bool = True
     levels: Container[str] = ("system", "user")
     """The config files that count, besides a project's."""
+    is_isolated: bool = False
+    resource: object = None
+    """What the hooks and tools of `agents` are given as `resource`."""
     remembers: bool = True
     """Whether to note in the home which plugins decide, and which files are in force."""
     clients: Sequence[ClientAdapter] = ()
@@ -56,6 +60,14 @@ class Loader:
     """Is called, on any thread, before a plugin's code first runs for a set."""
     logger: logging.Logger | None = None
     """Gets the log, in place of the standard library's `hookstead` logger."""
+
+    def isolated(self) -> "Loader":
+        """Return a loader that takes nothing of the user's. What the system requires stays."""
+        return evolve(self, is_isolated=True, levels=("system",), discover=False)
+
+    def roots(self, folder: Path) -> Roots:
+        """Return the projects around a folder."""
+        return () if self.is_isolated else tuple(roots_above(folder, self.home))
 
     def own_files(self) -> list[str]:
         """Return the system's and the user's config and plugin files."""
@@ -84,6 +96,8 @@ class Loader:
     ) -> PluginSet:
         """Load the plugins for some nested projects. With `only`, just that one hook is run."""
         notes = Notes(self.home, remembers=self.remembers and "user" in self.levels)
+        if self.is_isolated:
+            notes.all.clear()
         for note in notes.all.values():
             for place in note.places:
                 wait_for_return(place)
@@ -124,6 +138,7 @@ class Loader:
             config,
             [*plugins.values(), *around.inactive],
             self.agents,
+            self.resource,
             registry,
             around,
             None if only == "register_clients" else clients,
@@ -148,7 +163,7 @@ class Loader:
         if "system" in self.levels:
             found |= {each.name: each for each in from_folder(system_config().parent / "plugins")}
 
-        nearer = from_folder(self.home / "plugins")
+        nearer = [] if self.is_isolated else from_folder(self.home / "plugins")
         nearer += [
             evolve(
                 discovery.from_file(path, functools.partial(bytes, content), around.roots),
@@ -181,7 +196,7 @@ class Loader:
             if not advice.startswith("Did you mean"):
                 advice = "Install it with `hookstead plugins add`."
             plugin.fail(f"It is named in config, but is not installed. {advice}")
-        elif name not in self.plugins:
+        elif name not in self.plugins and not self.is_isolated:
             self._check_code(plugin, candidate, digest(config.tables(name)))
         return plugin
 

@@ -9,7 +9,7 @@ from attrs import define, field
 
 from .._authoring.tools import Tool
 from .._hooks.hook import DEFAULT_TIMEOUT, Hook
-from .._hooks.points import POINTS, Point
+from .._hooks.points import COMMON_ARGUMENTS, POINTS, Point
 from .._hooks.signatures import arguments_of, is_async, picker
 from .._values.errors import InvalidError
 from .resources import Resource
@@ -18,7 +18,12 @@ from .tables import Policy
 
 MASKS = "masks"
 
-_NO_RESOURCE = "takes `resource`, but its plugin has no plugin_resource. Add one."
+_NO_RESOURCE = (
+    "takes `resource`, but its plugin has no plugin_resource. Add one, or for an agent that you "
+    "give to a Host, pass Host(resource=...)."
+)
+_LATER_ARGUMENTS = {"resource", "clients", "hooks", "usage", "model"}
+"""A hook from before they were offered may have a default of its own under one of these names."""
 
 
 @define(kw_only=True, eq=False)
@@ -108,14 +113,12 @@ class Plugin:
     ) -> list[str]:
         """Return the arguments to give one of its hooks."""
         taken = arguments_of(function, offered, hook)
-        for name in {"resource", "clients", "hooks"}.intersection(taken):
+        for name in _LATER_ARGUMENTS.intersection(taken):
             default = inspect.signature(function).parameters[name].default
-            if default is inspect.Parameter.empty and name not in self.fixed:
+            is_offered = name in self.fixed or name not in COMMON_ARGUMENTS
+            if default is inspect.Parameter.empty and not is_offered:
                 raise InvalidError(f"The {hook} hook {_NO_RESOURCE}")
-            # A default under one of these names is the author's own value.
-            if name not in self.fixed or not (
-                default is None or default is inspect.Parameter.empty
-            ):
+            if not (is_offered and (default is None or default is inspect.Parameter.empty)):
                 taken.remove(name)
         return taken
 
@@ -152,7 +155,7 @@ class Plugin:
 
     def tool(self, tool: Tool) -> Tool:
         """Return the form of one of its tools that fits: `resource` is ours only if it has one."""
-        if self.resource:
+        if "resource" in self.fixed:
             return tool._with_resource or tool
         if "resource" in tool._given:
             raise InvalidError(f"The tool {tool.name!r} {_NO_RESOURCE}")

@@ -46,6 +46,7 @@ class PluginSet:
         config: Config,
         plugins: list[Plugin],
         agents: Sequence[Agent],
+        resource: object,
         registry: Registry,
         around: Surroundings,
         clients: Mapping[str, ClientAdapter] | None,
@@ -85,6 +86,8 @@ class PluginSet:
         nobody = Plugin(
             name="", fixed={"settings": None, "clients": self.clients, "hooks": registry.hook}
         )
+        if resource is not None:
+            nobody.fixed["resource"] = resource
         default = Agent(DEFAULT_AGENT, instructions=_DEFAULT_INSTRUCTIONS).use(*self.capabilities)
         self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, nobody)}
         self.agents |= self._named("agents") | {agent.id: (agent, nobody) for agent in agents}

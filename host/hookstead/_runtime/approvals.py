@@ -10,6 +10,7 @@ from typing import Literal
 from .._engine.pipeline import denied
 from .._stores.store import DEADLINE, Store
 from .._values.calls import Approval
+from .._values.data import checked_text
 from .._values.entries import Answered, CallEnded
 from .._values.errors import InvalidError
 from .allowances import Allowances
@@ -24,6 +25,17 @@ def user_name() -> str:
     with contextlib.suppress(KeyError, OSError):
         return getpass.getuser()
     return "the user"
+
+
+def answerer(by: str | None) -> str:
+    """Return the name that an answer is recorded under."""
+    if by is None:
+        return user_name()
+    if not 0 < len(by := checked_text(by).strip()) <= 200 or not by.isprintable():
+        raise InvalidError(
+            f"`by` takes a name of up to 200 characters on one line, not {by!r:.60}."
+        )
+    return by
 
 
 async def remember(

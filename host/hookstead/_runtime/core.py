@@ -33,6 +33,9 @@ from .tasks import CLOSING_SECONDS, Tasks, cancel_all
 from .threads import Threads
 from .turns import Turns
 
+_ISOLATED_STORE = "isolated.db"
+"""Apart from the user's journal, whose daemon would go on with a turn under the user's plugins."""
+
 
 class Mode(enum.Enum):
     """What a host is for."""
@@ -70,7 +73,7 @@ class HostRuntime:
         self.tasks = tasks = Tasks(plugins.log)
         self.workers = Workers()
         self._real_journal = real = real_journal if is_dry else store
-        pauses = Pauses(plugins.home if real else None)
+        pauses = Pauses(plugins.home if real and not plugins.is_isolated else None)
         self.allowances = Allowances(real, is_dry=is_dry)
         connection = CentralConnection(plugins.home) if real else None
         central = CentralDaemon(plugins, connection, is_dry=is_dry)
@@ -137,7 +140,8 @@ class HostRuntime:
         plugins = PluginCache(loader, follows_changes=mode is Mode.DAEMON)
         try:
             options = (await plugins.get(cwd)).options
-            journal = await Store.open(open_database(store or options.store, loader.home))
+            store = store or options.store or (_ISOLATED_STORE if loader.is_isolated else None)
+            journal = await Store.open(open_database(store, loader.home))
         except BaseException:
             await plugins.aclose()
             raise

@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from attrs import evolve
+
 from .._authoring.agents import SuspendedError
 from .._authoring.clients import locate
 from .._authoring.tools import Tool
@@ -17,6 +19,7 @@ from .._values.calls import ToolCall, ToolResult
 from .._values.convert import plain, structure
 from .._values.data import EMPTY, freeze
 from .._values.errors import InvalidError, describe
+from .._values.images import Image, check_loaded
 
 
 class ToolCaller(Caller, Protocol):
@@ -117,8 +120,12 @@ async def run_function(
 def storable_result(value: object) -> ToolResult:
     """Return what a tool has returned as JSON data within the limits, or else as an error."""
     try:
+        if isinstance(value, Image):
+            value = ToolResult("success", images=[value])
         if isinstance(value, ToolResult):
-            return structure(freeze(plain.unstructure(value)), ToolResult)
+            check_loaded(value.images)
+            data = freeze(plain.unstructure(evolve(value, images=())))
+            return evolve(structure(data, ToolResult), images=value.images)
         return ToolResult("success", freeze(plain.unstructure(value)))
     except (InvalidError, RecursionError) as error:
         return ToolResult("error", error=f"The tool ran, but its result cannot be kept: {error}")

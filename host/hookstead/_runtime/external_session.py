@@ -12,18 +12,19 @@ from .._authoring.tool_maps import normalize_declared
 from .._engine import app_sessions, external
 from .._engine.actions import Flow, TurnContext
 from .._engine.pipeline import finish
+from .._engine.steps import Draft
 from .._values.calls import Approval, Kind, ToolCall, ToolResult
 from .._values.data import EMPTY, checked_text, freeze_object
 from .._values.entries import Created, TurnRequest
 from .._values.errors import HooksteadError, InvalidError, NotFoundError, describe
 from .._values.features import RuntimeProfile
 from .._values.ids import CHILD_MARK, new_id
-from .._values.models import ToolSpec
+from .._values.models import ToolSpec, Usage
 from .._values.operations import check_choice
 from .._values.outcomes import PluginPatch
 from .._values.permits import Permit
 from .._values.sessions import Additions, Review
-from .approvals import user_name
+from .approvals import answerer
 from .blocking import check_alive, wait_on
 from .executors import storable_result
 from .live import LiveThread
@@ -137,12 +138,23 @@ class ExternalSession:
         )
         return review
 
-    async def after_step(self, text: str = "", tool_calls: Iterable[ToolCall] = ()) -> Review:
-        """Submit a model's reply. What is decided about single calls shows in `before_tool`."""
-        text, calls = checked_text(text), [self._readable(call).call for call in tool_calls]
-        return await self._run(
-            lambda context: app_sessions.review_step(context, new_id(), text, calls)
+    async def after_step(
+        self,
+        text: str = "",
+        tool_calls: Iterable[ToolCall] = (),
+        *,
+        usage: Usage | None = None,
+        model: str = "",
+    ) -> Review:
+        """Submit a model's reply. What is decided about single calls shows in `before_tool`.
+
+        Give the call's `usage` and the name of its `model`, so that a plugin's budget holds.
+        """
+        calls = tuple(self._readable(call).call for call in tool_calls)
+        draft = Draft(
+            checked_text(text), calls, {}, {}, usage=usage or Usage(), model=checked_text(model)
         )
+        return await self._run(lambda context: app_sessions.review_step(context, new_id(), draft))
 
     async def after_turn(self, text: str) -> Review:
         """Submit the final answer. Unless the decision is `retry`, the turn ends."""
@@ -163,26 +175,28 @@ class ExternalSession:
         permit, patches = self._readable(call), self._patches
         return await self._run(lambda context: app_sessions.permit(context, permit, patches))
 
-    async def approve(self, permit: Permit) -> Permit:
+    async def approve(self, permit: Permit, *, by: str | None = None) -> Permit:
         """Say that a person lets a call run. It is judged once more, so obey the new permit."""
-        return await self._answer(permit, True, "")
+        return await self._answer(permit, True, answerer(by), "")
 
-    async def deny(self, permit: Permit, reason: str = "") -> Permit:
+    async def deny(self, permit: Permit, reason: str = "", *, by: str | None = None) -> Permit:
         """Say that a person has refused a call. The new permit has the reason for the model."""
-        return await self._answer(permit, False, checked_text(reason))
+        return await self._answer(permit, False, answerer(by), checked_text(reason))
 
     async def question(self, call_id: str) -> Approval | None:
         """Return what a person was asked about a call, unless the call has started or ended."""
         return await self._run(lambda context: app_sessions.question(context, call_id))
 
-    async def answer(self, call_id: str, approved: bool, reason: str = "") -> None:
+    async def answer(
+        self, call_id: str, approved: bool, reason: str = "", *, by: str | None = None
+    ) -> None:
         """Record a person's answer to the `question` about a call, for its next `before_tool`.
 
         It counts only for the form of the call that was asked about. A refusal outweighs a yes.
         """
-        reason = checked_text(reason)
+        reason, name = checked_text(reason), answerer(by)
         await self._run(
-            lambda context: app_sessions.answer(context, call_id, approved, user_name(), reason)
+            lambda context: app_sessions.answer(context, call_id, approved, name, reason)
         )
 
     async def after_tool(self, call: ToolCall, result: ToolResult) -> ToolResult:
@@ -250,7 +264,7 @@ class ExternalSession:
         call._in(self._created.cwd, os.environ)  # The app may read `commands` though no hook does.
         return Permit(call)
 
-    async def _answer(self, permit: Permit, approved: bool, reason: str) -> Permit:
+    async def _answer(self, permit: Permit, approved: bool, by: str, reason: str) -> Permit:
         if not isinstance(permit, Permit):
             raise InvalidError(f"Expected the Permit from before_tool, not {permit!r:.60}.")
 
@@ -258,7 +272,7 @@ class ExternalSession:
             question = context.thread.questions.get(permit.call.id)
             if question is None or question.approval.call != permit.call:
                 raise NotFoundError("No question is open for this call. Call before_tool again.")
-            yield from app_sessions.answer(context, permit.call.id, approved, user_name(), reason)
+            yield from app_sessions.answer(context, permit.call.id, approved, by, reason)
             return (yield from app_sessions.permit(context, Permit(permit.call), self._patches))
 
         return await self._run(answer)

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from .._authoring.agents import Agent
 from .._authoring.clients import check_runtime_name
@@ -13,17 +14,20 @@ from .._plugins.config import default_home
 from .._plugins.loading import Loader
 from .._values.calls import Approval
 from .._values.data import checked_text, freeze_object
-from .._values.entries import Created
+from .._values.entries import Created, ThreadSummary
 from .._values.errors import HooksteadError, InvalidError
 from .._values.events import Event
 from .._values.ids import new_id
+from .._values.images import Image, check_loaded, checked_images
 from .._values.models import Model
+from .._values.operations import MAX_PAGE, check_choice, check_number
 from .._values.sessions import TurnResult
-from .approvals import Approver, Remember, user_name
+from .approvals import Approver, Remember, answerer
 from .blocking import loop_in_thread, wait_on
 from .core import HostRuntime
 from .external_session import ExternalSession
 from .live import LiveThread
+from .streams import OnSent, stream_turn
 from .thread_state import ThreadState
 
 StrPath = str | os.PathLike[str]
@@ -46,6 +50,10 @@ class Host:
         approver: Asks a person about a call. If it returns `None`, or is not given, the turn waits.
             `"session"` and `"always"` approve the call, and remember that.
         discover: If false, a third-party package counts only if config names it.
+        isolated: Take nothing from the user or a project: no config, plugin file or pause, and no
+            package that `config` does not name. The default journal is one apart from the user's.
+        resource: Any object, such as a database pool, for those tools and hooks of `agents` that
+            take `resource`.
     """
 
     def __init__(
@@ -59,17 +67,21 @@ class Host:
         model: str | Model | None = None,
         approver: Approver | None = None,
         discover: bool = True,
+        isolated: bool = False,
+        resource: object = None,
     ) -> None:
         self._agents = [agent.build() for agent in agents]
         if len({agent.id for agent in self._agents}) < len(self._agents):
             raise InvalidError("Two of the agents have the same id. Rename one.")
-        self._loader = Loader(
+        loader = Loader(
             home=Path(home).absolute() if home else default_home(),
             agents=self._agents,
             plugins=plugins or {},
             overrides=config,
             discover=discover,
+            resource=resource,
         )
+        self._loader = loader.isolated() if isolated else loader
         self._store, self._model, self._approver = store, model, approver
         self._background = contextlib.ExitStack()
         self._open: HostRuntime | None = None
@@ -162,6 +174,7 @@ class Host:
         prompt: str,
         *,
         thread: str | None = None,
+        images: Iterable[Image] = (),
         info: Mapping[str, Any] | None = None,
         model: str | Model | None = None,
         cwd: StrPath | None = None,
@@ -171,19 +184,56 @@ class Host:
 
         Args:
             thread: Continue this thread, or create it. By default, a new one.
+            images: For the model to see with the prompt.
             info: JSON data for the hooks, such as a tenant id.
             model: In place of the agent's. It also finishes a turn that was cut off.
             cwd: The working folder of a new thread.
             confirm: If false, tools' own confirmations are skipped. A plugin's `Ask` never is.
         """
-        runtime = self._runtime
+        return await self._run(agent, prompt, thread, images, info, model, cwd, confirm)
+
+    def stream(
+        self,
+        agent: str,
+        prompt: str,
+        *,
+        thread: str | None = None,
+        images: Iterable[Image] = (),
+        info: Mapping[str, Any] | None = None,
+        model: str | Model | None = None,
+        cwd: StrPath | None = None,
+        confirm: bool = True,
+    ) -> AsyncGenerator[Event, None]:
+        """As `run`, but yield the events of the turn and its sub-agents. Its `turn.ended` is last.
+
+        Closing the iterator before that stops the turn.
+        """
+        run = functools.partial(self._run, agent, prompt, thread, images, info, model, cwd, confirm)
+        return stream_turn(self._runtime.bus, run)
+
+    async def _run(
+        self,
+        agent: str,
+        prompt: str,
+        thread: str | None,
+        images: Iterable[Image],
+        info: Mapping[str, Any] | None,
+        model: str | Model | None,
+        cwd: StrPath | None,
+        confirm: bool,
+        on_sent: OnSent | None = None,
+    ) -> TurnResult:
+        threads, turns = self._runtime.threads, self._runtime.turns
         prompt, info = checked_text(prompt), freeze_object(info or {})
-        async with self._runtime.threads.hold_own(
-            agent, thread, cwd, model, needs_model=True
-        ) as live:
+        check_loaded(images := checked_images(images))
+        async with threads.hold_own(agent, thread, cwd, model, needs_model=True) as live:
             self._take_over(live, model)
-            turn = await runtime.turns.send(live, prompt, info=info, model=model, confirm=confirm)
-            return await runtime.turns.finish_or_cancel(live, turn)
+            turn = await turns.send(
+                live, prompt, images=images, info=info, model=model, confirm=confirm
+            )
+            if on_sent:
+                on_sent(live.id, turn)
+            return await turns.finish_or_cancel(live, turn)
 
     async def resume(self, thread: str, *, model: str | Model | None = None) -> TurnResult:
         """Finish a thread's open and queued turns, and return how the last one ended."""
@@ -215,6 +265,27 @@ class Host:
         """Return a thread, to read and write from outside a turn."""
         return self._runtime.invoker.at_rest(await self._runtime.threads.open(id))
 
+    async def threads(
+        self,
+        search: str = "",
+        limit: int = 100,
+        offset: int = 0,
+        *,
+        agent: str | None = None,
+        status: Literal["idle", "running", "waiting"] | None = None,
+    ) -> list[ThreadSummary]:
+        """List the journal's threads, the most recently active first.
+
+        `search` looks in their ids, titles and folders.
+        """
+        check_number("limit", limit, MAX_PAGE)
+        check_number("offset", offset, 2**31)
+        if status is not None:
+            check_choice("status", status, "idle", "running", "waiting")
+        await self._runtime.threads.flush()
+        store = self._runtime.store
+        return await store.threads(search, None, status, agent=agent, limit=limit, offset=offset)
+
     async def delete_thread(self, id: str) -> None:
         """Delete a thread that is not running, with its sub-agents' threads."""
         await self._runtime.threads.delete(id)
@@ -223,20 +294,30 @@ class Host:
         """Stop a thread's turn at once, in whatever process. Return false if it has none."""
         return await self._runtime.turns.cancel(await self._runtime.threads.open(thread))
 
-    async def approvals(self) -> list[Approval]:
-        """Return the calls that wait for a person."""
-        return await self._runtime.turns.approvals()
+    async def approvals(
+        self, *, thread: str | None = None, info: Mapping[str, Any] | None = None
+    ) -> list[Approval]:
+        """Return the calls that wait for a person.
 
-    async def approve(self, id: str, *, remember: Remember | None = None) -> Approval:
+        Args:
+            thread: Only those of this thread and its sub-agents.
+            info: Only those of turns whose `info` has all these items, such as a tenant's id.
+        """
+        return await self._runtime.turns.approvals(thread, freeze_object(info or {}))
+
+    async def approve(
+        self, id: str, *, remember: Remember | None = None, by: str | None = None
+    ) -> Approval:
         """Let a call run. Its turn goes on in the background; `resume` waits for it.
 
         With `remember`, the same call is not asked about again: in this session, or always.
+        `by` names who has answered, for the journal. By default it is this machine's user.
         """
-        return await self._runtime.turns.answer(id, True, user_name(), scope=remember)
+        return await self._runtime.turns.answer(id, True, answerer(by), scope=remember)
 
-    async def deny(self, id: str, reason: str = "") -> Approval:
-        """Refuse a call. The model is told the reason."""
-        return await self._runtime.turns.answer(id, False, user_name(), reason)
+    async def deny(self, id: str, reason: str = "", *, by: str | None = None) -> Approval:
+        """Refuse a call. The model is told the reason, and who has refused it."""
+        return await self._runtime.turns.answer(id, False, answerer(by), reason)
 
     @contextlib.contextmanager
     def listen(self, listener: Callable[[Event], object]) -> Iterator[None]:

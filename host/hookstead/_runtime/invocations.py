@@ -111,7 +111,7 @@ class Invocation:
     """
 
     __slots__ = (
-        *("depth", "id", "invoker", "live", "meter"),
+        *("depth", "has_unstored_reply", "id", "invoker", "live", "meter"),
         *("pending", "session", "source", "tool", "workers"),
     )
 
@@ -128,6 +128,8 @@ class Invocation:
         self.invoker, self.workers, self.meter = invoker, invoker.workers, invoker.meter
         self.live, self.session, self.id, self.depth, self.tool = live, session, id, depth, tool
         self.source = source
+        self.has_unstored_reply = False
+        """A model call has finished, and its step is not stored until the hooks have."""
         self.pending: list[Entry] = []
 
     def open(self, plugin: str, nth: str) -> tuple[ThreadState, "LocalPort"]:
@@ -226,7 +228,9 @@ class LocalPort:
     def step_count(self) -> int | None:
         state = self._live.state
         running = state.turn and not state.turn.paused and state.is_own
-        return state.turn.step if state.turn and running else None
+        if not (state.turn and running):
+            return None
+        return state.turn.step + self._invocation.has_unstored_reply
 
     def message_history(self) -> tuple[Message, ...]:
         return self._live.state.history.snapshot()
@@ -307,7 +311,10 @@ class LocalPort:
                 return message
             case ops.GetMessages():
                 await live.flush()
-                return await self._invoker.store.messages(self.id, query)
+                page = await self._invoker.store.messages(self.id, query)
+                images = (image for message in page.messages for image in message.images)
+                await self._invoker.store.load_images(self.id, images)
+                return page
             case ops.UpdateState(values):
                 self._append(entries.StateUpdated(values, key=key))
             case ops.ScheduleEffect() if isinstance(earlier, entries.EffectScheduled):

@@ -13,7 +13,15 @@ from .._plugins.surroundings import Roots
 from .._stores.schema import damaged
 from .._stores.store import Batch, Store
 from .._values.bounded import BoundedDict
-from .._values.entries import Answered, EffectScheduled, Entry, Resumed, StopRequested, TurnEnd
+from .._values.entries import (
+    Answered,
+    EffectScheduled,
+    Entry,
+    Resumed,
+    StopRequested,
+    TurnEnd,
+    images_of,
+)
 from .._values.errors import HooksteadError, InvalidError, StoreError
 from .._values.events import Event
 from .._values.masking import Mask
@@ -103,6 +111,7 @@ class LiveThread:
         self.state = State(self.id)
         self._writer = Writer(self.state, self, self.loop)
         self._taken: set[int] = set()
+        self._lacks_images = False
 
     @property
     def is_stored(self) -> bool:
@@ -212,8 +221,13 @@ class LiveThread:
                 self._forget()
                 raise damaged(self.id, error) from None
             self._writer.end = updates.end
+            self._lacks_images |= any(map(images_of, updates.entries))
             if self.state.head >= updates.end.head:
-                return updates.inbox
+                break
+        if self._lacks_images:  # Only now, so that those of a compacted history are never read.
+            await self._store.load_images(self.id, self.state.images())
+            self._lacks_images = False
+        return updates.inbox
 
     async def _release(self) -> None:
         self.holds -= 1

@@ -21,7 +21,7 @@ from .._plugins.plugin_set import Chains
 from .._values.allowances import Allowance, plugin_of
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
-from .._values.entries import Answered, Emitted, Entry
+from .._values.entries import Answered, Emitted, Entry, ModelCalled
 from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, InvalidError, ModelError, describe
 from .._values.events import Event
@@ -108,6 +108,7 @@ class Runner:
             forward = request_of(live.session)
         self._on_wait = on_wait
         self._streamed: str | None = None
+        self._replied_step: int | None = None
         self._models: dict[Side, Model] = {}
         manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
@@ -127,6 +128,7 @@ class Runner:
             portable=live.plugins.portable,
             max_steps=steps,
             context_window=self._window,
+            model_name=self._model_name,
             tally=live.tally,
         )
 
@@ -186,9 +188,9 @@ class Runner:
 
     def _model_name(self, side: Side) -> str:
         model = self.model(side)
-        return (
-            model if isinstance(model, str) else str(getattr(model, "name", type(model).__name__))
-        )
+        if isinstance(model, str):
+            return model
+        return str(getattr(model, "name", type(model).__name__))
 
     def _window(self, side: Side) -> int | None:
         return self._plugins.options.context_window or self._resolve(side).context_window
@@ -225,6 +227,7 @@ class Runner:
         caller = Invocation(
             self._invoker, live, self._session, action.id, action.depth, None, point
         )
+        caller.has_unstored_reply = turn is not None and turn.step == self._replied_step
         self._notices.withdraw(live, point)
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.final)
         if outcome.answers:
@@ -271,6 +274,11 @@ class Runner:
             raise ModelError(f"The model call failed: {describe(error)}") from None
         if not isinstance(reply, ModelReply):
             raise ModelError(f"The model gave {type(reply).__name__}. Return a ModelReply.")
+        if reply.usage.total_tokens:
+            name = self._model_name(action.side)
+            self._live.append(ModelCalled(name, reply.usage, action.is_summary))
+        if not action.is_summary:
+            self._replied_step = request.step
         if request.step % 16 == 15:
             await asyncio.sleep(0)  # A turn in which nothing ever waits must still be cancellable.
         await self._refresh()

@@ -1,7 +1,7 @@
 """Turns from the outside: sending, waiting, approving and cancelling."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._engine import calls, hooks, turns
@@ -13,6 +13,7 @@ from .._values.data import EMPTY, checked_text, freeze_object
 from .._values.entries import TurnRequest
 from .._values.errors import HooksteadError, InvalidError, NotFoundError
 from .._values.ids import digest, is_within, new_id, parent_of
+from .._values.images import Image
 from .._values.messages import Message
 from .._values.models import Model
 from .._values.operations import check_choice
@@ -50,6 +51,7 @@ class Turns:
         live: LiveThread,
         prompt: str,
         *,
+        images: Sequence[Image] = (),
         info: Mapping[str, Any] | None = None,
         model: str | Model | None = None,
         confirm: bool = True,
@@ -71,7 +73,7 @@ class Turns:
         runner = self._runners.create(live, strict=True)
         request = TurnRequest(
             id=id,
-            message=Message("user", prompt, id=id),
+            message=Message("user", prompt, id=id, images=images),
             info=freeze_object(info or EMPTY),
             model=model if isinstance(model, str) else None,
             confirm=confirm,
@@ -217,12 +219,17 @@ class Turns:
         if live.state.turn and (live.state.turn.paused or not live.owned):
             live.append(entries.Resumed())
 
-    async def approvals(self, thread: str | None = None) -> list[Approval]:
-        """Return the approvals that wait, in all threads, or in one and its sub-agents."""
+    async def approvals(
+        self, thread: str | None = None, info: Mapping[str, Any] = EMPTY
+    ) -> list[Approval]:
+        """Return the approvals that wait, filtered as for `Host.approvals`."""
         found = await self._store.approvals()
-        if thread is None:
-            return found
-        return [a for a in found if is_within(a.thread, thread)]
+        if thread is not None:
+            found = [each for each in found if is_within(each.thread, thread)]
+        if info:
+            infos = {id: await self._store.turn_info(id) for id in {each.thread for each in found}}
+            found = [each for each in found if info.items() <= infos[each.thread].items()]
+        return found
 
     async def approval(self, id: str) -> Approval:
         for approval in await self.approvals():

@@ -63,6 +63,7 @@ def migrate(source: Database, target: Database, progress: Progress) -> dict[str,
     with target.transaction():
         records = source.execute("SELECT kind, name, body FROM records")
         target.insert("records", records, "ON CONFLICT DO NOTHING")
+    _copy_images(source, target, progress)
 
     for number, table in enumerate(_TABLES, 1):
         if _fingerprint(source, table, 2**63) != _fingerprint(target, table, 2**63):
@@ -84,3 +85,20 @@ def _copy(source: Database, target: Database, table: str, progress: Progress) ->
         with target.transaction():
             target.insert(f"{table} ({columns})", rows)
         progress(table, done := done + len(rows), total)
+
+
+def _copy_images(source: Database, target: Database, progress: Progress) -> None:
+    """One at a time, since each may be megabytes."""
+    ids = source.execute("SELECT id FROM images")
+    for done, (id,) in enumerate(ids, 1):
+        sql = "SELECT id, data FROM images WHERE id = ?"
+        row = source.execute(sql, (id,))
+        target.insert("images", row, "ON CONFLICT DO NOTHING")
+        if target.execute(sql, (id,)) != row:
+            raise StoreError(
+                f"The copy of an image differs from {source.where}, which is unchanged."
+            )
+        progress("images", done, len(ids))
+    with target.transaction():
+        uses = source.execute("SELECT thread, image FROM thread_images")
+        target.insert("thread_images", uses, "ON CONFLICT DO NOTHING")

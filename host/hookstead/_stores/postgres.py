@@ -159,7 +159,8 @@ class PostgreSQL(Database):
     def size(self) -> int:
         # Not the table's own size, which a delete does not lower.
         ((size,),) = self.execute("SELECT coalesce(sum(octet_length(body) + 100), 0) FROM entries")
-        return int(size)
+        ((images,),) = self.execute("SELECT coalesce(sum(length(data)), 0) FROM images")
+        return int(size) + int(images)
 
     def explain(self, error: Exception) -> StoreError:
         cause = self._without_secrets(str(error).strip().partition("\n")[0])

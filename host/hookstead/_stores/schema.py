@@ -38,6 +38,13 @@ MIGRATIONS: Sequence[Sequence[str]] = [
             kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (kind, name))""",
     ],
+    [
+        # Entries name an image by its hash. It stays for as long as a thread has it.
+        "CREATE TABLE images (id {name} PRIMARY KEY, data BYTEA NOT NULL)",
+        """CREATE TABLE thread_images (
+            thread {name} NOT NULL, image {name} NOT NULL, PRIMARY KEY (thread, image))""",
+        "CREATE INDEX thread_images_by_image ON thread_images (image)",
+    ],
 ]
 FORMAT = len(MIGRATIONS)
 
@@ -48,6 +55,7 @@ KINDS: Mapping[type[Entry], str] = {
     entries.Patched: "patched",
     entries.StateUpdated: "state.updated",
     entries.HooksRan: "judged",
+    entries.ModelCalled: "model.called",
     entries.StepCompleted: "stepped",
     entries.MessageAdded: "said",
     entries.CallQueued: "call.queued",

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from time import time as now
 from typing import Any
@@ -12,14 +12,24 @@ from attrs import astuple, define, evolve
 
 from .._values.calls import Approval
 from .._values.convert import compact, structure
-from .._values.data import parse_json
-from .._values.entries import OWN_RUNTIME, Created, Entry, Record, ThreadSummary, message_of
-from .._values.errors import InvalidError, StoreError
+from .._values.data import EMPTY, parse_json
+from .._values.entries import (
+    OWN_RUNTIME,
+    Created,
+    Entry,
+    Record,
+    ThreadSummary,
+    TurnStart,
+    images_of,
+    message_of,
+)
+from .._values.errors import InvalidError, NotFoundError, StoreError
 from .._values.ids import CHILD_MARK
+from .._values.images import Image
 from .._values.masking import Mask
 from .._values.messages import MessagePage
 from .._values.operations import GetMessages
-from . import call_index
+from . import call_index, images
 from .call_log import CallLog
 from .database import FAMILY, Database, Row, family_of, like_escaped
 from .schema import KINDS, damaged, dump, load, storable
@@ -32,6 +42,7 @@ DEADLINE = "deadline"
 _PAGE = 1000
 _ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
+_OF_FAMILY = FAMILY.replace("id", "thread")
 _RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
 
 
@@ -183,6 +194,8 @@ class Store:
                     text = batch.mask(message.content[:4000]) if batch.mask else message.content
                     title = storable(" ".join(text[:400].split())[:100])
             rows.append((seq, time, KINDS[type(entry)], shown, dump(entry, batch.mask)))
+            if its_images := images_of(entry):
+                images.put(self._database, batch.thread, its_images)
 
         number = self._advance(batch, title, silent=counts[0], messages=counts[1])
         self._database.insert(
@@ -223,8 +236,17 @@ class Store:
     ) -> asyncio.Future[None]:
         """Leave entries for the process that holds a thread."""
         rows = [(thread, KINDS[type(entry)], dump(entry, mask)) for entry in entries]
-        into = "inbox (thread, kind, body)"
-        return self._submit(lambda: self._database.insert(into, rows), writes=True)
+
+        def post() -> None:
+            self._database.insert("inbox (thread, kind, body)", rows)
+            for entry in entries:
+                images.put(self._database, thread, images_of(entry))
+
+        return self._submit(post, writes=True)
+
+    async def put_image(self, thread: str, image: Image) -> None:
+        """Store an image that a message is yet to name. It goes when the thread does."""
+        await self._submit(lambda: images.put(self._database, thread, [image]), writes=True)
 
     async def delete(self, thread: str) -> None:
         """Remove a thread, with its sub-agents' threads."""
@@ -234,7 +256,8 @@ class Store:
             numbers = f"SELECT number FROM threads WHERE {FAMILY}"
             call_index.forget(self._database, numbers, family)
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
-            execute(f"DELETE FROM inbox WHERE {FAMILY.replace('id', 'thread')}", family)
+            execute(f"DELETE FROM inbox WHERE {_OF_FAMILY}", family)
+            images.forget(self._database, _OF_FAMILY, family)
             execute(f"DELETE FROM threads WHERE {FAMILY}", family)
 
         await self._submit(delete, writes=True)
@@ -261,9 +284,29 @@ class Store:
         if len(rows) < min(end.head - head, _PAGE):
             raise damaged(thread, "some of its entries are missing")
         entries = [load(kind, body, thread) for kind, body in rows]
-        return Updates(
-            end, entries, [(number, load(kind, body, thread)) for number, kind, body in inbox]
+        posted = [(number, load(kind, body, thread)) for number, kind, body in inbox]
+        await self.load_images(thread, (i for _, entry in posted for i in images_of(entry)))
+        return Updates(end, entries, posted)
+
+    async def load_images(self, thread: str, wanted: Iterable[Image]) -> None:
+        """Give their bytes to images that were read with a thread's entries."""
+        lacking = [image for image in wanted if not image._is_loaded]
+        if lacking and not await self._submit(lambda: images.load(self._database, lacking)):
+            raise damaged(thread, "one of its images is missing")
+
+    async def image(self, thread: str, id: str) -> Image:
+        data = await self._submit(
+            lambda: images.get(self._database, storable(thread), storable(id))
         )
+        if data is None:
+            raise NotFoundError(f"The thread {thread!r:.140} has no image {id!r:.70}.")
+        return Image.from_bytes(data)
+
+    async def turn_info(self, thread: str) -> Mapping[str, Any]:
+        """Return the `info` of a thread's latest turn."""
+        sql = f"{_RECORDS} WHERE id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+        rows = await self._rows(sql, thread, KINDS[TurnStart])
+        return next((load(kind, body, thread).request.info for *_, kind, body in rows), EMPTY)
 
     async def records(
         self, after: int = 0, thread: str | None = None, kinds: Sequence[type[Entry]] = ()
@@ -331,6 +374,7 @@ class Store:
         runtime: str | None = None,
         status: str | None = None,
         *,
+        agent: str | None = None,
         limit: int = 2**31,
         offset: int = 0,
     ) -> list[ThreadSummary]:
@@ -341,6 +385,7 @@ class Store:
             and f"%{escaped[:1000]}%",
             "runtime = ?": runtime and storable(runtime),
             "status = ?": status,
+            "agent = ?": agent and storable(agent),
         }
         given = {sql: value for sql, value in conditions.items() if value}
         return await self._threads(
@@ -373,10 +418,10 @@ class Store:
     async def weight(self, thread: str) -> int:
         """Return about how many bytes a thread takes, with its sub-agents' threads."""
         sql = f"SELECT sum(length(body) + {_ROW_BYTES}) FROM entries WHERE thread IN "
-        rows = await self._rows(
-            f"{sql}(SELECT number FROM threads WHERE {FAMILY})", *family_of(thread)
-        )
-        return int(rows[0][0] or 0)
+        family = family_of(thread)
+        rows = await self._rows(f"{sql}(SELECT number FROM threads WHERE {FAMILY})", *family)
+        of_images = await self._submit(lambda: images.weight(self._database, _OF_FAMILY, family))
+        return int(rows[0][0] or 0) + of_images
 
     async def _threads(
         self, where: str, *parameters: Any, limit: int = 2**31, offset: int = 0

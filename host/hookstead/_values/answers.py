@@ -140,7 +140,12 @@ class TurnDecision:
 
 @frozen(kw_only=True)
 class Compaction:
-    """Steer a summary: `context` is kept word for word, and `prompt` replaces the default one."""
+    """Steer a summary.
+
+    `context` is kept word for word, and `prompt` replaces the default one. With a reason in `skip`,
+    no summary is made, and the turn goes on with its whole history.
+    """
 
     context: tuple[str, ...] = field(default=(), converter=_lines)
     prompt: str | None = field(default=None, converter=optional(checked_text))
+    skip: str | None = field(default=None, converter=_optional_reason)

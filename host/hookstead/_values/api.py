@@ -70,6 +70,8 @@ class NewMessage:
     model: str | None = None
     confirm: bool = True
     idempotency_key: str | None = None
+    images: tuple[str, ...] = ()
+    """The ids of images that were uploaded to this thread."""
 
 
 @frozen

@@ -16,6 +16,8 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from .data import FrozenDict, FrozenList, thaw
 from .errors import InvalidError, suggest
+from .images import Image
+from .pydantic_models import dump_model, is_model, load_model
 
 T = TypeVar("T")
 
@@ -87,6 +89,8 @@ class _Converter(cattrs.Converter):
         self.register_structure_hook_func(_is_literal, _choice)
         self.register_structure_hook_func(is_union, self._first_that_fits)
         self.register_structure_hook_func(lambda t: t is Any, lambda value, _: thaw(value))
+        self.register_structure_hook_func(is_model, load_model)
+        self.register_unstructure_hook_func(is_model, dump_model)
         self.register_unstructure_hook(uuid.UUID, str)
         self.register_unstructure_hook(PurePath, str)
         self.register_unstructure_hook(enum.Enum, lambda member: member.value)
@@ -136,10 +140,24 @@ def camel(name: str) -> str:
 
 def _in_camel_case(make: Callable[..., Any]) -> Callable[[type, cattrs.Converter], Any]:
     def factory(kind: type, converter: cattrs.Converter) -> Any:
-        names = {field.name: override(rename=camel(field.name)) for field in attrs.fields(kind)}
+        names = {
+            # A released executor or daemon refuses `images`, so it is sent only if there are any.
+            name: override(rename=camel(name), omit_if_default=name == "images" or None)
+            for name in attrs.fields_dict(kind)
+        }
         return make(kind, converter, **names)
 
     return factory
+
+
+def _for_wire(*, is_strict: bool = True, has_image_bytes: bool = False) -> _Converter:
+    converter = _Converter(is_strict=is_strict)
+    converter.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
+    converter.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
+    if has_image_bytes:
+        converter.register_structure_hook(Image, lambda text, _: Image.from_base64(text))
+        converter.register_unstructure_hook(Image, Image.to_base64)
+    return converter
 
 
 plain = _Converter()
@@ -148,15 +166,15 @@ plain = _Converter()
 compact = _Converter(omit_if_default=True)
 """For the journal, where a default is not worth its bytes."""
 
-wire = _Converter()
+wire = _for_wire()
 """For manifests, events and HTTP, where keys are camelCase."""
 
-replies = _Converter(is_strict=False)
+replies = _for_wire(is_strict=False)
 """As `wire`, for what a daemon sends, since a later one may add keys."""
 
-for _converter in (wire, replies):
-    _converter.register_structure_hook_factory(attrs.has, _in_camel_case(make_dict_structure_fn))
-wire.register_unstructure_hook_factory(attrs.has, _in_camel_case(make_dict_unstructure_fn))
+remote = _for_wire(has_image_bytes=True)
+remote_replies = _for_wire(is_strict=False, has_image_bytes=True)
+"""As those two, for a remote executor, which cannot read images from the journal."""
 
 
 def forget_types() -> None:

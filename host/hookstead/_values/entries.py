@@ -10,6 +10,7 @@ from attrs import frozen
 
 from .calls import Approval, Status, ToolCall, ToolResult
 from .data import EMPTY
+from .images import Image
 from .messages import Message, Side
 from .models import Usage
 from .outcomes import PluginPatch, Reason
@@ -95,12 +96,22 @@ class Retry:
     feedback: Reason
 
 
+@frozen
+class ModelCalled(Entry):
+    """What a model call has used. It counts whatever the hooks then make of the reply."""
+
+    model: str
+    usage: Usage
+    is_summary: bool = False
+
+
 @frozen(kw_only=True)
 class StepCompleted(Entry):
     """One model reply, with all that the hooks decided about it."""
 
     message: Message
     usage: Usage = Usage()
+    """Only in format 1, which has no `ModelCalled`."""
     deny: Mapping[str, Reason] = EMPTY
     approve: Mapping[str, Reason] = EMPTY
     retry: Retry | None = None
@@ -205,6 +216,9 @@ class Compacted(Entry):
     count: int = 0
     error: str | None = None
     usage: Usage = Usage()
+    """Only in format 1, which has no `ModelCalled`."""
+    skipped: str | None = None
+    """Why a hook has had no summary made."""
 
 
 @frozen
@@ -230,6 +244,15 @@ def message_of(entry: Entry) -> Message | None:
     return getattr(entry, "message", None)
 
 
+def images_of(entry: Entry) -> tuple[Image, ...]:
+    holder: Message | ToolResult | None = message_of(entry)
+    if type(entry) is TurnQueued:
+        holder = entry.request.message
+    elif type(entry) is CallEnded and entry.ending:
+        holder = entry.ending
+    return holder.images if holder else ()
+
+
 @frozen
 class Record:
     """A stored entry. `cursor` orders it among the entries of all threads."""
@@ -242,6 +265,8 @@ class Record:
 
 @frozen(kw_only=True)
 class ThreadSummary:
+    """A thread in a list. `created` and `updated` are seconds since the epoch."""
+
     id: str
     agent: str
     runtime: str

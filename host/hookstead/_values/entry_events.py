@@ -36,6 +36,9 @@ def _announce(thread: str, entry: Entry) -> Iterator[EventData]:
             yield types.TURN_STARTED, {"turn": request.id}
         case entries.StateUpdated(values):
             yield types.SESSION_UPDATED, {"state": values}
+        case entries.ModelCalled(model, usage, is_summary):
+            used = {"usage": wire.unstructure(usage), "isSummary": is_summary}
+            yield types.MODEL_CALLED, {"model": model, **used}
         case entries.HooksRan():
             yield hook_ended(entry)
         case entries.Asked(approval):

@@ -14,8 +14,9 @@ from attrs import frozen
 from .errors import InvalidError
 
 MAX_IMAGE_BYTES = 5_000_000
-MAX_IMAGES = 20
-"""In one message or result."""
+_MAX_IMAGES = 20
+_MAX_TOTAL_BYTES = 20_000_000
+"""These two are for one message or result."""
 
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -79,11 +80,7 @@ class Image(_Loadable):
     @property
     def data(self) -> bytes:
         """The bytes. An image in an event, or in a reply of the HTTP API, comes without them."""
-        if not self._is_loaded:
-            raise InvalidError(
-                f"The image {self.id:.12} came without its bytes. Make one with Image.from_bytes, "
-                "or read its message with thread.get_messages()."
-            )
+        check_loaded([self])
         return self._data
 
     def to_base64(self) -> str:
@@ -111,15 +108,32 @@ def checked_images(images: Iterable[Image]) -> tuple[Image, ...]:
     if images == ():
         return ()
     is_many = isinstance(images, Iterable) and not isinstance(images, str | bytes)
-    listed = tuple(images) if is_many else (images,)
-    if len(listed) > MAX_IMAGES:
+    listed = tuple(map(_checked, images if is_many else [images]))
+    check_count(len(listed))
+    if sum(image.size for image in listed) > _MAX_TOTAL_BYTES:
+        raise InvalidError(f"The images are over {_MAX_TOTAL_BYTES:,} bytes in all. Send fewer.")
+    return listed
+
+
+def check_count(count: int) -> None:
+    if count > _MAX_IMAGES:
+        raise InvalidError(f"There are {count:,} images; the limit is {_MAX_IMAGES}. Send fewer.")
+
+
+def _checked(image: object) -> Image:
+    if not isinstance(image, Image):
         raise InvalidError(
-            f"There are {len(listed)} images; the limit is {MAX_IMAGES}. Send fewer."
+            f"Expected an Image, not {type(image).__name__}. "
+            "Make one with Image.from_file or Image.from_bytes."
         )
-    for image in listed:
-        if not isinstance(image, Image):
+    return image
+
+
+def check_loaded(images: Iterable[Image]) -> None:
+    """Refuse an image without its bytes, on which every later model call would fail."""
+    for image in images:
+        if not image._is_loaded:
             raise InvalidError(
-                f"Expected an Image, not {type(image).__name__}. "
-                "Make one with Image.from_file or Image.from_bytes."
+                f"The image {image.id:.12} came without its bytes. Make one with "
+                "Image.from_bytes, or read its message with thread.get_messages()."
             )
-    return listed  # type: ignore[return-value]

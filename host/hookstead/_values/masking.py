@@ -13,7 +13,7 @@ _STRUCTURE = frozenset(
     {"id", "key", "call_id", "callId", "messageId", "turn", "thread", "parent", "withdrawn"}
     | {"approval", "manifest", "agent", "runtime", "member", "model", "plugin", "plugins"}
     | {"answer", "decision", "final", "kind", "next_side", "point", "role", "scope", "side"}
-    | {"status", "type"}
+    | {"status", "type", "media_type", "mediaType"}
 )
 """Ids and choices: a mask that changed one would damage the journal."""
 

@@ -11,14 +11,22 @@ from .data import EMPTY, checked_text, freeze_object
 from .messages import Message
 
 
+def _count(tokens: int | None) -> int:
+    return int(tokens or 0)
+
+
 @frozen
 class Usage:
     """Token counts. `input_tokens` is the whole prompt, cached parts included."""
 
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
+    input_tokens: int = field(default=0, converter=_count)
+    output_tokens: int = field(default=0, converter=_count)
+    cached_tokens: int = field(default=0, converter=_count)
     """The part of `input_tokens` that the server read from its cache."""
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

@@ -23,14 +23,13 @@ MAX_PAGE = 1000
 _MAX_DELAY_MS = 10 * 365 * 86_400_000
 
 
-def _up_to(most: int) -> Callable[[Any, Any, Any], None]:
-    def check(_: object, attribute: Any, value: Any) -> None:
-        if type(value) is not int or not 0 <= value <= most:
-            raise InvalidError(
-                f"{attribute.name} must be a whole number from 0 to {most:,}, not {value!r:.60}."
-            )
+def check_number(name: str, value: object, most: int) -> None:
+    if type(value) is not int or not 0 <= value <= most:
+        raise InvalidError(f"{name} must be a whole number from 0 to {most:,}, not {value!r:.60}.")
 
-    return check
+
+def _up_to(most: int) -> Callable[[Any, Any, Any], None]:
+    return lambda _, attribute, value: check_number(attribute.name, value, most)
 
 
 def check_choice(name: str, value: object, *choices: str) -> None:

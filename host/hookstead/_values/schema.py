@@ -13,6 +13,7 @@ import attrs
 
 from .convert import is_union
 from .errors import InvalidError
+from .pydantic_models import is_model, model_schema
 
 Schema = dict[str, Any]
 
@@ -61,6 +62,8 @@ def schema_of(
         return {"anyOf": [inner(member) for member in args]}
     if origin in _SIMPLE:
         return dict(_SIMPLE[origin])
+    if is_model(origin):
+        return model_schema(origin)
     if isinstance(origin, type):
         if issubclass(origin, enum.Enum):
             return _choices([member.value for member in origin])
@@ -83,7 +86,7 @@ def schema_of(
             return {"type": "array", "items": inner(args[0]) if args else {}}
     raise InvalidError(
         f"{kind!r} has no JSON form. Use str, int, float, bool, Path, Literal, an enum, an attrs "
-        "class, a dataclass or a TypedDict, or a list, dict or union of those."
+        "class, a dataclass, a TypedDict or a pydantic model, or a list, dict or union of those."
     )
 
 

@@ -1,10 +1,14 @@
 """`hookstead run` and `hookstead chat`."""
 
 import argparse
+import contextlib
+import os
 import re
+import shlex
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 from ... import events
@@ -14,6 +18,7 @@ from ..._values.entry_events import event_to_json
 from ..._values.errors import HooksteadError, InvalidError, suggest
 from ..._values.events import Event
 from ..._values.ids import new_id
+from ..._values.images import Image, checked_images
 from ..._values.sessions import TurnResult
 from ..arguments import Commands, add_command
 from ..console import Console
@@ -31,6 +36,9 @@ _MADE_ID = re.compile("[0-9a-f]{12}")
 def add_commands(commands: Commands) -> None:
     parser = _with_turn_options(add_command(commands, "run", run))
     parser.add_argument("--json", action="store_true", help="print one event a line")
+    parser.add_argument(
+        "--image", metavar="FILE", action="append", help="send this image too; can be repeated"
+    )
     parser.add_argument("prompt", help="what to ask; - reads it from stdin")
     _with_turn_options(add_command(commands, "chat", chat))
 
@@ -61,9 +69,11 @@ async def _agent(host: Host, args: Namespace, thread: str) -> str:
     return str(args.agent or (known.agent if known else "default"))
 
 
-async def _turn(host: Host, args: Namespace, thread: str, prompt: str) -> TurnResult:
+async def _turn(
+    host: Host, args: Namespace, thread: str, prompt: str, images: Sequence[Image]
+) -> TurnResult:
     agent, model = await _agent(host, args, thread), portable(args.model)
-    turn = host.run(agent, prompt, thread=thread, model=model, confirm=not args.yes)
+    turn = host.run(agent, prompt, thread=thread, images=images, model=model, confirm=not args.yes)
     interrupted = TurnResult(thread=thread, status="stopped", text="The turn was cancelled.")
     return await until_interrupted(turn) or interrupted
 
@@ -103,13 +113,13 @@ async def run(args: Namespace, console: Console) -> int:
     if lines:
         drop_remedies()
     try:
-        prompt = _prompt(args.prompt)
+        prompt, images = _prompt(args.prompt), [*map(Image.from_file, args.image or ())]
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
             if args.thread:
                 thread = await _full_id(host, thread, console)
                 lines = lines and _JsonLines(console, thread)
             with host.listen(lines or LiveDisplay(console)):
-                result = await _turn(host, args, thread, prompt)
+                result = await _turn(host, args, thread, prompt, images)
     except HooksteadError as error:
         if lines:
             lines.end(TurnResult(thread=thread, status="failed", text=str(error)))
@@ -138,20 +148,36 @@ async def chat(args: Namespace, console: Console) -> None:
     async with CommandHost(approver=approver(console, yes=args.yes)) as host:
         thread = await _full_id(host, args.thread, console) if args.thread else new_id()
         runtime, agent = host._runtime, await _agent(host, args, thread)
-        runtime.agents.check_model(agent, await runtime.plugins.get("."), portable(args.model))
+        plugins = await runtime.plugins.get(".")
+        runtime.agents.check_model(agent, plugins, portable(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
+            images: tuple[Image, ...] = ()
             while True:
                 line = await until_interrupted(console.read_line("\n> "))
                 if line is None or line == "/exit":
                     return
                 try:
-                    if _COMMAND.match(line):
+                    if line.partition(" ")[0] == "/image" and "image" not in plugins.commands:
+                        images = checked_images([*images, _typed_image(line)])
+                        console.note("The image goes with your next message.", "dim")
+                    elif _COMMAND.match(line):
                         await until_interrupted(_command(host, agent, thread, line, console))
                     elif line.strip():
-                        report(console, await _turn(host, args, thread, line))
+                        report(console, await _turn(host, args, thread, line, images))
+                        images = ()
                 except HooksteadError as error:
                     console.error(str(error))
+
+
+def _typed_image(line: str) -> Image:
+    """A file that is dropped on a terminal comes quoted or escaped, as for a shell."""
+    path = line.removeprefix("/image").strip()
+    if not path:
+        raise InvalidError("Name the file, as in /image screenshot.png.")
+    with contextlib.suppress(ValueError):
+        (path,) = shlex.split(path)
+    return Image.from_file(os.path.expanduser(path))  # noqa: PTH111 (it never raises)
 
 
 async def _command(host: Host, agent: str, thread: str, line: str, console: Console) -> None:
@@ -164,10 +190,11 @@ async def _command(host: Host, agent: str, thread: str, line: str, console: Cons
     elif name in commands:
         console.print((await host._runtime.invoker.call_command(live, name, arguments)).text)
     elif name != "help":
-        known = [*commands, "compact", "exit", "help"]
+        known = [*commands, "compact", "exit", "help", "image"]
         raise InvalidError(f"There is no command /{name}. {suggest(name, known)}")
     else:
         console.print("/compact  Summarise the history.\n/exit  Leave.")
+        console.print("/image FILE  Send an image with your next message.")
         for command, (tool, _) in commands.items():
             console.print(f"/{command}  {tool._manifest.description}")
         return

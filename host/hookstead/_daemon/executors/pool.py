@@ -10,7 +10,7 @@ from ..._runtime.agents import Agents
 from ..._runtime.invocations import LocalPort
 from ..._runtime.tasks import Tasks
 from ..._stores.store import Store
-from ..._values.convert import structure, wire
+from ..._values.convert import remote, structure, wire
 from ..._values.errors import HooksteadError, InvalidError, describe
 from ..._values.manifests import SCHEMA_VERSION
 from ..._values.operations import PlainCall, Query
@@ -185,7 +185,7 @@ async def _reply(
     try:
         if not isinstance(query := protocol.load_operation(call), Query):
             raise InvalidError(f"The operation {call.operation!r} has no result.")
-        value = wire.unstructure(await port.query(query))
+        value = remote.unstructure(await port.query(query))
     except HooksteadError as error:
         failure = type(error).__name__, str(error)
     connection.send(protocol.ThreadReply(request, port.state(), value, failure))

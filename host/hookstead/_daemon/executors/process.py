@@ -20,7 +20,7 @@ from ..._runtime.invocations import check_sides, check_use
 from ..._runtime.thread_state import ThreadState
 from ..._values import operations as ops
 from ..._values.calls import ToolCall
-from ..._values.convert import wire
+from ..._values.convert import remote
 from ..._values.data import freeze
 from ..._values.errors import HooksteadError, InvalidError, describe
 from ..._values.logger import Logger
@@ -193,7 +193,9 @@ class _DaemonConnection:
                     await executor.check_output(task.data)
                 case protocol.ToolTask(call=call):
                     caller = _RemoteInvocation(self, task, executor, call.name)
-                    value = wire.unstructure(await executor.run_tool(call, task.shell_env, caller))
+                    value = remote.unstructure(
+                        await executor.run_tool(call, task.shell_env, caller)
+                    )
                 case protocol.HookTask():
                     value = await self._run_hooks(task, executor)
             self.send(protocol.Result(task.lease, value))

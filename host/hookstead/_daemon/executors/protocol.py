@@ -15,10 +15,11 @@ from attrs import asdict, frozen
 from ..._hooks.points import POINTS
 from ..._values import errors
 from ..._values.calls import ToolCall, ToolResult
-from ..._values.convert import replies, structure, wire
+from ..._values.convert import remote, remote_replies, structure
 from ..._values.data import EMPTY, freeze, parse_json
 from ..._values.events import Event
 from ..._values.messages import Message
+from ..._values.models import Usage
 from ..._values.operations import OPERATIONS, Query
 from ..._values.outcomes import (
     ANSWER_NAMES,
@@ -179,13 +180,14 @@ _ARGUMENT_TYPES: Mapping[str, Any] = {
     "message": Message,
     "messages": tuple[Message, ...],
     "event": Event,
+    "usage": Usage,
 }
 _WRAPPED: Mapping[type, type] = {Mapping: Variables, Message: Messages, list: Messages}
 _ERRORS = {kind.__name__: kind for kind in (errors.InvalidError, errors.NotFoundError)}
 
 
 def encode(message: object) -> str:
-    data = {**_TAGS[type(message)], **wire.unstructure(message)}
+    data = {**_TAGS[type(message)], **remote.unstructure(message)}
     if data.get("error", "") is None:  # An executor may test only whether the key is there.
         del data["error"]
     return json.dumps(data)
@@ -195,17 +197,17 @@ def decode(text: str) -> object:
     data = parse_json(text)
     for kind, tags in _TAGS.items():
         if isinstance(data, dict) and all(data.get(key) == tag for key, tag in tags.items()):
-            return structure(data, kind, replies)
+            return structure(data, kind, remote_replies)
     raise errors.InvalidError(f"Unknown message: {text:.100}")
 
 
 def dump_arguments(args: Json) -> dict[str, Any]:
-    return {k: wire.unstructure(v) for k, v in args.items() if k not in ("session", "home")}
+    return {k: remote.unstructure(v) for k, v in args.items() if k not in ("session", "home")}
 
 
 def load_arguments(data: Json) -> dict[str, Any]:
     return {
-        name: structure(value, _ARGUMENT_TYPES[name], wire)
+        name: structure(value, _ARGUMENT_TYPES[name], remote)
         if name in _ARGUMENT_TYPES
         else freeze(value)
         for name, value in data.items()
@@ -231,12 +233,12 @@ def load_reply(reply: ThreadReply, query: Query[Any]) -> Any:
     if reply.error:
         raise _ERRORS.get(reply.error[0], errors.HooksteadError)(reply.error[1])
     (kind,) = typing.get_args(query.__orig_bases__[0])  # type: ignore[attr-defined]
-    return structure(reply.value, kind, wire)
+    return structure(reply.value, kind, remote)
 
 
 def dump_outcome(outcome: Outcome) -> dict[str, Any]:
     answers = [
-        [a.plugin, ANSWER_NAMES[type(a.value)], wire.unstructure(a.value), a.ms, a.enforced]
+        [a.plugin, ANSWER_NAMES[type(a.value)], remote.unstructure(a.value), a.ms, a.enforced]
         for a in outcome.answers
     ]
     return {"answers": answers, "calls": outcome.calls}
@@ -245,7 +247,7 @@ def dump_outcome(outcome: Outcome) -> dict[str, Any]:
 def load_outcome(point: str, data: Json) -> Outcome:
     rows = structure(data.get("answers"), list[tuple[str, str, Any, float, bool]])
     answers = [
-        Answer(plugin, structure(value, ANSWER_TYPES[name], wire), ms, enforced)
+        Answer(plugin, structure(value, ANSWER_TYPES[name], remote), ms, enforced)
         for plugin, name, value, ms, enforced in rows
     ]
     kinds = [_WRAPPED.get(kind, kind) for kind in (*POINTS[point].answers, Failure)]

@@ -15,7 +15,7 @@ from ..._hooks.points import POINTS
 from ..._plugins.resolved_agent import ResolvedAgent
 from ..._runtime.invocations import Invocation, LocalPort
 from ..._values.calls import ToolCall, ToolResult
-from ..._values.convert import structure, wire
+from ..._values.convert import remote, structure, wire
 from ..._values.errors import HooksteadError, InvalidError, StoreError, describe
 from ..._values.manifests import SCHEMA_VERSION, Manifest
 from ..._values.outcomes import Answer, Failure, Outcome
@@ -202,7 +202,7 @@ class RemoteAgent:
         attempt = self._until_answered if may_repeat else self._offer
         try:
             result = await attempt(offer, caller, call.name)
-            return None if result is None else structure(result, ToolResult, wire)
+            return None if result is None else structure(result, ToolResult, remote)
         except _LostError:
             return UNCERTAIN
         except InvalidError as error:

@@ -34,6 +34,7 @@ from ..._values.entries import ThreadSummary
 from ..._values.errors import InvalidError, NotFoundError, StoreError, no_thread, suggest
 from ..._values.features import Feature
 from ..._values.ids import new_id
+from ..._values.images import Image, check_count
 from ..._values.messages import MessagePage
 from ..._values.operations import MAX_PAGE, GetMessages, Order
 from ..._values.requests import HookRequest, HookResponse
@@ -212,6 +213,7 @@ async def send_message(
     agents: Agents,
     turns: Turns,
     executors: RemoteExecutors,
+    store: Store,
     id: str,
     body: api.NewMessage,
     idempotency_key: str | None = None,
@@ -221,12 +223,20 @@ async def send_message(
     A key that the thread has seen before adds nothing, and gives the same turn.
     """
     key = idempotency_key or body.idempotency_key or None
+    check_count(len(body.images))
+    images = [await store.image(id, image) for image in body.images]
     async with threads.holding(id) as live:
         if live.state.is_own:
             await executors.look_up(live.state.created.agent)
             agents.check_model(live.state.created.agent, live.plugins, body.model)
         turn = await turns.send(
-            live, body.content, info=body.info, model=body.model, confirm=body.confirm, key=key
+            live,
+            body.content,
+            images=images,
+            info=body.info,
+            model=body.model,
+            confirm=body.confirm,
+            key=key,
         )
     return api.Sent(turn)
 
@@ -244,6 +254,22 @@ async def get_messages(
     """Return a page of messages, as `ThreadState.get_messages` does."""
     await get_thread(store, id)
     return await store.messages(id, GetMessages(limit, offset, order, include_silent, max_depth))
+
+
+@route("POST", "/threads/{id}/images", "admin")
+async def upload_image(store: Store, id: str, body: bytes) -> Image:
+    """Store the body, a PNG, JPEG, GIF or WebP, so that a message can name it by its id."""
+    await get_thread(store, id)
+    await store.put_image(id, image := Image.from_bytes(body))
+    return image
+
+
+@route("GET", "/threads/{id}/images/{image}", "read", "image/*")
+async def get_image(store: Store, id: str, image: str) -> Response:
+    """Return one of a thread's images."""
+    found = await store.image(id, image)
+    headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+    return Response(found.data, headers=headers, media_type=found.media_type)
 
 
 @route("GET", "/history", "read")
@@ -358,9 +384,9 @@ async def call_endpoint(
 
 
 @route("GET", "/approvals", "read")
-async def list_approvals(turns: Turns) -> list[Approval]:
-    """List the calls that wait for a person."""
-    return await turns.approvals()
+async def list_approvals(turns: Turns, thread: str | None = None) -> list[Approval]:
+    """List the calls that wait for a person, or those of one thread and its sub-agents."""
+    return await turns.approvals(thread)
 
 
 @route("POST", "/approvals/{id}", "approve")

@@ -65,11 +65,12 @@ def _operation(route: Route, clients: Sequence[str]) -> dict[str, Any]:
         **({"x-scope": route.scope} if route.scope else {"security": []}),
     }
     for each in route.parameters:
-        schema = schema_of(each.kind, camel)
+        is_raw = each.kind is bytes
+        schema = {"type": "string", "format": "binary"} if is_raw else schema_of(each.kind, camel)
         if each.name == "client":
             schema |= {"enum": [*clients, *[OWN_RUNTIME] * route.path.startswith("/rulings")]}
         if each.place == "body":
-            content = {"application/json": {"schema": schema}}
+            content = {f"application/{'octet-stream' if is_raw else 'json'}": {"schema": schema}}
             operation["requestBody"] = {"required": each.is_required, "content": content}
         else:
             place = {"name": each.key, "in": each.place, "required": each.is_required}

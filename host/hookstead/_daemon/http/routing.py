@@ -44,6 +44,8 @@ class Parameter:
 
     def read(self, request: Request, body: bytes) -> Any:
         """Return its value in a request, or `None` if it is not there."""
+        if self.kind is bytes:
+            return body
         if self.place == "body":
             return self._checked(freeze(parse_json(body)) if body or self.is_required else {})
         text = getattr(request, _SOURCES[self.place]).get(self.key)
