@@ -11,7 +11,7 @@ from ._settings import ProviderSettings
 
 if TYPE_CHECKING:
     from ._endpoint import header_from_env
-    from ._errors import TransientError
+    from ._errors import Refusal, TransientError, is_too_long
     from ._history import ChatMessage
     from ._model import HTTPModel
     from ._reader import ReplyReader, fix_surrogates, json_field, parse_tool_call, token_counts
@@ -30,10 +30,12 @@ __all__ = [
     "ChatMessage",
     "HTTPModel",
     "ProviderSettings",
+    "Refusal",
     "ReplyReader",
     "TransientError",
     "fix_surrogates",
     "header_from_env",
+    "is_too_long",
     "json_field",
     "parse_tool_call",
     "token_counts",

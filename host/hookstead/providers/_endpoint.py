@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from attrs import field, frozen
@@ -51,8 +52,11 @@ class ModelEndpoint:
     def url(self, path: str) -> str:
         return self.base._replace(path=self.base.path.rstrip("/") + path).geturl()
 
-    def hide_secrets(self, text: str) -> str:
-        for secret in filter(None, (self.key, unquote(self.base.password or ""), self.base.query)):
+    def hide_secrets(self, text: str, header_values: Iterable[str]) -> str:
+        secrets = [self.key, unquote(self.base.password or ""), self.base.query]
+        # Of a value such as "Bearer KEY", a server may quote only the last word.
+        secrets += (word for value in header_values for word in value.split()[-1:])
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
             # Local servers take dummy keys such as "x", which are part of many words.
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
             text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)

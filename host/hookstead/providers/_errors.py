@@ -5,6 +5,9 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
+from typing import Any
+
+from attrs import field, frozen
 
 from hookstead import ContextOverflowError, ModelError
 
@@ -13,6 +16,12 @@ _OVERFLOW = re.compile(
     "|prompt is too long|exceed context limit|request_too_large"  # Anthropic
     "|exceed_context_size|exceeds the available context size"  # llama.cpp
     "|longer than the maximum model length"  # vLLM
+    "|context length is only"  # vLLM
+    "|input token count.{0,40} exceeds the maximum"  # Gemini
+    "|maximum prompt length is"  # xAI
+    "|input is too long for requested model"  # Bedrock
+    "|greater than the context length|context length of only"  # LM Studio
+    "|exceeded model token limit"  # Kimi
     "|tokens, but the model takes at most",  # transformers serve
     re.IGNORECASE,
 )
@@ -27,12 +36,39 @@ class TransientError(ModelError):
         self.retry_after = retry_after
 
 
-class StatusError(ModelError):
-    """The server rejected the request with this HTTP status."""
+@frozen(kw_only=True)
+class Refusal:
+    """A server's error, as `HTTPModel.recover` gets it."""
 
-    def __init__(self, message: str, status: int) -> None:
+    status: int
+    """The HTTP status. An error inside a stream has the status that it stands for."""
+    text: str = field(repr=False)
+    """The whole error, usually JSON. It can quote the key, so never show it."""
+    payload: Mapping[str, Any] = field(repr=False)
+    """The JSON that was refused."""
+
+
+class StatusError(ModelError):
+    """The server rejected the request with this HTTP status and this text."""
+
+    def __init__(self, message: str, status: int, text: str) -> None:
         super().__init__(message)
         self.status = status
+        self.text = text
+
+
+class _TooLongError(StatusError, ContextOverflowError):
+    pass
+
+
+class _TransientStatusError(StatusError, TransientError):
+    pass
+
+
+def is_too_long(status: int, text: str) -> bool:
+    """Whether a server's error says that the history is too long, so that compacting would help."""
+    # A rate limit also mentions too many tokens.
+    return status == 413 or (status != 429 and bool(_OVERFLOW.search(text)))
 
 
 def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
@@ -56,14 +92,15 @@ def stream_error(error: object) -> ModelError:
 
 
 def _classify(message: str, text: str, status: int, headers: Mapping[str, str]) -> ModelError:
-    # A rate limit also mentions too many tokens, but compacting the history would not help.
-    if status == 413 or (status != 429 and _OVERFLOW.search(text)):
-        return ContextOverflowError(message)
+    if is_too_long(status, text):
+        return _TooLongError(message, status, text)
     is_transient = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
     # The servers of OpenAI and Anthropic can overrule the status with this header.
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient):
-        return TransientError(message, _retry_after(headers))
-    return StatusError(message, status)
+        error = _TransientStatusError(message, status, text)
+        error.retry_after = _retry_after(headers)
+        return error
+    return StatusError(message, status, text)
 
 
 def _message(body: object) -> str | None:

@@ -11,10 +11,12 @@ from asyncio import sleep
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from attrs import field, frozen
+
 from hookstead import ContextOverflowError, Model, ModelError, ModelReply, ModelRequest
 
 from ._endpoint import ModelEndpoint
-from ._errors import StatusError, TransientError, http_error
+from ._errors import Refusal, StatusError, TransientError, http_error
 from ._history import ChatMessage, normalize_history
 from ._reader import ReplyReader
 from ._settings import ProviderSettings
@@ -27,6 +29,16 @@ _DRAIN_SECONDS = 0.25
 _MAX_WAIT_SECONDS = 120
 _MAX_ERROR_BYTES = 64_000
 _MAX_CAUSE = 600
+_MAX_FORMS = 6
+
+
+@frozen
+class _Form:
+    """One way to send a request. Two forms are equal if a server cannot tell them apart."""
+
+    request: ModelRequest = field(eq=False)
+    headers: dict[str, str] = field(repr=False)
+    payload: dict[str, Any]
 
 
 class HTTPModel(Model):
@@ -91,34 +103,65 @@ class HTTPModel(Model):
         """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
         return normalize_history(request, self.provider, self.name, self.call_id_pattern)
 
+    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
+        """Return a request to send at once in place of a refused one, or None to let it fail.
+
+        To change this call alone, return a changed copy of `request`. To change every call, set an
+        attribute that `body` or `headers` reads, and return `request`. Threads share a model, so
+        set it from `refusal`, and never toggle it. No call sends the same form twice this way, or
+        more than six forms.
+        """
+        return None
+
     async def complete(self, request: ModelRequest) -> ModelReply:
-        body = json.dumps(self.payload(request), ensure_ascii=False).encode(errors="replace")
         stream = _TextStream(request.on_text)
-        attempts = 0
+        forms = [self._form(request)]
+        attempts = 1
         while True:
-            attempts += 1
             try:
-                return await self._attempt(body, self.reader(self.name, stream.restart()))
+                return await self._attempt(forms[-1], self.reader(self.name, stream.restart()))
             except ModelError as error:
                 failure = error
-            # Raise outside the `except`: a chained error could quote the key.
-            if (delay := self._retry_delay(failure, attempts)) is None:
+            # The rest is outside the `except`: a chained error could quote the key.
+            if len(forms) < _MAX_FORMS and (other := self._other_form(forms, failure)):
+                forms.append(other)
+            elif (delay := self._retry_delay(failure, attempts)) is not None:
+                request.on_retry(str(self._user_error(failure)), delay)
+                await sleep(delay)
+                attempts += 1
+            else:
                 raise self._user_error(failure, attempts)
-            await sleep(delay)
 
     async def aclose(self) -> None:
         client, self._client = self._client, None
         if client:
             await client.aclose()
 
-    async def _attempt(self, body: bytes, reader: ReplyReader) -> ModelReply:
+    def _form(self, request: ModelRequest) -> _Form:
+        # Uncompressed, so that a few bytes cannot unpack into gigabytes.
+        basic = {"content-type": "application/json", "accept-encoding": "identity"}
+        layers = (basic, self.headers(), self.settings.extra_headers)
+        headers = {name.lower(): value.strip() for each in layers for name, value in each.items()}
+        return _Form(request, headers, self.payload(request))
+
+    def _other_form(self, refused: list[_Form], error: ModelError) -> _Form | None:
+        if not isinstance(error, StatusError):
+            return None
+        refusal = Refusal(status=error.status, text=error.text, payload=refused[-1].payload)
+        request = self.recover(refused[-1].request, refusal)
+        form = self._form(request) if request else None
+        return None if form in refused else form
+
+    async def _attempt(self, form: _Form, reader: ReplyReader) -> ModelReply:
         import httpx
 
+        url = self._endpoint.url(self.path)
+        body = json.dumps(form.payload, ensure_ascii=False).encode(errors="replace")
         client, timeout = self._http_client(), self.settings.request_timeout
         try:
             async with (
                 asyncio.timeout(timeout) as deadline,
-                client.stream("POST", self._endpoint.url(self.path), content=body) as response,
+                client.stream("POST", url, content=body, headers=form.headers) as response,
             ):
                 chunks = response.aiter_raw()
                 if not response.is_success:
@@ -151,8 +194,6 @@ class HTTPModel(Model):
         import httpx
 
         if self._client is None:
-            # Uncompressed, so that a few bytes cannot unpack into gigabytes.
-            headers = {"content-type": "application/json", "accept-encoding": "identity"}
             # Loading certificates is slow, so plain HTTP gets a context that trusts none.
             verify = self._endpoint.base.scheme == "https" or ssl.SSLContext(
                 ssl.PROTOCOL_TLS_CLIENT
@@ -160,7 +201,6 @@ class HTTPModel(Model):
             try:
                 self._client = httpx.AsyncClient(
                     verify=verify,
-                    headers=headers | self.headers(),
                     timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                     limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
                 )
@@ -177,9 +217,9 @@ class HTTPModel(Model):
         # The jitter keeps threads that failed together from retrying together.
         return 2.0 ** min(attempts - 1, 5) * random.uniform(0.4, 0.6)
 
-    def _user_error(self, error: ModelError, attempts: int) -> ModelError:
+    def _user_error(self, error: ModelError, attempts: int = 1) -> ModelError:
         """Return the error for the user: short, printable, free of secrets, and with advice."""
-        cause = self._endpoint.hide_secrets(str(error))
+        cause = self._endpoint.hide_secrets(str(error), self.settings.extra_headers.values())
         if len(cause) > _MAX_CAUSE:
             # So that masks know a token at the end, cut after a word if one ends soon, and say so.
             cause = cause[: max(_MAX_CAUSE, cause.find(" ", _MAX_CAUSE, _MAX_CAUSE + 200))] + "…"

@@ -64,6 +64,47 @@ async def test_settings_reach_the_request(connect, server):
     assert model.context_window == 500
 
 
+async def test_extra_headers_replace_the_providers_own_and_are_never_quoted(connect, server):
+    headers = {"Authorization": "Bearer gateway-key", "x-team": "blue"}
+    model = connect(failure(401, "Who is gateway-key?"), extra_headers=headers)
+
+    with pytest.raises(ModelError, match=r"Who is \[hidden\]"):
+        await model.complete(request())
+    assert server.headers[0].get_all("authorization") == ["Bearer gateway-key"]
+    assert server.headers[0]["x-team"] == "blue"
+    assert "gateway-key" not in repr(model.settings)
+
+
+@pytest.mark.parametrize(
+    "headers", [{f"x-key: {KEY}": ""}, {"x-key": f"{KEY}\n"}, {"Content-Length": KEY}, {"a": 1}]
+)
+def test_a_header_that_cannot_be_sent_is_refused_unquoted(headers):
+    with pytest.raises(ValueError, match="extra_headers") as caught:
+        hookstead_openai.Settings(extra_headers=headers)
+    assert KEY not in str(caught.value)
+
+
+async def test_each_wait_is_reported_in_the_words_of_the_final_error(connect, pauses):
+    model, retries = connect(*[failure(503, f"No room for {KEY}")] * 3, max_retries=2), []
+
+    with pytest.raises(ModelError) as caught:
+        await model.complete(request(on_retry=lambda *retry: retries.append(retry)))
+    reason = str(caught.value).removesuffix(" Tried 3 times.")
+    assert retries == [(reason, pauses[0]), (reason, pauses[1])]
+    assert reason.endswith("No room for [hidden].")
+
+
+@pytest.mark.parametrize(("change", "sent"), [("", 1), ("More.", 6)])
+async def test_recovering_from_a_refusal_is_bounded(connect, server, pauses, change, sent):
+    model = connect()
+    model.recover = lambda asked, _: request(instructions=[*asked.instructions, change])
+
+    with pytest.raises(ModelError, match=r"No reply is left\.$"):
+        await model.complete(request())
+    assert len(server.requests) == sent
+    assert pauses == []
+
+
 @pytest.mark.parametrize(
     "settings", [{"max_retries": -1}, {"request_timeout": 0}, {"extra_body": {"a": object()}}]
 )
