@@ -14,6 +14,7 @@ from hookstead._values.entries import Entry
 from support import stored_home
 from support.cli import logged
 from support.daemon import Daemon, command
+from support.images import png
 from support.models import Script
 
 HOMES = sorted((Path(__file__).parent / "fixtures" / "homes").glob("format-*"))
@@ -56,7 +57,7 @@ def test_every_event_reads_as_it_did(stored):
         assert holds(json.loads(line), event), event
 
 
-async def test_its_calls_can_be_searched_and_its_format_stays(stored):
+async def test_its_calls_can_be_searched_and_its_format_is_todays(stored):
     then = [json.loads(line) for line in (stored / "events.jsonl").read_text().splitlines()]
     ended = {(e["thread"], e["callId"]): e["status"] for e in then if e["type"] == "tool.ended"}
 
@@ -84,6 +85,13 @@ async def test_its_threads_go_on(stored):
         assert [effect.args for effect in await done.list_effects()] == [{"text": "Later."}]
         await host.run("shop", "Again.", thread="done")
         assert "They ordered tea." in model.requests[-1].messages[0].content
+
+
+@pytest.mark.parametrize("stored", HOMES[1:], indirect=True, ids=lambda path: path.name)
+async def test_its_images_are_whole(stored):
+    async with stored_home.host(stored, Script()) as host:
+        page = await (await host.thread("pictured")).get_messages(order="asc")
+    assert [image.data for image in page.messages[0].images] == [png()]
 
 
 def test_its_config_and_tokens_still_count(stored):

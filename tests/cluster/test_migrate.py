@@ -9,6 +9,8 @@ import pytest
 
 from support.daemon import HOOKSTEAD, command, eventually
 from support.deployment import Deployment
+from support.images import image, png, shown
+from support.models import Script
 from support.servers import PASSWORD, query
 from support.turns import hosting
 
@@ -90,6 +92,21 @@ def test_a_copy_that_differs_is_found_out(source, postgresql):
     done = command("migrate", url)
     assert done.returncode != 0
     assert "The copy of entries differs" in done.stderr
+
+
+async def test_images_are_copied(home, postgresql):
+    url, script = postgresql.new_database(), Script("Seen.", "Still.")
+    async with hosting(store=str(home / "journal.db"), model=script) as host:
+        await host.run("default", "Look.", thread="t", images=[image()])
+    for _ in range(2):
+        done = command("migrate", url)
+        assert done.returncode == 0, done.stderr
+
+    async with hosting(store=url, model=script) as host:
+        await host.run("default", "And?", thread="t")
+        await host.delete_thread("t")
+    assert shown(script.requests[-1]) == [("user", png())]
+    assert query(url, "SELECT 1 FROM images") == []
 
 
 async def test_a_database_with_another_journal_is_left_alone(source, postgresql):

@@ -10,7 +10,7 @@ from types import UnionType
 
 import pytest
 
-from hookstead import Agent, Ask, Decision, ModelError, Patch, events, tool
+from hookstead import Agent, Ask, Decision, ModelError, ModelReply, Patch, Usage, events, tool
 from support.hooks import plugin
 from support.models import Script, calls
 from support.turns import Gate, data_of, hosting, play, recording, soon, until
@@ -64,7 +64,12 @@ async def test_every_event_is_sent_and_fits_its_type():
         register_effects=lambda: [recording("remind", [])],
     )
     save = calls(("save", {"path": "a.txt"}))
-    script = Script(save, save, "done", "Gist.", ModelError("Down."))
+
+    async def summary(request):
+        request.on_retry("Busy.", 0.5)
+        return ModelReply("Gist.", usage=Usage(3, 2))
+
+    script = Script(save, save, "done", summary, ModelError("Down."))
     async with hosting(agent, model=script, plugins={"spy": spy}) as host:
         with host.listen(heard.append):
             (approval,) = (await host.run("a", "Go.", thread="t")).approvals

@@ -14,13 +14,16 @@ from hookstead import (
     Decision,
     Deny,
     Host,
+    ModelReply,
     Patch,
     Rewrite,
     TurnDecision,
+    Usage,
     hookimpl,
     tool,
 )
 from support.daemon import command
+from support.images import image
 from support.models import Script, calls
 
 FOLDER = "/home/u/proj"
@@ -91,9 +94,11 @@ def host(home, model):
 async def fill(home):
     large, model = calls(("pay", {"cents": 9000})), Script()
 
-    async def play(agent, thread, *replies):
+    async def play(agent, thread, *replies, **more):
         model.replies = list(replies)
-        return await running.run(agent, "Go on, café.", thread=thread, cwd=FOLDER, info={"n": 1})
+        return await running.run(
+            agent, "Go on, café.", thread=thread, cwd=FOLDER, info={"n": 1}, **more
+        )
 
     async with host(home, model) as running:
         await play(
@@ -105,6 +110,7 @@ async def fill(home):
         )
         model.replies = ["They ordered tea."]
         await (await running.thread("done")).compact()
+        await play("shop", "pictured", ModelReply("A dot.", usage=Usage(9, 3, 5)), images=[image()])
         await play("pair", "sides", "Me again.", "Agreed.")
 
         waiting = await play("front", "nested", calls(("shop", {"prompt": "Pay."})), large)
@@ -131,7 +137,7 @@ def make(home):
     (home / "reader-token.txt").write_text(
         command("tokens", "create", "reader", "--scope", "read").stdout
     )
-    threads = ("done", "sides", "nested", "cancelled", "waiting", "cut-off")
+    threads = ("done", "pictured", "sides", "nested", "cancelled", "waiting", "cut-off")
     (home / "events.jsonl").write_text(
         "".join(command("threads", "export", id).stdout for id in threads)
     )
