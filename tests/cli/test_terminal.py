@@ -5,7 +5,8 @@ import json
 import pytest
 
 from support.daemon import call, command, eventually
-from support.terminal import CTRL_C, CTRL_D, Terminal, output, script
+from support.images import png
+from support.terminal import CTRL_C, CTRL_D, Terminal, output, refusal, script
 
 QUESTION, PROMPT = "Approve? [y/N] ", "\n> "
 
@@ -151,6 +152,22 @@ def test_chat_in_a_pipe_takes_a_message_a_line(shout):
     assert "/shout  Say it louder." in lines
     said = [line for line in output("threads", "show", "t").split("\n") if line.startswith("user")]
     assert said == ["user: One?", "user: /etc/hosts is a path"]
+
+
+def test_images_go_with_the_next_prompt_of_run_and_chat(project):
+    (project / "a shot.png").write_bytes(png())
+    (project / "notes.png").write_text("Not one.")
+    options = "--thread", "t", "--model", script("Seen.")
+    output("run", *options, "--image", "a shot.png", "--image", "a shot.png", "Look.")
+    assert "notes.png: The image is not" in refusal(
+        command("run", *options, "--image", "notes.png", "Look.")
+    )
+    typed = "/image 'a shot.png'\n/image gone.png\n/image\n/image a shot.png\nAgain.\nPlain.\n"
+    errors = command("chat", *options, input=typed).stderr
+
+    assert ("gone.png: No such file" in errors, "Name the file" in errors) == (True, True)
+    said = [line for line in output("threads", "show", "t").split("\n") if line.startswith("user")]
+    assert [line.count("image/png") for line in said] == [2, 2, 0]
 
 
 def test_chat_names_a_command_that_does_not_exist(shout):

@@ -9,6 +9,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from support.daemon import eventually
+from support.images import png
 from support.rig import Executor, order
 
 
@@ -95,6 +96,19 @@ def test_its_tools_run_there_under_its_hooks(daemon, executor, thread, word, sta
     ((found, result),) = results(daemon, thread)
     assert found == status
     assert text.replace("PID", str(executor.pid)) in result
+
+
+def test_images_and_usage_reach_it_and_come_back(daemon, executor):
+    thread = daemon.thread("shop-eyes")
+    sent = daemon.http.post(f"/threads/{thread}/images", content=png()).json()
+    daemon.run(thread, order("mirror"), images=[sent["id"]])
+
+    result = daemon.get(f"/threads/{thread}/messages")["messages"][1]
+    assert result["content"] == f"{len(png()) + 1} bytes"
+    returned = daemon.http.get(f"/threads/{thread}/images/{result['images'][0]['id']}")
+    assert returned.content == png() + b"!"
+    used = [(event["eventType"], event["data"]) for event in daemon.events(thread, "event")]
+    assert used == [("parrot:x", 0), ("parrot:x", 5)]
 
 
 def test_a_tool_that_raises_ends_in_an_error(daemon, thread):

@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 from support.cli import cli, logged
 from support.daemon import Daemon, command, eventually
 from support.hooks import write
+from support.images import image, png
 from support.machine import source
 from support.users import HOUSE_RULES, seen
 
@@ -89,6 +90,23 @@ def looked_up(machine):
 def swept(machine):
     path = machine.home / "swept"
     return path.read_text().split() if path.exists() else []
+
+
+async def test_a_tools_image_reaches_the_client(machine):
+    camera = f"""
+        from hookstead import Image
+
+        def photo():
+            return Image.from_bytes({png()!r})
+
+        @hookimpl
+        def register_capabilities():
+            return [capability("camera", tools=[photo])]
+    """
+    machine.plugin("camera", source(camera))
+    async with connect(machine) as server:
+        _, sent = (await server.call_tool("photo", {})).content
+    assert (sent.mime_type, sent.data) == ("image/png", image().to_base64())
 
 
 async def test_with_no_hook_installed_the_server_judges_each_call(machine):

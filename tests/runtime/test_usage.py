@@ -1,5 +1,7 @@
 """What each model call has used: for a budget, and for a bill."""
 
+from pathlib import Path
+
 from hookstead import (
     Agent,
     Ask,
@@ -10,7 +12,7 @@ from hookstead import (
     ToolCall,
     Usage,
 )
-from support.hooks import plugin
+from support.hooks import plugin, write
 from support.models import Script, calls
 from support.turns import data_of, hosting, play, recording
 
@@ -109,3 +111,16 @@ async def test_a_skipped_summary_lets_the_turn_go_on_until_the_model_refuses():
 
     status, text = (await play(agent, CALL, ContextOverflowError("Too long."))).ending
     assert (status, text) == ("failed", "Too long. A plugin has skipped the summary: Keep it all.")
+
+
+async def test_the_manuals_daily_budget_holds_within_a_turn_and_after_a_restart(home):
+    page = (Path(__file__).parents[2] / "docs" / "apps.md").read_text()
+    example = page.rpartition("```python\n")[2].partition("```")[0]
+    write(home / "plugins" / "budget.py", example.replace("2_000_000", "2000"))
+
+    agent, steps = Agent("a", tools=[WORK]), []
+    for tenant in ("acme", "acme", "globex"):
+        played = await play(agent, *[CALL] * 40, info={"tenant": tenant})
+        assert played.ending == ("blocked", "Today's budget is used up.")
+        steps.append(len(played.script.requests))
+    assert steps == [2, 0, 2]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from hookstead import Agent, Amend, Ask, Deny, Patch, Rewrite, capability, hookimpl, tool
+from hookstead import Agent, Amend, Ask, Deny, Image, Patch, Rewrite, capability, hookimpl, tool
 
 AGENT = os.environ["WORKSHOP_AGENT"]
 EDITION = os.environ["WORKSHOP_EDITION"]
@@ -46,6 +46,14 @@ async def look_up(gate: str) -> str:
     """Do something that may be done twice."""
     await pass_through(gate)
     return "found"
+
+
+@tool
+async def mirror(thread) -> Image:
+    """Return the prompt's image, which both ways to read it must agree on."""
+    (stored,) = (await thread.get_messages(order="asc")).messages[0].images
+    assert stored.data == thread.execution.message_history[0].images[0].data
+    return Image.from_bytes(stored.data + b"!")
 
 
 @tool
@@ -153,6 +161,9 @@ def register_agents():
     return [
         main.before("tool.execute", judge).after("tool.execute", amend),
         helper,
+        Agent(f"{AGENT}-eyes", tools=[mirror])
+        .after("tool.execute", lambda result: Amend(context=f"{len(result.images[0].data)} bytes"))
+        .after("step", lambda usage, model, thread: thread.emit(model, usage.total_tokens)),
         Agent(f"{AGENT}-ten").use(*map(part, range(10))),
         Agent(f"{AGENT}-typed", output=Invoice, max_steps=2).after(
             "turn", lambda output, thread: thread.emit("total", output.total)
