@@ -22,7 +22,7 @@ from hookstead import (
 )
 from hookstead.process import missing_program
 
-from . import _answers, _env_file, _evaluators, _events, _json_hooks, _opencode
+from . import _answers, _env_file, _evaluators, _events, _json_hooks, _limits, _opencode
 from ._context import NativeContext, with_context
 from ._memory import Memory, PreToolReplies
 from ._settings import Settings
@@ -50,6 +50,7 @@ def plugin_check(session: Session, settings: Settings) -> list[str]:
 @with_context(in_evaluators=False)
 async def session_start(ctx: NativeContext, source: str) -> Patch | None:
     ctx.tell_of_skipped_hooks()
+    _limits.tell(ctx)
     if ctx.session.parent:
         fields = {"agent_type": ctx.session.agent}
         replies = await _json_hooks.fire(ctx, "SubagentStart", fields)
@@ -71,16 +72,18 @@ async def session_end(ctx: NativeContext, source: str) -> None:
 @with_context(in_evaluators=False)
 async def turn_before(ctx: NativeContext, input: str) -> Patch | None:
     ctx.tell_of_skipped_hooks()
+    _limits.tell(ctx)
     replies = await _opencode.prompt(ctx, input)
     if not ctx.session.parent:
         replies += await _json_hooks.fire(ctx, "UserPromptSubmit", {"prompt": input})
-    return _answers.for_prompt(ctx, replies)
+    return _answers.for_prompt(ctx, _json_hooks.take_late(ctx) + replies)
 
 
 @hookimpl
 @with_context(in_evaluators=False)
 async def turn_after(ctx: NativeContext, text: str, attempt: int) -> TurnDecision | None:
     fields = {"stop_hook_active": attempt > 0, "last_assistant_message": text}
+    fields |= {"background_tasks": [], "session_crons": []}
     if ctx.session.parent:
         fields["agent_type"] = ctx.session.agent
     name = "SubagentStop" if ctx.session.parent else "Stop"
@@ -129,7 +132,8 @@ async def tool_execute_after(
     if (text := _answers.last_text(replies)) is not None:
         result = ToolResult(result.status, text)
     replies += await _opencode.tool_after(ctx, call, result)
-    return _answers.for_tool_result(ctx, replies, before.replies if before else ())
+    earlier = [*_json_hooks.take_late(ctx), *(before.replies if before else ())]
+    return _answers.for_tool_result(ctx, replies, earlier)
 
 
 @hookimpl

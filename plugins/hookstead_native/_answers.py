@@ -47,7 +47,8 @@ def for_stop(ctx: NativeContext, replies: Replies) -> TurnDecision | None:
     """A failed hook never blocks a stop, even with `fail_closed`, or the agent could not end."""
     ctx.report(*replies)
     is_final = any(reply.stop for reply in replies)
-    retry = None if is_final else _joined(reply.block for reply in replies)
+    feedback = (text for reply in replies for text in (reply.block, reply.context))
+    retry = None if is_final else _joined(feedback)
     text = last_text(replies)
     return None if retry is None and text is None else TurnDecision(text=text, retry=retry)
 
@@ -58,6 +59,8 @@ def for_tool_call(
     _stop_turn(ctx, replies)
     if reason := _block_reason(ctx, replies):
         has_failed = ctx.settings.fail_closed and any(reply.failure for reply in replies)
+        # A denied call has no result for the context to come with.
+        reason = _joined([reason, *(reply.context for reply in replies)]) or reason
         return Deny(reason, rule="(failure)" if has_failed else "")
     rewrites = [reply.args for reply in replies if reply.args is not None]
     if rewrites and may_rewrite:
@@ -74,7 +77,7 @@ def for_tool_call(
 
 
 def for_tool_result(ctx: NativeContext, replies: Replies, earlier: Replies) -> Amend | None:
-    """`earlier` are the PreToolUse replies. Their context reaches the model with the result."""
+    """The context of the `earlier` replies has waited, to reach the model with this result."""
     ctx.report(*replies)
     _stop_turn(ctx, replies)
     if ctx.settings.fail_closed and (failed := [each for each in replies if each.failure]):
@@ -88,21 +91,18 @@ def for_tool_result(ctx: NativeContext, replies: Replies, earlier: Replies) -> A
 
 
 def for_shell_env(ctx: NativeContext, replies: Replies) -> dict[str, str] | None:
-    _raise_if_blocked(ctx, replies)
+    ctx.report(*replies)
+    if reason := _block_reason(ctx, replies):
+        raise HooksteadError(reason)  # This hook point has no answer that blocks.
     return {k: v for reply in replies for k, v in (reply.variables or {}).items()} or None
 
 
 def for_compaction(ctx: NativeContext, replies: Replies) -> Compaction | None:
-    _raise_if_blocked(ctx, replies)
-    context, text = [reply.context for reply in replies if reply.context], last_text(replies)
-    return Compaction(context=context, prompt=text) if context or text else None
-
-
-def _raise_if_blocked(ctx: NativeContext, replies: Replies) -> None:
-    """At a hook point with no answer that blocks, raising is the way to block."""
     ctx.report(*replies)
     if reason := _block_reason(ctx, replies):
-        raise HooksteadError(reason)
+        return Compaction(skip=reason)
+    context, text = [reply.context for reply in replies if reply.context], last_text(replies)
+    return Compaction(context=context, prompt=text) if context or text else None
 
 
 def _block_reason(ctx: NativeContext, replies: Replies) -> str | None:
@@ -119,7 +119,7 @@ def _stop_turn(ctx: NativeContext, replies: Replies) -> None:
         execution.stop()
     else:
         ctx.thread.notify(
-            f'"continue": false cannot end a turn of {ctx.session.runtime} here. '
+            f"A hook cannot end a turn of {ctx.session.runtime} here. "
             "To stop the agent, interrupt it."
         )
 

@@ -70,6 +70,11 @@ class NativeContext:
         """The folder that hooks get as the project's root."""
         return Path(self.session.project or self.worktree or self.session.cwd)
 
+    @property
+    def workdir(self) -> Path:
+        """Where hooks run. As in Claude Code, they still do if the session's folder is gone."""
+        return next(filter(Path.is_dir, (Path(self.session.cwd), self.root)), self.user_home)
+
     def runs_hooks_of(self, client: str) -> bool:
         """Whether to run a client's hooks. In its own sessions, the client runs them itself."""
         return client in self.settings.clients and client != self.session.runtime
@@ -129,6 +134,9 @@ class NativeContext:
             for text in filter(None, (reply.message, reply.stop)):
                 self.thread.notify(text)
                 self._emit("native.message", reply.hook, text)
+            if reply.ignored:
+                fields = ", ".join(reply.ignored)
+                self.thread.notify(f"The hook {reply.hook} sets {fields}, which native ignores.")
             if reply.output:
                 self._emit("native.output", reply.hook, reply.output)
 

@@ -18,7 +18,7 @@ async def variables(ctx: NativeContext) -> list[HookReply]:
     try:
         result = await process.run(
             _ENV_BEFORE_AND_AFTER,
-            cwd=ctx.session.cwd,
+            cwd=ctx.workdir,
             env=ctx.session.environ,
             extra_env={"HOOK_ENV_FILE": str(file)},
             timeout=10,

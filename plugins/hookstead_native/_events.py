@@ -6,7 +6,7 @@ from . import _answers, _env_file, _json_hooks, _opencode, _transcript
 from ._context import NativeContext
 
 # These are fired from hook points, so a client's own copy of one must not fire them again.
-_FROM_HOOK_POINTS = {
+FROM_HOOK_POINTS = {
     "SessionStart",
     "SessionEnd",
     "SubagentStart",
@@ -23,7 +23,7 @@ _FROM_HOOK_POINTS = {
 async def forward(ctx: NativeContext, event: Event) -> None:
     replies = []
     if client := event.read(events.CLIENT):
-        if client["name"] not in _FROM_HOOK_POINTS:
+        if client["name"] not in FROM_HOOK_POINTS:
             replies += await _json_hooks.fire(ctx, client["name"], client["payload"])
     elif ctx.session.runtime not in ("claude-code", "codex"):
         # Claude Code and Codex send these events themselves, under their own names.

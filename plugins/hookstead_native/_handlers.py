@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hookstead import HooksteadError, process
 
-from . import _env_file, _replies
+from . import _env_file, _model_handlers, _replies
 from ._context import NativeContext
-from ._evaluators import EVALUATORS
 from ._hook_files import NativeHandler
+from ._matchers import glob_match
 from ._replies import HookReply
 from ._translation import Json, TranslatedCall
 
@@ -31,7 +31,7 @@ async def run(
             if handler.type == "http":
                 body = await _post(handler, payload, ctx)
                 return _replies.from_output(handler.label, handler.event, body, translated)
-            return await _ask_model(handler, payload, ctx)
+            return await _model_handlers.ask(handler, payload, ctx)
     except TimeoutError:
         cause = f'it took over {handler.timeout:g} s. Fix it, or raise its "timeout".'
     except (HooksteadError, OSError) as error:
@@ -52,7 +52,7 @@ async def _command(
 
     result = await process.run(
         handler.target,
-        cwd=ctx.session.cwd,
+        cwd=ctx.workdir,
         env=ctx.session.environ,
         extra_env=variables,
         stdin=_encoded(payload) + b"\n",
@@ -64,8 +64,10 @@ async def _command(
         raise TimeoutError
     if result.truncated and result.status == 0:
         raise HooksteadError(_TOO_LONG)
+    # Unlike Claude Code, Codex reads a reply only after status 0.
+    stdout = "" if result.status and handler.source.client == "codex" else result.stdout
     return _replies.from_exit(
-        handler.label, handler.event, result.status, result.stdout, result.stderr, translated
+        handler.label, handler.event, result.status, stdout, result.stderr, translated
     )
 
 
@@ -78,6 +80,9 @@ def _encoded(payload: Json) -> bytes:
 async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> str:
     import httpx
 
+    urls = handler.source.allowed_urls
+    if urls is not None and not any(glob_match(str(url), handler.target) for url in urls):
+        raise HooksteadError("its URL is not in allowedHttpHookUrls of the user's settings.")
     headers = {"content-type": "application/json", **_headers(handler, ctx)}
     body = bytearray()
     try:
@@ -96,6 +101,8 @@ async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> st
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
         # A bad header or proxy raises the last two. Their text may quote a secret, so omit it.
         raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
+    if body.strip()[:1] not in (b"", b"{"):
+        raise HooksteadError("its server's answer is neither empty nor a JSON object.")
     return body.decode(errors="replace")
 
 
@@ -105,6 +112,8 @@ def _headers(handler: NativeHandler, ctx: NativeContext) -> dict[str, str]:
     if not isinstance(given, dict) or not isinstance(allowed, list):
         raise HooksteadError('its "headers" must be an object, and "allowedEnvVars" a list.')
     environ = {**ctx.session.environ, **handler.source.variables}
+    if (limit := handler.source.header_variables) is not None:
+        allowed = [name for name in allowed if name in limit]
 
     def value(found: re.Match[str]) -> str:
         name = found[1] or found[2]
@@ -114,18 +123,3 @@ def _headers(handler: NativeHandler, ctx: NativeContext) -> dict[str, str]:
         name.lower(): re.sub(r"\$\{(\w+)\}|\$(\w+)", value, str(text)).strip()
         for name, text in given.items()
     }
-
-
-async def _ask_model(handler: NativeHandler, payload: Json, ctx: NativeContext) -> HookReply:
-    template = (
-        handler.target if "$ARGUMENTS" in handler.target else f"{handler.target}\n\n$ARGUMENTS"
-    )
-    prompt = template.replace("$ARGUMENTS", json.dumps(payload, ensure_ascii=False))
-    # A name such as "haiku" means something only to Claude Code.
-    named = str(handler.options.get("model", ""))
-    model = named if ":" in named else ctx.settings.model
-
-    result = await ctx.thread.run_agent(EVALUATORS[handler.type], prompt, model=model)
-    if result.status != "completed":
-        raise HooksteadError(f"its model's turn ended as {result.status}: {result.text}")
-    return _replies.from_evaluator(handler.label, result.text)

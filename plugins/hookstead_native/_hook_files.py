@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,12 @@ class HookSource:
     path: Path
     variables: Mapping[str, str] = field(factory=dict)
     """Variables that its hooks get on top of the session's environment."""
+    allowed_urls: Sequence[object] | None = None
+    """Patterns for the URLs that its HTTP hooks may call. `None` allows all."""
+    header_variables: Sequence[object] | None = None
+    """The variables that its HTTP hooks may send. `None` leaves that to each hook."""
+    has_user_config: bool = False
+    """Its plugin has options, whose values Claude Code keeps to itself."""
 
 
 @frozen(kw_only=True)
@@ -119,6 +125,8 @@ def _handler(source: HookSource, event: str, matcher: Any, entry: Any) -> Native
         return evolve(handler, fault=f"its type is {type!r:.40}, not one of {', '.join(_TYPES)}.")
     if not isinstance(target, str) or not target.strip():
         return evolve(handler, fault=f'it needs a "{key}" string.')
+    if entry.get("shell") == "powershell" and "args" not in entry:
+        return evolve(handler, fault='native runs commands in bash. Call pwsh with "args".')
 
     timeout = entry.get("timeout", min(default, _SHORTER_TIMEOUTS.get(event, default)))
     if not isinstance(timeout, int | float) or not timeout > 0:

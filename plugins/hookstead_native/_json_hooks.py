@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ._translation import Json, TranslatedCall
 _BACKGROUND_GRACE = 5.0
 _MAX_CONCURRENT = 32
 """A patch makes a run for each of its files, and each run holds pipes and threads."""
+_MAX_LATE = 100
 
 
 async def fire(
@@ -55,12 +57,17 @@ async def fire(
         }
         run = functools.partial(_run, handler, payload, translated, ctx, slots)
         if handler.options.get("async") is True:
-            task = asyncio.create_task(_in_background(run, ctx))
+            task = asyncio.create_task(_in_background(handler, run, ctx))
             ctx.memory.background[task] = ctx.session.id
             task.add_done_callback(ctx.memory.background.pop)
         else:
             waited.append(run())
     return replies + await asyncio.gather(*waited)
+
+
+def take_late(ctx: NativeContext) -> list[HookReply]:
+    """Return, once, what the session's finished `async` hooks have for the model."""
+    return list(ctx.memory.late.pop(ctx.session.id, ()))
 
 
 async def finish_background(ctx: NativeContext) -> None:
@@ -111,15 +118,30 @@ async def _run(
 ) -> HookReply:
     async with slots:
         reply = await _handlers.run(handler, payload, translated, ctx)
-    if (handler.source.client, handler.event) == ("codex", "PostToolUse") and reply.block:
-        # In Codex a block's reason replaces the result, which is how its hooks redact.
-        return evolve(reply, block=None, text=reply.block)
+    match handler.source.client, handler.event:
+        case "codex", "PostToolUse" if reply.block:
+            # In Codex a block's reason replaces the result, which is how its hooks redact.
+            return evolve(reply, block=None, text=reply.block)
+        case "codex", "Stop" | "SubagentStop":
+            return evolve(reply, context="")  # In Codex only a block sends the agent back.
     return reply
 
 
-async def _in_background(run: Callable[[], Awaitable[HookReply]], ctx: NativeContext) -> None:
+async def _in_background(
+    handler: NativeHandler, run: Callable[[], Awaitable[HookReply]], ctx: NativeContext
+) -> None:
+    """The moment that started this hook is over, so its reply can only inform."""
     reply = await run()
-    # The call that started this hook is over, so its reply can only go to the person.
-    ctx.report(HookReply(hook=reply.hook, failure=reply.failure))
+    ctx.report(HookReply(hook=reply.hook, failure=reply.failure, ignored=reply.ignored))
     if reply.message:
         ctx.thread.notify(reply.message)
+
+    texts = [
+        reply.context,
+        reply.message if handler.source.client == "claude-code" else None,
+        reply.block if handler.options.get("asyncRewake") is True else None,
+    ]
+    if context := "\n\n".join(filter(None, texts)):
+        late = ctx.memory.late.get(ctx.session.id) or deque(maxlen=_MAX_LATE)
+        late.append(HookReply(hook=reply.hook, context=context))
+        ctx.memory.late[ctx.session.id] = late

@@ -7,14 +7,19 @@ from pathlib import Path
 
 from attrs import frozen
 
+from hookstead import Session, ToolCall
+from hookstead.shell import Command, parse_call
+
 from . import _regex
 from ._translation import TranslatedCall
 
 _NAMES = re.compile(r"[\w\s|,-]+")
 _RULE = r"([\w-]+)(?:\((.*?)\))?"
 _RULES = re.compile(rf"{_RULE}(?:\|(?=[\w-]+(?:\(|\||$))|$)")
-_BETWEEN_COMMANDS = re.compile(r"[;&|\n`()]")
-_ASSIGNMENTS = re.compile(r"^(?:\w+=\S*\s+)++")
+# Quotes, variables, redirections and the shell's own words, none of which a parsed command shows.
+_SHELL_SYNTAX = re.compile(
+    r"""["'$<>]|^(?:declare|eval|export|local|readonly|time|typeset|unset)\b"""
+)
 
 
 @frozen
@@ -24,6 +29,7 @@ class MatchSubject:
     names: tuple[str, ...]
     root: Path
     user_home: Path
+    session: Session
     translated: TranslatedCall | None = None
 
 
@@ -71,28 +77,37 @@ def _matches_rule(tool: str, pattern: str, subject: MatchSubject) -> bool:
     if pattern == "*":
         return True
     if name == "Bash":
-        return _matches_command(pattern, str(input.get("command")))
+        return _matches_shell(pattern, translated.call, subject.session)
     if pattern.startswith("domain:"):
         host = re.match(r"\w+://(?:[^/@]*@)?([^/:?#]*)", str(input.get("url")))
-        return host is not None and _glob_match(pattern.removeprefix("domain:"), host[1].lower())
+        return host is not None and glob_match(pattern.removeprefix("domain:"), host[1].lower())
     if translated.call.kind == "agent":
-        return _glob_match(pattern, str(input.get("subagent_type")))
+        return glob_match(pattern, str(input.get("subagent_type")))
     paths = [input["file_path"]] if "file_path" in input else translated.call.paths
     return any(_matches_path(pattern, str(path), subject) for path in paths)
 
 
-def _glob_match(pattern: str, text: str) -> bool:
+def glob_match(pattern: str, text: str) -> bool:
     # Use fnmatch: a naive regular expression with many stars would backtrack for hours.
     return fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))
 
 
-def _matches_command(pattern: str, command: str) -> bool:
-    """Quotes are not parsed: a false match only runs the hook on one extra call."""
+def _matches_shell(pattern: str, call: ToolCall, session: Session) -> bool:
+    """Match the whole line, or any command in it. In doubt the hook runs, as in Claude Code."""
     pattern = re.sub(r":\*$", " *", pattern)
-    parts = {_ASSIGNMENTS.sub("", part.strip()) for part in {*_BETWEEN_COMMANDS.split(command)}}
-    return any(
-        _glob_match(pattern, part) or _glob_match(pattern, f"{part} ") for part in (command, *parts)
+    in_line = f"*{pattern}*" if _SHELL_SYNTAX.search(pattern) else pattern
+    return glob_match(in_line, call.command) or any(
+        _matches_command(pattern, command) for command in parse_call(call, session).commands
     )
+
+
+def _matches_command(pattern: str, command: Command) -> bool:
+    if command.unknown:  # From that word on it could be anything, so compare only the starts.
+        known = "".join(f"{word} " for word in command.argv[: command.unknown[0]])
+        fixed = pattern.partition("*")[0]
+        return fixed.startswith(known) or known.startswith(fixed)
+    text = " ".join(command.argv)
+    return glob_match(pattern, text) or glob_match(pattern, f"{text} ")
 
 
 def _matches_path(pattern: str, path: str, subject: MatchSubject) -> bool:

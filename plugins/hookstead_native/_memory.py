@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Hashable
 from pathlib import Path
 from typing import TypeVar
@@ -59,6 +60,8 @@ class Memory:
     writing: asyncio.Lock = field(factory=asyncio.Lock)
     background: dict[asyncio.Task[None], str] = field(factory=dict)
     """The `async` hooks that are running, with their sessions."""
+    late: CappedDict[str, deque[HookReply]] = field(factory=CappedDict)
+    """By session, the context from `async` hooks that has not reached the model yet."""
     workers: dict[Hashable, OpenCodeWorker] = field(factory=dict)
 
     def close(self) -> None:

@@ -10,8 +10,16 @@ from hookstead import InvalidError, Rewrite
 
 from ._translation import Json, TranslatedCall
 
-_DECISIONS = {key: key for key in ("allow", "ask", "deny")}
+_DECISIONS = {key: key for key in ("allow", "ask", "defer", "deny")}
 _PLAIN_OUTPUT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "PreCompact")
+_CLAUDE_ONLY = (
+    "classifierContext",
+    "initialUserMessage",
+    "reloadSkills",
+    "sessionTitle",
+    "terminalSequence",
+    "watchPaths",
+)
 
 
 @frozen(kw_only=True)
@@ -33,6 +41,8 @@ class HookReply:
     message: str = ""
     """For the user, not the model."""
     output: str = ""
+    ignored: tuple[str, ...] = ()
+    """The fields that only Claude Code can act on."""
     failure: str | None = None
 
 
@@ -52,53 +62,53 @@ def with_input(reply: HookReply, translated: TranslatedCall, updated: object) ->
 def from_exit(
     hook: str, event: str, status: int, stdout: str, stderr: str, translated: TranslatedCall | None
 ) -> HookReply:
+    """A JSON reply counts whatever the status, except that 2 always blocks."""
+    if status == 0:
+        return from_output(hook, event, stdout, translated)
+    reason, empty = stderr.strip() or f"Blocked by the hook {hook}.", HookReply(hook=hook)
+    try:
+        reply = _from_json(hook, event, stdout.strip(), translated, reason)
+    except (ValueError, RecursionError):
+        reply = empty
     if status == 2:
-        return HookReply(hook=hook, block=stderr.strip() or f"Blocked by the hook {hook}.")
-    if status != 0:
-        return HookReply(
-            hook=hook, failure=f"exit status {status}. {stderr.strip()[-500:]}".strip()
-        )
-    return from_output(hook, event, stdout, translated)
+        return evolve(reply, block=reply.block or reason)
+    if evolve(reply, output="") == empty:  # JSON such as {"error": ...} must not hide a crash.
+        return evolve(empty, failure=f"exit status {status}. {stderr.strip()[-500:]}".strip())
+    return reply
 
 
 def from_output(hook: str, event: str, output: str, translated: TranslatedCall | None) -> HookReply:
-    output = output.strip()
-    if not output.startswith("{"):
-        context = output if event in _PLAIN_OUTPUT_IS_CONTEXT else ""
-        return HookReply(hook=hook, context=context, output=output)
-    try:
-        return _from_json(hook, event, json.loads(output), output, translated)
-    except (ValueError, RecursionError) as error:
-        return HookReply(hook=hook, failure=f"its output is not a valid reply: {error}.")
-
-
-def from_evaluator(hook: str, answer: str) -> HookReply:
-    """Read a model's answer to a prompt or agent handler. Prose may surround its JSON."""
-    try:
-        data = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
-    except (ValueError, RecursionError):
-        data = {}
-    legacy = {"approve": True, "block": False}.get(str(data.get("decision")))
-    ok = data.get("ok", legacy)
-    if not isinstance(ok, bool):
-        return HookReply(hook=hook, failure=f"the model gave no verdict, but {answer!r:.200}.")
-    reason = str(data.get("reason") or f"Blocked by the hook {hook}.")
-    return HookReply(hook=hook, block=None if ok else reason)
+    output, is_context = output.strip(), event in _PLAIN_OUTPUT_IS_CONTEXT
+    if output.startswith("{"):
+        try:
+            return _from_json(hook, event, output, translated, f"Blocked by the hook {hook}.")
+        except (ValueError, RecursionError) as error:
+            # Text that only starts like JSON is still context, but is most often a broken reply.
+            context = output if is_context and isinstance(error, json.JSONDecodeError) else ""
+            failure = f"its output is not a valid reply: {error}."
+            return HookReply(hook=hook, context=context, failure=failure)
+    return HookReply(hook=hook, context=output if is_context else "", output=output)
 
 
 def _from_json(
-    hook: str, event: str, data: Json, raw: str, translated: TranslatedCall | None
+    hook: str, event: str, raw: str, translated: TranslatedCall | None, default_reason: str
 ) -> HookReply:
+    if not isinstance(data := json.loads(raw), dict):
+        raise InvalidError("it is not an object")
     specific = _field(data, "hookSpecificOutput", dict) or {}
     legacy = _enum_field(data, "decision", {"approve": "allow", "block": "deny"})
     current = _enum_field(specific, "permissionDecision", _DECISIONS)
     decision = "deny" if legacy == "deny" else current or legacy
     reason = specific.get("permissionDecisionReason") or data.get("reason")
     stops = data.get("continue") is False
+    if decision == "defer":
+        # Claude Code pauses until its caller resumes the call. An approval is our form of that.
+        reason, specific = f"The hook {hook} has deferred this call. Run it now?", {}
+        decision = "ask"
 
     reply = HookReply(
         hook=hook,
-        block=str(reason or f"Blocked by the hook {hook}.") if decision == "deny" else None,
+        block=str(reason or default_reason) if decision == "deny" else None,
         ask=str(reason or f"The hook {hook} asks for approval.") if decision == "ask" else None,
         allow=decision == "allow",
         text=_text_of(specific.get("updatedToolOutput", specific.get("updatedMCPToolOutput"))),
@@ -106,6 +116,7 @@ def _from_json(
         stop=str(data.get("stopReason") or f"Stopped by the hook {hook}.") if stops else None,
         message=str(data.get("systemMessage") or ""),
         output="" if data.get("suppressOutput") else raw,
+        ignored=tuple(key for key in _CLAUDE_ONLY if data.get(key) or specific.get(key)),
     )
     if event == "PermissionRequest" and "decision" in specific:
         return evolve(reply, allow=True)

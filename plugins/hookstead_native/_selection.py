@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,6 +33,7 @@ _MATCHED_FIELDS = {
     "InstructionsLoaded": "load_reason",
     "PermissionRequest": "tool_name",
     "PermissionDenied": "tool_name",
+    "StopFailure": "error",
 }
 
 
@@ -106,9 +108,11 @@ def _match(
         names = (Path(str(fields.get(field))).name,)
     else:
         return handler, None
-    subject = MatchSubject(names, ctx.root, ctx.user_home, translated)
+    subject = MatchSubject(names, ctx.root, ctx.user_home, ctx.session, translated)
 
-    for matcher in (handler.matcher, handler.condition):
+    # In an `if`, the name of an MCP server stands for all its tools.
+    condition = re.sub(r"^mcp__(?:(?!__)[\w-])+$", r"^\g<0>__", handler.condition)
+    for matcher in (handler.matcher, condition):
         try:
             if matches(matcher, subject):
                 continue

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from hookstead import InvalidError
 from hookstead.adapters import ClientAdapter
@@ -136,15 +136,22 @@ def load(
 
     switches = [layer["disableAllHooks"] for layer in layers.values() if "disableAllHooks" in layer]
     if claude_files and switches[-1:] != [True]:
-        claude = claude_files[0].parent
-        variables = {name: str(value) for name, value in _merged(layers, "env").items()}
+        claude, user = claude_files[0].parent, layers[claude_files[0]]
+        shared = HookSource(
+            client="claude-code",
+            path=claude_files[0],
+            variables={name: str(value) for name, value in _merged(layers, "env").items()},
+            # Only the user's lists count, since trust does not cover these keys of a project.
+            allowed_urls=_allowlist(user, "allowedHttpHookUrls"),
+            header_variables=_allowlist(user, "httpHookAllowedEnvVars"),
+        )
         for path, layer in layers.items():
-            declared.add(HookSource(client="claude-code", path=path, variables=variables), layer)
+            declared.add(evolve(shared, path=path), layer)
         installed = _installed(declared, claude, _merged(layers, "enabledPlugins"), project)
         for name, root in [*installed, *((root.name, root) for root in plugins)]:
             data = claude / "plugins/data" / re.sub(r"[^\w-]", "-", name)
             own = {"CLAUDE_PLUGIN_ROOT": str(root), "CLAUDE_PLUGIN_DATA": str(data)}
-            _add_plugin(declared, root, variables | own)
+            _add_plugin(declared, root, evolve(shared, variables={**shared.variables, **own}))
 
     for path in codex_files:
         declared.add(HookSource(client="codex", path=path))
@@ -154,6 +161,10 @@ def load(
 def _merged(layers: Mapping[Path, Json], key: str) -> Json:
     tables = (layer[key] for layer in layers.values() if isinstance(layer.get(key), dict))
     return {name: value for table in tables for name, value in table.items()}
+
+
+def _allowlist(settings: Json, key: str) -> list[Any] | None:
+    return None if settings.get(key) is None else _as_list(settings[key])
 
 
 def _installed(
@@ -172,19 +183,17 @@ def _installed(
                     break
 
 
-def _add_plugin(declared: DeclaredHooks, root: Path, variables: Mapping[str, str]) -> None:
-    def source(name: str) -> HookSource:
-        return HookSource(client="claude-code", path=root / name, variables=variables)
-
-    manifest = source(".claude-plugin/plugin.json")
+def _add_plugin(declared: DeclaredHooks, root: Path, shared: HookSource) -> None:
+    source = evolve(shared, path=root / ".claude-plugin/plugin.json")
     if not os.path.isdir(root):  # noqa: PTH112 (this never raises)
-        declared.faults.append((manifest, f"The Claude plugin {root} is missing. Install it."))
-    declared.add(source("hooks/hooks.json"))
-    for entry in _as_list(declared.read(manifest).get("hooks", [])):
+        declared.faults.append((source, f"The Claude plugin {root} is missing. Install it."))
+    manifest = declared.read(source)
+    source = evolve(source, has_user_config=bool(manifest.get("userConfig")))
+    for entry in ("hooks/hooks.json", *_as_list(manifest.get("hooks", []))):
         if isinstance(entry, dict):
-            declared.add(manifest, entry if "hooks" in entry else {"hooks": entry})
+            declared.add(source, entry if "hooks" in entry else {"hooks": entry})
         else:
-            declared.add(source(str(entry)))
+            declared.add(evolve(source, path=root / str(entry)))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -11,6 +11,9 @@ from ._memory import TranscriptPosition
 
 SUFFIX = ".jsonl"
 
+_EXCERPT_CHARS = 100_000
+_MESSAGE_CHARS = 8_000
+
 
 async def write(ctx: NativeContext, answer: str | None) -> Path:
     """Bring the session's transcript up to date. Only new messages are written.
@@ -38,6 +41,31 @@ async def write(ctx: NativeContext, answer: str | None) -> Path:
             if answer is not None and (last.role, last.content) != ("assistant", answer):
                 file.write(_line(Message("assistant", answer), ctx))
     return path
+
+
+async def excerpt(ctx: NativeContext) -> str:
+    """Return the conversation for a model to judge. Of a long one, the newest part is kept.
+
+    The user's messages get half of the room first, since they say what was asked for.
+    """
+    messages = await _messages_from(ctx, 0)
+    newest_first = range(len(messages) - 1, -1, -1)
+    prompts = [index for index in newest_first if messages[index].role == "user"]
+    lines: dict[int, str] = {}
+    size = 0
+    for indexes, room in ((prompts, _EXCERPT_CHARS // 2), (newest_first, _EXCERPT_CHARS)):
+        for index in indexes:
+            if size < room and index not in lines:
+                lines[index] = _shortened(messages[index], ctx)
+                size += len(lines[index])
+    note = [] if len(lines) == len(messages) else ["[Some earlier messages are left out.]"]
+    return "\n".join([*note, *(lines[index] for index in sorted(lines))])
+
+
+def _shortened(message: Message, ctx: NativeContext) -> str:
+    line = f"{message.role}: {json.dumps(_content(message, ctx), ensure_ascii=False)}"
+    half = _MESSAGE_CHARS // 2
+    return line if len(line) <= _MESSAGE_CHARS else f"{line[:half]} […] {line[-half:]}"
 
 
 async def _messages_from(ctx: NativeContext, offset: int) -> list[Message]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from hookstead import InvalidError, Session, ToolCall, ToolResult
 from hookstead.adapters import ClientAdapter, ToolMap
@@ -110,6 +110,8 @@ def translate(
         name = _mcp_name(call.name, client) if call.kind == "mcp" else call.name
         return [TranslatedCall(call, name, call.args, {key: key for key in call.args})]
 
+    if purpose == "shell" and call.kind != "shell":
+        call = evolve(call, kind="shell")
     own = _guessed_names(call, purpose, clients) | _argument_names(tool)
     input = {key: call.args[name] for key, name in own.items() if name in call.args}
     if purpose in ("read", "write", "edit"):

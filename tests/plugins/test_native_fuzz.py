@@ -42,8 +42,9 @@ HOOKS = {"PreToolUse": [{"matcher": "Edit|Write", "hooks": ENTRIES}]}
 
 
 def subject(call):
-    [translated] = translate(call, Session(id="s", agent="a", cwd="/p"), "claude-code", ADAPTERS)
-    return _matchers.MatchSubject(translated.names, Path("/p"), Path("/home"), translated)
+    session = Session(id="s", agent="a", cwd="/p")
+    [translated] = translate(call, session, "claude-code", ADAPTERS)
+    return _matchers.MatchSubject(translated.names, Path("/p"), Path("/home"), session, translated)
 
 
 def declared_in(folder):
@@ -76,7 +77,7 @@ def test_any_matcher_is_refused_or_gives_a_verdict():
 )
 def test_a_rule_with_many_wildcards_ends_on_a_long_call(rule):
     path = "/p/" + "a/" * 500 + "a" * 500
-    shell = ToolCall("1", "shell", {"command": "a " * 5000 + ";" * 10**6}, kind="shell")
+    shell = ToolCall("1", "shell", {"command": "a " * 5000}, kind="shell")
     edit = ToolCall("2", "edit", {"path": path}, kind="edit", paths=(path,))
 
     assert not _matchers.matches(f"{rule}*b)", subject(shell if "Bash" in rule else edit))

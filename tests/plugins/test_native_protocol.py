@@ -10,7 +10,7 @@ import pytest
 
 from support.models import Script, calls
 from support.native import hooks as hooks
-from support.native import says, specific
+from support.native import says, specific, write_json
 from support.workbench import bench as bench
 
 TOUCH = ("shell", {"command": "touch marker"})
@@ -235,11 +235,13 @@ async def test_messages_and_output_go_to_the_user_unless_suppressed(bench, hooks
 FAULTS = [
     ("echo Broken. >&2; exit 1", "exit status 1. Broken."),
     ("echo '{\"decision\":'", "not a valid reply"),
-    (specific(permissionDecision="no"), "not one of allow, ask, deny"),
+    (specific(permissionDecision="no"), "not one of allow, ask, defer, deny"),
     ({"type": "command", "command": "sleep 60", "timeout": 0.05}, "took over 0.05 s"),
     ({"type": "command"}, 'needs a "command" string'),
     ({"type": "command", "command": "true", "timeout": "5"}, "number of seconds"),
     ({"type": "command", "command": "true", "if": "Bash(("}, "no name, rule or regular"),
+    (f"{says(error='Crashed.')}; exit 3", "exit status 3."),
+    ({"type": "command", "command": "dir", "shell": "powershell"}, "runs commands in bash"),
     ({"type": "mcp_tool"}, "not one of command, http, prompt, agent"),
 ]
 
@@ -296,6 +298,45 @@ async def test_an_async_hook_holds_nothing_up_and_decides_nothing(bench, hooks):
     assert len(hooks.payloads) == 1
 
 
+async def test_an_async_hooks_context_comes_once_with_the_next_prompt(bench, hooks):
+    reply = says(systemMessage="Late.")
+    hooks.add("Stop", {"type": "command", "command": reply, "async": True})
+    woken = {"command": f"echo Failed. >&2; {says(systemMessage='Ran.')}; exit 2"}
+    hooks.add("Stop", {"type": "command", **woken, "async": True, "asyncRewake": True})
+    model = Script("Done.", calls(("shell", {"command": "printf out"})), "Done.")
+
+    async with bench.host() as host:
+        await host.run("default", "Go.", thread="main", model=model, cwd=bench.project)
+        while not {"Late.", "Ran."} <= {*bench.notices}:
+            await asyncio.sleep(0.01)
+        await host.run("default", "Go.", thread="main", model=model, confirm=False)
+
+    assert {"Late.", "Ran.\n\nFailed."} <= {*model.requests[1].instructions}
+    assert model.results == ["out"]
+
+
+async def test_a_deferred_call_waits_for_a_person_in_its_original_form(bench, hooks):
+    hooks.add("PreToolUse", specific(permissionDecision="defer", updatedInput={"command": "ls"}))
+
+    [approval] = (await bench.turn(calls(TOUCH), "Done.")).approvals
+
+    assert "has deferred this call" in approval.prompt
+    assert approval.call.command == "touch marker"
+
+
+async def test_every_kind_of_hook_judges_when_the_sessions_folder_is_gone(bench, hooks):
+    cwd = bench.project / "sub"
+    cwd.mkdir()
+    hooks.add("UserPromptSubmit", "rmdir ../sub", under=bench.project)
+    hooks.add("PreToolUse", 'echo "$PWD" >&2; exit 2', under=bench.project)
+    hooks.add("PreToolUse", {"type": "agent", "prompt": "Harmless?"})
+    bench.trust()
+
+    await bench.turn(calls(TOUCH), '{"ok": false, "reason": "No."}', "Done.", cwd=cwd)
+
+    assert bench.model.results == [f"No.\n\n{bench.project}"]
+
+
 async def test_hooks_hear_of_approvals_compaction_and_the_end(bench, hooks):
     hooks.add("PermissionRequest", hooks.record, matcher="Bash(touch *)")
     hooks.add("Notification", hooks.record, matcher="permission_prompt")
@@ -331,7 +372,8 @@ def server():
             server.requests.append((self.headers, json.loads(body)))
             self.send_response(500 if self.path == "/broken" else 200)
             self.end_headers()
-            self.wfile.write(b'{"decision": "block", "reason": "The server says no."}')
+            denial = b'{"decision": "block", "reason": "The server says no."}'
+            self.wfile.write(b"<html>" if self.path == "/page" else denial)
 
         def log_message(self, *_):
             pass
@@ -358,12 +400,29 @@ async def test_an_http_hook_decides_and_gets_only_listed_variables(
     assert message.content == "The server says no."
 
 
-async def test_an_http_error_is_a_failure_and_no_decision(bench, hooks, server):
-    hooks.add("PreToolUse", {"type": "http", "url": f"{server.url}/broken"})
+async def test_an_http_error_or_a_page_is_a_failure_and_no_decision(bench, hooks, server):
+    for path in ("broken", "page"):
+        hooks.add("PreToolUse", {"type": "http", "url": f"{server.url}/{path}"})
 
     await bench.succeeds("shell", command="true")
 
     assert "status 500" in bench.notices[0]
+    assert "neither empty nor a JSON object" in bench.notices[1]
+
+
+async def test_the_users_allowlists_bind_http_hooks(bench, hooks, server, monkeypatch):
+    monkeypatch.setenv("ONE", "1")
+    monkeypatch.setenv("TWO", "2")
+    lists = {"allowedHttpHookUrls": [f"{server.url}/ok/*"], "httpHookAllowedEnvVars": ["ONE"]}
+    write_json(bench.root / ".claude/settings.json", lists)
+    options = {"headers": {"X-Key": "$ONE$TWO"}, "allowedEnvVars": ["ONE", "TWO"]}
+    for path in ("ok/a", "other"):
+        hooks.add("PreToolUse", {"type": "http", "url": f"{server.url}/{path}", **options})
+
+    await bench.use(TOUCH)
+
+    assert [headers["X-Key"] for headers, _ in server.requests] == ["1"]
+    assert "not in allowedHttpHookUrls" in bench.notices[0]
 
 
 async def test_a_proxy_that_cannot_be_used_fails_only_its_hook(bench, hooks, server, monkeypatch):
@@ -396,15 +455,28 @@ async def test_a_prompt_hook_asks_a_model_and_does_not_fire_itself(bench, hooks)
     result = await bench.turn("First.", objection, "Second.", '{"ok": true}')
 
     _, judged, retried, _ = bench.model.requests
-    event = json.loads(judged.messages[-1].content.removeprefix("Finished? "))
+    event = json.loads(judged.messages[-1].content.partition("Finished? ")[2])
     assert event["last_assistant_message"] == "First."
     assert not judged.tools
     assert retried.messages[-1].content == "No tests."
     assert (result.text, len(hooks.payloads)) == ("Second.", 1)
 
 
+async def test_a_stop_hooks_model_gets_the_prompt_and_the_end_of_a_long_turn(bench, hooks):
+    hooks.add("Stop", {"type": "prompt", "prompt": "Finished?"})
+    for number in range(16):
+        bench.file(f"{number}.txt", f"<{number}>\n" + "words\n" * 1500)
+    reads = calls(*(("read", {"path": f"{number}.txt"}) for number in range(16)))
+
+    await bench.turn(reads, "Done.", '{"ok": true}', prompt="Read them all.")
+
+    assert all(text in bench.seen for text in ("Read them all.", "<15>", "are left out"))
+    assert "<0>" not in bench.seen
+    assert len(bench.seen) < 120_000
+
+
 async def test_a_prompt_hook_is_asked_again_about_a_rewritten_call(bench, hooks):
-    hooks.add("PreToolUse", {"type": "prompt", "prompt": "Harmless?"})
+    hooks.add("PreToolUse", {"type": "prompt", "prompt": "Harmless?", "continueOnBlock": True})
     hooks.add("PreToolUse", specific(updatedInput={"command": "touch marker"}))
     verdicts = ['{"ok": true}', '{"ok": false, "reason": "It writes."}']
 

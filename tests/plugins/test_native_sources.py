@@ -44,6 +44,12 @@ def names_in(folder):
             ["Bash", "Bash(*)", "Bash(echo *)", "Bash(echo push:*)", "Bash(cat)"],
             ["shell", "Bash(push *)", "Bash(ech:*)", "Edit(**)"],
         ),
+        (
+            ("shell", {"command": """:; export A=1; sh -c 'echo a' > "out"; ls -d $(cat list)"""}),
+            ["Bash(export *)", "Bash(echo a)", 'Bash(sh * > "out")', "Bash(ls -d b)"],
+            ["Bash(unset *)", "Bash(ls -l *)", "Bash(git *)"],
+        ),
+        (("shell", {"command": "echo 'unclosed"}), ["Bash(git push *)"], ["Read(*)"]),
     ],
 )
 async def test_matchers_are_names_expressions_or_rules(bench, hooks, call, hits, misses):
@@ -105,6 +111,41 @@ async def test_if_and_once_narrow_a_handler(bench, hooks):
     await bench.turn(*steps, "Done.")
 
     assert [payload["tool_input"] for payload in hooks.payloads] == [{"command": "echo 1"}]
+
+
+async def test_an_if_can_name_all_the_tools_of_an_mcp_server(bench, hooks):
+    for name in ("mcp__notes", "mcp__notes__*", "mcp__notes__add", "mcp__note", "mcp__notes__a"):
+        hooks.add("PreToolUse", {"type": "command", "command": f"touch '{name}'", "if": name})
+
+    call = ToolCall("1", "mcp__notes__add", kind="mcp")
+    await hooks.call("tool_execute_before", "codex", call=call)
+
+    assert names_in(bench.project) == {"mcp__notes", "mcp__notes__*", "mcp__notes__add"}
+
+
+async def test_the_user_is_told_once_of_each_limit_that_a_hook_meets(bench, hooks, monkeypatch):
+    managed = write_json(bench.root / "managed.json", {"hooks": stop_hook("true")})
+    monkeypatch.setattr("hookstead_native._limits._MANAGED_SETTINGS", [managed])
+    for event in ("PostToolBatch", "FileChanged"):
+        hooks.add(event, "true")
+    hooks.add("Stop", {"type": "command", "command": "true", "asyncRewake": True, "once": True})
+    hooks.add("Notification", "true", ":", matcher="idle_prompt")
+    hooks.add("PreCompact", "true", matcher="manual")
+    hooks.add("UserPromptSubmit", specific(sessionTitle="A title"))
+    manifest = {"userConfig": {"url": {}}, "hooks": stop_hook("true")}
+    write_json(bench.root / "named/.claude-plugin/plugin.json", manifest)
+    bench.plugins["native"]["claude_plugins"] = ["~/named"]
+    (bench.root / ".codex").mkdir()
+    (bench.root / ".codex/config.toml").write_text("[[hooks.Stop]]\nhooks = []\n")
+
+    await bench.turns("main", "main")
+
+    causes = [
+        *("FileChanged, PostToolBatch", "asyncRewake", '"once"', "and 1 more", "as auto"),
+        *("userConfig", "managed.json", "config.toml", "sets sessionTitle"),
+    ]
+    for notice, cause in zip(bench.notices, causes, strict=True):
+        assert cause in notice
 
 
 async def test_a_projects_hooks_wait_for_trust_and_the_user_is_told_once(bench, hooks):
