@@ -41,7 +41,7 @@ from ._values.logger import Logger
 from ._values.messages import Message, MessagePage
 from ._values.models import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from ._values.permits import Permit
-from ._values.sessions import Additions, Effect, Review, Session, TurnResult
+from ._values.sessions import Additions, Effect, Review, Session, TurnInfo, TurnResult
 
 if TYPE_CHECKING:
     from ._runtime.external_session import BlockingSession, ExternalSession
@@ -101,6 +101,7 @@ __all__ = [
     "ToolResult",
     "ToolSpec",
     "TurnDecision",
+    "TurnInfo",
     "TurnResult",
     "Usage",
     "capability",

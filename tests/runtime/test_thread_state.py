@@ -22,6 +22,10 @@ def tour(thread):
     assert note not in thread.sync.get_messages().messages
     assert thread.execution is None or thread.execution.message_history[-1] == note
 
+    turn = thread.sync.get_turn()
+    assert turn.permission_mode == ("default" if thread.execution else None)
+    assert bool(turn.id) == bool(turn.model) == bool(thread.execution)
+
     effect = thread.sync.schedule_effect("remind", {"value": "later"}, delay_ms=60_000)
     assert [each.id for each in thread.sync.list_effects()] == [str(uuid.UUID(effect))]
     assert [thread.sync.cancel_effect(effect) for _ in range(2)] == [True, False]

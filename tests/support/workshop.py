@@ -72,6 +72,7 @@ def halt(thread) -> None:
 async def tour(thread, path: str):
     """Use the thread in every way."""
     await thread.update_state({"seen": 1})
+    assert (await thread.get_turn()).id
     note = await thread.inject_message("system", "noted", silent=True, metadata={"a": 1})
     page = await thread.get_messages(limit=10, include_silent=True)
     late = await thread.schedule_effect("mark", {"path": path}, 3_600_000)

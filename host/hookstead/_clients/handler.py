@@ -22,7 +22,7 @@ from .._runtime.threads import Threads
 from .._runtime.wait_notices import OnWait
 from .._values.bounded import BoundedDict
 from .._values.calls import ToolCall
-from .._values.data import parse_json, well_formed
+from .._values.data import EMPTY, parse_json, well_formed
 from .._values.entries import Created
 from .._values.errors import HooksteadError, InvalidError, StoreError, describe
 from .._values.events import Event
@@ -41,6 +41,8 @@ _LARGE_RESULT = 50_000
 _REMEMBERED_SESSIONS = 1000
 _SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
 """The moments whose reply a client waits for, and shows."""
+_REPORTED = ("model", "permission_mode")
+"""The keys of a payload that go into `TurnInfo`."""
 _NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
 
 
@@ -107,7 +109,7 @@ class RequestHandler:
             return reply(sender, request, HookResponse(), payload)
 
         client = sender
-        response = await self.handle(client, request, environ, on_wait)
+        response = await self.handle(client, request, environ, on_wait, payload)
         client.protocol.deliver(request, response, environ, self._folder)
         return reply(client, request, response, payload)
 
@@ -117,10 +119,14 @@ class RequestHandler:
         request: HookRequest,
         environ: Environ,
         on_wait: OnWait | None = None,
+        payload: Payload = EMPTY,
     ) -> HookResponse:
         """Run the plugins on a client's request."""
         command = client.protocol.command(request)
-        return await self.serve(client._profile, request, environ, command=command, on_wait=on_wait)
+        reported = {key: payload[key] for key in _REPORTED if isinstance(payload.get(key), str)}
+        return await self.serve(
+            client._profile, request, environ, command=command, on_wait=on_wait, reported=reported
+        )
 
     async def serve(
         self,
@@ -131,6 +137,7 @@ class RequestHandler:
         command: tuple[str, str] | None = None,
         member: str | None = None,
         on_wait: OnWait | None = None,
+        reported: Mapping[str, str] = EMPTY,
     ) -> HookResponse:
         """Run the plugins on a request. `member` names the host that has forwarded it, if any."""
         created = Created(request.agent[:100], request.cwd, profile.runtime)
@@ -138,6 +145,7 @@ class RequestHandler:
         async with self._threads.hold_external(
             request.session, created, environ, member=member, stores=not is_unstored
         ) as live:
+            live.reported.update(reported)
             if is_probe(request.session[0]):
                 self._threads.delete_when_idle(live, KEPT_SECONDS)
             if is_unstored:

@@ -25,7 +25,7 @@ from .._values.ids import CHILD_MARK, digest, new_id
 from .._values.logger import Logger
 from .._values.manifests import Manifest
 from .._values.messages import Message
-from .._values.sessions import Effect, Session, TurnResult
+from .._values.sessions import Effect, Session, TurnInfo, TurnResult
 from .agents import Agents
 from .executors import run_function
 from .live import LiveThread
@@ -57,6 +57,8 @@ class NestedWork(Protocol):
     ) -> TurnResult: ...
 
     async def compact_if_idle(self, live: LiveThread) -> None: ...
+
+    def turn_info(self, live: LiveThread) -> TurnInfo: ...
 
 
 class Invoker:
@@ -253,7 +255,7 @@ class LocalPort:
             self.loop.call_soon_threadsafe(function, *arguments)
 
     async def query(self, query: ops.Query[T]) -> T:
-        only_reads = isinstance(query, ops.GetMessages | ops.ListEffects | ops.Flush)
+        only_reads = isinstance(query, ops.GetMessages | ops.GetTurn | ops.ListEffects | ops.Flush)
         key = None if only_reads else self._key(query)
         self._waiting += (tasks := list(filter(None, [asyncio.current_task()])))
         try:
@@ -315,6 +317,8 @@ class LocalPort:
                 images = (image for message in page.messages for image in message.images)
                 await self._invoker.store.load_images(self.id, images)
                 return page
+            case ops.GetTurn():
+                return nested.turn_info(live)
             case ops.UpdateState(values):
                 self._append(entries.StateUpdated(values, key=key))
             case ops.ScheduleEffect() if isinstance(earlier, entries.EffectScheduled):

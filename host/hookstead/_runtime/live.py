@@ -101,6 +101,8 @@ class LiveThread:
         """The notices that wait for a reply to the client."""
         self.models: dict[str, str | Model] = {}
         """By turn, a model that was given in this process and is not in the journal."""
+        self.reported: dict[str, str] = {}
+        """The model and the permission mode that the client has last named."""
         self.tally: dict[str, list[float]] = {}
         self.driver: asyncio.Task[None] | None = None
         self.effects: asyncio.Task[None] | None = None

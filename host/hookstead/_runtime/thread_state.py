@@ -9,7 +9,7 @@ from .._values.calls import ToolResult
 from .._values.data import EMPTY
 from .._values.messages import Message, MessagePage, Side
 from .._values.operations import Order
-from .._values.sessions import Effect, TurnResult
+from .._values.sessions import Effect, TurnInfo, TurnResult
 from .blocking import wait_on
 
 T = TypeVar("T")
@@ -108,6 +108,10 @@ class ThreadState:
             ops.GetMessages(limit, offset, order, include_silent, max_depth)
         )
 
+    async def get_turn(self) -> TurnInfo:
+        """Return the id, model and permission mode of the running turn, or else of the latest."""
+        return await self._port.query(ops.GetTurn())
+
     async def update_state(self, values: Json) -> None:
         """Merge `values` into the thread's state, as a `Patch` does."""
         await self._port.query(ops.UpdateState(values))
@@ -193,6 +197,9 @@ class _Blocking:
         return self._wait(
             self._thread.get_messages(limit, offset, order, include_silent, max_depth)
         )
+
+    def get_turn(self) -> TurnInfo:
+        return self._wait(self._thread.get_turn())
 
     def update_state(self, values: Json) -> None:
         self._wait(self._thread.update_state(values))

@@ -17,7 +17,7 @@ from .._values.images import Image
 from .._values.messages import Message
 from .._values.models import Model
 from .._values.operations import check_choice
-from .._values.sessions import TurnResult
+from .._values.sessions import TurnInfo, TurnResult
 from .agents import Agents
 from .approvals import Remember, remember
 from .driver import Driver
@@ -179,6 +179,19 @@ class Turns:
             return await runner.run(hooks.created(runner.context, message, depth))
         except BlockedError as failure:
             raise HooksteadError(f"The message was not stored. {failure}") from None
+
+    def turn_info(self, live: LiveThread) -> TurnInfo:
+        state, request = live.state, live.state.last_request
+        if not state.is_own:
+            return TurnInfo(id=request.id if request else None, **live.reported)
+        if request is None:
+            return TurnInfo()
+        runner, side = self._runners.create(live), state.turn.side if state.turn else "a"
+        return TurnInfo(
+            id=request.id,
+            model=runner.context.model_name(side) if runner.model(side) else None,
+            permission_mode="default" if request.confirm else "bypassPermissions",
+        )
 
     async def compact_if_idle(self, live: LiveThread) -> None:
         """Carry out a requested compaction now, unless an open turn will."""

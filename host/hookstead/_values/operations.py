@@ -13,7 +13,7 @@ from .calls import ToolResult
 from .data import checked_text, freeze, freeze_object
 from .errors import InvalidError
 from .messages import Message, MessagePage, Side
-from .sessions import Effect, TurnResult
+from .sessions import Effect, TurnInfo, TurnResult
 
 T = TypeVar("T")
 Json = Mapping[str, Any]
@@ -108,6 +108,11 @@ class GetMessages(Query[MessagePage]):
 
 
 @frozen(eq=False, repr=False)
+class GetTurn(Query[TurnInfo]):
+    pass
+
+
+@frozen(eq=False, repr=False)
 class UpdateState(Query[Any]):
     values: Json = field(converter=freeze_object)
 
@@ -155,6 +160,7 @@ OPERATIONS: Mapping[type, str] = {
     InvokeTool: "invoke_tool",
     InjectMessage: "inject_message",
     GetMessages: "get_messages",
+    GetTurn: "get_turn",
     UpdateState: "update_state",
     ScheduleEffect: "schedule_effect",
     ListEffects: "list_effects",

@@ -35,6 +35,16 @@ class Session:
 
 
 @frozen(kw_only=True)
+class TurnInfo:
+    """A thread's running turn, or else its latest. What is not known is `None`."""
+
+    id: str | None = None
+    model: str | None = None
+    permission_mode: str | None = None
+    """`default`, `bypassPermissions` if confirmations are skipped, or a client's own word."""
+
+
+@frozen(kw_only=True)
 class TurnResult:
     """How a turn ended. Unless it completed, `text` says why not."""
 
