@@ -147,6 +147,8 @@ def _compact(context: TurnContext, id: str) -> Flow[HookResponse]:
         yield Warn(outcome.failure)  # To refuse would leave the client stuck at its limit.
     if outcome.merged is None:
         return HookResponse()
+    if skip := outcome.merged.skip:
+        yield Warn(f"A plugin cannot skip a summary in {context.profile.runtime}. It said: {skip}")
     return HookResponse(context=outcome.merged.context, prompt=outcome.merged.prompt)
 
 
