@@ -101,9 +101,10 @@ async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> st
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
         # A bad header or proxy raises the last two. Their text may quote a secret, so omit it.
         raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
-    if body.strip()[:1] not in (b"", b"{"):
+    text = body.decode(errors="replace").strip()
+    if text and not text.startswith("{"):
         raise HooksteadError("its server's answer is neither empty nor a JSON object.")
-    return body.decode(errors="replace")
+    return text
 
 
 def _headers(handler: NativeHandler, ctx: NativeContext) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import evolve
 
-from hookstead import ToolCall, ToolResult
+from hookstead import ToolCall, ToolResult, TurnInfo
 
 from . import _handlers, _selection, _transcript
 from ._context import NativeContext
@@ -22,6 +22,7 @@ _BACKGROUND_GRACE = 5.0
 _MAX_CONCURRENT = 32
 """A patch makes a run for each of its files, and each run holds pipes and threads."""
 _MAX_LATE = 100
+_TURN_KEYS = {"claude-code": "prompt_id", "codex": "turn_id"}
 
 
 async def fire(
@@ -47,11 +48,13 @@ async def fire(
         return replies
 
     transcript = await _transcript.write(ctx, fields.get("last_assistant_message"))
-    common = {**fields, **_common_fields(ctx, transcript)}
+    turn = await ctx.thread.get_turn()
+    common = {**fields, **_common_fields(ctx, turn, transcript)}
     slots, waited = asyncio.Semaphore(_MAX_CONCURRENT), []
     for handler, translated in chosen:
         payload = {
             **common,
+            _TURN_KEYS[handler.source.client]: turn.id or ctx.session.id,
             "hook_event_name": handler.event,
             **_tool_fields(handler, translated, result),
         }
@@ -78,13 +81,15 @@ async def finish_background(ctx: NativeContext) -> None:
             await asyncio.wait_for(asyncio.gather(*tasks), _BACKGROUND_GRACE)
 
 
-def _common_fields(ctx: NativeContext, transcript: Path) -> dict[str, Any]:
-    session = ctx.session
+def _common_fields(ctx: NativeContext, turn: TurnInfo, transcript: Path) -> dict[str, Any]:
+    session, model = ctx.session, turn.model or "unknown"
     fields = {
         "session_id": session.parent or session.id,
         "transcript_path": str(transcript),
         "cwd": session.cwd,
-        "permission_mode": "default",
+        # The clients name a model without its provider.
+        "model": model.split(":", 1)[-1] if session.runtime == "hookstead" else model,
+        "permission_mode": turn.permission_mode or "default",
     }
     if session.parent:
         fields |= {"agent_id": session.id, "agent_transcript_path": str(transcript)}

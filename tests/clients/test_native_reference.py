@@ -28,7 +28,7 @@ class Native:
     async def _run(self, prompt):
         client = self._client
         plugins = {"native": {}, "anthropic": {"base_url": client.model.url}}
-        config = {"model": "anthropic:scripted", "plugins": plugins}
+        config = {"model": "anthropic:gpt-5.5", "plugins": plugins}
         async with Host(config=config, home=client.home / "hookstead", discover=False) as host:
             await host.run("default", prompt, cwd=client.project, confirm=False)
 
@@ -76,11 +76,8 @@ def files(client):
 
 
 def payloads(client):
-    return [
-        json.loads(each)
-        for each in (client.home / "payloads.jsonl").read_text().split("\n")
-        if each
-    ]
+    lines = (client.home / "payloads.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines if line]
 
 
 @only(ClaudeCode)
@@ -184,12 +181,30 @@ def test_hooks_still_judge_when_the_sessions_folder_is_gone(run, client, model):
 
 
 @only(Codex)
-def test_codex_reads_a_reply_only_after_status_0(run, client, model):
+def test_what_codexs_hooks_are_told_and_which_replies_count(run, client, model):
     hooks = {
         "PreToolUse": [on("touch one", f"{deny('No.')}; exit 1"), on("touch two", deny("No."))],
-        "Stop": [command(specific(hookEventName="Stop", additionalContext="UNUSED"))],
+        "PostToolUse": [command(RECORD)],
+        "Stop": [command(f"{RECORD}; {specific(hookEventName='Stop', additionalContext='Go.')}")],
     }
 
     run(hooks, ["touch one"], ["touch two"])
 
     assert (files(client), len(model.requests)) == ({"one"}, 3)
+    at_result, at_stop = payloads(client)
+    assert (at_result["model"], at_result["turn_id"]) == ("gpt-5.5", at_stop["turn_id"])
+
+
+@only(ClaudeCode)
+def test_a_codex_hook_in_claude_code_is_told_its_model_and_mode(client, user, model):
+    hooks = {event: [{"hooks": [command(RECORD)]}] for event in ("PreToolUse", "Stop")}
+    client.write(FILES["codex"], json.dumps({"hooks": hooks}))
+    user.configure("[plugins.native]")
+    user.run("install", client.name)
+    model.play(client.shell("true"))
+
+    client.run()
+
+    at_call, at_stop = payloads(client)
+    assert at_call["model"] == model.requests[0].body["model"]
+    assert (at_call["permission_mode"], at_call["turn_id"]) == ("acceptEdits", at_stop["turn_id"])

@@ -35,17 +35,30 @@ async def test_a_hook_gets_the_fields_and_the_variable_that_it_has_at_home(bench
     result = await bench.turn(calls(("shell", {"command": "ls", "timeout": 2})), "Done.", cwd=cwd)
 
     [payload] = hooks.payloads
-    assert payload.pop("tool_use_id")
+    assert all(map(payload.pop, ["tool_use_id", "prompt_id", "model"]))
     assert payload.pop("transcript_path").startswith(str(bench.home))
     assert payload == {
         "session_id": result.thread,
         "cwd": str(cwd),
-        "permission_mode": "default",
+        "permission_mode": "bypassPermissions",
         "hook_event_name": "PreToolUse",
         "tool_name": "Bash",
         "tool_input": {"command": "ls", "timeout": 2000},
     }
     assert (cwd / "told").read_text() == f"{bench.project}\n"
+
+
+async def test_a_codex_hook_is_told_of_each_turn_and_whether_it_confirms(bench, hooks):
+    for event in ("UserPromptSubmit", "Stop"):
+        hooks.add(event, hooks.record, client="codex")
+
+    for confirm in (True, False):
+        await bench.turn("Done.", confirm=confirm)
+
+    turns = [(each["turn_id"], each["permission_mode"]) for each in hooks.payloads]
+    (first, _), *_, (second, _) = turns
+    assert turns == [(first, "default")] * 2 + [(second, "bypassPermissions")] * 2
+    assert first != second
 
 
 async def test_the_transcript_holds_the_conversation_so_far_once(bench, hooks):
