@@ -51,7 +51,7 @@ def _limits_of(handler: NativeHandler) -> Iterator[str]:
     if handler.options.get("asyncRewake") is True:
         yield 'native wakes no idle agent. It waits for an "asyncRewake" hook, unless it is async.'
     if handler.options.get("once") is True:
-        yield 'native runs a "once" hook once in a session, though its client runs it each time.'
+        yield 'native runs a "once" hook once in a session, though Claude Code runs it each time.'
     if handler.source.has_user_config:
         yield "native cannot give a Claude plugin's hooks the values of its userConfig."
     if event == "Notification" and matcher not in ("", "*", ".*") and "permission" not in matcher:

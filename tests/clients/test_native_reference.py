@@ -196,15 +196,17 @@ def test_what_codexs_hooks_are_told_and_which_replies_count(run, client, model):
 
 
 @only(ClaudeCode)
-def test_a_codex_hook_in_claude_code_is_told_its_model_and_mode(client, user, model):
-    hooks = {event: [{"hooks": [command(RECORD)]}] for event in ("PreToolUse", "Stop")}
+def test_codexs_hooks_in_claude_code_get_its_mode_and_cannot_skip_a_summary(client, user, model):
+    commands = {"PreToolUse": RECORD, "PreCompact": says(**{"continue": False}), "Stop": RECORD}
+    hooks = {event: [{"hooks": [command(text)]}] for event, text in commands.items()}
     client.write(FILES["codex"], json.dumps({"hooks": hooks}))
     user.configure("[plugins.native]")
     user.run("install", client.name)
-    model.play(client.shell("true"))
+    model.play(client.shell("true"), Reply(calls=(client.shell(":"),), input_tokens=975_000))
 
-    client.run()
+    shown = client.watch()
 
-    at_call, at_stop = payloads(client)
+    at_call, *_, at_stop = payloads(client)
     assert at_call["model"] == model.requests[0].body["model"]
     assert (at_call["permission_mode"], at_call["turn_id"]) == ("acceptEdits", at_stop["turn_id"])
+    assert "cannot skip a summary in claude-code" in shown
