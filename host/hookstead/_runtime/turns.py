@@ -240,7 +240,9 @@ class Turns:
         if thread is not None:
             found = [each for each in found if is_within(each.thread, thread)]
         if info:
-            infos = {id: await self._store.turn_info(id) for id in {each.thread for each in found}}
+            infos = {
+                id: await self._store.latest_info(id) for id in {each.thread for each in found}
+            }
             found = [each for each in found if info.items() <= infos[each.thread].items()]
         return found
 

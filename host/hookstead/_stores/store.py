@@ -302,7 +302,7 @@ class Store:
             raise NotFoundError(f"The thread {thread!r:.140} has no image {id!r:.70}.")
         return Image.from_bytes(data)
 
-    async def turn_info(self, thread: str) -> Mapping[str, Any]:
+    async def latest_info(self, thread: str) -> Mapping[str, Any]:
         """Return the `info` of a thread's latest turn."""
         sql = f"{_RECORDS} WHERE id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
         rows = await self._rows(sql, thread, KINDS[TurnStart])
