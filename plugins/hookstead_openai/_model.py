@@ -5,7 +5,7 @@ import json
 from hookstead import ModelRequest, ToolCall, ToolSpec
 from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, header_from_env
 
-from ._reader import ChatReader, Json
+from ._chat_reader import ChatReader, Json
 
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import io
 import json
 import random
 import ssl
 from abc import abstractmethod
 from asyncio import sleep
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import field, frozen
@@ -20,6 +19,7 @@ from ._errors import Refusal, StatusError, TransientError, http_error
 from ._history import ChatMessage, normalize_history
 from ._reader import ReplyReader
 from ._settings import ProviderSettings
+from ._text_stream import TextStream
 
 if TYPE_CHECKING:
     import httpx
@@ -114,7 +114,7 @@ class HTTPModel(Model):
         return None
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        stream = _TextStream(request.on_text)
+        stream = TextStream(request.on_text)
         forms = [self._form(request)]
         attempts = 1
         while True:
@@ -235,32 +235,6 @@ class HTTPModel(Model):
             case TransientError(retry_after=float(retry_after)) if retry_after > _MAX_WAIT_SECONDS:
                 message += f" Try again in {retry_after:,.0f} seconds."
         return ModelError(message + (f" Tried {attempts} times." if attempts > 1 else ""))
-
-
-class _TextStream:
-    """Streams the text of several attempts, leaving out what a retry only repeats."""
-
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self._on_text = on_text
-        self._shown = io.StringIO()
-
-    def restart(self) -> Callable[[str], None]:
-        self._shown.seek(0)
-        return self._show
-
-    def _show(self, piece: str) -> None:
-        start = self._shown.tell()
-        repeated = self._shown.read(len(piece))
-        if piece.startswith(repeated):
-            unseen = piece[len(repeated) :]
-        else:
-            # What was shown cannot be taken back, so the new wording gets its own paragraph.
-            unseen = f"\n\n{self._shown.getvalue()[:start]}{piece}"
-            self._shown.truncate(start)
-        self._shown.seek(start)
-        self._shown.write(piece)
-        if unseen:
-            self._on_text(unseen)
 
 
 async def _read_limited(chunks: AsyncIterator[bytes]) -> bytes:

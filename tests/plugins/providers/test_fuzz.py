@@ -10,7 +10,7 @@ import pytest
 
 from hookstead import ModelError, ModelReply, ToolCall
 from hookstead_anthropic._reader import MessagesReader
-from hookstead_openai._reader import ChatReader
+from hookstead_openai._chat_reader import ChatReader
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
 from support.providers import anthropic_events, block, chunk, openai_events, sse
