@@ -22,7 +22,9 @@ MAY_IMPORT = {
     "stores": {"values", "stores"},
     "runtime": {"shell", "values", "hooks", "authoring", "plugins", "engine", "stores", "runtime"},
 }
-LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | {"events": "values", "files": "values"}
+LAYERS = {f"_{layer}": layer for layer in MAY_IMPORT} | dict.fromkeys(
+    ("events", "files", "proxies"), "values"
+)
 PUBLIC_MODULES = {
     "adapters",
     "client",
@@ -31,6 +33,7 @@ PUBLIC_MODULES = {
     "integrations",
     "process",
     "providers",
+    "proxies",
     "shell",
     "testing",
 }

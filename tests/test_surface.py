@@ -11,7 +11,7 @@ from pathlib import Path
 import attrs
 
 import hookstead
-from hookstead import adapters, client, events, files, process, providers, shell, testing
+from hookstead import adapters, client, events, files, process, providers, proxies, shell, testing
 from hookstead._cli import parser
 from hookstead._daemon.http import api, openapi, routing
 from hookstead._plugins import config, registry
@@ -50,7 +50,7 @@ def python():
         "ThreadState",
         "Tool",
     )
-    for module in (hookstead, adapters, client, files, process, providers, shell, testing):
+    for module in (hookstead, adapters, client, files, process, providers, proxies, shell, testing):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}", getattr(module, short)
             is_class = isinstance(value, type)

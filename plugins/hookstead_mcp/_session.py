@@ -21,6 +21,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from hookstead import HooksteadError
+from hookstead.proxies import proxy_for
 
 from ._http import UNREACHABLE, HttpClient
 from ._server import ServerSettings, expand
@@ -169,6 +170,7 @@ class McpSession:
 
         async with (
             HttpClient(
+                transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(url)),
                 headers=headers,
                 timeout=httpx2.Timeout(30, read=None),  # `call_timeout` bounds a call.
                 event_hooks={"response": [check]},

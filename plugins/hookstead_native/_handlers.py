@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from hookstead import HooksteadError, process
+from hookstead.proxies import proxy_for
 
 from . import _env_file, _model_handlers, _replies
 from ._context import NativeContext
@@ -84,10 +85,11 @@ async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> st
     if urls is not None and not any(glob_match(str(url), handler.target) for url in urls):
         raise HooksteadError("its URL is not in allowedHttpHookUrls of the user's settings.")
     headers = {"content-type": "application/json", **_headers(handler, ctx)}
-    body = bytearray()
+    body, proxy = bytearray(), proxy_for(handler.target)
     try:
+        transport = httpx.AsyncHTTPTransport(proxy=proxy)
         async with (
-            httpx.AsyncClient(timeout=None) as client,
+            httpx.AsyncClient(transport=transport, timeout=None) as client,
             client.stream(
                 "POST", handler.target, content=_encoded(payload), headers=headers
             ) as response,
@@ -98,8 +100,8 @@ async def _post(handler: NativeHandler, payload: Json, ctx: NativeContext) -> st
                 body += chunk
                 if len(body) > _MAX_OUTPUT:
                     raise HooksteadError(_TOO_LONG)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
-        # A bad header or proxy raises the last two. Their text may quote a secret, so omit it.
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        # A bad header raises the last. The text may quote a secret, so omit it.
         raise HooksteadError(f"its request failed ({type(error).__name__}). Check it.") from None
     text = body.decode(errors="replace").strip()
     if text and not text.startswith("{"):

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from hookstead import HooksteadError, Session
 from hookstead.process import StartError, run
+from hookstead.proxies import proxy_for
 
 from ._notification import Notification
 from ._settings import Settings
@@ -48,11 +49,12 @@ async def send_to_webhook(notification: Notification, session: Session, settings
         "thread": session.id,
         "runtime": session.runtime,
     }
+    proxy = proxy_for(url)
     try:
         # Loading the certificates is slow enough to keep off the loop.
-        client = await asyncio.to_thread(httpx.AsyncClient, timeout=None)
+        transport = await asyncio.to_thread(httpx.AsyncHTTPTransport, proxy=proxy)
         async with (
-            client,
+            httpx.AsyncClient(transport=transport, timeout=None) as client,
             asyncio.timeout(settings.time_limit),
             client.stream("POST", url, json=payload) as response,  # The body is never read.
         ):
@@ -61,8 +63,7 @@ async def send_to_webhook(notification: Notification, session: Session, settings
             cause = f"answered {response.status_code}"
     except TimeoutError:
         cause = f"did not answer within {settings.time_limit:g} s"
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
-        # An unusable proxy raises the last two.
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         cause = f"could not be reached ({type(error).__name__})"
     raise HooksteadError(
         f"The webhook at {urlsplit(url).hostname} {cause}. Check webhook in [plugins.notify]."

@@ -185,6 +185,13 @@ async def test_headers_can_hold_variables(hosting, url, monkeypatch):
         assert (await use(host, ("header", {"name": "x-key"}))).results == ["key for-the-shop"]
 
 
+async def test_an_exempt_server_is_reached_whatever_the_proxy(hosting, url, monkeypatch):
+    monkeypatch.setenv("all_proxy", url.replace("http", "socks"))
+    monkeypatch.setenv("no_proxy", "::1/128,127.0.0.0/8")
+    async with hosting({"url": url}) as host:
+        assert offered(await use(host))
+
+
 async def test_a_call_that_hangs_is_given_up(hosting, url):
     async with hosting({"url": url, "call_timeout": 0.1}) as host:
         assert "within its call_timeout" in (await use(host, ("hang", {}))).results[0]

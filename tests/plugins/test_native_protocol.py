@@ -444,7 +444,17 @@ async def test_a_proxy_that_cannot_be_used_fails_only_its_hook(bench, hooks, ser
 
     await bench.succeeds("shell", command="true")
 
-    assert "its request failed" in bench.notices[0]
+    assert "ALL_PROXY is not the address of an HTTP or SOCKS5 proxy" in bench.notices[0]
+
+
+async def test_an_exempt_server_is_reached_whatever_the_proxy(bench, hooks, server, monkeypatch):
+    monkeypatch.setenv("all_proxy", server.url.replace("http", "socks"))
+    monkeypatch.setenv("no_proxy", "::1/128,127.0.0.0/8")
+    hooks.add("PreToolUse", {"type": "http", "url": server.url})
+
+    [message] = await bench.use(TOUCH)
+
+    assert message.content == "The server says no."
 
 
 async def test_hooksteads_own_entries_are_never_run(bench, hooks, server):

@@ -53,6 +53,14 @@ async def test_the_end_of_a_turn_is_posted_without_its_words(bench, webhook):
     ]
 
 
+async def test_an_exempt_webhook_is_reached_whatever_the_proxy(bench, webhook, monkeypatch):
+    monkeypatch.setenv("all_proxy", bench.plugins["notify"]["webhook"].replace("http", "socks"))
+    monkeypatch.setenv("no_proxy", "::1/128,127.0.0.0/8")
+    await bench.turn("Done.")
+
+    assert len(webhook.posts) == 1
+
+
 async def test_a_waiting_approval_is_posted_once(bench, webhook):
     result = await bench.turn(calls(("shell", {"command": "true"})), confirm=True)
 

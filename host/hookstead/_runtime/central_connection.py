@@ -11,6 +11,7 @@ from .._values.entries import OWN_RUNTIME
 from .._values.errors import HooksteadError, describe
 from .._values.requests import PROBE_TOOL, HookRequest, HookResponse
 from ..files import read_text
+from ..proxies import proxy_for
 
 if TYPE_CHECKING:
     import httpx
@@ -26,7 +27,8 @@ class CentralConnection:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._http: httpx.AsyncClient | None = None
+        self._clients: dict[str | None, httpx.AsyncClient] = {}
+        """By proxy, since a change to the config can name a daemon that needs another."""
 
     async def post(
         self,
@@ -50,8 +52,10 @@ class CentralConnection:
         url, advice = "its `url`", "Check it, and [central] in config."
         try:
             url = str(httpx.URL(options.url).copy_with(userinfo=b""))
-            self._http = self._http or httpx.AsyncClient()
-            response = await self._http.post(
+            if (proxy := proxy_for(url)) not in self._clients:
+                transport = httpx.AsyncHTTPTransport(proxy=proxy)
+                self._clients[proxy] = httpx.AsyncClient(transport=transport)
+            response = await self._clients[proxy].post(
                 f"{url.rstrip('/')}/rulings/{runtime if is_client else OWN_RUNTIME}",
                 json=wire.unstructure(request),
                 params=params,
@@ -82,5 +86,5 @@ class CentralConnection:
         return token
 
     async def aclose(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        for client in list(self._clients.values()):
+            await client.aclose()
