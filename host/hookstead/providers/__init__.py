@@ -11,10 +11,11 @@ from ._settings import ProviderSettings
 
 if TYPE_CHECKING:
     from ._endpoint import header_from_env
-    from ._errors import Refusal, TransientError, is_too_long
+    from ._errors import Refusal, TransientError
     from ._history import ChatMessage
     from ._model import HTTPModel
     from ._reader import ReplyReader, fix_surrogates, json_field, parse_tool_call, token_counts
+    from ._too_long import is_too_long
 else:
 
     def __getattr__(name: str) -> object:

@@ -11,21 +11,13 @@ from attrs import field, frozen
 
 from hookstead import ContextOverflowError, ModelError
 
-_OVERFLOW = re.compile(
-    "context_length_exceeded|maximum context length|exceeds the context window"  # OpenAI, vLLM
-    "|prompt is too long|exceed context limit|request_too_large"  # Anthropic
-    "|exceed_context_size|exceeds the available context size"  # llama.cpp
-    "|longer than the maximum model length"  # vLLM
-    "|context length is only"  # vLLM
-    "|input token count.{0,40} exceeds the maximum"  # Gemini
-    "|maximum prompt length is"  # xAI
-    "|input is too long for requested model"  # Bedrock
-    "|greater than the context length|context length of only"  # LM Studio
-    "|exceeded model token limit"  # Kimi
-    "|tokens, but the model takes at most",  # transformers serve
+from ._too_long import is_max_tokens_too_large, is_too_long
+
+_TRANSIENT = re.compile("overloaded|rate_limit|server_error|api_error|timeout", re.IGNORECASE)
+_TOO_MANY_TOOLS = re.compile(
+    "tools.{0,20}(array too long|maximum number of items)|too many tools|maximum tools limit",
     re.IGNORECASE,
 )
-_TRANSIENT = re.compile("overloaded|rate_limit|server_error|api_error|timeout", re.IGNORECASE)
 
 
 class TransientError(ModelError):
@@ -65,12 +57,6 @@ class _TransientStatusError(StatusError, TransientError):
     pass
 
 
-def is_too_long(status: int, text: str) -> bool:
-    """Whether a server's error says that the history is too long, so that compacting would help."""
-    # A rate limit also mentions too many tokens.
-    return status == 413 or (status != 429 and bool(_OVERFLOW.search(text)))
-
-
 def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
     text = body.decode(errors="replace")
     try:
@@ -91,6 +77,22 @@ def stream_error(error: object) -> ModelError:
     return _classify(_message(error) or text, text, status, {})
 
 
+def advice(error: StatusError, key_variable: str) -> str:
+    """Return a sentence on what the user can change, or nothing if that is not known."""
+    if _TOO_MANY_TOOLS.search(error.text):
+        return (
+            "Offer fewer tools: for an MCP server, list those that you need as `tools` "
+            "in [plugins.mcp.servers.NAME]."
+        )
+    if is_max_tokens_too_large(error.text):
+        return "Lower max_tokens."
+    if error.status in (401, 403):
+        return f"Check {key_variable}."
+    if error.status < 400 or error.status in (404, 405):
+        return "Check the model's name and the base URL."
+    return ""
+
+
 def _classify(message: str, text: str, status: int, headers: Mapping[str, str]) -> ModelError:
     if is_too_long(status, text):
         return _TooLongError(message, status, text)
@@ -108,6 +110,8 @@ def _message(body: object) -> str | None:
         case {"error": {"message": str(text)} | str(text)}:
             return text
         case {"message": str(text)} | {"detail": str(text)} | str(text):
+            return text
+        case [{"error": {"message": str(text)}}]:  # Gemini
             return text
     return None
 

@@ -12,6 +12,7 @@ from hookstead import Image, Message, ModelRequest, ToolCall
 
 # Servers refuse blank content.
 _PLACEHOLDER = "(empty)"
+_ONLY_IMAGES = "(image)"
 
 
 @frozen(kw_only=True)
@@ -62,10 +63,16 @@ def _merge(messages: Iterable[Message]) -> Iterator[tuple[str, str, list[Message
     for role, group in itertools.groupby(sendable, lambda m: m.role.replace("system", "user")):
         run = list(group)
         if role == "tool":
-            yield from ((role, _text(message) or _PLACEHOLDER, [message]) for message in run)
+            yield from (
+                (role, _text(message) or _placeholder([message]), [message]) for message in run
+            )
         else:
             text = _join(map(_text, run))
-            yield role, text or ("" if run[-1].tool_calls else _PLACEHOLDER), run
+            yield role, text or ("" if run[-1].tool_calls else _placeholder(run)), run
+
+
+def _placeholder(messages: Iterable[Message]) -> str:
+    return _ONLY_IMAGES if any(message.images for message in messages) else _PLACEHOLDER
 
 
 def _text(message: Message) -> str:

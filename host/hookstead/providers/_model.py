@@ -12,11 +12,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import field, frozen
 
-from hookstead import ContextOverflowError, Model, ModelError, ModelReply, ModelRequest
+from hookstead import (
+    ContextOverflowError,
+    InvalidError,
+    Model,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+)
+from hookstead.proxies import proxy_for
 
 from ._endpoint import ModelEndpoint
-from ._errors import Refusal, StatusError, TransientError, http_error
+from ._errors import Refusal, StatusError, TransientError, advice, http_error
 from ._history import ChatMessage, normalize_history
+from ._images import RefusedImages, image_ids, may_be_about_images, without_images
+from ._losses import follows_tool_result, may_have_lost_call, was_prompt_cut
 from ._reader import ReplyReader
 from ._settings import ProviderSettings
 from ._text_stream import TextStream
@@ -30,6 +40,7 @@ _MAX_WAIT_SECONDS = 120
 _MAX_ERROR_BYTES = 64_000
 _MAX_CAUSE = 600
 _MAX_FORMS = 6
+_EMPTY = "The reply is empty. The server may have dropped a tool call that it could not read"
 
 
 @frozen
@@ -37,6 +48,8 @@ class _Form:
     """One way to send a request. Two forms are equal if a server cannot tell them apart."""
 
     request: ModelRequest = field(eq=False)
+    path: str
+    reader: type[ReplyReader]
     headers: dict[str, str] = field(repr=False)
     payload: dict[str, Any]
 
@@ -56,9 +69,9 @@ class HTTPModel(Model):
     """The base URL of the official server. Only that server requires a key."""
     key_variables: ClassVar[tuple[str, ...]]
     """One or more variables that may hold the key. The first that is set is used."""
-    path: ClassVar[str]
+    path: str
     """Appended to the base URL."""
-    reader: ClassVar[type[ReplyReader]]
+    reader: type[ReplyReader]
     """The class that reads each response."""
     call_id_pattern: ClassVar[str] = r"[A-Za-z0-9_-]{1,64}"
     """The call ids that the API accepts. `history` replaces any other."""
@@ -71,6 +84,8 @@ class HTTPModel(Model):
             self.provider, settings.base_url, self.default_url, *self.key_variables
         )
         self._client: httpx.AsyncClient | None = None
+        self._proxy: str | None = None
+        self._refused_images = RefusedImages()
 
     @property
     def key(self) -> str:
@@ -106,25 +121,56 @@ class HTTPModel(Model):
     def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
         """Return a request to send at once in place of a refused one, or None to let it fail.
 
-        To change this call alone, return a changed copy of `request`. To change every call, set an
-        attribute that `body` or `headers` reads, and return `request`. Threads share a model, so
-        set it from `refusal`, and never toggle it. No call sends the same form twice this way, or
-        more than six forms.
+        To change this call alone, return a changed copy of `request`. To change every call, set
+        `path`, `reader`, or an attribute that `body` or `headers` reads, and return `request`.
+        Threads share a model, so set it from `refusal`, and never toggle it. No call sends the same
+        form twice this way, or more than six forms. Raise `ModelError` to fail in other words.
         """
         return None
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         stream = TextStream(request.on_text)
+        reply = await self._call(request, stream)
+        if may_have_lost_call(request, reply) and self.settings.max_retries:
+            request.on_retry(self._describe(_EMPTY), 0)
+            reply = await self._call(request, stream)
+
+        if may_have_lost_call(request, reply):
+            # After a tool's result, a model may have nothing to add, however often it is asked.
+            if not follows_tool_result(request):
+                raise ModelError(self._describe(f"{_EMPTY}. Try again, or use another model"))
+            request.notify(self._describe(f"{_EMPTY}. Check that the work is done"))
+        if not self.is_official and was_prompt_cut(request, reply.usage.input_tokens):
+            cause = (
+                "The server seems to cut the prompt, so the model does not see all of it. Raise "
+                "the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH), and set "
+                f"context_window in [plugins.{self.provider}] to the same number"
+            )
+            request.notify(self._describe(cause))
+        return reply
+
+    async def aclose(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await client.aclose()
+
+    async def _call(self, request: ModelRequest, stream: TextStream) -> ModelReply:
+        """Send a request until it is answered: in another form, or again after a wait."""
+        request = self._refused_images.leave_out(request)
         forms = [self._form(request)]
-        attempts = 1
+        attempts, image_error = 1, None
         while True:
+            form = forms[-1]
             try:
-                return await self._attempt(forms[-1], self.reader(self.name, stream.restart()))
+                reply = await self._attempt(form, form.reader(self.name, stream.restart()))
+                break
             except ModelError as error:
                 failure = error
             # The rest is outside the `except`: a chained error could quote the key.
-            if len(forms) < _MAX_FORMS and (other := self._other_form(forms, failure)):
+            if other := self._other_form(forms, failure):
                 forms.append(other)
+                if image_ids(form.request) and not image_ids(other.request):
+                    image_error = self._describe(str(failure))
             elif (delay := self._retry_delay(failure, attempts)) is not None:
                 request.on_retry(str(self._user_error(failure)), delay)
                 await sleep(delay)
@@ -132,30 +178,33 @@ class HTTPModel(Model):
             else:
                 raise self._user_error(failure, attempts)
 
-    async def aclose(self) -> None:
-        client, self._client = self._client, None
-        if client:
-            await client.aclose()
+        if image_error:
+            self._refused_images.add(request)
+            request.notify(f"{image_error} The model answered without seeing the images.")
+        return reply
 
     def _form(self, request: ModelRequest) -> _Form:
         # Uncompressed, so that a few bytes cannot unpack into gigabytes.
         basic = {"content-type": "application/json", "accept-encoding": "identity"}
         layers = (basic, self.headers(), self.settings.extra_headers)
         headers = {name.lower(): value.strip() for each in layers for name, value in each.items()}
-        return _Form(request, headers, self.payload(request))
+        return _Form(request, self.path, self.reader, headers, self.payload(request))
 
     def _other_form(self, refused: list[_Form], error: ModelError) -> _Form | None:
-        if not isinstance(error, StatusError):
+        if not isinstance(error, StatusError) or len(refused) >= _MAX_FORMS:
             return None
-        refusal = Refusal(status=error.status, text=error.text, payload=refused[-1].payload)
-        request = self.recover(refused[-1].request, refusal)
-        form = self._form(request) if request else None
-        return None if form in refused else form
+        last = refused[-1]
+        refusal = Refusal(status=error.status, text=error.text, payload=last.payload)
+        requests = [self.recover(last.request, refusal)]
+        if (ids := image_ids(last.request)) and may_be_about_images(error):
+            requests.append(without_images(last.request, ids))
+        forms = (self._form(request) for request in requests if request)
+        return next((form for form in forms if form not in refused), None)
 
     async def _attempt(self, form: _Form, reader: ReplyReader) -> ModelReply:
         import httpx
 
-        url = self._endpoint.url(self.path)
+        url = self._endpoint.url(form.path)
         body = json.dumps(form.payload, ensure_ascii=False).encode(errors="replace")
         client, timeout = self._http_client(), self.settings.request_timeout
         try:
@@ -198,14 +247,16 @@ class HTTPModel(Model):
             verify = self._endpoint.base.scheme == "https" or ssl.SSLContext(
                 ssl.PROTOCOL_TLS_CLIENT
             )
+            limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
             try:
-                self._client = httpx.AsyncClient(
-                    verify=verify,
-                    timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-                    limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-                )
-            except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+                self._proxy = proxy_for(self._endpoint.origin)
+                transport = httpx.AsyncHTTPTransport(verify, limits=limits, proxy=self._proxy)
+            except InvalidError as error:
+                raise ModelError(str(error)) from None
+            except (OSError, ValueError, httpx.InvalidURL) as error:
                 raise ModelError(f"Check the proxy and SSL_CERT variables: {error}") from None
+            timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+            self._client = httpx.AsyncClient(transport=transport, timeout=timeout)
         return self._client
 
     def _retry_delay(self, error: ModelError, attempts: int) -> float | None:
@@ -218,23 +269,27 @@ class HTTPModel(Model):
         return 2.0 ** min(attempts - 1, 5) * random.uniform(0.4, 0.6)
 
     def _user_error(self, error: ModelError, attempts: int = 1) -> ModelError:
-        """Return the error for the user: short, printable, free of secrets, and with advice."""
-        cause = self._endpoint.hide_secrets(str(error), self.settings.extra_headers.values())
+        """Return the error for the user, with advice."""
+        sentences = [self._describe(str(error))]
+        if isinstance(error, ContextOverflowError):
+            return ContextOverflowError(*sentences)
+        if isinstance(error, StatusError):
+            sentences.append(advice(error, self.key_variable))
+        if isinstance(error, TransientError) and (error.retry_after or 0) > _MAX_WAIT_SECONDS:
+            sentences.append(f"Try again in {error.retry_after:,.0f} seconds.")
+        if attempts > 1:
+            sentences.append(f"Tried {attempts} times.")
+        return ModelError(" ".join(filter(None, sentences)))
+
+    def _describe(self, cause: str) -> str:
+        """Name the model and its server before a cause: short, printable and free of secrets."""
+        cause = self._endpoint.hide_secrets(cause, self.settings.extra_headers.values())
         if len(cause) > _MAX_CAUSE:
             # So that masks know a token at the end, cut after a word if one ends soon, and say so.
             cause = cause[: max(_MAX_CAUSE, cause.find(" ", _MAX_CAUSE, _MAX_CAUSE + 200))] + "…"
         cause = " ".join("".join(c if c.isprintable() else " " for c in cause).split())
-        message = f"{self.provider}:{self.name} at {self._endpoint.origin}: {cause.rstrip('.')}."
-        match error:
-            case ContextOverflowError():
-                return ContextOverflowError(message)
-            case StatusError(status=401 | 403):
-                message += f" Check {self.key_variable}."
-            case StatusError(status=status) if status < 400 or status in (404, 405):
-                message += " Check the model's name and the base URL."
-            case TransientError(retry_after=float(retry_after)) if retry_after > _MAX_WAIT_SECONDS:
-                message += f" Try again in {retry_after:,.0f} seconds."
-        return ModelError(message + (f" Tried {attempts} times." if attempts > 1 else ""))
+        server = self._endpoint.origin + (" through a proxy" if self._proxy else "")
+        return f"{self.provider}:{self.name} at {server}: {cause.rstrip('.')}."
 
 
 async def _read_limited(chunks: AsyncIterator[bytes]) -> bytes:

@@ -5,7 +5,7 @@ import io
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from attrs import evolve
 
@@ -20,6 +20,7 @@ _MAX_SIZE = 4_000_000
 _PART_SIZE = 1000
 
 _OUT_OF_TOKENS = ("length", "max_tokens")
+_CALLED = ("tool_calls", "function_call", "tool_use")
 _CUT_OFF = "\n\n[This answer was cut off at the token limit, max_tokens.]"
 # After these stop reasons, neither the text nor the calls that came before can be relied on.
 _FATAL_STOP_REASONS = {
@@ -55,7 +56,10 @@ class ReplyReader(ABC):
 
     @abstractmethod
     def read(self, event: dict[str, Any]) -> None:
-        """Handle one event, or a whole reply that came as plain JSON. Errors never reach it."""
+        """Handle one event, or a whole reply that came as plain JSON.
+
+        An event with an `error` never reaches it. Pass an error of another shape to `fail`.
+        """
 
     @abstractmethod
     def reply(self) -> ModelReply:
@@ -89,6 +93,8 @@ class ReplyReader(ABC):
             raise ModelError(_FATAL_STOP_REASONS[self.stop_reason])
         try:
             reply = self.reply()
+            if self._has_dropped_call(reply):
+                raise TransientError("The model made a tool call that the server could not read")
             if not self.is_cut_off or reply.tool_calls:  # A cut-off call has its own `fault`.
                 return reply
             if not reply.text.strip():
@@ -115,6 +121,16 @@ class ReplyReader(ABC):
         """Count a new call or block of `size` characters. An empty one has a cost too."""
         self.add_size(_PART_SIZE + size)
 
+    def fail(self, error: object) -> NoReturn:
+        """Raise a server's error object as transient, too long or lasting, going by its words."""
+        raise stream_error(error)
+
+    def _has_dropped_call(self, reply: ModelReply) -> bool:
+        if reply.tool_calls:
+            return False
+        is_malformed = "malformed" in self.stop_reason.lower()  # Gemini's MALFORMED_FUNCTION_CALL.
+        return is_malformed or (self.stop_reason in _CALLED and not reply.text.strip())
+
     def _read_all(self, events: Iterable[object]) -> None:
         try:
             for event in events:
@@ -123,7 +139,7 @@ class ReplyReader(ABC):
                 elif not isinstance(event, dict):
                     raise ModelError("The reply is not a JSON object. Check the base URL")
                 elif event.get("error") or event.get("object") == "error":
-                    raise stream_error(event.get("error") or event)
+                    self.fail(event.get("error") or event)
                 else:
                     self.read(event)
                 if self.done:
