@@ -1,6 +1,7 @@
-"""`openai:NAME`: OpenAI's chat completions, and the many servers that speak them."""
+"""`openai:NAME`: OpenAI's two APIs, and the many servers that speak them."""
 
 from collections.abc import Callable, Mapping
+from typing import Literal
 
 from attrs import frozen
 
@@ -14,12 +15,15 @@ __all__ = ["Settings", "register_models"]
 class Settings(ProviderSettings):
     """The `[plugins.openai]` table."""
 
+    api: Literal["auto", "chat", "responses"] = "auto"
+    """With `auto`, chat completions, until the server asks for the Responses API."""
+
 
 @hookimpl
 def register_models(settings: Settings) -> Mapping[str, Callable[[str], Model]]:
     def openai(name: str) -> Model:
         from ._model import OpenAIModel
 
-        return OpenAIModel(name, settings)
+        return OpenAIModel(name, settings, api=settings.api)
 
     return {"openai": openai}

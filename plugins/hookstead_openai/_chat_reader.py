@@ -4,7 +4,6 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 from attrs import define, field
 
@@ -15,10 +14,9 @@ from hookstead.providers import (
     fix_surrogates,
     json_field,
     parse_tool_call,
-    token_counts,
 )
 
-Json = dict[str, Any]
+from ._shapes import Json, read_usage
 
 _REASONING = ("reasoning_content", "reasoning")
 _CALL_KEYS = ("index", "id", "type", "function")
@@ -50,8 +48,8 @@ class ChatReader(ReplyReader):
         self._extra: Json = {}
 
     def read(self, event: Json) -> None:
-        if counts := token_counts(event.get("usage")):
-            self._usage = Usage(counts.get("prompt_tokens", 0), counts.get("completion_tokens", 0))
+        usage = read_usage(event.get("usage"), "prompt_tokens", "completion_tokens")
+        self._usage = usage or self._usage
 
         for choice in json_field(event, "choices", list)[:1]:
             if json_field(choice, "delta", dict) or not json_field(choice, "message", dict):

@@ -1,28 +1,54 @@
-"""Building a chat completions request."""
+"""Choosing the API and the parameters that a server takes, going by what it refuses."""
 
-import json
+import re
+from collections import deque
+from typing import Literal
 
-from hookstead import ModelRequest, ToolCall, ToolSpec
-from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, header_from_env
+from hookstead import ModelError, ModelRequest
+from hookstead.providers import HTTPModel, ProviderSettings, Refusal, header_from_env
 
-from ._chat_reader import ChatReader, Json
+from ._chat_reader import ChatReader
+from ._chat_request import chat_body
+from ._responses_reader import ResponsesReader
+from ._responses_request import responses_body, translate
+from ._shapes import Json
 
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_CHAT, _RESPONSES = "/chat/completions", "/responses"
+_MAX_STALE = 10_000
+
+_OTHER_NAMES = {
+    "max_tokens": "max_completion_tokens",
+    "max_completion_tokens": "max_tokens",
+    # These two only ask for more in the reply, so a request can do without them.
+    "stream_options": None,
+    "include": None,
+}
+_UNKNOWN = re.compile(
+    "unsupported|not supported|unrecognized|unknown|unexpected|not permitted", re.IGNORECASE
+)
+_NEEDS_RESPONSES = re.compile("v1/responses|responses api", re.IGNORECASE)
+_STALE_REASONING = re.compile("encrypted.content|of type .reasoning", re.IGNORECASE)
 
 
 class OpenAIModel(HTTPModel):
-    """A model behind the chat completions API."""
+    """A model behind chat completions or the Responses API."""
 
     provider = "openai"
     default_url = "https://api.openai.com/v1"
     key_variables = ("OPENAI_API_KEY",)
-    path = "/chat/completions"
-    reader = ChatReader
     call_id_pattern = r"[!-~]{1,40}"
 
-    def __init__(self, name: str, settings: ProviderSettings) -> None:
+    def __init__(
+        self, name: str, settings: ProviderSettings, *, api: Literal["auto", "chat", "responses"]
+    ) -> None:
         super().__init__(name, settings)
         self._account = {header: header_from_env(variable) for header, variable in _ACCOUNT.items()}
+        self._is_auto = api == "auto"
+        self._use(_RESPONSES if api == "responses" else _CHAT)
+        self._refused_names: set[str] = set()
+        self._stale: deque[int] = deque(maxlen=_MAX_STALE)
+        """The hashes of reasoning items that the server has refused."""
 
     def headers(self) -> dict[str, str]:
         key = {"authorization": f"Bearer {self.key}"} if self.key else {}
@@ -30,50 +56,72 @@ class OpenAIModel(HTTPModel):
 
     def body(self, request: ModelRequest) -> Json:
         system, history = self.history(request)
-        messages = [{"role": "system", "content": system}] if system else []
-        messages += map(self._message, history)
+        body: Json = {"model": self.name, "stream": True}
+        if self.settings.max_tokens:
+            body[self._limit_name()] = self.settings.max_tokens
 
-        body: Json = {"model": self.name, "messages": messages, "stream": True}
+        if self.path == _RESPONSES:
+            stale = set(self._stale)
+            return body | responses_body(system, history, request.tools, lambda c: hash(c) in stale)
         if self.settings.extra_body.get("stream", True):
             body["stream_options"] = {"include_usage": True}
-        if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
-        if self.settings.max_tokens:
-            # OpenAI's newer models refuse the old name, and other servers may not know the new.
-            limit = "max_completion_tokens" if self.is_official else "max_tokens"
-            body[limit] = self.settings.max_tokens
-        return body
+        return body | chat_body(system, history, request.tools)
 
-    def _message(self, message: ChatMessage) -> Json:
-        data: Json = {"role": message.role, "content": message.text}
-        if message.role == "tool":
-            data["tool_call_id"] = message.call_id
-        if message.role != "assistant":
-            return data
+    def payload(self, request: ModelRequest) -> Json:
+        payload = super().payload(request)
+        if self.path == _RESPONSES:
+            payload = translate(payload)
+        for name in self._refused_names & payload.keys():
+            value = payload.pop(name)
+            if other := _OTHER_NAMES[name]:
+                payload.setdefault(other, value)
+        return payload
 
-        provider_data = message.provider_data
-        if calls := message.tool_calls:
-            # By position, since the host may have replaced the ids.
-            extras = provider_data.get("calls", ())
-            if len(extras) != len(calls):
-                extras = [{}] * len(calls)
-            pairs = zip(extras, calls, strict=True)
-            data["tool_calls"] = [{**extra, **_call(call)} for extra, call in pairs]
-        return {**provider_data.get("message", {}), **data}
+    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
+        if refusal.status not in (400, 404, 405, 422):
+            return None
+        was_chat = "messages" in refusal.payload
+        if self._is_auto and was_chat and _NEEDS_RESPONSES.search(refusal.text):
+            self._use(_RESPONSES)
+        elif self._is_auto and not was_chat and _is_missing(refusal):
+            self._use(_CHAT)  # Calls without tools may still work there.
+            raise ModelError(
+                f"openai:{self.name} needs the Responses API, but {_RESPONSES} answered HTTP "
+                f"{refusal.status}. Use a base URL that has it; Azure's ends in /openai/v1."
+            )
+        elif names := _unknown_names(refusal):
+            self._refused_names -= {_OTHER_NAMES[name] for name in names}
+            self._refused_names |= names
+        elif not was_chat and _STALE_REASONING.search(refusal.text):
+            # The error does not say which items, as after a change of the key's organisation.
+            items = refusal.payload["input"]
+            self._stale.extend(
+                hash(item["encrypted_content"]) for item in items if "encrypted_content" in item
+            )
+        else:
+            return None
+        return request
+
+    def _limit_name(self) -> str:
+        if self.path == _RESPONSES:
+            return "max_output_tokens"
+        # OpenAI's newer models refuse the old name, and other servers may ignore the new.
+        return "max_completion_tokens" if self.is_official else "max_tokens"
+
+    def _use(self, path: str) -> None:
+        self.path = path
+        self.reader = ResponsesReader if path == _RESPONSES else ChatReader
 
 
-def _call(call: ToolCall) -> Json:
-    arguments = json.dumps(call.args, ensure_ascii=False)
-    return {
-        "id": call.id,
-        "type": "function",
-        "function": {"name": call.name, "arguments": arguments},
-    }
+def _is_missing(refusal: Refusal) -> bool:
+    """Whether the path was not found, as opposed to a model that takes images."""
+    return refusal.status in (404, 405) and "image" not in refusal.text
 
 
-def _tool(tool: ToolSpec) -> Json:
-    parameters = {"type": "object", "properties": {}, **tool.parameters}
-    return {
-        "type": "function",
-        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
-    }
+def _unknown_names(refusal: Refusal) -> set[str]:
+    """Return the parameters that were sent, and that the error names as ones it does not take."""
+    if not _UNKNOWN.search(refusal.text):
+        return set()
+    sent = _OTHER_NAMES.keys() & refusal.payload.keys()
+    # After a quote or a colon, since "include" is also a plain word.
+    return {name for name in sent if re.search(rf"""(['"`]|: ){name}\b""", refusal.text)}

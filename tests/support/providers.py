@@ -1,4 +1,4 @@
-"""A loopback server that speaks both model protocols, and is as strict as the real ones.
+"""A loopback server that speaks the three model protocols, and is as strict as the real ones.
 
     with ModelServer(calls(("shell", {"command": "ls"})), "Done.") as server:
         ...  # Use server.config for a Host, or server.environ for a process.
@@ -56,7 +56,9 @@ class ModelServer(ThreadingHTTPServer):
         self.replies = list(replies)
         self.default = failure(400, "No reply is left.") if default is None else default
         self.requests = []  # The JSON bodies.
+        self.paths = []
         self.headers = []
+        self.rule = lambda body: None  # A test's own rule: it returns a response to refuse with.
         self.rejected = []  # Why each malformed request was refused.
         self.connections = []
 
@@ -82,6 +84,9 @@ class ModelServer(ThreadingHTTPServer):
             return failure(404, f"There is no {path}.")
         faults, events = PROTOCOLS[path]
         self.requests.append(body)
+        self.paths.append(path)
+        if refusal := self.rule(body):
+            return refusal
         if fault := next(faults(body), None):
             self.rejected.append(fault)
             return failure(400, fault)
@@ -142,9 +147,51 @@ def openai_events(reply, prefix="call"):
         for piece in _pieces(json.dumps(call.args)):
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
     yield chunk("tool_calls" if reply.tool_calls else "stop")
-    read, written = reply.usage.input_tokens, reply.usage.output_tokens
-    yield {"choices": [], "usage": {"prompt_tokens": read, "completion_tokens": written}}
+    yield {"choices": [], "usage": _usage(reply.usage, "prompt_tokens", "completion_tokens")}
     yield "[DONE]"
+
+
+def _usage(usage, read, written):
+    details = {"cached_tokens": usage.cached_tokens}
+    return {read: usage.input_tokens, written: usage.output_tokens, f"{read}_details": details}
+
+
+def said(text, **fields):
+    """A message item of the Responses API."""
+    content = [{"type": "output_text", "text": text}]
+    return {"type": "message", "id": "msg_1", "role": "assistant", "content": content, **fields}
+
+
+def called(name, arguments="{}", call_id="call"):
+    item = {"type": "function_call", "id": "fc_1", "call_id": call_id}
+    return {**item, "name": name, "arguments": arguments}
+
+
+def reasoned(encrypted, *summary):
+    parts = [{"type": "summary_text", "text": text} for text in summary]
+    return {"type": "reasoning", "id": "rs_1", "summary": parts, "encrypted_content": encrypted}
+
+
+def item_events(*items, status="completed", **response):
+    """The events of one response that has these items."""
+    yield {"type": "response.created", "response": {"status": "in_progress", "error": None}}
+    for item in items:
+        yield {"type": "response.output_item.added", "item": {"type": item["type"]}}
+        for part in item.get("content", ()):
+            for piece in _pieces(part["text"]):
+                yield {"type": "response.output_text.delta", "delta": piece}
+        for piece in _pieces(item.get("arguments", "")):
+            yield {"type": "response.function_call_arguments.delta", "delta": piece}
+        yield {"type": "response.output_item.done", "item": item}
+    response |= {"status": status, "output": list(items)}
+    yield {"type": f"response.{status}", "response": response}
+
+
+def responses_events(reply, prefix="call"):
+    items = [said(reply.text)] if reply.text else []
+    for index, call in enumerate(reply.tool_calls):
+        items.append(called(call.name, json.dumps(call.args), call.id or f"{prefix}_{index}"))
+    return item_events(*items, usage=_usage(reply.usage, "input_tokens", "output_tokens"))
 
 
 def block(index, start, *deltas):
@@ -192,6 +239,8 @@ def openai_faults(body):
     for message in messages:
         if not (message.get("content") or message.get("tool_calls")):
             yield "a message must have content"
+        if message["role"] != "user" and not isinstance(message.get("content", ""), str):
+            yield "only a user message can have images"
         if message["role"] != "tool":
             if unanswered:
                 break
@@ -200,6 +249,40 @@ def openai_faults(body):
             unanswered.remove(message["tool_call_id"])
         else:
             yield "a tool message must answer a call just before it"
+    if unanswered:
+        yield f"calls have no result: {unanswered}"
+
+
+def responses_faults(body):
+    chat_only = {"messages", "max_tokens", "max_completion_tokens", "reasoning_effort", "seed"}
+    for name in body.keys() & {*chat_only, "response_format", "verbosity"}:
+        yield f"Unknown parameter: '{name}'."
+    if "include_usage" in body.get("stream_options", ()):
+        yield "Unknown parameter: 'stream_options.include_usage'."
+    if any("name" not in tool for tool in body.get("tools", ())):
+        yield "a tool must have a name"
+
+    items = body["input"]
+    calls = [item for item in items if item.get("type") == "function_call"]
+    yield from _call_faults([(call["call_id"], call["name"]) for call in calls], r".{1,64}")
+
+    unanswered = []
+    for item, following in itertools.zip_longest(items, items[1:], fillvalue={}):
+        if "id" in item and body.get("store") is False:
+            yield f"the item {item['id']} is not stored"
+        match item.get("type", "message"):
+            case "function_call":
+                unanswered.append(item["call_id"])
+            case "function_call_output" if item["call_id"] in unanswered:
+                unanswered.remove(item["call_id"])
+            case "reasoning" if item.get("encrypted_content") and "summary" in item:
+                kind = following.get("role") or following.get("type")
+                if kind not in ("assistant", "function_call", "reasoning"):
+                    yield "a reasoning item must be followed by what it led to"
+            case "message" if item["content"]:
+                pass
+            case _:
+                yield f"bad item: {item}"
     if unanswered:
         yield f"calls have no result: {unanswered}"
 
@@ -251,6 +334,7 @@ def _call_faults(calls, id_pattern):
 
 PROTOCOLS = {
     "/v1/chat/completions": (openai_faults, openai_events),
+    "/v1/responses": (responses_faults, responses_events),
     "/v1/messages": (anthropic_faults, anthropic_events),
 }
 
@@ -263,7 +347,7 @@ def request(*messages, **fields):
 def request_after(reply, **changes):
     """The request that follows a reply, once its calls have run."""
     calls = tuple(evolve(call, id=f"new_{n}") for n, call in enumerate(reply.tool_calls))
-    said = Message("assistant", reply.text, tool_calls=calls, provider_data=reply.provider_data)
+    answer = Message("assistant", reply.text, tool_calls=calls, provider_data=reply.provider_data)
     results = [Message("tool", "ok", call_id=call.id) for call in calls]
     asked = Message("user", "Hello.")
-    return request(asked, evolve(said, **changes), *(results or [asked]))
+    return request(asked, evolve(answer, **changes), *(results or [asked]))

@@ -7,9 +7,21 @@ from support.providers import ModelServer
 PLUGINS = {"openai": hookstead_openai, "anthropic": hookstead_anthropic}
 
 
-@pytest.fixture(params=PLUGINS)
+@pytest.fixture(params=["openai", "responses", "anthropic"])
 def provider(request):
+    """A plugin's name; or `responses`, for `openai` on that API."""
     return request.param
+
+
+@pytest.fixture
+def plugin(provider):
+    return "openai" if provider == "responses" else provider
+
+
+@pytest.fixture
+def table(provider):
+    """The settings that select the API."""
+    return {"api": "responses"} if provider == "responses" else {}
 
 
 @pytest.fixture
@@ -36,14 +48,14 @@ def pauses(monkeypatch):
 
 
 @pytest.fixture
-async def connect(provider, server):
+async def connect(plugin, table, server):
     """Returns a function that makes a model, and queues replies for it on the server."""
     models = []
 
     def connect(*replies, name="tiny", **settings):
         server.replies += replies
-        plugin = PLUGINS[provider]
-        models.append(plugin.register_models(plugin.Settings(**settings))[provider](name))
+        module = PLUGINS[plugin]
+        models.append(module.register_models(module.Settings(**table | settings))[plugin](name))
         return models[-1]
 
     yield connect

@@ -11,9 +11,20 @@ import pytest
 from hookstead import ModelError, ModelReply, ToolCall
 from hookstead_anthropic._reader import MessagesReader
 from hookstead_openai._chat_reader import ChatReader
+from hookstead_openai._responses_reader import ResponsesReader
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
-from support.providers import anthropic_events, block, chunk, openai_events, sse
+from support.providers import (
+    anthropic_events,
+    block,
+    called,
+    chunk,
+    item_events,
+    openai_events,
+    reasoned,
+    said,
+    sse,
+)
 
 pytestmark = pytest.mark.usefixtures("cap")
 
@@ -21,11 +32,23 @@ REPLY = ModelReply("Héllo 🌍", [ToolCall("a", "f", {"n": [1, "é"]}), ToolCal
 CALL = {"id": "c", "function": {"name": "f", "arguments": {}}, "extra_content": {"a": 1}}
 DETAIL = {"type": "reasoning.text", "text": "Hm", "index": 0}
 THOUGHT = {"type": "thinking", "thinking": "Hm", "signature": "s"}
+ITEMS = [
+    reasoned("e", "Hm"),
+    said("Héllo 🌍", phase="commentary"),
+    called("f", '{"n": 1}'),
+    said("Hi"),
+]
+USAGE = {"input_tokens": 2, "input_tokens_details": {"cached_tokens": 1}}
 PROTOCOLS = {
     "openai": (
         ChatReader,
         [chunk(reasoning="Hm", reasoning_details=[DETAIL] * 2), *openai_events(REPLY)],
         {"choices": [{"message": {"content": [{"text": "Hi"}], "tool_calls": [CALL]}}]},
+    ),
+    "responses": (
+        ResponsesReader,
+        list(item_events(*ITEMS, usage=USAGE)),
+        {"status": "completed", "output": ITEMS, "usage": USAGE, "incomplete_details": None},
     ),
     "anthropic": (
         MessagesReader,
@@ -98,6 +121,19 @@ def test_a_piece_without_end_is_a_model_error(provider, start, piece):
     endless = itertools.chain([start], itertools.repeat(piece * (65_536 // len(piece))))
 
     assert outcome(PROTOCOLS[provider][0], endless) is ModelError
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"type": "response.output_item.done", "item": {"type": "message"}},
+        {"type": "response.output_item.done", "item": reasoned("e" * 9999)},
+        {"type": "response.function_call_arguments.delta", "delta": "x" * 9999},
+    ],
+    ids=["messages", "reasoning", "arguments"],
+)
+def test_a_response_without_end_is_a_model_error(event):
+    assert outcome(ResponsesReader, itertools.cycle(sse(event).chunks)) is ModelError
 
 
 def fragment(arguments, index=0):

@@ -1,9 +1,10 @@
+import asyncio
 import itertools
 
 import pytest
 
-from hookstead import ModelError, ToolSpec, Usage
-from support.providers import Raw, chunk, document, request, request_after, sse
+from hookstead import Image, Message, ModelError, ModelReply, ToolCall, ToolSpec, Usage
+from support.providers import Raw, chunk, document, failure, request, request_after, sse
 
 
 @pytest.fixture
@@ -176,3 +177,93 @@ def test_the_token_limit_has_the_name_that_its_server_knows(connect, host, name)
     body = connect(base_url=f"https://{host}/v1", max_tokens=9).body(request())  # It is not sent.
 
     assert {key: body[key] for key in body if key.startswith("max_")} == {name: 9}
+
+
+UNSUPPORTED = (
+    "Unsupported parameter: 'max_tokens' is not supported with this model. "
+    "Use 'max_completion_tokens' instead."
+)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "words", "left"),
+    [
+        ({"max_tokens": 9}, "max_tokens", UNSUPPORTED, {"max_completion_tokens": 9}),
+        (
+            {"extra_body": {"max_tokens": 9}},
+            "max_tokens",
+            UNSUPPORTED,
+            {"max_completion_tokens": 9},
+        ),
+        (
+            {"extra_body": {"max_completion_tokens": 9}},
+            "max_completion_tokens",
+            "Unrecognized request argument supplied: max_completion_tokens",
+            {"max_tokens": 9},
+        ),
+        ({}, "stream_options", "Unknown parameter: 'stream_options'.", {}),
+    ],
+)
+async def test_a_parameter_refused_by_name_goes_in_its_other_form_from_then_on(
+    connect, server, pauses, settings, name, words, left
+):
+    server.default, server.rule = "Hi.", lambda body: name in body and failure(400, words)
+    model = connect(**settings)
+
+    replies = await asyncio.gather(*(model.complete(request()) for _ in range(5)))
+    before = len(server.requests)
+    await model.complete(request())
+
+    [body] = server.requests[before:]
+    assert {key: body[key] for key in body if key.startswith("max_")} == left
+    assert {reply.text for reply in replies} == {"Hi."}
+    assert pauses == []
+
+
+@pytest.mark.parametrize(
+    ("words", "sent"),
+    [
+        ("'max_tokens' or 'max_completion_tokens' is too large: 9.", 1),
+        ("Unsupported parameter: 'temperature'.", 1),
+        ("'max_tokens' and 'max_completion_tokens' are not supported.", 2),
+    ],
+)
+async def test_a_refusal_that_no_other_name_fixes_is_the_error(connect, server, words, sent):
+    server.default = failure(400, words)
+
+    with pytest.raises(ModelError, match=words):
+        await connect(max_tokens=9).complete(request())
+    assert len(server.requests) == sent
+
+
+async def test_the_images_of_results_follow_them_in_a_user_message(connect, server):
+    image = Image.from_bytes(b"GIF89a")
+    history = request(
+        Message("user", images=[image]),
+        Message("assistant", tool_calls=(ToolCall("a", "f"), ToolCall("b", "f"))),
+        Message("tool", "Shot.", call_id="a", images=[image]),
+        Message("tool", "Plain.", call_id="b"),
+        Message("user", "And?"),
+    )
+    await connect("Hi.").complete(history)
+
+    sent = {"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGODlh"}}
+    assert [message["content"] for message in server.requests[0]["messages"]] == [
+        [{"type": "text", "text": "(image)"}, sent],
+        "",
+        "Shot.",
+        "Plain.",
+        [
+            {"type": "text", "text": "The images in the result of a:"},
+            sent,
+            {"type": "text", "text": "And?"},
+        ],
+    ]
+
+
+@pytest.mark.parametrize("provider", ["openai", "responses"])
+@pytest.mark.parametrize("reported", [100, 20])
+async def test_cached_tokens_are_a_part_of_the_input(connect, reported):
+    model = connect(ModelReply("Hi.", usage=Usage(reported, 3, 80)))
+
+    assert (await model.complete(request())).usage == Usage(100, 3, 80)

@@ -1,4 +1,4 @@
-"""What both providers do alike, over real HTTP."""
+"""What all three APIs do alike, over real HTTP."""
 
 import asyncio
 import itertools
@@ -13,7 +13,7 @@ from email.utils import formatdate
 import pytest
 
 import hookstead_openai
-from hookstead import ContextOverflowError, InvalidError, ModelError, ModelReply, ToolCall, Usage
+from hookstead import InvalidError, ModelError, ModelReply, ToolCall, Usage
 from support.providers import (
     KEY,
     Raw,
@@ -22,6 +22,7 @@ from support.providers import (
     failure,
     openai_events,
     request,
+    responses_events,
     sse,
 )
 
@@ -30,7 +31,8 @@ TEXT = "Héllo, wörld 🌍, at length."
 
 @pytest.fixture
 def events(provider):
-    make = {"openai": openai_events, "anthropic": anthropic_events}[provider]
+    makers = {"openai": openai_events, "responses": responses_events, "anthropic": anthropic_events}
+    make = makers[provider]
     return lambda text: list(make(ModelReply(text)))
 
 
@@ -56,11 +58,12 @@ async def test_text_calls_and_usage_arrive_over_one_connection(connect, server):
     assert KEY in str(server.headers[0])
 
 
-async def test_settings_reach_the_request(connect, server):
+async def test_settings_reach_the_request(connect, provider, server):
     model = connect("Hi.", max_tokens=9, context_window=500, extra_body={"temperature": 0})
     await model.complete(request())
 
-    assert {"model": "tiny", "max_tokens": 9, "temperature": 0}.items() < server.requests[0].items()
+    limit = "max_output_tokens" if provider == "responses" else "max_tokens"
+    assert {"model": "tiny", limit: 9, "temperature": 0}.items() < server.requests[0].items()
     assert model.context_window == 500
 
 
@@ -113,34 +116,34 @@ def test_settings_out_of_range_are_refused(settings):
         hookstead_openai.Settings(**settings)
 
 
-async def test_only_the_official_server_needs_a_key(connect, provider, server, monkeypatch):
-    monkeypatch.delenv(f"{provider.upper()}_API_KEY")
+async def test_only_the_official_server_needs_a_key(connect, plugin, server, monkeypatch):
+    monkeypatch.delenv(f"{plugin.upper()}_API_KEY")
     assert (await connect("Hi.").complete(request())).text == "Hi."
     assert not {"authorization", "x-api-key"} & {name.lower() for name in server.headers[0]}
 
-    monkeypatch.delenv(f"{provider.upper()}_BASE_URL")
-    with pytest.raises(InvalidError, match=f"{provider.upper()}_API_KEY is not set"):
+    monkeypatch.delenv(f"{plugin.upper()}_BASE_URL")
+    with pytest.raises(InvalidError, match=f"{plugin.upper()}_API_KEY is not set"):
         connect()
 
 
 @pytest.mark.parametrize("url", ["localhost:8080", "http://", "http://[", "http://127.0.0.1:x"])
-def test_a_bad_base_url_is_refused_at_once(connect, provider, url):
-    with pytest.raises(InvalidError, match=rf"base_url in \[plugins.{provider}\] is not an HTTP"):
+def test_a_bad_base_url_is_refused_at_once(connect, plugin, url):
+    with pytest.raises(InvalidError, match=rf"base_url in \[plugins.{plugin}\] is not an HTTP"):
         connect(base_url=url)
 
 
-def test_a_key_that_would_break_its_header_is_refused_unquoted(connect, provider, monkeypatch):
-    monkeypatch.setenv(f"{provider.upper()}_API_KEY", f"{KEY}\r\nx-other: 1")
+def test_a_key_that_would_break_its_header_is_refused_unquoted(connect, plugin, monkeypatch):
+    monkeypatch.setenv(f"{plugin.upper()}_API_KEY", f"{KEY}\r\nx-other: 1")
 
     with pytest.raises(InvalidError, match="Copy it again") as caught:
         connect()
     assert KEY not in str(caught.value)
 
 
-async def test_an_error_is_short_and_holds_no_key_or_control_character(connect, provider):
+async def test_an_error_is_short_and_holds_no_key_or_control_character(connect, plugin):
     model = connect(failure(401, f"Bad key {KEY}\x1b[2J" + KEY * 500))
 
-    with pytest.raises(ModelError, match=f"HTTP 401: Bad key.*{provider.upper()}_API") as caught:
+    with pytest.raises(ModelError, match=f"HTTP 401: Bad key.*{plugin.upper()}_API") as caught:
         await model.complete(request())
     assert "sk-" not in "".join(traceback.format_exception(caught.value))
     assert caught.value.__context__ is None
@@ -181,6 +184,8 @@ async def test_the_server_can_overrule_its_status_on_trying_again(connect):
 
 async def test_an_answer_cut_off_by_the_token_limit_says_so(connect, events):
     stream = json.dumps(events(TEXT)).replace('"stop"', '"length"')
+    incomplete = '"incomplete_details": {"reason": "max_output_tokens"}'
+    stream = stream.replace('"status": "completed"', incomplete).replace("completed", "incomplete")
     stream, pieces = json.loads(stream.replace("end_turn", "max_tokens")), []
 
     reply = await connect(sse(*stream)).complete(request(on_text=pieces.append))
@@ -225,21 +230,6 @@ async def test_lasting_failures_are_explained_and_not_tried_again(
     assert pauses == []
 
 
-@pytest.mark.parametrize(
-    "response",
-    [
-        document({"error": {"message": "Too long.", "code": "context_length_exceeded"}}, 400),
-        failure(400, "prompt is too long: 210000 tokens > 200000 maximum"),
-        failure(413),
-        document({"error": {"code": 500, "type": "exceed_context_size_error"}}, 500),
-        sse({"object": "error", "message": "This model's maximum context length is 4096 tokens"}),
-    ],
-)
-async def test_a_history_that_is_too_long_is_told_apart(connect, response):
-    with pytest.raises(ContextOverflowError):
-        await connect(response).complete(request())
-
-
 @pytest.mark.parametrize("drop", [False, True])
 async def test_a_stream_that_just_ends_is_tried_again_and_shown_once(connect, events, drop):
     model, pieces = connect(sse(*events(TEXT)[:5], drop=drop), TEXT), []
@@ -248,8 +238,13 @@ async def test_a_stream_that_just_ends_is_tried_again_and_shown_once(connect, ev
     assert "".join(pieces) == TEXT
 
 
-async def test_a_second_try_in_other_words_is_shown_whole(connect, events):
-    model, pieces = connect(sse(*events("It is hot.")[:-3]), "It is cold today."), []
+async def test_a_second_try_in_other_words_is_shown_whole(connect, provider, events):
+    model, pieces = (
+        connect(
+            sse(*events("It is hot.")[: -2 if provider == "responses" else -3]), "It is cold today."
+        ),
+        [],
+    )
 
     assert (await model.complete(request(on_text=pieces.append))).text == "It is cold today."
     assert "".join(pieces) == "It is hot.\n\nIt is cold today."

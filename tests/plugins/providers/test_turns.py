@@ -9,7 +9,7 @@ def double(n: int) -> int:
     return 2 * n
 
 
-async def test_a_turn_calls_a_tool_through_a_configured_provider(provider, server, tmp_path):
+async def test_a_turn_calls_a_tool_through_a_configured_provider(plugin, table, server, tmp_path):
     # The two calls share an id, as they do from some servers.
     calls = (ToolCall("same", "double", {"n": 21}), ToolCall("same", "double", {"n": 500}))
     server.replies += [
@@ -17,12 +17,12 @@ async def test_a_turn_calls_a_tool_through_a_configured_provider(provider, serve
         ModelReply("Ok", usage=Usage(9, 2)),
     ]
     agent = Agent(id="sums").use(capability(id="maths", tools=[double])).build()
-    config = {"plugins": {provider: {"extra_body": {"temperature": 0.5}}}}
+    config = {"plugins": {plugin: {**table, "extra_body": {"temperature": 0.5}}}}
 
     async with Host(agents=[agent], config=config, home=tmp_path, discover=False) as host:
-        result = await host.run("sums", "Double 21 and 500.", model=f"{provider}:tiny")
+        result = await host.run("sums", "Double 21 and 500.", model=f"{plugin}:tiny")
 
     assert (result.status, result.text, result.usage) == ("completed", "Ok", Usage(14, 3))
     assert server.rejected == []
     assert server.requests[1]["temperature"] == 0.5
-    assert all(f"'content': '{n}'" in str(server.requests[1]) for n in (42, 1000))
+    assert all(f": '{n}'" in str(server.requests[1]) for n in (42, 1000))
