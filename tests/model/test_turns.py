@@ -14,13 +14,18 @@ def weather(city: str) -> str:
 
 
 @pytest.fixture
-async def host(settings, model_name, tmp_path):
+def api():
+    return "auto"
+
+
+@pytest.fixture
+async def host(settings, api, model_name, tmp_path):
     model = f"openai:{model_name}"
     agents = [
         Agent(id="plain", instructions="Answer briefly.", model=model).build(),
         Agent(id="equipped", model=model).use(capability(id="sky", tools=[weather])).build(),
     ]
-    config = {"plugins": {"openai": settings}}
+    config = {"plugins": {"openai": {**settings, "api": api}}}
     async with Host(agents=agents, config=config, home=tmp_path, discover=False) as host:
         yield host
 
@@ -39,6 +44,7 @@ async def test_a_turn_streams_its_text_and_counts_its_tokens(host):
     assert 0 < result.usage.output_tokens <= 24
 
 
+@pytest.mark.parametrize("api", ["chat", "responses"])
 async def test_a_second_turn_is_given_the_first(host):
     first = await host.run("plain", "The secret word is pineapple.")
     second = await host.run("plain", "What is the secret word?", thread=first.thread)

@@ -15,6 +15,7 @@ from hookstead import (
     ToolCall,
     ToolSpec,
     Usage,
+    events,
 )
 from hookstead.providers import is_too_long
 from support.providers import KEY, chunk, document, failure, item_events, request, sse
@@ -233,6 +234,23 @@ async def test_refused_images_give_way_to_text_and_newer_ones_are_still_sent(
     assert "without seeing the images" in notice
     assert KEY not in notice
     assert pauses == []
+
+
+async def test_a_turn_whose_tool_returns_a_refused_image_completes_with_a_notice(server):
+    def shoot() -> Image:
+        """Take a screenshot."""
+        return BAD
+
+    server.rule = lambda body: has(body, BAD) and failure(400, "It is not a multimodal model")
+    server.replies += [ModelReply("", [ToolCall("a", "shoot")]), "I cannot see it."]
+    seen = []
+    async with Host(agents=[Agent("a", tools=[shoot])], discover=False, model="openai:m") as host:
+        with host.listen(seen.append):
+            result = await host.run("a", "Go.")
+
+    assert result.text == "I cannot see it."
+    [notice] = [notice for event in seen if (notice := event.read(events.NOTICE))]
+    assert "not a multimodal model" in notice["text"]
 
 
 async def test_one_threads_refused_images_are_still_sent_in_another(connect, server):
