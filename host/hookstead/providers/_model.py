@@ -128,6 +128,12 @@ class HTTPModel(Model):
         """
         return None
 
+    def annotate(
+        self, reply: ModelReply, request: ModelRequest, payload: dict[str, Any]
+    ) -> ModelReply:
+        """Return the reply to store, given the request and the JSON that the server accepted."""
+        return reply
+
     async def complete(self, request: ModelRequest) -> ModelReply:
         stream = TextStream(request.on_text)
         reply = await self._call(request, stream)
@@ -237,7 +243,7 @@ class HTTPModel(Model):
                 f"The connection failed ({str(error) or type(error).__name__}). "
                 "Check the base URL, and that the server is running"
             ) from None
-        return reader.finish()
+        return self.annotate(reader.finish(), form.request, form.payload)
 
     def _http_client(self) -> "httpx.AsyncClient":
         import httpx
