@@ -1,16 +1,31 @@
-"""Building a request for the Messages API."""
+"""Building a request for the Messages API, and changing it when the server refuses it."""
 
-import itertools
-from collections.abc import Iterator
+import re
 
-from hookstead import ModelRequest, ToolCall, ToolSpec
-from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings
+from attrs import evolve
 
-from ._reader import Json, MessagesReader
+from hookstead import ModelReply, ModelRequest, ToolSpec
+from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, Refusal
+
+from . import _instructions, _thinking
+from ._messages import to_messages
+from ._reader import Json, MessagesReader, Record
 
 _TOKEN = "ANTHROPIC_AUTH_TOKEN"
-_MAX_TOKENS = 8192
-_CONTEXT_WINDOW = 200_000
+_CACHE_MARK = {"type": "ephemeral"}
+
+# Thinking counts toward this limit. It fits in what the host leaves free of a 200,000 window.
+_MAX_TOKENS = 32_000
+_SAFE_MAX_TOKENS = 8192
+_OFFICIAL_WINDOW = 1_000_000
+# Another server may cut a long prompt in silence, or refuse it in words that we do not know.
+_OTHER_WINDOW = 200_000
+
+_BAD_THINKING = re.compile(r"(?i)invalid .{0,20} in .{0,12}thinking|thinking.{0,80} be modified")
+_BAD_MAX_TOKENS = re.compile(rf"(?i)max_?(output_?|new_|completion_)?tokens|\b{_MAX_TOKENS}\b")
+_BAD_ROLE = re.compile(r"(?i)\brole|\bsystem")
+_STATED_MAX_TOKENS = re.compile(r"\b([1-9]\d{2,8}), which is the maximum allowed number of output")
+_STATED_WINDOW = re.compile(r"prompt is too long: \d+ tokens \S+ ([1-9]\d{3,8}) maximum")
 
 
 class AnthropicModel(HTTPModel):
@@ -24,8 +39,11 @@ class AnthropicModel(HTTPModel):
 
     def __init__(self, name: str, settings: ProviderSettings, *, cache: bool | None) -> None:
         super().__init__(name, settings)
-        self.context_window = settings.context_window or _CONTEXT_WINDOW
+        window = _OFFICIAL_WINDOW if self.is_official else _OTHER_WINDOW
+        self.context_window = settings.context_window or window
+        self._max_tokens = _MAX_TOKENS
         self._cache = self.is_official if cache is None else cache
+        self._places_instructions = self._cache
 
     def headers(self) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"}
@@ -36,21 +54,24 @@ class AnthropicModel(HTTPModel):
         return headers
 
     def body(self, request: ModelRequest) -> Json:
-        system, history = self.history(request)
-        sides = itertools.groupby(history, lambda message: message.role.replace("tool", "user"))
+        opening, history = self.history(evolve(request, instructions=()))
+        instructions, messages = _instructions_of(request), to_messages(history)
+        if self._places_instructions:
+            # The API refuses a mark that outlasts an earlier one, so all are alike.
+            mark = self.settings.extra_body.get("cache_control", _CACHE_MARK)
+            records = _records(history)
+            instructions, messages = _instructions.place(instructions, messages, records, mark)
+
         body: Json = {
             "model": self.name,
-            "max_tokens": self.settings.max_tokens or _MAX_TOKENS,
+            "max_tokens": self.settings.max_tokens or self._max_tokens,
             "stream": True,
-            "messages": [
-                {"role": role, "content": [block for each in run for block in self._blocks(each)]}
-                for role, run in sides
-            ],
+            "messages": messages,
         }
-        if system:
+        if system := "\n\n".join(filter(None, [*instructions, opening])):
             body["system"] = system
         if self._cache:
-            body["cache_control"] = {"type": "ephemeral"}
+            body["cache_control"] = _CACHE_MARK
 
         called = {call.name for message in history for call in message.tool_calls}
         if request.tools:
@@ -62,59 +83,51 @@ class AnthropicModel(HTTPModel):
         return body
 
     def payload(self, request: ModelRequest) -> Json:
-        payload = super().payload(request)
-        if "thinking" in payload and _has_lost_thinking(self.history(request)[1]):
-            # With thinking on, the API refuses a turn that lacks it. With it off, one that has it.
-            del payload["thinking"]
-            for message in payload["messages"]:
-                blocks = message["content"]
-                message["content"] = [b for b in blocks if not b["type"].endswith("thinking")]
-        return payload
+        return _thinking.without_stale(super().payload(request), _records(self.history(request)[1]))
 
-    def _blocks(self, message: ChatMessage) -> Iterator[Json]:
-        if message.role == "tool":
-            yield {
-                "type": "tool_result",
-                "tool_use_id": message.call_id,
-                "content": message.text,
-                "is_error": message.is_error,
-            }
-            return
+    def annotate(self, reply: ModelReply, request: ModelRequest, payload: Json) -> ModelReply:
+        records = _records(self.history(request)[1])
+        record: Json = dict(reply.provider_data.get(self.provider, {}))
+        if record or _thinking.is_checked(records):
+            record |= _thinking.notes(payload, records)
+        if self._places_instructions:
+            record |= _instructions.notes(_instructions_of(request))
+        if not record:
+            return reply
+        # An empty layout says that the reply had no thinking; a missing one, that it was lost.
+        record = {"model": self.name, "layout": []} | record
+        return evolve(reply, provider_data={self.provider: record})
 
-        # Thinking blocks keep their positions. Text and calls are sent as hooks left them.
-        layout = message.provider_data.get("layout", ())
-        lengths = sum(slot["length"] for slot in layout if slot["type"] == "text")
-        text, calls = message.text, map(_call, message.tool_calls)
-        for slot in layout:
-            if slot["type"] == "text":
-                end = slot["length"] if lengths == len(message.text) else len(text)
-                yield from _text(text[:end])
-                text = text[end:]
-            elif slot["type"] == "tool_use":
-                yield from itertools.islice(calls, 1)
-            else:
-                yield slot
-        yield from _text(text)
-        yield from calls
+    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
+        text = refusal.text
+        if refusal.status == 429:  # A rate limit can name max_tokens too.
+            return None
+        if _BAD_THINKING.search(text):
+            others = _thinking.after_refusal(request)
+            return next((each for each in others if self.payload(each) != refusal.payload), None)
+        if stated := _STATED_WINDOW.search(text):
+            self.context_window = self.settings.context_window or int(stated[1])
+            return None  # The host compacts the history.
 
-
-def _has_lost_thinking(history: list[ChatMessage]) -> bool:
-    """Whether the journal has left out thinking of the open turn, because it held a secret."""
-    is_lost = False
-    for before, message in itertools.pairwise(history):
-        if message.role == "user" and before.role != "tool":
-            is_lost = False  # A new turn.
-        elif message.provider_data and "layout" not in message.provider_data:
-            is_lost = True
-    return is_lost
+        if stated := _STATED_MAX_TOKENS.search(text):
+            self._max_tokens = min(self._max_tokens, int(stated[1]))
+        elif _BAD_MAX_TOKENS.search(text):
+            self._max_tokens = min(self._max_tokens, _SAFE_MAX_TOKENS)
+        if refusal.status < 500 and _BAD_ROLE.search(text) and _has_system_message(refusal):
+            self._places_instructions = False
+        return request  # It is sent again only if its form has changed.
 
 
-def _text(text: str) -> list[Json]:
-    return [{"type": "text", "text": text}] if text.strip() else []
+def _instructions_of(request: ModelRequest) -> list[str]:
+    return [text for text in request.instructions if text.strip()]
 
 
-def _call(call: ToolCall) -> Json:
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}
+def _records(history: list[ChatMessage]) -> list[Record]:
+    return [message.provider_data for message in history if message.role == "assistant"]
+
+
+def _has_system_message(refusal: Refusal) -> bool:
+    return any(message["role"] == "system" for message in refusal.payload["messages"])
 
 
 def _tool(tool: ToolSpec) -> Json:

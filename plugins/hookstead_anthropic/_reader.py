@@ -3,7 +3,7 @@
 import io
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from attrs import define, field
@@ -18,8 +18,19 @@ from hookstead.providers import (
 )
 
 Json = dict[str, Any]
+Record = Mapping[str, Any]
+"""What one reply has stored in its `provider_data`. It is empty for another model's reply."""
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# After these stop reasons, the reply is only a part of one.
+_BROKEN_OFF = {
+    "compaction": "The provider stopped to compact the history. Take compaction out of extra_body",
+    "server_timeout": "The provider stopped the reply at its time limit. Ask for less at once",
+}
+
+
+def is_thinking(block: Json) -> bool:
+    return block["type"] in ("thinking", "redacted_thinking")
 
 
 @define
@@ -86,6 +97,8 @@ class MessagesReader(ReplyReader):
     def reply(self) -> ModelReply:
         if self.stop_reason == "model_context_window_exceeded":
             raise ContextOverflowError("The reply ran past the end of the context window")
+        if self.stop_reason in _BROKEN_OFF:
+            raise ModelError(_BROKEN_OFF[self.stop_reason])
 
         calls = tuple(
             block.call(cut_off=self.is_cut_off and block is self._blocks[-1])
@@ -93,15 +106,22 @@ class MessagesReader(ReplyReader):
             if block.type == "tool_use"
         )
         layout = [slot for block in self._blocks if (slot := block.slot())]
-        has_thinking = any(slot["type"].endswith("thinking") for slot in layout)
+        has_thinking = any(map(is_thinking, layout))
         data = {"anthropic": {"model": self.model, "layout": layout}} if has_thinking else {}
-        usage = Usage(sum(self._tokens[key] for key in _INPUT), self._tokens["output_tokens"])
+        usage = Usage(
+            input_tokens=sum(self._tokens[key] for key in _INPUT),
+            output_tokens=self._tokens["output_tokens"],
+            cached_tokens=self._tokens["cache_read_input_tokens"],
+        )
         return ModelReply(self.text, calls, usage=usage, provider_data=data)
 
     def _read_totals(self, message: Json) -> None:
         counts = token_counts(message.get("usage"))
         self._tokens = {key: counts.get(key, count) for key, count in self._tokens.items()}
         self.stop_reason = json_field(message, "stop_reason", str) or self.stop_reason
+        match message.get("stop_details"):
+            case {"type": "refusal", "explanation": str(explanation)} if explanation:
+                raise ModelError(f"The provider declined to answer: {explanation}")
 
     def _begin(self, index: int, start: Json) -> None:
         block = _ContentBlock(json_field(start, "type", str), start)

@@ -1,6 +1,6 @@
 import pytest
 
-from hookstead import ContextOverflowError, Message, ModelError, ToolCall, ToolSpec, Usage
+from hookstead import ContextOverflowError, Image, Message, ModelError, ToolCall, ToolSpec, Usage
 from support.providers import KEY, block, document, ending, failure, request, request_after, sse
 
 THOUGHT = {"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"}
@@ -83,7 +83,7 @@ async def test_plain_json_in_place_of_a_stream_and_cached_tokens_count(connect):
     response = document({"type": "message", "content": content, "usage": usage})
     reply = await connect(response).complete(request())
 
-    assert (reply.text, reply.usage) == ("Hi.", Usage(321, 4))
+    assert (reply.text, reply.usage) == ("Hi.", Usage(321, 4, cached_tokens=300))
     assert reply.tool_calls == (ToolCall("new_0", "f", {"n": 1}),)
 
 
@@ -127,13 +127,101 @@ async def test_a_reply_with_no_answer_says_why(connect, stop_reason, error, comp
 
 @pytest.mark.parametrize(
     ("stop_reason", "complaint"),
-    [("refusal", "declined"), ("schema_enforcement_failed", "schema"), ("pause_turn", "paused")],
+    [
+        ("refusal", "declined"),
+        ("schema_enforcement_failed", "schema"),
+        ("pause_turn", "paused"),
+        ("compaction", "compact"),
+        ("server_timeout", "time limit"),
+    ],
 )
 async def test_a_reply_that_the_server_broke_off_is_not_acted_on(connect, stop_reason, complaint):
     response = sse(*block(0, text("I will")), *block(1, CALL), *ending(stop_reason))
 
     with pytest.raises(ModelError, match=complaint):
         await connect(response).complete(request())
+
+
+async def test_a_refusal_gives_the_servers_explanation(connect):
+    details = {"type": "refusal", "category": "cyber", "explanation": "It asks for malware."}
+    delta = {"stop_reason": "refusal", "stop_details": details}
+
+    with pytest.raises(ModelError, match="declined to answer: It asks for malware"):
+        await connect(sse({"type": "message_delta", "delta": delta})).complete(request())
+
+
+async def test_images_go_in_prompts_and_results_but_never_inside_a_failed_result(connect, server):
+    images = (Image.from_bytes(b"GIF89a"),)
+    history = request(
+        Message("user", "Look.", images=images),
+        Message("assistant", tool_calls=(ToolCall("a", "f"), ToolCall("b", "f"))),
+        Message("tool", "Broke.", call_id="a", status="error", images=images),
+        Message("tool", "Shot.", call_id="b", images=images),
+    )
+    await connect("Seen.").complete(history)
+
+    source = {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"}
+    image = {"type": "image", "source": source}
+    prompt, _, (failed, worked, *rest) = (m["content"] for m in server.requests[0]["messages"])
+    assert prompt == [image, text("Look.")]
+    assert (failed["content"], worked["content"]) == ("Broke.", [text("Shot."), image])
+    assert rest == [text("The failed call a gave these images:"), image]
+
+
+async def test_a_beta_header_goes_beside_the_providers_own(connect, server):
+    await connect("Hi.", extra_headers={"anthropic-beta": "one,two"}).complete(request())
+
+    [headers] = server.headers
+    assert (headers["anthropic-beta"], headers["anthropic-version"]) == ("one,two", "2023-06-01")
+
+
+def over_limit(limit):
+    return f"max_tokens: 32000 > {limit}, which is the maximum allowed number of output tokens"
+
+
+@pytest.mark.parametrize(
+    ("complaint", "limit"),
+    [
+        (over_limit(4096), 4096),
+        (over_limit(16384), 16384),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
+        ("The maximum context length is 16384 tokens, but 32000 are in the completion", 8192),
+    ],
+)
+async def test_the_output_limit_comes_down_to_what_the_server_takes(
+    connect, server, complaint, limit
+):
+    model = connect(failure(400, complaint), "One.", "Two.")
+
+    assert [(await model.complete(request())).text for _ in range(2)] == ["One.", "Two."]
+    assert [body["max_tokens"] for body in server.requests] == [32_000, limit, limit]
+
+
+async def test_a_rate_limit_does_not_lower_the_output_limit(connect, server):
+    await connect(failure(429, "Reduce the prompt or max_tokens."), "Hi.").complete(request())
+
+    assert [body["max_tokens"] for body in server.requests] == [32_000, 32_000]
+
+
+async def test_an_output_limit_that_the_user_set_is_not_changed(connect, server):
+    with pytest.raises(ModelError, match="32000 > 4096"):
+        await connect(failure(400, over_limit(4096)), max_tokens=32_000).complete(request())
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("setting", "window"), [(None, 150_000), (50_000, 50_000)])
+async def test_the_window_is_what_the_server_says_unless_it_is_set(connect, setting, window):
+    refusal = failure(400, "prompt is too long: 150042 tokens > 150000 maximum")
+    model = connect(refusal, context_window=setting)
+
+    with pytest.raises(ContextOverflowError):
+        await model.complete(request())
+    assert model.context_window == window
+
+
+def test_the_window_starts_at_a_million_only_at_anthropic(connect):
+    assert connect(base_url="https://api.anthropic.com").context_window == 1_000_000  # Not called.
+    assert connect().context_window == 200_000
 
 
 async def test_a_token_stands_in_for_a_missing_key(connect, server, monkeypatch):
