@@ -8,10 +8,11 @@ from typing import Any
 
 from attrs import frozen
 
-from hookstead import InvalidError, ModelReply, ToolCall
+from hookstead import InvalidError, ModelReply, ToolCall, Usage
 
 _MAX_BYTES = 64_000_000
 _MAX_DELAY = 86_400
+_MAX_TOKENS = 10**12
 _EXAMPLE = '{"text": "Done."} or {"tool_calls": [{"name": "shell", "args": {"command": "ls"}}]}'
 
 
@@ -75,11 +76,22 @@ def _read_text(path: str) -> str:
 
 
 def _line(number: int, value: object) -> ScriptLine:
-    fields = _fields(value, "reply", text="", tool_calls=[], delay=0.0)
+    fields = _fields(value, "reply", text="", tool_calls=[], delay=0.0, usage={})
     if not 0 <= fields["delay"] <= _MAX_DELAY:
         raise InvalidError(f'"delay" must be from 0 to {_MAX_DELAY:,} seconds.')
     calls = tuple(_call(each) for each in fields["tool_calls"])
-    return ScriptLine(number, ModelReply(fields["text"], calls), fields["delay"])
+    reply = ModelReply(fields["text"], calls, usage=_usage(fields["usage"]))
+    return ScriptLine(number, reply, fields["delay"])
+
+
+def _usage(value: object) -> Usage:
+    counts = _fields(value, "usage", input_tokens=0, output_tokens=0, cached_tokens=0)
+    for key, count in counts.items():
+        if not (isinstance(count, int) and 0 <= count <= _MAX_TOKENS):
+            raise InvalidError(f'"{key}" must be a whole number from 0 to {_MAX_TOKENS:,}.')
+    if counts["cached_tokens"] > counts["input_tokens"]:
+        raise InvalidError('"cached_tokens" is a part of "input_tokens", so it cannot be more.')
+    return Usage(**counts)
 
 
 def _call(value: object) -> ToolCall:

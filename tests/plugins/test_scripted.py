@@ -4,7 +4,7 @@ import json
 import pytest
 
 import hookstead_scripted
-from hookstead import InvalidError, Message, ModelError, ModelRequest, ToolCall
+from hookstead import InvalidError, Message, ModelError, ModelRequest, ToolCall, Usage
 
 load = hookstead_scripted.register_models()["scripted"]
 
@@ -37,6 +37,15 @@ async def test_lines_play_in_order_and_text_streams(write):
     assert first.tool_calls == (ToolCall("c1", "shell", {"command": "ls"}), ToolCall("", "pwd"))
     assert second.text == " All  done.\n"
     assert pieces == [" All", "  done.", "\n"]
+
+
+async def test_a_line_can_state_its_usage(write):
+    usage = {"input_tokens": 900, "output_tokens": 50, "cached_tokens": 800}
+    model = load(write({"usage": usage}, {"usage": {"output_tokens": 7}}, {"text": "Free."}))
+
+    usages = [(await ask(model)).usage for _ in range(3)]
+
+    assert usages == [Usage(900, 50, 800), Usage(0, 7), Usage()]
 
 
 async def test_each_thread_has_its_own_place(write):
@@ -102,6 +111,10 @@ async def test_files_from_any_editor_read_as_clean(tmp_path, encoding, newline):
         (b'{"text": null}', '"text" must be a string, not null'),
         (b'{"delay": true}', '"delay" must be a number, not true'),
         (b'{"delay": NaN}', '"delay" must be from 0'),
+        (b'{"usage": {"tokens": 1}}', "no key 'tokens'. Use: input_tokens, output_tokens"),
+        (b'{"usage": {"input_tokens": 1.5}}', '"input_tokens" must be a whole number'),
+        (b'{"usage": {"output_tokens": -1}}', '"output_tokens" must be a whole number'),
+        (b'{"usage": {"cached_tokens": 1}}', "cannot be more"),
         (b'{"tool_calls": [{}]}', 'needs the "name"'),
         (b'{"tool_calls": [{"name": "a", "args": "ls"}]}', '"args" must be an object'),
         (b'{"tool_calls": [{"name": "a", "args": {"n": NaN}}]}', "not JSON"),
