@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Annotated
 
-from hookstead import ToolCall, ToolError, tool
+from hookstead import Image, InvalidError, ToolCall, ToolError, tool
 
 from ._saving import save
 from ._settings import Settings
-from ._text import TextFormat, detect_format, open_text
+from ._text import BinaryFileError, TextFormat, detect_format, open_text
 
 _MAX_EDIT_BYTES = 20_000_000
+_SIGNATURE_BYTES = 16
 
 # Two conversations can edit one file, and neither change may be lost.
 _write_lock = threading.Lock()
@@ -30,30 +31,23 @@ def read(
     *,
     call: ToolCall,
     settings: Settings,
-) -> str:
-    """Return a file's text. A long file is cut, with a note that says how to read on."""
+) -> str | Image:
+    """Return a file's text, or a PNG, JPEG, GIF or WebP image.
+
+    A long text is cut, with a note that says how to read on.
+    """
     if offset < 0 or (limit is not None and limit < 1):
         raise ToolError("offset and limit count lines, and must be 1 or more.")
-
-    lines: list[str] = []
-    remaining, number = settings.max_output, 0
-    with (
-        _target_file(call, "read") as file,
-        open_text(file, detect_format(file), "replace") as text,
-    ):
-        for number, line in enumerate(_lines(text, settings.max_output), 1):
-            if number < offset:
-                continue
-            if lines and len(line) > remaining:
-                lines.append(f"[The file goes on. Read it with offset={number}.]")
-                break
-            lines.append(line)
-            remaining -= len(line)
-            if len(lines) == limit:
-                break
-    if offset > max(number, 1):
-        raise ToolError(f"offset is {offset}, but {path} ends at line {number}.")
-    return "".join(lines)
+    with _target_file(call, "read") as file:
+        try:
+            return _read_text(file, offset, limit, settings.max_output)
+        except BinaryFileError:
+            if not _is_image(file):
+                raise
+        try:
+            return Image.from_file(file)
+        except InvalidError as error:
+            raise ToolError(str(error)) from None
 
 
 @tool(kind="write", paths="path", confirm=True, parallel=False)
@@ -112,6 +106,36 @@ def _target_file(call: ToolCall, verb: str) -> Iterator[Path]:
         raise ToolError(f"Cannot {verb} {path}: {error.strerror}.") from None
     except ValueError as error:
         raise ToolError(f"Cannot {verb} {path!r}: {error}.") from None
+
+
+def _is_image(file: Path) -> bool:
+    """Judge by the first bytes alone, so that a large file of another kind is not called one."""
+    with file.open("rb") as stream:
+        start = stream.read(_SIGNATURE_BYTES)
+    try:
+        Image.from_bytes(start)
+    except InvalidError:
+        return False
+    return True
+
+
+def _read_text(file: Path, offset: int, limit: int | None, max_output: int) -> str:
+    lines: list[str] = []
+    remaining, number = max_output, 0
+    with open_text(file, detect_format(file), "replace") as text:
+        for number, line in enumerate(_lines(text, max_output), 1):
+            if number < offset:
+                continue
+            if lines and len(line) > remaining:
+                lines.append(f"[The file goes on. Read it with offset={number}.]")
+                break
+            lines.append(line)
+            remaining -= len(line)
+            if len(lines) == limit:
+                break
+    if offset > max(number, 1):
+        raise ToolError(f"offset is {offset}, but {file} ends at line {number}.")
+    return "".join(lines)
 
 
 def _lines(text: IO[str], max_length: int) -> Iterator[str]:

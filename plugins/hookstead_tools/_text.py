@@ -24,6 +24,10 @@ _NOT_FILES = {
 }
 
 
+class BinaryFileError(ToolError):
+    """The file is not text."""
+
+
 @frozen
 class TextFormat:
     """How a file's text is stored."""
@@ -55,7 +59,9 @@ def detect_format(path: Path) -> TextFormat:
     encoding = _BOMS.get(bom, "utf-8")
     sample = start.decode(encoding, "replace")
     if "\0" in sample:
-        raise ToolError(f"{path} is a binary file. Use a shell command that knows its format.")
+        raise BinaryFileError(
+            f"{path} is a binary file. Use a shell command that knows its format."
+        )
     return TextFormat(bom, encoding, crlf=sample.count("\r\n") * 2 > sample.count("\n"))
 
 

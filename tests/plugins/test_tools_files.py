@@ -6,6 +6,7 @@ import pytest
 
 from support.workbench import bench as bench
 
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 STORED = {
     "plain": lambda text: text.encode(),
     "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -69,6 +70,27 @@ async def test_what_is_not_a_text_file_is_refused_by_name(bench):
     assert binary.read_bytes() == b"\x89PNG\0"
     assert "a device" in await bench.fails("read", path=os.devnull)
     assert "No such file" in await bench.fails("read", path="missing")
+
+
+async def test_an_image_is_read_by_its_content_and_not_its_name(bench):
+    bench.file("shot", PNG)
+    bench.file("notes.gif", "GIF89a is a format.")
+
+    shot, notes = await bench.use(("read", {"path": "shot"}), ("read", {"path": "notes.gif"}))
+
+    assert [(image.media_type, image.data) for image in shot.images] == [("image/png", PNG)]
+    assert (notes.content, notes.images) == ("GIF89a is a format.", ())
+
+
+async def test_only_an_image_is_refused_as_too_large(bench):
+    bench.file("a.png", PNG + bytes(5_000_000))
+    bench.file("b.png", bytes(6_000_000))
+
+    image, other = await bench.use(("read", {"path": "a.png"}), ("read", {"path": "b.png"}))
+
+    assert (image.status, image.images) == ("error", ())
+    assert "a.png: The image is over 5,000,000 bytes. Scale it down." in image.content
+    assert "a binary file" in other.content
 
 
 async def test_write_makes_missing_folders(bench):
