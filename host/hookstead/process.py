@@ -16,7 +16,7 @@ from attrs import frozen
 
 from hookstead import HooksteadError
 
-__all__ = ["ProcessResult", "StartError", "child_environment", "missing_program", "run"]
+__all__ = ["ProcessResult", "StartError", "child_environment", "missing_program", "run", "shorten"]
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
@@ -132,6 +132,13 @@ def child_environment(inherited: Mapping[str, str], extra: Mapping[str, str]) ->
     """Return a child's variables: those inherited, less the host's own secrets, and `extra`."""
     kept = {name: value for name, value in inherited.items() if not _is_secret(name)}
     return {_encoded(name): _encoded(value) for name, value in {**kept, **extra}.items()}
+
+
+def shorten(text: str, max_bytes: int) -> str:
+    """Leave out the middle of a long text as `run` does, with a mark that redact knows as a cut."""
+    buffer = _OutputBuffer(max_bytes)
+    buffer.add(text.encode(errors="replace"))
+    return buffer.text()
 
 
 def _signal_group(group: int, number: signal.Signals) -> None:
