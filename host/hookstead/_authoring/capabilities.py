@@ -26,6 +26,7 @@ class Capability:
     _enabled: bool = True
     _timeout: float | None = None
     _portable: bool = True
+    _refresh: Callable[..., Any] | None = None
 
     def _manifest(self, sides: tuple[Side, ...], tools: Iterable[Tool]) -> CapabilityManifest:
         hooks = dict.fromkeys(HookManifest(point.at, point.scope) for point, _ in self._hooks)
@@ -39,6 +40,14 @@ class Capability:
         )
 
 
+def _refresh_spec() -> Capability | None:
+    """It takes the arguments that every hook can."""
+
+
+REFRESH = Point("refresh", _refresh_spec, (Capability,))
+"""A `refresh` is called as a hook is. It is not in `POINTS`, since no `@hookimpl` can name it."""
+
+
 def capability(
     id: str,
     *,
@@ -50,6 +59,7 @@ def capability(
     enabled: bool = True,
     timeout: float | None = None,
     portable: bool = True,
+    refresh: Callable[..., Any] | None = None,
 ) -> Capability:
     """Bundle instructions, tools and hooks under one id.
 
@@ -60,6 +70,9 @@ def capability(
         timeout: Seconds for each of its hooks, unless its plugin's config says otherwise.
         portable: If false, its tools and instructions are for hookstead's own agents alone, and
             are not offered to clients or frameworks.
+        refresh: For tools that change while the host runs. It is called as a hook is, whenever a
+            turn starts or resumes. If it returns a capability, the turn gets that one's tools and
+            instructions in place of these.
     """
     if not isinstance(id, str) or not id:
         raise InvalidError("A capability needs an id, such as capability('refunds').")
@@ -71,7 +84,9 @@ def capability(
     ]
     lines = (instructions,) if isinstance(instructions, str) else tuple(instructions)
     timeout = checked_timeout(timeout, "timeout")
-    return Capability(id, lines, as_tools(tools), tuple(hooks), enabled, timeout, portable)
+    if refresh is not None:
+        arguments_of(refresh, REFRESH.arguments, REFRESH.name)
+    return Capability(id, lines, as_tools(tools), tuple(hooks), enabled, timeout, portable, refresh)
 
 
 def checked_timeout(seconds: Any, name: str) -> float | None:

@@ -27,6 +27,8 @@ class TurnContext:
     hooked: Container[str]
     """The points that have hooks. The others make no action."""
     cwd: str = ""
+    pin: str = ""
+    """What a turn of this agent is pinned to."""
     profile: RuntimeProfile = RuntimeProfile()
     rewritten: Callable[[ToolCall, Mapping[str, Any]], ToolCall] = lambda call, args: call
     """Returns a call with new arguments, and with the `kind` and `paths` that they give it."""

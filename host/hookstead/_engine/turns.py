@@ -51,7 +51,9 @@ def run_turn(context: TurnContext, turn: Turn, session: str | None, has_model: b
     `session` is the source for `session.start`, if that is due.
     """
     try:
-        if turn.manifest != context.manifest.hash and not turn.stop:
+        # Version 0.1 pinned a turn to the whole manifest.
+        is_pinned = turn.manifest == context.pin or turn.manifest == context.manifest.hash
+        if not (is_pinned or turn.stop):
             raise ManifestChangedError(context.manifest.agent)
         if turn.request.blocked:
             raise BlockedError(turn.request.blocked)

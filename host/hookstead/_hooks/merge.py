@@ -32,8 +32,9 @@ Args = Mapping[str, Any]
 def checked(value: Any, args: Args, typed_output: Callable[[Any], Any]) -> Any:
     """Return a hook's answer in the form that is merged. Refuse one that cannot be obeyed."""
     if has(type(value)) and type(value) not in ANSWER_NAMES:  # A subclass counts as its base.
-        base = next(kind for kind in type(value).__mro__ if kind in (*ANSWER_NAMES, Message))
-        value = base(**{name: getattr(value, name) for name in fields_dict(base)})
+        bases = (kind for kind in type(value).__mro__ if kind in (*ANSWER_NAMES, Message))
+        if base := next(bases, None):
+            value = base(**{name: getattr(value, name) for name in fields_dict(base)})
     match value:
         case Mapping():
             for name, text in value.items():

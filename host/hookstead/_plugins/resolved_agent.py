@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import define, field
+from attrs import Factory, define, evolve, field
 
 from .._authoring.agents import Agent
-from .._authoring.capabilities import Capability
+from .._authoring.capabilities import REFRESH, Capability
 from .._authoring.tools import Tool
 from .._hooks.hook import Hook
 from .._values.errors import InvalidError, NotFoundError, suggest
@@ -28,6 +28,26 @@ class ResolvedAgent:
     models: Mapping[Side, Model] = field(factory=dict)
     """The sides whose model was given as an object, not by name."""
     output: Any = None
+    refreshers: dict[str, tuple[Hook, Plugin]] = field(factory=dict)
+    """By capability, its `refresh`."""
+    pin: str = Factory(lambda self: self.manifest.hash, takes_self=True)
+    """What a turn is pinned to: the manifest's hash, without the capabilities that can change."""
+
+    def refreshed(self, forms: Mapping[str, Capability]) -> "ResolvedAgent":
+        """Return the agent with the tools and instructions that its capabilities have now."""
+        if not forms:
+            return self
+        capabilities, tools = [], dict(self.tools)
+        for declared in self.manifest.capabilities:
+            if declared.id not in forms or declared.id not in self.refreshers:
+                capabilities.append(declared)
+                continue
+            form, (_, plugin) = forms[declared.id], self.refreshers[declared.id]
+            tools |= {tool.name: (tool, plugin) for tool in form._tools}
+            manifests = tuple(tool._manifest for tool in form._tools)
+            capabilities.append(evolve(declared, instructions=form._instructions, tools=manifests))
+        manifest = evolve(self.manifest, capabilities=tuple(capabilities))
+        return evolve(self, manifest=manifest, tools=tools)
 
 
 def resolve_agent(
@@ -72,6 +92,9 @@ def resolve_agent(
     )
     for capability, plugin, _ in used.values():
         _add(resolved, capability, plugin, registry)
+    if resolved.refreshers:
+        fixed = (c for c in resolved.manifest.capabilities if c.id not in resolved.refreshers)
+        resolved.pin = evolve(resolved.manifest, capabilities=tuple(fixed)).hash
     return resolved
 
 
@@ -114,3 +137,8 @@ def _add(
         marks = registry.add_function(point, function)
         hook = plugin.hook(point, function, marks, label=label, timeout=capability._timeout)
         resolved.hooks.setdefault(point.name, []).append(hook)
+    if capability._refresh:
+        # Under its plugin's name, so that a notice which that plugin's hooks give too is told once.
+        name = plugin.name or capability.id
+        hook = plugin.hook(REFRESH, capability._refresh, label=name, timeout=capability._timeout)
+        resolved.refreshers[capability.id] = hook, plugin

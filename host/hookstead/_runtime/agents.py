@@ -68,7 +68,7 @@ class Agents:
             self.find(agent, plugins)
         if agent in plugins.agents:
             try:
-                return LocalExecutor(plugins.resolve(agent))
+                return LocalExecutor(plugins.resolve(agent).refreshed(live.refreshed))
             except HooksteadError:
                 return self._absent
         pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None

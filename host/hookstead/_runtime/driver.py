@@ -118,7 +118,7 @@ class Driver:
         await self._threads.bind(live)
         runner, state = self._runners.create(live), live.state
         if state.turn is None and (state.requests or state.tool_queue):
-            self._begin(live, runner.context.manifest.hash)
+            self._begin(live, runner.context.pin)
         if state.turn is None:
             flow = turns.compact_at_rest(runner.context)
         else:
@@ -130,6 +130,8 @@ class Driver:
         had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))
         live.is_driven = True
         try:
+            if state.turn and not state.turn.stop:
+                await runner.refresh_capabilities()
             await runner.run(flow)
         except asyncio.CancelledError:
             # The flow is dropped. The next one finds the stop, and closes the turn.
@@ -147,6 +149,7 @@ class Driver:
             if live.interrupted and live.driver:
                 live.driver.uncancel()
             live.is_driven = live.interrupted = False
+            live.refreshed = {}
         if state.turn is None:
             live.tally.clear()
             if had_waited:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from attrs import frozen
 
+from .._authoring.capabilities import Capability
 from .._engine.state import State
 from .._plugins.plugin_set import Chains, PluginSet
 from .._plugins.surroundings import Roots
@@ -90,6 +91,8 @@ class LiveThread:
 
         # What the other parts of the runtime keep for this thread.
         self.chained: tuple[PluginSet | None, Chains] = None, {}
+        self.refreshed: dict[str, Capability] = {}
+        """While a turn is driven, what its capabilities' `refresh` returned."""
         self.session_open = False
         self.top: LiveThread | None = None
         """For a sub-agent, the thread of the whole session. Its person is the one to tell."""

@@ -35,10 +35,11 @@ from .allowances import Allowances, folders_of
 from .approvals import Approver, ask_approver, remember, wait_for_answer
 from .bus import Bus
 from .central import CentralDaemon, request_of
-from .executors import Executor
+from .executors import Executor, LocalExecutor
 from .invocations import Invocation, Invoker
 from .live import LiveThread
 from .person_only import is_person_only
+from .refresh import refresh
 from .wait_notices import OnWait, central_wait_notice, quoted_call, wait_notice
 
 T = TypeVar("T")
@@ -117,6 +118,7 @@ class Runner:
             manifest,
             self._chains,
             cwd=live.session.cwd,
+            pin=executor.resolved.pin,
             profile=profile,
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
@@ -149,6 +151,15 @@ class Runner:
 
     def _is_paused(self, source: str) -> bool:
         return self._invoker.pauses.covers(self._plugins, source)
+
+    async def refresh_capabilities(self) -> None:
+        """Take the tools that the agent's capabilities have now. Call it before a turn's flow."""
+        live, resolved = self._live, self._executor.resolved
+        if resolved.refreshers:
+            with self._invoker.resources.in_use(self._plugins):
+                live.refreshed = await refresh(self._invoker, live, resolved)
+            self._executor = LocalExecutor(resolved.refreshed(live.refreshed))
+            self.context.manifest = self._executor.resolved.manifest
 
     async def run(self, flow: Flow[T]) -> T:
         self._notices.tell_standing(self._live)

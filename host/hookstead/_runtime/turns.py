@@ -86,7 +86,7 @@ class Turns:
         if is_free and self._driver.may_begin(live):
             if state.last_request:
                 live.models.pop(state.last_request.id, None)
-            live.append(entries.TurnStart(request, runner.context.manifest.hash))
+            live.append(entries.TurnStart(request, runner.context.pin))
         else:
             live.append(entries.TurnQueued(request))
         return id

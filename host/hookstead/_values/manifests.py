@@ -67,7 +67,7 @@ class SideManifest:
 
 @frozen(kw_only=True)
 class Manifest:
-    """One agent, without its code. A turn is pinned to the `hash` that it began with."""
+    """One agent, without its code. A turn is pinned to the one that it began with."""
 
     agent: str
     schema_version: int = SCHEMA_VERSION
