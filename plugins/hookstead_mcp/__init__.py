@@ -14,11 +14,11 @@ from hookstead import Capability, HooksteadError, InvalidError, hookimpl
 from ._server import ServerSettings
 
 if TYPE_CHECKING:
-    from ._connection import McpConnection
+    from ._tools import ServerTools
 
 __all__ = ["Settings"]
 
-_Connections = dict[tuple[str, ServerSettings], "McpConnection"]
+_Servers = dict[tuple[str, ServerSettings], "ServerTools"]
 
 
 @frozen(kw_only=True)
@@ -42,16 +42,16 @@ class Settings:
 
 @hookimpl
 @contextlib.contextmanager
-def plugin_resource() -> Iterator[_Connections]:
+def plugin_resource() -> Iterator[_Servers]:
     """It takes no `settings`, so that projects share servers, which outlive a change of config."""
-    connections: _Connections = {}
-    yield connections
-    for session in [session for each in connections.values() for session in each.close()]:
+    servers: _Servers = {}
+    yield servers
+    for session in [session for each in servers.values() for session in each.connection.close()]:
         session.join()
 
 
 @hookimpl
-def register_capabilities(settings: Settings, resource: _Connections) -> list[Capability]:
+def register_capabilities(settings: Settings, resource: _Servers) -> list[Capability]:
     started = time.monotonic()  # Importing the SDK counts against the plugin's time to load.
     if not settings.servers:
         return []
@@ -60,21 +60,19 @@ def register_capabilities(settings: Settings, resource: _Connections) -> list[Ca
             "It needs the mcp extra. In hookstead's checkout, run: pip install '.[mcp]'"
         )
     from ._connection import McpConnection
-    from ._tools import build_capability
+    from ._tools import ServerTools
 
-    connections = [
-        resource.setdefault((name, server), McpConnection(name, server))
+    servers = [
+        resource.setdefault((name, server), ServerTools(McpConnection(name, server)))
         for name, server in settings.servers.items()
     ]
-    for connection in connections:
-        connection.start(settings.start_timeout, started)
-    return [build_capability(connection) for connection in connections]
+    for each in servers:
+        each.connection.start(settings.start_timeout, started)
+    return [each.build() for each in servers]
 
 
 @hookimpl
-def plugin_check(settings: Settings, resource: _Connections) -> list[str]:
+def plugin_check(settings: Settings, resource: _Servers) -> list[str]:
     if not settings.servers:
         return ["mcp has no server. Add a table such as [plugins.mcp.servers.NAME]."]
-    from ._tools import server_problems
-
-    return [text for key in settings.servers.items() for text in server_problems(resource[key])]
+    return [text for key in settings.servers.items() for text in resource[key].problems()]

@@ -8,10 +8,12 @@ from typing import Any
 from mcp import MCPError, types
 
 from hookstead import ThreadState, ToolError
+from hookstead.process import shorten
 
 from ._http import SESSION_LOST
+from ._listing import ToolListing
 from ._server import ServerSettings
-from ._session import McpSession, ServerDownError, ToolListing
+from ._session import McpSession, ServerDownError
 
 
 class McpConnection:
@@ -40,10 +42,12 @@ class McpConnection:
     def listing(self) -> ToolListing:
         """Wait for the server that `start` started. Raise `ServerDownError` if it is down.
 
-        A server that times out is left running: it delays one load, and may be ready for the next.
+        A server that times out is left running: it delays one load, and may be ready for a turn.
         """
+        session = self._sessions[-1]
         try:
-            return self._sessions[-1].ready.result(max(self._deadline - time.monotonic(), 0))
+            session.ready.result(max(self._deadline - time.monotonic(), 0))
+            return session.listing()
         except (ServerDownError, TimeoutError) as error:
             raise ServerDownError(f"{self._outage(error)} {self._advice}") from None
 
@@ -59,7 +63,8 @@ class McpConnection:
                 # The server has restarted and rejected the call, so it has not run.
                 return await self._call(tool, args, thread)
         except MCPError as error:
-            raise ToolError(f"MCP server {self.name!r} {self._failure(error)}") from None
+            failure = shorten(self._failure(error), self.server.max_output)
+            raise ToolError(f"MCP server {self.name!r} {failure}") from None
 
     def close(self) -> list[McpSession]:
         """Stop for good, and return the sessions to wait for."""

@@ -22,6 +22,7 @@ class ServerSettings:
     tools: tuple[str, ...] = ("*",)
     confirm: bool = True
     call_timeout: float = 120.0
+    max_output: int = 50_000
 
     def __attrs_post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
@@ -34,6 +35,8 @@ class ServerSettings:
             raise InvalidError("`headers` goes with `url`, not with `command`")
         if not self.call_timeout > 0:
             raise InvalidError("`call_timeout` must be a number of seconds above 0")
+        if not 100 <= self.max_output <= 1_000_000:
+            raise InvalidError("`max_output` must be a number of bytes from 100 to 1,000,000")
 
 
 def expand(values: Mapping[str, str]) -> dict[str, str]:

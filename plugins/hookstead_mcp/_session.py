@@ -9,14 +9,13 @@ import contextlib
 import logging
 import os
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import anyio
 import httpx2
-from attrs import frozen
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
@@ -24,9 +23,12 @@ from hookstead import HooksteadError
 from hookstead.proxies import proxy_for
 
 from ._http import UNREACHABLE, HttpClient
+from ._listing import ToolList, ToolListing
 from ._server import ServerSettings, expand
 
-_MAX_PAGES = 100
+T = TypeVar("T")
+
+_RELIST_SECONDS = 5
 _MAX_STDERR_BYTES = 4096
 _EXIT_SECONDS = 10
 _CLOSED = "it closed the connection"
@@ -39,14 +41,6 @@ class ServerDownError(Exception):
     """The server cannot be reached. The text says why."""
 
 
-@frozen
-class ToolListing:
-    """What a server offers."""
-
-    tools: tuple[types.Tool, ...]
-    instructions: str | None
-
-
 class McpSession:
     """The SDK's client on a thread of its own. Once stopped, it cannot be restarted."""
 
@@ -55,21 +49,40 @@ class McpSession:
         self._stderr = b""
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
+        self._tools = ToolList()
         self._calls: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
         self.alive = True
-        self.ready: Future[ToolListing] = Future()
+        self.ready: Future[None] = Future()
         self.ready.set_running_or_notify_cancel()  # One waiter that gives up must not cancel it.
         self._thread = threading.Thread(target=self._run, name="hookstead-mcp", daemon=True)
         self._thread.start()
 
     async def call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
         """Call a tool, from any loop."""
+        timeout = self._server.call_timeout
+        return await asyncio.wrap_future(
+            self._submit(lambda: self._client.call_tool(name, args, timeout))
+        )
+
+    def listing(self) -> ToolListing:
+        """Return the tools of a server that is ready. It is asked only if they may have changed."""
+        if not self.alive:  # The next call starts the server again.
+            return self._tools.last
+        future = self._submit(lambda: self._tools.read(self._client))
+        try:
+            return future.result(_RELIST_SECONDS)
+        except TimeoutError:
+            future.cancel()
+            raise ServerDownError(f"it did not list its tools in {_RELIST_SECONDS} s") from None
+        except (MCPError, ValueError) as error:
+            raise ServerDownError(f"it did not list its tools: {_cause(error)}") from None
+
+    def _submit(self, request: Callable[[], Awaitable[T]]) -> Future[T]:
         with self._lock:
             if not self.alive:
                 raise ServerDownError(self._with_stderr(_CLOSED))
-            future = asyncio.run_coroutine_threadsafe(self._call(name, args), self._loop)
-        return await asyncio.wrap_future(future)
+            return asyncio.run_coroutine_threadsafe(self._perform(request), self._loop)
 
     def stop(self) -> None:
         with self._lock:
@@ -104,25 +117,17 @@ class McpSession:
 
     async def _keep_open(self) -> None:
         async with Client(self._watched_transport(), cache=None) as self._client:
-            self.ready.set_result(await self._list())
+            await self._tools.read(self._client)
+            self.ready.set_result(None)
+            await self._tools.subscribe(self._client)
             await anyio.sleep_forever()
 
-    async def _list(self) -> ToolListing:
-        tools: list[types.Tool] = []
-        cursor = None
-        for _ in range(_MAX_PAGES if self._client.server_capabilities.tools else 0):
-            page = await self._client.list_tools(cursor=cursor)
-            tools += page.tools
-            if not (cursor := page.next_cursor):
-                break
-        return ToolListing(tuple(tools), self._client.instructions)
-
-    async def _call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
+    async def _perform(self, request: Callable[[], Awaitable[T]]) -> T:
         if task := asyncio.current_task():
             self._calls.add(task)
             task.add_done_callback(self._calls.discard)
         try:
-            return await self._client.call_tool(name, args, self._server.call_timeout)
+            return await request()
         except MCPError as error:
             # The code for a closed connection proves nothing: servers use it for their own errors.
             is_closed = error.code == types.CONNECTION_CLOSED and not self.alive
@@ -146,6 +151,8 @@ class McpSession:
         async def relay(incoming: Any) -> None:
             with sender, contextlib.suppress(anyio.BrokenResourceError):
                 async for message in incoming:
+                    if not isinstance(message, Exception):
+                        self._tools.intercept(message.message)
                     await sender.send(message)
                 self.stop()
 

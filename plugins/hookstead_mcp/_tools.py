@@ -1,62 +1,65 @@
-"""Converting a server's tools and results to hookstead's."""
+"""Offering a server's tools as a capability."""
 
-import hashlib
-import json
-import re
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
-
-from mcp import types
 
 from hookstead import (
     Capability,
     InvalidError,
-    Session,
     ThreadState,
     Tool,
     ToolCall,
-    ToolError,
+    ToolResult,
     capability,
     tool,
 )
 from hookstead.adapters import ToolMap
 
 from ._connection import McpConnection
-from ._session import ServerDownError, ToolListing
-
-_MAX_NAME_LENGTH = 64
-
-
-def build_capability(connection: McpConnection) -> Capability:
-    """A dead server is an empty capability, so that the agents which use it still run."""
-    id = f"mcp.{connection.name}"
-    try:
-        listing = connection.listing()
-    except ServerDownError as error:
-        return capability(id, before=_telling([str(error)]), portable=False)
-    tools, problems = _chosen_tools(connection, listing)
-    instructions, hooks = listing.instructions or (), _telling(problems)
-    return capability(id, instructions=instructions, tools=tools, before=hooks, portable=False)
+from ._listing import RemoteTool, ToolListing
+from ._names import plain_name
+from ._results import to_result
+from ._schemas import fit
+from ._session import ServerDownError
 
 
-def server_problems(connection: McpConnection) -> list[str]:
-    """Return why a server, or some of its tools, cannot be had."""
-    try:
-        return _chosen_tools(connection, connection.listing())[1]
-    except ServerDownError as error:
-        return [str(error)]
+class ServerTools:
+    """The tools that one server listed last. A server that never answered has none."""
 
+    def __init__(self, connection: McpConnection) -> None:
+        self.connection = connection
+        self._last: tuple[ToolListing | None, list[Tool], list[str]] = None, [], []
 
-def _telling(problems: list[str]) -> dict[str, Callable[..., Any]]:
-    """Plugins load outside any session, so a hook tells of their problems when a turn starts."""
+    def build(self) -> Capability:
+        """Plugins load outside any session, so the problems are told when a turn starts."""
+        return self._current()[0]
 
-    async def tell(session: Session, thread: ThreadState) -> None:
-        if session.runtime == "hookstead":  # No other runtime gets these tools.
-            for problem in problems:
-                thread.notify(problem, problem=True)
+    def problems(self) -> list[str]:
+        """Return why the server, or some of its tools, cannot be had."""
+        return self._current()[1]
 
-    return {"turn": tell} if problems else {}
+    def _refresh(self, thread: ThreadState) -> Capability:
+        current, problems = self._current()
+        for problem in problems:
+            thread.notify(problem, problem=True)
+        return current
+
+    def _current(self) -> tuple[Capability, list[str]]:
+        outages = []
+        try:
+            if (listing := self.connection.listing()) != self._last[0]:
+                self._last = listing, *_chosen_tools(self.connection, listing)
+        except ServerDownError as error:
+            outages.append(str(error))
+        last, tools, problems = self._last
+        current = capability(
+            f"mcp.{self.connection.name}",
+            instructions=(last and last.instructions) or (),
+            tools=tools,
+            portable=False,
+            refresh=self._refresh,
+        )
+        return current, outages + problems
 
 
 def _chosen_tools(connection: McpConnection, listing: ToolListing) -> tuple[list[Tool], list[str]]:
@@ -70,7 +73,7 @@ def _chosen_tools(connection: McpConnection, listing: ToolListing) -> tuple[list
             try:
                 tools[remote.name] = _tool(connection, remote)
             except InvalidError as error:
-                problems.append(f"{server}: {remote.name!r} is left out. {error} {advice}")
+                problems.append(f"{server}: {remote.name!r:.100} is left out. {error} {advice}")
 
     for pattern in wanted:
         if pattern != "*" and not any(fnmatchcase(each.name, pattern) for each in listing.tools):
@@ -79,55 +82,30 @@ def _chosen_tools(connection: McpConnection, listing: ToolListing) -> tuple[list
     return list(tools.values()), problems
 
 
-def _tool(connection: McpConnection, remote: types.Tool) -> Tool:
-    async def call(args: dict[str, Any], thread: ThreadState) -> str:
+def _tool(connection: McpConnection, remote: RemoteTool) -> Tool:
+    if remote.fault:
+        raise InvalidError(remote.fault)
+    schema = fit(remote.schema)
+
+    async def call(args: dict[str, Any], thread: ThreadState) -> ToolResult:
+        args = {schema.server_names.get(name, name): value for name, value in args.items()}
         result = await connection.call(remote.name, args, thread)
-        text = "\n".join(map(_text, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
-        if result.is_error:
-            raise ToolError(text or "The tool failed, and gave no reason.")
-        return text
+        return to_result(result, connection.server.max_output)
 
     return tool(
         call,
-        name=_name(connection.name, remote.name),
-        description=remote.description or remote.title or "",
-        parameters=remote.input_schema,
+        # The name that Claude Code gives the same tool, so that one hook matches both.
+        name=plain_name(f"mcp__{connection.name}__{remote.name}"),
+        description="\n\n".join(filter(None, (remote.description, schema.note))),
+        parameters=schema.parameters,
         kind="mcp",
-        paths=_path_parameters(remote),
+        paths=_path_parameters(schema.parameters),
         confirm=connection.server.confirm,
     )
 
 
-def _path_parameters(remote: types.Tool) -> list[str]:
+def _path_parameters(parameters: dict[str, Any]) -> list[str]:
     """MCP cannot say that an argument is a file, so ask which ones count in a client's call."""
-    parameters = remote.input_schema.get("properties")
-    args = {name: name for name in parameters} if isinstance(parameters, dict) else {}
+    args = {name: name for name in parameters["properties"]}
     call = ToolMap("mcp").normalize(ToolCall("sample", "sample", args), cwd="/")
     return [path.removeprefix("/") for path in call.paths]
-
-
-def _name(server: str, remote: str) -> str:
-    """The name that Claude Code gives the same tool, so that one hook matches both."""
-    name = f"mcp__{server}__{remote}"
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    if safe == name and len(name) <= _MAX_NAME_LENGTH:
-        return name
-    # MCP allows names that providers refuse. The digest keeps `a.b` apart from `a_b`.
-    digest = hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
-    return f"{safe[: _MAX_NAME_LENGTH - 7]}_{digest}"
-
-
-def _text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent():
-            return block.text
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return resource.text
-        case types.EmbeddedResource():
-            return f"[binary resource {block.resource.uri}, not shown]"
-        case types.ResourceLink():
-            return f"[resource {block.name}: {block.uri}]"
-        case _:
-            return f"[{block.mime_type} {block.type}, not shown]"

@@ -130,7 +130,16 @@ async def test_the_model_sees_the_tools_their_results_and_their_errors(hosting, 
     assert "Prices are in cents." in repr(script.requests[0])
     assert script.results[0] == "5"
     assert "Out of stock." in script.results[1]
-    assert mixed.results == ["12 left\n[image/png image, not shown]"]
+    assert mixed.results[0].startswith("12 left\n[image, not shown: The image is not a PNG")
+
+
+async def test_a_server_of_the_newer_protocol_is_asked_to_tell_of_changes(hosting):
+    async with hosting(STDIO) as host:
+        await use(host, ("stock", {"name": "pears"}))
+        assert (await use(host, ("pears", {}), ("stock", {"name": "pears"}))).results[0] == (
+            "In stock."
+        )
+        assert "mcp__shop__pears" not in offered(await use(host))
 
 
 async def test_other_runtimes_are_not_offered_the_tools(hosting, url):
@@ -284,6 +293,7 @@ async def test_a_missing_sdk_names_the_install_command(hosting, monkeypatch):
     ("server", "fault"),
     [
         ({}, "give either `command` or `url`"),
+        ({**STDIO, "max_output": 0}, "`max_output` must be"),
         ({"url": "localhost"}, "must start with http://"),
         ({**STDIO, "headers": {"A": "b"}}, "`headers` goes with `url`"),
     ],

@@ -50,6 +50,16 @@ def header(name: str, context: Context) -> str:
 
 
 @server.tool()
+async def stock(name: str, context: Context) -> None:
+    """Add a tool, or take it away again."""
+    if name in [tool.name for tool in await server.list_tools()]:
+        server.remove_tool(name)
+    else:
+        server.add_tool(lambda: "In stock.", name=name)
+    await context.notify_tools_changed()
+
+
+@server.tool()
 async def hang() -> None:
     await asyncio.Event().wait()
 
