@@ -6,29 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import define, field
-
 from .._authoring.client_settings import Change
 from .._values.errors import InvalidError
+from .._values.json_text import Node, parse, skip
 from ..files import read_bytes
 
 Location = Sequence[str | int]
 
-_GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _NEW_FILE = "{}\n\n"
 """The blank line tells a file that we made, and may remove, from a user's empty one."""
-
-_DECODER = json.JSONDecoder()
-
-
-@define
-class _Node:
-    start: int
-    """Where the value begins; for a member of an object, `head` is where its key does."""
-    head: int
-    end: int = 0
-    value: Any = None
-    children: dict[str | int, "_Node"] = field(factory=dict)
 
 
 class JsonFile:
@@ -74,46 +60,13 @@ class JsonFile:
 
     def _set(self, text: str) -> None:
         self._text = text
-        self._root = self._parse(self._skip(0))
-        if (rest := self._skip(self._root.end)) < len(text):
-            raise json.JSONDecodeError("Extra data", text, rest)
+        self._root = parse(text)
 
     @property
     def value(self) -> Any:
         return self._root.value
 
-    def _skip(self, at: int) -> int:
-        gap = _GAP.match(self._text, at)
-        return gap.end() if gap else at
-
-    def _expect(self, at: int, marks: str) -> int:
-        at = self._skip(at)
-        if not self._text.startswith(tuple(marks), at):
-            raise json.JSONDecodeError(f"Expecting {marks[0]!r}", self._text, at)
-        return self._skip(at + 1) if self._text[at] == marks[0] else at
-
-    def _parse(self, at: int) -> _Node:
-        node, closer = _Node(at, at), {"{": "}", "[": "]"}.get(self._text[at : at + 1])
-        if closer is None:
-            node.value, node.end = _DECODER.raw_decode(self._text, at)
-            return node
-
-        at = self._skip(at + 1)
-        while not self._text.startswith(closer, at):
-            head = at
-            key: str | int = len(node.children)
-            if closer == "}":
-                self._expect(at, '"')
-                key, at = _DECODER.raw_decode(self._text, at)
-                at = self._expect(at, ":")
-            node.children.pop(key, None)  # Of two members with one name, the later counts.
-            child = node.children[key] = self._parse(at)
-            child.head, at = head, self._expect(child.end, "," + closer)
-        values = {key: child.value for key, child in node.children.items()}
-        node.value, node.end = values if closer == "}" else list(values.values()), at + 1
-        return node
-
-    def _find(self, location: Location) -> _Node:
+    def _find(self, location: Location) -> Node:
         node = self._root
         for key in location:
             node = node.children[key]
@@ -165,12 +118,12 @@ class JsonFile:
         start = len(self._text[: node.head].rstrip())
         if "//" in self._text[self._text.rfind("\n", 0, start) + 1 : start]:
             start = node.head  # That line break may be what ends a comment.
-        after = self._skip(node.end)
+        after = skip(self._text, node.end)
         siblings = list(parent.children.values())
         if self._text[after] == ",":
             self._splice(start, after + 1, self._text[node.end : after])
         elif len(siblings) > 1:
-            comma = self._skip(siblings[-2].end)
+            comma = skip(self._text, siblings[-2].end)
             between = self._text[comma + 1 : node.head]
             self._splice(comma, node.end, between if between.strip() else "")
         else:
