@@ -12,19 +12,19 @@ from ._settings import OpenCodeSettings
 _USER = "${XDG_CONFIG_HOME:-~/.config}/opencode"
 _FOLDERS = (_USER, "${OPENCODE_CONFIG_DIR:-~/.opencode}", ".opencode")
 _CONFIGS = ("opencode.json", "opencode.jsonc")
+_PLUGINS = ("plugin", "plugins")
 
 
 @hookimpl
 def register_clients() -> list[ClientAdapter]:
     system = "/Library/Application Support" if sys.platform == "darwin" else "/etc"
-    inside = [
-        f"{folder}/{name}" for folder in _FOLDERS for name in ("plugin", "plugins", *_CONFIGS)
-    ]
+    inside = [f"{folder}/{name}" for folder in _FOLDERS for name in (*_PLUGINS, *_CONFIGS)]
     settings = OpenCodeSettings(
         user=f"{_USER}/plugins/hookstead.js",
         project=".opencode/plugins/hookstead.js",
         managed=f"{system}/opencode/hookstead.js",
-        project_hooks=[".opencode/plugin", ".opencode/plugins"],
+        project_hooks=[*_CONFIGS, *(f".opencode/{name}" for name in (*_CONFIGS, *_PLUGINS))],
+        hook_keys=["plugin"],
         protected=[f"{system}/opencode", "/etc/opencode", *_CONFIGS, *inside],
         skipping_flags=["--pure"],
     )

@@ -8,7 +8,6 @@
 import ast
 import contextlib
 import hashlib
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from os.path import exists
@@ -18,6 +17,7 @@ from attrs import frozen
 
 from .._authoring.clients import ClientAdapter
 from .._values.errors import HooksteadError
+from .._values.json_text import parse
 from ..files import read_bytes, write_atomically
 from .projects import CONFIG, PLUGINS, Project, is_own
 from .saving import fingerprint
@@ -194,7 +194,7 @@ def _hooks(
             found[name] = sha
             if settings.hook_keys and name in settings.project_hooks:
                 with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
-                    document = json.loads(content(sha) or b"").items()
+                    document = parse((content(sha) or b"").decode("utf-8-sig")).value.items()
                     found[name] = {key: v for key, v in document if key in settings.hook_keys}
     return {name: value for name, value in found.items() if value}
 
