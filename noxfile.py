@@ -23,6 +23,8 @@ CLIENTS = (
     # For OpenCode plugins in TypeScript, on a Node that cannot strip types itself.
     "esbuild@0.28.2",
     "typescript@5.9.3",
+    # For the arguments of OpenCode plugins' tools, at the version that OpenCode installs.
+    "zod@4.1.8",
 )
 
 
