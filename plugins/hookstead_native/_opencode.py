@@ -3,17 +3,17 @@
 import asyncio
 import functools
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from hookstead import Event, HooksteadError, ToolCall, ToolResult, events
+from hookstead import Event, HooksteadError, InvalidError, Message, ToolCall, ToolResult, events
 
 from ._context import NativeContext
+from ._opencode_messages import OpenCodeHistory
 from ._replies import HookReply, with_input
 from ._translation import Json, TranslatedCall
 from ._worker import OpenCodeWorker, WorkerClosedError
-from ._worker_pool import worker_for
+from ._worker_pool import find_plugins, worker_for
 
 LABEL = "of an OpenCode plugin"
 _reply = functools.partial(HookReply, hook=LABEL)
@@ -22,10 +22,12 @@ _HOOKS = {
     "chat.message",
     "dispose",
     "event",
+    "experimental.chat.messages.transform",
     "experimental.chat.system.transform",
     "experimental.session.compacting",
     "experimental.text.complete",
     "shell.env",
+    "tool",
     "tool.execute.after",
     "tool.execute.before",
 }
@@ -39,7 +41,7 @@ async def tool_before(ctx: NativeContext, call: ToolCall) -> list[HookReply]:
 
     replies = []
     for translated in ctx.translate(call, "opencode"):
-        replies += await _trigger(
+        replies += await trigger(
             ctx,
             "tool.execute.before",
             {"tool": translated.name, "callID": call.id},
@@ -53,7 +55,7 @@ async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> 
     replies, text = [], result.text
     for translated in ctx.translate(call, "opencode"):
         metadata = {"output": text, "exit": _exit_status(result)}
-        for reply in await _trigger(
+        for reply in await trigger(
             ctx,
             "tool.execute.after",
             {"tool": translated.name, "callID": call.id, "args": translated.input},
@@ -85,8 +87,8 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
 
     message = {"role": "user", "sessionID": ctx.session.id, "agent": ctx.session.agent}
     output = {"message": message, "parts": [{"type": "text", "text": text}]}
-    replies = await _trigger(ctx, "chat.message", {}, output, added_parts)
-    return replies + await _trigger(
+    replies = await trigger(ctx, "chat.message", {}, output, added_parts)
+    return replies + await trigger(
         ctx,
         "experimental.chat.system.transform",
         {"model": {}},
@@ -95,11 +97,31 @@ async def prompt(ctx: NativeContext, text: str) -> list[HookReply]:
     )
 
 
+async def transform(
+    ctx: NativeContext, messages: Sequence[Message]
+) -> tuple[list[Message] | None, list[HookReply]]:
+    """Return the history as the plugins leave it, or `None` if none of them has looked at it."""
+    changed = None
+
+    @functools.cache
+    def history() -> OpenCodeHistory:
+        return OpenCodeHistory(messages, ctx.session, lambda call: ctx.translate(call, "opencode"))
+
+    def read(output: Json) -> HookReply:
+        nonlocal changed
+        changed = history().from_json(output["messages"])
+        return _reply()
+
+    hook = "experimental.chat.messages.transform"
+    replies = await trigger(ctx, hook, {}, lambda: {"messages": history().to_json()}, read)
+    return changed, replies
+
+
 async def answer(ctx: NativeContext, text: str) -> list[HookReply]:
     def read(output: Json) -> HookReply:
         return _reply(text=None if output["text"] == text else _string(output["text"]))
 
-    replies = await _trigger(ctx, "experimental.text.complete", {}, {"text": text}, read)
+    replies = await trigger(ctx, "experimental.text.complete", {}, {"text": text}, read)
     return [
         HookReply(hook=each.hook, failure=each.block) if each.block else each for each in replies
     ]
@@ -110,7 +132,7 @@ async def shell_env(ctx: NativeContext, cwd: str) -> list[HookReply]:
         variables = {name: str(value) for name, value in output["env"].items() if value is not None}
         return _reply(variables=variables)
 
-    return await _trigger(ctx, "shell.env", {"cwd": cwd}, {"env": {}}, read)
+    return await trigger(ctx, "shell.env", {"cwd": cwd}, {"env": {}}, read)
 
 
 async def compacting(ctx: NativeContext) -> list[HookReply]:
@@ -118,13 +140,13 @@ async def compacting(ctx: NativeContext) -> list[HookReply]:
         text = _string(output.get("prompt") or "") or None
         return _reply(context="\n\n".join(output["context"]), text=text)
 
-    return await _trigger(ctx, "experimental.session.compacting", {}, {"context": []}, read)
+    return await trigger(ctx, "experimental.session.compacting", {}, {"context": []}, read)
 
 
 async def publish(ctx: NativeContext, event: Event) -> list[HookReply]:
     properties = {"sessionID": ctx.session.id, **event.data, **_event_fields(ctx, event)}
     input = {"event": {"type": event.type, "properties": properties}}
-    replies = await _trigger(ctx, "event", input, {}, lambda _: _reply())
+    replies = await trigger(ctx, "event", input, {}, lambda _: _reply())
     return [HookReply(hook=each.hook, failure=each.failure or each.block) for each in replies]
 
 
@@ -148,44 +170,55 @@ def _event_fields(ctx: NativeContext, event: Event) -> Json:
     return {}
 
 
-async def _trigger(
-    ctx: NativeContext, hook: str, input: Json, output: Json, read: Callable[[Json], HookReply]
+async def trigger(
+    ctx: NativeContext,
+    hook: str,
+    input: Json,
+    output: Json | Callable[[], Json],
+    read: Callable[[Json], HookReply],
 ) -> list[HookReply]:
-    """Call every plugin's `hook` in turn, and `read` the output that they leave."""
-    if not ctx.runs_hooks_of("opencode") or not (files := ctx.hook_files("opencode")):
-        return []
-    request = {"hook": hook, "input": {"sessionID": ctx.session.id, **input}, "output": output}
+    """Call every plugin's `hook` in turn, and `read` the output that they leave.
+
+    An `output` that is costly to make can be a function.
+    """
+    found = find_plugins(ctx)
+    replies = _failures(found.faults)
+    if not found.plugins:
+        return replies
+
+    async def request() -> tuple[OpenCodeWorker, Json]:
+        """The answer is empty if no plugin has the hook."""
+        worker = await worker_for(ctx, found.plugins)
+        if worker.hooks is not None and hook not in worker.hooks:
+            return worker, {}
+        body: dict[str, Any] = {"hook": hook, "input": {"sessionID": ctx.session.id, **input}}
+        body["output"] = output() if callable(output) else output
+        return worker, await ask(ctx, worker, body)
+
     try:
         try:
-            worker, answer = await _request(ctx, files, request)
+            worker, answer = await request()
         except WorkerClosedError:
-            worker, answer = await _request(ctx, files, request)
+            worker, answer = await request()
     except HooksteadError as error:
-        return [_reply(failure=str(error))]
+        return [*replies, _reply(failure=str(error))]
 
     if unknown := sorted({*(worker.hooks or ())} - _HOOKS):
         ctx.thread.notify(
             f"These hooks of OpenCode plugins run only there: {', '.join(unknown)}. "
             "If you need them here, rewrite them as a hookstead plugin."
         )
-    faults = [*worker.faults, *answer.get("failures", ())]
-    replies = [HookReply(hook=file, failure=fault) for file, fault in faults]
+    replies += _failures([*worker.faults, *answer.get("failures", ())])
     if "thrown" in answer:
         return [*replies, _reply(block=answer["thrown"])]
     try:
         return [*replies, read(answer["output"])] if answer else replies
-    except (KeyError, TypeError, AttributeError):
+    except (KeyError, TypeError, AttributeError, InvalidError):
         return [*replies, _reply(failure=f"it left {hook}'s output in a wrong shape.")]
 
 
-async def _request(
-    ctx: NativeContext, files: Sequence[Path], request: Json
-) -> tuple[OpenCodeWorker, Json]:
-    """The answer is empty if no plugin has the hook."""
-    worker = await worker_for(ctx, files)
-    if worker.hooks is not None and request["hook"] not in worker.hooks:
-        return worker, {}
-
+async def ask(ctx: NativeContext, worker: OpenCodeWorker, request: Json) -> Json:
+    """Send a request under the timeout, and pass on what the plugins have logged."""
     seconds = ctx.settings.opencode_timeout
     try:
         async with asyncio.timeout(seconds):
@@ -193,14 +226,19 @@ async def _request(
     except TimeoutError:
         worker.kill()  # It may be in a loop, and then would never answer again.
         advice = "Fix it, or raise `opencode_timeout` in [plugins.native]."
-        raise HooksteadError(f"{request['hook']} took over {seconds:g} s. {advice}") from None
+        name = request.get("hook") or request["tool"]
+        raise HooksteadError(f"{name} took over {seconds:g} s. {advice}") from None
 
     for level, text in answer["logs"]:
         if level == "toast":
             ctx.report(_reply(message=text))
         else:
             getattr(ctx.log, level)(text)
-    return worker, answer
+    return answer
+
+
+def _failures(faults: Iterable[Sequence[str]]) -> list[HookReply]:
+    return [HookReply(hook=source, failure=fault) for source, fault in faults]
 
 
 def _string(value: Any) -> str:

@@ -13,7 +13,7 @@ import signal
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +37,10 @@ class OpenCodeWorker:
     """One JavaScript process, and the requests to it."""
 
     def __init__(
-        self, program: str | None, environ: Mapping[str, str], setup: Json, version: Hashable
+        self, program: str | None, environ: Mapping[str, str], setup: Json, version: object
     ) -> None:
         self.version = version
-        """Its program and the fingerprint of the plugins' files, when it started."""
+        """Its program, its plugins and the fingerprint of their files, when it started."""
         self.hooks: list[str] | None = None
         """The hooks that its plugins have, known after its first answer."""
         self.faults: list[tuple[str, str]] = []

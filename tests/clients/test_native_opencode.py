@@ -7,10 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from harness import Call, OpenCode, only
 
 from hookstead import Deny, ToolCall
 from support.models import Script, calls
 from support.native import hooks as hooks
+from support.native import write_json
 from support.workbench import bench as bench
 
 TOUCH = ("shell", {"command": "touch marker"})
@@ -21,6 +23,32 @@ import { reason } from "../lib/reason"
 export const Guard: Plugin = async () => ({
   "tool.execute.before": async (input: { tool: string }) => { throw new Error(reason(input.tool)) },
 })
+"""
+
+
+PACKAGE = """
+import { z } from "zod"
+
+const server = async (_, { greeting }) => {
+  process.env.GREETING = greeting
+  return {
+    tool: {
+      greet: {
+        description: "Greets.",
+        args: { who: z.string().describe("A name."), times: z.number().optional() },
+        execute: async ({ who }) => `${greeting}, ${who}`,
+      },
+    },
+    "experimental.chat.messages.transform": async (_, { messages }) => {
+      for (const part of messages.flatMap((message) => message.parts)) {
+        if (part.type === "text") part.text = part.text.replace("Go.", "Went.")
+        if (part.type === "tool") part.state.output = `<${part.tool}: ${part.state.output.trim()}>`
+      }
+    },
+  }
+}
+export const helper = () => { throw new Error("This is no plugin.") }
+export default { id: "greeter", server }
 """
 
 
@@ -65,6 +93,11 @@ def typescript(bench):
         (folder / name).parent.mkdir(parents=True)
         (folder / name).write_text(text)
     return folder
+
+
+def install_zod(folder):
+    (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+    (folder / "node_modules/zod").symlink_to((binaries().parent / "zod").resolve(strict=True))
 
 
 def is_running(pid):
@@ -316,3 +349,226 @@ async def test_typescript_that_node_alone_cannot_load_gives_one_notice(bench, ho
 
     [notice] = bench.notices
     assert "guard.ts failed: it cannot load" in notice
+
+
+@only(OpenCode)
+async def test_a_listed_package_does_here_what_it_does_in_opencode(
+    bench, hooks, client, model, monkeypatch
+):
+    installed = client.home / ".cache/opencode/packages/@acme/greeter@latest"
+    package = installed / "node_modules/@acme/greeter"
+    manifest = {"name": "@acme/greeter", "type": "module", "exports": {"./server": "./s.js"}}
+    write_json(package / "package.json", manifest)
+    (package / "s.js").write_text(PACKAGE)
+    install_zod(installed)
+    client.write(
+        ".config/opencode/opencode.jsonc",
+        '{"plugin": [["@acme/greeter", {"greeting": "{env:WORD}"}], /* no more */]}',
+    )
+    client.env["WORD"] = "Hello"
+    for name in ("HOME", "WORD"):
+        monkeypatch.setenv(name, client.env[name])
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    bench.plugins["native"]["javascript"] = str(client.binary)
+    greet, echo = ("greet", {"who": "Ada"}), "echo $GREETING"
+    model.play([Call(*greet), client.shell(echo)])
+
+    client.run()
+    await bench.use(greet, ("shell", {"command": echo}))
+
+    for words in ("Went.", "<greet: Hello, Ada>", "<bash: Hello>"):
+        assert model.saw(words)
+        assert words in bench.seen
+    offered = (each["function"] for each in model.requests[-1].body["tools"])
+    [theirs] = (each for each in offered if each["name"] == "greet")
+    [ours] = (each for each in bench.model.requests[0].tools if each.name == "greet")
+    theirs["parameters"].pop("$schema", None)
+    assert (ours.description, ours.parameters) == (theirs["description"], theirs["parameters"])
+    assert bench.notices == []
+
+
+async def test_listed_plugins_load_in_opencodes_order_and_the_missing_are_named(
+    bench, hooks, plugin
+):
+    bench.plugins["native"]["javascript"] = "node"
+    user = bench.root / ".config/opencode"
+
+    def noting(word, name, folder=bench.root):
+        return plugin(f'"chat.message": async () => note("{word}")', name, folder)
+
+    replaced, by_url = noting("replaced", "replaced.mjs"), noting("url", "a b.mjs")
+    noting("folder", "index.mjs", user / "mine")
+    script = noting("script", "script.js", user)
+    noting("project", "p.mjs", bench.project)
+    write_json(user / "opencode.json", {"plugin": [str(replaced)]})
+    entries = [str(script), by_url.as_uri(), "./mine/plugins", "absent@1.2", "./gone.js"]
+    write_json(user / "opencode.jsonc", {"plugin": entries})
+    write_json(bench.project / "opencode.json", {"plugin": ["./plugins/p.mjs"]})
+    write_json(bench.project / "opencode.jsonc", {"plugin": [5]})
+    bench.trust()
+
+    await bench.turn("Done.")
+
+    assert hooks.payloads == ["url", "folder", "project", "script"]
+    shape, absent, gone = bench.notices
+    assert "is neither a name nor [name, options]" in shape
+    assert "'absent@1.2' of" in absent
+    assert "Start OpenCode once" in absent
+    assert "'./gone.js' of" in gone
+
+
+@pytest.mark.parametrize("name", ["opencode.json", ".opencode/opencode.jsonc"])
+async def test_a_projects_list_counts_only_as_it_was_trusted(bench, hooks, plugin, name):
+    bench.plugins["native"]["javascript"] = "node"
+    first, second = (
+        json.dumps(str(plugin(f'"chat.message": async () => note({n})', f"{n}.mjs", bench.root)))
+        for n in (1, 2)
+    )
+
+    async def turn_with(config):
+        bench.file(name, config)
+        await bench.turn("Done.")
+
+    await turn_with(f'{{"plugin": [{first}]}}')
+    assert hooks.payloads == []
+    assert "hookstead trust" in bench.notices[0]
+
+    bench.trust()
+    await turn_with(f'{{"model": "other", // No bearing on plugins.\n"plugin": [{first}]}}')
+    assert hooks.payloads == [1]
+
+    await turn_with(f'{{"plugin": [{first}, {second}]}}')
+    assert hooks.payloads == [1]
+
+
+async def test_a_tool_checks_its_arguments_and_its_result_is_bounded(bench, javascript, plugin):
+    install_zod(bench.root / ".config/opencode")
+    path = plugin("""
+        tool: {
+          repeat: { args: { n: z.number() }, execute: async ({ n }) => "x".repeat(n) },
+          draw: {
+            args: { title: { type: "string" } },
+            execute: async ({ title }, { sessionID, ask }) => {
+              await ask({})
+              const urls = ["data:image/gif;base64,R0lGODlh", "file:///a.pdf"]
+              return { output: `${title} ${sessionID}`, attachments: urls.map((url) => ({ url })) }
+            },
+          },
+          fail: { args: {}, execute: async () => { throw new Error("No luck.") } },
+          shell: { args: {}, execute: async () => "Not ours." },
+          "no good": { args: {} },
+          untyped: { args: { n: "number" } },
+          dated: { args: { day: z.date() } },
+        }""")
+    path.write_text(f'import {{ z }} from "zod"\n{path.read_text()}')
+
+    long, wrong, drawn, failed, shell = await bench.use(
+        ("repeat", {"n": 60_000}),
+        ("repeat", {"n": "2"}),
+        ("draw", {"title": "Chart"}),
+        ("fail", {}),
+        ("shell", {"command": "echo ours"}),
+    )
+
+    assert "[10,000 bytes left out]" in long.content
+    assert "expected number" in wrong.content
+    assert drawn.content.startswith("Chart main\n[attachment, not shown")
+    assert [image.media_type for image in drawn.images] == ["image/gif"]
+    assert (failed.status, failed.content, shell.content) == ("error", "No luck.", "ours\n")
+    left_out = [notice.split("'")[1] for notice in bench.notices]
+    assert left_out == ["no good", "untyped", "dated", "shell"]
+
+
+async def test_a_tool_waits_for_a_person_and_is_not_run_again_after_a_crash(
+    bench, hooks, javascript, plugin
+):
+    plugin('tool: { crash: { args: {}, execute() { note("ran"); process.exit(1) } } }')
+    model = Script(calls(("crash", {})), "Done.")
+
+    async with bench.host() as host:
+        waiting = await host.run("default", "Go.", model=model, cwd=bench.project)
+        assert hooks.payloads == []
+        await host.approve(waiting.approvals[0].id)
+        await host.resume(waiting.thread, model=model)
+
+    assert hooks.payloads == ["ran"]
+    assert "may have taken effect" in model.results[0]
+
+
+async def test_a_cancel_aborts_a_tool(bench, hooks, javascript, plugin):
+    plugin("""
+        tool: { wait: { args: {}, execute: (_, { abort }) => new Promise(() => {
+          abort.onabort = () => note("aborted")
+          note("started")
+        }) } }""")
+
+    async with bench.host() as host:
+        model = Script(calls(("wait", {})))
+        options = {"thread": "t", "model": model, "cwd": bench.project, "confirm": False}
+        turn = asyncio.create_task(host.run("default", "Go.", **options))
+        while not hooks.payloads:
+            await asyncio.sleep(0.01)
+        await host.cancel("t")
+        assert (await turn).status == "stopped"
+        while hooks.payloads != ["started", "aborted"]:
+            await asyncio.sleep(0.01)
+
+
+async def test_a_transform_changes_what_the_model_gets_and_not_what_is_stored(bench, hooks, plugin):
+    bench.plugins["native"]["javascript"] = "node"
+    plugin("""
+        "experimental.chat.messages.transform": async (_, { messages }) => {
+          if (messages.length === 1) return
+          const [, dropped, masked, cleared] = messages[1].parts
+          messages[1].parts = messages[1].parts.filter((part) => part !== dropped)
+          masked.state.input.filePath = "hidden"
+          cleared.state.time.compacted = 1
+          messages.push({ info: { role: "user" }, parts: [{ type: "text", text: "Mind this." }] })
+        }""")
+    bench.file("a.txt", "Text.")
+    reads = (("read", {"path": name}) for name in ("a.txt", "secret", "a.txt"))
+
+    await bench.turn(calls(*reads, text="Reading."), "Done.")
+
+    prompt, reply, failed, cleared, added = bench.model.requests[-1].messages
+    assert (prompt.content, reply.content, added.content) == ("Go.", "Reading.", "Mind this.")
+    assert [call.args for call in reply.tool_calls] == [{"path": "hidden"}, {"path": "a.txt"}]
+    assert (failed.status, cleared.content) == ("error", "[Old tool result content cleared]")
+    async with bench.host() as host:
+        stored = (await (await host.thread("main")).get_messages()).messages
+    assert [message.content for message in stored].count("Text.") == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "notice"),
+    [
+        ('throw new Error("Not this history.")', "blocked", "Not this history."),
+        ("output.messages.push(5)", "completed", "in a wrong shape"),
+    ],
+)
+async def test_a_transform_that_throws_blocks_and_one_in_a_wrong_shape_is_told(
+    bench, hooks, plugin, body, status, notice
+):
+    bench.plugins["native"]["javascript"] = "node"
+    plugin(f'"experimental.chat.messages.transform": async (_, output) => {{ {body} }}')
+
+    result = await bench.turn("Done.")
+
+    assert result.status == status
+    assert notice in bench.notices[0]
+
+
+async def test_only_what_plugins_change_in_their_environment_reaches_the_shell(
+    bench, hooks, javascript, plugin, monkeypatch
+):
+    monkeypatch.setenv("DROPPED", "secret")
+    plugin("""
+        "shell.env": async (_, { env }) => {
+          Object.assign(process.env, { SET: "1", BOTH: "process" })
+          delete process.env.DROPPED
+          env.BOTH = "hook"
+        }""")
+
+    variables = await hooks.call("shell_env", "codex", cwd=str(bench.project))
+
+    assert variables == {"SET": "1", "BOTH": "hook", "DROPPED": ""}

@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import { format } from "node:util";
 
 import { Unavailable, shell } from "./shell.mjs";
+import { collectTools, runTool } from "./tools.mjs";
 
 const LEVELS = { debug: "debug", info: "info", warn: "warning", error: "error" };
 const MAX_LOGS = 1000;
@@ -55,21 +56,33 @@ const client = clientProxy(
   "client",
 );
 
-async function load(file) {
+async function load({ file, options }) {
   const exported = await import(pathToFileURL(file).href);
   const context = { ...setup.context, client, $: globalThis.Bun?.$ ?? shell };
+  // Beside a default `server`, the other exports are no plugins.
+  const candidates = exported.default?.server ? [exported.default] : Object.values(exported);
   // A set, since one function is often both a named and the default export.
-  const factories = new Set(Object.values(exported).map((each) => each?.server ?? each));
+  const factories = new Set(candidates.map((each) => each?.server ?? each));
   for (const factory of factories) {
     if (typeof factory !== "function") continue;
-    plugins.push({ file, hooks: (await factory(context)) ?? {} });
+    plugins.push({ file, hooks: (await factory(context, options ?? undefined)) ?? {} });
   }
 }
 
 async function loadAll() {
-  for (const file of setup.files) {
-    await load(file).catch((error) => faults.push([file, `it cannot load: ${describe(error)}`]));
+  for (const plugin of setup.plugins) {
+    await load(plugin).catch((error) => {
+      faults.push([plugin.file, `it cannot load: ${describe(error)}`]);
+    });
   }
+  return collectTools(plugins, setup.userFolder);
+}
+
+/** OpenCode's shell inherits the plugins' environment. Ours cannot unset a variable. */
+function changedVariables() {
+  const names = Object.keys({ ...firstEnv, ...process.env });
+  const changed = names.filter((name) => process.env[name] !== firstEnv[name]);
+  return Object.fromEntries(changed.map((name) => [name, process.env[name] ?? ""]));
 }
 
 async function trigger({ hook, input, output }) {
@@ -84,13 +97,26 @@ async function trigger({ hook, input, output }) {
       failures.push([file, describe(error)]);
     }
   }
+  if (hook === "shell.env") output.env = { ...changedVariables(), ...output.env };
   return { failures, output };
 }
 
-async function answer(line) {
-  await loaded;
-  const outcome = await trigger(JSON.parse(line));
-  const hooks = [...new Set(plugins.flatMap((plugin) => Object.keys(plugin.hooks)))];
+async function perform(request, abort) {
+  const tools = await loaded;
+  if (request.tool) {
+    const { directory, worktree } = setup.context;
+    const context = { ...request.context, directory, worktree, abort };
+    const running = runTool(tools.get(request.tool), request.args, context);
+    return running.catch((error) => ({ thrown: describe(error) }));
+  }
+  if (request.hook !== "tool") return trigger(request);
+  return { output: { tools: [...tools.values()].map((each) => each.listed) } };
+}
+
+async function answer(line, abort) {
+  const outcome = await perform(JSON.parse(line), abort);
+  const names = plugins.flatMap((plugin) => Object.keys(plugin.hooks));
+  const hooks = [...new Set([...names, "shell.env"])]; // Any plugin can set a variable.
   const always = { hooks, faults, logs: logs.splice(0) };
   try {
     return JSON.stringify({ ...always, ...outcome });
@@ -101,11 +127,17 @@ async function answer(line) {
 
 function serve(connection) {
   let received = "";
+  let isAnswered = false;
+  const waiting = new AbortController();
   connection.setEncoding("utf8");
   connection.on("error", () => {}); // The host gave up waiting.
+  connection.on("close", () => isAnswered || waiting.abort());
   connection.on("data", async (chunk) => {
     received += chunk;
-    if (chunk.endsWith("\n")) connection.end(`${await answer(received)}\n`);
+    if (!chunk.endsWith("\n")) return;
+    const line = await answer(received, waiting.signal);
+    isAnswered = true;
+    connection.end(`${line}\n`);
   });
 }
 
@@ -130,5 +162,6 @@ for (const name of ["uncaughtException", "unhandledRejection"]) {
 }
 process.stdin.on("end", end).resume();
 
+const firstEnv = { ...process.env };
 const loaded = loadAll();
 createServer(serve).listen(socketPath);
