@@ -9,9 +9,11 @@ from hookstead import (
     Allow,
     Amend,
     Ask,
+    Capability,
     Compaction,
     Deny,
     Event,
+    Message,
     Patch,
     Rewrite,
     Session,
@@ -22,7 +24,16 @@ from hookstead import (
 )
 from hookstead.process import missing_program
 
-from . import _answers, _env_file, _evaluators, _events, _json_hooks, _limits, _opencode
+from . import (
+    _answers,
+    _env_file,
+    _evaluators,
+    _events,
+    _json_hooks,
+    _limits,
+    _opencode,
+    _opencode_tools,
+)
 from ._context import NativeContext, with_context
 from ._memory import Memory, PreToolReplies
 from ._settings import Settings
@@ -152,6 +163,16 @@ async def session_compacting(ctx: NativeContext) -> Compaction | None:
 
 
 @hookimpl
+@with_context(in_evaluators=True)
+async def prefilter_llm_history(
+    ctx: NativeContext, messages: tuple[Message, ...]
+) -> list[Message] | None:
+    changed, replies = await _opencode.transform(ctx, messages)
+    _answers.for_history(ctx, replies)
+    return changed
+
+
+@hookimpl
 @with_context(in_evaluators=False)
 async def event(ctx: NativeContext, event: Event) -> None:
     await _events.forward(ctx, event)
@@ -160,6 +181,11 @@ async def event(ctx: NativeContext, event: Event) -> None:
 @hookimpl
 def register_agents() -> list[Agent]:
     return _evaluators.agents()
+
+
+@hookimpl
+def register_capabilities() -> list[Capability]:
+    return [_opencode_tools.declare()]
 
 
 @hookimpl

@@ -38,6 +38,14 @@ def for_session_start(ctx: NativeContext, replies: Replies) -> Patch | None:
     return _patch(replies, _joined(reply.stop for reply in replies))
 
 
+def for_history(ctx: NativeContext, replies: Replies) -> None:
+    """Raising is the way to block here. The host hides the error's text, so tell it first."""
+    ctx.report(*replies)
+    if reason := _block_reason(ctx, replies):
+        ctx.thread.notify(f"The history was kept from the model. {reason}")
+        raise HooksteadError(reason)
+
+
 def for_prompt(ctx: NativeContext, replies: Replies) -> Patch | None:
     ctx.report(*replies)
     return _patch(replies, _block_reason(ctx, replies))

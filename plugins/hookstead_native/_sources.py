@@ -12,6 +12,7 @@ from attrs import define, evolve, field
 from hookstead import InvalidError
 from hookstead.adapters import ClientAdapter
 
+from . import _opencode_config
 from ._hook_files import HookSource, NativeHandler, handlers_in, read_object
 from ._translation import Json
 
@@ -37,22 +38,29 @@ def user_files(adapter: ClientAdapter, environ: Mapping[str, str]) -> list[Path]
         return []
     if adapter.name != "opencode":
         return [ours]
-    # Our plugin is in one of the user's folders of plugins, which are named as a project's are.
-    names = (Path(path).name for path in adapter.settings.project_hooks)
-    return _scripts(adapter, map(ours.parent.with_name, names))
+    folder = opencode_folder(adapter, environ)
+    names = (*_opencode_config.USER_CONFIGS, "plugin", "plugins")
+    return _opencode_files(adapter, [folder / name for name in names])
+
+
+def opencode_folder(adapter: ClientAdapter, environ: Mapping[str, str]) -> Path:
+    """Return the user's folder of OpenCode. Our own plugin is in its `plugins`."""
+    return (adapter.settings.path("user", environ=environ) or Path()).parent.parent
 
 
 def project_files(adapter: ClientAdapter, root: Path) -> list[Path]:
     """Return the files that a project's hooks are read from. Trust covers `project_hooks` alone."""
     paths = [root / name for name in adapter.settings.project_hooks]
     if adapter.name == "opencode":
-        return _scripts(adapter, paths)
+        return _opencode_files(adapter, paths)
     return [path for path in paths if path.suffix == ".json"]
 
 
-def _scripts(adapter: ClientAdapter, folders: Iterable[Path]) -> list[Path]:
-    ours = Path(adapter.settings.user).name
-    return sorted(path for each in folders for path in each.glob("*.[jt]s") if path.name != ours)
+def _opencode_files(adapter: ClientAdapter, paths: Sequence[Path]) -> list[Path]:
+    """Return the configs among some paths, and then the scripts in the others."""
+    ours, configs = Path(adapter.settings.user).name, [*filter(_opencode_config.is_config, paths)]
+    scripts = (path for each in paths if each not in configs for path in each.glob("*.[jt]s"))
+    return [*filter(os.path.exists, configs), *sorted(p for p in scripts if p.name != ours)]
 
 
 def hook_paths(adapters: Iterable[ClientAdapter], root: Path) -> list[Path]:
@@ -64,16 +72,20 @@ def hook_paths(adapters: Iterable[ClientAdapter], root: Path) -> list[Path]:
 def versions(adapters: Iterable[ClientAdapter], root: Path) -> Versions:
     """Return a value for each of a project's files, which changes when its hooks may have."""
     found = {
-        path: _version(path, adapter.settings.hook_keys)
+        path: _version(path, adapter)
         for adapter in adapters
         for path in project_files(adapter, root)
     }
     return {path: version for path, version in found.items() if version}
 
 
-def _version(path: Path, hook_keys: Sequence[str]) -> object:
-    if hook_keys:  # As for trust: a client rewrites the other keys by itself.
-        with contextlib.suppress(InvalidError):
+def _version(path: Path, adapter: ClientAdapter) -> object:
+    # As for trust, only some keys count: a client rewrites the others by itself.
+    with contextlib.suppress(InvalidError):
+        if adapter.name == "opencode":
+            if _opencode_config.is_config(path):
+                return _opencode_config.listed(path)
+        elif hook_keys := adapter.settings.hook_keys:
             return {key: value for key, value in read_object(path).items() if key in hook_keys}
     return _file_fingerprint(path)
 
@@ -84,12 +96,15 @@ def with_hooks(adapters: Iterable[ClientAdapter], root: Path) -> list[Path]:
         path
         for adapter in adapters
         for path in project_files(adapter, root)
-        if adapter.name == "opencode" or _has_hooks(HookSource(client=adapter.name, path=path))
+        if _has_hooks(HookSource(client=adapter.name, path=path))
     ]
 
 
 def _has_hooks(source: HookSource) -> bool:
     with contextlib.suppress(InvalidError):
+        if source.client == "opencode":
+            is_script = not _opencode_config.is_config(source.path)
+            return is_script or bool(_opencode_config.listed(source.path))
         return any(handlers_in(read_object(source.path), source))
     return False
 
