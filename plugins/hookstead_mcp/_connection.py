@@ -39,7 +39,7 @@ class McpConnection:
                 self._deadline = since + timeout
             return self._sessions[-1]
 
-    def listing(self) -> ToolListing:
+    def listing(self, *, update: bool) -> ToolListing:
         """Wait for the server that `start` started. Raise `ServerDownError` if it is down.
 
         A server that times out is left running: it delays one load, and may be ready for a turn.
@@ -47,7 +47,9 @@ class McpConnection:
         session = self._sessions[-1]
         try:
             session.ready.result(max(self._deadline - time.monotonic(), 0))
-            return session.listing()
+            if update and session.alive:  # If it has exited, the next call starts it again.
+                session.update_listing(self._start_timeout)
+            return session.listing
         except (ServerDownError, TimeoutError) as error:
             raise ServerDownError(f"{self._outage(error)} {self._advice}") from None
 

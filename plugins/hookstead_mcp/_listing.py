@@ -66,7 +66,7 @@ class ToolList:
                     pass  # `intercept` has seen it.
         self._may_miss_changes = True
 
-    async def read(self, client: Client) -> ToolListing:
+    async def update(self, client: Client) -> None:
         async with self._lock:
             if self._is_stale or self._may_miss_changes:
                 self._is_stale = False  # First, so that a change during the request counts.
@@ -75,7 +75,6 @@ class ToolList:
                 except BaseException:
                     self._is_stale = True
                     raise
-            return self.last
 
 
 def _for_the_sdk(listed: dict[str, Any]) -> dict[str, Any]:

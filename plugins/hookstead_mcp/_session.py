@@ -28,7 +28,6 @@ from ._server import ServerSettings, expand
 
 T = TypeVar("T")
 
-_RELIST_SECONDS = 5
 _MAX_STDERR_BYTES = 4096
 _EXIT_SECONDS = 10
 _CLOSED = "it closed the connection"
@@ -65,18 +64,19 @@ class McpSession:
             self._submit(lambda: self._client.call_tool(name, args, timeout))
         )
 
+    @property
     def listing(self) -> ToolListing:
-        """Return the tools of a server that is ready. It is asked only if they may have changed."""
-        if not self.alive:  # The next call starts the server again.
-            return self._tools.last
-        future = self._submit(lambda: self._tools.read(self._client))
+        return self._tools.last
+
+    def update_listing(self, seconds: float) -> None:
+        """Ask a server that is ready for its tools, if they may have changed."""
+        future = self._submit(lambda: self._tools.update(self._client))
         try:
-            return future.result(_RELIST_SECONDS)
-        except TimeoutError:
-            future.cancel()
-            raise ServerDownError(f"it did not list its tools in {_RELIST_SECONDS} s") from None
+            future.result(seconds)
         except (MCPError, ValueError) as error:
             raise ServerDownError(f"it did not list its tools: {_cause(error)}") from None
+        finally:
+            future.cancel()
 
     def _submit(self, request: Callable[[], Awaitable[T]]) -> Future[T]:
         with self._lock:
@@ -117,7 +117,7 @@ class McpSession:
 
     async def _keep_open(self) -> None:
         async with Client(self._watched_transport(), cache=None) as self._client:
-            await self._tools.read(self._client)
+            await self._tools.update(self._client)
             self.ready.set_result(None)
             await self._tools.subscribe(self._client)
             await anyio.sleep_forever()

@@ -39,15 +39,15 @@ class ServerTools:
         return self._current()[1]
 
     def _refresh(self, thread: ThreadState) -> Capability:
-        current, problems = self._current()
+        current, problems = self._current(update=True)
         for problem in problems:
             thread.notify(problem, problem=True)
         return current
 
-    def _current(self) -> tuple[Capability, list[str]]:
+    def _current(self, *, update: bool = False) -> tuple[Capability, list[str]]:
         outages = []
         try:
-            if (listing := self.connection.listing()) != self._last[0]:
+            if (listing := self.connection.listing(update=update)) != self._last[0]:
                 self._last = listing, *_chosen_tools(self.connection, listing)
         except ServerDownError as error:
             outages.append(str(error))

@@ -133,13 +133,18 @@ async def test_the_model_sees_the_tools_their_results_and_their_errors(hosting, 
     assert mixed.results[0].startswith("12 left\n[image, not shown: The image is not a PNG")
 
 
-async def test_a_server_of_the_newer_protocol_is_asked_to_tell_of_changes(hosting):
+async def test_a_server_of_the_newer_protocol_is_asked_to_tell_of_changes(hosting, notices):
+    pears, plums = {"name": "pears"}, {"name": "plums"}
+
     async with hosting(STDIO) as host:
-        await use(host, ("stock", {"name": "pears"}))
-        assert (await use(host, ("pears", {}), ("stock", {"name": "pears"}))).results[0] == (
-            "In stock."
-        )
-        assert "mcp__shop__pears" not in offered(await use(host))
+        await use(host, ("stock", pears), ("stock", plums))
+        second = await use(host, ("pears", {}), ("stock", pears))
+        third = await use(host)
+
+    assert second.results[0] == "In stock."
+    assert not {"mcp__shop__pears", "mcp__shop__plums"} & {*offered(third)}
+    (notice,) = notices()
+    assert "'plums' is left out. Its schema has an x-mcp-header" in notice
 
 
 async def test_other_runtimes_are_not_offered_the_tools(hosting, url):

@@ -1,5 +1,6 @@
 """The mcp plugin with odd schemas, every kind of result, and lists that change."""
 
+import asyncio
 import base64
 import json
 import sys
@@ -225,3 +226,23 @@ async def test_a_list_that_cannot_be_read_again_stays_until_it_can(bench, serve)
     assert [[*offered(each)] for each in script.requests[2:]] == [["old"], ["new"]]
     (notice,) = bench.notices
     assert "it did not list its tools" in notice
+
+
+async def test_a_slow_server_has_its_tools_once_it_is_ready(bench, serve):
+    serve(spec("late"))
+    server, gate = bench.plugins["mcp"]["servers"]["m"], bench.root / "gate"
+    wait = 'until [ -e "$0" ]; do sleep 0.01; done; exec "$@"'
+    server |= {"command": "sh", "args": ["-c", wait, str(gate), sys.executable, *server["args"]]}
+    bench.plugins["mcp"]["start_timeout"] = 0.1
+
+    async def tools_of_a_turn():
+        await host.run("default", "Go.", model=(script := Script("Done.")))
+        return [*offered(script.requests[0])]
+
+    async with bench.host() as host:
+        assert await tools_of_a_turn() == []
+        gate.touch()
+        while not (tools := await tools_of_a_turn()):
+            await asyncio.sleep(0.01)
+
+    assert tools == ["late"]

@@ -59,6 +59,18 @@ async def stock(name: str, context: Context) -> None:
     await context.notify_tools_changed()
 
 
+async def with_a_bad_header(context, call_next):
+    """The SDK registers no tool with an `x-mcp-header` that MCP forbids, so add one to a list."""
+    result = await call_next(context)
+    for tool in result["tools"] if context.method == "tools/list" else ():
+        if tool["name"] == "plums":
+            tool["inputSchema"]["properties"] = {"a": {"type": "string", "x-mcp-header": "a b"}}
+    return result
+
+
+server.middleware.append(with_a_bad_header)
+
+
 @server.tool()
 async def hang() -> None:
     await asyncio.Event().wait()
