@@ -51,6 +51,7 @@ def _setup(ctx: NativeContext, plugins: list[OpenCodePlugin]) -> Json:
     return {
         "plugins": [{"file": str(each.file), "options": each.options} for each in plugins],
         "context": {"project": project, "directory": str(ctx.root), "worktree": worktree},
+        "workdir": str(ctx.root if ctx.root.is_dir() else ctx.workdir),
         "userFolder": str(_user_folder(ctx)),
     }
 

@@ -572,3 +572,17 @@ async def test_only_what_plugins_change_in_their_environment_reaches_the_shell(
     variables = await hooks.call("shell_env", "codex", cwd=str(bench.project))
 
     assert variables == {"SET": "1", "BOTH": "hook", "DROPPED": ""}
+
+
+async def test_plugins_still_judge_when_the_sessions_folder_is_gone(bench, hooks, plugin):
+    bench.plugins["native"]["javascript"] = "node"
+    plugin('"tool.execute.before": async () => { throw new Error("Judged.") }')
+    model, gone = Script(calls(TOUCH), "Done."), bench.root / "gone"
+    gone.mkdir()
+
+    async with bench.host() as host:
+        thread = await host.create_thread("default", cwd=gone)
+        gone.rmdir()
+        await host.run("default", "Go.", thread=thread.id, model=model, confirm=False)
+
+    assert model.results == ["Judged."]

@@ -147,7 +147,7 @@ async function end() {
   process.exit();
 }
 
-process.chdir(setup.context.directory);
+process.chdir(setup.workdir);
 
 // If it stayed set, it would turn every Bun-built program that a plugin runs into Bun.
 delete process.env.BUN_BE_BUN;
