@@ -94,6 +94,10 @@ async def test_its_images_are_whole(stored):
     assert [image.data for image in page.messages[0].images] == [png()]
 
 
+def test_a_turn_of_the_default_agent_can_wait_across_an_upgrade():
+    assert json.loads(command("manifest", "default").stdout)["hash"] == "a66dbadfe4b0f434"
+
+
 def test_its_config_and_tokens_still_count(stored):
     token = (stored / "reader-token.txt").read_text().strip()
     with Daemon(stored) as daemon:

@@ -32,10 +32,8 @@ def read(
     call: ToolCall,
     settings: Settings,
 ) -> str | Image:
-    """Return a file's text, or a PNG, JPEG, GIF or WebP image.
-
-    A long text is cut, with a note that says how to read on.
-    """
+    """Return a file's text. A long file is cut, with a note that says how to read on."""
+    # It returns images too. A change to the docstring would fail turns that wait across an upgrade.
     if offset < 0 or (limit is not None and limit < 1):
         raise ToolError("offset and limit count lines, and must be 1 or more.")
     with _target_file(call, "read") as file:
