@@ -7,7 +7,19 @@ import pickle
 import attrs
 import pytest
 
-from hookstead import Agent, Amend, Image, InvalidError, Message, ToolCall, ToolResult, tool
+from hookstead import (
+    Agent,
+    Amend,
+    ContextOverflowError,
+    Image,
+    InvalidError,
+    Message,
+    Model,
+    ModelReply,
+    ToolCall,
+    ToolResult,
+    tool,
+)
 from support.hooks import plugin
 from support.images import image, png, shown
 from support.models import Script, calls
@@ -145,5 +157,26 @@ async def test_they_count_toward_the_window_and_leave_with_a_summary():
     async with hosting(Agent("a"), model=script, config={"context_window": 5000}) as host:
         await host.run("a", "Look.", thread="t", images=[image(0), image(1)])
         assert (await host.run("a", "And.", thread="t", images=[image(2)])).text == "Two."
-    assert script.requests[1].messages[0].content.count("[an image]") == 3
-    assert shown(script.requests[-1]) == []
+    assert script.requests[1].messages[0].content.count("[an image]") == 2
+    assert shown(script.requests[-1]) == [("user", png(2))]
+
+
+async def test_a_summary_spares_those_of_a_result_that_the_model_is_yet_to_see():
+    script = Script(calls(("screenshot", {})), "Gist.", "Seen.")
+    agent, config = Agent("a", tools=[screenshot]), {"context_window": 5000}
+    async with hosting(agent, model=script, config=config) as host:
+        assert (await host.run("a", "Look.", images=[image(0), image(2)])).text == "Seen."
+    assert shown(script.requests[-1]) == [("tool", SHOT.data)]
+
+
+async def test_a_prompt_whose_images_cannot_fit_fails_and_the_thread_goes_on():
+    class Small(Model):
+        async def complete(self, request):
+            if shown(request):
+                raise ContextOverflowError("Too large.")
+            return ModelReply("Done.")
+
+    async with hosting(Agent("a"), model=Small()) as host:
+        failed = await host.run("a", "Look.", thread="t", images=[SHOT])
+        assert (failed.status, failed.text[:10]) == ("failed", "Too large.")
+        assert (await host.run("a", "Never mind.", thread="t")).text == "Done."

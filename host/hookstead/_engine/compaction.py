@@ -45,7 +45,10 @@ def compact(context: TurnContext, side: Side) -> Flow[None]:
     thread = context.thread
     messages, window = thread.history.snapshot(), context.context_window(side)
     room = min(thread.history.size, window * _CHARS_PER_TOKEN) if window else thread.history.size
-    older = messages[: _cut(messages, keep=room // 4)]
+    cut = _cut(messages, keep=room // 4)
+    if thread.turn:
+        cut = min(cut, _unseen_images_start(messages, thread.turn.request.id))
+    older = messages[:cut]
     if not older or thread.history.size == thread.compacted_size:  # Nothing new to summarise.
         yield Compacted()
         return
@@ -78,6 +81,16 @@ def _cut(messages: Sequence[Message], keep: int) -> int:
         if messages[index].role != "tool":
             cut = index
     return cut
+
+
+def _unseen_images_start(messages: Sequence[Message], prompt_id: str) -> int:
+    """Return where a tail must start to keep the images that the model is yet to see.
+
+    A summary is made from text alone, so the model would answer without ever having seen them.
+    """
+    starts = (n for n, m in enumerate(messages) if m.role == "assistant" or m.id == prompt_id)
+    start = max(starts, default=0)
+    return start if any(message.images for message in messages[start:]) else len(messages)
 
 
 def _transcript(messages: Sequence[Message]) -> str:
