@@ -99,6 +99,21 @@ async def test_the_model_sees_those_of_prompts_and_results_and_events_only_name_
     assert prompt["images"] == [{"id": image(0).id, "mediaType": "image/png", "size": len(png())}]
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        [SHOT, image(2)],
+        ("Before and after.", SHOT, image(2)),
+        {"before": SHOT, "after": [image(2)]},
+        ToolResult("success", image(2), images=[SHOT]),
+    ],
+)
+async def test_those_among_a_results_data_reach_the_model_too(value):
+    agent = Agent("a", tools=[tool(lambda: value, name="pages")])
+    played = await play(agent, calls(("pages", {})), "Done.")
+    assert shown(played.script.requests[-1]) == [("tool", SHOT.data), ("tool", png(2))]
+
+
 def censor(message):
     return attrs.evolve(message, content="Hidden.") if message.role == "tool" else None
 

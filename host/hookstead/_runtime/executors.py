@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from attrs import evolve
@@ -123,9 +123,22 @@ def storable_result(value: object) -> ToolResult:
         if isinstance(value, Image):
             value = ToolResult("success", images=[value])
         if isinstance(value, ToolResult):
-            check_loaded(value.images)
             data = freeze(plain.unstructure(evolve(value, images=())))
-            return evolve(structure(data, ToolResult), images=value.images)
-        return ToolResult("success", freeze(plain.unstructure(value)))
+            result = structure(data, ToolResult)
+            images = (*value.images, *_images_in(value.result))
+        else:
+            result = ToolResult("success", freeze(plain.unstructure(value)))
+            images = tuple(_images_in(value))
+        check_loaded(images)
+        return evolve(result, images=images) if images else result
     except (InvalidError, RecursionError) as error:
         return ToolResult("error", error=f"The tool ran, but its result cannot be kept: {error}")
+
+
+def _images_in(value: object) -> Iterator[Image]:
+    """Yield the images among a result's data, which itself only names them."""
+    if isinstance(value, Image):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _images_in(item)
