@@ -198,7 +198,9 @@ async def test_it_keeps_the_systems_plugins_and_its_own_through_the_users_pause(
     assert await denial(plugins=own, isolated=True) == "Company.\nOwn."
 
 
-async def test_its_threads_last_and_are_apart_from_the_users():
+@pytest.mark.parametrize("users_store", ["", "team.db"])
+async def test_its_threads_last_and_are_apart_from_the_users(users_store, monkeypatch):
+    monkeypatch.setenv("HOOKSTEAD_STORE", users_store)
     await denial()
     await denial(isolated=True)
     for isolated in (False, True):

@@ -108,7 +108,7 @@ def own_layers(
 class Config:
     """The layers merged. A later layer wins key by key; `tables` has the exceptions."""
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Layer], environ: Mapping[str, str] = os.environ) -> None:
         self.notices: list[str] = []
         self.policies: dict[str, Policy] = {}
         """By plugin, in the order in which config first names them."""
@@ -121,7 +121,7 @@ class Config:
                 merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
             for name, table in layer.data.get("plugins", {}).items():
                 self._add(name, evolve(layer, data=table))
-        if store := os.environ.get("HOOKSTEAD_STORE"):  # For a URL with a password in it.
+        if store := environ.get("HOOKSTEAD_STORE"):  # For a URL with a password in it.
             merged["store"] = store
         self.options = structure(merged, Options)
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -103,7 +104,7 @@ class Loader:
                 wait_for_return(place)
         layers = own_layers(self.home, self.overrides, self.levels)
         around = Surroundings.read(roots, self.home, clients, remembers=self.remembers)
-        config = Config([*layers, *around.layers()])
+        config = Config([*layers, *around.layers()], {} if self.is_isolated else os.environ)
 
         registry, candidates = Registry(), self._candidates(config, around)
         names = [*config.policies, *sorted(candidates.keys() - config.policies.keys())]
