@@ -73,7 +73,8 @@ def correct(call):
 
 @hookimpl
 def register_agents():
-    return [Agent("shop", tools=[price, quote]).before("tool.execute", correct)]
+    shop = Agent("shop", tools=[price, quote]).before("tool.execute", correct)
+    return [shop, Agent("front", tools=[shop.as_tool()])]
 '''
 
 MEMBER_PLUGIN = """
@@ -279,6 +280,12 @@ def test_a_released_executor_serves_the_new_daemon(upgraded, released, tmp_path)
         api.post("/threads/order/messages", content="Quote.", model=model)
         assert api.endings("order") == ["completed"]
 
+        model = write_script(tmp_path / "front.jsonl", call("shop", prompt="Quote."), "Done.")
+        api.post("/threads", id="front", agent="front")
+        api.post("/threads/front/messages", content="Ask the shop.", model=model)
+        eventually(lambda: any(e["thread"] == "front" for e in api.events("front", "tool.ended")))
+
+    assert api.events("front", "tool.ended")[-1]["status"] == "success"
     quoted, refused = (e for e in api.events("order", "tool.ended") if e["name"] == "quote")
     assert (quoted["status"], quoted["result"]) == ("success", "500 cents; noted: True")
     assert (refused["status"], refused["result"]) == ("denied", "The daemon says no.")

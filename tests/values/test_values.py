@@ -18,8 +18,11 @@ from hookstead import (
     ToolCall,
     ToolResult,
     TurnDecision,
+    TurnResult,
+    Usage,
     events,
 )
+from hookstead._values.convert import remote
 
 
 @pytest.mark.parametrize(
@@ -115,3 +118,10 @@ def test_any_result_reads_as_text_and_keeps_its_status_when_replaced(result, tex
 def test_an_event_gives_its_data_only_for_its_own_type():
     event = Event("file.edited", {"path": "/a"})
     assert (event.read(events.FILE_EDITED), event.read(events.TOOL_ENDED)) == ({"path": "/a"}, None)
+
+
+def test_what_crosses_to_an_executor_has_no_key_that_version_0_1_refuses():
+    result = TurnResult(thread="t", status="completed", text="", usage=Usage(9, 1, 5))
+    assert remote.unstructure(result)["usage"] == {"inputTokens": 9, "outputTokens": 1}
+    assert remote.unstructure(Compaction()) == {"context": [], "prompt": None}
+    assert remote.unstructure(Compaction(skip="No."))["skip"] == "No."

@@ -18,6 +18,7 @@ from .data import FrozenDict, FrozenList, thaw
 from .errors import InvalidError, suggest
 from .images import Image
 from .pydantic_models import dump_model, is_model, load_model
+from .sessions import TurnResult
 
 T = TypeVar("T")
 
@@ -29,6 +30,9 @@ _JSON_NAMES: dict[type, str] = {
     list: "a list",
     dict: "a table of keys and values",
 }
+
+_LATER_FIELDS = {"images", "skip"}
+"""An executor or a daemon of version 0.1 refuses these keys, so they are sent only if set."""
 
 
 def _wrong(kind: type, value: object) -> InvalidError:
@@ -141,8 +145,7 @@ def camel(name: str) -> str:
 def _in_camel_case(make: Callable[..., Any]) -> Callable[[type, cattrs.Converter], Any]:
     def factory(kind: type, converter: cattrs.Converter) -> Any:
         names = {
-            # A released executor or daemon refuses `images`, so it is sent only if there are any.
-            name: override(rename=camel(name), omit_if_default=name == "images" or None)
+            name: override(rename=camel(name), omit_if_default=name in _LATER_FIELDS or None)
             for name in attrs.fields_dict(kind)
         }
         return make(kind, converter, **names)
@@ -175,6 +178,14 @@ replies = _for_wire(is_strict=False)
 remote = _for_wire(has_image_bytes=True)
 remote_replies = _for_wire(is_strict=False, has_image_bytes=True)
 """As those two, for a remote executor, which cannot read images from the journal."""
+
+
+@remote.register_unstructure_hook
+def _without_cached_tokens(result: TurnResult) -> Any:
+    """An executor of version 0.1 refuses that key in a sub-agent's result."""
+    data = wire.unstructure(result)
+    del data["usage"]["cachedTokens"]
+    return data
 
 
 def forget_types() -> None:
