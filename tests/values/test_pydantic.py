@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import jsonschema
+import pydantic
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, RootModel, field_validator
 
@@ -75,7 +76,20 @@ async def test_their_own_checks_go_back_to_the_model():
     played = await play(Agent("a", tools=[pay]), calls(("pay", {"refunds": [bad]})), "Done.")
     assert played.script.results == [
         "Bad arguments for 'pay': refunds[0]: orderId: Value error, orders start with A; "
-        "cents: Input should be greater than 0"
+        "refunds[0]: cents: Input should be greater than 0"
+    ]
+
+
+async def test_so_do_those_of_pydantics_dataclasses():
+    @pydantic.dataclasses.dataclass
+    class Tip:
+        cents: Annotated[int, Field(gt=0)]
+
+    def tip(tip: Tip): ...
+
+    played = await play(Agent("a", tools=[tip]), calls(("tip", {"tip": {"cents": 0}})), "Done.")
+    assert played.script.results == [
+        "Bad arguments for 'tip': tip: cents: Input should be greater than 0"
     ]
 
 

@@ -17,7 +17,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 from .data import FrozenDict, FrozenList, thaw
 from .errors import InvalidError, suggest
 from .images import Image
-from .pydantic_models import dump_model, is_model, load_model
+from .pydantic_models import dump_model, is_model, load_model, validation_faults
 from .sessions import TurnResult
 
 T = TypeVar("T")
@@ -227,4 +227,5 @@ def _faults(error: BaseException, path: str, spell: Callable[[str], str]) -> lis
             for key in sorted(error.extra_fields)[:10]
         ]
     reason = "missing" if isinstance(error, KeyError) else str(error.args[0] if error.args else "")
-    return [f"{path.removeprefix('.')}: {reason}" if path else reason]
+    where = f"{path.removeprefix('.')}: " if path else ""
+    return [where + fault for fault in validation_faults(error) or [reason]]

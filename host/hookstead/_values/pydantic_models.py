@@ -15,15 +15,18 @@ def is_model(kind: Any) -> bool:
 
 
 def load_model(data: Any, kind: Any) -> Any:
-    try:
-        # As JSON, so that a strict model too reads a date or an enum from a string.
-        return kind.model_validate_json(json.dumps(data, default=dump_model))
-    except ValueError as error:
-        faults = (
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-            for fault in getattr(error, "errors", list)()[:10]
-        )
-        raise InvalidError("; ".join(faults) or str(error)) from None
+    # As JSON, so that a strict model too reads a date or an enum from a string.
+    return kind.model_validate_json(json.dumps(data, default=dump_model))
+
+
+def validation_faults(error: Any) -> list[str]:
+    """Return what a `ValidationError` lists, from a model or from one of pydantic's dataclasses."""
+    if not (isinstance(error, ValueError) and hasattr(error, "error_count")):
+        return []
+    return [
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+        for fault in error.errors()  # type: ignore[attr-defined]
+    ]
 
 
 def dump_model(model: Any) -> Any:
