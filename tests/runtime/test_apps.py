@@ -107,6 +107,9 @@ async def test_threads_are_listed_and_filtered():
         for bad in ({"limit": -1}, {"status": "open"}):
             with pytest.raises(InvalidError, match=next(iter(bad))):
                 await ids(**bad)
+        for bad in ({"search": None}, {"agent": SHOP}):
+            with pytest.raises(InvalidError, match="Expected text"):
+                await ids(**bad)
 
 
 async def test_approvals_are_filtered_by_thread_or_info_after_a_restart():

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import io
 import pickle
 
 import attrs
@@ -71,6 +72,9 @@ def test_every_way_to_make_one_gives_the_same(project):
         (lambda: Image.from_bytes(png() + bytes(5_000_000)), "over 5,000,000 bytes"),
         (lambda: Image.from_file("/dev/zero"), "/dev/zero: The image is over"),
         (lambda: Image.from_file("gone.png"), "gone.png: No such file"),
+        (lambda: Image.from_file(io.BytesIO(png())), "not BytesIO. Use Image.from_bytes"),
+        (lambda: Image.from_file("a\0.png"), "null byte"),
+        (lambda: Image.from_base64(base64.b64encode(png())), "as text, not bytes"),
         (lambda: Image.from_base64("https://example.com/ä.png"), "not base64"),
         (lambda: Message("user", images=[png()]), "not bytes. Make one with"),
         (lambda: Message("user", images=[SHOT] * 21), "the limit is 20"),

@@ -282,6 +282,7 @@ class Host:
         check_number("offset", offset, 2**31)
         if status is not None:
             check_choice("status", status, "idle", "running", "waiting")
+        search, agent = checked_text(search), agent and checked_text(agent)
         await self._runtime.threads.flush()
         store = self._runtime.store
         return await store.threads(search, None, status, agent=agent, limit=limit, offset=offset)

@@ -57,17 +57,21 @@ class Image(_Loadable):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        if not isinstance(path, str | os.PathLike):
+            raise InvalidError(f"Expected a path, not {type(path).__name__}. Use Image.from_bytes.")
         try:
             with Path(path).open("rb") as file:
                 return cls.from_bytes(file.read(MAX_IMAGE_BYTES + 1))
         except OSError as error:
             raise InvalidError(f"Cannot read the image {path}: {error.strerror}.") from None
-        except InvalidError as error:
+        except ValueError as error:
             raise InvalidError(f"{path}: {error}") from None
 
     @classmethod
     def from_base64(cls, text: str) -> Self:
         """A `data:` URL is read too."""
+        if not isinstance(text, str):
+            raise InvalidError(f"Expected base64 as text, not {type(text).__name__}. Decode it.")
         if len(text) > MAX_IMAGE_BYTES * 2:
             raise _too_large()
         try:
