@@ -25,7 +25,9 @@ _BAD_THINKING = re.compile(r"(?i)invalid .{0,20} in .{0,12}thinking|thinking.{0,
 _BAD_MAX_TOKENS = re.compile(rf"(?i)max_?(output_?|new_|completion_)?tokens|\b{_MAX_TOKENS}\b")
 _BAD_ROLE = re.compile(r"(?i)\brole|\bsystem")
 _STATED_MAX_TOKENS = re.compile(r"\b([1-9]\d{2,8}), which is the maximum allowed number of output")
-_STATED_WINDOW = re.compile(r"prompt is too long: \d+ tokens \S+ ([1-9]\d{3,8}) maximum")
+_STATED_WINDOW = re.compile(
+    r"(?:prompt is too long: \d+ tokens|exceed context limit: \d+ \+ \d+) \S+ ([1-9]\d{3,8})\b"
+)
 
 
 class AnthropicModel(HTTPModel):

@@ -210,13 +210,23 @@ async def test_an_output_limit_that_the_user_set_is_not_changed(connect, server)
 
 
 @pytest.mark.parametrize(("setting", "window"), [(None, 150_000), (50_000, 50_000)])
-async def test_the_window_is_what_the_server_says_unless_it_is_set(connect, setting, window):
-    refusal = failure(400, "prompt is too long: 150042 tokens > 150000 maximum")
-    model = connect(refusal, context_window=setting)
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "prompt is too long: 150042 tokens > 150000 maximum",
+        "input length and `max_tokens` exceed context limit: 119000 + 32000 > 150000, decrease…",
+    ],
+)
+async def test_a_long_prompt_teaches_the_window_and_shortens_no_other_reply(
+    connect, server, complaint, setting, window
+):
+    model = connect(failure(400, complaint), "Hi.", context_window=setting)
 
     with pytest.raises(ContextOverflowError):
         await model.complete(request())
+    await model.complete(request())
     assert model.context_window == window
+    assert [body["max_tokens"] for body in server.requests] == [32_000, 32_000]
 
 
 def test_the_window_starts_at_a_million_only_at_anthropic(connect):
