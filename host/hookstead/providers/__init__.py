@@ -12,17 +12,18 @@ from ._settings import ProviderSettings
 if TYPE_CHECKING:
     from ._endpoint import header_from_env
     from ._errors import Refusal, TransientError
-    from ._history import ChatMessage
+    from ._history import ChatMessage, chat_history
     from ._model import HTTPModel
     from ._reader import ReplyReader, fix_surrogates, json_field, parse_tool_call, token_counts
+    from ._retries import with_retries
     from ._too_long import is_too_long
 else:
 
     def __getattr__(name: str) -> object:
         # Every start of the command line imports the settings. The rest is loaded at first use.
         if name in __all__:
-            for module in ("._endpoint", "._errors", "._history", "._reader", "._model"):
-                if value := getattr(importlib.import_module(module, __name__), name, None):
+            for module in ("endpoint", "errors", "history", "reader", "retries", "model"):
+                if value := getattr(importlib.import_module(f"._{module}", __name__), name, None):
                     return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -34,10 +35,12 @@ __all__ = [
     "Refusal",
     "ReplyReader",
     "TransientError",
+    "chat_history",
     "fix_surrogates",
     "header_from_env",
     "is_too_long",
     "json_field",
     "parse_tool_call",
     "token_counts",
+    "with_retries",
 ]

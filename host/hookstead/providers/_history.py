@@ -10,6 +10,8 @@ from attrs import evolve, field, frozen
 
 from hookstead import Image, Message, ModelRequest, ToolCall
 
+CALL_ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
+
 # Servers refuse blank content.
 _PLACEHOLDER = "(empty)"
 _ONLY_IMAGES = "(image)"
@@ -34,9 +36,10 @@ class ChatMessage:
     """On a user message or a tool result."""
 
 
-def normalize_history(
-    request: ModelRequest, provider: str, model: str, id_pattern: str
+def chat_history(
+    request: ModelRequest, provider: str, model: str, id_pattern: str = CALL_ID_PATTERN
 ) -> tuple[str, list[ChatMessage]]:
+    """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
     opening = list(itertools.takewhile(lambda m: m.role == "system", request.messages))
     system = _join([*request.instructions, *(message.content for message in opening)])
     messages = [

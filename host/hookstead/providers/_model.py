@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import json
-import random
 import ssl
 from abc import abstractmethod
-from asyncio import sleep
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -24,23 +22,21 @@ from hookstead.proxies import proxy_for
 
 from ._endpoint import ModelEndpoint
 from ._errors import Refusal, StatusError, TransientError, advice, http_error
-from ._history import ChatMessage, normalize_history
+from ._history import CALL_ID_PATTERN, ChatMessage, chat_history
 from ._images import RefusedImages, image_ids, may_be_about_images, without_images
-from ._losses import follows_tool_result, may_have_lost_call, was_prompt_cut
+from ._losses import was_prompt_cut
 from ._reader import ReplyReader
+from ._retries import with_retries
 from ._settings import ProviderSettings
-from ._text_stream import TextStream
 
 if TYPE_CHECKING:
     import httpx
 
 _CONNECT_SECONDS = 15
 _DRAIN_SECONDS = 0.25
-_MAX_WAIT_SECONDS = 120
 _MAX_ERROR_BYTES = 64_000
 _MAX_CAUSE = 600
 _MAX_FORMS = 6
-_EMPTY = "The reply is empty. The server may have dropped a tool call that it could not read"
 
 
 @frozen
@@ -73,7 +69,7 @@ class HTTPModel(Model):
     """Appended to the base URL."""
     reader: type[ReplyReader]
     """The class that reads each response."""
-    call_id_pattern: ClassVar[str] = r"[A-Za-z0-9_-]{1,64}"
+    call_id_pattern: ClassVar[str] = CALL_ID_PATTERN
     """The call ids that the API accepts. `history` replaces any other."""
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
@@ -116,7 +112,7 @@ class HTTPModel(Model):
 
     def history(self, request: ModelRequest) -> tuple[str, list[ChatMessage]]:
         """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
-        return normalize_history(request, self.provider, self.name, self.call_id_pattern)
+        return chat_history(request, self.provider, self.name, self.call_id_pattern)
 
     def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
         """Return a request to send at once in place of a refused one, or None to let it fail.
@@ -135,17 +131,7 @@ class HTTPModel(Model):
         return reply
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        stream = TextStream(request.on_text)
-        reply = await self._call(request, stream)
-        if may_have_lost_call(request, reply) and self.settings.max_retries:
-            request.on_retry(self._describe(_EMPTY), 0)
-            reply = await self._call(request, stream)
-
-        if may_have_lost_call(request, reply):
-            # After a tool's result, a model may have nothing to add, however often it is asked.
-            if not follows_tool_result(request):
-                raise ModelError(self._describe(f"{_EMPTY}. Try again, or use another model"))
-            request.notify(self._describe(f"{_EMPTY}. Check that the work is done"))
+        reply = await self._call(request)
         if not self.is_official and was_prompt_cut(request, reply.usage.input_tokens):
             cause = (
                 "The server seems to cut the prompt, so the model does not see all of it. Raise "
@@ -160,30 +146,27 @@ class HTTPModel(Model):
         if client:
             await client.aclose()
 
-    async def _call(self, request: ModelRequest, stream: TextStream) -> ModelReply:
+    async def _call(self, request: ModelRequest) -> ModelReply:
         """Send a request until it is answered: in another form, or again after a wait."""
         request = self._refused_images.leave_out(request)
-        forms = [self._form(request)]
-        attempts, image_error = 1, None
-        while True:
-            form = forms[-1]
-            try:
-                reply = await self._attempt(form, form.reader(self.name, stream.restart()))
-                break
-            except ModelError as error:
-                failure = error
-            # The rest is outside the `except`: a chained error could quote the key.
-            if other := self._other_form(forms, failure):
-                forms.append(other)
-                if image_ids(form.request) and not image_ids(other.request):
-                    image_error = self._describe(str(failure))
-            elif (delay := self._retry_delay(failure, attempts)) is not None:
-                request.on_retry(str(self._user_error(failure)), delay)
-                await sleep(delay)
-                attempts += 1
-            else:
-                raise self._user_error(failure, attempts)
+        forms, image_error = [self._form(request)], None
 
+        def recover(error: ModelError) -> bool:
+            nonlocal image_error
+            if not (other := self._other_form(forms, error)):
+                return False
+            if image_ids(forms[-1].request) and not image_ids(other.request):
+                image_error = self._describe(str(error))
+            forms.append(other)
+            return True
+
+        reply = await with_retries(
+            lambda on_text: self._attempt(forms[-1], forms[-1].reader(self.name, on_text)),
+            request,
+            max_retries=self.settings.max_retries,
+            recover=recover,
+            explain=self._explain,
+        )
         if image_error:
             self._refused_images.add(request)
             request.notify(f"{image_error} The model answered without seeing the images.")
@@ -265,27 +248,12 @@ class HTTPModel(Model):
             self._client = httpx.AsyncClient(transport=transport, timeout=timeout)
         return self._client
 
-    def _retry_delay(self, error: ModelError, attempts: int) -> float | None:
-        """Return the seconds to wait before the next attempt, or None to give up."""
-        if not isinstance(error, TransientError) or attempts > self.settings.max_retries:
-            return None
-        if error.retry_after is not None:
-            return error.retry_after if error.retry_after <= _MAX_WAIT_SECONDS else None
-        # The jitter keeps threads that failed together from retrying together.
-        return 2.0 ** min(attempts - 1, 5) * random.uniform(0.4, 0.6)
-
-    def _user_error(self, error: ModelError, attempts: int = 1) -> ModelError:
-        """Return the error for the user, with advice."""
-        sentences = [self._describe(str(error))]
-        if isinstance(error, ContextOverflowError):
-            return ContextOverflowError(*sentences)
-        if isinstance(error, StatusError):
-            sentences.append(advice(error, self.key_variable))
-        if isinstance(error, TransientError) and (error.retry_after or 0) > _MAX_WAIT_SECONDS:
-            sentences.append(f"Try again in {error.retry_after:,.0f} seconds.")
-        if attempts > 1:
-            sentences.append(f"Tried {attempts} times.")
-        return ModelError(" ".join(filter(None, sentences)))
+    def _explain(self, error: ModelError) -> str:
+        """Return an error's text for the user, with advice."""
+        text = self._describe(str(error))
+        if isinstance(error, StatusError) and not isinstance(error, ContextOverflowError):
+            return f"{text} {advice(error, self.key_variable)}".rstrip()
+        return text
 
     def _describe(self, cause: str) -> str:
         """Name the model and its server before a cause: short, printable and free of secrets."""

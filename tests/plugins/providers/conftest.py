@@ -43,7 +43,7 @@ def pauses(monkeypatch):
     async def note(seconds):
         pauses.append(seconds)
 
-    monkeypatch.setattr("hookstead.providers._model.sleep", note)
+    monkeypatch.setattr("hookstead.providers._retries.sleep", note)
     return pauses
 
 
