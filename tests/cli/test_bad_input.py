@@ -61,7 +61,7 @@ def test_broken_toml_is_located_and_left_alone(config, words):
     ("words", "clue"),
     [
         ("run Go.", "--model"),
-        ("run --model opnai:x Go.", "anthropic, openai, scripted"),
+        ("run --model opnai:x Go.", "anthropic, openai, pydantic-ai, scripted"),
         ("run --model openai:x Go.", "OPENAI_API_KEY"),
         ("chat --model anthropic:x", "ANTHROPIC_API_KEY"),
         ("run --agent nobody Go.", "no agent 'nobody'"),

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The first-party plugins that hold no policy. The others wait for their table in config.
-_ALWAYS_ON = re.compile("anthropic|openai|scripted|tools|client-.+")
+_ALWAYS_ON = re.compile("anthropic|openai|pydantic-ai|scripted|tools|client-.+")
 
 
 @frozen(kw_only=True)
