@@ -221,7 +221,7 @@ def test_an_answer_is_sent_back_with_its_history_where_there_is_no_session(make,
     outcome = make(can_pause=False).run("Count.")
 
     assert all(words in model.requests[-1] for words in ("Count.", "ONE", "Try harder (0)."))
-    assert (outcome.text, outcome.state[0].usage_details["output_token_count"]) == ("Good.", 3)
+    assert (outcome.text, outcome.state[0].usage_details["output_token_count"]) == ("Good.", 21)
 
 
 async def test_only_the_new_part_of_a_history_is_the_prompt(make, bench):

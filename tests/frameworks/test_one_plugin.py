@@ -4,9 +4,9 @@ import json
 
 import attrs
 import pytest
-from apps import NAMES, Call, app_in, shell
+from apps import CACHED, MODEL, NAMES, READ, WRITTEN, Call, app_in, shell
 
-from hookstead import Ask, Decision, Host, Patch, Rewrite, TurnDecision, hookimpl
+from hookstead import Ask, Decision, Host, Patch, Rewrite, TurnDecision, Usage, hookimpl
 from hookstead.adapters import ToolMap
 from support.daemon import command
 
@@ -44,6 +44,27 @@ def test_calls_are_denied_rewritten_and_amended(make, bench, model, mode):
     assert not model.saw("POISON")
     assert [note["input"] for note in bench.seen("turn.before")] == ["Tidy up."]
     assert [note["text"] for note in bench.seen("turn.after")] == ["Finished."]
+
+
+@in_every_mode
+def test_a_budget_gets_each_model_calls_usage_and_stops_the_run(make, bench, model, mode):
+    calls = []
+
+    class Budget:
+        @hookimpl
+        def step_after(self, usage, model):
+            calls.append((model, usage))
+            spent = sum(each.total_tokens for _, each in calls)
+            return Decision(block="The budget is spent.") if spent > 400 else None
+
+    model.play(shell("one"), "First.", shell("two"), shell("three"), shell("four"))
+    app = make(host=bench.host(plugins={"budget": Budget()}))
+
+    assert app.run(mode=mode).text == "First."
+    assert "The budget is spent." in app.run(mode=mode).text
+
+    assert calls == [(MODEL, Usage(READ, WRITTEN, CACHED))] * 4
+    assert bench.ran == ["one", "two"]
 
 
 def test_a_run_is_in_the_journal_under_the_frameworks_session_id(make, bench, model):

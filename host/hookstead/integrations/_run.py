@@ -18,6 +18,7 @@ from hookstead import (
     ToolCall,
     ToolResult,
     ToolSpec,
+    Usage,
 )
 from hookstead.adapters import Feature, ToolMap
 
@@ -138,7 +139,13 @@ class Run:
         return evolve(review, instructions=added.instructions + review.instructions)
 
     async def after_step(
-        self, text: str, calls: Iterable[Call] = (), *, is_final: bool | None = None
+        self,
+        text: str,
+        calls: Iterable[Call] = (),
+        *,
+        is_final: bool | None = None,
+        usage: Usage | None = None,
+        model: str | None = None,
     ) -> Review:
         """Submit a model's reply, which `is_final` by default if it has no calls.
 
@@ -146,7 +153,7 @@ class Run:
         reply has calls, they are denied with it. Otherwise `text` is what the reply is to say.
         """
         session, readable = await self._open(), [*map(self._readable, calls)]
-        review = await session.after_step(text, readable)
+        review = await session.after_step(text, readable, usage=usage, model=model or "")
         if review.allowed and (not readable if is_final is None else is_final):
             return await session.after_turn(review.text)
         return review

@@ -13,6 +13,9 @@ import attrs
 
 NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__))
 
+# Each scripted model has this name, and reports these counts for a call in its framework's way.
+MODEL, READ, WRITTEN, CACHED = "tiny", 100, 7, 60
+
 
 def app_in(name):
     return importlib.import_module(f"{__name__}.{name}").Example

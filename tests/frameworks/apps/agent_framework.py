@@ -3,23 +3,30 @@ import json
 
 import agent_framework as af
 
-from apps import App, Outcome
+from apps import CACHED, MODEL, READ, WRITTEN, App, Outcome
 from hookstead.integrations import agent_framework
+
+USAGE = {
+    "input_token_count": READ,
+    "output_token_count": WRITTEN,
+    "cache_read_input_token_count": CACHED,
+}
 
 
 class Scripted(af.FunctionInvocationLayer, af.ChatMiddlewareLayer, af.BaseChatClient):
     def __init__(self, script):
         super().__init__()
-        self.script = script
+        self.script, self.model = script, MODEL
 
     def _inner_get_response(self, *, messages, stream, options, **kwargs):
         async def whole():
             message = af.Message("assistant", self._reply(messages, options))
-            return af.ChatResponse(messages=[message], usage_details={"output_token_count": 1})
+            return af.ChatResponse(messages=[message], usage_details=USAGE)
 
         async def updates():
             for content in self._reply(messages, options):
                 yield af.ChatResponseUpdate(role="assistant", contents=[content])
+            yield af.ChatResponseUpdate(role="assistant", contents=[af.Content.from_usage(USAGE)])
 
         return self._build_response_stream(updates()) if stream else whole()
 

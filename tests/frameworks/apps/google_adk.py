@@ -11,12 +11,20 @@ from google.adk.sessions import InMemorySessionService
 from google.adk.tools import AgentTool
 from google.genai import types
 
-from apps import App, Call, Outcome, Script
+from apps import CACHED, MODEL, READ, WRITTEN, App, Call, Outcome, Script
 from hookstead.integrations import google_adk
+
+USAGE = types.GenerateContentResponseUsageMetadata(
+    prompt_token_count=READ,
+    cached_content_token_count=CACHED,
+    candidates_token_count=WRITTEN - 2,
+    thoughts_token_count=2,
+    total_token_count=READ + WRITTEN,
+)
 
 
 class Scripted(BaseLlm):
-    model: str = "scripted"
+    model: str = MODEL
     script: Any
 
     async def generate_content_async(self, llm_request, stream=False):
@@ -30,8 +38,8 @@ class Scripted(BaseLlm):
         if stream:
             for part in parts:
                 chunk = types.Content(role="model", parts=[part.model_copy(deep=True)])
-                yield LlmResponse(content=chunk, partial=True)
-        yield LlmResponse(content=types.Content(role="model", parts=parts))
+                yield LlmResponse(content=chunk, partial=True, usage_metadata=USAGE)
+        yield LlmResponse(content=types.Content(role="model", parts=parts), usage_metadata=USAGE)
 
 
 class Example(App):

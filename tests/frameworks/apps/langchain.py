@@ -11,11 +11,19 @@ from langgraph.types import Command
 
 from hookstead.integrations.langchain import _FRAMEWORK, Hookstead
 
-from . import App, Outcome
+from . import CACHED, MODEL, READ, WRITTEN, App, Outcome
+
+USAGE = {
+    "input_tokens": READ,
+    "output_tokens": WRITTEN,
+    "total_tokens": READ + WRITTEN,
+    "input_token_details": {"cache_read": CACHED},
+}
 
 
 class Scripted(BaseChatModel):
     script: Any
+    model: str = MODEL
 
     @property
     def _llm_type(self):
@@ -31,6 +39,7 @@ class Scripted(BaseChatModel):
             calls = [{"id": call.id, "name": call.name, "args": call.args} for call in reply]
             reply = AIMessage("", tool_calls=calls)
         message = AIMessage(reply) if isinstance(reply, str) else reply
+        message.usage_metadata = USAGE
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 

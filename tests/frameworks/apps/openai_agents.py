@@ -7,6 +7,7 @@ from agents import (
     InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
     Runner,
+    Usage,
     function_tool,
     set_trace_processors,
 )
@@ -14,9 +15,12 @@ from agents.testing import ModelStep, ScriptedModel, assistant_message, function
 
 from hookstead.integrations.openai_agents import _FRAMEWORK, govern
 
-from . import App, Call, Outcome
+from . import CACHED, MODEL, READ, WRITTEN, App, Call, Outcome
 
 set_trace_processors([])  # Nothing is exported.
+
+USAGE = Usage(requests=1, input_tokens=READ, output_tokens=WRITTEN, total_tokens=READ + WRITTEN)
+USAGE.input_tokens_details.cached_tokens = CACHED
 
 
 def scripted(script):
@@ -30,9 +34,11 @@ def scripted(script):
         text = f"{call.system_instructions}\n{json.dumps(call.input, default=str)}"
         reply = script.answer(text, [tool.name for tool in call.tools])
         output = [assistant_message(reply)] if isinstance(reply, str) else [*map(item, reply)]
-        return ModelStep(output=output)
+        return ModelStep(output=output, usage=USAGE)
 
-    return ScriptedModel([ModelStep.respond(respond) for _ in range(30)])
+    model = ScriptedModel([ModelStep.respond(respond) for _ in range(30)])
+    model.model = MODEL
+    return model
 
 
 async def streamed(agent, input, **options):

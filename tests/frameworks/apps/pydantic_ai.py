@@ -1,13 +1,27 @@
 import asyncio
+import contextlib
+import dataclasses
 import json
 
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolDenied
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+from pydantic_ai.usage import RequestUsage
 
 from hookstead.integrations.pydantic_ai import _FRAMEWORK, Hookstead
 
-from . import App, Outcome
+from . import CACHED, MODEL, READ, WRITTEN, App, Outcome
+
+USAGE = RequestUsage(input_tokens=READ, output_tokens=WRITTEN, cache_read_tokens=CACHED)
+
+
+class Scripted(FunctionModel):
+    @contextlib.asynccontextmanager
+    async def request_stream(self, *args, **options):
+        async with super().request_stream(*args, **options) as response:
+            get = response.get  # A stream function has no way to give its own counts.
+            response.get = lambda: dataclasses.replace(get(), usage=USAGE)
+            yield response
 
 
 def scripted(script):
@@ -18,8 +32,10 @@ def scripted(script):
 
     async def respond(messages, info):
         if isinstance(calls := reply(messages, info), str):
-            return ModelResponse([TextPart(calls)])
-        return ModelResponse([ToolCallPart(call.name, call.args, call.id) for call in calls])
+            return ModelResponse([TextPart(calls)], usage=USAGE)
+        return ModelResponse(
+            [ToolCallPart(call.name, call.args, call.id) for call in calls], usage=USAGE
+        )
 
     async def stream(messages, info):
         if isinstance(calls := reply(messages, info), str):
@@ -28,7 +44,7 @@ def scripted(script):
         for index, call in enumerate(calls):
             yield {index: DeltaToolCall(call.name, json.dumps(call.args), tool_call_id=call.id)}
 
-    return FunctionModel(respond, stream_function=stream)
+    return Scripted(respond, stream_function=stream, model_name=MODEL)
 
 
 class Example(App):

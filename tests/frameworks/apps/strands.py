@@ -10,12 +10,23 @@ from strands.storage import LocalFileStorage
 
 from hookstead.integrations.strands import _FRAMEWORK, Hookstead
 
-from . import App, Outcome
+from . import CACHED, MODEL, READ, WRITTEN, App, Outcome
+
+# As Bedrock counts: the input leaves out what was cached.
+USAGE = {
+    "inputTokens": READ - CACHED,
+    "cacheReadInputTokens": CACHED,
+    "outputTokens": WRITTEN,
+    "totalTokens": READ + WRITTEN,
+}
 
 
 class Scripted(Model):
     def __init__(self, script, **config):
-        self.script, self.config = script, {"context_window_limit": 200_000, **config}
+        self.script, self.config = (
+            script,
+            {"context_window_limit": 200_000, "model_id": MODEL, **config},
+        )
 
     def update_config(self, **config):
         self.config.update(config)
@@ -30,6 +41,7 @@ class Scripted(Model):
         names = [spec["name"] for spec in tool_specs or ()]
         reply = self.script.answer(f"{system_prompt}\n{messages}", names)
         yield {"messageStart": {"role": "assistant"}}
+        yield {"metadata": {"usage": USAGE, "metrics": {"latencyMs": 1}}}
         if isinstance(reply, str):
             yield {"contentBlockDelta": {"delta": {"text": reply}}}
             yield {"contentBlockStop": {}}

@@ -17,6 +17,7 @@ from agent_framework import (
     ResponseStream,
 )
 
+from hookstead import Usage
 from hookstead.adapters import Feature
 
 from .._calls import Call
@@ -34,6 +35,7 @@ class Steps(ChatMiddleware):
         self._feedback: str | None = None
         self._added = ""
         self._has_ended = False
+        self._model: str | None = None
 
     def take_feedback(self) -> str | None:
         """Return why the last answer is to be sent back, if it is."""
@@ -47,6 +49,7 @@ class Steps(ChatMiddleware):
             context.result = as_stream(refusal) if context.stream else refusal
             return
 
+        self._model = options.get("model") or getattr(context.client, "model", None)
         await call_next()
         if isinstance(context.result, ResponseStream):
             context.result = self._reviewed_stream(context.result, options)
@@ -126,7 +129,13 @@ class Steps(ChatMiddleware):
         is_final = not (calls or any(each.user_input_request for each in contents))
 
         text = text_of(response.messages, "assistant")
-        review = await self._run.after_step(text, calls, is_final=is_final)
+        review = await self._run.after_step(
+            text,
+            calls,
+            is_final=is_final,
+            usage=_usage(response),
+            model=response.model or self._model,
+        )
         self._has_ended = review.decision == "deny" or (review.allowed and is_final)
         if review.decision == "deny":
             return _replaced(response, [Message("assistant", [review.reason])])
@@ -166,6 +175,15 @@ def as_stream(response: ChatResponse[Any] | AgentResponse[Any]) -> ResponseStrea
             yield update
 
     return ResponseStream(updates(), finalizer=lambda _: response)
+
+
+def _usage(response: ChatResponse[Any]) -> Usage:
+    used = response.usage_details or {}
+    return Usage(
+        used.get("input_token_count") or 0,
+        used.get("output_token_count") or 0,
+        used.get("cache_read_input_token_count") or 0,
+    )
 
 
 def _is_local_call(content: Content) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import functools
 import json
 from typing import Any, Unpack
 
@@ -110,18 +111,28 @@ class Hookstead(BasePlugin):
         llm_request.contents = content.with_plain_feedback(llm_request.contents)
         llm_request.append_instructions([*review.instructions])
         await _offer_plugin_tools(turn.run, llm_request)
-        turn.tools = llm_request.tools_dict
+        turn.tools, turn.model = llm_request.tools_dict, llm_request.model
         return None
 
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
     ) -> LlmResponse | None:
-        if llm_response.partial or not llm_response.content:
+        if llm_response.partial or not (llm_response.content or llm_response.usage_metadata):
             return None
         context = callback_context.get_invocation_context()
         turn, reply = self._turn(context), llm_response.content
         if refusal := await _ensure_open(turn, context):
             return refusal
+
+        after_step = functools.partial(
+            turn.run.after_step,
+            usage=content.usage_of(llm_response.usage_metadata),
+            model=llm_response.model_version or turn.model,
+        )
+        if not reply:  # One that was filtered or cut off is no answer, but has cost tokens.
+            review = await after_step("", is_final=False)
+            turn.is_open = review.decision != "deny"
+            return None if turn.is_open else _refusal(context, review.reason)
 
         text, made = content.text_of(reply), content.calls_in(reply)
         calls = [
@@ -136,7 +147,7 @@ class Hookstead(BasePlugin):
             else:
                 text = json.dumps(made[0].args, ensure_ascii=False)
 
-        review = await turn.run.after_step(text, calls)
+        review = await after_step(text, calls)
         turn.is_open = review.decision == "retry" or (review.allowed and bool(calls))
         if (review.decision == "deny" or review.text != text) and _is_streamed(context):
             await turn.run.lacks(Feature.EDIT_ANSWER, "partial events have shown the original")

@@ -7,6 +7,8 @@ from uuid import uuid4
 from google.genai import types
 from pydantic import BaseModel
 
+from hookstead import Usage
+
 FEEDBACK = "hookstead_feedback"
 """ADK calls the model again only after a tool, so an answer is sent back by a call to this one."""
 
@@ -29,6 +31,14 @@ def with_text(content: types.Content, text: str) -> types.Content:
     if text:
         parts.insert(sum(bool(part.thought) for part in parts), types.Part(text=text))
     return types.Content(role=content.role, parts=parts)
+
+
+def usage_of(used: types.GenerateContentResponseUsageMetadata | None) -> Usage:
+    """Only some providers count thoughts among the answer's tokens, but all do in the total."""
+    used = used or types.GenerateContentResponseUsageMetadata()
+    read = (used.prompt_token_count or 0) + (used.tool_use_prompt_token_count or 0)
+    written = max(used.candidates_token_count or 0, (used.total_token_count or 0) - read)
+    return Usage(read, written, used.cached_content_token_count or 0)
 
 
 def calls_in(content: types.Content) -> list[types.FunctionCall]:

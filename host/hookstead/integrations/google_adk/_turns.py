@@ -27,6 +27,8 @@ class Turn:
     """Why the last answer was sent back."""
     tools: Mapping[str, BaseTool] = field(factory=dict)
     """Those of the last request."""
+    model: str | None = None
+    """The one that the last request named."""
 
     async def begin(self, prompt: str) -> Review:
         review = await self.run.begin(prompt)

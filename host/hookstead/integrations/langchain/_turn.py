@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from hookstead import Review
+from hookstead import Review, Usage
 from hookstead.adapters import Feature
 
 from .._framework import importing
@@ -92,7 +92,9 @@ class Turn:
         tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
         calls = [self.facts(each["name"], tools.get(each["name"])).call(each) for each in pending]
         is_final = structured is not None or not reply.tool_calls
-        review = await self.run.after_step(text, calls, is_final=is_final)
+        review = await self.run.after_step(
+            text, calls, is_final=is_final, usage=_usage(reply), model=_model_name(request, reply)
+        )
         self.may_have_ended = review.decision == "deny" or (review.allowed and is_final)
         if review.allowed and review.text == text:
             return response
@@ -131,6 +133,20 @@ class Turn:
         known = self.plugin_tools or {}
         self.plugin_tools = {spec.name: known.get(spec.name) or declared(spec) for spec in specs}
         return self.plugin_tools
+
+
+def _usage(reply: AIMessage) -> Usage:
+    if not (used := reply.usage_metadata):
+        return Usage()
+    cached = used.get("input_token_details", {}).get("cache_read")
+    return Usage(used["input_tokens"], used["output_tokens"], cached or 0)
+
+
+def _model_name(request: ModelRequest[Any], reply: AIMessage) -> str | None:
+    """Each provider's package has its own word for it."""
+    own = (getattr(request.model, key, None) for key in ("model_name", "model", "model_id"))
+    names = reply.response_metadata.get("model_name"), *own
+    return next((name for name in names if name and isinstance(name, str)), None)
 
 
 def _not_run(call_id: str | None) -> ToolMessage:

@@ -30,9 +30,10 @@ from agents import (
     ToolApprovalItem,
     get_current_trace,
 )
+from agents.models import get_default_model
 from agents.util._approvals import parse_function_tool_arguments
 
-from hookstead import Review
+from hookstead import Review, Usage
 from hookstead.adapters import Feature
 
 from .._governor import Governor
@@ -65,6 +66,7 @@ class Turn:
     ) -> None:
         self.governor, self._input, self._caller = governor, input, caller
         self.stream: RunResultStreaming | None = None
+        self._model = _setting(options.get("run_config"), "model")
         self._paused = input.get_interruptions() if isinstance(input, RunState) else []
         above = caller.runs if caller else []
         notes = filter(None, map(note_on, self._paused))
@@ -181,8 +183,15 @@ class Turn:
         text = "".join(part.text for part in parts)
         goes_on = bool(found) or not parts or any(item.type in _GOES_ON for item in items)
         self._has_answer = not goes_on
+        used = response.usage
         review = await self._run.after_step(
-            text, map(self.handler.mapped, found), is_final=self._has_answer
+            text,
+            map(self.handler.mapped, found),
+            is_final=self._has_answer,
+            usage=Usage(
+                used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens
+            ),
+            model=_model_name(self._model or agent.model or get_default_model()),
         )
         if (final := await self._obey(review, agent, text)) is not None:
             for part in parts:  # The SDK's items, and so its history, hold these very objects.
@@ -262,6 +271,11 @@ def _session_id(options: dict[str, Any], *, is_sub_agent: bool) -> str:
 
 def _setting(config: RunConfig | dict[str, Any] | None, name: str) -> Any:
     return config.get(name) if isinstance(config, dict) else getattr(config, name, None)
+
+
+def _model_name(model: object) -> str:
+    """The SDK's own model classes keep their name in `model`."""
+    return model if isinstance(model, str) else str(getattr(model, "model", type(model).__name__))
 
 
 def _split(items: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeGuard, Unpack
 
+from hookstead import Usage
 from hookstead.adapters import Feature, ToolMap
 
 from .._calls import Call
@@ -152,7 +153,14 @@ class Hookstead(AbstractCapability[Any]):
         calls = [_call(each) for each in response.tool_calls if each.tool_name not in outputs]
         text = output.args_as_json_str() if output else response.text or ""
 
-        review = await self._run.after_step(text, calls, is_final=bool(output or not calls))
+        used = response.usage
+        review = await self._run.after_step(
+            text,
+            calls,
+            is_final=bool(output or not calls),
+            usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens),
+            model=response.model_name or request_context.model.model_name,
+        )
         if review.decision == "deny":
             self._block = review.reason
             return replace(response, parts=self._ending(request_context))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
-from hookstead import ToolSpec
+from hookstead import ToolSpec, Usage
 from hookstead.adapters import ToolMap
 
 from .._calls import Call, plain_copy
@@ -13,6 +13,7 @@ from .._framework import importing
 with importing("strands-agents"):
     from strands.models import Model
     from strands.tools.mcp import MCPAgentTool
+    from strands.types import event_loop
     from strands.types import tools as native
     from strands.types.tools import AgentTool, ToolResult, ToolUse
 
@@ -113,6 +114,19 @@ def hosted_tools(model: Model) -> list[str]:
         for name, extra in extras
         if isinstance(extra, Mapping) and (extra.get("tools") or extra.get("toolConfig"))
     ]
+
+
+def model_name(model: Model) -> str | None:
+    config = model.get_config()
+    name = config.get("model_id") if isinstance(config, Mapping) else None
+    return name if isinstance(name, str) else None
+
+
+def usage_of(used: event_loop.Usage) -> Usage:
+    """Some providers leave cached tokens out of `inputTokens`, but none out of the total."""
+    read, written = used.get("inputTokens", 0), used.get("outputTokens", 0)
+    whole = max(read, used.get("totalTokens", 0) - written)
+    return Usage(whole, written, used.get("cacheReadInputTokens", 0))
 
 
 def text_of(blocks: Sequence[Block]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import define
 
-from hookstead import Review
+from hookstead import Review, Usage
 from hookstead.adapters import Feature
 
 from .._calls import Call
@@ -19,11 +19,13 @@ from ._data import (
     fits,
     hosted_tools,
     is_output,
+    model_name,
     replaced,
     result_text,
     spec_of,
     text_of,
     text_result,
+    usage_of,
     with_args,
     with_text,
 )
@@ -77,6 +79,9 @@ class Turn:
         self._is_resumed = False
         self._has_answered = False
         self._block = ""
+        self._model: str | None = None
+        self._usage = Usage()
+        """What no hook has been told yet. Another plugin may reject a reply before they see it."""
         self._specs: dict[str, ToolSpec] = {}
         self._questions: dict[str, str] = {}
         self._permitted: dict[str, Verdict] = {}
@@ -103,7 +108,10 @@ class Turn:
             )
             return
 
+        self._model = model_name(context.model)
         async for event in proceed(context):
+            if isinstance(event, ModelStopReason):
+                self._usage += usage_of(event["stop"][2])
             # A reply without calls is left to `review_answer`, as another hook may yet reject it.
             if isinstance(event, ModelStopReason) and _uses(event.message):
                 await self._review_calls(event.message, context.agent)
@@ -164,7 +172,10 @@ class Turn:
         self, reply: Message, text: str, calls: list[Call], *, is_final: bool
     ) -> str | None:
         """Return the text that is to replace a reply's, if any."""
-        review = await self.run.after_step(text, calls, is_final=is_final)
+        usage, self._usage = self._usage, Usage()
+        review = await self.run.after_step(
+            text, calls, is_final=is_final, usage=usage, model=self._model
+        )
         self._has_answered = is_final and review.decision != "retry"
         if review.decision == "deny" or review.text != text:
             instead = "a stream or a callback handler has had it, so only the result is changed"
