@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -25,6 +25,7 @@ from hookstead.adapters import Feature, ToolMap
 from ._calls import Call, as_hooks_see, misleading_args, tool_args
 from ._framework import UNSUPPORTED
 from ._governor import Governor
+from ._images import readable_images, without_images
 
 CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 
@@ -47,6 +48,14 @@ class Verdict:
     """The final arguments, under the tool's own names."""
     is_rewritten: bool
     permit: Permit
+
+
+class Change(NamedTuple):
+    """What the model is to read in place of a result."""
+
+    text: str
+    is_addition: bool
+    """The plugins have only added context, so the result's images and other media may stay."""
 
 
 class Run:
@@ -201,18 +210,35 @@ class Run:
     async def run_plugin_tool(self, verdict: Verdict) -> ToolResult:
         """Run a call to one of `plugin_tools`. Pass its result to `after_tool`, as any other."""
         try:
-            return await (await self._open()).run_tool(verdict.permit)
+            result = await (await self._open()).run_tool(verdict.permit)
         except HooksteadError as error:
             return ToolResult("error", error=str(error))
+        return result.with_text(without_images(result.text)) if result.images else result
 
-    async def after_tool(self, verdict: Verdict, text: str, *, failed: bool = False) -> str | None:
-        """Submit all of a result's text. Return what the model is to read instead, if anything."""
+    async def review_result(
+        self, verdict: Verdict, text: str, media: Iterable[object] = (), *, failed: bool = False
+    ) -> Change | None:
+        """Submit all of a result's text, and its `media`: each as bytes, base64 or a URL."""
+        images = readable_images(media)
         result = ToolResult("error", error=text) if failed else ToolResult("success", text)
         try:
-            reviewed = await (await self._open()).after_tool(verdict.permit.call, result)
+            session = await self._open()
+            reviewed = await session.after_tool(verdict.permit.call, evolve(result, images=images))
         except HooksteadError as error:
-            return f"The result was withheld. {undecided(error)}"
-        return None if reviewed.text == text else reviewed.text
+            return Change(f"The result was withheld. {undecided(error)}", is_addition=False)
+        has_images = {*images} <= {*reviewed.images}
+        if has_images and reviewed.text == text:
+            return None
+        # Media that hooks cannot read goes by the text: it may show what was taken out of that.
+        return Change(reviewed.text, has_images and reviewed.text.startswith(text))
+
+    async def after_tool(
+        self, verdict: Verdict, text: str, media: Sequence[object] = (), *, failed: bool = False
+    ) -> str | None:
+        """As `review_result`, where a changed result becomes a text and nothing else."""
+        if (change := await self.review_result(verdict, text, media, failed=failed)) is None:
+            return None
+        return without_images(change.text) if media and change.is_addition else change.text
 
     async def notify(self, text: str) -> None:
         """Tell the person, once."""

@@ -92,6 +92,11 @@ class App(ABC):
     def __init__(self, script, tools, /, *, can_pause=True, **options):
         self.script, self.tools, self.can_pause, self.options = script, tools, can_pause, options
 
+    @staticmethod
+    @abstractmethod
+    def result_with(text, image):
+        """Return what a tool of this framework returns for a text and a `hookstead.Image`."""
+
     @abstractmethod
     def run(self, prompt="Go.", *, session="one", mode="async"):
         """Run a turn after the session's earlier ones, and return its `Outcome`. This blocks."""

@@ -59,6 +59,10 @@ class Example(App):
         settings = {"name": "main", "tools": tools, "middleware": middleware} | (agent or {})
         self.agent, self.sessions = af.Agent(Scripted(script), **settings), {}
 
+    @staticmethod
+    def result_with(text, image):
+        return [af.Content.from_text(text), af.Content.from_data(image.data, image.media_type)]
+
     def run(self, prompt="Go.", *, session="one", mode="async"):
         return asyncio.run(self.send(prompt, session, mode))
 

@@ -60,6 +60,13 @@ class Example(App):
             auto_create_session=True,
         )
 
+    @staticmethod
+    def result_with(text, image):
+        return {
+            "text": text,
+            "parts": [types.Part.from_bytes(data=image.data, mime_type=image.media_type)],
+        }
+
     def run(self, prompt="Go.", *, session="one", mode="async", user="ann"):
         return self._send([types.Part(text=prompt)], session, mode, user)
 

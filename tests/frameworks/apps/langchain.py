@@ -5,6 +5,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.messages.content import create_image_block, create_text_block
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -59,6 +60,13 @@ class Example(App):
         self.agent = create_agent(
             Scripted(script=script), own_tools, middleware=middleware, **arguments
         )
+
+    @staticmethod
+    def result_with(text, image):
+        return [
+            create_text_block(text),
+            create_image_block(base64=image.to_base64(), mime_type=image.media_type),
+        ]
 
     def run(self, prompt="Go.", *, session="one", mode="async"):
         return self.send({"messages": [("user", prompt)]}, session, mode)

@@ -7,6 +7,8 @@ from agents import (
     InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
     Runner,
+    ToolOutputImage,
+    ToolOutputText,
     Usage,
     function_tool,
     set_trace_processors,
@@ -93,6 +95,11 @@ class Example(App):
         tools = [*map(function_tool, self.tools)]
         self.agent = govern(Agent("main", model=scripted(self.script), tools=tools), **self.options)
         self._sessions = {}
+
+    @staticmethod
+    def result_with(text, image):
+        url = f"data:{image.media_type};base64,{image.to_base64()}"
+        return [ToolOutputText(text=text), ToolOutputImage(image_url=url)]
 
     def run(self, prompt="Go.", *, session="one", mode="async"):
         return self._run(prompt, self._sessions.setdefault(session, Memory(session)), mode)

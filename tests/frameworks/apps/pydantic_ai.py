@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolDenied
-from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.messages import BinaryImage, ModelResponse, TextPart, ToolCallPart, ToolReturn
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.usage import RequestUsage
 
@@ -59,6 +59,11 @@ class Example(App):
             capabilities=[Hookstead(**self.options)],
         )
         self.histories = {}
+
+    @staticmethod
+    def result_with(text, image):
+        picture = BinaryImage(image.data, media_type=image.media_type)
+        return ToolReturn([text, picture], content=[picture])
 
     def run(self, prompt="Go.", *, session="one", mode="async", **more):
         more |= {"conversation_id": session, "message_history": self.histories.get(session)}

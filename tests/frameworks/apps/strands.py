@@ -74,6 +74,11 @@ class Example(App):
         super().__init__(*args, **options)
         self._hookstead, self._agents = Hookstead(**self.options), {}
 
+    @staticmethod
+    def result_with(text, image):
+        picture = {"image": {"format": "png", "source": {"bytes": image.data}}}
+        return {"status": "success", "content": [{"text": text}, picture]}
+
     def run(self, prompt="Go.", *, session="one", mode="async"):
         if session not in self._agents:
             self._agents[session] = Agent(

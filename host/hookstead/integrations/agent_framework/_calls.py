@@ -100,7 +100,8 @@ class Calls(FunctionMiddleware):
         failed: bool = False,
     ) -> bool:
         """Submit a result, and say whether the plugins have replaced it."""
-        replacement = await self._run.after_tool(verdict, text, failed=failed)
+        images = [] if failed else _result_images(context.result)
+        replacement = await self._run.after_tool(verdict, text, images, failed=failed)
         if replacement is not None:
             context.result = replacement
             # An MCP tool leaves a raw copy here, which would be stored with the session.
@@ -152,6 +153,12 @@ def _result_text(result: object) -> str:
     if result is None or isinstance(result, str):
         return result or ""
     return json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
+
+
+def _result_images(result: object) -> list[str | None]:
+    items = result if isinstance(result, list) else [result]
+    contents = (item for item in items if isinstance(item, Content))
+    return [each.uri for each in contents if (each.media_type or "").startswith("image/")]
 
 
 def _content_text(content: Content) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import functools
 import json
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from hookstead import ToolSpec
@@ -213,7 +214,8 @@ class Hookstead(BasePlugin):
         if asked and running.verdict.is_rewritten:  # ADK shows the arguments of the model.
             asked.hint = _hint(asked.hint, running.verdict)
         text = content.mcp_result_text(result) if _is_mcp(tool) else content.result_text(result)
-        return await _finish(running, tool_args, text, failed=content.is_failure(result))
+        images = content.result_images(result)
+        return await _finish(running, tool_args, text, images, failed=content.is_failure(result))
 
     async def on_tool_error_callback(
         self,
@@ -307,13 +309,18 @@ async def _warn_of_ungoverned(run: Run, request: LlmRequest) -> None:
 
 
 async def _finish(
-    running: RunningCall, args: dict[str, Any], text: str, *, failed: bool
+    running: RunningCall,
+    args: dict[str, Any],
+    text: str,
+    images: Sequence[object] = (),
+    *,
+    failed: bool,
 ) -> dict[str, Any] | None:
     run, verdict = running.turn.run, running.verdict
     if args != running.args:
         name = verdict.permit.call.name
         await run.ungoverned(f"the change that a later callback makes to a call of {name}")
-    replacement = await run.after_tool(verdict, text, failed=failed)
+    replacement = await run.after_tool(verdict, text, images, failed=failed)
     return None if replacement is None else {"error" if failed else "result": replacement}
 
 

@@ -92,6 +92,19 @@ def mcp_result_text(result: object) -> str:
     return "\n".join([*texts, result_text(rest)] if rest else texts)
 
 
+def result_images(result: object, depth: int = 4) -> list[object]:
+    """Return the data of the images in a result, as deep as ADK or an MCP server puts them."""
+    match result:
+        case types.Part(inline_data=types.Blob(data=data, mime_type=str(media_type))):
+            return [data] if media_type.startswith("image/") else []
+        case {"type": "image", "data": data}:
+            return [data]
+        case dict() | list() | tuple() if depth:
+            items = result.values() if isinstance(result, dict) else result
+            return [image for item in items for image in result_images(item, depth - 1)]
+    return []
+
+
 def is_failure(result: object) -> bool:
     """ADK's own tools and MCP tools report a failure in their result, and do not raise."""
     return isinstance(result, dict) and bool(result.get("error") or result.get("isError"))

@@ -259,8 +259,10 @@ class _Hooks:
             _calling.reset(token)
 
         result = Result(output, verdict.permit.call.id, request.state["messages"])
-        text = await self._wait(run.after_tool(verdict, result.text, failed=result.failed))
-        return output if text is None else cast(_Output, result.replaced(text))
+        change = await self._wait(
+            run.review_result(verdict, result.text, result.media, failed=result.failed)
+        )
+        return output if change is None else cast(_Output, result.replaced(change))
 
     async def _close(self, id: str, error: BaseException | None = None) -> None:
         if turn := self._turns.pop(id):

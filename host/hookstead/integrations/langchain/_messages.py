@@ -7,6 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from .._framework import importing
+from .._run import Change
 
 with importing("langchain"):
     from langchain_core.messages import (
@@ -83,11 +84,13 @@ class Result:
         self._old = set() if isinstance(value, ToolMessage) else {each.id for each in history}
         new = [each for each in _messages_in(value) if self._is_new(each)]
         self._has_answer = any(map(self._is_answer, new))
-        self.text = "\n".join(_readable(block) for each in new for block in _blocks(each))
+        blocks = [block for each in new for block in _blocks(each)]
+        self.text = "\n".join(map(_readable, blocks))
+        self.media = [*map(_data, filter(_is_media, blocks))]
         self.failed = any(isinstance(each, ToolMessage) and each.status == "error" for each in new)
 
-    def replaced(self, text: str) -> Any:
-        return self._replace(self._value, text)
+    def replaced(self, change: Change) -> Any:
+        return self._replace(self._value, change)
 
     def _is_new(self, message: BaseMessage) -> bool:
         is_old = message.id is not None and message.id in self._old
@@ -96,19 +99,21 @@ class Result:
     def _is_answer(self, message: BaseMessage) -> bool:
         return isinstance(message, ToolMessage) and message.tool_call_id == self._call_id
 
-    def _replace(self, value: Any, text: str) -> Any:
+    def _replace(self, value: Any, change: Change) -> Any:
         if isinstance(value, list):
-            return [self._replace(each, text) for each in value]
+            return [self._replace(each, change) for each in value]
         if isinstance(value, Command) and (messages := [*_messages_in(value)]):
-            update = {**dict(value._update_as_tuples()), "messages": self._replace(messages, text)}
+            update = {
+                **dict(value._update_as_tuples()),
+                "messages": self._replace(messages, change),
+            }
             return dataclasses.replace(value, update=update)
         if not (isinstance(value, BaseMessage) and self._is_new(value)):
             return value
 
-        if self._has_answer and not self._is_answer(value):
-            text = "[See the tool's result.]"
-        # An image may show what was taken out of the text, so it stays only if nothing was.
-        media = [*filter(_is_media, _blocks(value))] if text.startswith(self.text) else []
+        is_extra = self._has_answer and not self._is_answer(value)
+        text = "[See the tool's result.]" if is_extra else change.text
+        media = [*filter(_is_media, _blocks(value))] if change.is_addition else []
         content = [{"type": "text", "text": text}, *media] if media else text
         return value.model_copy(update={"content": content})
 
@@ -142,6 +147,16 @@ def _is_text(block: Block) -> bool:
 
 def _is_media(block: Block) -> bool:
     return _type(block) in _MEDIA and "text" not in block
+
+
+def _data(block: Block) -> object:
+    """Return the data of a block of media, in LangChain's form or in a provider's."""
+    match block:
+        case {"base64": data} | {"data": data} | {"source": {"data": data}} | {"url": data}:
+            return data
+        case {"image_url": {"url": data} | data}:
+            return data
+    return None
 
 
 def _readable(block: Block) -> str:

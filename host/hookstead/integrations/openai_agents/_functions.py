@@ -146,15 +146,15 @@ async def _run(tool: FunctionTool, context: ToolContext[Any], verdict: Verdict) 
     )
     value, is_sdk_error = result.output, result.is_sdk_generated_error
     if not (errors or is_sdk_error):
-        return Output(value, _text(tool, context, value))
+        return _output(tool, context, value)
     causes = [text for text in map(error_text, errors) if text not in str(value)]
     needs_mark = is_sdk_error and tool.output_json_schema is not None
     return Output(_NotData(value) if needs_mark else value, " ".join([str(value), *causes]), True)
 
 
-def _text(tool: FunctionTool, context: ToolContext[Any], value: Any) -> str:
+def _output(tool: FunctionTool, context: ToolContext[Any], value: Any) -> Output:
     if isinstance(value, str):
-        return value
+        return Output(value, value)
     output = ItemHelpers.tool_call_output_item(
         cast(Any, context.tool_call),
         value,
@@ -162,8 +162,10 @@ def _text(tool: FunctionTool, context: ToolContext[Any], value: Any) -> str:
         output_type_adapter=tool._output_type_adapter,
     )["output"]
     if isinstance(output, str):
-        return output
-    return "\n".join(part["text"] for part in output if part["type"] == "input_text")
+        return Output(value, output)
+    text = "\n".join(part["text"] for part in output if part["type"] == "input_text")
+    images = [part.get("image_url") for part in output if part["type"] == "input_image"]
+    return Output(value, text, images=images)
 
 
 def _skip_schema(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:

@@ -69,6 +69,7 @@ class Output(NamedTuple):
     value: Any
     text: str
     failed: bool = False
+    images: Sequence[object] = ()
 
 
 class Replaced(NamedTuple):
@@ -195,7 +196,7 @@ class CallHandler:
             return Replaced(text, failed=True)
         if caller.is_paused:  # The SDK drops this value, and runs the call again later.
             return output.value
-        text = await self._review(verdicts, output.text, failed=output.failed)
+        text = await self._review(verdicts, output.text, output.images, failed=output.failed)
         return output.value if text is None else Replaced(text, output.failed)
 
     def _runs(self, call: str = "", arguments: Sequence[Args] = ()) -> list[PausedRun]:
@@ -224,13 +225,15 @@ class CallHandler:
                 await self.run.refuse(verdict.permit.call.id, reason)
         return [], reason
 
-    async def _review(self, verdicts: list[Verdict], text: str, *, failed: bool) -> str | None:
+    async def _review(
+        self, verdicts: list[Verdict], text: str, images: Sequence[object] = (), *, failed: bool
+    ) -> str | None:
         """An executor need not say which command printed what, so each answers for all of it."""
-        reviewed = text
+        replaced = None
         for verdict in verdicts:
-            replaced = await self.run.after_tool(verdict, reviewed, failed=failed)
-            reviewed = reviewed if replaced is None else replaced
-        return None if reviewed == text else reviewed
+            if (new := await self.run.after_tool(verdict, text, images, failed=failed)) is not None:
+                replaced, text, images = new, new, ()
+        return replaced
 
 
 def call_handler() -> CallHandler:

@@ -17,7 +17,7 @@ from pydantic_ai import (
     ToolFailed,
 )
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import TextContent, ToolReturn, ToolReturnPart
+from pydantic_ai.messages import BinaryContent, TextContent, ToolReturn, ToolReturnPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
@@ -78,7 +78,7 @@ class GovernedToolset(WrapperToolset[Any]):
             raise (ModelRetry if isinstance(error, ModelRetry) else ToolFailed)(replaced) from None
         finally:
             calling_run.reset(token)
-        replaced = await self.run.after_tool(verdict, _text(result))
+        replaced = await self.run.after_tool(verdict, _text(result), _images(result))
         return result if replaced is None else replaced
 
     async def _perform(
@@ -126,6 +126,13 @@ def _text(result: Any) -> str:
     more = [result.content] if isinstance(result.content, str) else result.content or ()
     texts = [each.content if isinstance(each, TextContent) else each for each in more]
     return "\n".join([_text(result.return_value), *(t for t in texts if isinstance(t, str))])
+
+
+def _images(result: Any) -> list[bytes]:
+    if isinstance(result, ToolReturn):
+        return _images(result.return_value) + _images(result.content)
+    files = ToolReturnPart(tool_name="", content=result).files
+    return [each.data for each in files if isinstance(each, BinaryContent) and each.is_image]
 
 
 def _is_mcp(toolset: AbstractToolset[Any]) -> bool:

@@ -9,6 +9,7 @@ from hookstead.adapters import ToolMap
 
 from .._calls import Call, plain_copy
 from .._framework import importing
+from .._run import Change
 
 with importing("strands-agents"):
     from strands.models import Model
@@ -161,10 +162,13 @@ def result_text(result: ToolResult) -> str:
     return "\n".join(f"[{' '.join(block)}]" if text is None else text for text, block in texts)
 
 
-def replaced(result: ToolResult, text: str) -> ToolResult:
-    """Return a result that reads as `text`. Its images stay only if its text was just added to."""
-    blocks = result.get("content", ()) if text.startswith(result_text(result)) else ()
-    content = with_text(blocks, text)
+def result_images(result: ToolResult) -> list[object]:
+    blocks = result.get("content", ())
+    return [block["image"].get("source", {}).get("bytes") for block in blocks if "image" in block]
+
+
+def replaced(result: ToolResult, change: Change) -> ToolResult:
+    content = with_text(result.get("content", ()) if change.is_addition else (), change.text)
     return {"toolUseId": result["toolUseId"], "status": result["status"], "content": content}
 
 

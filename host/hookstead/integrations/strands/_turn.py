@@ -21,6 +21,7 @@ from ._data import (
     is_output,
     model_name,
     replaced,
+    result_images,
     result_text,
     spec_of,
     text_of,
@@ -277,9 +278,9 @@ class Turn:
                 failed = result.get("status") != "success"
                 if delegation and not delegation.has_child and (has_streamed or not failed):
                     await self.run.ungoverned(f"the agents that the tool {call.name} runs")
-                text = await self.run.after_tool(verdict, result_text(result), failed=failed)
-                if text is not None:
-                    event = ToolResultEvent(replaced(result, text), event.exception)
+                text, images = result_text(result), result_images(result)
+                if change := await self.run.review_result(verdict, text, images, failed=failed):
+                    event = ToolResultEvent(replaced(result, change), event.exception)
                 yield event
         finally:
             self._permitted.pop(call.id, None)
