@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 from apps import Call, Script, shell
-from apps.google_adk import Example, Scripted
+from apps.google_adk import USAGE, Example, Scripted
 from google.adk.agents import LlmAgent, ParallelAgent, SequentialAgent
 from google.adk.code_executors import UnsafeLocalCodeExecutor
 from google.adk.environment import LocalEnvironment
+from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools import AgentTool, FunctionTool, LongRunningFunctionTool
 from google.adk.tools.bash_tool import ExecuteBashTool
@@ -22,7 +23,7 @@ from google.genai import types
 from mcp import StdioServerParameters
 from pydantic import BaseModel
 
-from hookstead import Patch, TurnDecision, hookimpl
+from hookstead import Decision, Patch, TurnDecision, hookimpl
 from support.daemon import command
 
 pytestmark = pytest.mark.filterwarnings(
@@ -62,6 +63,21 @@ def test_two_users_with_one_session_id_share_nothing(make, bench, model):
 
     assert bench.ran == ["touch doubtful"]
     assert len({note["session"] for note in bench.seen("turn.before")}) == 2
+
+
+def test_a_reply_without_content_counts_toward_a_budget(make, bench):
+    class CutOff(Scripted):
+        async def generate_content_async(self, llm_request, stream=False):
+            yield LlmResponse(error_code="MAX_TOKENS", usage_metadata=USAGE)
+
+    class Budget:
+        @hookimpl
+        def step_after(self, usage):
+            return Decision(block=f"Spent {usage.total_tokens}.")
+
+    root = LlmAgent(name="main", model=CutOff(script=None))
+
+    assert "Spent 107." in make(root=root, host=bench.host(plugins={"budget": Budget()})).run().text
 
 
 async def test_concurrent_runs_keep_their_own_turns(make, agent, bench, model):

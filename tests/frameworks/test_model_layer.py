@@ -14,6 +14,7 @@ from model_servers import KEY, Bedrock, Gemini, frame
 
 from hookstead import Agent, Host, Image, InvalidError, Patch, ToolResult, Usage, hookimpl, tool
 from support.fake_secrets import GITHUB
+from support.providers import sse
 
 PROMPT_IMAGE, RESULT_IMAGE = (Image.from_bytes(b"\x89PNG\r\n\x1a\n" + e) for e in (b"1", b"2"))
 SIGNATURE = base64.b64encode(random.Random(1).randbytes(3000)).decode()
@@ -266,6 +267,14 @@ async def test_a_rate_limit_is_retried_as_an_event(server, run, events):
     assert data_of(events, "model.retrying", "reason") == [
         f"{server.model}: HTTP 429: Slow down, [hidden]."
     ]
+
+
+@gemini
+async def test_an_error_inside_a_stream_is_retried(run, events):
+    busy = sse({"error": {"code": 503, "message": "Overloaded.", "status": "UNAVAILABLE"}})
+
+    assert (await run(busy, "Done.")).text == "Done."
+    assert "Overloaded" in data_of(events, "model.retrying", "reason")[0]
 
 
 @bedrock

@@ -8,7 +8,7 @@ import weakref
 from pathlib import Path
 
 import pytest
-from apps import Call, shell
+from apps import WRITTEN, Call, shell
 from apps.strands import Scripted, answers, saved
 from mcp import StdioServerParameters, stdio_client
 from pydantic import BaseModel
@@ -245,6 +245,24 @@ def test_what_other_hooks_and_middleware_make_of_a_call_is_judged(governed, benc
     agent("Go.")
 
     assert bench.ran == ["ls"]
+
+
+def test_the_tokens_of_a_reply_that_another_hook_rejects_are_counted(governed, model):
+    def reject(event: AfterModelCallEvent):
+        event.retry = "Rejected." in str(event.stop_response.message)
+
+    spent = []
+
+    class Budget:
+        @hookimpl
+        def step_after(self, usage):
+            spent.append(usage.output_tokens)
+
+    model.play("Rejected.", "Finished.")
+
+    governed(plugin=Budget(), hooks=[reject])("Go.")
+
+    assert spent == [2 * WRITTEN]
 
 
 def test_a_reply_that_another_hook_rejects_does_not_end_the_turn(governed, bench, model):
