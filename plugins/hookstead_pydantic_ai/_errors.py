@@ -60,9 +60,9 @@ def classify(
             return StaleThinkingError(cause)
         case ai.UserError() if cause.startswith("Unknown model"):
             return ModelError(f"{cause}. Write it as pydantic-ai:PROVIDER:NAME")
-        case _ if not isinstance(error, ai.ModelAPIError) and re.search(
-            "credentials|region", cause
-        ):
+        case ai.ModelAPIError():
+            pass
+        case _ if re.search("credentials|region", cause):  # An SDK has found none.
             return ModelError(f"{cause}. Check {credentials}")
     return ModelError(cause)
 
