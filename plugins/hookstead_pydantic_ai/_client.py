@@ -12,7 +12,7 @@ from pydantic_ai.settings import ModelSettings
 from hookstead import ModelError, ModelReply, ModelRequest
 from hookstead.providers import TransientError, with_retries
 
-from ._errors import StaleThinkingError, classify
+from ._errors import RejectedError, classify
 from ._reader import ResponseReader
 from ._request import Prompt, plain_copy
 from ._settings import Settings
@@ -41,7 +41,11 @@ class Client:
         prompt = Prompt(request, self._name)
 
         def recover(error: ModelError) -> bool:
-            return isinstance(error, StaleThinkingError) and prompt.drop_thinking()
+            cause = str(error).lower() if isinstance(error, RejectedError) else ""
+            if "image" in cause and prompt.drop_images():
+                request.notify(f"{self._explain(error)} The model is asked without the images.")
+                return True
+            return ("thinking" in cause or "signature" in cause) and prompt.drop_thinking()
 
         return await with_retries(
             lambda on_text: self._attempt(prompt, on_text),

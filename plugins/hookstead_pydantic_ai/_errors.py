@@ -33,8 +33,8 @@ _LIKE_A_SECRET = re.compile(r"(?<=://)[^\s/]+(?=@)|(?=[\w+/=-]{0,40}[A-Z])[\w+/=
 _MAX_CAUSE = 600
 
 
-class StaleThinkingError(ModelError):
-    """The server refuses the thinking in the history, or the lack of it."""
+class RejectedError(ModelError):
+    """The request is refused as it is. It may pass without what the error names."""
 
 
 def classify(
@@ -56,8 +56,8 @@ def classify(
             return ModelError(f"{cause}. Check {credentials}")
         case ai.ModelNotFoundError():
             return ModelError(f"{cause}. Check the model's name")
-        case ai.ModelRequestRejectedError() if re.search("(?i)thinking|signature", cause):
-            return StaleThinkingError(cause)
+        case ai.ModelRequestRejectedError():
+            return RejectedError(cause)
         case ai.UserError() if cause.startswith("Unknown model"):
             return ModelError(f"{cause}. Write it as pydantic-ai:PROVIDER:NAME")
         case ai.ModelAPIError():

@@ -13,6 +13,8 @@ from pydantic_ai.tools import ToolDefinition
 from hookstead import ModelRequest, ToolCall, ToolSpec
 from hookstead.providers import ChatMessage, chat_history
 
+_NO_IMAGES = "[The images of this message were left out, since the server refused them.]"
+
 
 class Prompt:
     """What one model call sends."""
@@ -38,6 +40,15 @@ class Prompt:
         self.is_fresh_start = True
         self._forget_thinking_before(len(self._history))
         return True
+
+    def drop_images(self) -> bool:
+        """Put a note in the place of the images, and say whether there were any."""
+        had_images = any(each.images for each in self._history)
+        self._history = [
+            evolve(each, text=f"{each.text}\n\n{_NO_IMAGES}", images=()) if each.images else each
+            for each in self._history
+        ]
+        return had_images
 
     def messages(self) -> list[ai.ModelMessage]:
         messages: list[ai.ModelMessage] = []

@@ -122,6 +122,16 @@ async def test_images_in_a_prompt_and_in_a_result_reach_the_model(server, run):
     assert server.rejected == []
 
 
+async def test_images_that_the_server_refuses_are_left_out_with_a_notice(server, run, events):
+    refusal = server.failure(400, "This model doesn't support the image content block.")
+
+    assert (await run(refusal, "Done.", images=[PROMPT_IMAGE])).text == "Done."
+
+    assert PROMPT_IMAGE.to_base64() not in str(server.requests[1])
+    assert "were left out" in str(server.requests[1])
+    assert "The model is asked without the images." in repr(events)
+
+
 async def test_a_history_with_calls_is_accepted_when_no_tool_is_left(server, run):
     class NoTools:
         @hookimpl
@@ -238,6 +248,16 @@ async def test_a_reply_that_lost_a_malformed_call_is_no_completed_turn(server, r
 
     assert result.status == "failed"
     assert result.text.endswith(f"({server.malformed}). Tried 2 times.")
+
+
+@gemini
+async def test_an_empty_reply_that_may_have_lost_a_call_is_no_completed_turn(server, run):
+    empty = sse({"candidates": [{"finishReason": "STOP"}]})
+
+    result = await run(empty, empty)
+
+    assert (result.status, len(server.requests)) == ("failed", 2)
+    assert "The reply is empty" in result.text
 
 
 async def test_the_thread_goes_on_after_an_empty_reply(server, run):
