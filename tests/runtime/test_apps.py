@@ -174,6 +174,15 @@ async def test_tools_hooks_and_sub_agents_get_the_hosts_resource():
         await play(inner, "Done.")
 
 
+async def test_threads_go_on_when_the_apps_own_folder_is_deleted(project):
+    async with hosting(SHOP, model=Script("One.", "Two.")) as host:
+        await host.run("shop", "Hi.", thread="t")
+        project.rmdir()
+        assert (await host.run("shop", "Again.", thread="t")).text == "Two."
+        with pytest.raises(InvalidError, match="working folder has been deleted"):
+            await host.run("shop", "New.")
+
+
 async def denial(**options):
     script = Script(PAY, "Done.")
     async with Host([SHOP], model=script, **options) as host:

@@ -29,6 +29,7 @@ from .external_session import ExternalSession
 from .live import LiveThread
 from .streams import OnSent, stream_turn
 from .thread_state import ThreadState
+from .threads import absolute_folder
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -113,7 +114,7 @@ class Host:
         self._open = await HostRuntime.open(
             self._loader,
             store=self._store,
-            cwd=str(Path.cwd()),
+            cwd=absolute_folder(None),
             model=self._model,
             approver=self._approver,
         )
@@ -154,7 +155,7 @@ class Host:
             parent: For a sub-agent, the `id` of the session that has started it.
         """
         check_runtime_name(runtime)
-        created = Created(checked_text(agent)[:100], os.path.abspath(cwd or ""), runtime)  # noqa: PTH100
+        created = Created(checked_text(agent)[:100], absolute_folder(cwd), runtime)
         threads, runners = self._opened.threads, self._opened.runners
         id = checked_text(id) if id else new_id()
         return ExternalSession(threads, runners, id, created, parent and checked_text(parent))

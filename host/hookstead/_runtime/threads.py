@@ -7,7 +7,6 @@ import re
 import time
 import weakref
 from collections.abc import AsyncIterator, Iterator, Mapping
-from pathlib import Path
 
 from attrs import evolve
 
@@ -104,7 +103,6 @@ class Threads:
     ) -> AsyncIterator[LiveThread]:
         """Hold an agent's thread, new or old. A call that cannot work stores nothing."""
         live = self._new(id)
-        folder = os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
         await live.submitted()
         while True:
             async with live:
@@ -118,6 +116,8 @@ class Threads:
                     raise InvalidError(
                         f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
                     )
+                else:
+                    folder = absolute_folder(cwd)
                 if needs_model:
                     self._agents.check_model(agent, await self._plugins.get(folder), model)
                 if await self._enter(live, agent, folder):
@@ -177,7 +177,7 @@ class Threads:
         if not live.owned:
             return False
 
-        created = Created(agent, cwd or str(Path.cwd()))
+        created = Created(agent, absolute_folder(cwd))
         self._agents.find(agent, await self._plugins.get(created.cwd))
         await self.create(live, created)
         return True
@@ -273,6 +273,16 @@ class Threads:
                     Event(str(events.SESSION_DELETED), {}, thread=live.id, timestamp=time.time())
                 )
             self._resident.pop(live.id, None)
+
+
+def absolute_folder(cwd: str | os.PathLike[str] | None) -> str:
+    """By default it is the process's own, which a deployment may have deleted since the start."""
+    try:
+        return os.path.abspath(cwd or "")  # noqa: PTH100
+    except FileNotFoundError:
+        raise InvalidError(
+            "This process's working folder has been deleted. Change to another, or give `cwd`."
+        ) from None
 
 
 def _thread_id(session: tuple[str, ...], member: str | None) -> str:
