@@ -1,4 +1,4 @@
-"""A real PostgreSQL and a real Temporal, each on a free loopback port."""
+"""A real PostgreSQL, PgBouncer and Temporal, each on a free loopback port."""
 
 import itertools
 import os
@@ -21,8 +21,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def program(name, package):
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    debian = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian)]))
     assert found, f"`{name}` is not on PATH. Install {package}."
     return found
@@ -110,6 +115,46 @@ def query(url, sql):
         return cursor.fetchall() if cursor.description else None
 
 
+class PgBouncer(Server):
+    """In front of all of a server's databases. A change to `settings` counts at the next start."""
+
+    user = PostgreSQL.user
+
+    def __init__(self, postgresql, **settings):
+        self._postgresql, self.settings = postgresql, settings
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def command(self):
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "scram-sha-256",
+            "auth_file": "users",
+            **self.settings,
+        }
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self._postgresql.port}",
+            "[pgbouncer]",
+            *(f"{key} = {value}" for key, value in settings.items()),
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
+        (self.folder / "users").write_text(f'"hookstead" "{PASSWORD}"')
+        return [program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]
+
+    def answers(self):
+        return listens(self.port)
+
+    def new_database(self):
+        return self._postgresql.new_database().replace(
+            f":{self._postgresql.port}/", f":{self.port}/"
+        )
+
+
 class Temporal(Server):
     @property
     def address(self):
@@ -124,8 +169,7 @@ class Temporal(Server):
         return self._cli(f"server start-dev --headless {where}")
 
     def answers(self):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", self.port)):
-                return False
+        if not listens(self.port):
+            return False
         count = self._cli(f"workflow count --address {self.address}")
         return subprocess.run(count, capture_output=True).returncode == 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ try:
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
     raise missing_extra("PostgreSQL", "postgres") from None
+
+from .pooling import keeps_session
 
 _CHANNEL = "hookstead"
 _WRITE_LOCK = -1
@@ -36,6 +39,12 @@ _SESSION = (
 )
 _LOCK = "SELECT pg_try_advisory_lock(%s), set_config('idle_session_timeout', %s, false)"
 _UNLOCK = "SELECT pg_advisory_unlock(%s), set_config('idle_session_timeout', %s, false)"
+
+_SHARED_SESSION = (
+    "it is behind a pooler in transaction or statement mode, where a thread's lock does not hold, "
+    "so two processes could run one thread. Connect to PostgreSQL directly, or set PgBouncer's "
+    "`pool_mode = session` for this database or user."
+)
 
 
 class PostgreSQL(Database):
@@ -79,14 +88,21 @@ class PostgreSQL(Database):
         self.close()
         # Each request is one whole message. The server's timeouts do not run between the parts of
         # a bound statement or a pipeline, so a node paused there would keep its locks.
-        self._connection = connection = psycopg.connect(
-            autocommit=True, cursor_factory=psycopg.ClientCursor, **self._options
+        connect = functools.partial(
+            psycopg.connect, autocommit=True, cursor_factory=psycopg.ClientCursor, **self._options
         )
-        for sql in _SESSION:
-            connection.execute(sql)
-        # The old connection's locks are gone. If another node has one now, our next append fails.
-        for thread in self._held:
-            connection.execute(_LOCK, (number_of(thread), f"{self.lease}s"))
+        with contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(connect())
+            # First of all, since a setting would stay on a session that other programs share.
+            if not keeps_session(connection, connect):
+                raise StoreError(f"Cannot use {self.where}: {_SHARED_SESSION}")
+            for sql in _SESSION:
+                connection.execute(sql)
+            # The old connection's locks are gone. If another node has one, our next append fails.
+            for thread in self._held:
+                connection.execute(_LOCK, (number_of(thread), f"{self.lease}s"))
+            on_failure.pop_all()
+        self._connection = connection
         return connection
 
     def close(self) -> None:
@@ -123,7 +139,7 @@ class PostgreSQL(Database):
 
     def unlock(self, thread: str) -> None:
         self._held.discard(thread)
-        with contextlib.suppress(psycopg.Error):  # A lost connection holds no lock.
+        with contextlib.suppress(psycopg.Error, StoreError):  # A lost connection holds no lock.
             self.execute(_UNLOCK, (number_of(thread), f"{self.lease if self._held else 0}s"))
 
     def broadcast(self, text: str) -> None:
