@@ -141,6 +141,11 @@ class TemporalScheduler:
     # Scheduling work
 
     def wake(self, thread: str) -> None:
+        self._start_thread(thread, signal="wake")
+
+    def _start_thread(self, thread: str, *, signal: str | None) -> None:
+        """Start a thread's workflow. If one is running, only a signal reaches its history."""
+
         async def start() -> None:
             await self._client.start_workflow(
                 ThreadWorkflow.run,
@@ -148,23 +153,22 @@ class TemporalScheduler:
                 id=f"{self._queue}/{thread}",
                 task_queue=await self._queue_for(thread),
                 task_timeout=self._task_timeout,
-                start_signal="wake",
+                start_signal=signal,
                 rpc_timeout=_RPC_TIMEOUT,
             )
 
-        self._ask(thread, start)
+        self._ask((thread, signal), start)
 
     def wake_at(self, thread: str, due: float) -> None:
         async def start() -> None:
-            with contextlib.suppress(WorkflowAlreadyStartedError):
-                await self._client.start_workflow(
-                    EffectsWorkflow.run,
-                    args=[thread, self._lease, due],
-                    id=f"{self._queue}/{thread}/{due!r}",
-                    task_queue=self._queue,
-                    task_timeout=self._task_timeout,
-                    rpc_timeout=_RPC_TIMEOUT,
-                )
+            await self._client.start_workflow(
+                EffectsWorkflow.run,
+                args=[thread, self._lease, due],
+                id=f"{self._queue}/{thread}/{due!r}",
+                task_queue=self._queue,
+                task_timeout=self._task_timeout,
+                rpc_timeout=_RPC_TIMEOUT,
+            )
 
         self._ask((thread, due), start)
 
@@ -179,7 +183,8 @@ class TemporalScheduler:
             while self._is_wanted[key]:
                 self._is_wanted[key] = False
                 try:
-                    await start()
+                    with contextlib.suppress(WorkflowAlreadyStartedError):
+                        await start()
                     if self._is_wanted[key]:  # A repeat is likely for the same work.
                         await asyncio.sleep(0.25)
                 except (RPCError, StoreError) as error:
@@ -198,7 +203,11 @@ class TemporalScheduler:
         return f"{self._queue}/{agent}" if self._executors.serves(agent) else self._queue
 
     async def _sweep(self) -> None:
-        """Find work whose node died between committing it and scheduling it."""
+        """Find work whose node died between committing it and scheduling it.
+
+        A thread in a long tool call looks the same, so this sends no signal. If a workflow ends
+        with work left, the next sweep starts another.
+        """
         store = self._store
         while True:
             await asyncio.sleep(self._lease * 2)
@@ -206,7 +215,7 @@ class TemporalScheduler:
                 stale = time.time() - self._lease * 2
                 quiet = await store.stalled(stale)
                 for thread in {*(row.id for row in quiet), *await store.with_inbox()}:
-                    self.wake(thread)
+                    self._start_thread(thread, signal=None)
                 for thread, due in await store.with_effects():
                     if due < stale:
                         self.wake_at(thread, due)
