@@ -17,6 +17,7 @@ from ..._plugins.checks import check_plugins
 from ..._plugins.config import CentralOptions, default_home
 from ..._plugins.plugin_set import PluginSet
 from ..._runtime.central_connection import CentralConnection
+from ..._stores.store import open_database
 from ..._values.calls import ToolCall
 from ..._values.entries import OWN_RUNTIME
 from ..._values.errors import HooksteadError
@@ -27,7 +28,8 @@ from ..arguments import Commands, add_command
 from ..console import Console
 from ..daemon_view import ask_daemon
 from ..home import ensure_daemon, plugins_here
-from ..journal import open_store
+from ..journal import open_store, own_options
+from ..mounts import list_mounts, network_file_system
 
 _BEFORE, _AFTER, _STOP = ("tool.execute.before",), ("tool.execute.after",), ("turn.after",)
 _PATCHES = ("session.start", "turn.before")
@@ -77,6 +79,9 @@ class Report:
     def note(self, text: str) -> None:
         self._console.print(f"note  {text}")
 
+    def warn(self, text: str) -> None:
+        self._console.print(f"warn  {text}", "yellow")
+
     def fail(self, text: str) -> None:
         self.failures += 1
         self._console.print(f"FAIL  {text}", "red")
@@ -102,6 +107,7 @@ async def check_all(report: Report) -> None:
         async with plugins_here() as plugins:
             report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
             checked = await check_plugins(plugins, default_home(), str(Path.cwd()))
+        _check_folders(report)
         await _check_journal(report)
         ensure_daemon()
     except HooksteadError as error:
@@ -125,6 +131,24 @@ async def check_all(report: Report) -> None:
     if plugins and not errors:
         await _check_clients(report, plugins)
         await _check_disabled_clients(report, plugins)
+
+
+def _check_folders(report: Report) -> None:
+    home = default_home()
+    journal, listing = open_database(own_options().store, home), list_mounts()
+    if kind := network_file_system(home, listing):
+        report.warn(
+            f"the home {home} is on a network folder ({kind}), where the daemon's socket and locks "
+            "may fail, and a SQLite journal can be damaged. Run `hookstead stop`, move the home to "
+            "a local disk, and set HOOKSTEAD_HOME to it."
+        )
+    is_file = not (journal.is_server or journal.is_private)
+    is_covered = kind and Path(journal.where).is_relative_to(home)
+    if is_file and not is_covered and (kind := network_file_system(Path(journal.where), listing)):
+        report.warn(
+            f"the journal {journal.where} is on a network folder ({kind}), where SQLite can be "
+            "damaged. Set `store` to a file on a local disk, or to a postgresql:// URL."
+        )
 
 
 async def _check_journal(report: Report) -> None:
