@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack, overload
 import attrs
 from attrs import evolve, field, frozen
 
-from .._hooks.signatures import is_async
+from .._hooks.signatures import is_async, signature_of
 from .._values.calls import Kind
 from .._values.convert import structure
 from .._values.data import freeze_object, thaw
@@ -103,7 +103,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         names = settings.get(key, ())
         settings[key] = (names,) if isinstance(names, str) else tuple(names)
 
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     ours = [key for key in parameters if not _is_the_models(parameters[key])]
     given = tuple(key for key in _GIVEN if key in ours)
     if "resource" not in ours:
@@ -118,7 +118,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
 def _make(function: Callable[..., Any], settings: dict[str, Any], given: tuple[str, ...]) -> Tool:
     schema, arguments = settings.get("parameters"), None
     if schema is None:
-        theirs = [p for p in inspect.signature(function).parameters.values() if p.name not in given]
+        theirs = [p for p in signature_of(function).parameters.values() if p.name not in given]
         try:
             schema = schema_of(_as_class(function, theirs, notes=True))
             arguments = _as_class(function, theirs, notes=False)

@@ -3,12 +3,21 @@
 import functools
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._values.errors import InvalidError, suggest
 
 Pick = Callable[[Mapping[str, Any]], Sequence[Any]]
+
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # By default it evaluates the annotations, which may name an import for type checkers only.
+    signature_of = functools.partial(inspect.signature, annotation_format=Format.FORWARDREF)
+else:
+    signature_of = inspect.signature
 
 
 def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str) -> list[str]:
@@ -21,7 +30,7 @@ def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str
         raise InvalidError(f"The {hook} hook is a generator. Return its answer; do not yield.")
 
     taken = []
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in signature_of(function).parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if parameter.kind is parameter.POSITIONAL_ONLY:
@@ -40,7 +49,7 @@ def arguments_of(function: Callable[..., Any], offered: Sequence[str], hook: str
 
 def picker(function: Callable[..., Any], taken: Sequence[str]) -> Pick | None:
     """Return what picks a function's arguments, if they are its first and can go by position."""
-    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    parameters = signature_of(function, follow_wrapped=False).parameters
     first = list(parameters.values())[: len(taken)]
     if [each.name for each in first if each.kind is each.POSITIONAL_OR_KEYWORD] != list(taken):
         return None

@@ -1,7 +1,6 @@
 """Turning an imported module or object into an active plugin."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from .._authoring.cli_commands import CliCommand
 from .._authoring.clients import ClientAdapter
 from .._authoring.tools import Tool
 from .._hooks.points import BY_FUNCTION
+from .._hooks.signatures import signature_of
 from .._values.errors import InvalidError
 from .._values.logger import Logger
 from .config import Config
@@ -96,7 +96,7 @@ class Activation:
         """In place of all the stages: run one registration hook, if the plugin has it."""
         if functions := implementations(module, name):
             self.configure(plugin, module)
-            if any("resource" in inspect.signature(each).parameters for each in functions):
+            if any("resource" in signature_of(each).parameters for each in functions):
                 self._enter_resource(plugin)
             self._collect(plugin, name)
 

@@ -10,7 +10,7 @@ from attrs import define, field
 from .._authoring.tools import Tool
 from .._hooks.hook import DEFAULT_TIMEOUT, Hook
 from .._hooks.points import COMMON_ARGUMENTS, POINTS, Point
-from .._hooks.signatures import arguments_of, is_async, picker
+from .._hooks.signatures import arguments_of, is_async, picker, signature_of
 from .._values.errors import InvalidError
 from .resources import Resource
 from .set_aside import Code
@@ -114,7 +114,7 @@ class Plugin:
         """Return the arguments to give one of its hooks."""
         taken = arguments_of(function, offered, hook)
         for name in _LATER_ARGUMENTS.intersection(taken):
-            default = inspect.signature(function).parameters[name].default
+            default = signature_of(function).parameters[name].default
             is_offered = name in self.fixed or name not in COMMON_ARGUMENTS
             if default is inspect.Parameter.empty and not is_offered:
                 raise InvalidError(f"The {hook} hook {_NO_RESOURCE}")
