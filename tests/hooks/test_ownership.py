@@ -66,7 +66,7 @@ async def test_a_resource_is_entered_once_for_all_projects_and_left_where_it_was
 
 async def test_two_hosts_on_one_home_have_a_resource_each():
     owner = owning(
-        lambda: contextlib.closing(sqlite3.connect(":memory:")),
+        lambda: contextlib.closing(sqlite3.connect(":memory:", check_same_thread=False)),
         tool_execute_before=lambda resource: Deny(str(id(resource))),
     )
     reasons = set()
