@@ -15,6 +15,7 @@ from .._values.calls import Kind
 from .._values.convert import structure
 from .._values.data import freeze_object, thaw
 from .._values.errors import InvalidError, suggest
+from .._values.hints import type_hints
 from .._values.manifests import ToolManifest
 from .._values.schema import schema_of
 
@@ -122,7 +123,7 @@ def _make(function: Callable[..., Any], settings: dict[str, Any], given: tuple[s
         try:
             schema = schema_of(_as_class(function, theirs, notes=True))
             arguments = _as_class(function, theirs, notes=False)
-        except (InvalidError, NameError) as error:
+        except InvalidError as error:
             raise InvalidError(f"Tool {settings['name']!r} has a bad parameter: {error}") from None
     manifest = ToolManifest(**{**settings, "parameters": freeze_object(schema)})
     return Tool(function, _check(manifest), given, arguments)
@@ -164,7 +165,7 @@ def _as_class(
 
     # Only these hints are resolved: those of the host's parameters may be for type checkers only.
     holder = type("Arguments", (), {"__annotations__": hints})
-    hints = typing.get_type_hints(holder, namespace, include_extras=notes)
+    hints = type_hints(holder, namespace, include_extras=notes)
     return attrs.define(type("Arguments", (), {"__annotations__": hints, **fields}), slots=False)
 
 

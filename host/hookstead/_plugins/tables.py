@@ -18,6 +18,7 @@ from attrs import field, fields_dict, frozen, has, validators
 
 from .._values.convert import structure
 from .._values.errors import InvalidError
+from .._values.hints import field_type
 from .._values.operations import check_choice
 
 T = TypeVar("T")
@@ -83,7 +84,10 @@ def _secret_keys(kind: type) -> list[str]:
 
 
 def _item_class(kind: type, key: str) -> Any:
-    return next(iter(typing.get_args(typing.get_type_hints(kind)[key])), None)
+    try:
+        return next(iter(typing.get_args(field_type(kind, key))), None)
+    except InvalidError:  # `structure` refuses the key, and says why.
+        return None
 
 
 def _with_root(data: Any, kind: Any, table: Layer) -> Any:

@@ -1,5 +1,6 @@
 """Typed values to and from JSON data, strictly, with errors that say where."""
 
+import dataclasses
 import datetime
 import enum
 import functools
@@ -8,14 +9,20 @@ import typing
 import uuid
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path, PurePath
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import attrs
 import cattrs
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from cattrs.gen import (
+    make_dict_structure_fn,
+    make_dict_structure_fn_from_attrs,
+    make_dict_unstructure_fn,
+    override,
+)
 
 from .data import FrozenDict, FrozenList, thaw
 from .errors import InvalidError, suggest
+from .hints import field_type, has_undefined_hints
 from .images import Image
 from .pydantic_models import dump_model, is_model, load_model, validation_faults
 from .sessions import TurnResult
@@ -163,8 +170,36 @@ def _for_wire(*, is_strict: bool = True, has_image_bytes: bool = False) -> _Conv
     return converter
 
 
+def _structure_by_field(kind: type, converter: cattrs.Converter) -> Any:
+    """Read an attrs class that names an undefined type. Refuse only a value of that type."""
+    fields, refusals = [], {}
+    for field in attrs.fields(kind):
+        try:
+            fields.append(field.evolve(type=field_type(kind, field.name)))
+        except InvalidError as error:
+            fields.append(field.evolve(type=Any))
+            refuse = functools.partial(_refuse, str(error))
+            refusals[field.name] = override(struct_hook=refuse)
+    return make_dict_structure_fn_from_attrs(fields, kind, converter, **refusals)
+
+
+def _refuse(reason: str, *_: object) -> NoReturn:
+    raise InvalidError(reason)
+
+
+def _unstructure_by_value(record: Any) -> dict[str, Any]:
+    fields = attrs.fields(type(record)) if attrs.has(type(record)) else dataclasses.fields(record)
+    return {
+        each.name: plain.unstructure(getattr(record, each.name)) for each in fields if each.init
+    }
+
+
 plain = _Converter()
 """For users' own types: tool arguments and results, settings, outputs."""
+plain.register_structure_hook_factory(
+    lambda kind: has_undefined_hints(kind) and attrs.has(kind), _structure_by_field
+)
+plain.register_unstructure_hook_func(has_undefined_hints, _unstructure_by_value)
 
 compact = _Converter(omit_if_default=True)
 """For the journal, where a default is not worth its bytes."""
@@ -219,9 +254,7 @@ def _faults(error: BaseException, path: str, spell: Callable[[str], str]) -> lis
             )
         return found
     if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        fields = attrs.fields(error.cl) if attrs.has(error.cl) else ()
-        from_host = {each.name for each in fields if each.metadata.get("hookstead") == "root"}
-        known = [spell(name) for name in typing.get_type_hints(error.cl) if name not in from_host]
+        known = [spell(name) for name in _keys(error.cl)]
         return [
             f"{f'{path}.{key}'[1:]:.100}: unknown key. {suggest(key, known).rstrip('.')}"
             for key in sorted(error.extra_fields)[:10]
@@ -229,3 +262,10 @@ def _faults(error: BaseException, path: str, spell: Callable[[str], str]) -> lis
     reason = "missing" if isinstance(error, KeyError) else str(error.args[0] if error.args else "")
     where = f"{path.removeprefix('.')}: " if path else ""
     return [where + fault for fault in validation_faults(error) or [reason]]
+
+
+def _keys(kind: type) -> list[str]:
+    """The keys that a person may give for a record type."""
+    if not attrs.has(kind):
+        return list(typing.get_type_hints(kind))
+    return [each.name for each in attrs.fields(kind) if each.metadata.get("hookstead") != "root"]

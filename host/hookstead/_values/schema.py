@@ -13,6 +13,7 @@ import attrs
 
 from .convert import is_union
 from .errors import InvalidError
+from .hints import type_hints
 from .pydantic_models import is_model, model_schema
 
 Schema = dict[str, Any]
@@ -70,7 +71,7 @@ def schema_of(
         if (required := _fields(origin)) is not None:
             if kind in within:
                 return {"type": "object"}  # A type that holds itself is spelt out only once.
-            hints = typing.get_type_hints(origin, include_extras=True)
+            hints = type_hints(origin, include_extras=True)
             return {
                 "type": "object",
                 "properties": {rename(name): inner(hints.get(name, Any)) for name in required},
