@@ -26,6 +26,34 @@ CLIENTS = (
     # For the arguments of OpenCode plugins' tools, at the version that OpenCode installs.
     "zod@4.1.8",
 )
+ZSTD_TEST = "tests/cli/test_replay_history.py::test_early_archived_and_compressed_rollouts_are_read"
+NEWEST_TESTS = (
+    ZSTD_TEST,
+    "tests/cli/test_plugin_commands.py",  # argparse
+    "tests/daemon/test_client.py",  # asyncio, in a real daemon
+    "tests/hooks/test_annotations.py",
+    "tests/hooks/test_failures.py",  # threads and timeouts
+    "tests/hooks/test_ownership.py",
+    "tests/hooks/test_tools.py",
+    "tests/runtime/test_host.py",
+)
+LOWEST_TESTS = (
+    ZSTD_TEST,
+    "tests/cli/test_plugins.py",  # tomlkit
+    "tests/cluster/test_behaviour.py::test_an_effect_runs_beside_a_turn",  # psycopg, temporalio
+    "tests/cluster/test_pooler.py::test_session_mode_works_with_no_connection_to_spare",
+    "tests/daemon/test_access.py",  # starlette, uvicorn
+    "tests/daemon/test_client.py",  # httpx, websockets
+    "tests/daemon/test_operation.py",  # opentelemetry, prometheus-client, structlog
+    "tests/hooks/test_annotations.py",  # attrs, cattrs
+    "tests/hooks/test_ownership.py",  # pluggy
+    "tests/hooks/test_tools.py",  # cattrs
+    "tests/plugins/test_env.py",  # python-dotenv
+    "tests/plugins/test_mcp.py::test_hooks_judge_the_calls",  # mcp
+    "tests/plugins/test_tools_search.py",  # pathspec
+    "tests/stores/test_journal.py",  # orjson
+    "tests/values/test_commands.py",  # tree-sitter, tree-sitter-bash
+)
 
 
 def install(session: nox.Session, *packages: str, group: str = "test") -> None:
@@ -61,10 +89,24 @@ def tests(session: nox.Session) -> None:
     pytest(session, "-q", "-n", str(min((os.cpu_count() or 1) + 1, 8)), "--dist", "loadfile")
 
 
-@nox.session(python=["3.11", "3.12", "3.13"])
+@nox.session(python=["3.11", "3.12", "3.13", "3.14"])
 def pythons(session: nox.Session) -> None:
     """Run the default suite on each supported Python."""
     tests(session)
+
+
+@nox.session(python="3.14")
+def newest(session: nox.Session) -> None:
+    """Run the tests that depend most on Python's version, on the newest one."""
+    install(session, ".[mcp,otel]")
+    pytest(session, "-q", "-n", "3", *NEWEST_TESTS)
+
+
+@nox.session(python="3.11", venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """Test each dependency at its declared minimum. Needs uv, and the servers of `cluster`."""
+    install(session, "--resolution=lowest-direct", ".[cluster,mcp,otel]")
+    pytest(session, "-q", "-n", "3", "--dist", "loadfile", *LOWEST_TESTS)
 
 
 @nox.session

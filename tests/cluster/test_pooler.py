@@ -73,11 +73,13 @@ async def test_a_shared_session_is_refused_and_left_as_it_was(postgresql, settin
 
 @pytest.mark.parametrize("size", [1, 2, 20])
 async def test_so_is_one_in_a_busy_pool(postgresql, size):
-    with PgBouncer(postgresql, pool_mode="transaction", default_pool_size=size) as pooler:
-        with traffic(store := pooler.new_database(), clients=4):
-            for _ in range(5):
-                with pytest.raises(HooksteadError, match=REFUSAL):
-                    await open_journal(store)
+    with (
+        PgBouncer(postgresql, pool_mode="transaction", default_pool_size=size) as pooler,
+        traffic(store := pooler.new_database(), clients=4),
+    ):
+        for _ in range(5):
+            with pytest.raises(HooksteadError, match=REFUSAL):
+                await open_journal(store)
 
 
 async def test_a_pooler_that_restarts_in_transaction_mode_is_refused_each_time(postgresql):
