@@ -29,7 +29,7 @@ CLIENTS = (
 ZSTD_TEST = "tests/cli/test_replay_history.py::test_early_archived_and_compressed_rollouts_are_read"
 NEWEST_TESTS = (
     ZSTD_TEST,
-    "tests/cli/test_plugin_commands.py",  # argparse
+    "tests/cli/test_plugin_commands.py::test_a_failure_is_one_line",  # argparse
     "tests/daemon/test_client.py",  # asyncio, in a real daemon
     "tests/hooks/test_annotations.py",
     "tests/hooks/test_failures.py",  # threads and timeouts
@@ -39,15 +39,15 @@ NEWEST_TESTS = (
 )
 LOWEST_TESTS = (
     ZSTD_TEST,
-    "tests/cli/test_plugins.py",  # tomlkit
+    "tests/cli/test_plugins.py::test_enable_and_disable_keep_the_rest_of_the_config",  # tomlkit
     "tests/cluster/test_behaviour.py::test_an_effect_runs_beside_a_turn",  # psycopg, temporalio
     "tests/cluster/test_pooler.py::test_session_mode_works_with_no_connection_to_spare",
     "tests/daemon/test_access.py",  # starlette, uvicorn
     "tests/daemon/test_client.py",  # httpx, websockets
     "tests/daemon/test_operation.py",  # opentelemetry, prometheus-client, structlog
     "tests/hooks/test_annotations.py",  # attrs, cattrs
-    "tests/hooks/test_ownership.py",  # pluggy
     "tests/hooks/test_tools.py",  # cattrs
+    "tests/hooks/test_traps.py",  # pluggy
     "tests/plugins/test_env.py",  # python-dotenv
     "tests/plugins/test_mcp.py::test_hooks_judge_the_calls",  # mcp
     "tests/plugins/test_tools_search.py",  # pathspec
@@ -98,7 +98,10 @@ def pythons(session: nox.Session) -> None:
 @nox.session(python="3.14")
 def newest(session: nox.Session) -> None:
     """Run the tests that depend most on Python's version, on the newest one."""
-    install(session, ".[mcp,otel]")
+    # These read annotations, so their minimum versions must suit the newest Python too.
+    readers = ("attrs>=", "cattrs>=", "pluggy>=")
+    bounds = [each for each in PROJECT["project"]["dependencies"] if each.startswith(readers)]
+    install(session, ".[mcp,otel]", *(each.replace(">=", "==") for each in bounds))
     pytest(session, "-q", "-n", "3", *NEWEST_TESTS)
 
 

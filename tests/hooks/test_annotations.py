@@ -61,7 +61,26 @@ async def test_hooks_specs_and_resources_run(typed):
     assert "ls costs [42]" in (await play(discover=True)).told
 
 
-async def test_so_do_the_hooks_of_a_capability_and_a_builder(typed):
+async def test_a_wrong_argument_to_a_plugins_own_spec_is_named(typed):
+    typed("""
+        class Specs:
+            @hookspec
+            def price(self, amount: Decimal): ...
+
+        @hookimpl
+        def register_hookspecs():
+            return [Specs]
+
+        @hookimpl
+        def price(amuont: Decimal): ...
+    """)
+
+    played = await play(discover=True, tables={"typed": {}})
+
+    assert "The price hook has no argument 'amuont'. Did you mean 'amount'?" in played.told
+
+
+async def test_the_hooks_of_a_capability_and_a_builder_run(typed):
     typed("""
         class Judge:
             def __call__(self, call: Decimal) -> Decimal:

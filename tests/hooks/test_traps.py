@@ -163,3 +163,16 @@ async def test_a_registration_of_the_wrong_type_says_what_to_return(hook, return
 async def test_a_hook_timeout_that_is_no_number_is_an_error():
     module = plugin(HOOK_TIMEOUT="30", tool_execute_before=lambda: None)
     assert "HOOK_TIMEOUT" in await load_error(module)
+
+
+async def test_loading_a_plugin_reads_none_of_its_properties():
+    class Guard:
+        @property
+        def connection(self):
+            raise RuntimeError("Not connected yet.")
+
+        @hookimpl
+        def tool_execute_before(self):
+            return Deny("It has loaded.")
+
+    assert (await play(plugins={"mine": Guard()})).told == "It has loaded."

@@ -2,14 +2,14 @@
 
 import inspect
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pluggy
 
 from .._hooks import specs as point_specs
 from .._hooks.points import BY_FUNCTION, Point
-from .._hooks.signatures import arguments_of, is_async
+from .._hooks.signatures import arguments_of, is_async, signature_of
 from .._values.errors import InvalidError, suggest
 from . import specs as loading_specs
 
@@ -100,6 +100,8 @@ class Registry(pluggy.PluginManager):
         if name not in known and not marks.get("optionalhook"):
             raise InvalidError(f"There is no hook named {name!r}. {suggest(name, known)}")
         if name not in SPECS:
+            if name in known:
+                _check_required(function, getattr(self.hook, name).spec.argnames, name)
             return
         if marks.get("wrapper") or marks.get("hookwrapper"):
             raise InvalidError(
@@ -116,6 +118,16 @@ class Registry(pluggy.PluginManager):
         if name not in BY_FUNCTION and is_async(function):
             raise InvalidError(f"{name} runs while plugins load. Make it a plain def, not async.")
         arguments_of(function, offered_by(name), name)
+
+
+def _check_required(function: Callable[..., Any], offered: Sequence[str], hook: str) -> None:
+    """pluggy checks this too, but its message evaluates the annotations, which can fail."""
+    for name, parameter in signature_of(function).parameters.items():
+        is_positional = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        if is_positional and parameter.default is parameter.empty and name not in offered:
+            raise InvalidError(
+                f"The {hook} hook has no argument {name!r}. {suggest(name, offered)}"
+            )
 
 
 def implementations(plugin: object, spec: str) -> list[Callable[..., Any]]:
