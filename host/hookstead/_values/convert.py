@@ -172,7 +172,7 @@ def _for_wire(*, is_strict: bool = True, has_image_bytes: bool = False) -> _Conv
 
 def _structure_by_field(kind: type, converter: cattrs.Converter) -> Any:
     """Read an attrs class that names an undefined type. Refuse only a value of that type."""
-    fields, refusals = [], {}
+    fields, refusals = [], dict[str, Any]()
     for field in attrs.fields(kind):
         try:
             fields.append(field.evolve(type=field_type(kind, field.name)))

@@ -142,9 +142,10 @@ def _check_folders(report: Report) -> None:
             "may fail, and a SQLite journal can be damaged. Run `hookstead stop`, move the home to "
             "a local disk, and set HOOKSTEAD_HOME to it."
         )
-    is_file = not (journal.is_server or journal.is_private)
+    if journal.is_server or journal.is_private:
+        return
     is_covered = kind and Path(journal.where).is_relative_to(home)
-    if is_file and not is_covered and (kind := network_file_system(Path(journal.where), listing)):
+    if not is_covered and (kind := network_file_system(Path(journal.where), listing)):
         report.warn(
             f"the journal {journal.where} is on a network folder ({kind}), where SQLite can be "
             "damaged. Set `store` to a file on a local disk, or to a postgresql:// URL."
