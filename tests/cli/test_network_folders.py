@@ -9,6 +9,7 @@ import pytest
 from hookstead._cli.commands.doctor import Report, _check_folders
 from hookstead._cli.console import Console
 from hookstead._cli.mounts import list_mounts, network_file_system
+from support.daemon import command
 
 LINUX = """\
 /dev/vda on / type ext4 (rw,relatime)
@@ -82,6 +83,15 @@ def test_a_home_that_links_to_a_share_gets_one_warning(share, home):
 
     assert "is on a network folder (nfs)" in warning
     assert "set HOOKSTEAD_HOME" in warning
+
+
+def test_the_warning_comes_before_the_damage_that_it_explains(share, home):
+    home.symlink_to(share)
+    (share / "journal.db").write_text("This is no database." * 100)
+
+    said = command("doctor").stdout
+
+    assert said.index("is on a network folder") < said.index("is damaged")
 
 
 def test_a_journal_on_a_share_gets_its_own(share, monkeypatch):
