@@ -108,7 +108,8 @@ def newest(session: nox.Session) -> None:
 @nox.session(python="3.11", venv_backend="uv")
 def lowest(session: nox.Session) -> None:
     """Test each dependency at its declared minimum. Needs uv, and the servers of `cluster`."""
-    install(session, "--resolution=lowest-direct", ".[cluster,mcp,otel]")
+    session.install("--compile-bytecode", "--resolution=lowest-direct", ".[cluster,mcp,otel]")
+    install(session)  # The test tools stay current, and leave those versions as they are.
     pytest(session, "-q", "-n", "3", "--dist", "loadfile", *LOWEST_TESTS)
 
 
