@@ -50,6 +50,7 @@ LOWEST_TESTS = (
     "tests/hooks/test_traps.py",  # pluggy
     "tests/plugins/test_env.py",  # python-dotenv
     "tests/plugins/test_mcp.py::test_hooks_judge_the_calls",  # mcp
+    "tests/plugins/test_mcp_tools.py::test_a_schema_that_cannot_fit_says_why",  # jsonschema
     "tests/plugins/test_tools_search.py",  # pathspec
     "tests/stores/test_journal.py",  # orjson
     "tests/values/test_commands.py",  # tree-sitter, tree-sitter-bash
