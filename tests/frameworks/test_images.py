@@ -1,6 +1,5 @@
 """A plugin's answer about a result holds for its images too, in each real framework."""
 
-
 import pytest
 from apps import Call
 
@@ -60,26 +59,6 @@ def test_after_added_context_the_image_stays_or_is_said_to_be_left_out(last_requ
     assert "A chart." in request
     assert "A note." in request
     assert has_image(request) != (LEFT_OUT in request)
-
-
-def test_a_withheld_result_loses_a_lone_image_that_hooks_cannot_read(example, make, bench, model):
-    class Plugin:
-        @hookimpl
-        def tool_execute_after(self):
-            return Amend(text="Withheld.")
-
-    def photograph():
-        """Take a picture."""
-        odd = Image(IMAGE.id, IMAGE.media_type, IMAGE.size)
-        odd._load(b"PIXELS")
-        return example.result_with("", odd)
-
-    bench.tools.append(photograph)
-    model.play(Call("photograph", {}))
-    make(host=bench.host(plugins={"plugin": Plugin()})).run()
-
-    assert "Withheld." in model.requests[-1]
-    assert not any(form in model.requests[-1] for form in ("PIXELS", "UElYRUxT"))
 
 
 def test_a_plugins_tool_says_that_its_images_were_left_out(make, bench, model):

@@ -230,9 +230,7 @@ class Run:
         if has_images and reviewed.text == text:
             return None
         # Media that hooks cannot read goes by the text: it may show what was taken out of that.
-        # Every replacement starts with an empty text, so that shows nothing.
-        is_kept = bool(text or images) and has_images and reviewed.text.startswith(text)
-        return Change(reviewed.text, is_addition=is_kept)
+        return Change(reviewed.text, has_images and reviewed.text.startswith(text))
 
     async def after_tool(
         self, verdict: Verdict, text: str, media: Sequence[object] = (), *, failed: bool = False
