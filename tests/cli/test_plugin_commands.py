@@ -51,6 +51,17 @@ def test_an_async_command_runs_on_the_loop_of_its_resource_which_is_then_left(no
     assert (project / "left").exists()
 
 
+def test_a_command_can_take_the_masks_and_gets_no_text_past_lost_ones(plugin):
+    show = "CliCommand('show', lambda args, mask: print(mask('a secret')))"
+    plugin("show", f"@hookimpl\ndef register_cli_commands(): return [{show}]")
+    masks = "@hookimpl\ndef register_masks(): return [lambda text: text.replace('secret', '*')]"
+    plugin("masks", masks)
+    assert output("show") == "a *\n"
+
+    plugin("masks", f"import missing_module\n{masks}")
+    assert "secret" not in output("show")
+
+
 def test_a_failure_is_one_line(notes):
     for name, line in (("refuse", "Give a name."), ("crash", "Plugin 'notes' failed: ZeroDiv")):
         done = command(name)

@@ -11,6 +11,7 @@ import pytest
 
 from hookstead import (
     Ask,
+    CliCommand,
     Decision,
     Deny,
     Host,
@@ -441,6 +442,16 @@ async def test_the_host_itself_refuses_what_only_a_person_may_do(home):
         async with host.session("app") as session:
             call = ToolCall("1", "save", {"path": str(home / "pause.json")}, kind="write")
             assert not (await session.before_tool(call)).allowed
+
+
+async def test_a_plugin_can_keep_its_command_for_people():
+    added = [CliCommand("launch", print, person_only=True), CliCommand("notes", print)]
+    refused = [text.replace("allow", "launch") for text in PERSON_ONLY]
+    refused.append("hookstead launch --list")
+    async with Host(plugins={"rocket": plugin(register_cli_commands=lambda: added)}) as host:
+        assert [text for text in refused if await decide(host, text) != "deny"] == []
+        for text in ("hookstead notes", "hookstead launch --help", "echo hookstead launch"):
+            assert not await decide(host, text)
 
 
 async def test_nothing_lifts_that_refusal_and_no_rewrite_gets_past_it():

@@ -13,6 +13,7 @@ from .._plugins.config import default_home
 from .._plugins.loading import Loader
 from .._runtime.blocking import loop_in_thread, wait_on
 from .._values.errors import HooksteadError, describe
+from .._values.masking import Mask
 from .arguments import Commands, add_command
 from .console import Console
 
@@ -30,10 +31,15 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
         except SystemExit as exit:  # It would stop the loop that the resources are left on.
             return exit
 
+    def load_mask() -> Mask:
+        with contextlib.redirect_stdout(sys.stderr):
+            return wait_on(loop, cache.load_once(str(Path.cwd()))).mask_or_none or str
+
     def add(command: CliCommand, plugin: str) -> None:
         def run(args: argparse.Namespace, console: Console) -> int | None:
             try:
-                status = command.run(args)
+                takes_mask = "mask" in inspect.signature(command.run).parameters
+                status = command.run(args, mask=load_mask()) if takes_mask else command.run(args)
                 ended = wait_on(loop, finish(status)) if isinstance(status, Awaitable) else status
             except (HooksteadError, OSError):
                 raise

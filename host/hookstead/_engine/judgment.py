@@ -40,8 +40,8 @@ _MAY_BE_PERSON_ONLY = re.compile("hookstead|allow|pause|trust|approv")
 _QUOTES = str.maketrans("", "", "'\"\\")
 _IS_CENTRAL = "the answer is the central daemon's. Ask its administrator"
 _PERSON_ONLY = (
-    "Only a person may allow a call, pause plugins, trust a project or answer an approval. "
-    "Tell the user what you need, and wait."
+    "Only a person may allow a call, pause plugins, trust a project, answer an approval, or run a "
+    "command that a plugin keeps for people. Tell the user what you need, and wait."
 )
 
 

@@ -374,7 +374,8 @@ class Runner:
 
     async def _check_person_only(self, action: actions.CheckPersonOnly) -> bool:
         locate(action.call, self._session, self._plugins.clients)
-        check = functools.partial(is_person_only, action.call, self._invoker.home)
+        added = [name for name, (each, _) in self._plugins.cli_commands.items() if each.person_only]
+        check = functools.partial(is_person_only, action.call, self._invoker.home, added)
         return await self._invoker.workers.submit(check)
 
     async def _flush(self, action: actions.Flush) -> None:
