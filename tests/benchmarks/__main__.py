@@ -17,7 +17,17 @@ from . import plot
 from .figures import HEADER, Figure, Row, at_most, section
 from .run import Run
 
-DEFAULT_GROUPS = ("peers", "core", "daemon", "hook", "clients", "frameworks", "plugins", "log")
+DEFAULT_GROUPS = (
+    "peers",
+    "core",
+    "daemon",
+    "hook",
+    "clients",
+    "frameworks",
+    "plugins",
+    "log",
+    "checkpoint",
+)
 GROUPS = (*DEFAULT_GROUPS, "cluster")
 
 

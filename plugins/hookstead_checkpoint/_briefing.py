@@ -1,0 +1,35 @@
+"""Telling an agent what the person has undone since its last turn."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+from hookstead import HooksteadError
+
+from ._display import escaped, name, some
+from ._history import History
+from ._projects import DATABASE, find_root, store_of
+
+_MAX_PATHS = 30
+
+
+def briefing(home: Path, cwd: str, since: float | None) -> str:
+    """This takes no lock, so that a prompt never waits for a snapshot."""
+    steps = []
+    # A store that cannot be read is reported at the first call that needs it.
+    with contextlib.suppress(HooksteadError, OSError, sqlite3.Error):
+        root = find_root(home, cwd)
+        if (database := store_of(home, root) / DATABASE).exists():
+            with contextlib.closing(History(database)) as history:
+                steps = [s for undo in history.undos_since(since) for s in history.changes_of(undo)]
+    if not steps:
+        return ""
+
+    latest = {step.path: step for step in steps}.values()
+    lines = [f"The user has run `hookstead undo` in {root}, which took back changes to files."]
+    for label, is_there in (("Put back as they were before", True), ("Deleted", False)):
+        found = [step for step in latest if bool(step.after) == is_there]
+        if names := [escaped(name(step.path, is_folder=step.is_folder)) for step in found]:
+            lines.append(f"{label}: {some(names, _MAX_PATHS)}.")
+    lines.append("Read these files again before you rely on them. Do not redo the changes unasked.")
+    return "\n".join(lines)

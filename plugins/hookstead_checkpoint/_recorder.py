@@ -1,0 +1,169 @@
+"""The snapshots of one host, each taken on a worker thread."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from attrs import define, field
+
+from ._entries import OUTSIDE, Change, Entry
+from ._errors import TooLargeError, cause_of, check_stop
+from ._history import Call
+from ._pruning import delete_expired, prune
+from ._settings import Settings
+from ._store import Store
+
+_MAX_IDLE_PROJECTS = 8
+
+
+@define
+class _Project:
+    store: Store
+    worker: ThreadPoolExecutor = field(
+        factory=lambda: ThreadPoolExecutor(1, "hookstead-checkpoint")
+    )
+    """One thread, so that the project's jobs run in order, and hold up no other project."""
+    jobs: int = 0
+    refusal: str = ""
+    """The limit that it has passed. It is measured again when a turn starts."""
+    is_preparing: bool = False
+    problems: list[str] = field(factory=list)
+    """From the background, where there is no session to tell."""
+
+    def close(self) -> None:
+        self.worker.shutdown()
+        self.store.close()
+
+
+class Recorder:
+    """Call its methods on the host's event loop."""
+
+    def __init__(self, home: Path, settings: Settings) -> None:
+        self._home, self._settings = home, settings
+        self._projects: dict[Path, _Project] = {}
+        self._jobs: dict[asyncio.Future[None], threading.Event] = {}
+
+    async def aclose(self) -> None:
+        for stop in self._jobs.values():
+            stop.set()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        for project in self._projects.values():
+            project.close()
+
+    def prepare(self, root: Path) -> None:
+        """While the model thinks: take the first snapshot, or review what is kept, and prune."""
+        project = self._project(root)
+
+        def work(store: Store, stop: threading.Event) -> None:
+            project.refusal = ""
+            if store.files:  # Apart from the review, which would hide the changes that it skips.
+                store.snapshot(stop)
+            store.snapshot(stop, review=True)
+            prune(store)
+            delete_expired(self._home)
+
+        def note(job: asyncio.Future[None]) -> None:
+            project.is_preparing, error = False, job.exception()
+            project.problems = [cause_of(error)] if isinstance(error, Exception) else []
+
+        if not project.is_preparing:
+            project.is_preparing = True
+            self._start(project, work).add_done_callback(note)
+
+    async def start_call(self, root: Path, call: Call) -> list[str]:
+        """Record the files before a call. Return what has gone wrong in the background."""
+        project = self._project(root)
+
+        def work(store: Store, stop: threading.Event) -> None:
+            try:
+                if project.refusal:
+                    raise TooLargeError(project.refusal)
+                store.snapshot(stop)
+                _make_room(store)
+                check_stop(stop)  # The call may have been let go already.
+            except Exception as error:
+                project.refusal = str(error) if isinstance(error, TooLargeError) else ""
+                if store.exists:
+                    store.history.start_call(call, is_recorded=False)
+                raise
+            store.history.abandon_calls(call.turn.started, call.session)
+            store.history.start_call(call)
+
+        await self._run(project, work)
+        problems, project.problems = project.problems, []
+        return problems
+
+    async def end_call(self, root: Path, session: str, key: str, places: Sequence[bytes]) -> None:
+        """Record the files after a call. `places` are the files and folders that it has named."""
+
+        def work(store: Store, stop: threading.Event) -> None:
+            store.snapshot(stop)
+            unseen = []
+            for path in places:
+                entry = Entry(0, not_kept=OUTSIDE) if path[:1] == b"/" else store.entry_at(path)
+                if entry and entry.not_kept and path not in store.files:
+                    unseen.append(Change(path, entry, entry))
+            store.history.end_call(session, key, unseen)
+
+        await self._run(self._project(root), work)
+
+    async def abandon_calls(self, root: Path, session: str, started_before: float) -> None:
+        """Close the record of calls whose end will not be reported."""
+
+        def work(store: Store, stop: threading.Event) -> None:
+            store.snapshot(stop)
+            store.history.abandon_calls(started_before, session)
+
+        await self._run(self._project(root), work)
+
+    async def forget_call(self, root: Path, session: str, key: str) -> None:
+        """Drop a call that has not run."""
+        await self._run(
+            self._project(root), lambda store, _: store.history.forget_call(session, key)
+        )
+
+    def _project(self, root: Path) -> _Project:
+        idle = [each for each, project in self._projects.items() if not project.jobs]
+        for each in idle[:-_MAX_IDLE_PROJECTS]:
+            self._projects.pop(each).close()
+        project = self._projects.pop(root, None)
+        self._projects[root] = project or _Project(Store(self._home, root, self._settings))
+        return self._projects[root]
+
+    async def _run(self, project: _Project, work: Callable[[Store, threading.Event], None]) -> None:
+        job = self._start(project, work)
+        stop = self._jobs[job]
+        try:
+            await asyncio.wait_for(asyncio.shield(job), self._settings.time_limit)
+        finally:
+            stop.set()
+
+    def _start(
+        self, project: _Project, work: Callable[[Store, threading.Event], None]
+    ) -> asyncio.Future[None]:
+        stop = threading.Event()
+
+        def run() -> None:
+            check_stop(stop)
+            with project.store.locked(stop):
+                work(project.store, stop)
+
+        def end(job: asyncio.Future[None]) -> None:
+            del self._jobs[job]
+            project.jobs -= 1
+            job.exception()  # Nobody may be waiting any longer, and asyncio would log that.
+
+        job = asyncio.get_running_loop().run_in_executor(project.worker, run)
+        job.add_done_callback(end)
+        self._jobs[job] = stop
+        project.jobs += 1
+        return job
+
+
+def _make_room(store: Store) -> None:
+    if store.blobs.size() > store.settings.max_bytes:
+        prune(store)
+        if store.blobs.size() > store.settings.max_bytes:
+            raise TooLargeError("Its store is full. Raise max_bytes in [plugins.checkpoint].")

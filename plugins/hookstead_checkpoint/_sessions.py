@@ -1,0 +1,147 @@
+"""Following sessions: which turn a call is part of, and where it began."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from attrs import asdict
+
+from hookstead import Event, HooksteadError, Session, ThreadState, ToolCall, events
+
+from ._call_paths import claimed_paths, text_of, used_paths
+from ._errors import cause_of
+from ._history import Call, Turn
+from ._projects import find_root
+from ._recorder import Recorder
+from ._settings import Settings
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_TURN = "checkpoint.turn"
+_MAX_REMEMBERED = 10_000
+_MAX_TEXT = 200
+
+
+class Sessions:
+    """The plugin's resource. Call its methods on the host's event loop."""
+
+    def __init__(self, home: Path, settings: Settings) -> None:
+        self.recorder = Recorder(home, settings)
+        self._home, self._settings = home, settings
+        self._turns: dict[str, Turn] = {}
+        """By session, for its sub-agents, which cannot read its state."""
+        self._running: dict[tuple[str, str], tuple[list[Path], float]] = {}
+        """By session and call: the projects in which its start was recorded, and when."""
+
+    def prepare(self, session: Session) -> None:
+        with contextlib.suppress(
+            HooksteadError
+        ):  # The first call that would change a file says so.
+            self.recorder.prepare(find_root(self._home, session.cwd))
+
+    async def start_turn(self, session: Session, thread: ThreadState, prompt: str) -> Turn:
+        turn = Turn(runtime=session.runtime, cwd=session.cwd, prompt=_shown(session, prompt))
+        await thread.update_state({_TURN: asdict(turn)})
+        _remember(self._turns, session.id, turn)
+        return turn
+
+    async def start_call(
+        self, call: ToolCall, session: Session, thread: ThreadState, *, is_in_client: bool
+    ) -> None:
+        turn = self._turns.get(session.parent or "") or last_turn(thread.state)
+        turn = turn or await self.start_turn(session, thread, "")
+        _remember(self._turns, session.id, turn)
+        roots: list[Path] = []
+        _remember(self._running, (session.id, call.id), (roots, time.time()))
+        for cwd in _folders(session, turn):
+            try:
+                if (root := find_root(self._home, cwd)) in roots:
+                    continue
+                record = Call(
+                    session=session.id,
+                    key=call.id,
+                    turn=turn,
+                    text=_shown(session, text_of(call, root)),
+                    paths=claimed_paths(call, root, is_in_client=is_in_client),
+                )
+                for cause in await self.recorder.start_call(root, record):
+                    thread.notify(
+                        f"checkpoint cannot tidy its record of {root}. {cause}", problem=True
+                    )
+                roots.append(root)
+            except Exception as error:
+                self._report(cwd, error, thread)
+                if self._settings.deny_unrecorded:
+                    raise HooksteadError(
+                        f"The files cannot be recorded. {cause_of(error)}"
+                    ) from error
+
+    async def end_call(self, call: ToolCall, session: Session, thread: ThreadState) -> None:
+        if running := self._running.pop((session.id, call.id), None):
+            roots = running[0]
+        else:  # It began in another process, or its turn has ended.
+            roots = self._roots(session, thread)
+        for root in roots:
+            try:
+                places = await asyncio.to_thread(used_paths, call, root, session)
+                await self.recorder.end_call(root, session.id, call.id, places)
+            except Exception as error:
+                self._report(str(root), error, thread)
+
+    async def observe(self, event: Event, session: Session) -> None:
+        """Close the calls that will not reach `tool.execute.after`."""
+        # If this fails, the call stays open, and `undo` says that it never reported its end.
+        with contextlib.suppress(Exception):
+            if (ended := event.read(events.TOOL_ENDED)) and ended["status"] == "denied":
+                for root in self._take(session, event.timestamp, ended["callId"]):
+                    await self.recorder.forget_call(root, session.id, ended["callId"])
+            elif (turn := event.read(events.TURN_ENDED)) and turn["status"] != "waiting":
+                for root in self._take(session, event.timestamp):
+                    await self.recorder.abandon_calls(root, session.id, event.timestamp)
+
+    def _take(self, session: Session, before: float, call: str | None = None) -> set[Path]:
+        """Forget a session's running calls, and return their projects."""
+        keys = [
+            (id, key)
+            for (id, key), (_, started) in self._running.items()
+            if id == session.id and started <= before and call in (None, key)
+        ]
+        return {root for key in keys for root in self._running.pop(key)[0]}
+
+    def _roots(self, session: Session, thread: ThreadState) -> list[Path]:
+        roots = set()
+        for cwd in _folders(session, last_turn(thread.state)):
+            with contextlib.suppress(HooksteadError):  # The call's start has said so.
+                roots.add(find_root(self._home, cwd))
+        return [*roots]
+
+    def _report(self, folder: str, error: Exception, thread: ThreadState) -> None:
+        effect = "calls are denied" if self._settings.deny_unrecorded else "there is no undo"
+        problem = f"checkpoint cannot record the files in {folder}, so {effect}."
+        thread.notify(f"{problem} {cause_of(error)}", problem=True)
+
+
+def last_turn(state: Mapping[str, Any]) -> Turn | None:
+    """Return a session's latest turn, which may have begun in another process."""
+    return Turn(**state[_TURN]) if _TURN in state else None
+
+
+def _folders(session: Session, turn: Turn | None) -> list[str]:
+    """An agent that has left its project can still reach into it, so both folders count."""
+    return [turn.cwd, session.cwd] if turn and turn.cwd != session.cwd else [session.cwd]
+
+
+def _shown(session: Session, text: str) -> str:
+    """Masks come first, since they would miss half a secret."""
+    return " ".join(session.mask(text).split())[:_MAX_TEXT]
+
+
+def _remember(memory: dict[K, V], key: K, value: V) -> None:
+    memory.pop(key, None)
+    memory[key] = value
+    if len(memory) > _MAX_REMEMBERED:
+        del memory[next(iter(memory))]
