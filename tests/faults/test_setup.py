@@ -1,6 +1,7 @@
 """`hookstead setup`, for a user with a throw-away HOME and a real daemon."""
 
 import json
+import shutil
 import tomllib
 
 import pytest
@@ -12,6 +13,7 @@ from support.terminal import CTRL_C, CTRL_D, Terminal, output
 from support.users import User
 
 CLAUDE, CODEX = ".claude/settings.json", ".codex/hooks.json"
+GIT = shutil.which("git")
 QUESTION = "Make these changes? [y/N] "
 
 
@@ -161,6 +163,21 @@ def test_anything_but_yes_changes_nothing(user, folder, keys, status):
         assert terminal.wait() == status
     assert "Traceback" not in terminal.screen
     assert files(folder) == before
+
+
+@pytest.mark.parametrize("answer", ["y", "n", "--yes"])
+def test_undo_is_offered_and_needs_a_yes_of_its_own(user, tmp_path, answer):
+    (tmp_path / "bin/git").symlink_to(GIT)
+    user.configure("[plugins.guard]\n[plugins.redact]\n[plugins.audit]\n")
+
+    with Terminal("setup", *[answer] * (answer == "--yes")) as terminal:
+        terminal.expect("`hookstead undo` can take back")
+        terminal.type(f"{answer}\n")
+
+        assert terminal.wait() == 0, terminal.screen
+
+    assert ("checkpoint" in tables(user)) == (answer == "y")
+    assert ("`hookstead plugins enable checkpoint`" in terminal.screen) == (answer != "y")
 
 
 @pytest.mark.parametrize(("keys", "is_replayed"), [("y\n", True), (CTRL_D, False)])

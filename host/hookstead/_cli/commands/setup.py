@@ -1,5 +1,6 @@
 """`hookstead setup`."""
 
+import shutil
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -64,6 +65,7 @@ async def setup(args: Namespace, console: Console) -> int:
         return 1
 
     installed, errors = await _apply(plan, console)
+    await _offer_undo(console, asks=not args.yes)
     console.print("\nChecks, as in `hookstead doctor`", "bold")
     await check_all(report := Report(console, expects_steps=True))
     has_failed = bool(plan.errors or errors or report.failures)
@@ -212,6 +214,20 @@ def _show_ending(
     console.print("\nNext" if lines else "\nEverything is set up.", "bold")
     for line in lines:
         console.print(f"  {line}")
+
+
+async def _offer_undo(console: Console, *, asks: bool) -> None:
+    """It copies the user's files, so only a yes of its own switches it on."""
+    if _plugin_state("checkpoint", Config(own_layers(default_home()))) or not shutil.which("git"):
+        return
+    console.print(
+        "\nThe checkpoint plugin keeps private copies of a project's files, so that "
+        "`hookstead undo` can take back what an agent did to them."
+    )
+    if asks and await _confirm(console, "Enable it?"):
+        await enable(Namespace(name="checkpoint"), console)
+    else:
+        console.print("To enable it, run `hookstead plugins enable checkpoint`.")
 
 
 async def _offer_replay(console: Console, *, asks: bool) -> int:
