@@ -19,7 +19,8 @@ from pathlib import Path
 import pytest
 from attrs import frozen
 
-from hookstead._cli import parser
+import hookstead_checkpoint
+from hookstead._cli import _parsers
 from hookstead._plugins.config import Config, Layer
 from hookstead._plugins.registry import SPECS
 from hookstead.testing import Kit
@@ -169,4 +170,7 @@ def test_the_reference_has_every_command_with_exactly_its_flags():
         for usage in usages
     }
 
-    assert documented == dict(commands(parser()))
+    root, subcommands = _parsers()
+    for each in hookstead_checkpoint.register_cli_commands(Path(), hookstead_checkpoint.Settings()):
+        each.add_arguments(subcommands.add_parser(each.name))
+    assert documented == dict(commands(root))

@@ -8,8 +8,6 @@ from hookstead.shell import Access, Verb, is_known, parse_call
 
 from ._projects import path_in
 
-_CHANGING = (Verb.WRITE, Verb.EDIT, Verb.DELETE)
-
 
 def text_of(call: ToolCall, root: Path) -> str:
     names = (os.fsdecode(path_in(root, path)) for path in call.paths)
@@ -25,7 +23,8 @@ def claimed_paths(call: ToolCall, root: Path, *, is_in_client: bool) -> tuple[by
         return None
     # A tool may write through a link, or replace it.
     links = [Path(os.path.realpath(Path(each).parent), Path(each).name) for each in call.paths]
-    return tuple({path_in(root, each) for each in (*links, *map(os.path.realpath, links))})
+    targets = [Path(os.path.realpath(each)) for each in links]
+    return tuple({path_in(root, each) for each in links + targets})
 
 
 def used_paths(call: ToolCall, root: Path, session: Session) -> list[bytes]:
@@ -35,7 +34,7 @@ def used_paths(call: ToolCall, root: Path, session: Session) -> list[bytes]:
         script = parse_call(call, session)
         paths += [command.cwd for command in script.commands]
         for operation, _ in script.operations:
-            if isinstance(operation, Access) and operation.verb in _CHANGING:
+            if isinstance(operation, Access) and operation.verb is not Verb.READ:
                 paths.append(operation.path)
     known = (path for path in paths if is_known(path) and not path.startswith("/dev/"))
     return sorted({path_in(root, os.path.realpath(path)) for path in known})

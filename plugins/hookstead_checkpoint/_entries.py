@@ -48,7 +48,7 @@ class Entry:
     blob: str = ""
     """Git's id for a file's content or a link's target."""
     not_kept: str = ""
-    stamp: tuple[int, ...] = field(default=(), eq=False, converter=tuple)
+    stamp: tuple[int, ...] = field(default=(), eq=False)
     is_recent: bool = field(default=False, eq=False)
     """It could change again within its clock's tick, and so keep its stamp."""
 

@@ -106,7 +106,7 @@ class History:
 
     def files(self) -> dict[bytes, Entry]:
         rows = self._db.execute("SELECT path, entry FROM files")
-        return {path: Entry(*json.loads(entry)) for path, entry in rows}
+        return {path: _load(entry) for path, entry in rows}
 
     def add_snapshot(
         self, updates: Mapping[bytes, Entry | None], changes: Iterable[Change]
@@ -219,8 +219,13 @@ def _dump(entry: Entry | None) -> str | None:
     return json.dumps([entry.mode, entry.blob, entry.not_kept, entry.stamp, entry.is_recent])
 
 
+def _load(text: str) -> Entry:
+    mode, blob, not_kept, stamp, is_recent = json.loads(text)
+    return Entry(mode, blob, not_kept, tuple(stamp), is_recent)
+
+
 def _change(id: int, path: bytes, before: str | None, after: str | None, reverts: int) -> Change:
-    old, new = (Entry(*json.loads(text)) if text else None for text in (before, after))
+    old, new = (_load(text) if text else None for text in (before, after))
     return Change(path, old, new, id, reverts)
 
 

@@ -68,13 +68,23 @@ def make_plan(
     store: Store, timeline: Timeline, calls: Sequence[Call], only: Sequence[bytes], *, force: bool
 ) -> Plan:
     """Plan to take back these calls' changes: all, or `only` those within some paths."""
-    plan, ids, by_path = Plan(calls), {call.id for call in calls}, timeline.changes(calls)
+    plan, ids = Plan(calls), {call.id for call in calls}
+    by_path = {
+        path: changes
+        for path, found in timeline.changes(calls).items()
+        if not only or any(is_within(path, each) for each in only)
+        if (changes := [each for each in found if each.id not in timeline.undone])
+    }
 
     @functools.cache
     def copies() -> set[str]:
-        """The contents that were in the project before these calls, or are there besides."""
+        """The contents that the project has besides these paths, or is to get back."""
         others = [entry for path, entry in store.files.items() if path not in by_path]
-        earlier = [changes[0].before for changes in by_path.values()]
+        earlier = [
+            changes[0].before
+            for path, changes in by_path.items()
+            if store.files.get(path) == changes[-1].after
+        ]
         return {entry.blob for entry in (*others, *earlier) if entry}
 
     def objection(change: Change, version: Entry | None) -> str:
@@ -89,10 +99,8 @@ def make_plan(
             return "it is older than the call, so it may be the only copy, moved here"
         return timeline.doubt(change, ids)
 
-    for path, found in by_path.items():
-        changes = [each for each in found if each.id not in timeline.undone]
-        if changes and (not only or any(is_within(path, each) for each in only)):
-            _add_path(plan, changes, store.entry_at(path), objection)
+    for path, changes in by_path.items():
+        _add_path(plan, changes, store.entry_at(path), objection)
     _add_parents(plan, store, timeline)
     _spare_folders(plan, store)
     plan.steps = dict(sorted(plan.steps.items()))

@@ -148,6 +148,16 @@ def test_the_only_copy_of_a_file_is_never_deleted_or_overwritten(desk):
     assert Path("a").stat().st_size == 101
 
 
+def test_a_renamed_file_stays_if_its_old_name_is_taken(desk):
+    sh("echo work > a; touch -t 202001010000 a")
+    desk.agent().turn("mv a b")
+    sh("echo mine > a")
+
+    desk.undo(status=1)
+
+    assert (Path("a").read_text(), Path("b").read_text()) == ("mine\n", "work\n")
+
+
 def test_a_path_that_came_and_went_or_was_put_back_by_hand_blocks_no_later_undo(desk):
     sh("echo 0 | tee a draft")
     before, agent = tree(), desk.agent()
