@@ -13,6 +13,8 @@ from hookstead import HooksteadError
 
 from ._git import finish_git, git, start_git
 
+_MAX_PACKS = 24
+_JOIN = ("repack", "--geometric=2", "-dnq", "--window=0", "--no-write-bitmap-index")
 _IMPORT = (
     *("-c", "fastimport.unpackLimit=0", "-c", "pack.compression=1"),
     *("fast-import", "--quiet", "--done", "--depth=0"),
@@ -73,8 +75,10 @@ class Blobs:
         with os.scandir(self._packs) as files:
             return sum(file.stat().st_size for file in files)
 
-    def count_packs(self) -> int:
-        return len([*self._packs.glob("*.pack")])
+    def compact(self) -> None:
+        """Join the small packs. Each snapshot adds one, and git opens them all at each start."""
+        if len([*self._packs.glob("*.pack")]) > _MAX_PACKS:
+            git(self.git_dir, *_JOIN, cwd=self._cwd)
 
     def keep_only(self, blobs: Collection[str]) -> None:
         """Put these blobs in one pack, and only then delete the other packs."""
@@ -90,5 +94,5 @@ class Blobs:
                 file.unlink()
 
     def _remove_leftovers(self) -> None:
-        for file in (*self._packs.glob("tmp_*"), *self.git_dir.glob("fast_import_crash_*")):
+        for file in (*self._packs.glob("*tmp[_-]*"), *self.git_dir.glob("fast_import_crash_*")):
             file.unlink(missing_ok=True)

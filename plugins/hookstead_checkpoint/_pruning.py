@@ -9,7 +9,6 @@ from ._history import Call, History
 from ._projects import DATABASE, EXPIRY, stores_in
 from ._store import Store, opened, try_lock
 
-_MAX_PACKS = 64
 _UNUSED_SECONDS = 86_400
 """How long the folder of a store that never had a snapshot stays."""
 
@@ -20,7 +19,7 @@ def prune(store: Store) -> None:
     oldest = time.time() - settings.max_seconds
     old = [call for turn in _droppable(store) if turn[-1].started < oldest for call in turn]
     is_full = store.blobs.size() > settings.max_bytes
-    if history.drop_calls(old) or is_full or store.blobs.count_packs() > _MAX_PACKS:
+    if history.drop_calls(old) or is_full:
         _repack(store)
     while store.blobs.size() > settings.max_bytes and (turns := _droppable(store)[:-1]):
         history.drop_calls(call for turn in turns[: len(turns) // 4 + 1] for call in turn)

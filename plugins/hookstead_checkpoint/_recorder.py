@@ -15,6 +15,8 @@ from ._pruning import delete_expired, prune
 from ._settings import Settings
 from ._store import Store
 
+_Work = Callable[[Store, threading.Event], None]
+
 _MAX_IDLE_PROJECTS = 8
 
 
@@ -28,8 +30,8 @@ class _Project:
     jobs: int = 0
     refusal: str = ""
     """The limit that it has passed. It is measured again when a turn starts."""
-    is_preparing: bool = False
-    problems: list[str] = field(factory=list)
+    preparing: asyncio.Future[None] | None = None
+    problem: str = ""
     """From the background, where there is no session to tell."""
 
     def close(self) -> None:
@@ -62,17 +64,13 @@ class Recorder:
                 store.snapshot(stop)
             store.snapshot(stop, review=True)
             prune(store)
+            store.blobs.compact()
             delete_expired(self._home)
 
-        def note(job: asyncio.Future[None]) -> None:
-            project.is_preparing, error = False, job.exception()
-            project.problems = [cause_of(error)] if isinstance(error, Exception) else []
+        if project.preparing is None or project.preparing.done():
+            project.preparing = self._start_unawaited(project, work)
 
-        if not project.is_preparing:
-            project.is_preparing = True
-            self._start(project, work).add_done_callback(note)
-
-    async def start_call(self, root: Path, call: Call) -> list[str]:
+    async def start_call(self, root: Path, call: Call) -> str:
         """Record the files before a call. Return what has gone wrong in the background."""
         project = self._project(root)
 
@@ -92,8 +90,8 @@ class Recorder:
             store.history.start_call(call)
 
         await self._run(project, work)
-        problems, project.problems = project.problems, []
-        return problems
+        problem, project.problem = project.problem, ""
+        return problem
 
     async def end_call(self, root: Path, session: str, key: str, places: Sequence[bytes]) -> None:
         """Record the files after a call. `places` are the files and folders that it has named."""
@@ -107,7 +105,8 @@ class Recorder:
                     unseen.append(Change(path, entry, entry))
             store.history.end_call(session, key, unseen)
 
-        await self._run(self._project(root), work)
+        await self._run(project := self._project(root), work)
+        self._start_unawaited(project, lambda store, _: store.blobs.compact())
 
     async def abandon_calls(self, root: Path, session: str, started_before: float) -> None:
         """Close the record of calls whose end will not be reported."""
@@ -132,7 +131,7 @@ class Recorder:
         self._projects[root] = project or _Project(Store(self._home, root, self._settings))
         return self._projects[root]
 
-    async def _run(self, project: _Project, work: Callable[[Store, threading.Event], None]) -> None:
+    async def _run(self, project: _Project, work: _Work) -> None:
         job = self._start(project, work)
         stop = self._jobs[job]
         try:
@@ -140,9 +139,16 @@ class Recorder:
         finally:
             stop.set()
 
-    def _start(
-        self, project: _Project, work: Callable[[Store, threading.Event], None]
-    ) -> asyncio.Future[None]:
+    def _start_unawaited(self, project: _Project, work: _Work) -> asyncio.Future[None]:
+        def note(job: asyncio.Future[None]) -> None:
+            if isinstance(error := job.exception(), Exception):
+                project.problem = cause_of(error)
+
+        job = self._start(project, work)
+        job.add_done_callback(note)
+        return job
+
+    def _start(self, project: _Project, work: _Work) -> asyncio.Future[None]:
         stop = threading.Event()
 
         def run() -> None:

@@ -68,7 +68,7 @@ class Sessions:
                     text=_shown(session, text_of(call, root)),
                     paths=claimed_paths(call, root, is_in_client=is_in_client),
                 )
-                for cause in await self.recorder.start_call(root, record):
+                if cause := await self.recorder.start_call(root, record):
                     thread.notify(
                         f"checkpoint cannot tidy its record of {root}. {cause}", problem=True
                     )

@@ -46,7 +46,9 @@ def measure(run, size):
     cases = {
         "nothing changed": lambda: None,
         "a file edited": lambda: (folder / "file0.py").write_text(f"{next(numbers)}\n"),
-        "a file created": lambda: (folder / f"new{next(numbers)}.py").write_text(f"{numbers}\n"),
+        "a file created": lambda: (folder / f"new{next(numbers)}.py").write_text(
+            f"{time.time()}\n"
+        ),
     }
     samples = {name: [] for name in (*cases, "git status", "host")}
     config = {"plugins": {"checkpoint": {"time_limit": 300}}}

@@ -274,6 +274,18 @@ def test_the_oldest_turns_go_when_the_store_is_too_large(desk, home):
     assert desk.notices == []
 
 
+def test_a_long_turn_keeps_few_packs_and_all_its_versions(desk, home):
+    agent = desk.agent()
+    for number in range(40):
+        with agent.call():
+            Path("a").write_text(str(number))
+
+    for number, id in enumerate(desk.ids("call")):
+        assert f"\n+{number}\n" in desk.run("checkpoints", id)
+    assert len([*store_in(home).glob("git/*/pack/*.pack")]) < 25
+    assert desk.notices == []
+
+
 def test_old_turns_go_and_so_do_the_stores_of_projects_left_alone(desk, home, tmp_path):
     desk.settings["max_days"] = 1e-9
     (tmp_path / "old").mkdir()
