@@ -25,6 +25,7 @@ class Agents:
 
     def __init__(self, home: Path, model: str | Model | None, skipped_points: Set[str]) -> None:
         self._home, self._model, self._skipped_points = home, model, skipped_points
+        self.is_dry = "tool.execute.starting" in skipped_points
         self._absent = LocalExecutor(ResolvedAgent(Manifest(agent="")))
         self.remote: dict[str, Executor] = {}
         """The agents that remote executors serve."""

@@ -162,7 +162,7 @@ class Threads:
                     place = {"cwd": created.cwd, "member": member}
                     live.append(Emitted(str(events.SESSION_MOVED), place))
                 if live.state.head or not stores:
-                    self._bind_session(live, created.cwd, environ)
+                    self._bind_session(live, created.cwd, environ, member)
                     yield live
                     return
             await asyncio.sleep(0.01)  # Another node is creating it.
@@ -196,7 +196,11 @@ class Threads:
         self._bind_session(live, cwd)
 
     def _bind_session(
-        self, live: LiveThread, cwd: str, environ: Mapping[str, str] = os.environ
+        self,
+        live: LiveThread,
+        cwd: str,
+        environ: Mapping[str, str] = os.environ,
+        member: str | None = None,
     ) -> None:
         created = live.state.created
         live.session = Session(
@@ -204,6 +208,7 @@ class Threads:
             agent=created.agent,
             cwd=cwd,
             runtime=created.runtime,
+            is_local=not (member or self._agents.is_dry),
             environ=environ,
             mask=live.plugins.mask_or_none or str,
             parent=parent_of(live.id),

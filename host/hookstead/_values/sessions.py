@@ -28,6 +28,8 @@ class Session:
     """The root of the project around `cwd`, if the user trusts it and its clients' hooks."""
     projects: tuple[str, ...] = ()
     """The roots of all the trusted projects around `cwd`, the innermost first."""
+    is_local: bool = True
+    """Its calls really run, on this machine. Not in `try` or `replay`, or at a central daemon."""
     environ: Mapping[str, str] = field(factory=lambda: os.environ, repr=False, eq=False)
     """The caller's environment, for the commands that a plugin runs. It is never stored."""
     mask: Callable[[str], str] = field(default=str, repr=False, eq=False)
