@@ -41,14 +41,15 @@ def register_cli_commands(home: Path, settings: Settings) -> list[CliCommand]:
 
 @hookimpl
 async def session_start(session: Session, resource: Sessions) -> None:
-    resource.prepare(session)
+    if session.is_local:
+        resource.prepare(session)
 
 
 @hookimpl
 async def turn_before(
     input: str, session: Session, thread: ThreadState, home: Path, resource: Sessions
 ) -> Patch | None:
-    if session.parent:  # A sub-agent's calls are part of its parent's turn.
+    if session.parent or not session.is_local:  # A sub-agent's calls are in its parent's turn.
         return None
     last = last_turn(thread.state)
     await resource.start_turn(session, thread, input)
@@ -74,7 +75,7 @@ async def tool_execute_starting(
 async def tool_execute_after(
     call: ToolCall, session: Session, thread: ThreadState, resource: Sessions
 ) -> None:
-    if _may_change_files(call):
+    if session.is_local and _may_change_files(call):
         await resource.end_call(call, session, thread)
 
 

@@ -1,10 +1,7 @@
 """Telling an agent what the person has undone since its last turn."""
 
 import contextlib
-import sqlite3
 from pathlib import Path
-
-from hookstead import HooksteadError
 
 from ._display import escaped, name, some
 from ._history import History
@@ -17,7 +14,7 @@ def briefing(home: Path, cwd: str, since: float | None) -> str:
     """This takes no lock, so that a prompt never waits for a snapshot."""
     steps = []
     # A store that cannot be read is reported at the first call that needs it.
-    with contextlib.suppress(HooksteadError, OSError, sqlite3.Error):
+    with contextlib.suppress(Exception):
         root = find_root(home, cwd)
         if (database := store_of(home, root) / DATABASE).exists():
             with contextlib.closing(History(database)) as history:

@@ -38,9 +38,7 @@ class Sessions:
         """By session and call: the projects in which its start was recorded, and when."""
 
     def prepare(self, session: Session) -> None:
-        with contextlib.suppress(
-            HooksteadError
-        ):  # The first call that would change a file says so.
+        with contextlib.suppress(Exception):  # The first call that needs a snapshot says so.
             self.recorder.prepare(find_root(self._home, session.cwd))
 
     async def start_turn(self, session: Session, thread: ThreadState, prompt: str) -> Turn:
@@ -115,7 +113,7 @@ class Sessions:
     def _roots(self, session: Session, thread: ThreadState) -> list[Path]:
         roots = set()
         for cwd in _folders(session, last_turn(thread.state)):
-            with contextlib.suppress(HooksteadError):  # The call's start has said so.
+            with contextlib.suppress(Exception):  # The call's start has said so.
                 roots.add(find_root(self._home, cwd))
         return [*roots]
 

@@ -16,7 +16,7 @@ from support.checkpoints import desk as desk
 from support.checkpoints import sh, tree
 from support.daemon import eventually
 from support.hooks import plugin
-from support.terminal import Terminal
+from support.terminal import Terminal, output
 
 KILLED_UNDO = """
 import itertools, os, sys
@@ -214,6 +214,12 @@ def test_the_first_snapshot_starts_with_the_session_and_reads_take_none(desk, ho
             sh("echo >> a")
 
     assert expiry.stat().st_mtime_ns == stamp
+
+
+def test_try_records_nothing(enabled, home):
+    output("try", "touch a")
+
+    assert not (home / "checkpoints").exists()
 
 
 @pytest.mark.parametrize("denies", [False, True])

@@ -56,6 +56,14 @@ async def test_our_own_agent_obeys_it_at_each_point(central):
     assert central.get("/calls", member="bo")["calls"] == []
 
 
+async def test_it_takes_no_checkpoints_of_a_members_folder(central, tmp_path):
+    write(tmp_path / "central/config.toml", "[plugins.checkpoint]\n")
+
+    await play(shell("ls"), "All done.")
+
+    assert not (tmp_path / "central/checkpoints").exists()
+
+
 async def test_an_app_obeys_it(central):
     def run(text):
         return ToolCall(text, "run", {"command": text}, kind="shell")
