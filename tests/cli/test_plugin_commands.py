@@ -59,7 +59,7 @@ def test_a_command_can_take_the_masks_and_gets_no_text_past_lost_ones(plugin):
     assert output("show") == "a *\n"
 
     plugin("masks", f"import missing_module\n{masks}")
-    assert "secret" not in output("show")
+    assert output("show").startswith("[withheld")
 
 
 def test_a_failure_is_one_line(notes):
