@@ -41,7 +41,7 @@ def register_cli_commands(home: Path, settings: Settings) -> list[CliCommand]:
 
 @hookimpl
 async def session_start(session: Session, resource: Sessions) -> None:
-    if session.is_local:
+    if _is_main(session):
         resource.prepare(session)
 
 
@@ -49,7 +49,7 @@ async def session_start(session: Session, resource: Sessions) -> None:
 async def turn_before(
     input: str, session: Session, thread: ThreadState, home: Path, resource: Sessions
 ) -> Patch | None:
-    if session.parent or not session.is_local:  # A sub-agent's calls are in its parent's turn.
+    if not _is_main(session):
         return None
     last = last_turn(thread.state)
     await resource.start_turn(session, thread, input)
@@ -82,6 +82,11 @@ async def tool_execute_after(
 @hookimpl
 async def event(event: Event, session: Session, resource: Sessions) -> None:
     await resource.observe(event, session)
+
+
+def _is_main(session: Session) -> bool:
+    """A sub-agent's calls are part of its parent's turn."""
+    return session.is_local and not session.parent
 
 
 def _may_change_files(call: ToolCall) -> bool:

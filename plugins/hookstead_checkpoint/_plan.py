@@ -121,11 +121,11 @@ def _add_path(
 
     wanted, reverts = now, 0
     for change in reversed(changes):
-        if change.not_kept:
+        if why_not_kept(change.before) or (why_not_kept(now) and change.not_kept and not first):
             plan.not_kept.append(evolve(change, before=first or change.before))
             break
         if why := why_not_kept(now):
-            plan.blocked[path] = f"it is not kept now ({why}), so it could not be put back"
+            plan.blocked[path] = f"it is not kept now ({why}). Move it away, then add --force"
             break
         if why := objection(change, wanted):
             if wanted != first:

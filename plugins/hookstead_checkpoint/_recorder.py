@@ -23,9 +23,7 @@ _MAX_IDLE_PROJECTS = 8
 @define
 class _Project:
     store: Store
-    worker: ThreadPoolExecutor = field(
-        factory=lambda: ThreadPoolExecutor(1, "hookstead-checkpoint")
-    )
+    worker: ThreadPoolExecutor = field(factory=lambda: ThreadPoolExecutor(1, "checkpoint"))
     """One thread, so that the project's jobs run in order, and hold up no other project."""
     jobs: int = 0
     refusal: str = ""
@@ -59,7 +57,7 @@ class Recorder:
         project = self._project(root)
 
         def work(store: Store, stop: threading.Event) -> None:
-            project.refusal = ""
+            project.refusal = project.problem = ""
             if store.files:  # Apart from the review, which would hide the changes that it skips.
                 store.snapshot(stop)
             store.snapshot(stop, review=True)

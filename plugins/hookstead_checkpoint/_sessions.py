@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -67,16 +68,13 @@ class Sessions:
                     paths=claimed_paths(call, root, is_in_client=is_in_client),
                 )
                 if cause := await self.recorder.start_call(root, record):
-                    thread.notify(
-                        f"checkpoint cannot tidy its record of {root}. {cause}", problem=True
-                    )
+                    thread.notify(f"checkpoint cannot tidy up for {root}. {cause}", problem=True)
                 roots.append(root)
             except Exception as error:
                 self._report(cwd, error, thread)
                 if self._settings.deny_unrecorded:
-                    raise HooksteadError(
-                        f"The files cannot be recorded. {cause_of(error)}"
-                    ) from error
+                    reason = f"The files cannot be recorded. {cause_of(error)}"
+                    raise HooksteadError(reason) from error
 
     async def end_call(self, call: ToolCall, session: Session, thread: ThreadState) -> None:
         if running := self._running.pop((session.id, call.id), None):
@@ -130,7 +128,9 @@ def last_turn(state: Mapping[str, Any]) -> Turn | None:
 
 def _folders(session: Session, turn: Turn | None) -> list[str]:
     """An agent that has left its project can still reach into it, so both folders count."""
-    return [turn.cwd, session.cwd] if turn and turn.cwd != session.cwd else [session.cwd]
+    if turn and turn.cwd != session.cwd and os.access(turn.cwd, os.F_OK):
+        return [turn.cwd, session.cwd]
+    return [session.cwd]
 
 
 def _shown(session: Session, text: str) -> str:

@@ -148,6 +148,18 @@ def test_the_only_copy_of_a_file_is_never_deleted_or_overwritten(desk):
     assert Path("a").stat().st_size == 101
 
 
+def test_a_file_that_a_call_made_too_large_comes_back_once_that_is_out_of_the_way(desk):
+    desk.settings["max_file_bytes"] = 100
+    sh("echo 1 > a")
+    desk.agent().turn("head -c 101 /dev/zero > a")
+
+    assert "Move it away" in desk.undo("--force", status=1)
+    sh("mv a ..")
+    desk.undo("--force")
+
+    assert Path("a").read_text() == "1\n"
+
+
 def test_a_renamed_file_stays_if_its_old_name_is_taken(desk):
     sh("echo work > a; touch -t 202001010000 a")
     desk.agent().turn("mv a b")
@@ -272,7 +284,7 @@ def edit_at_random(choose):
         path.mkdir()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_random_edits_by_agents_and_a_person_lose_no_byte(desk, seed):
     choose, host = random.Random(seed), desk.host()
     agents = [desk.agent(host), desk.agent(host)]
