@@ -26,6 +26,8 @@ CLIENTS = (
     # For the arguments of OpenCode plugins' tools, at the version that OpenCode installs.
     "zod@4.1.8",
 )
+# Many tests wait for processes, so it pays to have more workers than cores.
+IN_PARALLEL = ("-n", str(min((os.cpu_count() or 1) + 1, 8)), "--dist", "loadfile")
 ZSTD_TEST = "tests/cli/test_replay_history.py::test_early_archived_and_compressed_rollouts_are_read"
 NEWEST_TESTS = (
     ZSTD_TEST,
@@ -86,14 +88,21 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the default suite on the installed package."""
     install(session, ".[mcp,otel]")
-    # Much of the suite waits for processes, so it pays to have more workers than cores.
-    pytest(session, "-q", "-n", str(min((os.cpu_count() or 1) + 1, 8)), "--dist", "loadfile")
+    pytest(session, "-q", *IN_PARALLEL)
+
+
+@nox.session
+def cli(session: nox.Session) -> None:
+    """Test the command line. Nearly every test starts real processes."""
+    install(session, ".[mcp,otel]")
+    pytest(session, "-q", *IN_PARALLEL, "tests/cli")
 
 
 @nox.session(python=["3.11", "3.12", "3.13", "3.14"])
 def pythons(session: nox.Session) -> None:
-    """Run the default suite on each supported Python."""
+    """Run the default suite and the command line's on each supported Python."""
     tests(session)
+    cli(session)
 
 
 @nox.session(python="3.14")
