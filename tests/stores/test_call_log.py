@@ -144,7 +144,7 @@ async def test_a_row_follows_its_call_from_one_search_to_the_next():
                 else:
                     await session.after_tool(call, ToolResult("error", error="No remote."))
             seen += [(each["id"], each["status"]) for each in await logged("--rule", "pushes")]
-    assert seen == [(seen[0][0], status) for status in ("asked", "started", "error")]
+    assert seen == [(seen[0][0], status) for status in ("waiting", "started", "error")]
 
 
 async def test_a_long_journal_is_searched_whole_and_summed_up_by_rule():

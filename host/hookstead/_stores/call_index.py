@@ -6,56 +6,75 @@ first use, and catches up with whatever any version has written since.
 
 import contextlib
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+
+from attrs import fields_dict
 
 from .call_rows import FOLDS, CallRow, Fold, Place
 from .database import Database, Row, number_of
 
-_TABLES = (
-    # The last entry that has been read.
-    "CREATE TABLE call_index (cursor BIGINT NOT NULL)",
-    "INSERT INTO call_index VALUES (0)",
-    """CREATE TABLE calls (
-        position {key}, id {name} NOT NULL, thread BIGINT NOT NULL, call_id {name} NOT NULL,
-        entry BIGINT NOT NULL, body TEXT NOT NULL)""",
-    "CREATE INDEX calls_by_id ON calls (id)",
-    "CREATE INDEX calls_by_thread ON calls (thread, call_id)",
+_STATE = "call_index_2"
+"""Holds the last entry that has been read. With a new name here, every index is built afresh."""
+_TABLES = {
+    _STATE: "cursor BIGINT NOT NULL",
+    "calls": """position {key}, id {name} NOT NULL, thread BIGINT NOT NULL, call_id {name} NOT NULL,
+        entry BIGINT NOT NULL, began BIGINT NOT NULL, changed BIGINT NOT NULL,
+        is_open SMALLINT NOT NULL, body TEXT NOT NULL""",
     # All that a filter asks about, once for each combination that occurs. There are few.
-    "CREATE TABLE call_groups (number {key}, body TEXT NOT NULL)",
+    "call_groups": "number {key}, body TEXT NOT NULL",
     # Narrow, since a search reads all of it.
-    "CREATE TABLE call_texts (position {key}, call_group BIGINT NOT NULL, text TEXT NOT NULL)",
-    "CREATE INDEX call_texts_by_group ON call_texts (call_group, position)",
-    "CREATE TABLE call_places (thread {key}, body TEXT NOT NULL)",
-)
+    "call_texts": "position {key}, call_group BIGINT NOT NULL, text TEXT NOT NULL",
+    "call_places": "thread {key}, body TEXT NOT NULL",
+    "notices": "entry {key}, thread BIGINT NOT NULL",
+}
+_INDEXES = {
+    "calls_by_id": "calls (id)",
+    "calls_by_call_id": "calls (thread, call_id)",
+    "calls_in_order": "calls (thread, began)",
+    "calls_by_change": "calls (changed)",
+    "calls_open": "calls (thread, is_open) WHERE is_open = 1",
+    "call_texts_by_group": "call_texts (call_group, position)",
+}
 _ENTRIES = (
     "SELECT cursor, thread, time, kind, body FROM entries "
     f"WHERE cursor > ? AND kind IN ({', '.join(map(repr, FOLDS))}) ORDER BY cursor LIMIT ?"
 )
 _ROW = (
-    "SELECT calls.position, id, call_id, entry, calls.body, call_groups.body, text FROM calls "
-    "JOIN call_texts ON calls.position = call_texts.position "
+    "SELECT calls.position, id, call_id, entry, changed, calls.body, call_groups.body, text "
+    "FROM calls JOIN call_texts ON calls.position = call_texts.position "
     "JOIN call_groups ON call_group = number"
 )
 _PAGE, _PAGES_AT_ONCE = 200, 10
-_OWN_FIELDS = ("stop", "reason", "status", "by", "was_asked")
+_OWN_FIELDS = ("entries", "reason", "status", "by", "was_asked")
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def indexed_up_to(database: Database) -> int | None:
     """Return the cursor of the last entry that has been read, or `None` if there is no index."""
-    if not database.has_table("call_index"):
+    if not database.has_table(_STATE):
         return None
-    return int(database.execute("SELECT cursor FROM call_index")[0][0])
+    return int(database.execute(f"SELECT cursor FROM {_STATE}")[0][0])
+
+
+def _create(database: Database) -> None:
+    for name in ("call_index", *_TABLES):  # Those of an earlier layout.
+        database.execute(f"DROP TABLE IF EXISTS {name}")
+    for name, columns in _TABLES.items():
+        columns = columns.format(key=database.number_key, name=database.name_type)
+        database.execute(f"CREATE TABLE {name} ({columns})")
+    for name, columns in _INDEXES.items():
+        database.execute(f"CREATE INDEX {name} ON {columns}")
+    database.execute(f"INSERT INTO {_STATE} VALUES (0)")
 
 
 def advance(database: Database) -> int:
     """Within a transaction, read some more of the journal. Return the cursor that is reached."""
     cursor = indexed_up_to(database)
     if cursor is None:
-        for sql in _TABLES:
-            database.execute(sql.format(key=database.number_key, name=database.name_type))
+        _create(database)
     rows, cursor = _Rows(database), cursor or 0
     for _ in range(_PAGES_AT_ONCE):
         page = database.execute(_ENTRIES, (cursor, _PAGE))
@@ -65,25 +84,24 @@ def advance(database: Database) -> int:
                 if kind != "stepped" or '"deny"' in body:
                     FOLDS[kind](Fold(rows, cursor, thread, time, json.loads(body)))
         if len(page) < _PAGE:
-            cursor = database.execute("SELECT coalesce(max(cursor), ?) FROM entries", (cursor,))[0][
-                0
-            ]
+            sql = "SELECT coalesce(max(cursor), ?) FROM entries"
+            ((cursor,),) = database.execute(sql, (cursor,))
             break
     rows.write()
-    database.execute("UPDATE call_index SET cursor = ?", (cursor,))
+    database.execute(f"UPDATE {_STATE} SET cursor = ?", (cursor,))
     return int(cursor)
 
 
 def forget(database: Database, threads: str, parameters: Sequence[Any]) -> None:
     """Remove all that is known of some threads. `threads` is SQL that selects their numbers."""
-    if not database.has_table("call_index"):
+    if not database.has_table(_STATE):
         return
     positions = f"position IN (SELECT position FROM calls WHERE thread IN ({threads}))"
     groups = database.execute(
         f"SELECT DISTINCT call_group FROM call_texts WHERE {positions}", parameters
     )
     database.execute(f"DELETE FROM call_texts WHERE {positions}", parameters)
-    for table in ("calls", "call_places"):
+    for table in ("calls", "call_places", "notices"):
         database.execute(f"DELETE FROM {table} WHERE thread IN ({threads})", parameters)
     _drop_if_unused(database, {number for (number,) in groups})
 
@@ -101,48 +119,60 @@ class _Rows:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._all: dict[int, CallRow] = {}
+        self._by_thread: defaultdict[int, dict[int, CallRow]] = defaultdict(dict)
         self._latest: dict[tuple[int, str], CallRow] = {}
         self._places: dict[int, Place] = {}
+        self._notices: list[Row] = []
         self._old_groups: set[int] = set()
 
     def latest(self, thread: int, call_id: str) -> CallRow | None:
-        if row := self._latest.get((thread, call_id)):
-            return row
-        return self._load(thread, "call_id", call_id)
+        key = thread, call_id
+        if key not in self._latest and (row := self._load_last(thread, "call_id", call_id)):
+            self._latest[key] = row
+        return self._latest.get(key)
 
     def by_id(self, thread: int, id: str) -> CallRow | None:
-        found = (
-            row for row in reversed(self._all.values()) if (row.thread, row.id) == (thread, id)
-        )
-        return next(found, None) or self._load(thread, "id", id)
+        found = (row for row in reversed(self._by_thread[thread].values()) if row.id == id)
+        return next(found, None) or self._load_last(thread, "id", id)
+
+    def open(self, thread: int) -> list[CallRow]:
+        self._load(thread, "is_open = 1")
+        return [row for row in self._by_thread[thread].values() if row.is_open]
 
     def add(self, row: CallRow) -> None:
-        self._all[row.position] = self._latest[row.thread, row.call_id] = row
+        self._by_thread[row.thread][row.position] = self._latest[row.thread, row.call_id] = row
 
-    def _load(self, thread: int, column: str, value: str) -> CallRow | None:
-        sql = f"{_ROW} WHERE thread = ? AND {column} = ? ORDER BY calls.position DESC LIMIT 1"
-        for position, id, call_id, entry, own, shared, text in self._database.execute(
-            sql, (thread, value)
+    def add_notice(self, cursor: int, thread: int) -> None:
+        self._notices.append((cursor, thread))
+
+    def _load_last(self, thread: int, column: str, value: str) -> CallRow | None:
+        rows = self._load(thread, f"{column} = ? ORDER BY calls.position DESC LIMIT 1", value)
+        return next(iter(rows), None)
+
+    def _load(self, thread: int, where: str, *parameters: str) -> list[CallRow]:
+        """Return stored rows, each as this transaction has left it."""
+        known, rows = self._by_thread[thread], []
+        for position, id, call_id, entry, changed, own, shared, text in self._database.execute(
+            f"{_ROW} WHERE thread = ? AND {where}", (thread, *parameters)
         ):
             group = json.loads(shared)
             self._old_groups.add(number_of(shared))
-            row = self._all.get(position) or CallRow(
+            stored = CallRow(
                 position=position,
                 id=id,
                 thread=thread,
                 call_id=call_id,
                 entry=entry,
+                changed=changed,
                 text=text,
-                place=Place(runtime=group["runtime"], cwd=group["cwd"], member=group["member"]),
+                place=Place(**{name: group[name] for name in fields_dict(Place)}),
                 decision=group["decision"],
                 plugins={*group["plugins"]},
                 rules={(plugin, rule): outcome for plugin, rule, outcome in group["rules"]},
                 **json.loads(own),
             )
-            self.add(row)
-            return row
-        return None
+            rows.append(known.setdefault(position, stored))
+        return rows
 
     def place(self, thread: int) -> Place:
         if thread not in self._places:
@@ -152,7 +182,7 @@ class _Rows:
                 (thread,),
             )
             cwd, member = json.loads(moved) if moved else (cwd, None)
-            self._places[thread] = Place(runtime=runtime, cwd=cwd, member=member)
+            self._places[thread] = Place.find(runtime, cwd, member)
         return self._places[thread]
 
     def move(self, thread: int, place: Place) -> None:
@@ -161,14 +191,17 @@ class _Rows:
 
     def write(self) -> None:
         calls, texts, groups = [], [], dict[str, int]()
-        for row in self._all.values():
+        for row in (row for rows in self._by_thread.values() for row in rows.values()):
             shared = _to_json(_group_of(row))
             number = groups.get(shared) or groups.setdefault(shared, number_of(shared))
             given = {name: value for name in _OWN_FIELDS if (value := getattr(row, name))}
             own = _to_json({"time": row.time, **given})
-            calls.append((row.position, row.id, row.thread, row.call_id, row.entry, own))
+            names = row.position, row.id, row.thread, row.call_id
+            calls.append((*names, row.entry, row.entries[0], row.changed, int(row.is_open), own))
             texts.append((row.position, number, row.text))
-        self._upsert("calls", "position, id, thread, call_id, entry, body", calls)
+        columns = "position, id, thread, call_id, entry, began, changed, is_open, body"
+        self._upsert("calls", columns, calls)
+        self._upsert("notices", "entry, thread", self._notices)
         self._upsert("call_texts", "position, call_group, text", texts)
         self._upsert("call_groups", "number, body", [(n, body) for body, n in groups.items()])
         _drop_if_unused(self._database, self._old_groups)
@@ -184,8 +217,10 @@ def _group_of(row: CallRow) -> dict[str, Any]:
     return {
         "runtime": row.place.runtime,
         "cwd": row.place.cwd,
+        "project": row.place.project,
         "member": row.place.member,
         "decision": row.decision,
+        "is_approved": row.is_approved,
         "plugins": sorted(row.plugins),
         "rules": [[*names, outcome] for names, outcome in sorted(row.rules.items())],
     }

@@ -1,41 +1,23 @@
 """Searching the calls of the whole journal, through their index."""
 
-import functools
 import json
-import os.path
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
-from .. import events
-from .._values.call_log import (
-    DECISIONS,
-    CallPage,
-    CallQuery,
-    CallSummary,
-    LoggedCall,
-    RuleCount,
-    RuleOutcome,
-)
-from .._values.errors import InvalidError, StoreError
-from .._values.operations import check_choice
+from .._values.call_log import CallFilters, CallPage, CallQuery, CallSummary, LoggedCall, RuleCount
+from .._values.cursors import cursor_after, entry_before, numbered
+from .._values.errors import InvalidError, NotFoundError, StoreError
+from .._values.timeline import NoticePage, TimelinePage
 from . import call_index
-from .call_rows import call_in, position_at, searchable
-from .database import FAMILY, Database, Row, family_of, like_escaped
-from .schema import storable
+from .call_details import SHORT_TEXT, read_calls, read_records
+from .call_filters import Group, all_groups, conditions
+from .call_timeline import Timeline
+from .database import Database, Row
 from .worker import Worker
 
-Group = Mapping[str, Any]
 Progress = Callable[[int, int], None]
-
-_MAX_QUERY, _MAX_WORDS = 2000, 50
-_DETAILS = (
-    "SELECT calls.position, calls.id, call_id, calls.body, call_groups.body, entries.body, "
-    "threads.id FROM calls JOIN call_texts ON calls.position = call_texts.position "
-    "JOIN call_groups ON call_group = call_groups.number JOIN entries ON entry = cursor "
-    "JOIN threads ON calls.thread = threads.number"
-)
 
 
 class CallLog:
@@ -70,38 +52,52 @@ class CallLog:
                 progress(reached - (first or 0), last - (first or 0))
         return None
 
-    async def page(self, query: CallQuery, limit: int, before: str | None = None) -> CallPage:
+    async def page(
+        self, query: CallQuery, limit: int, before: str | None = None, *, events: bool = False
+    ) -> CallPage:
         """Return the newest calls that fit. `before` is an earlier page's `next`."""
-        if before is not None and not (re.fullmatch("[0-9]{1,19}", before) and int(before) < 2**63):
-            raise InvalidError("`before` takes the `next` of an earlier page.")
+        database = self._database
 
         def read() -> CallPage:
-            where, parameters = self._conditions(query, self._groups)
-            where += f" AND position < {int(before)}" if before else ""
+            cursor = cursor_after(call_index.indexed_up_to(database) or 0)
+            where, parameters = conditions(database, query)
+            where += "" if before is None else f" AND position < {_position(before)}"
             sql = f"SELECT position FROM call_texts WHERE {where} ORDER BY position DESC LIMIT ?"
-            positions = [each for (each,) in self._database.execute(sql, [*parameters, limit])]
+            positions = [each for (each,) in database.execute(sql, [*parameters, limit])]
+            calls = read_calls(database, positions, SHORT_TEXT if events else None)
             is_full = 0 < limit == len(positions)
-            return CallPage(self._calls(positions), str(positions[-1]) if is_full else None)
+            return CallPage(calls, str(positions[-1]) if is_full else None, cursor)
 
         return await self._submit(read)
 
+    async def get(self, key: str) -> LoggedCall:
+        """Return one call, with its events whole."""
+        position = _position(key)
+        for call in await self._submit(lambda: read_calls(self._database, [position], math.inf)):
+            return call
+        raise NotFoundError(f"There is no call {key}. Its thread may have been deleted.")
+
+    async def counts(self, query: CallQuery) -> list[tuple[Group, int]]:
+        """Count the calls that fit, by group."""
+
+        def read() -> list[Row]:
+            where, parameters = conditions(self._database, query)
+            sql = f"SELECT call_group, count(*) AS calls FROM call_texts WHERE {where} GROUP BY 1"
+            sql = f"SELECT body, calls FROM call_groups JOIN ({sql}) AS c ON call_group = number"
+            return self._database.execute(sql, parameters)
+
+        return [(json.loads(body), count) for body, count in await self._submit(read)]
+
     async def summary(self, query: CallQuery) -> CallSummary:
         """Count the calls that fit, and what came of each rule in them."""
-
-        def read() -> tuple[Mapping[int, Group], list[Row]]:
-            groups = self._groups()
-            where, parameters = self._conditions(query, lambda: groups)
-            sql = f"SELECT call_group, count(*) FROM call_texts WHERE {where} GROUP BY call_group"
-            return groups, self._database.execute(sql, parameters)
-
-        groups, rows = await self._submit(read)
+        groups = await self.counts(query)
         counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for number, count in rows:
-            for plugin, rule, outcome in groups[number]["rules"] if number in groups else ():
+        for group, count in groups:
+            for plugin, rule, outcome in group["rules"]:
                 counts[plugin, rule][outcome] += count
         ordered = sorted(counts.items(), key=lambda item: (-item[1].total(), item[0]))
         rules = (RuleCount(plugin=plugin, rule=rule, **each) for (plugin, rule), each in ordered)
-        return CallSummary(sum(count for _, count in rows), tuple(rules))
+        return CallSummary(sum(count for _, count in groups), tuple(rules))
 
     async def starting_with(self, prefix: str, limit: int) -> tuple[LoggedCall, ...]:
         """Return the newest calls whose ids have a prefix."""
@@ -111,118 +107,63 @@ class CallLog:
 
         def read() -> tuple[LoggedCall, ...]:
             rows = self._database.execute(sql, (prefix, f"{prefix}g", limit))
-            return self._calls([position for (position,) in rows])
+            return read_calls(self._database, [position for (position,) in rows])
 
         return await self._submit(read)
 
-    async def names(self) -> dict[str, set[str]]:
-        """Return the values that calls have, by the name of a query's field."""
-        groups = (await self._submit(self._groups)).values()
-        return {
-            "plugin": {name for group in groups for name in group["plugins"]},
-            "rule": {rule for group in groups for _, rule, _ in group["rules"] if rule},
-            "runtime": {group["runtime"] for group in groups},
-            "member": {group["member"] for group in groups if group["member"]},
-        }
+    async def filters(self) -> CallFilters:
+        groups = (await self._submit(lambda: all_groups(self._database))).values()
+        return CallFilters(
+            plugins=_distinct(name for group in groups for name in group["plugins"]),
+            rules=_distinct(rule for group in groups for _, rule, _ in group["rules"]),
+            runtimes=_distinct(group["runtime"] for group in groups),
+            members=_distinct(group["member"] for group in groups),
+            projects=_distinct(group["project"] for group in groups),
+        )
 
-    async def stop_of(self, call: LoggedCall) -> events.ToolStopped | None:
-        """Return the event that says why a call was stopped, if it was."""
+    async def timeline(
+        self,
+        thread: str,
+        limit: int,
+        *,
+        before: int | None = None,
+        after: int | None = None,
+        around: str | None = None,
+        changed_after: int | None = None,
+    ) -> TimelinePage:
+        """Return `limit` entries of a thread as items: by default, the last ones."""
+        if sum(each is not None for each in (before, after, around, changed_after)) > 1:
+            raise InvalidError("Give only one of before, after, around and changedAfter.")
 
-        def read() -> events.ToolStopped | None:
-            execute = self._database.execute
-            sql = "SELECT body FROM calls WHERE id = ? ORDER BY position DESC LIMIT 1"
-            cursors = [json.loads(body).get("stop", 0) for (body,) in execute(sql, (call.id,))]
-            rows = execute("SELECT body FROM entries WHERE cursor = ?", cursors or [0])
-            return json.loads(rows[0][0])["data"] if rows else None
+        def read() -> TimelinePage:
+            timeline = Timeline(self._database, thread, limit)
+            if around is not None:
+                return timeline.around(_position(around))
+            if changed_after is not None:
+                return timeline.changed_after(changed_after)
+            return timeline.before(before) if after is None else timeline.after(after)
 
         return await self._submit(read)
 
-    def _groups(self) -> Mapping[int, Group]:
-        rows = self._database.execute("SELECT number, body FROM call_groups")
-        return {number: json.loads(body) for number, body in rows}
+    async def notices(self, limit: int, before: int | None = None) -> NoticePage:
+        """Return the newest notices of all threads."""
+        sql = "SELECT entry FROM notices WHERE entry <= ? ORDER BY entry DESC LIMIT ?"
+        last = 2**62 if before is None else entry_before(before)
 
-    def _conditions(
-        self, query: CallQuery, groups: Callable[[], Mapping[int, Group]]
-    ) -> tuple[str, list[Any]]:
-        """Return SQL for the table `call_texts`, with its parameters."""
-        words = searchable(query.text[: _MAX_QUERY + 1]).split()
-        if len(query.text) > _MAX_QUERY or len(words) > _MAX_WORDS:
-            raise InvalidError(
-                f"Search for up to {_MAX_WORDS} words and {_MAX_QUERY:,} characters."
-            )
-        conditions = ["text LIKE ? ESCAPE '!'"] * len(words)
-        parameters = [f"%{like_escaped(word)}%" for word in words]
-        if tests := _group_tests(query):
-            fitting = [n for n, group in groups().items() if all(test(group) for test in tests)]
-            conditions.append(f"call_group IN ({', '.join(map(str, fitting)) or '0'})")
-        if query.since is not None:
-            conditions.append(f"position >= {position_at(query.since)}")
-        if query.until is not None:
-            conditions.append(f"position < {position_at(query.until)}")
-        if query.thread is not None:
-            threads = f"SELECT number FROM threads WHERE {FAMILY}"
-            conditions.append(
-                f"position IN (SELECT position FROM calls WHERE thread IN ({threads}))"
-            )
-            parameters += family_of(storable(query.thread))
-        return " AND ".join(conditions) or "TRUE", parameters
+        def read() -> NoticePage:
+            cursors = [entry for (entry,) in self._database.execute(sql, (last, limit))]
+            records = reversed(read_records(self._database, cursors))
+            found = tuple(event for record in records for event in numbered(record))
+            return NoticePage(found, found[-1]["cursor"] if 0 < limit == len(found) else None)
 
-    def _calls(self, positions: list[int]) -> tuple[LoggedCall, ...]:
-        listed = ", ".join(map(str, positions)) or "0"
-        sql = f"{_DETAILS} WHERE calls.position IN ({listed}) ORDER BY calls.position DESC"
-        return tuple(_logged(*row[1:]) for row in self._database.execute(sql))
+        return await self._submit(read)
 
 
-def _group_tests(query: CallQuery) -> list[Callable[[Group], object]]:
-    for decision in query.decisions:
-        check_choice("decision", decision, *DECISIONS)
-
-    real_path = functools.cache(os.path.realpath)
-
-    def has_decision(group: Group) -> bool:
-        # A rule's own `deny` or `ask` may have lost to a stricter one, so those go by the call's.
-        outcomes = {outcome for *_, outcome in group["rules"]} - {"deny", "ask"}
-        return not {group["decision"], *outcomes}.isdisjoint(query.decisions)
-
-    def is_in_project(group: Group) -> bool:
-        folder, cwd = f"{(query.project or '').rstrip('/')}/", group["cwd"]
-        if not folder.startswith("/"):
-            return f"/{folder}" in f"{cwd}/"
-        return any(f"{form}/".startswith(folder) for form in (cwd, real_path(cwd)))
-
-    tests: list[tuple[object, Callable[[Group], object]]] = [
-        (query.decisions, has_decision),
-        (query.project, is_in_project),
-        (query.plugin, lambda group: query.plugin in group["plugins"]),
-        (query.rule, lambda group: any(query.rule == rule for _, rule, _ in group["rules"])),
-        (query.runtime, lambda group: query.runtime == group["runtime"]),
-        (query.member, lambda group: query.member == group["member"]),
-    ]
-    return [test for given, test in tests if given]
+def _position(key: str) -> int:
+    if re.fullmatch("[0-9]{1,19}", key) and int(key) < 2**63:
+        return int(key)
+    raise InvalidError(f"{key!r:.60} is not the `key` of a call, or the `next` of a page.")
 
 
-def _logged(id: str, call_id: str, own: str, shared: str, entry: str, thread: str) -> LoggedCall:
-    row, group = json.loads(own), json.loads(shared)
-    call = call_in(json.loads(entry), call_id)
-    kind, args = call.get("kind", "other"), call.get("args", {})
-    command = args.get("command") if kind == "shell" else None
-    return LoggedCall(
-        id=id,
-        time=row["time"],
-        thread=thread,
-        call_id=call_id,
-        runtime=group["runtime"],
-        member=group["member"],
-        cwd=group["cwd"],
-        name=call["name"],
-        kind=kind,
-        command=command if isinstance(command, str) else "",
-        args=args,
-        paths=tuple(call.get("paths", ())),
-        decision=group["decision"],
-        reason=row.get("reason", ""),
-        plugins=tuple(group["plugins"]),
-        rules=tuple(RuleOutcome(plugin=p, rule=r, outcome=o) for p, r, o in group["rules"]),
-        status=row.get("status"),
-        by=row.get("by"),
-    )
+def _distinct(names: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({name for name in names if name}))

@@ -1,8 +1,10 @@
 """Folding the journal's entries, as stored JSON, into one row for each call."""
 
+import os.path
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Protocol
 
 from attrs import Factory, define
@@ -16,11 +18,17 @@ from .schema import storable
 
 Json = Mapping[str, Any]
 
+CALLS_IN_AN_ENTRY = 2**7
+
 _MAX_TEXT = 20_000
 """So many characters of a call's arguments can be searched."""
 _MAX_REASON, _MAX_ID = 4000, 200
 _ANSWERS = {"deny": "deny", "failure": "deny", "ask": "ask"}
 _ENDED = ("success", "error", "denied", "uncertain")
+_IN_PROGRESS = ("started", "unreported")
+_AFTER_TURN = {"started": "unreported", "waiting": "asked"}
+"""What becomes of an open call when its turn ends."""
+_PROJECT_MARKS = (".git", "hookstead.toml")
 _RULE_IN_REASON = re.compile(r"The guard rule '([^']+)'")
 """Version 0.1 names a rule only in its reason."""
 
@@ -31,7 +39,23 @@ class Place:
 
     runtime: str
     cwd: str
-    member: str | None = None
+    project: str
+    member: str | None
+
+    @classmethod
+    def find(cls, runtime: str, cwd: str, member: str | None) -> "Place":
+        project = cwd if member else project_of(cwd)  # A member's folder is on another machine.
+        return cls(runtime=runtime, cwd=cwd, project=project, member=member)
+
+
+def project_of(cwd: str) -> str:
+    """Return the repository or the hookstead project around a folder, or else that folder."""
+    for folder in (Path(cwd), *Path(cwd).parents):
+        if folder == Path.home():  # A repository of dotfiles does not make the home one project.
+            break
+        if any(os.path.lexists(folder / name) for name in _PROJECT_MARKS):
+            return str(folder)
+    return cwd
 
 
 @define(kw_only=True)
@@ -43,8 +67,10 @@ class CallRow:
     time: float
     entry: int
     """The cursor of the entry that has the call's latest form."""
-    stop: int | None = None
-    """The cursor of its `tool.stopped` event."""
+    entries: list[int] = Factory(list)
+    """The cursors of all the entries that are about it."""
+    changed: int = 0
+    """The cursor of the last entry that changed it, which may be its turn's end."""
     place: Place
     text: str = ""
     decision: str = "allow"
@@ -55,6 +81,18 @@ class CallRow:
     plugins: set[str] = Factory(set)
     rules: dict[tuple[str, str], str] = Factory(dict)
     """By plugin and rule, what came of its answer."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in _AFTER_TURN
+
+    @property
+    def is_approved(self) -> bool:
+        return self.was_asked and self.status not in ("waiting", "asked", "denied")
+
+    def add_entry(self, cursor: int) -> None:
+        self.entries.append(cursor)
+        self.changed = cursor
 
     def add_text(self, *parts: str) -> None:
         for part in map(searchable, parts):
@@ -80,7 +118,8 @@ def searchable(text: str) -> str:
 
 def position_at(seconds: float, cursor: int = 0, nth: int = 0) -> int:
     """Return a number that orders calls by time, and within a second as the journal has them."""
-    return min(max(int(seconds), 0), 2**32 - 1) << 31 | cursor % 2**24 << 7 | nth % 2**7
+    second = min(max(int(seconds), 0), 2**32 - 1)
+    return (second << 24 | cursor % 2**24) * CALLS_IN_AN_ENTRY + nth % CALLS_IN_AN_ENTRY
 
 
 def _short_id(call_id: str) -> str:
@@ -103,7 +142,11 @@ class Rows(Protocol):
 
     def by_id(self, thread: int, id: str) -> CallRow | None: ...
 
+    def open(self, thread: int) -> list[CallRow]: ...
+
     def add(self, row: CallRow) -> None: ...
+
+    def add_notice(self, cursor: int, thread: int) -> None: ...
 
     def place(self, thread: int) -> Place: ...
 
@@ -133,7 +176,7 @@ class Fold:
         if (
             row is None
             or row.status in _ENDED
-            or (row.status == "started" and not may_have_started)
+            or (row.status in _IN_PROGRESS and not may_have_started)
         ):
             row = CallRow(
                 position=position_at(self.time, self.cursor, self.nth),
@@ -145,6 +188,7 @@ class Fold:
                 place=self.rows.place(self.thread),
             )
             self.rows.add(row)
+        row.add_entry(self.cursor)
         return row
 
     def _with_call(self, call_id: str, *, may_have_started: bool = False) -> CallRow:
@@ -183,12 +227,13 @@ class Fold:
     def asked(self) -> None:
         approval = self.body["approval"]
         row = self._with_call(approval["call"]["id"])
-        row.id, row.decision, row.status, row.was_asked = approval["id"], "ask", "asked", True
+        row.id, row.decision, row.status, row.was_asked = approval["id"], "ask", "waiting", True
         row.set_reason(approval["prompt"])
 
     def answered(self) -> None:
         if row := self.rows.by_id(self.thread, self.body["approval"]):
-            row.by = self.body["by"]
+            row.add_entry(self.cursor)
+            row.by, row.status = self.body["by"], "asked" if row.status == "waiting" else row.status
 
     def started(self) -> None:
         row = self._with_call(self.body["call"]["id"])
@@ -204,19 +249,24 @@ class Fold:
             if "deny" not in row.rules.values():
                 row.set_rule(HOST, "", "deny")
 
+    def turn_ended(self) -> None:
+        for row in self.rows.open(self.thread) if self.body["status"] != "waiting" else ():
+            row.status, row.changed = _AFTER_TURN[row.status or ""], self.cursor
+
     def emitted(self) -> None:
         data = self.body["data"]
         match self.body["type"]:
             case events.SESSION_MOVED:
                 runtime = self.rows.place(self.thread).runtime
-                place = Place(runtime=runtime, cwd=data["cwd"], member=data["member"])
-                self.rows.move(self.thread, place)
+                self.rows.move(self.thread, Place.find(runtime, data["cwd"], data["member"]))
+            case events.NOTICE:
+                self.rows.add_notice(self.cursor, self.thread)
             case events.TOOL_ASKED:
                 row = self._with_call(data["callId"])
                 row.decision, row.status, row.was_asked = "ask", "asked", True
             case events.TOOL_STOPPED:
                 row = self._with_call(data["callId"])
-                row.id, row.stop, row.decision = data["id"], self.cursor, data["decision"]
+                row.id, row.decision = data["id"], data["decision"]
                 row.set_reason(data["reason"])
                 for rule in data["rules"]:
                     row.set_rule(rule["plugin"], rule["rule"], rule["answer"])
@@ -225,6 +275,9 @@ class Fold:
                 row.by = data["by"]
                 for rule in data["rules"]:
                     row.set_rule(rule["plugin"], rule["rule"], "overridden")
+            case events.ALLOWANCE_GIVEN:
+                if stopped := self.rows.latest(self.thread, _short_id(data["callId"])):
+                    stopped.add_entry(self.cursor)
 
 
 FOLDS: Mapping[str, Callable[[Fold], None]] = {
@@ -234,6 +287,7 @@ FOLDS: Mapping[str, Callable[[Fold], None]] = {
     "answered": Fold.answered,
     "call.started": Fold.started,
     "call.ended": Fold.ended,
+    "turn.ended": Fold.turn_ended,
     "emitted": Fold.emitted,
 }
 """By the stored kind of an entry."""

@@ -5,17 +5,27 @@ import datetime
 import re
 import time
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from attrs import frozen
 
+from ..events import TOOL_STOPPED, ToolStopped
 from .calls import Kind
 from .errors import InvalidError
 
 Outcome = Literal["deny", "ask", "shadow", "overridden"]
 """What came of a rule's answer. `shadow` is also for a pause, and `overridden` for an allowance."""
 
-DECISIONS = ("allow", "deny", "ask", "shadow", "overridden")
+DECISIONS = ("allow", "deny", "ask", "shadow", "overridden", "approved")
+
+NO_RULE = "-"
+"""In a query, the rule of an answer that names none."""
+
+CallStatus = Literal[
+    "waiting", "asked", "started", "unreported", "success", "error", "denied", "uncertain"
+]
+"""`waiting` is among the approvals. `asked` is a question with no word of the call since.
+`unreported` has started, and no result has come by the end of its turn, or for ten minutes."""
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _UNIT = "s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?"
@@ -31,13 +41,18 @@ class CallQuery:
     decisions: tuple[str, ...] = ()
     plugin: str | None = None
     rule: str | None = None
+    """With it, `plugin` and `decisions` are about that rule."""
     runtime: str | None = None
     project: str | None = None
     """An absolute path, or the name of any folder on the way to a call's own."""
+    root: str | None = None
+    """Exactly a call's `project`, and so none that lies within it."""
     member: str | None = None
     thread: str | None = None
     since: float | None = None
     until: float | None = None
+    changed_after: int | None = None
+    """The `cursor` of an earlier page."""
 
 
 @frozen(kw_only=True)
@@ -49,6 +64,8 @@ class RuleOutcome:
 
 @frozen(kw_only=True)
 class LoggedCall:
+    key: str
+    """Orders the calls, and never changes. The `id` does when a call is stopped."""
     id: str
     time: float
     thread: str
@@ -56,6 +73,8 @@ class LoggedCall:
     runtime: str
     member: str | None
     cwd: str
+    project: str
+    """The repository or the hookstead project around `cwd`, or else `cwd`."""
     name: str
     kind: Kind
     command: str
@@ -68,10 +87,18 @@ class LoggedCall:
     plugins: tuple[str, ...]
     """All that answered, about the call or its result."""
     rules: tuple[RuleOutcome, ...]
-    status: Literal["asked", "started", "success", "error", "denied", "uncertain"] | None
+    status: CallStatus | None
     """The last that is known of it."""
     by: str | None
     """Who answered its question, or gave the allowance that let it through."""
+    events: tuple[Mapping[str, Any], ...] | None = None
+    """Its own stored events, if they were asked for."""
+
+    @property
+    def stop(self) -> ToolStopped | None:
+        """Of its events, the last that says why it was stopped."""
+        stops = [each for each in self.events or () if each["type"] == TOOL_STOPPED]
+        return cast(ToolStopped, stops[-1]) if stops else None
 
 
 @frozen(kw_only=True)
@@ -96,7 +123,20 @@ class CallPage:
     calls: tuple[LoggedCall, ...]
     next: str | None
     """Pass it as `before` for the older calls, if there may be any."""
+    cursor: int
+    """The page knows of all events up to this one."""
     summary: CallSummary | None = None
+
+
+@frozen(kw_only=True)
+class CallFilters:
+    """The values that calls have."""
+
+    plugins: tuple[str, ...]
+    rules: tuple[str, ...]
+    runtimes: tuple[str, ...]
+    members: tuple[str, ...]
+    projects: tuple[str, ...]
 
 
 def parse_query(*, decision: str = "", since: str = "", until: str = "", **rest: Any) -> CallQuery:
@@ -118,7 +158,12 @@ def parse_duration(text: str) -> float | None:
 
 
 def parse_time(text: str) -> float:
-    """Return a time that is given as an age, a day or a date. Without a zone, it is local."""
+    """Return a time that is given as an age, a day, a date or seconds since the epoch.
+
+    A date without a zone is local.
+    """
+    if re.fullmatch("[0-9]{9,10}", text):
+        return int(text)
     if (age := parse_duration(text.removesuffix("ago"))) is not None:
         return time.time() - age
     days_back = {"today": 0, "yesterday": 1}.get(text.strip().lower())

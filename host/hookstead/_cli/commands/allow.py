@@ -53,7 +53,7 @@ async def allow(args: Namespace, console: Console) -> int:
         if not await index_calls(store, console):  # "The latest" might be another call.
             return 1
         call = await _find(store, args.id)
-        stop = await store.calls.stop_of(call)
+        stop = (await store.calls.get(call.key)).stop
         is_waiting = any(each.id == call.id for each in await store.approvals())
 
     console.print(indented(call_summary(call.name, call.kind, call.args, call.paths)), "cyan")
@@ -88,7 +88,7 @@ async def allow(args: Namespace, console: Console) -> int:
 async def _find(store: Store, prefix: str | None) -> LoggedCall:
     if prefix is None:
         stopped = (await store.calls.page(CallQuery(decisions=("deny", "ask")), 100)).calls
-        not_run = [each for each in stopped if each.status in ("asked", "denied", None)]
+        not_run = [each for each in stopped if each.status in ("waiting", "asked", "denied", None)]
         for call in not_run or stopped:
             return call
         raise NotFoundError("No call has been stopped, so there is nothing to allow.")

@@ -114,7 +114,13 @@ async def _list(store: Store, query: CallQuery, args: Namespace, console: Consol
 async def _why_none(store: Store, query: CallQuery) -> str:
     if query == CallQuery():
         return "No call has been recorded yet."
-    for key, known in (await store.calls.names()).items():
+    found = await store.calls.filters()
+    for key, known in {
+        "plugin": found.plugins,
+        "rule": found.rules,
+        "runtime": found.runtimes,
+        "member": found.members,
+    }.items():
         if (given := getattr(query, key)) and given not in known:
             return f"No call fits: none has the {key} {given!r:.60}. {suggest(given, known)}"
     return "No call fits."

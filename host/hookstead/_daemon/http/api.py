@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from attrs import evolve, frozen
+from attrs import frozen
 from prometheus_client import generate_latest
 from starlette.requests import Request
 from starlette.responses import Response
@@ -27,11 +27,10 @@ from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
 from ..._stores.store import Store
 from ..._values import api
-from ..._values.call_log import CallPage, parse_query
 from ..._values.calls import Approval, ToolCall, ToolResult
 from ..._values.data import checked_text
 from ..._values.entries import ThreadSummary
-from ..._values.errors import InvalidError, NotFoundError, StoreError, no_thread, suggest
+from ..._values.errors import InvalidError, NotFoundError, no_thread, suggest
 from ..._values.features import Feature
 from ..._values.ids import new_id
 from ..._values.images import Image, check_count
@@ -291,47 +290,6 @@ async def get_history(
         events.append(event)
         cursor = event["cursor"]
     return api.EventPage(tuple(events), cursor, False)
-
-
-@route("GET", "/calls", "read")
-async def list_calls(
-    store: Store,
-    threads: Threads,
-    text: str = "",
-    decision: str = "",
-    plugin: str | None = None,
-    rule: str | None = None,
-    runtime: str | None = None,
-    project: str | None = None,
-    member: str | None = None,
-    thread: str | None = None,
-    since: str = "",
-    until: str = "",
-    limit: Limit = 100,
-    before: str | None = None,
-    summary: bool = False,
-) -> CallPage:
-    """Search the calls of the whole journal, the newest first. The filters are `hookstead log`'s.
-
-    With `summary`, all the calls that fit are counted too, by rule.
-    """
-    query = parse_query(
-        text=text,
-        decision=decision,
-        plugin=plugin,
-        rule=rule,
-        runtime=runtime,
-        project=project,
-        member=member,
-        thread=thread,
-        since=since,
-        until=until,
-    )
-    with contextlib.suppress(StoreError):  # The status reports that. Search what is there.
-        await threads.flush()
-    await store.calls.catch_up()
-    page = await store.calls.page(query, limit, before)
-    return evolve(page, summary=await store.calls.summary(query)) if summary else page
 
 
 @route("POST", "/threads/{id}/cancel", "admin")

@@ -9,28 +9,20 @@ import contextlib
 import json
 import math
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Any
 
 from ..._runtime.bus import Bus
 from ..._runtime.tasks import Tasks
 from ..._stores.store import Store
 from ..._values.bounded import BoundedDict
-from ..._values.entries import Record
-from ..._values.entry_events import event_to_json, events_of
+from ..._values.cursors import cursor_after, entry_before, numbered
+from ..._values.entry_events import event_to_json
 from ..._values.errors import StoreError
 from ..._values.events import Event
 
-_PER_ENTRY = 1000
-"""An event's cursor is its entry's times this, plus its place among that entry's events."""
-
 MAX_BEHIND = 16_000_000
 """Characters that a listener may have waiting. Past that it is dropped, and can reconnect."""
-
-
-def numbered(record: Record) -> Iterator[dict[str, Any]]:
-    for place, event in enumerate(events_of(record.thread, record.time, record.entry), 1):
-        yield event_to_json(event) | {"cursor": record.cursor * _PER_ENTRY + place}
 
 
 class Subscriber:
@@ -158,7 +150,7 @@ class Feed:
             if self._position is None:
                 self._position = now
                 self._on_commit()
-            yield subscriber, (now + 1) * _PER_ENTRY
+            yield subscriber, cursor_after(now)
         finally:
             self.subscribers[thread].discard(subscriber)
             if not self.subscribers[thread]:
@@ -168,11 +160,11 @@ class Feed:
             self._follow_subscribers()
 
     async def history(self, thread: str | None, after: int) -> AsyncIterator[dict[str, Any]]:
-        async for record in self._store.records(after // _PER_ENTRY - 1, thread):
+        async for record in self._store.records(entry_before(after), thread):
             for event in numbered(record):
                 if event["cursor"] > after:
                     yield event
 
     async def recent(self, thread: str | None, count: int) -> int:
         """Return a cursor that is `count` entries from the end."""
-        return (await self._store.cursor_before(thread, count) + 1) * _PER_ENTRY
+        return cursor_after(await self._store.cursor_before(thread, count))
