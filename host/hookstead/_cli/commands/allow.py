@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from ..._runtime.allowances import Allowances
+from ..._runtime.allowances import Allowances, why_no_stop
 from ..._runtime.approvals import user_name
 from ..._runtime.core import HostRuntime
 from ..._stores.store import Store
@@ -61,7 +61,7 @@ async def allow(args: Namespace, console: Console) -> int:
         indented(f"{call.runtime}, {when(call.time)}: {clipped(call.reason, 6, 400)}"), "dim"
     )
     if stop is None:
-        raise InvalidError(_without_stop(call))
+        raise InvalidError(why_no_stop(call))
     if len(stop["rules"]) > 1:
         rules = (f"{each['plugin']} {each['rule']}".strip() for each in stop["rules"])
         console.print(indented(f"All the rules against it: {', '.join(rules)}"), "yellow")
@@ -99,15 +99,6 @@ async def _find(store: Store, prefix: str | None) -> LoggedCall:
             return call
     raise NotFoundError(
         f"There is no call {prefix!r:.60}. `hookstead log --decision deny,ask` has the ids."
-    )
-
-
-def _without_stop(call: LoggedCall) -> str:
-    if call.decision == "allow":
-        return "This call was not stopped, so there is nothing to allow."
-    return (
-        "This call cannot be allowed: no rule is on record for it. A hook may have failed as it "
-        "was about to run, or an earlier version stopped it. Have the agent try again."
     )
 
 
