@@ -20,8 +20,9 @@ _PROGRAMS = ("hookstead", "hookstead_launcher")
 _AS_ARGUMENT = re.compile(r"(?:.*/)?hookstead(?:_launcher|\.__main__)?(?:[\[=<>~@].*)?")
 _TAKE_TEXT = names("echo printf man which type ls cd mkdir test find gh glab")
 _HTTP_CLIENTS = names("curl wget http https xh")
-_APPROVALS_URL = re.compile(r"(?::(\d+))?/approvals/.")
 _IN_UNREAD_TEXT = r"hookstead\W++(?:\w++\W++)?(?:{verbs})\b"
+_PERSONS_URL = re.compile(r"(?::(\d+))?/(?:approvals/.|calls/[^/]+/allow\b|pause\b)")
+_PERSONS_BODY = re.compile("approved|scope|duration")
 _RUNS_MAIN = re.compile(r"hookstead(?:\._cli|_launcher)\b")
 _QUOTED_VERB = r"""["'](?:{verbs})["']"""
 _APPROVES = re.compile(r"\.(?:approve|deny)\(")
@@ -87,11 +88,11 @@ def _is_such_code(command: Command, verbs: str) -> bool:
 
 
 def _posts_an_answer(command: Command, home: Path) -> bool:
-    """Another program's `/approvals` is told from the daemon's by its port, or else by the body."""
+    """Another program's routes are told from the daemon's by the port, or else by the body."""
     ours = (running_daemon(home) or {}).get("url", "").rpartition(":")[2]
-    has_answer = any("approved" in text for text in (*command.args, command.stdin))
+    has_answer = any(map(_PERSONS_BODY.search, (*command.args, command.stdin)))
     for arg in command.args:
-        if found := _APPROVALS_URL.search(arg):
+        if found := _PERSONS_URL.search(arg):
             is_unknown = not (found[1] or is_known(arg[: found.start()][-1:]))
             if found[1] in (ours, str(DEFAULT_PORT)) or (is_unknown and has_answer):
                 return True
