@@ -31,7 +31,8 @@ from .._values.messages import MessagePage
 from .._values.operations import GetMessages
 from . import call_index, images
 from .call_log import CallLog
-from .database import FAMILY, Database, Row, family_of, like_escaped
+from .call_rows import searchable
+from .database import FAMILY, Database, Row, family_of
 from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
 from .worker import Worker
@@ -379,18 +380,21 @@ class Store:
         offset: int = 0,
     ) -> list[ThreadSummary]:
         """Return threads, the latest active first. `search` looks in ids, titles and folders."""
-        escaped = like_escaped(storable(search).lower())
         conditions = {
-            "lower(id || ' ' || title || ' ' || cwd) LIKE ? ESCAPE '!'": search
-            and f"%{escaped[:1000]}%",
             "runtime = ?": runtime and storable(runtime),
             "status = ?": status,
             "agent = ?": agent and storable(agent),
         }
         given = {sql: value for sql, value in conditions.items() if value}
-        return await self._threads(
-            " AND ".join(given) or "TRUE", *given.values(), limit=limit, offset=offset
-        )
+        where = " AND ".join(given) or "TRUE"
+        if not (words := searchable(search).split()):
+            return await self._threads(where, *given.values(), limit=limit, offset=offset)
+
+        def fits(thread: ThreadSummary) -> bool:  # The databases fold only ASCII's case.
+            text = searchable(f"{thread.id} {thread.title} {thread.cwd}")
+            return all(word in text for word in words)
+
+        return [*filter(fits, await self._threads(where, *given.values()))][offset : offset + limit]
 
     async def unfinished(self) -> list[ThreadSummary]:
         """Return our own threads whose turn runs, or waits for something other than a person."""
