@@ -57,11 +57,16 @@ def test_every_route_but_health_needs_a_token(daemon, routes, token):
 @pytest.mark.parametrize("scope", SCOPES)
 def test_a_token_opens_what_its_scope_says_and_no_more(daemon, routes, tokens, scope):
     reads = {route for route in routes if route[0] == "get"} | {"/events"}
+    answers = {
+        ("post", "/approvals/{id}"),
+        ("post", "/calls/{key}/allow"),
+        ("delete", "/allowances/{id}"),
+    }
     expected = {
         "hook": {("post", "/hooks/{client}"), ("post", "/rulings/{client}")},
         "executor": {"/executors"},
         "read": reads,
-        "approve": reads | {("post", "/approvals/{id}")},
+        "approve": reads | answers,
         "admin": {*routes, "/events", "/executors"},
     }
     token = tokens[scope]

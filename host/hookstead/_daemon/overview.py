@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 from attrs import frozen
 
@@ -13,6 +13,7 @@ from .._values.allowances import plugin_of
 from .._values.call_log import NO_RULE, CallQuery, parse_query
 
 Span = Literal["day", "week"]
+Name = TypeVar("Name", str, tuple[str, str])
 
 _PERIODS = {"day": (24, 3600), "week": (28, 6 * 3600)}
 """How many periods a span has, and their length in seconds."""
@@ -106,7 +107,7 @@ class _Tally:
             totals[group["project"]] += count
         return tuple(
             ProjectFigure(count, self._query(decision=decision, root=project), project)
-            for project, count in totals.most_common(_TOP)
+            for project, count in _top(totals)
         )
 
     def by_rule(self, decision: str) -> tuple[RuleFigure, ...]:
@@ -115,12 +116,12 @@ class _Tally:
 
         totals = Counter[tuple[str, str]]()
         for group, count in self._having(decision):
-            for names in sorted({(plugin_of(source), rule) for source, rule, _ in group["rules"]}):
+            for names in {(plugin_of(source), rule) for source, rule, _ in group["rules"]}:
                 if _matcher(filters(*names))(group):
                     totals[names] += count
         return tuple(
             RuleFigure(count, self._query(**filters(*names)), *names)
-            for names, count in totals.most_common(_TOP)
+            for names, count in _top(totals)
         )
 
     def _having(self, decision: str) -> Iterable[tuple[Group, int]]:
@@ -129,6 +130,11 @@ class _Tally:
 
     def _query(self, **filters: str) -> dict[str, str]:
         return {"since": str(self.since), "until": str(self.until), **filters}
+
+
+def _top(totals: Counter[Name]) -> list[tuple[Name, int]]:
+    """Equal counts go by name, so that a list does not shuffle from one look to the next."""
+    return sorted(totals.items(), key=lambda item: (-item[1], item[0]))[:_TOP]
 
 
 def _matcher(filters: Mapping[str, str]) -> Callable[[Group], bool]:

@@ -4,15 +4,18 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
+from .._values.api import WaitingCall
 from .._values.call_log import CallFilters, CallPage, CallQuery, CallSummary, LoggedCall, RuleCount
+from .._values.calls import Approval
 from .._values.cursors import cursor_after, entry_before, numbered
 from .._values.errors import InvalidError, NotFoundError, StoreError
 from .._values.timeline import NoticePage, TimelinePage
 from . import call_index
 from .call_details import SHORT_TEXT, read_calls, read_records
 from .call_filters import Group, all_groups, conditions
+from .call_questions import describe
 from .call_timeline import Timeline
 from .database import Database, Row
 from .worker import Worker
@@ -144,6 +147,15 @@ class CallLog:
             return timeline.before(before) if after is None else timeline.after(after)
 
         return await self._submit(read)
+
+    async def waiting(
+        self, approvals: Iterable[Approval], deadlines: Mapping[str, float]
+    ) -> list[WaitingCall]:
+        """Describe approvals, the oldest question first. This needs no `catch_up`."""
+        found = await self._submit(
+            lambda: [describe(self._database, each, deadlines.get(each.id)) for each in approvals]
+        )
+        return sorted(filter(None, found), key=lambda each: each.asked)
 
     async def notices(self, limit: int, before: int | None = None) -> NoticePage:
         """Return the newest notices of all threads."""

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from attrs import frozen
 
+from ..events import Rule
+from .calls import Approval
 from .data import EMPTY
 
 
@@ -95,6 +97,20 @@ class NewEffect:
 @frozen
 class Scheduled:
     id: str
+
+
+@frozen(kw_only=True)
+class WaitingCall(Approval):
+    runtime: str
+    cwd: str
+    project: str
+    member: str | None
+    asked: float
+    deadline: float | None
+    """When its client stops waiting, if it ever does."""
+    rules: tuple[Rule, ...]
+    why_binding: str
+    """Why an approval of it cannot be remembered. Empty if one can."""
 
 
 @frozen(kw_only=True)

@@ -25,7 +25,7 @@ from ..._runtime.invocations import Invoker
 from ..._runtime.notices import Notices
 from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
-from ..._stores.store import Store
+from ..._stores.store import DEADLINE, Store
 from ..._values import api
 from ..._values.calls import Approval, ToolCall, ToolResult
 from ..._values.data import checked_text
@@ -342,9 +342,15 @@ async def call_endpoint(
 
 
 @route("GET", "/approvals", "read")
-async def list_approvals(turns: Turns, thread: str | None = None) -> list[Approval]:
-    """List the calls that wait for a person, or those of one thread and its sub-agents."""
-    return await turns.approvals(thread)
+async def list_approvals(
+    store: Store, turns: Turns, thread: str | None = None
+) -> list[api.WaitingCall]:
+    """List the calls that wait for a person, the oldest question first.
+
+    With `thread`, only those of that thread and its sub-agents.
+    """
+    approvals = await turns.approvals(thread)
+    return await store.calls.waiting(approvals, await store.get_records(DEADLINE))
 
 
 @route("POST", "/approvals/{id}", "approve")
