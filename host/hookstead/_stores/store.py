@@ -480,6 +480,11 @@ class Store:
             *(kind, name, json.dumps(data)),
         )
 
+    async def add_record(self, kind: str, name: str, data: Any) -> bool:
+        """Return false, and change nothing, if there is one of that name."""
+        sql = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING name"
+        return bool(await self._change(sql, kind, name, json.dumps(data)))
+
     async def get_records(self, kind: str) -> dict[str, Any]:
         rows = await self._rows("SELECT name, body FROM records WHERE kind = ? ORDER BY name", kind)
         return {name: json.loads(body) for name, body in rows}
