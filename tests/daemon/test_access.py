@@ -56,7 +56,8 @@ def test_every_route_but_health_needs_a_token(daemon, routes, token):
 
 @pytest.mark.parametrize("scope", SCOPES)
 def test_a_token_opens_what_its_scope_says_and_no_more(daemon, routes, tokens, scope):
-    reads = {route for route in routes if route[0] == "get"} | {"/events"}
+    reads = {route for route in routes if route[0] == "get"} - {("get", "/sign-ins")}
+    reads |= {"/events", ("post", "/sign-out")}
     answers = {
         ("post", "/approvals/{id}"),
         ("post", "/calls/{key}/allow"),
@@ -101,16 +102,17 @@ def test_tokens_are_listed_by_name_and_stored_only_as_hashes(daemon, tokens):
         assert token.encode() not in kept
 
 
-def test_a_revoked_token_stops_working_on_open_sockets_too(daemon):
-    token, thread = daemon.new_token("leaver", "read"), daemon.thread()
-    with daemon.socket(f"/threads/{thread}/events", token) as socket:
+def test_a_revoked_token_stops_working_on_idle_sockets_too(daemon):
+    token, thread = daemon.new_token("leaver", "admin"), daemon.thread()
+    events, executor = f"/threads/{thread}/events", "/executors"
+    with daemon.socket(events, token) as socket, daemon.socket(executor, token) as other:
         until(socket, "server.connected")
         assert daemon.cli("tokens", "revoke", "leaver").returncode == 0
         assert status_of(daemon, token, "get", "/status") == 401
 
-        daemon.send(thread, "secret")
-        with pytest.raises(ConnectionClosed):
-            socket.recv(30)
+        for each in (socket, other):
+            with pytest.raises(ConnectionClosed):
+                each.recv(30)
 
 
 def test_a_browser_sends_its_token_as_a_subprotocol(daemon):

@@ -50,7 +50,8 @@ class Daemon:
             *(store, plugins, threads, driver, runtime.agents, runtime.turns, runtime.invoker),
             *(Members(runtime, handler), PauseWatcher(runtime.invoker.pauses, self.feed)),
             *(self.feed, self.executors, handler, upgrades, metrics, times, runtime.notices),
-            *(runtime.allowances, runtime.invoker.pauses, DaemonInfo(str(cwd), time.time())),
+            *(self.tokens, runtime.allowances, runtime.invoker.pauses),
+            DaemonInfo(str(cwd), time.time()),
         )
         by_type: Mapping[type, object] = {type(part): part for part in parts}
         self.web = Web(

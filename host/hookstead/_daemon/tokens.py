@@ -1,7 +1,7 @@
-"""Who may do what: the owner's token, and named tokens that can be revoked."""
+"""Who may do what: the owner's token, named tokens, and the tokens of signed-in browsers."""
 
-import hashlib
-import hmac
+import asyncio
+import contextlib
 import re
 import secrets
 import time
@@ -12,12 +12,15 @@ from typing import Any
 from attrs import frozen
 
 from .._stores.store import Store
-from .._values.errors import InvalidError, NotFoundError, suggest
+from .._values.errors import InvalidError, NotFoundError, StoreError, suggest
 from ..files import read_text, write_atomically
+from .sign_ins import SignIn, SignIns, derived, hashed, new_token
 
 SCOPES = ("hook", "executor", "read", "approve", "admin")
 _KIND = "token"
-_TICKET_SECONDS = 120
+_BY_LINK = "dashboard"
+"""The name of the owner in a browser that a link has signed in."""
+_NEVER = 2**53
 
 
 @frozen
@@ -26,11 +29,16 @@ class Principal:
 
     name: str
     scopes: tuple[str, ...]
+    sign_in: SignIn | None = None
+    """Set if the token is a browser's own."""
 
     def may(self, scope: str) -> bool:
         # Whoever approves must see what they approve.
         implied = scope == "read" and "approve" in self.scopes
         return implied or scope in self.scopes or "admin" in self.scopes
+
+
+_OWNER = Principal("owner", ("admin",))
 
 
 def owner_token(home: Path) -> str:
@@ -40,43 +48,32 @@ def owner_token(home: Path) -> str:
     return token
 
 
-def derived(owner: str, purpose: str) -> str:
-    return hmac.new(owner.encode(), purpose.encode(), "sha256").hexdigest()
-
-
-def ticket(owner: str, expires: int | None = None) -> str:
-    """Return a token that is good for one sign-in, and so is safe on a browser's command line."""
-    expires = expires or int(time.time()) + _TICKET_SECONDS
-    return f"ticket-{expires}-{derived(owner, f'ticket-{expires}')}"
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
 async def create_token(store: Store, name: str, scopes: Iterable[str]) -> str:
     """Only its hash is stored, so it can be shown once."""
-    if not re.fullmatch(r"[\w.@-]{1,64}", name) or name in ("owner", "dashboard", "hookstead"):
+    if not re.fullmatch(r"[\w.@-]{1,64}", name) or name in ("owner", _BY_LINK, "hookstead"):
         raise InvalidError(f"{name!r} cannot name a token. Use a person's or a machine's name.")
     if name in await store.get_records(_KIND):
         raise InvalidError(
             f"There is a token named {name!r}. Revoke it first, or use another name."
         )
-    token = f"hookstead_{secrets.token_urlsafe(32)}"
-    record = {"hash": _hashed(token), "scopes": sorted({*scopes}), "created": time.time()}
+    token = new_token()
+    record = {"hash": hashed(token), "scopes": sorted({*scopes}), "created": time.time()}
     await store.put_record(_KIND, name, record)
     return token
 
 
 async def is_current(store: Store, name: str, token: str) -> bool:
-    return bool((await list_tokens(store)).get(name, {}).get("hash") == _hashed(token))
+    return bool((await list_tokens(store)).get(name, {}).get("hash") == hashed(token))
 
 
 async def revoke_token(store: Store, name: str) -> None:
-    if not await store.delete_record(_KIND, name):
-        raise NotFoundError(
-            f"There is no token {name!r}. {suggest(name, await list_tokens(store))}"
-        )
+    """End a named token with the browsers that it has signed in, or else one browser's."""
+    sign_ins, named = SignIns(store), await list_tokens(store)
+    if not (await store.delete_record(_KIND, name) or await sign_ins.revoke(name)):
+        raise NotFoundError(f"There is no token {name!r}. {suggest(name, named)}")
+    for each in await sign_ins.all():
+        if each.parent == named.get(name, {}).get("hash"):
+            await sign_ins.revoke(each.id)
 
 
 async def list_tokens(store: Store) -> Mapping[str, Any]:
@@ -87,37 +84,86 @@ class Tokens:
     """Identifies callers by their tokens."""
 
     def __init__(self, owner: str, store: Store) -> None:
-        self._owner, self._store = owner, store
-        self.dashboard = derived(owner, "dashboard")
+        self._owner, self._store, self.sign_ins = owner, store, SignIns(store)
         self.page_cookie = derived(owner, "page")
         """Cookies reach every port of a host, so this one opens the static files and no more."""
-        self._fixed = {
-            _hashed(owner): Principal("owner", ("admin",)),
-            _hashed(self.dashboard): Principal("dashboard", ("admin",)),
-        }
-        self._named: dict[str, Principal] | None = None
-        self._changes = 0
-        self._used_tickets: set[str] = set()
+        self._owner_hash = hashed(owner)
+        self._old_link_token = derived(owner, "dashboard")
+        """In version 0.1, every link gave this one."""
+        self._stored: dict[str, Principal] | None = None
+        self._reading = asyncio.Lock()
+        self._changed = asyncio.Event()
 
     def forget(self) -> None:
-        """Another process has written, perhaps to revoke a token."""
-        self._named = None
-        self._changes += 1
+        """Something has been written, perhaps to revoke a token."""
+        self._stored = None
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     async def identify(self, token: str) -> Principal | None:
-        if principal := self._fixed.get(hashed := _hashed(token)):
-            return principal
-        named = self._named
-        if named is None:
-            changes, records = self._changes, await list_tokens(self._store)
-            named = {r["hash"]: Principal(name, tuple(r["scopes"])) for name, r in records.items()}
-            self._named = named if changes == self._changes else None
-        return named.get(hashed)
+        if (hash := hashed(token)) == self._owner_hash:
+            return _OWNER
+        who = (await self._known()).get(hash)
+        if who is None and hash == hashed(self._old_link_token):
+            await self._adopt_old_link_token()
+            who = (await self._known()).get(hash)
+        return None if who and who.sign_in and who.sign_in.expires <= time.time() else who
 
-    def redeem(self, token: str) -> bool:
-        found = re.fullmatch(r"ticket-([0-9]{1,12})-[0-9a-f]{64}", token)
-        if not found or int(found[1]) < time.time() or token in self._used_tickets:
-            return False
-        if valid := hmac.compare_digest(token, ticket(self._owner, int(found[1]))):
-            self._used_tickets.add(token)
-        return valid
+    async def until_revoked(self, token: str) -> None:
+        """Wait until a token is revoked, or expires."""
+        while True:
+            changed, seconds = self._changed, None
+            with contextlib.suppress(StoreError):  # Keep the caller while the journal is down.
+                if (who := await self.identify(token)) is None:
+                    return
+                seconds = who.sign_in.expires - time.time() if who.sign_in else None
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), seconds)
+
+    async def sign_in(self, token: str, who: Principal, user_agent: str) -> str:
+        """Return a browser's own token, for the one that it has shown."""
+        if who.sign_in:
+            return token
+        return await self._add(new_token(), who.name, hashed(token), user_agent)
+
+    async def redeem(self, ticket: str, user_agent: str) -> str | None:
+        """Return a browser's own token for a link's ticket, if that is still good."""
+        if await self.sign_ins.redeem(self._owner, ticket):
+            return await self._add(new_token(), _BY_LINK, self._owner_hash, user_agent)
+        return None
+
+    async def sign_out(self, id: str) -> bool:
+        was_there = await self.sign_ins.revoke(id)
+        self.forget()
+        return was_there
+
+    async def _add(self, token: str, name: str, parent: str, user_agent: str) -> str:
+        await self.sign_ins.add(token, name, parent, user_agent)
+        self.forget()
+        return token
+
+    async def _adopt_old_link_token(self) -> None:
+        """At its first use it becomes a sign-in, and so can be listed and revoked, and expires."""
+        async with self._reading:
+            if await self.sign_ins.use_once(token := self._old_link_token, _NEVER):
+                await self._add(token, _BY_LINK, self._owner_hash, "Signed in by version 0.1")
+
+    async def _known(self) -> Mapping[str, Principal]:
+        """Return the holders of the stored tokens, by hash."""
+        if self._stored is not None:
+            return self._stored
+        async with self._reading:  # Each open socket asks after each change.
+            changed = self._changed
+            known = self._stored or await self._read()
+            self._stored = None if changed.is_set() else known
+            return known
+
+    async def _read(self) -> dict[str, Principal]:
+        records = (await list_tokens(self._store)).items()
+        known = {each["hash"]: Principal(name, tuple(each["scopes"])) for name, each in records}
+        known[self._owner_hash] = _OWNER
+        return known | {
+            each.hash: Principal(each.name, known[each.parent].scopes, each)
+            for each in await self.sign_ins.all()
+            if each.parent in known
+        }

@@ -26,7 +26,7 @@ def all_groups(database: Database) -> dict[int, Group]:
     return {number: json.loads(body) for number, body in rows}
 
 
-def words_of(text: str) -> list[str]:
+def _words(text: str) -> list[str]:
     """Return the words of a search, each of which must occur in a `searchable` text."""
     words = searchable(text[: _MAX_QUERY + 1]).split()
     if len(text) > _MAX_QUERY or len(words) > _MAX_WORDS:
@@ -36,7 +36,7 @@ def words_of(text: str) -> list[str]:
 
 def conditions(database: Database, query: CallQuery) -> tuple[str, list[Any]]:
     """Return SQL for the table `call_texts`, with its parameters."""
-    parameters = [f"%{like_escaped(word)}%" for word in words_of(query.text)]
+    parameters = [f"%{like_escaped(word)}%" for word in _words(query.text)]
     parts = ["text LIKE ? ESCAPE '!'"] * len(parameters)
     if tests := group_tests(query):
         groups = all_groups(database).items()

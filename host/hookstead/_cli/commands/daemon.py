@@ -106,7 +106,7 @@ def dashboard(args: Namespace, console: Console) -> None:
     """
     import webbrowser
 
-    from ..._daemon.tokens import ticket
+    from ..._daemon.sign_ins import ticket
 
     daemon = ensure_daemon()
     link = f"{daemon['url']}/#token={ticket(daemon['token'])}"

@@ -3,6 +3,7 @@
 import time
 from argparse import Namespace
 
+from ..._daemon.sign_ins import SignIns
 from ..._daemon.tokens import SCOPES, create_token, list_tokens, revoke_token
 from ..arguments import Commands, add_command
 from ..console import Console
@@ -19,9 +20,9 @@ def add_commands(commands: Commands) -> None:
 
 
 async def tokens(args: Namespace, console: Console) -> None:
-    """List, create and revoke the daemon's named tokens."""
+    """List, create and revoke the daemon's named tokens. Signed-in browsers are listed too."""
     async with open_store() as store:
-        records = await list_tokens(store)
+        records, browsers = await list_tokens(store), await SignIns(store).all()
     rows = [
         (name, ", ".join(each["scopes"]), _day(each["created"])) for name, each in records.items()
     ]
@@ -29,6 +30,12 @@ async def tokens(args: Namespace, console: Console) -> None:
         console.table(("NAME", "SCOPES", "CREATED"), rows)
     else:
         console.print("There are no named tokens. `hookstead tokens create` makes one.")
+    if browsers:
+        console.print("")
+        console.table(
+            ("SIGNED IN", "AS", "SINCE", "UNTIL", "BROWSER"),
+            [(b.id, b.name, _day(b.created), _day(b.expires), b.browser) for b in browsers],
+        )
 
 
 def _day(seconds: float) -> str:
@@ -42,7 +49,7 @@ async def create(args: Namespace, console: Console) -> None:
 
 
 async def revoke(args: Namespace, console: Console) -> None:
-    """End a token, on every node and for connections that are open."""
+    """End a token or a browser's sign-in, on every node and for connections that are open."""
     async with open_store() as store:
         await revoke_token(store, args.name)
     console.print(f"Revoked {args.name}.")

@@ -80,7 +80,7 @@ class Auth:
         token = token_of(connection)
         who = await self._tokens.identify(token) if token else None
         if who is None:
-            problem = "The token is wrong, or has been revoked." if token else "There is no token."
+            problem = "The token is wrong, revoked or expired." if token else "There is no token."
             advice = (
                 "Send `Authorization: Bearer TOKEN`; the home folder has the owner's in `token`."
             )

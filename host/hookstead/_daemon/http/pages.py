@@ -17,6 +17,7 @@ _MEDIA_TYPES = {
     "js": "text/javascript",
     "css": "text/css",
     "ts": "text/plain",
+    "txt": "text/plain",
     "svg": "image/svg+xml",
 }
 _PAGE_HEADERS = {
@@ -36,11 +37,10 @@ class Pages:
 
     async def sign_in(self, request: Request) -> Response:
         await self._auth.check_source(request)
-        tokens, token = self._tokens, token_of(request)
-        if tokens.redeem(token):
-            token = tokens.dashboard
-        else:
-            await self._auth.admit(request, "read")
+        tokens, shown = self._tokens, token_of(request)
+        browser = request.headers.get("user-agent", "")
+        if not (token := await tokens.redeem(shown, browser)):
+            token = await tokens.sign_in(shown, await self._auth.admit(request, "read"), browser)
         response = JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
         response.set_cookie(
             _cookie(request), tokens.page_cookie, 365 * 86_400, httponly=True, samesite="strict"

@@ -13,7 +13,7 @@ from hookstead_launcher import VERSION
 
 from ... import events
 from ..._stores.store import Store
-from ..._values.errors import InvalidError, StoreError
+from ..._values.errors import InvalidError
 from ..executors.pool import RemoteExecutors
 from ..tokens import Tokens
 from . import api
@@ -50,7 +50,8 @@ class Sockets:
         async with self._feed.subscribe(thread) as (subscriber, now):
             await self._open(socket)
             sending = self._send(socket, subscriber, min(int(cursor or now), now), now)
-            await _first_of(sending, _until_closed(socket), subscriber.dropped.wait())
+            revoked = self._tokens.until_revoked(token_of(socket))
+            await _first_of(sending, revoked, _until_closed(socket), subscriber.dropped.wait())
         with contextlib.suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
             reason = "Too far behind, or no longer allowed. Reconnect with your last cursor."
             await asyncio.wait_for(socket.close(1013, reason), 5)
@@ -80,17 +81,17 @@ class Sockets:
     async def executor(self, socket: WebSocket) -> None:
         await self._accept(socket, "executor")
         await self._open(socket)
-        token = token_of(socket)
+        closing = asyncio.create_task(self._close_when_revoked(socket))
+        try:
+            with contextlib.suppress(WebSocketDisconnect, RuntimeError, KeyError):
+                await self._executors.serve(socket.receive_text, socket.send_text)
+                await socket.close()
+        finally:
+            closing.cancel()
 
-        async def receive() -> str:
-            text = await socket.receive_text()
-            with contextlib.suppress(StoreError):  # Keep the executor while the journal is down.
-                if await self._tokens.identify(token) is None:
-                    raise WebSocketDisconnect
-            return text
-
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError, KeyError):
-            await self._executors.serve(receive, socket.send_text)
+    async def _close_when_revoked(self, socket: WebSocket) -> None:
+        await self._tokens.until_revoked(token_of(socket))
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
             await socket.close()
 
 
