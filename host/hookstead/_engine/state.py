@@ -136,6 +136,11 @@ class State:
         return "running" if self.has_work else "waiting" if self.turn else "idle"
 
     @property
+    def queue(self) -> list[TurnRequest]:
+        """The requests that wait for their turn, and have not been withdrawn."""
+        return [each for each in self.requests if each.id not in self.early_stops]
+
+    @property
     def current_patches(self) -> tuple[PluginPatch, ...]:
         """The session's and the turn's."""
         return self.patches + self.turn.patches if self.turn else self.patches

@@ -1,5 +1,6 @@
 """One step: a model call, between its before and after hooks."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 from attrs import define
 
 from .._values.calls import ToolCall
-from .._values.data import freeze, parse_json
-from .._values.entries import Retry, StepCompleted
+from .._values.data import MAX_TEXT, freeze, parse_json
+from .._values.entries import MessageAdded, Retry, StepCompleted
 from .._values.errors import ContextOverflowError, InvalidError, ModelError
 from .._values.messages import Message, Side
 from .._values.models import ModelReply, Usage
@@ -65,7 +66,7 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
         yield from compact(context, turn.side)
 
     side, forced = turn.side, turn.forced
-    id = f"{turn.request.id}.{turn.step}"
+    id = _reply_id(turn)
     patches = thread.current_patches + patches
     if context.offered is None or context.offered[0] != (side, patches):
         context.offered = (side, patches), offer(manifest, side, patches)
@@ -109,6 +110,26 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
         output=draft.output if draft.final else None,
         next_side=side,
     )
+
+
+def keep_cut_off(context: TurnContext, turn: Turn, text: str) -> Flow[None]:
+    """Store the start of a reply that was stopped, as far as the hooks pass it."""
+    id = _reply_id(turn)
+    draft = Draft(text[:MAX_TEXT], (), {}, {}, model=context.model_name(turn.side))
+    message = None
+    with contextlib.suppress(BlockedError):
+        yield from review_reply(context, turn, draft)
+        if not draft.retry:
+            proposed = Message("assistant", draft.text, id=id, side=turn.side)
+            message = yield from created(context, proposed)
+    if message is None or message.content != text:
+        yield Withdraw(id)
+    if message and message.content.strip():
+        yield MessageAdded(message)
+
+
+def _reply_id(turn: Turn) -> str:
+    return f"{turn.request.id}.{turn.step}"
 
 
 def _call_model(

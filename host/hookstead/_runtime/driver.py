@@ -1,9 +1,12 @@
 """Driving threads in this process: one task for a thread's turns, and one for its effects."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 
-from .._engine import turns
+from attrs import evolve
+
+from .._engine import steps, turns
 from .._stores.store import ConflictError
 from .._values.data import EMPTY
 from .._values.entries import TurnRequest, TurnStart
@@ -15,6 +18,9 @@ from .live import GUEST_PAUSE, LiveThread
 from .runner import Runners
 from .tasks import Tasks
 from .threads import Threads
+
+_CUT_OFF_SECONDS = 3
+"""How long the hooks have to pass a reply that was stopped."""
 
 
 class Driver:
@@ -150,6 +156,11 @@ class Driver:
                 live.driver.uncancel()
             live.is_driven = live.interrupted = False
             live.refreshed = {}
+        if state.turn and runner.cut_off:
+            # A stop must end the turn even if a hook hangs, or its executor is away.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CUT_OFF_SECONDS):
+                    await runner.run(steps.keep_cut_off(runner.context, state.turn, runner.cut_off))
         if state.turn is None:
             live.tally.clear()
             if had_waited:
@@ -160,6 +171,8 @@ class Driver:
         model = live.models.pop(last.id, None) if last else None
         if state.requests:
             request = state.requests[0]
+            if request.id in state.early_stops:  # Its turn only ends, and no model ever reads it.
+                request = evolve(request, message=None)
         else:
             # A queued call starts this turn, so it takes the last turn's info and model.
             request = TurnRequest(

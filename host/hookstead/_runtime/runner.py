@@ -109,6 +109,8 @@ class Runner:
             forward = request_of(live.session)
         self._on_wait = on_wait
         self._streamed: str | None = None
+        self.cut_off = ""
+        """What the model had streamed when its call was cancelled."""
         self._replied_step: int | None = None
         self._models: dict[Side, Model] = {}
         manifest = executor.resolved.manifest
@@ -255,7 +257,10 @@ class Runner:
     async def _call_model(self, action: actions.CallModel) -> ModelReply:
         model, turn = self._resolve(action.side), self._live.state.turn
 
+        pieces: list[str] = []
+
         def on_text(delta: str) -> None:
+            pieces.append(delta)
             if delta and action.stream_as and self._has_listeners:
                 self._streamed = action.stream_as
                 data = {"messageId": action.stream_as, "delta": delta}
@@ -278,6 +283,9 @@ class Runner:
         )
         try:
             reply = await model.complete(request)
+        except asyncio.CancelledError:
+            self.cut_off = "".join(pieces) if action.stream_as else ""
+            raise
         except ModelError:
             raise
         except Exception as error:

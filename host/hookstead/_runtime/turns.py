@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import events
 from .._engine import calls, hooks, turns
 from .._engine.actions import BlockedError
 from .._stores.store import Store
@@ -288,6 +289,13 @@ class Turns:
         if turn == current:
             await self._wake_ancestors(live.id)
         return True
+
+    def withdraw(self, live: LiveThread, turn: str) -> None:
+        """Take a message out of a held thread's queue."""
+        if all(request.id != turn for request in live.state.queue):
+            raise NotFoundError(f"No message {turn!r:.60} is queued. Its turn may have begun.")
+        live.append(entries.StopRequested(turn, "The message was withdrawn.", at_once=True))
+        live.append(entries.Emitted(str(events.QUEUE_UPDATED), EMPTY))
 
     async def cancel_children(self, live: LiveThread) -> None:
         """Stop the sub-agents that a turn has left waiting."""
