@@ -25,7 +25,7 @@ from ..._values.errors import HooksteadError, InvalidError, NotFoundError, Store
 from ..executors.pool import RemoteExecutors
 from ..lifecycle.upgrades import Upgrades
 from ..tokens import Principal, Tokens
-from . import api, calls, overrides, routing, sign_ins  # noqa: F401  (They declare the routes.)
+from . import api, calls, overrides, queue, routing, sign_ins  # noqa: F401  (They declare routes.)
 from .auth import Auth, RefusalError, read_body
 from .feed import Feed
 from .pages import Pages
