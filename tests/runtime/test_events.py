@@ -21,7 +21,7 @@ CATALOGUE = {
     for shape, type in re.findall(r'EventType\[(\w+)\]\("(.+)"\)', inspect.getsource(events))
 }
 FROM_THE_EDGES = {
-    *("session.moved", "pause.updated"),
+    *("session.moved", "pause.updated", "queue.updated"),
     "command.executed",
     "server.connected",
     "client.event",
