@@ -51,7 +51,7 @@ async def _skip_silent_hooks(chain: Chain) -> Any:
         if value is not None or chain.has_waited or ended - started > hook.timeout:
             return value
         if meter:
-            meter(hook.plugin, chain.point.name, ended - started)
+            meter(hook, chain.point.name, ended - started, None)
         chain.started = started = ended
         chain.index += 1
     return _ALL_SILENT

@@ -88,13 +88,17 @@ class Chain:
         """Take what the hook returned, and move on. Return whether `args` may have changed."""
         hook, ended = self.hooks[self.index], perf_counter()
         seconds, self.started = ended - self.started, ended
-        if self.meter:
-            self.meter(hook.plugin, self.point.name, seconds)
+        failure = None
         if seconds > hook.timeout:
             value = self.timed_out()
         if value is not None or self.writes:
+            if value is not None and type(value) is not Failure:
+                value = self._checked(hook, value)
+            failure = value.reason if is_failure(value) else None
             self._apply(hook, value, seconds)
             self.started = perf_counter()
+        if self.meter:
+            self.meter(hook, self.point.name, seconds, failure)
         self.index += 1
         return value is not None
 
@@ -107,8 +111,6 @@ class Chain:
         self.index += 1
 
     def _apply(self, hook: Hook, value: Any, seconds: float) -> None:
-        if value is not None and type(value) is not Failure:
-            value = self._checked(hook, value)
         failed = type(value) is Failure
         is_shadow = hook.shadow or self._is_paused(hook.plugin, value)
         if self.writes:

@@ -13,8 +13,8 @@ from .workers import Workers
 
 DEFAULT_TIMEOUT = 30.0
 
-Meter = Callable[[str, str, float], None]
-"""Is called with the plugin, the point and the seconds of every hook call."""
+Meter = Callable[["Hook", str, float, str | None], None]
+"""Is called with the hook, the point and the seconds of every call, and why it failed if it did."""
 
 
 @define(kw_only=True, eq=False)

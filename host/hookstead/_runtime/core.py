@@ -22,6 +22,7 @@ from .central import CentralDaemon
 from .central_connection import CentralConnection
 from .driver import Driver
 from .effects import Effects
+from .hook_calls import HookCalls
 from .inbox import InboxWatcher
 from .invocations import Invoker
 from .live import ThreadCallbacks
@@ -79,6 +80,10 @@ class HostRuntime:
         central = CentralDaemon(plugins, connection, is_dry=is_dry)
         self.notices = Notices(plugins, store, pauses)
         self.agents = agents = Agents(plugins.home, model, skipped_points)
+        self._hook_calls = HookCalls()
+        if mode is Mode.EMBEDDED and not store.is_private:
+            meter = self._hook_calls.record
+            tasks.spawn(self._hook_calls.keep_saving(store))
 
         # Hooks can start turns and turns call hooks, so some parts need one that is built later.
         # They get a lambda.
@@ -196,6 +201,7 @@ class HostRuntime:
     async def aclose(self) -> None:
         """Turns in flight are left as a crash would leave them, for the next host to resume."""
         await self._stop()
+        await self._hook_calls.save(self.store)
         try:
             await self.store.close()
         finally:

@@ -14,6 +14,7 @@ from ..._authoring.clients import ClientAdapter
 from ..._clients import handler
 from ..._clients.dry_run import dry_runtime, parse_reply, play
 from ..._clients.install import find_client
+from ..._hooks.hook import Hook
 from ..._plugins.config import default_home
 from ..._plugins.loading import Loader
 from ..._runtime.core import HostRuntime
@@ -90,9 +91,9 @@ class _Answers:
         self._given: list[Line] = []
         self._is_silent: dict[tuple[str, str], bool] = {}
 
-    def note_call(self, plugin: str, point: str, seconds: float) -> None:
+    def note_call(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
         if point in _CALL_POINTS or not self._of_call_only:
-            self._is_silent.setdefault((plugin, point), True)
+            self._is_silent.setdefault((hook.plugin, point), True)
 
     def note_event(self, event: Event) -> None:
         if allowed := event.read(events.TOOL_ALLOWED):

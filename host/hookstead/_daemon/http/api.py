@@ -145,7 +145,7 @@ async def list_plugins(
         api.PluginInfo(
             **plugin.to_json(),
             mode="shadow" if plugin.name in paused else plugin.policy.mode,
-            latency_ms=tuple(times.latency(plugin.name)),
+            latency_ms=tuple(times.latency(plugin)),
             offers=tuple(plugin.offers),
         )
         for plugin in loaded.plugins

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
@@ -16,8 +16,11 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from ..._hooks.hook import Hook
+from ..._plugins.plugin import Plugin
 from ..._runtime.bus import Bus
 from ..._runtime.driver import Driver
+from ..._runtime.hook_calls import HookCalls
 from ..._runtime.writer import Pending
 from ..._values.entries import CallEnded, HooksRan, TurnEnd
 from ..._values.logger import Logger
@@ -35,17 +38,19 @@ class HookTimes:
             lambda: [0] * (len(_BUCKETS) + 1)
         )
         """By plugin and point: a count for each bucket, then the sum."""
-        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+        self.latest = HookCalls()
 
-    def record(self, plugin: str, point: str, seconds: float) -> None:
-        counts = self.seconds[plugin, point]
+    def record(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
+        counts = self.seconds[hook.plugin, point]
         counts[bisect.bisect_left(_BUCKETS, seconds)] += 1
         counts[-1] += seconds
-        self._recent[plugin.partition("/")[0]].append(seconds)
+        self.latest.record(hook, point, seconds, failure)
 
-    def latency(self, plugin: str) -> list[float]:
+    def latency(self, plugin: Plugin) -> list[float]:
         """Return the milliseconds of a plugin's latest hook calls, the oldest first."""
-        return [round(seconds * 1000, 3) for seconds in self._recent.get(plugin, deque()).copy()]
+        points = self.latest.by_point(plugin.name, plugin.revision).values()
+        calls = sorted((ended, seconds) for each in points for ended, _, seconds, _ in each)
+        return [round(seconds * 1000, 3) for _, seconds in calls[-_SAMPLES:]]
 
 
 class Metrics(Collector):
