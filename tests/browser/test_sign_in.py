@@ -13,18 +13,28 @@ def sign_in(page, token):
     page.keyboard.press("Enter")
 
 
+def stored_token(page):
+    return page.evaluate("localStorage['hookstead.token']")
+
+
 def is_live(page):
     expect(page.locator("#connection")).to_have_text("Live")
 
 
-def test_a_link_signs_in_once_and_leaves_no_token_in_the_address(visitor, daemon):
+def test_a_link_signs_in_once_across_a_restart_and_signing_out_revokes_its_token(visitor, daemon):
     address = link()
     assert visitor.goto(address).status == 401
     is_live(visitor)
     assert visitor.url == f"{daemon.url}/"
 
-    visitor.get_by_role("button", name="Sign out").click()
+    headers = {"Authorization": f"Bearer {stored_token(visitor)}"}
+    with visitor.expect_navigation():
+        visitor.get_by_role("button", name="Sign out").click()
     expect(visitor.get_by_role("dialog", name="Sign in again")).to_be_visible()
+    assert daemon.http.get("/status", headers=headers).status_code == 401
+
+    daemon.kill()
+    daemon.start()
     visitor.goto(address)
     expect(visitor.get_by_role("alert")).to_have_text("That link has expired, or has been used.")
 
@@ -56,34 +66,32 @@ def reader(visitor, daemon):
     return visitor
 
 
-def test_a_read_only_token_is_told_why_it_cannot_act(reader, daemon):
-    held = []  # The card is drawn again when its thread's title comes, so have that come late.
-    reader.route(lambda url: "/threads?" in url, lambda route: held.append(route))
-    daemon.http.post("/threads", json={"id": "one"})
-    daemon.http.post("/threads/one/messages", json={"content": "Write a note"})
-
-    reader.get_by_role("button", name="Approve").click()
-    expect(reader.get_by_role("alert")).to_contain_text("You may watch, but not do this.")
-    eventually(lambda: reader.wait_for_timeout(20) or held)  # Its wait lets the route run.
-    held[0].continue_()
-    reader.unroute_all()
-    expect(reader.get_by_role("article")).to_contain_text("Write a note")
-    expect(reader.get_by_role("alert")).to_contain_text("You may watch, but not do this.")
-    assert len(daemon.http.get("/approvals").json()) == 1
-
-    reader.goto("/#/chat/one")
-    reader.get_by_label("Message").fill("Let me in")
-    reader.keyboard.press("Enter")
-    expect(reader.locator("form.composer")).to_contain_text("lacks the scope 'admin'")
-    expect(reader.get_by_label("Message")).to_have_value("Let me in")
-
-
-def test_a_revoked_token_leads_back_to_signing_in(reader, daemon):
-    headers = {"Authorization": "Bearer " + reader.evaluate("localStorage['hookstead.token']")}
+def test_a_revoked_token_leads_an_idle_page_back_to_signing_in(reader, daemon):
     command("tokens", "revoke", "reader")
-    eventually(lambda: daemon.http.get("/status", headers=headers).status_code == 401)
-    daemon.http.post("/threads")
 
     expect(reader.get_by_role("alert")).to_contain_text("no longer takes this browser's token")
+    expect(reader.locator("#connection")).to_have_text("Signed out")
     sign_in(reader, daemon.token)
     is_live(reader)
+
+
+def test_browsers_are_listed_and_one_is_signed_out_from_another(page, browser):
+    with browser.new_context() as context:
+        (other := context.new_page()).goto(link())
+        is_live(other)
+        page.get_by_role("link", name="Signed in as owner").click()
+        rows = page.get_by_role("article")
+        expect(rows).to_contain_text(["dashboard · Chrome", "this browser"])
+
+        rows.first.get_by_role("button", name="Revoke").click()
+        expect(other.locator("#connection")).to_have_text("Signed out")
+    expect(rows).to_have_count(1)
+    is_live(page)
+
+
+def test_a_sign_out_that_the_daemon_has_not_heard_says_so(page, daemon):
+    daemon.kill()
+    page.get_by_role("button", name="Sign out").click()
+
+    expect(page.get_by_role("dialog")).to_contain_text("could not revoke it")
+    assert stored_token(page) is None

@@ -1,4 +1,7 @@
-"""The ASGI application: the routes, the WebSockets and the dashboard, behind `Auth`."""
+"""The ASGI application: the routes, the WebSockets and the dashboard, behind `Auth`.
+
+Importing a module of routes declares them.
+"""
 
 import asyncio
 import json
@@ -25,7 +28,7 @@ from ..._values.errors import HooksteadError, InvalidError, NotFoundError, Store
 from ..executors.pool import RemoteExecutors
 from ..lifecycle.upgrades import Upgrades
 from ..tokens import Principal, Tokens
-from . import api, calls, overrides, queue, routing, sign_ins  # noqa: F401  (They declare routes.)
+from . import api, calls, overrides, plugin_reports, queue, routing, sign_ins  # noqa: F401
 from .auth import Auth, RefusalError, read_body
 from .feed import Feed
 from .pages import Pages

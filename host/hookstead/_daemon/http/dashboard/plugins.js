@@ -1,10 +1,10 @@
-// The plugins: whether each one loaded, where it hooks in, and how fast it answers.
+// The plugins: how each one is doing, where it hooks in, and how fast it answers there.
 
 import { get } from "./api.js";
 import { el, reconcile } from "./dom.js";
-import { oneLine, visible } from "./format.js";
+import { count, duration, oneLine, visible } from "./format.js";
 import { paced } from "./live.js";
-import { latencyPlot } from "./plots.js";
+import { latencyPlot, quantiles } from "./plots.js";
 import { badge, block, emptyState, heading, prose } from "./widgets.js";
 
 const NO_HOOKS = emptyState(
@@ -18,7 +18,7 @@ export function pluginsView({ live, signal }) {
 
   const load = paced(500, async () => {
     try {
-      show(await get("/plugins", { cwd: live.folder }));
+      show(await get("/plugin-reports", { cwd: live.folder }));
     } catch (error) {
       if (error.status === 429) throw error; // It is soon tried again.
       // The last list would claim protection that may be gone.
@@ -28,22 +28,19 @@ export function pluginsView({ live, signal }) {
   });
 
   function show(plugins) {
-    const having = (status) => plugins.filter((each) => each.status === status && !each.error);
-    const featured = [...plugins.filter((each) => each.error), ...having("active").filter(governs)];
-    const quiet = having("active").filter((plugin) => !governs(plugin));
+    const troubled = plugins.filter((each) => each.problem);
+    const active = plugins.filter((each) => each.state === "active");
+    const featured = [...troubled, ...active.filter(governs)];
+    const quiet = active.filter((each) => !governs(each));
+    const inactive = plugins.filter((each) => each.state === "inactive");
 
     reconcile(cards, featured.length ? featured.map(card) : [NO_HOOKS]);
     reconcile(rest, [
       group("Active, with no hooks", "These bring models, tools or agents.", quiet),
-      group(
-        "Inactive",
-        "A `[plugins.NAME]` table in config.toml switches one on.",
-        having("inactive"),
-      ),
+      group("Inactive", "A `[plugins.NAME]` table in config.toml switches one on.", inactive),
     ]);
   }
 
-  // A project has plugins and settings of its own, so no one list holds for every session.
   const folder = el("select.folder", { "aria-label": "Folder", onchange: choose });
   function choose() {
     live.folder = folder.value;
@@ -59,51 +56,69 @@ export function pluginsView({ live, signal }) {
   live.addEventListener("status", load, { signal });
   load();
 
-  const about = "What the daemon enforces in a folder. Hook times are those since it started.";
+  const about = "What is enforced, with the times of the latest calls at each hook point.";
   const node = el("div", heading("Plugins", about, folder), el("div.stack", cards, rest));
   return { title: "Plugins", node, update };
 }
 
-function governs({ hooks, offers }) {
-  return hooks.length > 0 || offers.includes("masks");
+function governs({ points, offers }) {
+  return points.length > 0 || offers.includes("masks");
 }
 
 function folderOption(cwd) {
-  const draw = () => el("option", { value: cwd }, oneLine(cwd) || "The daemon's own folder");
+  const draw = () => el("option", { value: cwd }, oneLine(cwd) || "All projects");
   return { key: cwd, draw };
 }
 
 function card(plugin, at) {
-  const { name, version, status, mode, hooks, offers, error, latencyMs } = plugin;
+  const { name, version, project, state, problem, mode, offers, points } = plugin;
   const draw = () =>
     el(
       "article.card.plugin",
-      { tabindex: -1, "data-stop": true, "data-status": status, "aria-label": name },
+      { tabindex: -1, "data-stop": true, "data-status": state, "aria-label": name },
       el(
         "header",
         el("h2", name),
         el("span.muted", version),
         mode === "shadow" && badge("shadow"),
-        badge(status),
+        badge(state),
       ),
-      hooks.length > 0 &&
-        el(
-          "p.chips",
-          hooks.map((point) => el("code", point)),
-        ),
+      project && el("p.muted", `In ${oneLine(project)}`),
+      problem && block(problem),
       offers.length > 0 && el("p.muted", `Registers ${offers.join(", ").replaceAll("_", " ")}.`),
-      error ? block(error) : hooks.length > 0 && times(latencyMs),
+      points.length > 0 && [pointTable(points), state !== "failed" && slowestPlot(points)],
     );
-  // An untrusted project's plugin can have the name of one that is in force.
+  // Plugins of several projects can have one name.
   return { key: `${at} ${name}`, stamp: JSON.stringify(plugin), draw };
 }
 
-function times(latencyMs) {
-  return latencyMs.length ? latencyPlot(latencyMs) : el("p.muted", "Not called yet.");
+function pointTable(points) {
+  const head = ["Point", "Calls", "Median", "p95"].map((name) => el("th", { scope: "col" }, name));
+  return el("table.points", el("thead", el("tr", head)), el("tbody", points.map(pointRow)));
+}
+
+function pointRow({ point, latencyMs, failures }) {
+  const [median, p95] = latencyMs.length ? quantiles(latencyMs).map(duration) : ["–", "–"];
+  return el(
+    "tr",
+    el("th", { scope: "row" }, el("code", point)),
+    el("td", String(latencyMs.length), failures > 0 && el("span.failures", ` ${failures} failed`)),
+    el("td", median),
+    el("td", p95),
+  );
+}
+
+function slowestPlot(points) {
+  const median = ({ latencyMs }) => quantiles(latencyMs)[0];
+  const called = points.filter(({ latencyMs }) => latencyMs.length);
+  if (!called.length) return el("p.muted", "Not called yet.");
+  const [{ point, latencyMs }] = called.sort((a, b) => median(b) - median(a));
+  const caption = `The last ${count(latencyMs.length, "call")} at ${point}`;
+  return el("div.latency", latencyPlot(latencyMs), el("p.muted", caption));
 }
 
 function group(title, advice, plugins) {
-  const chip = ({ name }) => el("code", name);
+  const chip = ({ name, project }) => el("code", project ? `${name} in ${oneLine(project)}` : name);
   const draw = () =>
     el(
       "section.group",
