@@ -199,5 +199,11 @@ def model(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Measure against the targets and the peers. It fails where a target is missed."""
-    install(session, ".[cluster]", "uv", *nox.project.dependency_groups(PROJECT, "frameworks"))
+    install(
+        session,
+        ".[cluster]",
+        "uv",
+        "playwright>=1.50",
+        *nox.project.dependency_groups(PROJECT, "frameworks"),
+    )
     session.run("python", "-m", "benchmarks", *session.posargs, env={"PYTHONPATH": "tests"})
