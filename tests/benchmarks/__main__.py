@@ -28,7 +28,7 @@ DEFAULT_GROUPS = (
     "log",
     "checkpoint",
 )
-GROUPS = (*DEFAULT_GROUPS, "cluster")
+GROUPS = (*DEFAULT_GROUPS, "dashboard", "cluster")
 
 
 def parse():
@@ -37,7 +37,8 @@ def parse():
         "groups",
         nargs="*",
         metavar="GROUP",
-        help=f"any of {', '.join(GROUPS)}; by default all but cluster, which needs servers",
+        help=f"any of {', '.join(GROUPS)}; by default all but dashboard, which needs Chromium, "
+        "and cluster, which needs servers",
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="write the peers plot, as SVG")
     parser.add_argument(

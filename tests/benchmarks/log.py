@@ -24,7 +24,7 @@ _COMMANDS = (
     "sed -n '{1},+80p' src/{0}/handlers.py",
 )
 _WORDS = ("orders", "billing", "search", "login", "export", "mail", "cache")
-_RARE = "Überarbeite"
+RARE = "Überarbeite"
 """Only the oldest call has it, so a search must read every call."""
 
 FILTERS = {
@@ -51,7 +51,7 @@ def session(number, chance):
     )
     for nth in range(_CALLS_IN_A_SESSION):
         text = chance.choice(_COMMANDS).format(chance.choice(_WORDS), chance.randrange(10_000))
-        text = f"echo {_RARE}" if number == nth == 0 else text
+        text = f"echo {RARE}" if number == nth == 0 else text
         args = {"command": text, "description": f"Look at {chance.choice(_WORDS)}"}
         call = ToolCall(f"toolu_{chance.getrandbits(96):x}", "Bash", args, kind="shell")
         if nth % 50 == 49:
@@ -111,13 +111,13 @@ async def measure(run):
         log(homes[large], "--json", to=file)
 
     async def search():
-        assert len((await stores[large].calls.page(CallQuery(text=_RARE.upper()), 50)).calls) == 1
+        assert len((await stores[large].calls.page(CallQuery(text=RARE.upper()), 50)).calls) == 1
 
     async def command():
-        log(homes[large], _RARE.upper())
+        log(homes[large], RARE.upper())
 
     async def grep():
-        found = subprocess.run(["grep", "-i", _RARE[1:].upper(), export], capture_output=True)
+        found = subprocess.run(["grep", "-i", RARE[1:].upper(), export], capture_output=True)
         assert found.stdout.count(b"\n") == 1
 
     samples = await run.time_async({each: each for each in (search, command, grep)}, rounds=10)
