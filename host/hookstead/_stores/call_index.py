@@ -16,7 +16,8 @@ from .call_rows import FOLDS, CallRow, Fold, Place
 from .database import Database, Row, number_of
 
 _STATE = "call_index_2"
-"""Holds the last entry that has been read. With a new name here, every index is built afresh."""
+"""Holds the last entry that has been read. Its name tells this layout from an earlier one."""
+_EARLIER = ("call_index", "calls", "call_groups", "call_texts", "call_places")
 _TABLES = {
     _STATE: "cursor BIGINT NOT NULL",
     "calls": """position {key}, id {name} NOT NULL, thread BIGINT NOT NULL, call_id {name} NOT NULL,
@@ -27,7 +28,7 @@ _TABLES = {
     # Narrow, since a search reads all of it.
     "call_texts": "position {key}, call_group BIGINT NOT NULL, text TEXT NOT NULL",
     "call_places": "thread {key}, body TEXT NOT NULL",
-    "notices": "entry {key}, thread BIGINT NOT NULL",
+    "call_notices": "entry {key}, thread BIGINT NOT NULL",
 }
 _INDEXES = {
     "calls_by_id": "calls (id)",
@@ -60,7 +61,7 @@ def indexed_up_to(database: Database) -> int | None:
 
 
 def _create(database: Database) -> None:
-    for name in ("call_index", *_TABLES):  # Those of an earlier layout.
+    for name in _EARLIER if database.has_table(_EARLIER[0]) else ():
         database.execute(f"DROP TABLE IF EXISTS {name}")
     for name, columns in _TABLES.items():
         columns = columns.format(key=database.number_key, name=database.name_type)
@@ -101,7 +102,7 @@ def forget(database: Database, threads: str, parameters: Sequence[Any]) -> None:
         f"SELECT DISTINCT call_group FROM call_texts WHERE {positions}", parameters
     )
     database.execute(f"DELETE FROM call_texts WHERE {positions}", parameters)
-    for table in ("calls", "call_places", "notices"):
+    for table in ("calls", "call_places", "call_notices"):
         database.execute(f"DELETE FROM {table} WHERE thread IN ({threads})", parameters)
     _drop_if_unused(database, {number for (number,) in groups})
 
@@ -201,7 +202,7 @@ class _Rows:
             texts.append((row.position, number, row.text))
         columns = "position, id, thread, call_id, entry, began, changed, is_open, body"
         self._upsert("calls", columns, calls)
-        self._upsert("notices", "entry, thread", self._notices)
+        self._upsert("call_notices", "entry, thread", self._notices)
         self._upsert("call_texts", "position, call_group, text", texts)
         self._upsert("call_groups", "number, body", [(n, body) for body, n in groups.items()])
         _drop_if_unused(self._database, self._old_groups)

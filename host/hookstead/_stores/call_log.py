@@ -159,7 +159,7 @@ class CallLog:
 
     async def notices(self, limit: int, before: int | None = None) -> NoticePage:
         """Return the newest notices of all threads."""
-        sql = "SELECT entry FROM notices WHERE entry <= ? ORDER BY entry DESC LIMIT ?"
+        sql = "SELECT entry FROM call_notices WHERE entry <= ? ORDER BY entry DESC LIMIT ?"
         last = 2**62 if before is None else entry_before(before)
 
         def read() -> NoticePage:

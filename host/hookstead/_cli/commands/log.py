@@ -160,7 +160,7 @@ def _identity(call: LoggedCall) -> tuple[object, ...]:
 
 def _show(console: Console, call: LoggedCall, *, as_json: bool) -> None:
     if as_json:
-        console.json(wire.unstructure(call))
+        console.json({k: v for k, v in wire.unstructure(call).items() if k != "events"})
         return
     who = f"{call.member}:{call.runtime}" if call.member else call.runtime
     head = f"{call.id[:8]}  {when(call.time)}  {call.decision:5}  {who:11}  {Path(call.cwd).name}  "
