@@ -63,7 +63,7 @@ async def try_out(args: Namespace, console: Console) -> None:
         plugins = await runtime.plugins.get(None)
         clients = plugins.clients
         if plugins.options.central:
-            answers.note_call(CENTRAL, "tool.execute.before", 0)
+            answers.note_source(CENTRAL, "tool.execute.before")
         if args.payload is None:
             await _try_command(runtime, clients, args.words, answers, console)
         else:
@@ -92,8 +92,11 @@ class _Answers:
         self._is_silent: dict[tuple[str, str], bool] = {}
 
     def note_call(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
+        self.note_source(hook.plugin, point)
+
+    def note_source(self, source: str, point: str) -> None:
         if point in _CALL_POINTS or not self._of_call_only:
-            self._is_silent.setdefault((hook.plugin, point), True)
+            self._is_silent.setdefault((source, point), True)
 
     def note_event(self, event: Event) -> None:
         if allowed := event.read(events.TOOL_ALLOWED):
