@@ -93,7 +93,7 @@ class Timeline:
 
     def _calls(self, where: str, turns: Sequence[int]) -> Iterator[TimelineItem]:
         sql = f"SELECT position, began FROM calls WHERE {self._of_thread} AND {where}"
-        began = dict(self._database.execute(sql))
+        began: dict[int, int] = dict(self._database.execute(sql))
         for call in read_calls(self._database, [*began], SHORT_TEXT):
             entry = began[position := int(call.key)]
             key = entry * PER_ENTRY + _FIRST_CALL + position % CALLS_IN_AN_ENTRY
