@@ -13,7 +13,7 @@ import attrs
 import hookstead
 from hookstead import adapters, client, events, files, process, providers, proxies, shell, testing
 from hookstead._cli import parser
-from hookstead._daemon.http import api, openapi, routing
+from hookstead._daemon.http import asgi, openapi, routing
 from hookstead._plugins import config, registry
 
 SURFACE = Path(__file__).parent / "fixtures" / "surface.txt"
@@ -86,7 +86,7 @@ def flags(command, path):
 
 
 def routes():
-    assert api.health in [route.handler for route in routing.ROUTES]
+    assert asgi.api.health in [route.handler for route in routing.ROUTES]
     for path, methods in openapi.openapi()["paths"].items():
         for method, operation in methods.items():
             name = f"{method.upper()} {path}"
