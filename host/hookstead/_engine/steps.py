@@ -1,6 +1,5 @@
 """One step: a model call, between its before and after hooks."""
 
-import contextlib
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -116,12 +115,12 @@ def keep_cut_off(context: TurnContext, turn: Turn, text: str) -> Flow[None]:
     """Store the start of a reply that was stopped, as far as the hooks pass it."""
     id = _reply_id(turn)
     draft = Draft(text[:MAX_TEXT], (), {}, {}, model=context.model_name(turn.side))
-    message = None
-    with contextlib.suppress(BlockedError):
+    try:
         yield from review_reply(context, turn, draft)
-        if not draft.retry:
-            proposed = Message("assistant", draft.text, id=id, side=turn.side)
-            message = yield from created(context, proposed)
+        proposed = Message("assistant", draft.text, id=id, side=turn.side)
+        message = None if draft.retry else (yield from created(context, proposed))
+    except BlockedError:
+        message = None
     if message is None or message.content != text:
         yield Withdraw(id)
     if message and message.content.strip():

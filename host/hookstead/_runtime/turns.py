@@ -27,6 +27,8 @@ from .runner import Runners
 from .tasks import Tasks
 from .threads import Threads
 
+_QUEUE_UPDATED = entries.Emitted(str(events.QUEUE_UPDATED), EMPTY)
+
 
 def _no_approval(id: str) -> NotFoundError:
     return NotFoundError(f"No approval {id!r:.60} is waiting. `hookstead approvals` lists them.")
@@ -90,6 +92,7 @@ class Turns:
             live.append(entries.TurnStart(request, runner.context.pin))
         else:
             live.append(entries.TurnQueued(request))
+            live.append(_QUEUE_UPDATED)
         return id
 
     async def finish(self, live: LiveThread, turn: str) -> TurnResult:
@@ -295,7 +298,7 @@ class Turns:
         if all(request.id != turn for request in live.state.queue):
             raise NotFoundError(f"No message {turn!r:.60} is queued. Its turn may have begun.")
         live.append(entries.StopRequested(turn, "The message was withdrawn.", at_once=True))
-        live.append(entries.Emitted(str(events.QUEUE_UPDATED), EMPTY))
+        live.append(_QUEUE_UPDATED)
 
     async def cancel_children(self, live: LiveThread) -> None:
         """Stop the sub-agents that a turn has left waiting."""

@@ -31,8 +31,6 @@ def _announce(thread: str, entry: Entry) -> Iterator[EventData]:
         case entries.Created(agent, cwd, runtime):
             data = {"agent": agent, "runtime": runtime, "cwd": cwd, "parent": parent_of(thread)}
             yield types.SESSION_CREATED, data
-        case entries.TurnQueued():
-            yield types.QUEUE_UPDATED, {}
         case entries.TurnStart(request):
             yield types.SESSION_STATUS, {"status": "running"}
             yield types.TURN_STARTED, {"turn": request.id}
