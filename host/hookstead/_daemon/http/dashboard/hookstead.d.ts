@@ -86,6 +86,9 @@ export interface EventData {
   "session.moved": { cwd: string; member: string | null };
   "pause.updated": { plugins: string[] };
   "server.connected": { version: string };
+  "queue.updated": {};
+  "model.called": { model: string; usage: Record<string, number>; isSummary: boolean };
+  "model.retrying": { model: string; reason: string; seconds: number };
   "turn.started": { turn: string };
   "turn.ended": {
     turn: string;
