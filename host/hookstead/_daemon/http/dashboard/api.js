@@ -1,5 +1,7 @@
 // Requests to the daemon, and the token that they carry.
 
+import { withQuery } from "./address.js";
+
 const TOKEN_KEY = "hookstead.token"; // sign-in.html writes the same key.
 
 /** Fires `refused` when the daemon no longer takes the stored token. */
@@ -18,16 +20,24 @@ class ApiError extends Error {
 
 export async function signIn(token) {
   if (!/^[ -~]+$/.test(token)) throw new ApiError(401, "That is not a token. Copy it again.");
-  localStorage.setItem(TOKEN_KEY, (await request("POST", "/sign-in", token)).token);
+  const response = await request("POST", "/sign-in", token);
+  localStorage.setItem(TOKEN_KEY, (await response.json()).token);
 }
 
-export function get(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  return signed("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
+export async function get(path, query) {
+  return (await signed("GET", withQuery(path, query))).json();
 }
 
-export function post(path, body) {
-  return signed("POST", path, body);
+export async function getBlob(path) {
+  return (await signed("GET", path)).blob();
+}
+
+export async function post(path, body) {
+  return (await signed("POST", path, body)).json();
+}
+
+export async function remove(path) {
+  return (await signed("DELETE", path)).json();
 }
 
 export function threadPath(id) {
@@ -39,23 +49,18 @@ async function signed(method, path, body) {
     return await request(method, path, credentials.token(), body);
   } catch (error) {
     if (error.status === 401) credentials.refuse();
-    if (error.status === 403) {
-      const advice = "Sign out and use another token, or run `hookstead dashboard`.";
-      error.message = `You may watch, but not do this. ${error.message} ${advice}`;
-    }
     throw error;
   }
 }
 
 async function request(method, path, token, body) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  let response, answer;
   try {
-    response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
-    answer = await response.json();
-  } catch {
+    const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
+    if (response.ok) return response;
+    throw new ApiError(response.status, (await response.json()).error);
+  } catch (error) {
+    if (error instanceof ApiError) throw error;
     throw new ApiError(0, "The daemon does not answer. Start it with `hookstead serve`.");
   }
-  if (!response.ok) throw new ApiError(response.status, answer.error);
-  return answer;
 }

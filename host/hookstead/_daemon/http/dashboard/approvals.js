@@ -1,19 +1,37 @@
-// The calls that wait for a person.
+// The Approvals view: the calls that wait for a person, and those that a person has allowed.
 
-import { post } from "./api.js";
-import { el, fill, reconcile } from "./dom.js";
-import { threadLink, titleOf, visible } from "./format.js";
+import { get, remove } from "./api.js";
+import { approvalCards } from "./approval-cards.js";
+import { el, reconcile } from "./dom.js";
+import { oneLine, visible, when } from "./format.js";
+import { Query } from "./query.js";
 import { clients } from "./runtimes.js";
-import { alertLine, emptyState, fields, heading, prose, runtimeTag } from "./widgets.js";
+import { alertLine, attempt, badge, button, emptyState, heading } from "./widgets.js";
 
-export function approvalsView({ live }) {
-  const list = el("div.stack");
+export function approvalsView(context) {
+  const { live } = context;
+  const cards = approvalCards(context);
+  const isStale = ({ type }) => ["allowance.given", "tool.allowed"].includes(type);
+  const allowances = new Query(context, () => get("/allowances"), { isStale });
+  const [calm, list] = [el("div"), el("div.card")];
+  const allowed = el("section", el("h2", "Allowed without asking"), list);
+
+  function update() {
+    cards.update();
+    reconcile(calm, [!live.approvals.length && nothingWaits()]);
+    const draw = (allowance) => allowanceRow(live, allowance, allowances.refresh);
+    reconcile(
+      list,
+      allowances.entries((all) => all.map(draw)),
+    );
+    allowed.hidden = !list.hasChildNodes();
+  }
+
   const head = heading("Approvals", "What runs is exactly what you see here.");
-  const update = () => reconcile(list, live.approvals.length ? approvalCards(live) : [none()]);
-  return { title: "Approvals", node: el("div.narrow", head, list), update };
+  return { title: "Approvals", node: el("div.narrow", head, cards.node, calm, allowed), update };
 }
 
-function none() {
+function nothingWaits() {
   const advice = [
     "When a plugin answers `Ask`, or a tool wants confirming, the call waits here, and the tab's " +
       "title counts it.",
@@ -22,61 +40,19 @@ function none() {
   return emptyState("Nothing is waiting", advice.join(" "));
 }
 
-/** Return entries for `reconcile`: for every thread, or for one and its sub-agents. */
-export function approvalCards(live, thread) {
-  return live.approvals
-    .filter((each) => !thread || each.thread === thread || each.thread.startsWith(`${thread}~`))
-    .map((approval) => {
-      const summary = live.threads.get(approval.thread);
-      const draw = (old) => card(live, approval, summary, old);
-      return { key: approval.id, stamp: summary?.title, draw };
-    });
-}
-
-function card(live, { id, thread, call, prompt, plugins }, summary, old) {
-  // Reuse the old card's alert element: a request in flight may still write its error there.
-  const problem = old?.querySelector(".alert") ?? alertLine();
-  const typed = old?.querySelector("input").value;
-  const label = "Reason (optional)";
-  const reason = el("input", { placeholder: label, "aria-label": label, value: typed });
-
-  const answer = (approved) => async (event) => {
-    // Ignore the second click of a double click: it could land on the next card.
-    if (event.detail > 1 || node.ariaBusy) return;
-    node.ariaBusy = "true";
-    try {
-      await post(`/approvals/${encodeURIComponent(id)}`, { approved, reason: reason.value });
-      // Focus goes to the next card, not to its button: a held key must approve nothing.
-      (node.nextElementSibling ?? document.querySelector("h1")).focus({ preventScroll: true });
-    } catch (error) {
-      fill(problem, prose(error.message));
-      node.ariaBusy = null;
-    }
-    live.refreshApprovals();
+function allowanceRow(live, { id, scope, by, expires, summary, project }, onRevoked) {
+  const draw = () => {
+    const problem = alertLine();
+    const revoke = () =>
+      attempt(problem, () => remove(`/allowances/${encodeURIComponent(id)}`).then(onRevoked));
+    const facts = [visible(project), `by ${oneLine(by)}`, expires && `until ${when(expires)}`];
+    return el(
+      "div.allowance",
+      el("div", el("code", visible(summary)), el("p.muted", facts.filter(Boolean).join(" · "))),
+      badge(scope),
+      live.may("approve") && button("Revoke", revoke),
+      problem,
+    );
   };
-
-  const node = el(
-    "article.card.approval",
-    { tabindex: -1, "data-stop": true, "aria-label": `Approval for ${call.name}` },
-    el(
-      "div.approval-from",
-      runtimeTag(summary?.runtime),
-      el("a", { href: threadLink(thread) }, summary ? titleOf(summary) : thread),
-    ),
-    el("h3", visible(prompt)),
-    el(
-      "p.muted",
-      el("code", visible(call.name)),
-      ` · asked by ${plugins.join(", ") || "the tool"}`,
-    ),
-    fields(call.args, Infinity),
-    el(
-      "div.actions",
-      reason,
-      el("button", { type: "button", onclick: answer(false) }, "Deny"),
-      el("button.primary", { type: "button", onclick: answer(true) }, "Approve"),
-    ),
-    problem,
-  );
-  return node;
+  return { key: id, stamp: scope, draw };
 }

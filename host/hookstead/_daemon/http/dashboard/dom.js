@@ -1,6 +1,7 @@
 // Building and updating the page. Strings only ever become text nodes, never markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const TICK_MS = 200;
 const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]";
 
 /** Make an element from "tag.class.class", optional attributes and `onevent`s, and children. */
@@ -34,6 +35,11 @@ export function fill(node, ...children) {
 /** Set text only if it differs, so that a live region does not repeat itself. */
 export function say(node, text) {
   if (node.textContent !== text) node.textContent = text;
+}
+
+/** Call `tick` a few times a second, for as long as `node` is in the page. */
+export function whileShown(node, tick) {
+  const timer = setInterval(() => (node.isConnected ? tick() : clearInterval(timer)), TICK_MS);
 }
 
 const drawn = new WeakMap();

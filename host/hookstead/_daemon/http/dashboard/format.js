@@ -1,7 +1,13 @@
 // Formatting of times, counts and text for display.
 
 const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
-const DAY = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
+const DAY_AND_CLOCK = new Intl.DateTimeFormat([], {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 const TELLING_ARGUMENTS = ["command", "path", "file_path", "filePath", "url", "pattern", "query"];
 
 // Controls, zero-width characters and direction overrides can make one command look like another.
@@ -13,14 +19,20 @@ export function visible(text) {
 
 export function when(seconds) {
   const date = new Date(seconds * 1000);
-  return (date.toDateString() === new Date().toDateString() ? CLOCK : DAY).format(date);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return (isToday ? CLOCK : DAY_AND_CLOCK).format(date);
 }
 
 export function duration(ms) {
   if (ms < 1) return `${Math.round(ms * 1000)} µs`;
   if (ms < 1000) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
-  return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+  return wholeSeconds(ms / 1000);
+}
+
+export function wholeSeconds(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  return whole < 60 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
 }
 
 export function count(number, noun) {
@@ -46,6 +58,10 @@ export function titleOf(thread) {
   return oneLine(thread.title) || `Untitled ${thread.id.slice(-8)}`;
 }
 
-export function threadLink(id, view = "threads") {
-  return `#/${view}/${encodeURIComponent(id)}`;
+export function folderName(path) {
+  return oneLine(path.split("/").findLast(Boolean) ?? path);
+}
+
+export function ruleName({ plugin, rule }) {
+  return oneLine(rule ? `${plugin} (${rule})` : plugin);
 }

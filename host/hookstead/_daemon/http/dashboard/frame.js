@@ -1,17 +1,24 @@
-// The frame around every view: the connection status, the approvals count, problems and the theme.
+// The frame around every view: the connection, who is signed in, counts, problems and the theme.
 
-import { credentials } from "./api.js";
 import { say } from "./dom.js";
-import { count } from "./format.js";
+import { count, oneLine } from "./format.js";
+import { unreadNotices } from "./notices.js";
+import { setUpPause, updatePause } from "./pause.js";
 import { setUpProblems, updateProblems } from "./problems.js";
+import { signOut } from "./sign-in.js";
 
 const THEME_KEY = "hookstead.theme";
 const THEMES = ["auto", "light", "dark"];
-const CONNECTION = { connecting: "Connecting", open: "Live", reconnecting: "Reconnecting" };
+const CONNECTION = {
+  connecting: "Connecting",
+  open: "Live",
+  reconnecting: "Reconnecting",
+  refused: "Signed out",
+};
 
 const byId = (id) => document.getElementById(id);
 
-export function setUpFrame() {
+export function setUpFrame(live) {
   let theme = localStorage.getItem(THEME_KEY) ?? "auto";
   const apply = () => {
     document.documentElement.dataset.theme = theme;
@@ -25,24 +32,36 @@ export function setUpFrame() {
     apply();
   });
   byId("sign-out").addEventListener("click", () => {
-    credentials.forget();
-    location.reload();
+    sessionStorage.clear(); // It holds the drafts of messages.
+    signOut();
   });
   byId("skip").addEventListener("click", () => byId("view").focus());
   setUpProblems();
+  setUpPause(live);
 }
 
 export function updateFrame(live, title) {
   const { approvals, connection, status } = live;
   const waiting = approvals.length;
-  const full = `${waiting ? `(${waiting}) ` : ""}${title} · hookstead`;
+  const full = `${waiting ? `(${waiting}) ` : ""}${title ? `${title} · ` : ""}hookstead`;
   if (document.title !== full) document.title = full;
-  say(byId("waiting"), waiting ? String(waiting) : "");
+  say(byId("waiting"), String(waiting || ""));
   say(byId("announcer"), waiting ? `${count(waiting, "call")} waiting for approval` : "");
+  const unread = unreadNotices(live);
+  say(byId("unread"), unread > 99 ? "99+" : String(unread || ""));
 
   byId("connection").dataset.status = connection;
   say(byId("connection"), CONNECTION[connection] ?? "Offline");
   const executors = status?.executors.length && count(status.executors.length, "executor");
   say(byId("version"), [status && `v${status.version}`, executors].filter(Boolean).join(" · "));
+  updateWho(live);
   updateProblems(live);
+  updatePause(live);
+}
+
+function updateWho(live) {
+  const who = byId("who");
+  const scope = ["admin", "approve", "read"].find((each) => live.may(each));
+  say(who, live.me ? `Signed in as ${oneLine(live.me.name)} (${scope})` : "");
+  if (scope === "admin") who.href = "#/sign-ins";
 }

@@ -1,52 +1,23 @@
-// The page's copy of the daemon's state, kept current by its events. Nothing is polled.
+// What every view shares of the daemon's state, kept current by its events. Nothing is polled.
 
 import { credentials, get } from "./api.js";
 import { subscribe } from "./hookstead.js";
-import { Log } from "./log.js";
 import { loadClients } from "./runtimes.js";
 
-const MAX_THREADS = 3000;
-const MAX_PAGE = 1000;
 const RETRY_MS = 2000;
-const CHANGES_APPROVALS = /^(permission\.|turn\.ended|session\.deleted)/;
 
-/**
- * Pass `onEvent` the latest stored events of one thread, or of all, and then the live ones.
- * `fromStart` replays all that is stored. It ends when `signal` aborts.
- */
-export async function follow({ thread, fromStart, signal, onEvent, onStatus }) {
-  const report = (status, refusal) => {
-    if (refusal?.status === 401) credentials.refuse();
-    if (!signal.aborted) onStatus(status, refusal);
-  };
-
-  let past = fromStart && { events: [], cursor: 0 };
-  while (!past && !signal.aborted) {
-    try {
-      past = await get("/history", { thread, limit: MAX_PAGE });
-    } catch (error) {
-      if ([400, 401, 403, 404].includes(error.status)) return report("refused", error);
-      report("reconnecting");
-      await sleep(RETRY_MS);
-    }
-  }
-  if (signal.aborted) return;
-
-  for (const event of past.events) onEvent(event);
-  const token = credentials.token();
-  const events = subscribe({ token, thread, cursor: past.cursor, onStatus: report });
-  events.on("*", onEvent);
-  signal.addEventListener("abort", () => events.close());
-}
-
-/** Fires `change` when a field has changed, and `threads` or `status` after refetching that one. */
+/** Fires `change` when a field has changed, and `status` after refetching that one. */
 export class Live extends EventTarget {
-  log = new Log();
-  /** Thread summaries by id, the most recently active last. */
+  /** Who is signed in, from `GET /me`. */
+  me = null;
+  /** The latest threads' summaries by id, the most recently active first. */
   threads = new Map();
-  /** By thread, the `id` and `text` of the reply that is streaming. */
-  drafts = new Map();
+  /** By thread, the `id`, `text` and `time` of the reply that is streaming. */
+  replies = new Map();
   approvals = [];
+  /** The latest notices, the newest first. */
+  notices = [];
+  pauses = [];
   status = null;
   /** Why `status` may be out of date, if its last request failed. */
   statusError = "";
@@ -54,26 +25,35 @@ export class Live extends EventTarget {
   folder = "";
   connection = "connecting";
 
-  // Apart, because a journal that cannot list its threads is itself a problem to show.
-  refresh = () => {
-    this.#refreshThreads();
-    this.#refreshStatus();
-  };
+  #clockOffset = 0;
 
-  #refreshThreads = paced(500, async () => {
-    const limit = this.threads.size ? 200 : MAX_PAGE;
-    const threads = await get("/threads", { limit });
-    if (threads.length < limit) this.threads.clear(); // Drop those deleted during an outage.
-    for (const thread of threads.reverse()) {
-      this.threads.delete(thread.id);
-      this.threads.set(thread.id, thread);
-    }
-    for (const id of [...this.threads.keys()].slice(0, -MAX_THREADS)) this.threads.delete(id);
-    this.dispatchEvent(new Event("threads"));
-    this.changed();
-  });
+  may(scope) {
+    return this.me?.may.includes(scope) ?? false;
+  }
 
-  #refreshStatus = paced(500, async () => {
+  /** The time in seconds by the daemon's clock, which may differ from this device's. */
+  now() {
+    return Date.now() / 1000 + this.#clockOffset;
+  }
+
+  /**
+   * Pass `listener` each event but streamed text, until `signal` aborts. It gets `server.connected`
+   * whenever anything may have changed without an event.
+   */
+  watch(signal, listener) {
+    this.addEventListener("event", ({ detail }) => listener(detail), { signal });
+  }
+
+  changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** Return a function that runs `read` at most every `ms`, and then has the page redrawn. */
+  refresher(ms, read) {
+    return paced(ms, () => read().finally(() => this.changed()));
+  }
+
+  refresh = this.refresher(500, async () => {
     try {
       this.status = await get("/status", { cwd: this.folder });
       this.statusError = "";
@@ -82,60 +62,93 @@ export class Live extends EventTarget {
       throw error;
     } finally {
       this.dispatchEvent(new Event("status"));
-      this.changed();
     }
   });
 
-  refreshApprovals = paced(50, async () => {
-    this.approvals = await get("/approvals");
-    this.changed();
+  #refreshThreads = this.refresher(500, async () => {
+    this.threads = new Map((await get("/threads")).map((thread) => [thread.id, thread]));
   });
 
-  refreshClients = paced(0, loadClients);
+  #refreshApprovals = this.refresher(50, async () => {
+    this.approvals = await get("/approvals");
+  });
 
-  start(signal) {
-    follow({
-      signal,
-      onEvent: (event) => this.#receive(event),
-      onStatus: (status) => {
-        this.connection = status;
-        this.drafts.clear(); // Streamed text is not replayed after an outage.
-        if (status === "open") this.refreshApprovals();
-        this.changed();
-      },
-    });
-    // Editing config or plugins fires no event, so refetch when the window regains focus.
-    addEventListener("focus", this.refresh, { signal });
-    addEventListener("focus", this.refreshClients, { signal });
-    // A phone's browser may come back to a tab without giving it focus.
-    const onVisibility = () => document.hidden || this.refresh();
-    document.addEventListener("visibilitychange", onVisibility, { signal });
+  #refreshNotices = this.refresher(250, async () => {
+    this.notices = (await get("/notices")).notices;
+  });
+
+  #refreshPauses = this.refresher(50, async () => {
+    this.pauses = (await get("/pause")).paused;
+  });
+
+  /** Load what a view needs before it can be drawn. It waits for a daemon that is out of reach. */
+  async signIn() {
+    while (!this.me) {
+      try {
+        [this.me] = await Promise.all([get("/me"), loadClients()]);
+        this.#clockOffset = this.me.now - Date.now() / 1000;
+      } catch (error) {
+        if ([401, 403].includes(error.status)) return credentials.refuse();
+        this.#setConnection("reconnecting");
+        await sleep(RETRY_MS);
+      }
+    }
   }
 
-  changed() {
-    this.dispatchEvent(new Event("change"));
+  start(signal) {
+    const onStatus = (status) => {
+      this.#setConnection(status);
+      if (status === "refused") credentials.refuse();
+    };
+    const events = subscribe({ token: credentials.token(), onStatus });
+    events.on("*", (event) => this.#receive(event));
+    signal.addEventListener("abort", () => events.close());
+
+    // Editing config or plugins fires no event, so refetch when the person comes back. A phone's
+    // browser may come back to a tab without giving it focus.
+    const catchUp = () => document.hidden || this.#receive({ type: "server.connected" });
+    addEventListener("focus", catchUp, { signal });
+    addEventListener("focus", paced(0, loadClients), { signal });
+    document.addEventListener("visibilitychange", catchUp, { signal });
+  }
+
+  #setConnection(status) {
+    this.connection = status;
+    this.replies.clear(); // Streamed text is not replayed after an outage.
+    this.changed();
   }
 
   #receive(event) {
-    this.#draft(event);
-    if (event.type.startsWith("message.part.")) return this.changed();
-    this.log.add(event);
-    if (event.type === "session.deleted") this.threads.delete(event.thread);
-    if (CHANGES_APPROVALS.test(event.type)) this.refreshApprovals();
+    const { type } = event;
+    this.#collectReply(event);
+    if (type.startsWith("message.part.")) return this.changed();
+    if (type === "hook.ended" && !event.answers.length) return; // It changes nothing.
+
+    const concerns = (pattern) => type === "server.connected" || pattern.test(type);
+    if (concerns(/^(permission\.|turn\.ended|session\.deleted)/)) this.#refreshApprovals();
+    if (concerns(/^(notice|session\.deleted)/)) this.#refreshNotices();
+    if (concerns(/^pause\./)) this.#refreshPauses();
+    this.#refreshThreads();
     this.refresh();
-    this.changed();
+    this.dispatchEvent(new CustomEvent("event", { detail: event }));
   }
 
   // Collect streamed text for every thread: it is not stored, and a chat may open in mid-reply.
-  #draft({ type, thread, messageId, message, delta }) {
-    const draft = this.drafts.get(thread);
-    const isSame = draft?.id === (messageId ?? message?.id);
+  #collectReply({ type, thread, timestamp, messageId, message, delta }) {
+    const reply = this.replies.get(thread);
+    const isSame = reply?.id === (messageId ?? message?.id);
     if (type === "message.part.updated") {
-      this.drafts.set(thread, { id: messageId, text: isSame ? draft.text + delta : delta });
+      const text = isSame ? reply.text + delta : delta;
+      this.replies.set(thread, { id: messageId, text, time: timestamp });
     } else if (isSame || type === "turn.ended" || type === "session.deleted") {
-      this.drafts.delete(thread);
+      this.replies.delete(thread);
     }
   }
+}
+
+/** Whether `id` is the thread `root`, or one of its sub-agents' threads. */
+export function isWithin(id, root) {
+  return id === root || id.startsWith(`${root}~`);
 }
 
 /** Throttle `read`: it runs at once, then at most every `ms`, and once after the last call. */

@@ -50,9 +50,10 @@ export function updateProblems({ connection, status, statusError }) {
 
 function drawList() {
   say(dialog.querySelector("h2"), shown.length ? count(shown.length, "problem") : NONE);
-  reconcile(dialog.querySelector("ul"), shown.map(listItem));
+  reconcile(dialog.querySelector("ul"), shown.map(problemItem));
 }
 
-function listItem(text) {
+/** Return an entry for `reconcile`. */
+export function problemItem(text) {
   return { key: text, draw: () => el("li", prose(visible(text))) };
 }

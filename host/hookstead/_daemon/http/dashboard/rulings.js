@@ -2,7 +2,7 @@
 
 import { argumentDiff } from "./diff.js";
 import { el } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, duration, visible } from "./format.js";
 import { badge, fields } from "./widgets.js";
 
 /** Draw a `hook.ended` event. */
@@ -19,15 +19,28 @@ export function ruling({ point, call, answers, silent, ms }) {
   return el("section.ruling", head, rows);
 }
 
+/** The words for the badges of a row with these `hook.ended` events. */
+export function marksOf(rulings) {
+  const answers = rulings.flatMap((each) => each.answers);
+  return [...new Set(answers.map((answer) => (answer.enforced ? verbOf(answer) : "not enforced")))];
+}
+
+/** The reason that matters most among these `hook.ended` events, with its plugin. */
+export function objectionOf(rulings) {
+  const answers = rulings.flatMap((each) => each.answers);
+  const objector = answers.find((answer) => verbOf(answer) === "deny") ?? answers.find(reasonOf);
+  return objector && `${objector.plugin}: ${reasonOf(objector)}`;
+}
+
 /** Return an answer's badge label. A decision is labelled by its strictest field. */
-export function verbOf({ answer, detail }) {
+function verbOf({ answer, detail }) {
   if (detail.block) return "block";
   if (detail.retry) return "retry";
   if (detail.deny) return "deny";
   return detail.approve ? "ask" : answer;
 }
 
-export function reasonOf({ detail }) {
+function reasonOf({ detail }) {
   const byCall = Object.values(detail.deny ?? detail.approve ?? {}).join("\n");
   return detail.reason ?? detail.block ?? detail.retry ?? byCall;
 }
@@ -46,7 +59,7 @@ function answerRow(answer, args) {
       !enforced && badge("not enforced"),
       took(ms),
     ),
-    why && el("p.reason", why),
+    why && el("p.reason", visible(why)),
     replaced && el("p.reason", "Replaced the text."),
     answer.answer === "rewrite" ? argumentDiff(args, detail.args) : fields(listed(others)),
   );

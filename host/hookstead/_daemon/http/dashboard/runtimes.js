@@ -11,13 +11,13 @@ export async function loadClients() {
   clients = await get("/clients");
 }
 
-export function runtimes() {
-  return [OWN, ...clients];
+export function runtimeNames() {
+  return [OWN, ...clients].map(({ name }) => name);
 }
 
 /** An app can name its own runtime, which has no adapter and so no title. */
 export function runtimeTitle(name) {
-  return runtimes().find((each) => each.name === name)?.title ?? name;
+  return [OWN, ...clients].find((each) => each.name === name)?.title ?? name;
 }
 
 /** The hue is a hash of the name, so a runtime has the same colour everywhere. */

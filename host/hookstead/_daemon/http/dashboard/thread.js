@@ -1,70 +1,81 @@
-// The page of one thread: its heading and its live log, for the timeline or the chat to draw.
+// The page of one thread: its heading, paging and approvals, around the timeline or the chat.
 
-import { get, threadPath } from "./api.js";
-import { approvalCards } from "./approvals.js";
+import { threadLink } from "./address.js";
+import { approvalCards } from "./approval-cards.js";
 import { el, reconcile } from "./dom.js";
-import { oneLine, threadLink, titleOf } from "./format.js";
-import { follow, paced } from "./live.js";
-import { Log } from "./log.js";
-import { badge, emptyState, heading, runtimeTag } from "./widgets.js";
+import { oneLine, titleOf } from "./format.js";
+import { ThreadLog } from "./thread-log.js";
+import { badge, button, emptyState, heading, runtimeTag, tabs } from "./widgets.js";
 
-/** `entries(items)` gives what `reconcile` puts in the page, and `footer` goes below it. */
-export function threadPage({ live, signal, id }, { view, entries, footer, onSummary }) {
-  let log, following, summary, refusal, isLoaded;
+const NEAR_THE_END_PX = 120;
+const DELETED = emptyState("This thread cannot be shown", "It has been deleted.");
 
-  const loadSummary = paced(200, async () => {
-    summary = await get(threadPath(id));
-    onSummary?.(summary);
-    live.changed();
-  });
+/**
+ * `entries(data)` gives what `reconcile` puts in the page, for a `ThreadLog`'s data. `footer` goes
+ * below it.
+ */
+export function threadPage(context, { view, entries, footer }) {
+  const { id, query } = context;
+  const log = new ThreadLog(context);
+  const cards = approvalCards(context, id);
+  const [head, body] = [el("div"), el(`div.stack.${view}-body`)];
+  const below = el("div.thread-foot", cards.node, footer);
+  let drawn = null;
 
-  function load(fromStart) {
-    following?.abort();
-    [log, following, isLoaded] = [new Log(), new AbortController(), false];
-    follow({
-      thread: id,
-      fromStart,
-      signal: AbortSignal.any([signal, following.signal]),
-      onEvent(event) {
-        log.add(event);
-        if (event.type === "session.deleted") refusal = "It has been deleted.";
-        else if (/^(session|server)\./.test(event.type)) loadSummary();
-        live.changed();
-      },
-      onStatus(status, reason) {
-        isLoaded ||= status === "open";
-        refusal ??= reason?.message;
-        live.changed();
-      },
-    });
-  }
-
-  function earlier(items) {
-    if (!items.length || items[0].type === "session.created") return null;
+  function pager(side, more, jump, jumpQuery) {
+    const href = threadLink(id, view, jumpQuery);
     const draw = () =>
-      log.isCut
-        ? el("p.muted", "This thread is long, so only its latest part is shown.")
-        : el("button.more", { type: "button", onclick: () => load(true) }, "Show earlier turns");
-    return { key: "earlier", stamp: log.isCut, draw };
+      el(
+        "div.pager",
+        button(more, () => log.extend(side)),
+        el("a", { href }, jump),
+      );
+    return log.data[side] !== null && { key: side, draw };
   }
 
-  function update() {
-    const { items } = log;
-    const { title, status } = summary ?? {};
+  function draw() {
+    const isDeleted = log.data && log.error?.status === 404;
+    const summary = !isDeleted && log.data?.summary;
     const drawHead = () => threadHeading(summary, view);
-    const gone = refusal && emptyState("This thread cannot be shown", refusal);
-    reconcile(head, [summary && { key: "head", stamp: `${status} ${title}`, draw: drawHead }]);
-    reconcile(body, gone ? [gone] : isLoaded ? [earlier(items), ...entries(items)] : []);
-    reconcile(waiting, approvalCards(live, id));
+    const stamp = `${summary?.status} ${summary?.title}`;
+    const withPagers = (data) => [
+      pager("before", "Show earlier turns", "Go to the start", { at: "start" }),
+      ...entries(data),
+      pager("after", "Show later turns", "Go to the end"),
+    ];
+    reconcile(head, [summary && { key: "head", stamp, draw: drawHead }]);
+    reconcile(body, isDeleted ? [DELETED] : log.entries(withPagers));
+    below.hidden = !summary;
+    cards.update();
   }
 
-  const [head, body, waiting] = [el("div"), el(`div.stack.${view}-body`), el("div.stack")];
-  load(false);
-  return {
-    title: "Thread",
-    node: el("div.narrow.thread-page", head, body, waiting, footer),
-    update,
-  };
+  /** Draw, and scroll so that the reader keeps their place: a row, or the end. */
+  function update() {
+    const height = document.body.scrollHeight;
+    const fromEnd = height - scrollY;
+    draw();
+    const [was, now] = [drawn, (drawn = log.data)];
+    const growth = document.body.scrollHeight - height;
+    if (!now || (was && growth <= 0)) return;
+
+    const wasAtEnd = was?.after === null && fromEnd - innerHeight < NEAR_THE_END_PX;
+    if (!was) scrollToFirstPlace(now);
+    else if (now.before !== was.before) scrollTo(0, document.body.scrollHeight - fromEnd);
+    else if (wasAtEnd) scrollToEnd();
+  }
+
+  function scrollToFirstPlace({ before }) {
+    const target = body.querySelector("[aria-current] > summary");
+    target?.focus({ preventScroll: true });
+    if (target) target.scrollIntoView({ block: "center" });
+    else if (!query.at && (view === "chat" || before !== null)) scrollToEnd();
+  }
+
+  return { title: "Thread", node: el("div.narrow.thread-page", head, body, below), update };
+}
+
+export function scrollToEnd() {
+  scrollTo(0, document.body.scrollHeight);
 }
 
 function threadHeading(thread, view) {
@@ -76,13 +87,7 @@ function threadHeading(thread, view) {
     " ",
     badge(thread.status),
   ];
-  const tab = (name, label) =>
-    el("a", { href: threadLink(thread.id, name), "aria-current": name === view && "page" }, label);
-  const tabs = el(
-    "nav.tabs",
-    { "aria-label": "Thread" },
-    tab("threads", "Timeline"),
-    tab("chat", "Chat"),
-  );
-  return heading(titleOf(thread), facts, tabs);
+  const tab = (name, label) => [label, threadLink(thread.id, name), name === view];
+  const views = tabs("Thread", [tab("threads", "Timeline"), tab("chat", "Chat")]);
+  return heading(titleOf(thread), facts, views);
 }

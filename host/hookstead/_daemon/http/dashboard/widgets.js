@@ -1,17 +1,27 @@
 // The small parts that every view is made of.
 
-import { el } from "./dom.js";
-import { asText, count, visible, when } from "./format.js";
-import { ASKED_IN_CLIENT } from "./log.js";
-import { runtimeColour, runtimeTitle, runtimes } from "./runtimes.js";
+import { threadLink } from "./address.js";
+import { get, threadPath } from "./api.js";
+import { el, fill, say } from "./dom.js";
+import { asText, count, titleOf, visible, when } from "./format.js";
+import { runtimeColour, runtimeTitle } from "./runtimes.js";
 
 const SHOWN_CHARACTERS = 4000;
 
 const TONES = new Map(
   Object.entries({
     good: ["success", "completed", "active", "allow", "approved"],
-    bad: ["denied", "deny", "blocked", "block", "error", "failed", "failure"],
-    wait: ["waiting", "ask", "asked", ASKED_IN_CLIENT, "retry", "uncertain"],
+    bad: ["denied", "deny", "blocked", "block", "error", "failed", "failing", "failure"],
+    wait: [
+      "waiting",
+      "ask",
+      "asked",
+      "asked in the client",
+      "retry",
+      "uncertain",
+      "stale",
+      "untrusted",
+    ],
     change: ["rewrite", "rewritten", "amend", "amended", "patch", "shadow", "overridden"],
     busy: ["running"],
   }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
@@ -26,9 +36,17 @@ export function badge(word) {
 }
 
 export function runtimeTag(runtime) {
-  const tag = el("span.runtime", { title: runtime }, runtimeTitle(runtime) ?? "…");
-  if (runtime) tag.style.setProperty("--dot", runtimeColour(runtime));
+  const tag = el("span.runtime", { title: runtime }, runtimeTitle(runtime));
+  tag.style.setProperty("--dot", runtimeColour(runtime));
   return tag;
+}
+
+/** A link to a thread, which takes the thread's title once that is known. */
+export function threadAnchor(id, query) {
+  const link = el("a", { href: threadLink(id, "threads", query) }, "Open the thread");
+  const setTitle = (thread) => thread.title && say(link, titleOf(thread));
+  get(threadPath(id)).then(setTitle, () => {}); // The link works without a title.
+  return link;
 }
 
 export function time(seconds) {
@@ -66,6 +84,13 @@ export function heading(title, subtitle, ...extras) {
   return el("header.page-head", words, extras);
 }
 
+/** Links between the forms of one page, each given as `[text, href, isCurrent]`. */
+export function tabs(label, links) {
+  const tab = ([text, href, isCurrent]) =>
+    el("a", { href, "aria-current": isCurrent && "page" }, text);
+  return el("nav.tabs", { "aria-label": label }, links.map(tab));
+}
+
 /** Return an entry for `reconcile`: the placeholder for an empty list. */
 export function emptyState(title, advice, ...commands) {
   const lines = commands.length > 0 && el("pre", commands.join("\n"));
@@ -73,22 +98,29 @@ export function emptyState(title, advice, ...commands) {
   return { key: `empty ${title}`, stamp: advice, draw };
 }
 
-export function searchBox(label, oninput) {
-  const attributes = { type: "search", placeholder: label, "aria-label": label, oninput };
-  return el("input.search", { ...attributes, "aria-keyshortcuts": "/" });
+export function options(pairs) {
+  return pairs.map(([value, text]) => el("option", { value }, text));
 }
 
-export function select(label, options, onchange) {
-  const choices = options.map(([value, text]) => el("option", { value }, text));
-  return el("select", { "aria-label": label, onchange }, choices);
-}
-
-export function runtimeSelect(onchange) {
-  const options = runtimes().map(({ name, title }) => [name, title]);
-  return select("Runtime", [["", "All runtimes"], ...options], onchange);
+export function button(label, onclick, selector = "button") {
+  return el(selector, { type: "button", onclick }, label);
 }
 
 /** A line for an error message, which screen readers announce. */
 export function alertLine() {
   return el("p.alert", { role: "alert" });
+}
+
+/** Run one `action` at a time for the `alert` line's parent, and show its error in that line. */
+export async function attempt(alert, action) {
+  const owner = alert.parentElement;
+  if (owner.ariaBusy) return;
+  owner.ariaBusy = "true";
+  fill(alert);
+  try {
+    await action();
+  } catch (error) {
+    fill(alert, prose(visible(error.message)));
+  }
+  owner.ariaBusy = null;
 }
