@@ -1,8 +1,21 @@
 """The plugin that the daemon under test loads. A command's first word picks its answer."""
 
 import asyncio
+from pathlib import Path
 
-from hookstead import Agent, Amend, Ask, Deny, Model, Patch, hookimpl, tool
+from hookstead import (
+    Agent,
+    Amend,
+    Ask,
+    Deny,
+    Image,
+    Model,
+    ModelError,
+    ModelReply,
+    Patch,
+    hookimpl,
+    tool,
+)
 
 
 @hookimpl
@@ -32,6 +45,8 @@ def tool_execute_after(result):
 @hookimpl
 async def turn_before(input, thread):
     await thread.inject_message("user", "For the model only.", silent=True)
+    if input.startswith("block"):
+        return Patch(block="That is not for the model.")
     return Patch(instructions=[input]) if input.startswith("patch") else None
 
 
@@ -42,9 +57,35 @@ class Unfinished(Model):
         await asyncio.Event().wait()
 
 
+class Limited(Model):
+    async def complete(self, request):
+        request.on_retry("The rate limit is reached.", 600)
+        await asyncio.Event().wait()
+
+
+class Flaky(Model):
+    """It fails until its question is repeated."""
+
+    async def complete(self, request):
+        if sum(message.content == "Hello" for message in request.messages) < 2:
+            raise ModelError(f"{'The server is overloaded. ' * 20}Choose another model.")
+        return ModelReply("Hello at last.")
+
+
+@tool
+async def look(path: str) -> Image:
+    """Look at a picture."""
+    return Image.from_file(Path(path))
+
+
 @hookimpl
 def register_agents():
-    return [Agent(id="storyteller", model=Unfinished()).build()]
+    return [
+        Agent(id="storyteller", model=Unfinished()).build(),
+        Agent(id="limited", model=Limited()).build(),
+        Agent(id="flaky", model=Flaky()).build(),
+        Agent(id="viewer", tools=[look]).build(),
+    ]
 
 
 @tool

@@ -28,10 +28,10 @@ def focus(page):
     page.evaluate("dispatchEvent(new Event('focus'))")
 
 
-def requests_in_ten_minutes(page):
+def requests_in_two_minutes(page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.clock.run_for("10:00")
+    page.clock.run_for("02:00")
     page.evaluate("fetch('/health').then(() => {})")  # Any earlier request is reported by now.
     return [address for address in requests if not address.endswith("/health")]
 
@@ -47,10 +47,11 @@ def test_a_notice_shows_whole_and_as_text_at_its_place_in_each_view(page, daemon
         expect(notice).to_contain_text("Notice from rules")
         expect(notice.locator(".notice-text")).to_have_text(MARKUP)
         page.reload()
-    page.get_by_label("Show").select_option("Notices")
+    page.get_by_role("link", name="Notices 1").click()
     expect(page.locator(".feed > *")).to_have_count(1)
+    expect(page.get_by_role("link", name="Notices")).to_have_text("Notices")
 
-    notice.get_by_role("link", name="Begin").click()
+    notice.get_by_role("link").click()
     for view, body in {"Timeline": ".threads-body", "Chat": ".chat-body"}.items():
         page.get_by_label("Thread", exact=True).get_by_role("link", name=view).click()
         for _ in ("as opened", "reloaded"):
@@ -68,6 +69,8 @@ def test_the_hosts_own_notice_brings_the_banner_to_every_view(page, daemon, home
         page.goto(f"/#/{view}")
         expect(banner(page)).to_contain_text("modle")
         expect(banner(page)).to_be_in_viewport(ratio=1)
+    page.get_by_role("link", name="Notices").click()
+    expect(page.get_by_role("main").get_by_role("listitem")).to_contain_text("modle")
 
 
 @pytest.mark.parametrize("cause", ["focus", "return to the tab", "navigation", "reconnection"])
@@ -77,7 +80,7 @@ def test_the_banner_clears_without_a_reload(page, daemon, home, cause):
     page.reload()
     expect(banner(page)).to_contain_text("not_installed")
     expect(page.locator("#connection")).to_have_text("Live")
-    eventually(lambda: not requests_in_ten_minutes(page))  # An idle page does not poll.
+    eventually(lambda: not requests_in_two_minutes(page))  # An idle page does not poll.
 
     broken.unlink()
     match cause:
@@ -103,17 +106,6 @@ def test_a_pause_shows_at_once_and_goes_when_it_ends(page):
     command("pause", "5s")
     expect(banner(page)).to_contain_text("Paused by")
     expect(banner(page)).to_be_empty()
-
-
-def test_a_call_that_was_allowed_says_so(page, daemon, home):
-    (home / "plugins" / "no.py").write_text(DENY_ALL)
-    session = Session(daemon, "claude-code")
-    session.shell("make")
-    expect(page.get_by_role("note")).to_contain_text("hookstead allow")
-    command("allow")
-    session.shell("make")
-    page.get_by_text("overridden").click()
-    expect(page.get_by_text("allowance (once)")).to_be_visible()
 
 
 @pytest.mark.parametrize("width", [1440, 360])

@@ -1,5 +1,7 @@
 """Whatever the data is, it stays text and stays on the screen."""
 
+from urllib.parse import quote
+
 from playwright.sync_api import expect
 
 from support.browser import Session
@@ -19,7 +21,7 @@ def test_hostile_html_in_every_field_stays_text_at_phone_width(page, daemon, hom
 
     session = Session(daemon, "claude-code", cwd=f"/home/u/{HOSTILE}")
     session.prompt(f"patch {HOSTILE}")
-    for word in ("deny", "crash", "pip", "ask"):
+    for word in ("deny", "tell", "crash", "pip", "ask"):
         session.shell(f"{word} {HOSTILE}", f"amend {HOSTILE}")
     session.call(HOSTILE, {HOSTILE: {HOSTILE: HOSTILE}, "__proto__": "x" * 9000}, HOSTILE)
     session.hook(HOSTILE, detail=HOSTILE)
@@ -35,7 +37,6 @@ def test_hostile_html_in_every_field_stays_text_at_phone_width(page, daemon, hom
     (home / "config.toml").write_text(f"'{HOSTILE[2:]}' = 1\n")
 
     page.set_viewport_size({"width": 360, "height": 740})
-    page.get_by_label("Show").select_option("Everything")
     for view, landmark in {
         "threads": "a.thread",
         "threads/claude-code": ".diff",
@@ -47,6 +48,10 @@ def test_hostile_html_in_every_field_stays_text_at_phone_width(page, daemon, hom
         "plugins": ".plugin pre",
         f"threads/{HOSTILE.replace('/', '')}": ".empty",
         "activity": ".row",
+        "threads?search=planted": "section a.thread",
+        f"activity?rule={quote(HOSTILE)}": ".chip",
+        "overview": ".rank",
+        "notices": ".notice",
     }.items():
         page.goto(f"/#/{view}")
         expect(page.locator(landmark, has_text="<img class=planted").first).to_be_attached()

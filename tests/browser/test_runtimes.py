@@ -43,8 +43,8 @@ def test_a_new_client_appears_in_the_hints_the_rows_and_the_filter(page, daemon,
     expect(main).to_contain_text(f"{TITLE} asks in its own window.")
     expect(main).not_to_contain_text("Codex")
 
-    Session(daemon, "acme").prompt("Hello")
-    Session(daemon, "codex").prompt("Hello")
+    Session(daemon, "acme").shell("ls")
+    Session(daemon, "codex").shell("ls")
     page.get_by_role("link", name="Activity").click()
     tags = page.locator(".row .runtime")
     expect(tags).to_have_text(["Codex", TITLE])
@@ -54,7 +54,7 @@ def test_a_new_client_appears_in_the_hints_the_rows_and_the_filter(page, daemon,
 
 
 def test_a_runtime_without_an_adapter_shows_its_name_in_the_same_colour(page, daemon, adapter):
-    Session(daemon, "acme").prompt("Hello")
+    Session(daemon, "acme").shell("ls")
     tag = page.locator(".row .runtime")
     expect(tag).to_have_text(TITLE)
     before = colour(tag)

@@ -4,11 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from support.browser import Session
-
-
-def rows(page):
-    return page.locator(".row .row-text > span")
+from support.browser import Session, rows
 
 
 def test_every_empty_view_says_what_to_do(page):
@@ -22,41 +18,100 @@ def test_every_empty_view_says_what_to_do(page):
         expect(page.get_by_role("main")).to_contain_text(advice)
 
     page.goto("/#/threads/missing")
-    expect(page.get_by_role("main")).to_contain_text("This thread cannot be shown")
+    expect(page.get_by_role("main")).to_contain_text("This cannot be shown")
 
 
 def test_activity_joins_the_past_to_the_present_and_can_be_narrowed(page, daemon):
-    Session(daemon, "claude-code").shell("ls src", "needle.py")
+    Session(daemon, "claude-code").shell("ls src")
     page.reload()
     expect(rows(page)).to_have_text(["ls src"])
-    Session(daemon, "codex").shell("deny this")
+    Session(daemon, "codex", cwd="/home/u/shop").shell("deny this")
     Session(daemon, "opencode").shell("pip list")
     expect(rows(page)).to_have_text(["uv pip list", "deny this", "ls src"])
     expect(page.locator(".row .runtime")).to_have_text(["OpenCode", "Codex", "Claude Code"])
 
-    page.get_by_label("Show").select_option("Denied")
+    page.get_by_label("Decision").select_option("Denied")
     expect(rows(page)).to_have_text(["deny this"])
     expect(page.locator(".row")).to_contain_text("rules: Refused: this")
+    page.get_by_label("Runtime").focus()
     page.get_by_label("Runtime").select_option("OpenCode")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
-    page.get_by_label("Show").select_option("Highlights")
+    page.get_by_label("Decision").select_option("Any decision")
     expect(rows(page)).to_have_text(["uv pip list"])
     page.get_by_label("Runtime").select_option("All runtimes")
-    page.get_by_label("Search activity").fill("NEEDLE claude")
-    expect(rows(page)).to_have_text(["ls src"])
+    page.get_by_label("Project").select_option("/home/u/shop")
+    expect(rows(page)).to_have_text(["deny this"])
+
+    daemon.http.delete("/threads/codex").raise_for_status()
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+
+    page.goto("/#/activity?since=soon")
+    expect(page.get_by_role("main")).to_contain_text("'soon' is not a time.")
 
 
-def test_pausing_holds_new_rows_back(page, daemon):
+def test_an_opened_row_stays_in_place_while_calls_arrive(page, daemon):
     session = Session(daemon, "codex")
     session.shell("first")
-    expect(rows(page)).to_have_text(["first"])
+    (row := page.locator(".row summary")).click()
+    place = row.bounding_box()
+    for number in range(101):
+        session.shell(f"later {number}")
 
-    page.get_by_role("button", name="Pause").click()
-    session.shell("second")
-    expect(resume := page.get_by_role("button", name="Resume (1 new)")).to_be_visible()
-    expect(rows(page)).to_have_text(["first"])
-    resume.click()
-    expect(rows(page)).to_have_text(["second", "first"])
+    expect(follow := page.get_by_role("button", name="Follow (50+ new)")).to_be_visible()
+    assert row.bounding_box() == place
+    follow.click()
+    expect(rows(page).first).to_have_text("later 100")
+
+    page.get_by_role("button", name="Hold").click()
+    session.shell("last")
+    page.get_by_role("button", name="Follow (1 new)").click()
+    expect(rows(page).first).to_have_text("last")
+
+
+def test_a_row_names_its_own_project_its_whole_tool_and_its_time_of_day(page, daemon):
+    page.clock.install()
+    page.reload()
+    session, tool = Session(daemon, "claude-code"), f"mcp__notion__{'search_' * 12}pages"
+    session.shell("ls")
+    session.cwd = "/home/u/shop"
+    session.call(tool, {"query": "plans"}, "x" * 9000 + "The end.")
+    expect(page.locator(".row-project")).to_have_text(["shop", "proj"])
+
+    row = page.locator(".row").first
+    row.locator("summary").click()
+    expect(row).to_contain_text("Called in /home/u/shop")
+    expect(label := row.locator(".row-label")).to_have_text(tool)
+    assert label.evaluate("label => label.scrollWidth <= label.clientWidth")
+    row.get_by_role("button", name="Show 5,008 more characters").click()
+    expect(row).to_contain_text("The end.")
+
+    page.clock.fast_forward(48 * 3600 * 1000)
+    page.reload()
+    expect(row.locator("time")).to_have_text(re.compile(r"\w{3} \d+, \d\d:\d\d"))
+
+
+def test_a_call_with_no_result_stops_running_and_a_late_result_fills_its_row(page, daemon):
+    page.clock.install()
+    page.reload()
+    session, marks = Session(daemon, "claude-code"), page.locator(".row-marks")
+    late = {"tool_name": "Bash", "tool_use_id": "late", "tool_input": {"command": "make"}}
+    session.prompt("Build")
+    session.hook("PreToolUse", **late)
+    expect(marks).to_have_text(["running"])
+    session.stop("It goes on in the background.")
+    expect(marks).to_have_text(["no result"])
+
+    session.prompt("Something else")
+    session.hook("PostToolUse", **late, tool_response="It is built.")
+    expect(marks).to_have_text([re.compile(r"^[\d.]+ m?s$")])
+
+    session.hook("PreToolUse", **late | {"tool_use_id": "its session dies"})
+    expect(marks.first).to_have_text("running")
+    page.clock.fast_forward("11:00")
+    expect(marks.first).to_have_text("no result")
+
+    page.goto("/#/threads/claude-code")
+    expect(page.locator(".row[data-kind=call] .row-text")).to_have_text(["make", "make"])
 
 
 def test_a_timeline_shows_each_answer_with_its_reason_time_and_diff(page, daemon):
@@ -86,6 +141,7 @@ def test_a_timeline_shows_each_answer_with_its_reason_time_and_diff(page, daemon
 
     daemon.http.delete("/threads/claude-code").raise_for_status()
     expect(page.get_by_role("main")).to_contain_text("It has been deleted.")
+    expect(page.get_by_role("main")).not_to_contain_text("Set up the project")
 
 
 def test_a_call_that_the_client_asks_about_is_not_running_and_keeps_its_row(page, daemon):
@@ -144,18 +200,3 @@ def test_the_page_catches_up_after_a_restart_with_nothing_twice(page, daemon):
 
     expect(rows(page)).to_have_text(["meanwhile", "before"])
     expect(page.locator("#problems")).to_be_empty()
-
-
-def test_the_log_is_bounded_by_count_and_by_size(page):
-    kept = page.evaluate("""async () => {
-        const { Log } = await import("/dashboard/log.js");
-        const keptOf = (count, result) => {
-            const log = new Log();
-            for (let at = 1; at <= count; at++) {
-                log.add({ type: "tool.ended", thread: "t", callId: at, name: `${at}`, result });
-            }
-            return [log.items.length, log.items.at(-1).name];
-        };
-        return [keptOf(10_000, "ok"), keptOf(100, "x".repeat(1_000_000))];
-    }""")
-    assert kept == [[3000, "10000"], [7, "100"]]

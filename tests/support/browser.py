@@ -27,6 +27,21 @@ def chromium():
         browser.close()
 
 
+def send(page, text):
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def rows(page):
+    """The text of each row that is shown."""
+    return page.locator(".row .row-text > span")
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
 class Session:
     """Posts what a coding client's hooks would. No command in it is ever run."""
 
