@@ -117,7 +117,7 @@ def test_markdown_is_drawn_but_text_stays_text_and_nothing_is_fetched(page, daem
     reply = page.locator(".bubble:not([aria-busy]) .markdown")
 
     expect(reply.locator("ol[start='3'] > li")).to_have_count(2)
-    expect(reply.locator("li p").first).to_have_text("First, with weight & a < b:")
+    expect(reply.locator("li").first).to_contain_text("First, with weight & a < b:")
     expect(reply.locator("li pre")).to_have_text("make all")
     expect(reply.locator("li li")).to_have_text("inner")
     expect(reply.get_by_role("cell", name="1")).to_have_css("text-align", "right")

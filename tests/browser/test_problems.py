@@ -193,7 +193,7 @@ def test_the_plugins_of_a_sessions_folder_are_those_that_judge_it(page, daemon, 
     page.get_by_label("Folder").select_option(str(folder))
     strict, rules = (page.get_by_role("article", name=name) for name in ("strict", "rules"))
     expect(strict).to_contain_text("run `hookstead trust`")
-    expect(rules.locator(".badge")).to_have_text(["inactive", "active"])
+    expect(rules.locator(".badge")).to_have_text(["untrusted", "active"])
     expect(banner(page)).to_contain_text(f"{folder} is not trusted")
 
     assert command("trust", cwd=folder).returncode == 0
@@ -202,8 +202,8 @@ def test_the_plugins_of_a_sessions_folder_are_those_that_judge_it(page, daemon, 
     expect(rules.locator(".badge")).to_have_text(["active"])
     expect(banner(page)).to_be_empty()
 
-    page.get_by_label("Folder").select_option("The daemon's own folder")
-    expect(strict).to_have_count(0)
+    page.get_by_label("Folder").select_option("All projects")
+    expect(strict).to_contain_text(f"In {folder}")
 
 
 def test_no_plugin_shows_as_active_while_the_daemon_cannot_say(page, daemon):

@@ -37,6 +37,7 @@ export function chatView(context) {
   );
   const composer = new Composer(id, send, stop);
   const whyNot = el("p.muted");
+  [stop.hidden, composer.form.hidden] = [true, !live.may("admin")];
 
   async function send(message) {
     await sendMessage(id, message);
@@ -74,9 +75,11 @@ export function chatView(context) {
       await remove(`${path}/queue/${encodeURIComponent(turn)}`);
       composer.restore(takeSent(turn) ?? content);
     };
-    const link = () =>
-      live.may("admin") && [" · ", button("Withdraw", act(withdraw), "button.link")];
-    return bubble(id, { id: `queued ${turn}`, role: "user", content }, () => [" · queued", link()]);
+    const notes = () => [
+      " · queued",
+      live.may("admin") && [" · ", button("Withdraw", act(withdraw), "button.link")],
+    ];
+    return bubble(id, { id: `queued ${turn}`, role: "user", content }, notes);
   }
 
   function entries(data) {

@@ -34,8 +34,8 @@ export function threadPage(context, { view, entries, footer }) {
   }
 
   function draw() {
-    const isDeleted = log.data && log.error?.status === 404;
-    const summary = !isDeleted && log.data?.summary;
+    const isMissing = log.error?.status === 404;
+    const summary = !isMissing && log.data?.summary;
     const drawHead = () => threadHeading(summary, view);
     const stamp = `${summary?.status} ${summary?.title}`;
     const withPagers = (data) => [
@@ -44,8 +44,8 @@ export function threadPage(context, { view, entries, footer }) {
       pager("after", "Show later turns", "Go to the end"),
     ];
     reconcile(head, [summary && { key: "head", stamp, draw: drawHead }]);
-    reconcile(body, isDeleted ? [DELETED] : log.entries(withPagers));
-    below.hidden = !summary;
+    reconcile(body, isMissing && log.data ? [DELETED] : log.entries(withPagers));
+    below.hidden = isMissing;
     cards.update();
   }
 
