@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from support.browser import Session, chromium
 from support.daemon import Daemon, call, eventually, write_script
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

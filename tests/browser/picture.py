@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import httpx
+from playwright.sync_api import expect
 
 from support.browser import Session, chromium
 from support.daemon import Daemon, eventually
@@ -35,15 +36,16 @@ def furnish(home):
 
 
 def work(daemon, pause=1.3):
-    claude, codex, opencode = (Session(daemon, c) for c in ("claude-code", "codex", "opencode"))
-    docs = Session(daemon, "claude-code", "docs")
+    claude = Session(daemon, "claude-code", cwd="/home/u/shop")
+    codex = Session(daemon, "codex", cwd="/home/u/billing")
+    opencode = Session(daemon, "opencode", cwd="/home/u/website")
+    docs = Session(daemon, "claude-code", "docs", cwd="/home/u/shop")
 
     docs.prompt("Bring the API reference up to date")
-    for number, page in enumerate(["orders", "invoices", "refunds", "webhooks", "errors"] * 3):
-        for tool in ["Read", "Grep", "Edit", "Read"][: 1 + number * 7 % 4]:
-            docs.call(tool, {"file_path": f"/home/u/proj/docs/{page}.md"})
+    for page in ["orders", "invoices", "refunds"]:
+        docs.call("Edit", {"file_path": f"/home/u/shop/docs/{page}.md"})
         time.sleep(pause)
-    docs.stop("Five pages are updated.")
+    docs.stop("Three pages are updated.")
 
     def migrate():
         with contextlib.suppress(httpx.HTTPError):  # It still waits when the daemon ends.
@@ -55,11 +57,11 @@ def work(daemon, pause=1.3):
         (codex.shell, "alembic revision -m 'invoice currency'"),
         (opencode.shell, "git log --oneline main..release"),
         (claude.prompt, "Retry failed webhooks with backoff"),
-        (claude.call, "Read", {"file_path": "/home/u/proj/shop/webhooks.py"}),
+        (claude.call, "Read", {"file_path": "/home/u/shop/webhooks.py"}),
         (opencode.shell, "git push --force origin main"),
         (opencode.stop, "The force push was refused, so I will open a pull request."),
         (claude.shell, "pip install stamina httpx", "Installed 2 packages in 14ms"),
-        (claude.call, "Edit", {"file_path": "/home/u/proj/shop/webhooks.py"}),
+        (claude.call, "Edit", {"file_path": "/home/u/shop/webhooks.py"}),
         (threading.Thread(target=migrate, daemon=True).start,),
     ]:
         step(*arguments)
@@ -72,12 +74,14 @@ def main():
         furnish(home := Path(folder, "home"))
         with Daemon(home, cwd=folder) as daemon:
             work(daemon)
-            size = {"width": 1440, "height": 800}
+            size = {"width": 1440, "height": 860}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)
             page.goto(f"{daemon.url}/#token={daemon.token}")
             page.get_by_role("link", name="Tidy the release branch").wait_for()
             page.locator("summary", has_text="uv add").click()
             page.mouse.move(0, 0)
+            expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+            expect(page.get_by_role("button", name="Follow")).to_be_visible()
             page.screenshot(path=PICTURE)
 
 

@@ -46,7 +46,7 @@ def test_no_card_slides_under_a_resting_pointer(page, daemon, cards, ask):
     daemon.post(f"/approvals/{first}", approved=False)
     expect(page).to_have_title(re.compile(r"\(2\)"))
     expect(cards.first).to_contain_text("Denied by owner")
-    page.clock.run_for("01:00")
+    page.clock.fast_forward("01:00")
     expect(cards.locator("pre")).to_have_text(["ask first", "ask second", "ask third"])
     assert centre(approve_button(cards.first)) == place
     page.mouse.click(*place)
@@ -78,20 +78,27 @@ def test_a_card_that_has_just_moved_takes_no_click(page, daemon, cards, ask):
     assert answer.result().get("permissionDecision") != "deny"
 
 
-def test_a_call_that_times_out_stays_with_its_outcome_and_the_typing(page, daemon, home, cards):
-    held = Session(daemon, "codex")
-    (home / "config.toml").write_text("[daemon]\nask_timeout = 6\n")
-    page.evaluate("""new MutationObserver((_, observer) => {
-        document.querySelector(".approval input")?.focus();
-        if (document.activeElement.matches("input")) observer.disconnect();
-    }).observe(document.body, { childList: true, subtree: true })""")
-    assert held.shell("ask to deploy")["permissionDecision"] == "deny"
+def test_a_call_that_times_out_stays_with_its_outcome(page, daemon, home, cards):
+    for seconds in (2, 10, 50):  # On a slow machine, a short wait is over before it is shown.
+        (home / "config.toml").write_text(f"[daemon]\nask_timeout = {seconds}\n")
+        assert Session(daemon, "codex").shell("ask to deploy")["permissionDecision"] == "deny"
+        if cards.count():
+            break
 
-    expect(cards).to_contain_text("Timed out, and was denied")
-    expect(approve_button(cards)).to_be_disabled()
-    page.keyboard.type("not before 1 pm?")
-    page.clock.run_for("01:00")
-    expect(page.get_by_label("Reason")).to_be_focused()
+    expect(cards.last).to_contain_text("Timed out, and was denied")
+    expect(approve_button(cards.last)).to_be_disabled()
+
+
+def test_a_reason_that_is_half_typed_does_not_turn_into_shortcuts(page, daemon, cards, ask):
+    id, _ = ask("ask to deploy")
+    (reason := page.get_by_label("Reason")).fill("Not before")
+    daemon.post(f"/approvals/{id}", approved=True)
+    expect(cards).to_contain_text("Approved by owner")
+
+    page.clock.fast_forward("01:00")
+    page.keyboard.type(" 1 pm?")
+    expect(reason).to_be_focused()
+    expect(reason).to_have_value("Not before")
     expect(page).to_have_title("Approvals · hookstead")
 
     page.keyboard.press("Escape")
@@ -149,14 +156,14 @@ def test_a_denied_call_can_be_allowed_from_its_row(page, daemon):
 
 def test_the_plugins_can_be_paused_and_resumed(page, daemon):
     session, dialog = Session(daemon, "claude-code"), page.get_by_role("dialog")
-    page.get_by_role("button", name="Pause…").click()
+    page.get_by_role("button", name="Pause plugins").click()
     dialog.get_by_role("combobox", name="Plugin").select_option("rules")
     dialog.get_by_role("button", name="Pause").click()
     expect(page.locator("#problems")).to_contain_text("Paused by")
     assert "permissionDecision" not in session.shell("deny this")
     expect(page.locator(".row .badge")).to_have_text("not enforced")
 
-    page.get_by_role("button", name="Resume…").click()
+    page.get_by_role("button", name="Resume plugins").click()
     dialog.get_by_role("button", name="Resume all").click()
     expect(page.locator("#problems")).to_be_empty()
     assert session.shell("deny this")["permissionDecision"] == "deny"

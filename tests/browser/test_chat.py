@@ -107,7 +107,7 @@ def test_a_queued_message_outlives_a_reload_and_can_be_withdrawn(page, daemon):
     page.get_by_role("button", name="Stop").click()
     story = "Once upon a time"
     expect(said(page)).to_have_text(["Tell a story", story, "Another", story])
-    expect(page.locator(".remark .badge")).to_have_text(["stopped"])
+    expect(page.locator(".remark")).to_contain_text(["cancelled", "withdrawn"])
     expect(queued).to_have_count(0)
 
 

@@ -73,7 +73,7 @@ def test_every_view_and_dialog(page, daemon, home, tmp_path, ask):
     page.get_by_role("button", name="Deny").click()
     expect(page.get_by_role("button", name="Approve")).to_have_attribute("disabled", "")
     faint |= faint_texts(page, "main") | faint_texts(page, ".side") | faint_texts(page, ".banner")
-    for opener in ("Pause…", "Details", "Shortcuts", "Sign out"):
+    for opener in ("Pause plugins", "Details", "Shortcuts", "Sign out"):
         page.get_by_role("button", name=opener).click()
         expect(page.get_by_role("dialog")).to_be_visible()
         faint |= faint_texts(page, "dialog[open]")

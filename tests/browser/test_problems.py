@@ -56,7 +56,7 @@ def test_a_notice_shows_whole_and_as_text_at_its_place_in_each_view(page, daemon
         page.get_by_label("Thread", exact=True).get_by_role("link", name=view).click()
         for _ in ("as opened", "reloaded"):
             expect(page.locator(f"{body} > *")).to_contain_text(
-                ["Begin", "shell", "Notice from rules", "Done."]
+                ["Begin", "Notice from rules", "shell", "Done."]
             )
             page.reload()
 

@@ -20,7 +20,7 @@ def sign_in(page, daemon, scope):
     [
         ("read", set()),
         ("approve", {"Approve", "Deny", "Allow"}),
-        ("admin", {"Approve", "Deny", "Allow", "Pause…", "Send", "Stop"}),
+        ("admin", {"Approve", "Deny", "Allow", "Pause plugins", "Send", "Stop"}),
     ],
 )
 def test_a_scope_decides_what_is_offered(visitor, daemon, scope, offered):
@@ -31,7 +31,10 @@ def test_a_scope_decides_what_is_offered(visitor, daemon, scope, offered):
     expect(visitor.get_by_text(f"Signed in as kim ({scope})")).to_be_visible()
 
     seen = set()
-    for view, landmark in {"threads/claude-code": ".facts", "chat/own": ".approval"}.items():
+    for view, landmark in {
+        "threads/claude-code": ".facts",
+        "chat/own": "main:has(.row) .approval",
+    }.items():
         visitor.goto(f"/#/{view}")
         expect(visitor.locator(landmark)).to_be_visible()
         seen.update(visitor.get_by_role("button").all_inner_texts())

@@ -86,7 +86,6 @@ def test_a_row_names_its_own_project_its_whole_tool_and_its_time_of_day(page, da
     expect(row).to_contain_text("The end.")
 
     page.clock.fast_forward(48 * 3600 * 1000)
-    page.reload()
     expect(row.locator("time")).to_have_text(re.compile(r"\w{3} \d+, \d\d:\d\d"))
 
 

@@ -37,7 +37,7 @@ const NO_MATCH = emptyState("Nothing matches", "Try fewer words, or another filt
 export function activityView(context) {
   const { live, signal, query } = context;
   const known = Object.entries(query).filter(([name]) => FILTERS.includes(name));
-  const filters = new Filters(Object.fromEntries(known), search);
+  const filters = new Filters(Object.fromEntries(known), paced(300, search));
   const cards = approvalCards(context);
   let calls, searching;
   let notices = [];
@@ -98,10 +98,10 @@ export function activityView(context) {
     el("section.rail-waiting", el("h2", "Waiting for you"), cards.node),
     el("section.rail-recent", el("h2", "Recent threads"), recent),
   );
-  const head = heading("Activity", "Every agent's calls, and what the hooks said.", hold);
+  const head = heading("Activity", "Every agent's calls, as they happen.", hold);
   const stream = el("div.stream", toolbar(filters), list, more);
   search();
-  whileShown(list, update); // Closing a row or scrolling up ends a hold, and a call can go stale.
+  whileShown(list, update); // Closing a row or scrolling up ends a hold.
   return { title: "Activity", node: el("div", head, el("div.split", stream, rail)), update };
 }
 

@@ -42,7 +42,8 @@ export class CallList extends Query {
     }
 
     const current = await this.#withChanges(data);
-    if (!this.#held.size || this.isHeld()) return current;
+    const isOutdated = this.#held.size > 0 || current.calls.length < data.calls.length;
+    if (!isOutdated || this.isHeld()) return current;
     const newest = await this.#page();
     if (this.isHeld()) return current;
     this.#held.clear();

@@ -16,6 +16,7 @@ import { pluginsView } from "./plugins.js";
 import { askForToken, redeemLink, signInsView } from "./sign-in.js";
 import { threadsView } from "./threads.js";
 import { timelineView } from "./timeline.js";
+import { updateTimes } from "./widgets.js";
 
 // A view takes `{live, signal, id, query}`. It returns a `title` and a `node`, and perhaps an
 // `update` and the element to `focus`. The second view is used when the address has a thread's id.
@@ -30,6 +31,7 @@ const VIEWS = new Map([
   ["sign-ins", [signInsView]],
 ]);
 const REDRAW_MS = 30;
+const MINUTE_MS = 60_000;
 
 const live = new Live();
 const main = document.getElementById("view");
@@ -97,6 +99,8 @@ async function start() {
   if (signedIn.signal.aborted) return;
   show();
   live.start(signedIn.signal);
+  setInterval(() => live.changed(), MINUTE_MS); // A call with no result stops running by the clock.
+  setInterval(updateTimes, MINUTE_MS);
 }
 
 start();

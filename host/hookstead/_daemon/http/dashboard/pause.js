@@ -34,7 +34,7 @@ export function setUpPause(live) {
 
 export function updatePause(live) {
   opener.hidden = !live.may("admin");
-  say(opener, live.pauses.length ? "Resume…" : "Pause…");
+  say(opener.firstChild, live.pauses.length ? "Resume" : "Pause");
   resume.hidden = !live.pauses.length;
 }
 

@@ -54,6 +54,12 @@ export function time(seconds) {
   return el("time", { datetime: date.toISOString(), title: date.toLocaleString() }, when(seconds));
 }
 
+/** After midnight, the times that are on the page need their day. */
+export function updateTimes() {
+  for (const node of document.querySelectorAll("time"))
+    say(node, when(Date.parse(node.dateTime) / 1000));
+}
+
 /** Render text, with each span in backticks as a `<code>` element. */
 export function prose(text) {
   return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? el("code", part) : part));
