@@ -90,7 +90,7 @@ def test_an_early_call_is_found_after_thousands_and_its_thread_opens_at_it(page)
 
 
 def test_threads_are_found_by_their_words_and_paged(page, daemon):
-    titles = ["Überarbeite die Seite", *(f"Task number {number}" for number in range(100))]
+    titles = ["Überarbeite die Seite", *(f"Task number {number}" for number in range(1, 101))]
     for number, title in enumerate(titles):
         Session(daemon, "claude-code", f"s{number}").prompt(title)
     shown = page.locator(".thread-title")

@@ -108,9 +108,12 @@ export function activityView(context) {
 function toolbar(filters) {
   const runtimeChoices = (names) => [
     ["", "All runtimes"],
-    ...names.map((n) => [n, runtimeTitle(n)]),
+    ...names.map((name) => [name, runtimeTitle(name)]),
   ];
-  const projectChoices = (paths) => [["", "All projects"], ...paths.map((p) => [p, oneLine(p)])];
+  const projectChoices = (paths) => [
+    ["", "All projects"],
+    ...paths.map((path) => [path, oneLine(path)]),
+  ];
   const runtime = filters.select("runtime", "Runtime", runtimeChoices([]));
   const project = filters.select("root", "Project", projectChoices([]));
   const loadChoices = paced(0, async () => {

@@ -2,8 +2,8 @@
 
 import { get, post } from "./api.js";
 import { scopeSelect, steadyButton } from "./consent.js";
-import { el, fill } from "./dom.js";
-import { folderName, gist, oneLine, visible } from "./format.js";
+import { el, fill, whenSeen } from "./dom.js";
+import { folderName, gist, visible } from "./format.js";
 import { images } from "./images.js";
 import { row } from "./rows.js";
 import { marksOf, objectionOf, ruling } from "./rulings.js";
@@ -59,6 +59,11 @@ function lastOf(call, type) {
   return eventsOf(call, type).at(-1);
 }
 
+/** The `tool.stopped` event of a call that has not run, and does not wait for an answer here. */
+function stopOf(call) {
+  return ["denied", "asked"].includes(call.status) && lastOf(call, "tool.stopped");
+}
+
 function statusOf(call, now) {
   const began = lastOf(call, "tool.started")?.timestamp;
   const isLost = call.status === "started" && now - began > LOST_AFTER_SECONDS;
@@ -86,21 +91,24 @@ function durationOf(call) {
 /** A list has long texts cut short, so an opened row fetches them whole. */
 function details(call) {
   const node = el("div.call-details", story(call));
-  if (call.events.some((event) => event.cut)) {
-    get(`/calls/${call.key}`).then(
-      (whole) => fill(node, story(whole)),
-      (error) => node.append(el("p.alert", prose(`Long texts are cut short. ${error.message}`))),
-    );
+  async function complete() {
+    try {
+      fill(node, story(await get(`/calls/${call.key}`)));
+    } catch (error) {
+      node.append(el("p.alert", prose(`Long texts are cut short. ${error.message}`)));
+    }
   }
+  if (call.events.some((event) => event.cut)) whenSeen(node, complete);
   return node;
 }
 
 function story(call) {
   const result = lastOf(call, "tool.ended")?.result;
   const place = visible(call.member ? `${call.cwd} on ${call.member}` : call.cwd);
+  const limit = stopOf(call) ? Infinity : undefined; // Whoever may allow it must see all of it.
   return [
     call.events.map(step),
-    el("div.facts", fields(call.args, Infinity), result && fields({ result })),
+    el("div.facts", fields(call.args, limit), result && fields({ result })),
     images(call.thread, resultMessage(call)),
     el("p.muted", "Called in ", el("code", place)),
   ];
@@ -128,9 +136,9 @@ function step(event) {
 }
 
 function allowForm(live, call) {
-  const stop = lastOf(call, "tool.stopped");
-  if (!stop || !["denied", "asked"].includes(call.status) || !live.may("approve")) return null;
-  if (stop.whyBinding) return el("p.muted", prose(oneLine(stop.whyBinding)));
+  const stop = stopOf(call);
+  if (!stop || !live.may("approve")) return null;
+  if (stop.whyBinding) return el("p.muted", prose(visible(stop.whyBinding)));
 
   const [scope, problem] = [scopeSelect(), alertLine()];
   const allow = () =>

@@ -45,7 +45,7 @@ export function chatView(context) {
     live.changed(); // Its turn may have been blocked already.
   }
 
-  function entry({ key, call, event }, at, items) {
+  function entry({ key, turn, call, event }) {
     if (call) return !resultMessage(call)?.silent && callRow(live, call);
     switch (event.type) {
       case "message.updated":
@@ -56,7 +56,7 @@ export function chatView(context) {
         return remark(key, "retry", retryText(event));
       case "turn.ended": {
         if (["completed", "waiting"].includes(event.status)) return null;
-        const isLast = log.after === null && items[at].turn === items.at(-1).turn;
+        const isLast = log.after === null && turn === log.items.at(-1).turn;
         const canRetry = event.status === "failed" && isLast && !composer.form.hidden;
         return remark(key, event.status, event.text, canRetry && act(() => retry(event.turn)));
       }

@@ -42,6 +42,16 @@ export function whileShown(node, tick) {
   const timer = setInterval(() => (node.isConnected ? tick() : clearInterval(timer)), TICK_MS);
 }
 
+/** Call `load` once, when `node` first comes into sight. */
+export function whenSeen(node, load) {
+  const observer = new IntersectionObserver((sightings) => {
+    if (!sightings.some((each) => each.isIntersecting)) return;
+    observer.disconnect();
+    load();
+  });
+  observer.observe(node);
+}
+
 const drawn = new WeakMap();
 
 /**

@@ -1,9 +1,8 @@
 // A toolbar of filters, whose values are kept in the page's address.
 
 import { saveQuery } from "./address.js";
-import { el, fill } from "./dom.js";
+import { el, reconcile } from "./dom.js";
 import { oneLine } from "./format.js";
-import { options } from "./widgets.js";
 
 export class Filters {
   #onChange;
@@ -39,7 +38,8 @@ export class Filters {
   setChoices(select, pairs) {
     const chosen = this.values[select.name] ?? "";
     const isListed = pairs.some(([value]) => value === chosen);
-    fill(select, options(isListed ? pairs : [...pairs, [chosen, oneLine(chosen)]]));
+    const choice = ([value, text]) => ({ key: value, draw: () => el("option", { value }, text) });
+    reconcile(select, (isListed ? pairs : [...pairs, [chosen, oneLine(chosen)]]).map(choice));
     select.value = chosen;
     return select;
   }

@@ -1,7 +1,7 @@
 // The images in a message or a result. An <img> cannot send the token, so the page fetches each.
 
 import { getBlob, threadPath } from "./api.js";
-import { el, fill } from "./dom.js";
+import { el, fill, whenSeen } from "./dom.js";
 import { button } from "./widgets.js";
 
 export function images(thread, message) {
@@ -16,9 +16,7 @@ function thumbnail(thread, { id, mediaType, size }) {
   const node = button(alt, toggle, "button.image");
   node.ariaExpanded = "false";
 
-  const observer = new IntersectionObserver(async (sightings) => {
-    if (!sightings.some((each) => each.isIntersecting)) return;
-    observer.disconnect();
+  whenSeen(node, async () => {
     try {
       const blob = await getBlob(`${threadPath(thread)}/images/${encodeURIComponent(id)}`);
       fill(node, el("img", { src: await dataUrl(blob), alt }));
@@ -26,7 +24,6 @@ function thumbnail(thread, { id, mediaType, size }) {
       fill(node, `${alt} cannot be shown. ${error.message}`);
     }
   });
-  observer.observe(node);
   return node;
 }
 

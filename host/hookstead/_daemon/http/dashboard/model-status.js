@@ -19,14 +19,11 @@ function describe(now, { log, reply }) {
   if (log?.summary.status !== "running" || log.summary.runtime !== "hookstead") return "";
   if (log.after !== null) return "";
   const turn = log.items.filter((item) => item.turn === log.items.at(-1).turn);
-  if (turn.some(({ call }) => call && [null, "started", "waiting"].includes(call.status)))
-    return "";
+  const isOpen = ({ call }) => call && [null, "started", "waiting"].includes(call.status);
+  if (turn.some(isOpen)) return "";
 
   const events = turn.flatMap(({ call, event }) => call?.events ?? event);
-  const latest = events.reduce(
-    (last, { timestamp }) => Math.max(last, timestamp),
-    reply?.time ?? 0,
-  );
+  const latest = Math.max(reply?.time ?? 0, ...events.map((event) => event.timestamp));
   const retry = events.findLast(({ type }) => type === "model.retrying");
   const retriesAt = retry?.timestamp === latest ? latest + retry.seconds : latest;
 

@@ -53,8 +53,9 @@ export function threadPage(context, { view, entries, footer }) {
   function update() {
     const height = document.body.scrollHeight;
     const fromEnd = height - scrollY;
+    const [was, now] = [drawn, log.data];
     draw();
-    const [was, now] = [drawn, (drawn = log.data)];
+    drawn = now;
     const growth = document.body.scrollHeight - height;
     if (!now || (was && growth <= 0)) return;
 
