@@ -27,7 +27,7 @@ export function callRow(live, call, { hasSource, isOpen, isTarget } = {}) {
   const draw = (old) => {
     const rulings = eventsOf(call, "hook.ended");
     const project = el("span.row-project", { title: call.project }, folderName(call.project));
-    const source = () => el("p.muted", "In ", threadAnchor(call.thread, { call: call.key }));
+    const source = () => el("p.muted", "Thread: ", threadAnchor(call.thread, { call: call.key }));
     const node = row(old, {
       kind: "call",
       at: call.time,
