@@ -141,7 +141,7 @@ def api(session: nox.Session) -> None:
 def browser(session: nox.Session) -> None:
     """Test the dashboard. Needs Chromium on the PATH."""
     install(session, ".", "playwright>=1.50")
-    pytest(session, "-q", "tests/browser")
+    pytest(session, "-q", "-n", "2", "tests/browser")
 
 
 @nox.session
