@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hookstead import HooksteadError
 
+from ._errors import IF_DAMAGED
 from ._git import finish_git, git, start_git
 
 _MAX_PACKS = 24
@@ -64,7 +65,7 @@ class Blobs:
                 case [_, b"blob", size]:
                     if len(content := output.read(int(size) + 1)) > int(size):
                         return content[:-1]
-            raise HooksteadError("its content is missing from the store")
+            raise HooksteadError(f"The store has lost the content of a file. {IF_DAMAGED}")
 
         with start_git(self.git_dir, "cat-file", "--batch", cwd=self._cwd) as process:
             assert process.stdout

@@ -5,6 +5,8 @@ import threading
 
 from hookstead import HooksteadError
 
+IF_DAMAGED = "If the store is damaged, delete it from the home's `checkpoints` folder."
+
 
 class TooLargeError(HooksteadError):
     """A limit is reached, so it is no use to try again at each call."""
@@ -24,5 +26,5 @@ def cause_of(error: Exception) -> str:
         return "It took too long. Ignore large folders, or raise time_limit in its table."
     if isinstance(error, OSError | sqlite3.Error):
         text = str(getattr(error, "strerror", None) or error)
-        return f"{text[:1].upper()}{text[1:]}. Check the disk, and the home's `checkpoints` folder."
+        return f"{text[:1].upper()}{text[1:]}. Check the disk. {IF_DAMAGED}"
     return f"It failed with {type(error).__name__}: {error}."

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hookstead import HooksteadError
 
+from ._errors import IF_DAMAGED
+
 MISSING = "It needs git, which is not on PATH. Install git."
 
 _ENVIRONMENT = {
@@ -56,7 +58,7 @@ def finish_git(process: subprocess.Popen[bytes], stdin: bytes, ok: Container[int
         line = errors.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
         if "No space left" in line or "Out of diskspace" in line:  # The rest has a random name.
             raise GitError("The disk is full. Free some space.")
-        raise GitError(f"Git failed: {line or f'status {process.returncode}'}.")
+        raise GitError(f"Git failed: {line or f'status {process.returncode}'}. {IF_DAMAGED}")
     return output
 
 

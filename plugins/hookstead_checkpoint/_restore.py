@@ -7,7 +7,7 @@ before it is replaced, so nothing is overwritten that the store does not have.
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hookstead import HooksteadError
 
@@ -15,6 +15,14 @@ from ._entries import DRAFT, Change, Entry, is_kept_folder, read_entry
 from ._store import Store, opened
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def check_contents(store: Store, steps: Iterable[Change]) -> None:
+    """Raise unless the store has both what the steps write and what they replace."""
+    entries = (entry for step in steps for entry in (step.before, step.after) if entry)
+    with store.blobs.reading() as read_blob:
+        for blob in {entry.blob for entry in entries} - {""}:
+            read_blob(blob)
 
 
 def restore(store: Store, steps: Sequence[Change]) -> dict[Change, str]:

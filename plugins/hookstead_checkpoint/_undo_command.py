@@ -15,7 +15,7 @@ from ._entries import Change
 from ._history import Call, Turn, new_id
 from ._plan import Plan, latest_turn, make_plan
 from ._projects import path_in
-from ._restore import restore
+from ._restore import check_contents, restore
 from ._store import Store
 from ._timeline import Timeline
 
@@ -60,6 +60,7 @@ def run(store: Store, args: Namespace, out: Printer) -> int:
         again = None if store.history.unfinished_undo() else _plan(store, args)
         if again is None or again.steps != plan.steps:
             raise HooksteadError("The files changed while you looked. Run the command again.")
+        check_contents(store, plan.steps.values())
         for call in plan.calls:
             if not call.has_ended:
                 store.history.abandon_calls(call.started + 1e-6, call.session)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hookstead import Amend
+from hookstead import Amend, HooksteadError
 from support.checkpoints import desk as desk
 from support.checkpoints import sh, tree
 from support.daemon import eventually
@@ -305,6 +305,20 @@ def test_old_turns_go_and_so_do_the_stores_of_projects_left_alone(desk, home, tm
 
     eventually(lambda: not old.exists())
     eventually(lambda: not desk.ids("turn"))
+
+
+@pytest.mark.parametrize("script", ["mv a b", "echo 2 > b"])
+def test_a_store_that_has_lost_contents_changes_no_file(desk, home, script):
+    sh("echo 1 > a")
+    desk.agent().turn(script)
+    desk.close()
+    sh("rm git/objects/pack/*", store_in(home))
+    after = tree()
+
+    with pytest.raises(HooksteadError, match="If the store is damaged, delete it"):
+        desk.undo()
+
+    assert tree() == after
 
 
 def test_a_store_that_the_person_deletes_is_made_again(desk, home):
