@@ -3,7 +3,7 @@
 import functools
 import itertools
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from attrs import define, evolve, field
 
@@ -22,6 +22,9 @@ from ._history import Call
 from ._store import Store
 from ._timeline import Timeline
 
+_HOLDS_FILES = "the folder holds files that stay"
+_TAKES_PLACE = "a folder stands in its place, and holds files that stay"
+
 
 @define
 class Plan:
@@ -33,6 +36,8 @@ class Plan:
     blocked: dict[bytes, str] = field(factory=dict)
     """What cannot be taken back without harm to something else, and why."""
     not_kept: list[Change] = field(factory=list)
+    passed_over: list[Change] = field(factory=list)
+    """What later turns did to paths that are not kept, if they did nothing else."""
 
     @property
     def unrecorded(self) -> list[Call]:
@@ -40,28 +45,32 @@ class Plan:
 
     @property
     def has_loss(self) -> bool:
-        """Whether something that was there may be gone. Caches change all the time."""
-        return bool(self.unrecorded) or any(
-            each.before and each.not_kept != OUTSIDE and not _is_busy_folder(each)
-            for each in self.not_kept
-        )
+        """Whether work may be gone that this plan cannot bring back."""
+        is_blocked = any(why != _HOLDS_FILES for why in self.blocked.values())
+        return is_blocked or bool(self.unrecorded) or any(map(self._is_loss, self.not_kept))
+
+    def _is_loss(self, change: Change) -> bool:
+        if not change.before or change.not_kept == OUTSIDE:
+            return False
+        if change.not_kept == IGNORED and change.after:
+            # Most likely a cache or a log, unless a write or an edit names it.
+            return any(change.path in (call.paths or ()) for call in self.calls)
+        return True
 
 
-def _is_busy_folder(change: Change) -> bool:
-    return change.is_folder and change.after is not None and change.not_kept == IGNORED
-
-
-def latest_turn(store: Store, timeline: Timeline, only: Sequence[bytes]) -> Sequence[Call]:
-    """Return the calls of the latest turn with anything to take back, or with a loss to tell of."""
+def pending_plans(store: Store, timeline: Timeline, only: Sequence[bytes]) -> Iterator[Plan]:
+    """Yield a plan for each turn with something to take back or a loss, the latest first."""
+    passed_over: dict[bytes, Change] = {}
     for calls in reversed(timeline.turns.values()):
         if calls[0].is_undo:
             continue
         plan = make_plan(store, timeline, calls, only, force=False)
         changes = (each for found in timeline.changes(calls).values() for each in found)
         was_undone = any(each.id in timeline.undone for each in changes)
-        if plan.steps or plan.left or ((plan.blocked or plan.has_loss) and not was_undone):
-            return calls
-    return ()
+        if plan.steps or plan.left or (plan.has_loss and not was_undone):
+            yield evolve(plan, passed_over=[*passed_over.values()])
+        elif not was_undone:
+            passed_over |= {each.path: each for each in plan.not_kept if each.before}
 
 
 def make_plan(
@@ -172,5 +181,5 @@ def _spare_folders(plan: Plan, store: Store) -> None:
             continue
         for folder in parents(path):
             if (step := plan.steps.get(folder)) and not is_kept_folder(step.after):
-                plan.blocked[folder] = "the folder holds files that stay"
+                plan.blocked[folder] = _TAKES_PLACE if step.after else _HOLDS_FILES
                 del plan.steps[folder]

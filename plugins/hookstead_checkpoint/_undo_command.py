@@ -8,12 +8,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from attrs import evolve
+
 from hookstead import HooksteadError, InvalidError
 
 from ._display import Printer, count, describe, describe_step, name, never_kept, title
 from ._entries import Change
 from ._history import Call, Turn, new_id
-from ._plan import Plan, latest_turn, make_plan
+from ._plan import Plan, make_plan, pending_plans
 from ._projects import path_in
 from ._restore import check_contents, restore
 from ._store import Store
@@ -72,12 +74,14 @@ def run(store: Store, args: Namespace, out: Printer) -> int:
 def _plan(store: Store, args: Namespace) -> Plan | None:
     timeline, words = Timeline(store.history), args.words
     if _has_id(args):
-        only = _paths(store, words[1:])
-        calls: Sequence[Call] = timeline.find(words[0])
-    else:
-        only = _paths(store, words)
-        calls = latest_turn(store, timeline, only)
-    return make_plan(store, timeline, calls, only, force=args.force) if calls else None
+        calls = timeline.find(words[0])
+        return make_plan(store, timeline, calls, _paths(store, words[1:]), force=args.force)
+    only = _paths(store, words)
+    plan = next(pending_plans(store, timeline, only), None)
+    if plan and args.force:
+        forced = make_plan(store, timeline, plan.calls, only, force=True)
+        return evolve(forced, passed_over=plan.passed_over)
+    return plan
 
 
 def _has_id(args: Namespace) -> bool:
@@ -113,6 +117,7 @@ def _show(plan: Plan, store: Store, out: Printer, heading: str) -> None:
         out.section(label, (f"{name(path)}: {why}" for path, why in reasons.items()))
     unrecorded = [f"all that call {call.id} did (not recorded)" for call in plan.unrecorded]
     out.section("Cannot be undone", [*unrecorded, *map(describe, plan.not_kept)])
+    out.section("Cannot be undone, from later turns", map(describe, plan.passed_over))
     out.section("Never kept here, so not checked", never_kept(store))
     out.line()
 

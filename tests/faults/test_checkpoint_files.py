@@ -130,6 +130,28 @@ def test_a_turn_that_only_lost_something_is_not_passed_over(desk):
     agent.turn("touch a")
     agent.turn("rm .env")
     assert "deleted  .env (not kept: ignored)" in desk.undo(status=1)
+    agent.session.before_turn("Go on.")
+    with agent.call(kind="write", path="cache/a"):
+        sh("touch cache/a")
+    assert "used     cache/a (not kept: ignored)" in desk.undo(status=1)
+    assert Path("a").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "told"),
+    [
+        ("echo 2 > .coverage", "later turns\n  changed  .coverage (not kept: ignored)"),
+        ("echo 2 > out/log", "later turns\n  changed  out/ (not kept: ignored)"),
+        ("mkdir cache; echo '*' > cache/.gitignore", "cache/.gitignore"),
+    ],
+)
+def test_a_turn_that_only_filled_a_cache_is_passed_over_and_named(desk, script, told):
+    sh("echo '.coverage\nout' > .gitignore; mkdir out; touch .coverage a")
+    agent = desk.agent()
+    agent.turn("rm a")
+    agent.turn(script)
+
+    assert told in desk.undo()
     assert Path("a").exists()
 
 
