@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 
-from ._entries import GIT_DATA, Change, Entry
+from ._entries import Change, Entry
 from ._history import Call
 from ._store import Store
 
@@ -82,8 +82,7 @@ def never_kept(store: Store) -> list[str]:
     """Name all in a project that no undo can bring back, by its reason."""
     by_reason: dict[str, list[str]] = {}
     for path, entry in sorted(each for each in store.files.items() if each[1].not_kept):
-        if (path, entry.not_kept) != (b".git", GIT_DATA):
-            by_reason.setdefault(entry.not_kept, []).append(name(path, is_folder=entry.is_folder))
+        by_reason.setdefault(entry.not_kept, []).append(name(path, is_folder=entry.is_folder))
     return [f"{why}: {some(names)}" for why, names in by_reason.items()]
 
 

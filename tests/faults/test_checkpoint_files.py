@@ -116,6 +116,7 @@ def test_what_is_not_kept_is_said(desk, tmp_path):
         "elsewhere (not kept: outside the project)",
         "module/a (not kept: outside the project)",
         "ignored: cache/",
+        "git's own data: .git/",
     ):
         assert line in said
 
