@@ -4,15 +4,17 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from ._entries import Change, Entry
+from ._entries import Change, Entry, parents
 from ._history import Call
 from ._store import Store
 
 Mask = Callable[[str], str]
 
 _MAX_NAMES = 10
+_MAX_LINES_FOR_FOLDER = 50
 
 
 def escaped(text: str) -> str:
@@ -76,6 +78,17 @@ def describe_step(step: Change) -> str:
     """Say what an undo does to a path."""
     verb = "delete" if not step.after else "revert" if step.before else "restore"
     return f"{verb:8} {name(step.path, is_folder=step.is_folder)}{_modes(step)}"
+
+
+def folded(changes: Collection[Change], describe: Callable[[Change], str]) -> Iterator[str]:
+    """Give a large folder that comes or goes one line, or it would bury the other changes."""
+    whole = {each.path for each in changes if each.is_folder and not (each.before and each.after)}
+    sizes = Counter(folder for each in changes for folder in parents(each.path) if folder in whole)
+    large = {folder for folder, size in sizes.items() if size > _MAX_LINES_FOR_FOLDER}
+    for change in changes:
+        if large.isdisjoint(parents(change.path)):
+            rest = f" and {sizes[change.path]:,} paths in it" if change.path in large else ""
+            yield describe(change) + rest
 
 
 def never_kept(store: Store) -> list[str]:

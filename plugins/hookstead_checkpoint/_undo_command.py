@@ -12,7 +12,7 @@ from attrs import evolve
 
 from hookstead import HooksteadError, InvalidError
 
-from ._display import Printer, count, describe, describe_step, name, never_kept, title
+from ._display import Printer, count, describe, describe_step, folded, name, never_kept, title
 from ._entries import Change
 from ._history import Call, Turn, new_id
 from ._plan import Plan, make_plan, pending_plans
@@ -112,11 +112,11 @@ def _target(plan: Plan, args: Namespace) -> str:
 def _show(plan: Plan, store: Store, out: Printer, heading: str) -> None:
     out.line(heading)
     out.line(f"in {store.root}")
-    out.section("To do", map(describe_step, plan.steps.values()))
+    out.section("To do", folded(plan.steps.values(), describe_step))
     for label, reasons in (("Left, unless you add --force", plan.left), ("Left", plan.blocked)):
         out.section(label, (f"{name(path)}: {why}" for path, why in reasons.items()))
     unrecorded = [f"all that call {call.id} did (not recorded)" for call in plan.unrecorded]
-    out.section("Cannot be undone", [*unrecorded, *map(describe, plan.not_kept)])
+    out.section("Cannot be undone", [*unrecorded, *folded(plan.not_kept, describe)])
     out.section("Cannot be undone, from later turns", map(describe, plan.passed_over))
     out.section("Never kept here, so not checked", never_kept(store))
     out.line()
@@ -128,7 +128,7 @@ def _finish(store: Store, undo: Call, args: Namespace, out: Printer) -> int:
         rest = [step for step in steps if store.files.get(step.path) != step.after]
     out.line(title([undo], is_turn=True))
     out.line("It was cut off, and has to be finished before another undo.")
-    out.section("To do", map(describe_step, rest))
+    out.section("To do", folded(rest, describe_step))
     out.line()
     if not _confirm(args, "Finish it?"):
         out.line("Nothing was changed.")

@@ -85,6 +85,13 @@ def test_no_config_attribute_or_variable_of_git_has_any_effect(desk, tmp_path, m
     assert not (tmp_path / "stray").exists()
 
 
+def test_a_large_folder_takes_one_line_of_a_plan(desk):
+    desk.agent().turn("touch a; mkdir -p modules/deep; cd modules/deep; touch $(seq 60)")
+
+    assert "To do\n  delete   a\n  delete   modules/ and 61 paths in it\n\n" in desk.undo()
+    assert tree() == {}
+
+
 def test_what_is_not_kept_is_said(desk, tmp_path):
     desk.settings |= {"max_file_bytes": 100, "keep": [".env", "out/keep.*"]}
     sh(f"""
