@@ -29,6 +29,8 @@ class _Project:
     refusal: str = ""
     """The limit that it has passed. It is measured again when a turn starts."""
     preparing: asyncio.Future[None] | None = None
+    catching_up: asyncio.Future[None] | None = None
+    """A snapshot in the background, after one took too long. No call waits until it is done."""
     problem: str = ""
     """From the background, where there is no session to tell."""
 
@@ -73,21 +75,30 @@ class Recorder:
         project = self._project(root)
 
         def work(store: Store, stop: threading.Event) -> None:
+            if project.refusal:
+                raise TooLargeError(project.refusal)
             try:
-                if project.refusal:
-                    raise TooLargeError(project.refusal)
                 store.snapshot(stop)
                 _make_room(store)
-                check_stop(stop)  # The call may have been let go already.
-            except Exception as error:
-                project.refusal = str(error) if isinstance(error, TooLargeError) else ""
-                if store.exists:
-                    store.history.start_call(call, is_recorded=False)
+            except TooLargeError as error:
+                project.refusal = str(error)
                 raise
+            check_stop(stop)  # The call may have gone on without us.
             store.history.abandon_calls(call.turn.started, call.session)
             store.history.start_call(call)
 
-        await self._run(project, work)
+        def note_unrecorded(store: Store, stop: threading.Event) -> None:
+            if store.exists:
+                store.history.start_call(call, is_recorded=False)
+
+        try:
+            if project.catching_up and not project.catching_up.done():
+                raise TimeoutError
+            await self._run(project, work)
+        except Exception:
+            if not self._settings.deny_unrecorded:  # A denied call changes nothing.
+                self._start(project, note_unrecorded)
+            raise
         problem, project.problem = project.problem, ""
         return problem
 
@@ -134,6 +145,9 @@ class Recorder:
         stop = self._jobs[job]
         try:
             await asyncio.wait_for(asyncio.shield(job), self._settings.time_limit)
+        except TimeoutError:
+            project.catching_up = self._start(project, Store.snapshot)
+            raise
         finally:
             stop.set()
 

@@ -251,18 +251,35 @@ def test_a_call_that_cannot_be_recorded_gives_one_notice(
     assert fault in notice
 
 
-def test_a_call_does_not_wait_for_ever_for_another_process(desk, home):
+def test_calls_go_on_while_a_snapshot_takes_too_long_and_undo_names_them(desk, home):
     desk.agent().turn("touch a")
     desk.close()
     desk.settings["time_limit"] = 0.05
     lock = os.open(store_in(home), os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
 
-    assert desk.agent().start().allowed
+    desk.agent().turn("touch b", "touch c")
 
-    desk.close()
     os.close(lock)
-    assert "It took too long" in desk.notices[0]
+    eventually(lambda: len(desk.ids("call")) == 3)
+    assert desk.undo(status=1).count("(not recorded)") == 2
+    desk.close()
+    [notice] = desk.notices
+    assert "It took too long" in notice
+
+
+def test_a_call_that_is_denied_as_unrecorded_does_not_hold_up_undo(desk):
+    desk.settings |= {"deny_unrecorded": True, "max_files": 2}
+    agent = desk.agent()
+    agent.turn("touch a")
+    sh("touch b c")
+    agent.session.before_turn("Go on.")
+    assert not agent.start().allowed
+    sh("rm b c")
+
+    desk.undo()
+
+    assert tree() == {}
 
 
 def test_the_oldest_turns_go_when_the_store_is_too_large(desk, home):
