@@ -116,7 +116,9 @@ class Sessions:
         return [*roots]
 
     def _report(self, folder: str, error: Exception, thread: ThreadState) -> None:
-        effect = "calls are denied" if self._settings.deny_unrecorded else "there is no undo"
+        effect = (
+            "calls are denied" if self._settings.deny_unrecorded else "new changes have no undo"
+        )
         problem = f"checkpoint cannot record the files in {folder}, so {effect}."
         thread.notify(f"{problem} {cause_of(error)}", problem=True)
 

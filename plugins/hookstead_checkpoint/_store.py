@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from hookstead import HooksteadError
+
 from ._blobs import Blobs
 from ._entries import Change, Entry, is_kept_folder, parents
 from ._errors import check_stop
@@ -19,6 +21,7 @@ from ._settings import Settings
 
 NEVER = threading.Event()
 
+_GONE = "The folder is gone. To get its files back, make it again and run `hookstead undo` there."
 _RUNNING_SECONDS = 900
 """After this, a call that has not reported its end is taken to be over."""
 
@@ -84,6 +87,8 @@ class Store:
 
     def snapshot(self, stop: threading.Event = NEVER, *, review: bool = False) -> None:
         """Record the files as they are now. A failure leaves the store as it was."""
+        if not self.root.exists():
+            raise HooksteadError(_GONE)
         if not self._generation:
             self.blobs.create()
         rules = IgnoreRules(self.root, self.blobs.git_dir, self.settings.keep)

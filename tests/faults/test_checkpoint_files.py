@@ -252,6 +252,8 @@ def test_files_come_back_though_the_call_has_deleted_the_whole_project(desk, pro
     sh(LOST_WORK)
     before = tree("work")
     desk.agent().turn(f"rm -rf {project}")
+    desk.close()
+    assert "make it again and run `hookstead undo`" in desk.notices[0]
     project.mkdir()
     monkeypatch.chdir(project)
 
