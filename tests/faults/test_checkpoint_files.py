@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from hookstead_checkpoint import Settings
 from support.checkpoints import LOST_WORK, sh, tree
 from support.checkpoints import desk as desk
 from support.fake_secrets import GITHUB
@@ -126,6 +127,12 @@ def test_what_is_not_kept_is_said(desk, tmp_path):
         "git's own data: .git/",
     ):
         assert line in said
+
+
+@pytest.mark.parametrize("pattern", ["**/.env", "./.env", "../.env", "~/.env", "!.env"])
+def test_a_keep_pattern_that_would_miss_its_files_is_refused(pattern):
+    with pytest.raises(ValueError, match="Write a name"):
+        Settings(keep=(pattern,))
 
 
 def test_a_turn_that_only_lost_something_is_not_passed_over(desk):
