@@ -18,7 +18,7 @@ __all__ = ["Settings"]
 
 HOOK_TIMEOUT = MAX_TIME_LIMIT + 30  # Above time_limit: a hook's timeout denies the call.
 
-_DOCTORS_PROBE = "hookstead-doctor"
+_DOCTOR_TEST_TOOL = "hookstead-doctor"
 
 
 @hookimpl
@@ -90,4 +90,4 @@ def _is_main(session: Session) -> bool:
 
 
 def _may_change_files(call: ToolCall) -> bool:
-    return call.kind not in ("read", "search", "fetch") and call.name != _DOCTORS_PROBE
+    return call.kind not in ("read", "search", "fetch") and call.name != _DOCTOR_TEST_TOOL

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from ._display import escaped, name, some
+from ._display import escaped, join_names, name
 from ._history import History
 from ._projects import DATABASE, find_root, store_of
 
@@ -27,6 +27,6 @@ def briefing(home: Path, cwd: str, since: float | None) -> str:
     for label, is_there in (("Put back as they were before", True), ("Deleted", False)):
         found = [step for step in latest if bool(step.after) == is_there]
         if names := [escaped(name(step.path, is_folder=step.is_folder)) for step in found]:
-            lines.append(f"{label}: {some(names, _MAX_PATHS)}.")
+            lines.append(f"{label}: {join_names(names, _MAX_PATHS)}.")
     lines.append("Read these files again before you rely on them. Do not redo the changes unasked.")
     return "\n".join(lines)

@@ -53,7 +53,7 @@ def _turn(timeline: Timeline, calls: Sequence[Call]) -> list[str]:
             lines.append(f"  call {call.id}  {call.text}")
         if note := _note(call):
             lines.append(f"    {note}")
-        lines += [f"    {_noted(timeline, each, call)}" for each in changes[:_MAX_CHANGES]]
+        lines += [f"    {_change_line(timeline, each, call)}" for each in changes[:_MAX_CHANGES]]
         if len(changes) > _MAX_CHANGES:
             rest = count(len(changes) - _MAX_CHANGES, "more change")
             lines.append(f"    {rest}: hookstead checkpoints {call.id}")
@@ -70,11 +70,11 @@ def _note(call: Call) -> str:
     return "It has not reported its end, so these changes may be someone else's."
 
 
-def _noted(timeline: Timeline, change: Change, call: Call) -> str:
+def _change_line(timeline: Timeline, change: Change, call: Call) -> str:
     if change.id in timeline.undone:
         return f"{describe(change)} (undone)"
-    doubt = timeline.doubt(change, [call.id]) if call.has_ended else ""
-    return f"{describe(change)} ({doubt})" if doubt else describe(change)
+    why = timeline.why_uncertain(change, [call.id]) if call.has_ended else ""
+    return f"{describe(change)} ({why})" if why else describe(change)
 
 
 def _diffs(store: Store, timeline: Timeline, calls: Sequence[Call], mask: Mask) -> Iterator[str]:

@@ -46,7 +46,7 @@ def name(path: bytes, *, is_folder: bool = False) -> str:
     return os.fsdecode(path) + "/" * is_folder
 
 
-def some(names: Sequence[str], limit: int = _MAX_NAMES) -> str:
+def join_names(names: Sequence[str], limit: int = _MAX_NAMES) -> str:
     more = f", and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
 
@@ -96,7 +96,7 @@ def never_kept(store: Store) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for path, entry in sorted(each for each in store.files.items() if each[1].not_kept):
         by_reason.setdefault(entry.not_kept, []).append(name(path, is_folder=entry.is_folder))
-    return [f"{why}: {some(names)}" for why, names in by_reason.items()]
+    return [f"{why}: {join_names(names)}" for why, names in by_reason.items()]
 
 
 def _modes(change: Change) -> str:

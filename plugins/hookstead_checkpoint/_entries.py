@@ -22,11 +22,11 @@ UNREADABLE = "unreadable"
 SPECIAL = "not a regular file"
 OUTSIDE = "outside the project"
 
-DRAFT = b".hookstead-undo.tmp"
+TEMP_FILE = b".hookstead-undo.tmp"
 """The name of a file that an undo is still writing."""
 
 
-class Stamp(NamedTuple):
+class Fingerprint(NamedTuple):
     """What tells that a file has changed. An entry has it as a plain tuple, which is faster."""
 
     changed_ns: int
@@ -35,7 +35,7 @@ class Stamp(NamedTuple):
     inode: int
 
 
-stamp_of: Callable[[os.stat_result], tuple[int, ...]] = operator.attrgetter(
+fingerprint_of: Callable[[os.stat_result], tuple[int, ...]] = operator.attrgetter(
     "st_ctime_ns", "st_mtime_ns", "st_size", "st_ino"
 )
 
@@ -48,9 +48,9 @@ class Entry:
     blob: str = ""
     """Git's id for a file's content or a link's target."""
     not_kept: str = ""
-    stamp: tuple[int, ...] = field(default=(), eq=False)
+    fingerprint: tuple[int, ...] = field(default=(), eq=False)
     is_recent: bool = field(default=False, eq=False)
-    """It could change again within its clock's tick, and so keep its stamp."""
+    """It could change again within its clock's tick, and so keep its fingerprint."""
 
     @property
     def is_folder(self) -> bool:
@@ -99,25 +99,25 @@ def read_entry(folder: int, path: bytes, max_bytes: int) -> tuple[Entry | None, 
     """Return what stands at a path in an open folder, and its content."""
     try:
         info = os.lstat(path, dir_fd=folder)
-        mode, stamp = info.st_mode, stamp_of(info)
+        mode, fingerprint = info.st_mode, fingerprint_of(info)
         if stat.S_ISDIR(mode):
-            return Entry(mode, stamp=stamp), b""
+            return Entry(mode, fingerprint=fingerprint), b""
         if stat.S_ISLNK(mode):  # Some systems give a link a mode, which cannot be set.
             mode, content = stat.S_IFLNK | 0o777, os.readlink(path, dir_fd=folder)
         elif not stat.S_ISREG(mode):
-            return Entry(mode, "", SPECIAL, stamp), b""
+            return Entry(mode, "", SPECIAL, fingerprint), b""
         elif info.st_size > max_bytes:
-            return Entry(mode, "", TOO_LARGE, stamp), b""
+            return Entry(mode, "", TOO_LARGE, fingerprint), b""
         else:
             try:
                 content = _read_file(folder, path)
             except PermissionError:
-                return Entry(mode, "", UNREADABLE, stamp), b""
+                return Entry(mode, "", UNREADABLE, fingerprint), b""
     except (FileNotFoundError, NotADirectoryError):
         return None, b""
     blob = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
     blob.update(content)
-    return Entry(mode, blob.hexdigest(), stamp=stamp), content
+    return Entry(mode, blob.hexdigest(), fingerprint=fingerprint), content
 
 
 def _read_file(folder: int, path: bytes) -> bytes:

@@ -133,10 +133,10 @@ class History:
         with self._db:
             self._add_call(call, _LAST_CHANGE if is_recorded else "NULL")
 
-    def end_call(self, session: str, key: str, unseen: Iterable[Change] = ()) -> None:
-        """`unseen` stands for what the call did where no snapshot looks."""
+    def end_call(self, session: str, key: str, unscanned: Iterable[Change] = ()) -> None:
+        """`unscanned` stands for what the call did where no snapshot looks."""
         with self._db:
-            self._add_changes(unseen)
+            self._add_changes(unscanned)
             self._db.execute(
                 f"UPDATE calls SET last = {_LAST_CHANGE}, has_ended = true WHERE rowid = {_OPEN}",
                 [session, key],
@@ -216,12 +216,12 @@ class History:
 def _dump(entry: Entry | None) -> str | None:
     if entry is None:
         return None
-    return json.dumps([entry.mode, entry.blob, entry.not_kept, entry.stamp, entry.is_recent])
+    return json.dumps([entry.mode, entry.blob, entry.not_kept, entry.fingerprint, entry.is_recent])
 
 
 def _load(text: str) -> Entry:
-    mode, blob, not_kept, stamp, is_recent = json.loads(text)
-    return Entry(mode, blob, not_kept, tuple(stamp), is_recent)
+    mode, blob, not_kept, fingerprint, is_recent = json.loads(text)
+    return Entry(mode, blob, not_kept, tuple(fingerprint), is_recent)
 
 
 def _change(id: int, path: bytes, before: str | None, after: str | None, reverts: int) -> Change:

@@ -12,7 +12,7 @@ from ._entries import (
     OUTSIDE,
     Change,
     Entry,
-    Stamp,
+    Fingerprint,
     is_kept_folder,
     is_within,
     parents,
@@ -96,7 +96,7 @@ def make_plan(
         ]
         return {entry.blob for entry in (*others, *earlier) if entry}
 
-    def objection(change: Change, version: Entry | None) -> str:
+    def why_leave(change: Change, version: Entry | None) -> str:
         """Say why a path's version may be someone's work, which this change must not replace."""
         if force or version == change.before:
             return ""
@@ -106,12 +106,12 @@ def make_plan(
             return ""
         if _is_older(change, calls[0]) and version.blob not in copies():
             return "it is older than the call, so it may be the only copy, moved here"
-        return timeline.doubt(change, ids)
+        return timeline.why_uncertain(change, ids)
 
     for path, changes in by_path.items():
-        _add_path(plan, changes, store.entry_at(path), objection)
+        _add_path(plan, changes, store.entry_at(path), why_leave)
     _add_parents(plan, store, timeline)
-    _spare_folders(plan, store)
+    _keep_occupied_folders(plan, store)
     plan.steps = dict(sorted(plan.steps.items()))
     return plan
 
@@ -120,7 +120,7 @@ def _add_path(
     plan: Plan,
     changes: Sequence[Change],
     now: Entry | None,
-    objection: Callable[[Change, Entry | None], str],
+    why_leave: Callable[[Change, Entry | None], str],
 ) -> None:
     """Go back change by change, and stop at the first version that may be someone else's work."""
     path, first = changes[0].path, changes[0].before
@@ -136,7 +136,7 @@ def _add_path(
         if why := why_not_kept(now):
             plan.blocked[path] = f"it is not kept now ({why}). Move it away, then add --force"
             break
-        if why := objection(change, wanted):
+        if why := why_leave(change, wanted):
             if wanted != first:
                 plan.left[path] = why
             break
@@ -149,11 +149,13 @@ def _is_older(change: Change, call: Call) -> bool:
     """Whether a file has come to its path with content that was written before a call."""
     if call.is_undo or not (change.after and change.after.blob):
         return False
-    stamp = Stamp(*change.after.stamp)
-    if change.before and Stamp(*change.before.stamp).inode == stamp.inode:
+    fingerprint = Fingerprint(*change.after.fingerprint)
+    if change.before and Fingerprint(*change.before.fingerprint).inode == fingerprint.inode:
         return False
-    tick = 0.02 if stamp.modified_ns % 10**9 else 2  # Some file systems count in whole seconds.
-    return stamp.size > 0 and stamp.modified_ns / 1e9 + tick < call.started
+    tick = (
+        0.02 if fingerprint.modified_ns % 10**9 else 2
+    )  # Some file systems count in whole seconds.
+    return fingerprint.size > 0 and fingerprint.modified_ns / 1e9 + tick < call.started
 
 
 def _add_parents(plan: Plan, store: Store, timeline: Timeline) -> None:
@@ -174,7 +176,7 @@ def _add_parents(plan: Plan, store: Store, timeline: Timeline) -> None:
                 break
 
 
-def _spare_folders(plan: Plan, store: Store) -> None:
+def _keep_occupied_folders(plan: Plan, store: Store) -> None:
     """Remove no folder in which something stays."""
     for path in store.files if plan.steps else ():
         if path in plan.steps and not plan.steps[path].after:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ._history import Call, History
 from ._projects import DATABASE, EXPIRY, stores_in
-from ._store import Store, opened, try_lock
+from ._store import Store, open_folder, try_lock
 
 _UNUSED_SECONDS = 86_400
 """How long the folder of a store that never had a snapshot stays."""
@@ -51,7 +51,7 @@ def delete_expired(home: Path) -> None:
         # Another process may be deleting it too.
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             if _has_expired(folder):
-                with opened(folder) as lock:
+                with open_folder(folder) as lock:
                     if try_lock(lock) and _has_expired(folder) and not _is_undoing(folder):
                         (folder / DATABASE).unlink()  # First, so that no record outlives its blobs.
                         shutil.rmtree(folder)

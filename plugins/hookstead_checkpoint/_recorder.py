@@ -26,7 +26,7 @@ class _Project:
     worker: ThreadPoolExecutor = field(factory=lambda: ThreadPoolExecutor(1, "checkpoint"))
     """One thread, so that the project's jobs run in order, and hold up no other project."""
     jobs: int = 0
-    refusal: str = ""
+    exceeded_limit: str = ""
     """The limit that it has passed. It is measured again when a turn starts."""
     preparing: asyncio.Future[None] | None = None
     catching_up: asyncio.Future[None] | None = None
@@ -59,7 +59,7 @@ class Recorder:
         project = self._project(root)
 
         def work(store: Store, stop: threading.Event) -> None:
-            project.refusal = project.problem = ""
+            project.exceeded_limit = project.problem = ""
             if store.files:  # Apart from the review, which would hide the changes that it skips.
                 store.snapshot(stop)
             store.snapshot(stop, review=True)
@@ -75,13 +75,13 @@ class Recorder:
         project = self._project(root)
 
         def work(store: Store, stop: threading.Event) -> None:
-            if project.refusal:
-                raise TooLargeError(project.refusal)
+            if project.exceeded_limit:
+                raise TooLargeError(project.exceeded_limit)
             try:
                 store.snapshot(stop)
-                _make_room(store)
+                _prune_if_full(store)
             except TooLargeError as error:
-                project.refusal = str(error)
+                project.exceeded_limit = str(error)
                 raise
             check_stop(stop)  # The call may have gone on without us.
             store.history.abandon_calls(call.turn.started, call.session)
@@ -107,12 +107,12 @@ class Recorder:
 
         def work(store: Store, stop: threading.Event) -> None:
             store.snapshot(stop)
-            unseen = []
+            unscanned = []
             for path in places:
                 entry = Entry(0, not_kept=OUTSIDE) if path[:1] == b"/" else store.entry_at(path)
                 if entry and entry.not_kept and path not in store.files:
-                    unseen.append(Change(path, entry, entry))
-            store.history.end_call(session, key, unseen)
+                    unscanned.append(Change(path, entry, entry))
+            store.history.end_call(session, key, unscanned)
 
         await self._run(project := self._project(root), work)
         self._start_unawaited(project, lambda store, _: store.blobs.compact())
@@ -180,7 +180,7 @@ class Recorder:
         return job
 
 
-def _make_room(store: Store) -> None:
+def _prune_if_full(store: Store) -> None:
     if store.blobs.size() > store.settings.max_bytes:
         prune(store)
         if store.blobs.size() > store.settings.max_bytes:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hookstead import HooksteadError
 
-from ._entries import DRAFT, Change, Entry, is_kept_folder, read_entry
-from ._store import Store, opened
+from ._entries import TEMP_FILE, Change, Entry, is_kept_folder, read_entry
+from ._store import Store, open_folder
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -29,7 +29,7 @@ def restore(store: Store, steps: Sequence[Change]) -> dict[Change, str]:
     """Return the steps that failed, each with its cause."""
     failed: dict[Change, str] = {}
     downwards = sorted(steps, key=lambda step: step.path)
-    with opened(store.root) as root, store.blobs.reading() as read_blob:
+    with open_folder(store.root) as root, store.blobs.reading() as read_blob:
         writer = _Writer(read_blob, store.settings.max_file_bytes)
         for stage, ordered in (
             (writer.unlock, downwards),
@@ -81,13 +81,13 @@ class _Writer:
                     os.mkdir(name, 0o700, dir_fd=folder)
                 return
             try:
-                _remove_draft(folder)
+                _remove_temp_file(folder)
                 if self._check(folder, name, step) != step.after:
-                    self._write_draft(folder, step.after)
+                    self._write_temp_file(folder, step.after)
                     self._check(folder, name, step)
-                    os.replace(DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
+                    os.replace(TEMP_FILE, name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
-                _remove_draft(folder)
+                _remove_temp_file(folder)
 
     def set_mode(self, root: int, step: Change) -> None:
         if step.after and step.after.is_folder:
@@ -101,13 +101,13 @@ class _Writer:
             return now
         raise HooksteadError("it was changed again since")
 
-    def _write_draft(self, folder: int, entry: Entry) -> None:
+    def _write_temp_file(self, folder: int, entry: Entry) -> None:
         content = self._read_blob(entry.blob)
         if stat.S_ISLNK(entry.mode):
-            os.symlink(content, DRAFT, dir_fd=folder)
+            os.symlink(content, TEMP_FILE, dir_fd=folder)
             return
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with os.fdopen(os.open(DRAFT, flags, 0o600, dir_fd=folder), "wb") as file:
+        with os.fdopen(os.open(TEMP_FILE, flags, 0o600, dir_fd=folder), "wb") as file:
             file.write(content)
             file.flush()
             os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
@@ -118,9 +118,9 @@ def _is_removed(step: Change) -> bool:
     return before is not None and (after is None or before.is_folder != after.is_folder)
 
 
-def _remove_draft(folder: int) -> None:
+def _remove_temp_file(folder: int) -> None:
     with contextlib.suppress(FileNotFoundError):
-        os.unlink(DRAFT, dir_fd=folder)
+        os.unlink(TEMP_FILE, dir_fd=folder)
 
 
 def _chmod(root: int, path: bytes, mode: int) -> None:

@@ -13,19 +13,19 @@ from collections.abc import Callable, Iterator, Mapping
 from attrs import evolve
 
 from ._entries import (
-    DRAFT,
     GIT_DATA,
     HOME,
     IGNORED,
     NESTED,
+    TEMP_FILE,
     UNREADABLE,
     Change,
     Entry,
-    Stamp,
+    Fingerprint,
+    fingerprint_of,
     is_kept_folder,
     parents,
     read_entry,
-    stamp_of,
 )
 from ._errors import TooLargeError, check_stop
 from ._ignore import IgnoreRules
@@ -104,7 +104,10 @@ class Scan:
         for path, after in self.updates.items():
             before = self._known.get(path)
             if before and after and (before.not_kept or after.not_kept):
-                is_changed = before.stamp != after.stamp and after.not_kept not in (GIT_DATA, HOME)
+                is_changed = before.fingerprint != after.fingerprint and after.not_kept not in (
+                    GIT_DATA,
+                    HOME,
+                )
             else:
                 is_changed = before != after
             if is_changed and not path.startswith(hidden):
@@ -115,7 +118,7 @@ class Scan:
         stale, lstat, root = [], os.lstat, self._root
         for path, entry in self._known.items():
             try:
-                if stamp_of(lstat(path, dir_fd=root)) != entry.stamp or entry.is_recent:
+                if fingerprint_of(lstat(path, dir_fd=root)) != entry.fingerprint or entry.is_recent:
                     stale.append(path)
             except OSError:
                 stale.append(path)
@@ -130,7 +133,7 @@ class Scan:
                 continue
             try:
                 info = os.lstat(path, dir_fd=self._root)
-                found[path] = Entry(info.st_mode, stamp=stamp_of(info))
+                found[path] = Entry(info.st_mode, fingerprint=fingerprint_of(info))
             except (FileNotFoundError, NotADirectoryError):
                 self._update(path, None)
             except OSError:
@@ -146,7 +149,7 @@ class Scan:
             if why in (IGNORED, NESTED, GIT_DATA, HOME):
                 self._update(path, evolve(entry, not_kept=why))
             elif not entry.is_folder:
-                size = Stamp(*entry.stamp).size
+                size = Fingerprint(*entry.fingerprint).size
                 self._unread[path] = size if size <= self._settings.max_file_bytes else 0
             else:
                 try:
@@ -178,11 +181,11 @@ class Scan:
         return NESTED if is_nested else ""
 
     def _list(self, folder: bytes) -> None:
-        """Queue a folder's new children. The others have had their stamps compared."""
+        """Queue a folder's new children. The others have had their fingerprints compared."""
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
         opened = os.open(folder or b".", flags, dir_fd=self._root)
         try:
-            names = {*map(os.fsencode, os.listdir(opened))} - {DRAFT}  # noqa: PTH208
+            names = {*map(os.fsencode, os.listdir(opened))} - {TEMP_FILE}  # noqa: PTH208
         finally:
             os.close(opened)
         prefix = folder + b"/" if folder else b""
@@ -195,9 +198,17 @@ class Scan:
 
     def _update(self, path: bytes, entry: Entry | None) -> None:
         old = self._known.get(path)
-        if entry and not entry.not_kept and Stamp(*entry.stamp).changed_ns > self._recent_ns:
+        if (
+            entry
+            and not entry.not_kept
+            and Fingerprint(*entry.fingerprint).changed_ns > self._recent_ns
+        ):
             entry = evolve(entry, is_recent=True)
-        is_same = old and entry and (old.stamp, old.is_recent) == (entry.stamp, entry.is_recent)
+        is_same = (
+            old
+            and entry
+            and (old.fingerprint, old.is_recent) == (entry.fingerprint, entry.is_recent)
+        )
         if old != entry or (old and not is_same):
             self.updates[path] = entry
 

@@ -43,7 +43,7 @@ class Sessions:
             self.recorder.prepare(find_root(self._home, session.cwd))
 
     async def start_turn(self, session: Session, thread: ThreadState, prompt: str) -> Turn:
-        turn = Turn(runtime=session.runtime, cwd=session.cwd, prompt=_shown(session, prompt))
+        turn = Turn(runtime=session.runtime, cwd=session.cwd, prompt=_summary(session, prompt))
         await thread.update_state({_TURN: asdict(turn)})
         _remember(self._turns, session.id, turn)
         return turn
@@ -64,7 +64,7 @@ class Sessions:
                     session=session.id,
                     key=call.id,
                     turn=turn,
-                    text=_shown(session, text_of(call, root)),
+                    text=_summary(session, text_of(call, root)),
                     paths=claimed_paths(call, root, is_in_client=is_in_client),
                 )
                 if cause := await self.recorder.start_call(root, record):
@@ -93,13 +93,13 @@ class Sessions:
         # If this fails, the call stays open, and `undo` says that it never reported its end.
         with contextlib.suppress(Exception):
             if (ended := event.read(events.TOOL_ENDED)) and ended["status"] == "denied":
-                for root in self._take(session, event.timestamp, ended["callId"]):
+                for root in self._pop_running(session, event.timestamp, ended["callId"]):
                     await self.recorder.forget_call(root, session.id, ended["callId"])
             elif (turn := event.read(events.TURN_ENDED)) and turn["status"] != "waiting":
-                for root in self._take(session, event.timestamp):
+                for root in self._pop_running(session, event.timestamp):
                     await self.recorder.abandon_calls(root, session.id, event.timestamp)
 
-    def _take(self, session: Session, before: float, call: str | None = None) -> set[Path]:
+    def _pop_running(self, session: Session, before: float, call: str | None = None) -> set[Path]:
         """Forget a session's running calls, and return their projects."""
         keys = [
             (id, key)
@@ -135,7 +135,7 @@ def _folders(session: Session, turn: Turn | None) -> list[str]:
     return [session.cwd]
 
 
-def _shown(session: Session, text: str) -> str:
+def _summary(session: Session, text: str) -> str:
     """Masks come first, since they would miss half a secret."""
     return " ".join(session.mask(text).split())[:_MAX_TEXT]
 

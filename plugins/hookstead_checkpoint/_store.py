@@ -19,7 +19,7 @@ from ._projects import DATABASE, EXPIRY, path_in, store_of, stores_in
 from ._scan import Scan
 from ._settings import Settings
 
-NEVER = threading.Event()
+_NO_STOP = threading.Event()
 
 _GONE = "The folder is gone. To get its files back, make it again and run `hookstead undo` there."
 _RUNNING_SECONDS = 900
@@ -27,7 +27,7 @@ _RUNNING_SECONDS = 900
 
 
 @contextlib.contextmanager
-def opened(folder: Path) -> Iterator[int]:
+def open_folder(folder: Path) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         yield descriptor
@@ -66,17 +66,17 @@ class Store:
         return (self.folder / EXPIRY).exists()
 
     @contextlib.contextmanager
-    def locked(self, stop: threading.Event = NEVER) -> Iterator[None]:
+    def locked(self, stop: threading.Event = _NO_STOP) -> Iterator[None]:
         while True:
             if not self.folder.exists():
                 for folder in (self._home, stores_in(self._home), self.folder):
                     folder.mkdir(0o700, parents=True, exist_ok=True)
-            with opened(self.folder) as lock:
+            with open_folder(self.folder) as lock:
                 while not try_lock(lock):
                     stop.wait(0.005)
                     check_stop(stop)
                 if os.fstat(lock).st_nlink:  # Or else it has expired while we waited.
-                    self._catch_up()
+                    self._reload()
                     yield
                     return
 
@@ -85,21 +85,23 @@ class Store:
             self._history.close()
         self._history, self.files, self._generation = None, {}, 0
 
-    def snapshot(self, stop: threading.Event = NEVER, *, review: bool = False) -> None:
+    def snapshot(self, stop: threading.Event = _NO_STOP, *, review: bool = False) -> None:
         """Record the files as they are now. A failure leaves the store as it was."""
         if not self.root.exists():
             raise HooksteadError(_GONE)
         if not self._generation:
             self.blobs.create()
         rules = IgnoreRules(self.root, self.blobs.git_dir, self.settings.keep)
-        with opened(self.root) as root, self.blobs.writing() as add_blob:
+        with open_folder(self.root) as root, self.blobs.writing() as add_blob:
             scan = Scan(root, self.files, rules, self.settings, self._home_in_project, stop)
             if review:
                 scan.review()
             scan.run(add_blob)
 
         if scan.updates or not self._generation:
-            self.history.add_snapshot(scan.updates, self._seen(scan) if self._generation else ())
+            self.history.add_snapshot(
+                scan.updates, self._changes_without_undo(scan) if self._generation else ()
+            )
             self._generation += 1
             for path, entry in scan.updates.items():
                 if entry:
@@ -117,7 +119,7 @@ class Store:
                 return Entry(0, not_kept=entry.not_kept)
         return self.files.get(path)
 
-    def _catch_up(self) -> None:
+    def _reload(self) -> None:
         """Another process may have taken a snapshot, or a person deleted the store."""
         database = self.folder / DATABASE
         if not (self._history and database.exists() and database.stat().st_ino == self._inode):
@@ -127,7 +129,7 @@ class Store:
         if (generation := self.history.generation()) != self._generation:
             self.files, self._generation = self.history.files(), generation
 
-    def _seen(self, scan: Scan) -> list[Change]:
+    def _changes_without_undo(self, scan: Scan) -> list[Change]:
         """Leave out what an undo has done, or a call that runs meanwhile would get it."""
         undo = self.history.unfinished_undo()
         wanted = {each.path: each.after for each in self.history.changes_of(undo)} if undo else {}

@@ -74,7 +74,7 @@ class Timeline:
             if before != after or (before and before.not_kept):
                 yield Change(path, before, after, changes[-1].id)
 
-    def doubt(self, change: Change, ids: Collection[str]) -> str:
+    def why_uncertain(self, change: Change, ids: Collection[str]) -> str:
         """Say why a change may not be the work of the calls with these ids, if it may not."""
         ours = [call for call in self._owners[change.id] if call.id in ids]
         if not any(call.has_ended for call in ours):
