@@ -58,7 +58,7 @@ async def turn_before(
     return Patch(instructions=[session.mask(text)]) if text else None
 
 
-# The first to start and the last to end, so that what other plugins do to files is undone too.
+# Record before and after all other plugins, so that what they do to files is undone too.
 @hookimpl(tryfirst=True)
 async def tool_execute_starting(
     call: ToolCall,

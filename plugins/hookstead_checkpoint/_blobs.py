@@ -44,7 +44,7 @@ class Blobs:
             )
             assert process.stdin
             rest = memoryview(b"blob\ndata %d\n%b\n" % (len(content), content))
-            with contextlib.suppress(BrokenPipeError):  # Git has failed, and its end says why.
+            with contextlib.suppress(BrokenPipeError):  # Git has failed. `finish_git` says why.
                 while rest:
                     rest = rest[process.stdin.write(rest) :]
 

@@ -15,8 +15,8 @@ def text_of(call: ToolCall, root: Path) -> str:
 
 
 def claimed_paths(call: ToolCall, root: Path, *, is_in_client: bool) -> tuple[bytes, ...] | None:
-    """Return the files that a call is sure to answer for, or `None` for any."""
-    # A sub-agent's calls answer for themselves. A client's other tools mostly wait for the person.
+    """Return the files that a call says it changes, or `None` if it may change any."""
+    # A sub-agent's own calls are recorded. A client's other tools mostly wait for the person.
     if call.kind == "agent" or (call.kind == "other" and is_in_client):
         return ()
     if call.kind not in ("write", "edit") or not call.paths:
@@ -28,7 +28,7 @@ def claimed_paths(call: ToolCall, root: Path, *, is_in_client: bool) -> tuple[by
 
 
 def used_paths(call: ToolCall, root: Path, session: Session) -> list[bytes]:
-    """Return where a call is seen to write or run, to tell if that is beyond the snapshots."""
+    """Return where a call writes or runs, so that a plan can name the places not kept."""
     paths = [*call.paths] if call.kind in ("write", "edit") else []
     if call.kind == "shell":
         script = parse_call(call, session)

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from ._entries import Change, Entry, parents
+from ._entries import Change, parents
 from ._history import Call
 from ._store import Store
 
@@ -68,7 +68,7 @@ def title(calls: Sequence[Call], *, is_turn: bool) -> str:
 def describe(change: Change) -> str:
     """Say what a change did."""
     verb = "deleted" if not change.after else "changed" if change.before else "created"
-    if change.before and not change.before.mode:  # It is where no snapshot looks.
+    if change.before and not change.before.mode:  # No snapshot covers this path.
         verb = "used"
     note = f" (not kept: {change.not_kept})" if change.not_kept else _modes(change)
     return f"{verb:8} {name(change.path, is_folder=change.is_folder)}{note}"
@@ -92,7 +92,7 @@ def folded(changes: Collection[Change], describe: Callable[[Change], str]) -> It
 
 
 def never_kept(store: Store) -> list[str]:
-    """Name all in a project that no undo can bring back, by its reason."""
+    """Name the paths that no undo can bring back, grouped by reason."""
     by_reason: dict[str, list[str]] = {}
     for path, entry in sorted(each for each in store.files.items() if each[1].not_kept):
         by_reason.setdefault(entry.not_kept, []).append(name(path, is_folder=entry.is_folder))
@@ -102,9 +102,5 @@ def never_kept(store: Store) -> list[str]:
 def _modes(change: Change) -> str:
     before, after = change.before, change.after
     if before and after and before.mode != after.mode:
-        return f" ({_mode(before)} to {_mode(after)})"
+        return f" ({stat.filemode(before.mode)} to {stat.filemode(after.mode)})"
     return ""
-
-
-def _mode(entry: Entry) -> str:
-    return stat.filemode(entry.mode)

@@ -1,4 +1,4 @@
-"""What stands at a path, and how to read it without following a link.
+"""What is at a path, and how to read it without following a link.
 
 A path is bytes, relative to the project's root, since a file's name need not be text.
 """
@@ -50,7 +50,7 @@ class Entry:
     not_kept: str = ""
     fingerprint: tuple[int, ...] = field(default=(), eq=False)
     is_recent: bool = field(default=False, eq=False)
-    """It could change again within its clock's tick, and so keep its fingerprint."""
+    """It changed so lately that another change might leave its fingerprint the same."""
 
     @property
     def is_folder(self) -> bool:
@@ -86,7 +86,7 @@ def is_kept_folder(entry: Entry | None) -> bool:
 
 
 def parents(path: bytes) -> Iterator[bytes]:
-    """Yield the folders above a path, the innermost first, but for the root."""
+    """Yield the folders above a path, the innermost first, without the root."""
     while path := path.rpartition(b"/")[0]:
         yield path
 
@@ -96,7 +96,7 @@ def is_within(path: bytes, folder: bytes) -> bool:
 
 
 def read_entry(folder: int, path: bytes, max_bytes: int) -> tuple[Entry | None, bytes]:
-    """Return what stands at a path in an open folder, and its content."""
+    """Return what is at a path in an open folder, and its content."""
     try:
         info = os.lstat(path, dir_fd=folder)
         mode, fingerprint = info.st_mode, fingerprint_of(info)

@@ -134,7 +134,7 @@ class History:
             self._add_call(call, _LAST_CHANGE if is_recorded else "NULL")
 
     def end_call(self, session: str, key: str, unscanned: Iterable[Change] = ()) -> None:
-        """`unscanned` stands for what the call did where no snapshot looks."""
+        """`unscanned` names the places that the call used and no snapshot covers."""
         with self._db:
             self._add_changes(unscanned)
             self._db.execute(
@@ -147,7 +147,7 @@ class History:
             self._db.execute(f"DELETE FROM calls WHERE rowid = {_OPEN}", [session, key])
 
     def abandon_calls(self, started_before: float, session: str | None = None) -> None:
-        """Give no more changes to calls that have not ended. One that ends later gets them."""
+        """Stop counting changes for calls that have not ended. A late `end_call` overrides it."""
         with self._db:
             self._db.execute(
                 f"UPDATE calls SET last = {_LAST_CHANGE} WHERE NOT has_ended AND last IS NULL "
@@ -185,7 +185,7 @@ class History:
         return [_change(*row) for row in self._db.execute(query, [undo.id])]
 
     def drop_calls(self, calls: Iterable[Call]) -> int:
-        """Delete calls, and the changes from before the others. Return the count of changes."""
+        """Delete calls, and the changes older than all other calls. Return how many changes."""
         with self._db:
             self._db.executemany("DELETE FROM calls WHERE id = ?", ([call.id] for call in calls))
             return self._db.execute(

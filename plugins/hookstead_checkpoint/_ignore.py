@@ -34,7 +34,7 @@ class IgnoreRules:
         return {path for path in found if not (self._is_named(path) or path in self._tracked)}
 
     def _is_named(self, path: bytes) -> bool:
-        """A pattern with a slash also names the folders that lead to it."""
+        """Whether `keep` names a path. A pattern with a slash names its parent folders too."""
         names = path.split(b"/")
         return any(
             all(map(fnmatchcase, names, pattern.lstrip(b"/").split(b"/")))

@@ -27,12 +27,12 @@ class _Project:
     """One thread, so that the project's jobs run in order, and hold up no other project."""
     jobs: int = 0
     exceeded_limit: str = ""
-    """The limit that it has passed. It is measured again when a turn starts."""
+    """Why the project is too large, if it is. It is measured again when a turn starts."""
     preparing: asyncio.Future[None] | None = None
     catching_up: asyncio.Future[None] | None = None
     """A snapshot in the background, after one took too long. No call waits until it is done."""
     problem: str = ""
-    """From the background, where there is no session to tell."""
+    """Why a background job failed. The next call reports it."""
 
     def close(self) -> None:
         self.worker.shutdown()
@@ -60,7 +60,7 @@ class Recorder:
 
         def work(store: Store, stop: threading.Event) -> None:
             project.exceeded_limit = project.problem = ""
-            if store.files:  # Apart from the review, which would hide the changes that it skips.
+            if store.files:  # A review records no change to a path that it stops keeping.
                 store.snapshot(stop)
             store.snapshot(stop, review=True)
             prune(store)
@@ -83,7 +83,7 @@ class Recorder:
             except TooLargeError as error:
                 project.exceeded_limit = str(error)
                 raise
-            check_stop(stop)  # The call may have gone on without us.
+            check_stop(stop)  # After a timeout, the call has started already.
             store.history.abandon_calls(call.turn.started, call.session)
             store.history.start_call(call)
 

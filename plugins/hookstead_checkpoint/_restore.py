@@ -94,7 +94,7 @@ class _Writer:
             _chmod(root, step.path, step.after.mode)
 
     def _check(self, folder: int, name: bytes, step: Change) -> Entry | None:
-        """Return what is at a path, which must be as the step found it or as one stage left it."""
+        """Return what is at a path, and raise if anyone but this undo has changed it."""
         now, _ = read_entry(folder, name, self._max_bytes)
         is_ours = now in (step.before, step.after) or (now is None and _is_removed(step))
         if is_ours or (is_kept_folder(now) and any(map(is_kept_folder, (step.before, step.after)))):

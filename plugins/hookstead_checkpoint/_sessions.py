@@ -1,4 +1,4 @@
-"""Following sessions: which turn a call is part of, and where it began."""
+"""Tracks each session's turn and running calls, and hands the calls to the recorder."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ class Sessions:
         """By session and call: the projects in which its start was recorded, and when."""
 
     def prepare(self, session: Session) -> None:
-        with contextlib.suppress(Exception):  # The first call that needs a snapshot says so.
+        with contextlib.suppress(Exception):  # The first call reports the same error.
             self.recorder.prepare(find_root(self._home, session.cwd))
 
     async def start_turn(self, session: Session, thread: ThreadState, prompt: str) -> Turn:
@@ -68,7 +68,9 @@ class Sessions:
                     paths=claimed_paths(call, root, is_in_client=is_in_client),
                 )
                 if cause := await self.recorder.start_call(root, record):
-                    thread.notify(f"checkpoint cannot tidy up for {root}. {cause}", problem=True)
+                    thread.notify(
+                        f"checkpoint cannot clean its store for {root}. {cause}", problem=True
+                    )
                 roots.append(root)
             except Exception as error:
                 self._report(cwd, error, thread)
@@ -111,7 +113,7 @@ class Sessions:
     def _roots(self, session: Session, thread: ThreadState) -> list[Path]:
         roots = set()
         for cwd in _folders(session, last_turn(thread.state)):
-            with contextlib.suppress(Exception):  # The call's start has said so.
+            with contextlib.suppress(Exception):  # `start_call` has reported it.
                 roots.add(find_root(self._home, cwd))
         return [*roots]
 
@@ -136,7 +138,7 @@ def _folders(session: Session, turn: Turn | None) -> list[str]:
 
 
 def _summary(session: Session, text: str) -> str:
-    """Masks come first, since they would miss half a secret."""
+    """Shorten to one line. Mask first, since a mask would miss half a secret."""
     return " ".join(session.mask(text).split())[:_MAX_TEXT]
 
 

@@ -75,7 +75,7 @@ class Store:
                 while not try_lock(lock):
                     stop.wait(0.005)
                     check_stop(stop)
-                if os.fstat(lock).st_nlink:  # Or else it has expired while we waited.
+                if os.fstat(lock).st_nlink:  # Otherwise it was deleted while we waited.
                     self._reload()
                     yield
                     return
@@ -130,7 +130,7 @@ class Store:
             self.files, self._generation = self.history.files(), generation
 
     def _changes_without_undo(self, scan: Scan) -> list[Change]:
-        """Leave out what an undo has done, or a call that runs meanwhile would get it."""
+        """Leave out an undo's own writes, or they would count as a running call's."""
         undo = self.history.unfinished_undo()
         wanted = {each.path: each.after for each in self.history.changes_of(undo)} if undo else {}
         return [

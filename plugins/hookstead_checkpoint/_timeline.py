@@ -1,4 +1,4 @@
-"""Whose change is whose, worked out from the calls that were running when each was seen."""
+"""Which call made each change, judged by the calls that were running when it was seen."""
 
 import bisect
 from collections import defaultdict

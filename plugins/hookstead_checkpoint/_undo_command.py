@@ -57,7 +57,7 @@ def run(store: Store, args: Namespace, out: Printer) -> int:
 
     id = new_id()
     undo = Call(id=id, turn=Turn(id=id), text=target)
-    with store.locked():  # It was free while the person thought, so look again.
+    with store.locked():  # Files may have changed while we asked, so plan again.
         store.snapshot()
         again = None if store.history.unfinished_undo() else _plan(store, args)
         if again is None or again.steps != plan.steps:
@@ -152,7 +152,7 @@ def _report(undo: Call, steps: int, failures: Sequence[str], out: Printer, left:
     rest = f", and left {left:,} as named above" if left else ""
     done = count(steps - len(failures), "change")
     out.line(f"Undid {done}{rest}. To take this back: hookstead undo {undo.id}")
-    out.section("Failed, and left as it is", failures)
+    out.section("Could not be undone", failures)
     return 1 if failures else 0
 
 
