@@ -51,6 +51,14 @@ def test_an_async_command_runs_on_the_loop_of_its_resource_which_is_then_left(no
     assert (project / "left").exists()
 
 
+def test_a_deleted_current_folder_is_named_as_the_cause(notes, project, monkeypatch):
+    (gone := project / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+
+    assert "The current folder was deleted" in command("greet", "Ada").stderr
+
+
 def test_a_command_can_take_the_masks_and_gets_no_text_past_lost_ones(plugin):
     show = "CliCommand('show', lambda args, mask: print(mask('a secret')))"
     plugin("show", f"@hookimpl\ndef register_cli_commands(): return [{show}]")

@@ -33,7 +33,7 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
 
     def load_mask() -> Mask:
         with contextlib.redirect_stdout(sys.stderr):
-            return wait_on(loop, cache.load_once(str(Path.cwd()))).mask_or_none or str
+            return wait_on(loop, cache.load_once(_cwd())).mask_or_none or str
 
     def add(command: CliCommand, plugin: str) -> None:
         def run(args: argparse.Namespace, console: Console) -> int | None:
@@ -70,9 +70,7 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
         try:
             try:
                 with contextlib.redirect_stdout(sys.stderr):
-                    plugins = wait_on(
-                        loop, cache.load_once(str(Path.cwd()), "register_cli_commands")
-                    )
+                    plugins = wait_on(loop, cache.load_once(_cwd(), "register_cli_commands"))
                 for notice in plugins.notices:
                     cache.log.warning(notice)
                 for command, plugin in plugins.cli_commands.values():
@@ -87,3 +85,10 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
             yield
         finally:
             wait_on(loop, cache.aclose())
+
+
+def _cwd() -> str:
+    try:
+        return str(Path.cwd())
+    except FileNotFoundError:
+        raise HooksteadError("The current folder was deleted. Change to one that exists.") from None
