@@ -3,7 +3,7 @@
 import functools
 import itertools
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import define, evolve, field
 
@@ -58,9 +58,11 @@ class Plan:
         return True
 
 
-def pending_plans(store: Store, timeline: Timeline, only: Sequence[bytes]) -> Iterator[Plan]:
-    """Yield a plan for each turn with something to take back or a loss, the latest first."""
-    passed_over: dict[bytes, Change] = {}
+def plan_latest(
+    store: Store, timeline: Timeline, only: Sequence[bytes], *, force: bool
+) -> Plan | None:
+    """Plan for the latest turn with something to take back, or with a loss to tell of."""
+    later: list[Plan] = []
     for calls in reversed(timeline.turns.values()):
         if calls[0].is_undo:
             continue
@@ -68,9 +70,12 @@ def pending_plans(store: Store, timeline: Timeline, only: Sequence[bytes]) -> It
         changes = (each for found in timeline.changes(calls).values() for each in found)
         was_undone = any(each.id in timeline.undone for each in changes)
         if plan.steps or plan.left or (plan.has_loss and not was_undone):
-            yield evolve(plan, passed_over=[*passed_over.values()])
-        elif not was_undone:
-            passed_over |= {each.path: each for each in plan.not_kept if each.before}
+            by_path = {each.path: each for turn in later for each in turn.not_kept if each.before}
+            plan = make_plan(store, timeline, calls, only, force=True) if force else plan
+            return evolve(plan, passed_over=[*by_path.values()])
+        if not was_undone and any(each.before for each in plan.not_kept):
+            later.append(plan)
+    return later[0] if later else None
 
 
 def make_plan(

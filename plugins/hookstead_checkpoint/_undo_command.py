@@ -8,14 +8,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from attrs import evolve
-
 from hookstead import HooksteadError, InvalidError
 
 from ._display import Printer, count, describe, describe_step, folded, name, never_kept, title
 from ._entries import Change
 from ._history import Call, Turn, new_id
-from ._plan import Plan, make_plan, pending_plans
+from ._plan import Plan, make_plan, plan_latest
 from ._projects import path_in
 from ._restore import check_contents, restore
 from ._store import Store
@@ -76,12 +74,7 @@ def _plan(store: Store, args: Namespace) -> Plan | None:
     if _has_id(args):
         calls = timeline.find(words[0])
         return make_plan(store, timeline, calls, _paths(store, words[1:]), force=args.force)
-    only = _paths(store, words)
-    plan = next(pending_plans(store, timeline, only), None)
-    if plan and args.force:
-        forced = make_plan(store, timeline, plan.calls, only, force=True)
-        return evolve(forced, passed_over=plan.passed_over)
-    return plan
+    return plan_latest(store, timeline, _paths(store, words), force=args.force)
 
 
 def _has_id(args: Namespace) -> bool:

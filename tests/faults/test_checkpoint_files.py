@@ -170,6 +170,13 @@ def test_a_turn_that_only_filled_a_cache_is_passed_over_and_named(desk, script, 
     assert Path("a").exists()
 
 
+def test_a_changed_ignored_file_is_named_when_there_is_nothing_else_to_undo(desk):
+    sh("echo .env > .gitignore; touch .env")
+    desk.agent().turn("echo 2 > .env")
+
+    assert "changed  .env (not kept: ignored)" in desk.undo(status=1)
+
+
 def test_the_only_copy_of_a_file_is_never_deleted_or_overwritten(desk):
     desk.settings["max_file_bytes"] = 100
     sh("echo .env > .gitignore; echo secret > .env; echo 1 > a; echo 3 > ../outside; echo 4 > b")
