@@ -129,6 +129,10 @@ class History:
     def calls(self) -> list[Call]:
         return self._calls("true")
 
+    def latest_turn(self, session: str) -> Turn | None:
+        calls = self._calls("rowid = (SELECT max(rowid) FROM calls WHERE session = ?)", session)
+        return calls[0].turn if calls else None
+
     def start_call(self, call: Call, *, is_recorded: bool = True) -> None:
         with self._db:
             self._add_call(call, _LAST_CHANGE if is_recorded else "NULL")

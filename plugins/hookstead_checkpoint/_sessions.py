@@ -14,8 +14,8 @@ from hookstead import Event, HooksteadError, Session, ThreadState, ToolCall, eve
 
 from ._call_paths import claimed_paths, text_of, used_paths
 from ._errors import cause_of
-from ._history import Call, Turn
-from ._projects import find_root
+from ._history import Call, History, Turn
+from ._projects import DATABASE, find_root, store_of
 from ._recorder import Recorder
 from ._settings import Settings
 
@@ -51,7 +51,7 @@ class Sessions:
     async def start_call(
         self, call: ToolCall, session: Session, thread: ThreadState, *, is_in_client: bool
     ) -> None:
-        turn = self._turns.get(session.parent or "") or last_turn(thread.state)
+        turn = await self._parents_turn(session) or last_turn(thread.state)
         turn = turn or await self.start_turn(session, thread, "")
         _remember(self._turns, session.id, turn)
         roots: list[Path] = []
@@ -100,6 +100,21 @@ class Sessions:
             elif (turn := event.read(events.TURN_ENDED)) and turn["status"] != "waiting":
                 for root in self._pop_running(session, event.timestamp):
                     await self.recorder.abandon_calls(root, session.id, event.timestamp)
+
+    async def _parents_turn(self, session: Session) -> Turn | None:
+        """After a restart or a reload, only the store knows it."""
+        if not (parent := session.parent):
+            return None
+
+        def read() -> Turn | None:
+            with contextlib.suppress(Exception):  # The snapshot that follows reports the error.
+                database = store_of(self._home, find_root(self._home, session.cwd)) / DATABASE
+                if database.exists():
+                    with contextlib.closing(History(database)) as history:
+                        return history.latest_turn(parent)
+            return None
+
+        return self._turns.get(parent) or await asyncio.to_thread(read)
 
     def _pop_running(self, session: Session, before: float, call: str | None = None) -> set[Path]:
         """Forget a session's running calls, and return their projects."""

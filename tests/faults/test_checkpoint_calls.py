@@ -76,11 +76,12 @@ def test_hosts_that_record_at_the_same_time_miss_nothing(desk):
         assert len(tree()) == left
 
 
-def test_a_sub_agents_calls_are_part_of_its_parents_turn(desk):
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_a_sub_agents_calls_are_part_of_its_parents_turn(desk, has_restarted):
     parent = desk.agent(host := desk.host())
     parent.turn("touch a")
     with parent.call(kind="agent"):
-        desk.agent(host, parent=parent.session.id).turn("touch b")
+        desk.agent(None if has_restarted else host, parent=parent.session.id).turn("touch b")
 
     desk.undo()
 
