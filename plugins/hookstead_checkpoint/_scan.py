@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
-from attrs import evolve
+from attrs import astuple, evolve
 
 from ._entries import (
     GIT_DATA,
@@ -104,10 +104,8 @@ class Scan:
         for path, after in self.updates.items():
             before = self._known.get(path)
             if before and after and (before.not_kept or after.not_kept):
-                is_changed = before.fingerprint != after.fingerprint and after.not_kept not in (
-                    GIT_DATA,
-                    HOME,
-                )
+                is_always_changing = after.not_kept in (GIT_DATA, HOME)
+                is_changed = before.fingerprint != after.fingerprint and not is_always_changing
             else:
                 is_changed = before != after
             if is_changed and not path.startswith(hidden):
@@ -198,18 +196,11 @@ class Scan:
 
     def _update(self, path: bytes, entry: Entry | None) -> None:
         old = self._known.get(path)
-        if (
-            entry
-            and not entry.not_kept
-            and Fingerprint(*entry.fingerprint).changed_ns > self._recent_ns
-        ):
-            entry = evolve(entry, is_recent=True)
-        is_same = (
-            old
-            and entry
-            and (old.fingerprint, old.is_recent) == (entry.fingerprint, entry.is_recent)
-        )
-        if old != entry or (old and not is_same):
+        if entry and not entry.not_kept:
+            changed_ns = Fingerprint(*entry.fingerprint).changed_ns
+            entry = evolve(entry, is_recent=changed_ns > self._recent_ns)
+        # `==` would leave out the fingerprint, which has to be stored too.
+        if (old and astuple(old)) != (entry and astuple(entry)):
             self.updates[path] = entry
 
     def _folders(self, *, was_kept: bool) -> tuple[bytes, ...]:
