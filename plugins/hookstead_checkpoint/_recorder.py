@@ -48,9 +48,10 @@ class Recorder:
         self._jobs: dict[asyncio.Future[None], threading.Event] = {}
 
     async def aclose(self) -> None:
-        for stop in self._jobs.values():
-            stop.set()
-        await asyncio.gather(*self._jobs, return_exceptions=True)
+        while self._jobs:  # A job that is stopped may start another.
+            for stop in self._jobs.values():
+                stop.set()
+            await asyncio.wait([*self._jobs])
         for project in self._projects.values():
             project.close()
 
