@@ -170,3 +170,9 @@ def test_faulty_arguments_cost_only_their_own_command(notes, plugin):
     assert refused.returncode == 2
     assert "Plugin 'faulty' has no `hookstead bad`" in refused.stderr
     assert command("greet", "Ada").stdout == "Hello, Ada !\n"
+
+
+def test_undo_says_which_plugin_it_needs():
+    done = command("undo")
+    assert done.returncode == 2
+    assert "hookstead plugins enable checkpoint" in done.stderr

@@ -15,6 +15,9 @@ from .commands import MODULES
 from .console import Console
 from .logs import log_to_terminal
 
+_OF_OPTIONAL_PLUGINS = {"undo": "checkpoint", "checkpoints": "checkpoint"}
+"""A plugin that is off is not imported, so it cannot name its commands itself."""
+
 
 def parser() -> argparse.ArgumentParser:
     """Return the parser of the built-in commands."""
@@ -49,6 +52,12 @@ def main(arguments: Sequence[str]) -> int:
 
     log_to_terminal(Console(sys.stdout, sys.stderr), debug="--debug" in arguments)
     with plugin_commands(commands):
+        if word in _OF_OPTIONAL_PLUGINS and word not in commands.choices:
+            plugin = _OF_OPTIONAL_PLUGINS[word]
+            root.error(
+                f"`{word}` needs the {plugin} plugin, which is not on here. To switch it on from "
+                f"now, run `hookstead plugins enable {plugin}`."
+            )
         return _run(root, arguments)
 
 
