@@ -169,7 +169,7 @@ def test_a_day_with_a_client(machine, client):
     page = machine.api("GET", "/calls?text=FORCE&limit=3&summary=true")
     rest = machine.api("GET", f"/calls?text=FORCE&before={page['next']}")
     listed = [json.loads(line) for line in machine.cli("log", "--json").stdout.splitlines()]
-    assert page["calls"] + rest["calls"] == listed
+    assert page["calls"] + rest["calls"] == [call | {"events": None} for call in listed]
     (rule,) = page["summary"]["rules"]
     assert (rule["deny"], rule["shadow"], rule["overridden"]) == (3, 1, 1)
     audit = "".join(file.read_text() for file in machine.home.rglob("audit*.jsonl"))
