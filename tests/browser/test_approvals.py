@@ -78,6 +78,41 @@ def test_a_card_that_has_just_moved_takes_no_click(page, daemon, cards, ask):
     assert answer.result().get("permissionDecision") != "deny"
 
 
+def test_no_click_counts_that_may_have_been_aimed_at_something_else(page, cards, ask):
+    page.set_viewport_size({"width": 390, "height": 600})
+    _, answer = ask("ask first", "one")
+    ask("ask second", "two")
+    expect(approve_button(cards.nth(1))).to_be_enabled()
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
+    answers = watch_answers(page)
+
+    def click(count=1):
+        page.mouse.move(*centre(approve_button(cards.first)))
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        return answers()
+
+    page.evaluate("scrollBy(0, 100)")
+    assert click() == [], "scrolled"
+    page.clock.fast_forward(5000)
+    assert click() == [], "frozen since it moved"
+
+    page.keyboard.press("?")
+    page.clock.run_for(1000)
+    page.get_by_role("button", name="Close").press("Enter")
+    assert click() == [], "under a dialog"
+
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
+    page.clock.run_for(1000)
+    page.evaluate("delete document.hidden")
+    assert click() == [], "in a hidden tab"
+
+    page.clock.run_for(1000)
+    assert click(count=2) == [], "the end of a double click"
+    click()
+    assert answer.result() == {}
+
+
 def test_a_call_that_times_out_stays_with_its_outcome(page, daemon, home, cards):
     for seconds in (2, 10, 50):  # On a slow machine, a short wait is over before it is shown.
         (home / "config.toml").write_text(f"[daemon]\nask_timeout = {seconds}\n")

@@ -3,7 +3,8 @@
 import { el, whileShown } from "./dom.js";
 import { button, options } from "./widgets.js";
 
-const SETTLE_MS = 800;
+/** Ticks, not time: while a page is too busy to tick, it shows nothing new either. */
+const SETTLE_TICKS = 4;
 const SCOPES = [
   ["once", "Once"],
   ["session", "For this session"],
@@ -16,34 +17,29 @@ export function scopeSelect() {
 }
 
 /**
- * A button that takes no click just after it has appeared or the page has moved it, since that
+ * A button that takes no click just after it has appeared, moved or been uncovered, since that
  * click was aimed at something else. A key press goes to the focus, so it always counts.
  */
 export function steadyButton(label, onclick, selector) {
   let last = null;
-  let movedAt = performance.now();
+  let stillTicks = 0;
 
   function isSteady() {
-    const now = placeOf(node);
-    if (last && hasMoved(last, now)) movedAt = performance.now();
+    const now = node.getBoundingClientRect();
+    const hasMoved = last && Math.hypot(now.x - last.x, now.y - last.y) > 2;
+    if (hasMoved || document.hidden || document.querySelector("dialog[open]")) stillTicks = 0;
     last = now;
-    node.ariaDisabled = performance.now() - movedAt < SETTLE_MS ? "true" : null;
+    node.ariaDisabled = stillTicks < SETTLE_TICKS ? "true" : null;
     return !node.ariaDisabled;
   }
 
-  const node = button(label, (event) => (event.detail === 0 || isSteady()) && onclick(), selector);
+  // `detail` is 0 for a key, and 2 for the second half of a double click.
+  const press = ({ detail }) => (detail === 0 || (detail === 1 && isSteady())) && onclick();
+  const node = button(label, press, selector);
   node.ariaDisabled = "true";
-  whileShown(node, isSteady);
+  whileShown(node, () => {
+    stillTicks++;
+    isSteady();
+  });
   return node;
-}
-
-function placeOf(node) {
-  const { x, y } = node.getBoundingClientRect();
-  return { x, y, pageY: y + scrollY, pageHeight: document.body.scrollHeight };
-}
-
-/** Scrolling by hand does not count: it changes the place on the screen, and nothing else. */
-function hasMoved(before, now) {
-  const differs = (name) => Math.abs(before[name] - now[name]) > 2;
-  return differs("x") || (differs("y") && (differs("pageY") || differs("pageHeight")));
 }
