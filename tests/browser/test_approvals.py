@@ -189,6 +189,23 @@ def test_a_denied_call_can_be_allowed_from_its_row(page, daemon):
     expect(page.get_by_role("button", name="Allow", exact=True)).to_have_count(0)
 
 
+def test_a_key_presses_allow_only_once_and_only_on_purpose(page, daemon, ask):
+    id, _ = ask(f"ask {'at length ' * 500}")
+    page.locator(".row summary").click()
+    page.locator(".row").get_by_role("link").focus()
+    daemon.post(f"/approvals/{id}", approved=False)
+    expect(page.locator(".row .badge", has_text="denied")).to_be_visible()
+    expect(allow := page.get_by_role("button", name="Allow", exact=True)).not_to_be_focused()
+
+    answers = watch_answers(page)
+    allow.focus()
+    for _ in ("pressed", "held"):
+        page.keyboard.down("Enter")
+        expect(page.get_by_text("Allowed once by owner.")).to_be_visible()
+        allow.focus()
+    assert len(answers()) == 1
+
+
 def test_the_plugins_can_be_paused_and_resumed(page, daemon):
     session, dialog = Session(daemon, "claude-code"), page.get_by_role("dialog")
     page.get_by_role("button", name="Pause plugins").click()

@@ -71,6 +71,8 @@ export function reconcile(parent, entries) {
     const node = old && old.stamp === stamp ? old.node : draw(old?.node);
     if (heir && old && node !== old.node && old.node.contains(focused)) {
       heir = focusables(node)[focusables(old.node).indexOf(focused)];
+      // A key that was meant for another control must not press this one.
+      if (heir?.matches("button") && heir.textContent !== focused.textContent) heir = null;
     }
     after.set(key, { stamp, node });
   }

@@ -18,6 +18,9 @@ export function listenForKeys() {
 }
 
 function press(event) {
+  // A held Enter would press a button again and again, and then whichever gets the focus next.
+  const isHeldEnter = event.repeat && event.key === "Enter";
+  if (isHeldEnter && !event.target.matches("textarea")) return event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (document.querySelector("dialog[open]")) return;
 
