@@ -28,12 +28,17 @@ def test_hostile_html_in_every_field_stays_text_at_phone_width(page, daemon, hom
     session.hook("SubagentStart", agent_id=HOSTILE, agent_type=HOSTILE)
     session.stop(HOSTILE)
 
-    reply = call("shell", command=f"ask {HOSTILE}\u202e") | {"text": f"`{HOSTILE}`\n```\n{HOSTILE}"}
+    unseen = "\u202e\u061c\u2028\xad\U000e0041\xa0\u200d"
+    escapes = "".join(f"\\u{{{ord(each):x}}}" for each in unseen)
+    reply = call("shell", command=f"ask {HOSTILE}{unseen}")
+    reply["text"] = f"`{HOSTILE}`\n```\n{HOSTILE}"
     model = write_script(tmp_path / "odd.jsonl", reply)
     daemon.http.post("/threads", json={"id": "own"})
     daemon.http.post("/threads/own/endpoints/emit", json={"name": HOSTILE, "text": HOSTILE})
     daemon.http.post("/threads/own/messages", json={"content": HOSTILE, "model": model})
-    expect(page.locator(".approval pre")).to_have_text(f"ask {HOSTILE}\\u{{202e}}")
+    expect(page.locator(".approval pre")).to_have_text(f"ask {HOSTILE}{escapes}")
+    expect(page.locator(".approval h3")).to_contain_text(escapes.partition("\\u{a0}")[0])
+    expect(page.locator(".approval h3")).not_to_contain_text("200d")  # Emoji need it.
     (home / "config.toml").write_text(f"'{HOSTILE[2:]}' = 1\n")
 
     page.set_viewport_size({"width": 360, "height": 740})

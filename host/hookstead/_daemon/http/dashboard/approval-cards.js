@@ -1,11 +1,11 @@
 // The calls that wait for a person, as cards that keep their place.
 
 import { post } from "./api.js";
-import { scopeSelect, steadyButton } from "./consent.js";
+import { scopeSelect, steadyButton, wholeArguments } from "./consent.js";
 import { el, say, whileShown } from "./dom.js";
 import { oneLine, ruleName, visible, wholeSeconds } from "./format.js";
 import { isWithin } from "./live.js";
-import { alertLine, attempt, fields, runtimeTag, threadAnchor } from "./widgets.js";
+import { alertLine, attempt, runtimeTag, threadAnchor } from "./widgets.js";
 
 const LINGER_MS = 15_000;
 
@@ -69,7 +69,7 @@ class Card {
         member && ` on ${oneLine(member)}`,
         ` · asked by ${askers.join(", ") || "the tool"}`,
       ),
-      fields(call.args, Infinity),
+      wholeArguments(call.args),
       this.#state,
       live.may("approve")
         ? el("div.actions", this.#reason, !whyBinding && this.#scope, deny, approve)

@@ -1,7 +1,7 @@
 // A tool call as a row: its arguments, the hooks' answers, its result, and the way to allow it.
 
 import { get, post } from "./api.js";
-import { scopeSelect, steadyButton } from "./consent.js";
+import { scopeSelect, steadyButton, wholeArguments } from "./consent.js";
 import { el, fill, whenSeen } from "./dom.js";
 import { folderName, gist, visible } from "./format.js";
 import { images } from "./images.js";
@@ -105,10 +105,10 @@ function details(call) {
 function story(call) {
   const result = lastOf(call, "tool.ended")?.result;
   const place = visible(call.member ? `${call.cwd} on ${call.member}` : call.cwd);
-  const limit = stopOf(call) ? Infinity : undefined; // Whoever may allow it must see all of it.
+  const args = stopOf(call) ? wholeArguments(call.args) : fields(call.args);
   return [
     call.events.map(step),
-    el("div.facts", fields(call.args, limit), result && fields({ result })),
+    el("div.facts", args, result && fields({ result })),
     images(call.thread, resultMessage(call)),
     el("p.muted", "Called in ", el("code", place)),
   ];

@@ -1,7 +1,8 @@
 // The controls with which a person lets a call through.
 
 import { el, whileShown } from "./dom.js";
-import { button, options } from "./widgets.js";
+import { asText, exact } from "./format.js";
+import { button, fields, options } from "./widgets.js";
 
 /** Ticks, not time: while a page is too busy to tick, it shows nothing new either. */
 const SETTLE_TICKS = 4;
@@ -10,6 +11,12 @@ const SCOPES = [
   ["session", "For this session"],
   ["always", "Always"],
 ];
+
+/** Whoever may let a call through must see every character of it. */
+export function wholeArguments(args) {
+  const shown = Object.entries(args).map(([name, value]) => [exact(name), exact(asText(value))]);
+  return fields(Object.fromEntries(shown), Infinity);
+}
 
 /** The choices of `hookstead allow`. */
 export function scopeSelect() {

@@ -10,11 +10,23 @@ const DAY_AND_CLOCK = new Intl.DateTimeFormat([], {
 });
 const TELLING_ARGUMENTS = ["command", "path", "file_path", "filePath", "url", "pattern", "query"];
 
-// Controls, zero-width characters and direction overrides can make one command look like another.
-const INVISIBLE = /(?![\t\n])[\p{Cc}\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]/gu;
+// Controls, zero-width characters, direction overrides and odd spaces can make one command look
+// like another: after a no-break space, `#` starts no comment.
+const INVISIBLE = /(?![\t\n ])[\p{Cc}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
+const USUAL_IN_PROSE = /\p{Zs}|\u200c|\u200d|\ufe0e|\ufe0f/u;
 
+/** Escape what cannot be seen, but for the spaces and joiners that languages and emoji need. */
 export function visible(text) {
-  return text.replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+  return text.replace(INVISIBLE, (found) => (USUAL_IN_PROSE.test(found) ? found : escaped(found)));
+}
+
+/** Escape all that cannot be seen. */
+export function exact(text) {
+  return text.replace(INVISIBLE, escaped);
+}
+
+function escaped(character) {
+  return `\\u{${character.codePointAt(0).toString(16)}}`;
 }
 
 export function when(seconds) {
