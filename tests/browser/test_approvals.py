@@ -155,6 +155,12 @@ def test_a_card_shows_its_folder_and_time_left_and_a_denial_has_a_reason(page, d
     expect(cards).to_contain_text("Denied by owner: Not on a Friday")
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
+    page.get_by_label("Reason").focus()  # This keeps the card while the same call is made again.
+    _, answer = ask("ask to deploy", cwd="/home/u/shop")
+    approve_button(cards.nth(1)).click()
+    assert answer.result() == {}
+    expect(cards).to_contain_text(["Denied by owner", "Approved by owner"])
+
 
 def test_an_approval_can_be_remembered_and_revoked(page, daemon, cards, ask):
     _, answer = ask("ask to deploy")

@@ -16,26 +16,31 @@ export function approvalCards({ live, signal }, thread) {
 
   function update() {
     const waiting = live.approvals.filter((each) => !thread || isWithin(each.thread, thread));
-    for (const approval of waiting.filter(({ id }) => !cards.has(id))) {
+    for (const approval of waiting.filter((each) => !cards.has(keyOf(each)))) {
       const card = new Card(live, approval);
-      cards.set(approval.id, card);
+      cards.set(keyOf(approval), card);
       node.append(card.node);
     }
-    for (const [id, card] of cards) {
-      card.update(waiting.some((each) => each.id === id));
+    for (const [key, card] of cards) {
+      card.update(waiting.some((each) => keyOf(each) === key));
       // Removing a card slides the next one into its place, so not under the pointer.
       if (card.isDone() && !node.matches(":hover")) {
         card.node.remove();
-        cards.delete(id);
+        cards.delete(key);
       }
     }
   }
 
   live.watch(signal, (event) => {
-    if (event.type === "permission.replied") cards.get(event.id)?.setReply(event);
+    if (event.type === "permission.replied") for (const card of cards.values()) card.take(event);
   });
   whileShown(node, update);
   return { node, update };
+}
+
+/** A call that is made again can have the same id. */
+function keyOf({ id, asked }) {
+  return `${id} ${asked}`;
 }
 
 /** It is drawn once, and keeps its height: its outcome takes the line of its time left. */
@@ -78,7 +83,10 @@ class Card {
     );
   }
 
-  setReply(reply) {
+  /** Show a `permission.replied` event, if it is this card's. */
+  take(reply) {
+    const { id, asked } = this.#approval;
+    if (this.#reply || reply.id !== id || reply.timestamp < asked) return;
     this.#reply = reply;
     this.update(false);
   }
