@@ -89,6 +89,16 @@ def test_browsers_are_listed_and_one_is_signed_out_from_another(page, browser):
     is_live(page)
 
 
+def test_tabs_sign_in_and_out_together_and_leave_no_token_behind(page, daemon):
+    (other := page.context.new_page()).goto(link())
+    for tab in (other, page):
+        expect(tab.locator("#who")).to_contain_text("Signed in as dashboard")
+
+    other.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("dialog", name="Sign in again")).to_be_visible()
+    assert daemon.get("/sign-ins") == []
+
+
 def test_a_sign_out_that_the_daemon_has_not_heard_says_so(page, daemon):
     daemon.kill()
     page.get_by_role("button", name="Sign out").click()

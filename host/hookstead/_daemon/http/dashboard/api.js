@@ -11,6 +11,9 @@ export const credentials = Object.assign(new EventTarget(), {
   refuse: () => credentials.dispatchEvent(new Event("refused")),
 });
 
+// Tabs share the token, so when another tab signs in or out, this one does too.
+addEventListener("storage", ({ key }) => key === TOKEN_KEY && location.reload());
+
 class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -20,8 +23,11 @@ class ApiError extends Error {
 
 export async function signIn(token) {
   if (!/^[ -~]+$/.test(token)) throw new ApiError(401, "That is not a token. Copy it again.");
-  const response = await request("POST", "/sign-in", token);
-  localStorage.setItem(TOKEN_KEY, (await response.json()).token);
+  const { token: own } = await (await request("POST", "/sign-in", token)).json();
+  const former = credentials.token();
+  localStorage.setItem(TOKEN_KEY, own);
+  // Sign out could no longer revoke the former token. This fails if it has ended already.
+  if (former && former !== own) await request("POST", "/sign-out", former).catch(() => {});
 }
 
 export async function get(path, query) {
