@@ -34,6 +34,10 @@ def open_chat(page, daemon, agent="default"):
     expect(page.get_by_text("No messages yet")).to_be_visible()
 
 
+def upload(daemon, picture):
+    return daemon.http.post("/threads/own/images", content=picture).raise_for_status().json()["id"]
+
+
 def said(page):
     return page.locator(".bubble p")
 
@@ -153,23 +157,23 @@ def test_a_model_that_is_tried_again_says_why_and_when(page, daemon):
 
 def test_a_failed_turn_shows_its_whole_error_and_can_be_retried(page, daemon):
     open_chat(page, daemon, "flaky")
-    send(page, "Hello")
+    daemon.send("own", "Hello", images=[upload(daemon, page.screenshot())])
     error = page.get_by_text("Choose another model.")
     expect(error).to_be_in_viewport(ratio=1)
     assert error.evaluate("error => error.scrollWidth <= error.clientWidth")
 
     page.get_by_role("button", name="Retry").click()
     expect(said(page)).to_have_text(["Hello", "Hello", "Hello at last."])
+    expect(page.locator(".bubble .image")).to_have_count(2)
     expect(page.get_by_role("button", name="Retry")).to_have_count(0)
 
 
 def test_images_show_in_a_message_and_in_a_result(page, daemon, tmp_path):
     open_chat(page, daemon, "viewer")
-    picture = page.screenshot(path=tmp_path / "shot.png")
-    image = daemon.http.post("/threads/own/images", content=picture).raise_for_status().json()
+    image = upload(daemon, page.screenshot(path=tmp_path / "shot.png"))
     replies = call("look", path=str(tmp_path / "shot.png")), "It is a dashboard."
     model = write_script(tmp_path / "look.jsonl", *replies)
-    daemon.send("own", "What is this?", images=[image["id"]], model=model)
+    daemon.send("own", "What is this?", images=[image], model=model)
 
     expect(page.get_by_text("It is a dashboard.")).to_be_visible()
     page.locator(".row summary").click()

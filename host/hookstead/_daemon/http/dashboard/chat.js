@@ -67,7 +67,8 @@ export function chatView(context) {
 
   function retry(turn) {
     const prompt = log.items.find(({ event }) => event?.message?.id === turn)?.event.message;
-    return send({ content: prompt?.content || "Try again.", idempotencyKey: `retry-${turn}` });
+    const { content, images = [] } = prompt ?? { content: "Try again." };
+    return send({ content, images: images.map(({ id }) => id), idempotencyKey: `retry-${turn}` });
   }
 
   function queued({ turn, content }) {
