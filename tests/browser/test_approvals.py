@@ -222,6 +222,8 @@ def test_the_plugins_can_be_paused_and_resumed(page, daemon):
     expect(page.locator(".row .badge")).to_have_text("not enforced")
 
     page.get_by_role("button", name="Resume plugins").click()
+    expect(dialog.locator("form")).not_to_have_attribute("aria-busy", "true")
+    expect(dialog.get_by_role("combobox", name="Plugin")).to_have_value("rules")
     dialog.get_by_role("button", name="Resume all").click()
     expect(page.locator("#problems")).to_be_empty()
     assert session.shell("deny this")["permissionDecision"] == "deny"

@@ -1,9 +1,9 @@
 // Pausing the plugins, as `hookstead pause` does, and resuming them. The banner shows a pause.
 
 import { get, post, remove } from "./api.js";
-import { fill, say } from "./dom.js";
+import { el, reconcile, say } from "./dom.js";
 import { oneLine } from "./format.js";
-import { attempt, options } from "./widgets.js";
+import { attempt } from "./widgets.js";
 
 const opener = document.getElementById("show-pause");
 const dialog = document.getElementById("pause");
@@ -41,5 +41,10 @@ export function updatePause(live) {
 async function listPlugins(cwd) {
   const hooked = (await get("/plugins", { cwd })).filter(({ hooks }) => hooks.length);
   const names = [...new Set(hooked.map(({ name }) => name))];
-  fill(form.plugin, options([["", "All"], ...names.map((name) => [name, oneLine(name)])]));
+  // Keep the options that are there, or a choice that was just made would turn into "All".
+  const draw = (value) => el("option", { value }, oneLine(value) || "All");
+  reconcile(
+    form.plugin,
+    ["", ...names].map((name) => ({ key: name, draw: () => draw(name) })),
+  );
 }
