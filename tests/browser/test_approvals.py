@@ -13,8 +13,7 @@ def cards(page):
     """The Approvals view's cards, on a page whose clock the test can move."""
     page.clock.install()
     page.goto("/#/approvals")
-    page.reload()
-    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     return page.get_by_role("article")
 
 

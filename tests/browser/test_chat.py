@@ -135,7 +135,6 @@ def test_markdown_is_drawn_but_text_stays_text_and_nothing_is_fetched(page, daem
 
 def test_a_model_that_hangs_shows_the_time_since_its_last_word(page, daemon):
     page.clock.install()
-    page.reload()
     open_chat(page, daemon, "storyteller")
     send(page, "Tell a story")
     expect(page.locator(".bubble[aria-busy] p")).to_have_text("Once upon a time")
