@@ -165,6 +165,19 @@ async def test_a_question_has_its_own_folder_and_waits_until_its_turn_ends(host,
     assert await statuses(host, thread="new") == {"push later": "asked"}
 
 
+async def test_another_call_with_the_id_of_one_that_waits_does_not_get_its_key(host):
+    async with host.session("app") as session:
+        for command in ("push later", "push later", "push later --force", "ls"):
+            await session.before_tool(ToolCall("call_0", "run", {"command": command}, kind="shell"))
+        page = await (await log_of(host)).page(CallQuery(), 10)
+
+    assert [(call.command, call.decision, call.status) for call in page.calls] == [
+        ("ls", "allow", "started"),
+        ("push later --force", "ask", "asked"),
+        ("push later", "ask", "asked"),
+    ]
+
+
 async def test_each_figure_of_the_overview_is_the_number_of_calls_that_its_query_finds(
     host, tmp_path, monkeypatch
 ):

@@ -48,7 +48,7 @@ _ROW = (
     "JOIN call_groups ON call_group = number"
 )
 _PAGE, _PAGES_AT_ONCE = 200, 10
-_OWN_FIELDS = ("entries", "reason", "status", "by", "was_asked")
+_OWN_FIELDS = ("entries", "reason", "status", "by", "was_asked", "forms")
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 

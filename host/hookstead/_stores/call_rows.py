@@ -1,5 +1,6 @@
 """Folding the journal's entries, as stored JSON, into one row for each call."""
 
+import json
 import os.path
 import re
 import unicodedata
@@ -78,6 +79,8 @@ class CallRow:
     status: str | None = None
     by: str | None = None
     was_asked: bool = False
+    forms: list[str] = Factory(list)
+    """Digests of the call as it was judged and asked about. A rewrite makes them differ."""
     plugins: set[str] = Factory(set)
     rules: dict[tuple[str, str], str] = Factory(dict)
     """By plugin and rule, what came of its answer."""
@@ -135,6 +138,10 @@ def call_in(body: Json, call_id: str) -> Json:
     return call
 
 
+def _form_of(call: Json) -> str:
+    return digest(call["name"], json.dumps(call.get("args", {}), sort_keys=True))[:12]
+
+
 class Rows(Protocol):
     """The rows so far. Whichever is returned is written again."""
 
@@ -178,18 +185,34 @@ class Fold:
             or row.status in _ENDED
             or (row.status in _IN_PROGRESS and not may_have_started)
         ):
-            row = CallRow(
-                position=position_at(self.time, self.cursor, self.nth),
-                id=digest(self.thread, self.cursor, call_id)[:12],
-                thread=self.thread,
-                call_id=call_id,
-                time=self.time,
-                entry=0,
-                place=self.rows.place(self.thread),
-            )
-            self.rows.add(row)
+            row = self._new_row(call_id)
         row.add_entry(self.cursor)
         return row
+
+    def _new_row(self, call_id: str) -> CallRow:
+        row = CallRow(
+            position=position_at(self.time, self.cursor, self.nth),
+            id=digest(self.thread, self.cursor, call_id)[:12],
+            thread=self.thread,
+            call_id=call_id,
+            time=self.time,
+            entry=0,
+            place=self.rows.place(self.thread),
+        )
+        self.rows.add(row)
+        return row
+
+    def _proposed(self, call: Json) -> CallRow:
+        """Another call may come with the id of one that was asked about. It gets its own key."""
+        asked = self.rows.latest(self.thread, call_id := _short_id(call["id"]))
+        if asked and asked.was_asked and asked.forms and _form_of(call) not in asked.forms:
+            if asked.is_open:
+                self._close(asked)
+            self._new_row(call_id)
+        return self._with_call(call_id)
+
+    def _close(self, row: CallRow) -> None:
+        row.status, row.changed = _AFTER_TURN[row.status or ""], self.cursor
 
     def _with_call(self, call_id: str, *, may_have_started: bool = False) -> CallRow:
         row = self._row(call_id, may_have_started=may_have_started)
@@ -204,8 +227,11 @@ class Fold:
         point, call, answers = self.body["point"], self.body.get("call"), self.body["answers"]
         if call is None:
             return
-        is_judging = point == "tool.execute.before"
-        row = self._with_call(call["id"], may_have_started=not is_judging)
+        if is_judging := point == "tool.execute.before":
+            row = self._proposed(call)
+            row.forms.append(_form_of(call))
+        else:
+            row = self._with_call(call["id"], may_have_started=True)
         row.plugins.update(plugin_of(answer["plugin"]) for answer in answers)
         reasons: dict[str, list[str]] = {}
         for answer in answers if is_judging else ():
@@ -226,7 +252,8 @@ class Fold:
 
     def asked(self) -> None:
         approval = self.body["approval"]
-        row = self._with_call(approval["call"]["id"])
+        row = self._proposed(approval["call"])
+        row.forms.append(_form_of(approval["call"]))
         row.id, row.decision, row.status, row.was_asked = approval["id"], "ask", "waiting", True
         row.set_reason(approval["prompt"])
 
@@ -236,7 +263,7 @@ class Fold:
             row.by, row.status = self.body["by"], "asked" if row.status == "waiting" else row.status
 
     def started(self) -> None:
-        row = self._with_call(self.body["call"]["id"])
+        row = self._proposed(self.body["call"])
         row.status, row.decision = "started", "ask" if row.was_asked else "allow"
 
     def ended(self) -> None:
@@ -251,7 +278,7 @@ class Fold:
 
     def turn_ended(self) -> None:
         for row in self.rows.open(self.thread) if self.body["status"] != "waiting" else ():
-            row.status, row.changed = _AFTER_TURN[row.status or ""], self.cursor
+            self._close(row)
 
     def emitted(self) -> None:
         data = self.body["data"]
@@ -264,6 +291,7 @@ class Fold:
             case events.TOOL_ASKED:
                 row = self._with_call(data["callId"])
                 row.decision, row.status, row.was_asked = "ask", "asked", True
+                row.forms = []  # In a client's own question, its user may edit the call.
             case events.TOOL_STOPPED:
                 row = self._with_call(data["callId"])
                 row.id, row.decision = data["id"], data["decision"]
