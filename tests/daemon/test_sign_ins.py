@@ -1,5 +1,6 @@
 """Each browser's own token, and the links that give one."""
 
+import asyncio
 import time
 
 import httpx
@@ -104,3 +105,21 @@ async def test_the_token_that_every_link_once_gave_works_until_it_is_signed_out(
 
     await tokens.sign_out(who.sign_in.id)
     assert await Tokens("owner", store).identify(old) is None
+
+
+async def test_open_pages_share_a_reading_of_the_tokens_while_others_write(store, monkeypatch):
+    tokens, named = Tokens("owner", store), await create_token(store, "ann", ["read"])
+    kinds, get_records = [], store.get_records
+
+    async def during_a_commit(kind):
+        kinds.append(kind)
+        await asyncio.sleep(0)
+        tokens.forget()
+        return await get_records(kind)
+
+    monkeypatch.setattr(store, "get_records", during_a_commit)
+    assert all(await asyncio.gather(*(tokens.identify(named) for _ in range(50))))
+    assert kinds.count("token") == 1
+
+    await revoke_token(store, "ann")
+    assert await tokens.identify(named) is None

@@ -90,13 +90,14 @@ class Tokens:
         self._owner_hash = hashed(owner)
         self._old_link_token = derived(owner, "dashboard")
         """In version 0.1, every link gave this one."""
-        self._stored: dict[str, Principal] | None = None
+        self._stored: dict[str, Principal] = {}
+        self._changes, self._changes_read = 0, -1
         self._reading = asyncio.Lock()
         self._changed = asyncio.Event()
 
     def forget(self) -> None:
         """Something has been written, perhaps to revoke a token."""
-        self._stored = None
+        self._changes += 1
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -150,13 +151,14 @@ class Tokens:
 
     async def _known(self) -> Mapping[str, Principal]:
         """Return the holders of the stored tokens, by hash."""
-        if self._stored is not None:
-            return self._stored
-        async with self._reading:  # Each open socket asks after each change.
-            changed = self._changed
-            known = self._stored or await self._read()
-            self._stored = None if changed.is_set() else known
-            return known
+        wanted = self._changes
+        # Each open socket asks after each change. All that wait can share the next reading.
+        if self._changes_read < wanted:
+            async with self._reading:
+                if self._changes_read < wanted:
+                    changes = self._changes
+                    self._stored, self._changes_read = await self._read(), changes
+        return self._stored
 
     async def _read(self) -> dict[str, Principal]:
         records = (await list_tokens(self._store)).items()
