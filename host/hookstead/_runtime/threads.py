@@ -12,6 +12,7 @@ from attrs import evolve
 
 from .. import events
 from .._plugins.cache import PluginCache
+from .._plugins.plugin_set import PluginSet
 from .._stores.store import Store
 from .._values.bounded import BoundedDict
 from .._values.entries import Created, Emitted
@@ -148,12 +149,7 @@ class Threads:
                 if live.state.head and live.state.created.runtime != created.runtime:
                     id = f"{created.runtime}:{digest(id)}"  # Another runtime has that id.
                     continue
-                plugins = await self._plugins.get(None if member else created.cwd)
-                began = live.state.created.cwd
-                if not (member or plugins.projects) and live.state.turn and began != created.cwd:
-                    # An agent does not leave its project's rules behind by changing folder.
-                    plugins = await self._plugins.get(began)
-                live.plugins = plugins
+                live.plugins = await self._plugins_at(live, created.cwd, member)
                 if not (live.state.head or stores):
                     live.state.created = created
                 elif not live.state.head and live.owned:
@@ -190,10 +186,17 @@ class Threads:
         self._bind_session(live, created.cwd)
 
     async def bind(self, live: LiveThread) -> None:
-        """Give a thread the plugins and the session that its folder has now."""
-        cwd = live.state.created.cwd
-        live.plugins = await self._plugins.get(cwd)
-        self._bind_session(live, cwd)
+        """Give a thread the plugins and the session that its latest folder has now."""
+        cwd, member = live.state.place
+        live.plugins = await self._plugins_at(live, cwd, member)
+        self._bind_session(live, cwd, member=member)
+
+    async def _plugins_at(self, live: LiveThread, cwd: str, member: str | None) -> PluginSet:
+        plugins, began = await self._plugins.get(None if member else cwd), live.state.created.cwd
+        if not (member or plugins.projects) and live.state.turn and began != cwd:
+            # An agent does not leave its project's rules behind by changing folder.
+            return await self._plugins.get(began)
+        return plugins
 
     def _bind_session(
         self,
@@ -272,6 +275,7 @@ class Threads:
         for live, row in zip(lives, family, strict=True):
             with contextlib.suppress(HooksteadError):
                 live.state.created = Created(row.agent, row.cwd, row.runtime)
+                live.state.place = row.cwd, None
                 await self.bind(live)
                 self.end_session(live, "delete")
                 live.announce(
