@@ -94,7 +94,7 @@ class Chain:
         if value is not None or self.writes:
             if value is not None and type(value) is not Failure:
                 value = self._checked(hook, value)
-            failure = value.reason if is_failure(value) else None
+            failure = self.caller.session.mask(value.reason) if is_failure(value) else None
             self._apply(hook, value, seconds)
             self.started = perf_counter()
         if self.meter:

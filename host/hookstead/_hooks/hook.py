@@ -8,6 +8,7 @@ from attrs import define, field
 from .._values.calls import ToolCall
 from .._values.logger import Logger
 from .._values.outcomes import Failure
+from .._values.sessions import Session
 from .signatures import Pick
 from .workers import Workers
 
@@ -64,6 +65,9 @@ class Caller(Protocol):
 
     @property
     def workers(self) -> Workers: ...
+
+    @property
+    def session(self) -> Session: ...
 
     @property
     def meter(self) -> Meter | None: ...

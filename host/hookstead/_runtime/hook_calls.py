@@ -11,7 +11,7 @@ from .._values.allowances import plugin_of
 from .._values.errors import StoreError
 
 HookCall = tuple[float, str, float, str | None]
-"""When it ended, its plugin's revision, its seconds, and why it failed if it did."""
+"""When it ended, its plugin's revision, its seconds, and why it failed if it did, masked."""
 
 _KEPT = 200
 _KIND = "hook-calls"
@@ -58,7 +58,7 @@ class HookCalls:
             return
         with contextlib.suppress(StoreError):  # These are only statistics.
             rows = [
-                # A failure's own text has passed no mask.
+                # A failure's own text must not outlast its thread.
                 (*key, ended, revision, round(seconds, 6), failure and _FAILED_ELSEWHERE)
                 for key, calls in (await new.with_saved(store))._calls.items()
                 for ended, revision, seconds, failure in [*calls][-_SAVED:]
