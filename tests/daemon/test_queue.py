@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from hookstead import Agent, Decision, Host, Model
+from hookstead import Agent, Decision, Host, Model, Patch
 from support.hooks import plugin
+from support.models import Script
 
 
 def test_a_queued_message_is_listed_and_one_that_is_withdrawn_never_runs(daemon, gate):
@@ -55,3 +56,22 @@ async def test_a_stop_keeps_the_reply_so_far_as_the_hooks_pass_it(decision, stre
         assert (await turn).status == "stopped"
         page = await (await host.thread("t")).get_messages(order="asc")
         assert [message.content for message in page.messages] == ["A story.", *kept]
+
+
+async def test_a_stop_before_the_session_has_started_leaves_that_to_the_next_turn():
+    has_begun = asyncio.Event()
+
+    async def session_start():
+        if not has_begun.is_set():
+            has_begun.set()
+            await asyncio.Event().wait()
+        return Patch(block="Closed.")
+
+    plugins = {"gate": plugin(session_start=session_start)}
+    async with Host([Agent("a", model=Script("Never."))], plugins=plugins) as host:
+        turn = asyncio.create_task(host.run("a", "One.", thread="t"))
+        await has_begun.wait()
+        await host.cancel("t")
+
+        assert (await turn).status == "stopped"
+        assert (await host.run("a", "Two.", thread="t")).text == "Closed."

@@ -51,6 +51,8 @@ class TurnContext:
     """By point: actions, hook calls and milliseconds."""
     offered: tuple[object, Any] | None = None
     """The last step's tools and instructions, with what they were made from."""
+    has_started_session: bool = False
+    """The turn's flow has run `session.start` to its end."""
 
 
 @define(eq=False, repr=False)

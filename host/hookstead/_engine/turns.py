@@ -59,6 +59,7 @@ def run_turn(context: TurnContext, turn: Turn, session: str | None, has_model: b
             raise BlockedError(turn.request.blocked)
         if session and not turn.stop:
             yield from start_session(context, session)
+            context.has_started_session = True
         ending: Ending | None = None
         while ending is None:
             ending = yield from _advance(context, turn, has_model)

@@ -125,12 +125,13 @@ class Driver:
         runner, state = self._runners.create(live), live.state
         if state.turn is None and (state.requests or state.tool_queue):
             self._begin(live, runner.context.pin)
+        source = None
         if state.turn is None:
             flow = turns.compact_at_rest(runner.context)
         else:
             is_fresh = len(state.turn_ids) == 1 + len(state.requests) and not state.turn.opened
             source = None if live.session_open else "startup" if is_fresh else "resume"
-            live.session_open = True  # The runner resets this if session.start blocks.
+            live.session_open = True
             flow = turns.run_turn(runner.context, state.turn, source, runner.model("a") is not None)
 
         had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))
@@ -156,6 +157,8 @@ class Driver:
                 live.driver.uncancel()
             live.is_driven = live.interrupted = False
             live.refreshed = {}
+            if source and not runner.context.has_started_session:  # The next turn must run it.
+                live.session_open = False
         if state.turn and runner.cut_off:
             # A stop must end the turn even if a hook hangs, or its executor is away.
             with contextlib.suppress(TimeoutError):
