@@ -220,10 +220,11 @@ async def test_threads_are_found_by_words_in_any_case(host):
     assert await found("Task 3") == await found("task", limit=1, offset=1) == ["b"]
 
 
-async def test_an_index_of_an_earlier_layout_is_built_afresh(host, store_location, home):
+@pytest.mark.parametrize("state", ["call_index", "call_index_2"])
+async def test_an_index_of_an_earlier_layout_is_built_afresh(host, store_location, home, state):
     database = open_database(store_location, home)
     database.connect()
-    for table in ("call_index", "calls"):
+    for table in (state, "calls"):
         database.execute(f"CREATE TABLE {table} (cursor BIGINT)")
     database.close()
 

@@ -15,9 +15,9 @@ from attrs import fields_dict
 from .call_rows import FOLDS, CallRow, Fold, Place
 from .database import Database, Row, number_of
 
-_STATE = "call_index_2"
+_STATE = "call_index_3"
 """Holds the last entry that has been read. Its name tells this layout from an earlier one."""
-_EARLIER = ("call_index", "calls", "call_groups", "call_texts", "call_places")
+_EARLIER_STATES = ("call_index", "call_index_2")
 _TABLES = {
     _STATE: "cursor BIGINT NOT NULL",
     "calls": """position {key}, id {name} NOT NULL, thread BIGINT NOT NULL, call_id {name} NOT NULL,
@@ -29,6 +29,7 @@ _TABLES = {
     "call_texts": "position {key}, call_group BIGINT NOT NULL, text TEXT NOT NULL",
     "call_places": "thread {key}, body TEXT NOT NULL",
     "call_notices": "entry {key}, thread BIGINT NOT NULL",
+    "call_turns": "entry {key}, thread BIGINT NOT NULL",
 }
 _INDEXES = {
     "calls_by_id": "calls (id)",
@@ -37,6 +38,7 @@ _INDEXES = {
     "calls_by_change": "calls (changed)",
     "calls_open": "calls (thread, is_open) WHERE is_open = 1",
     "call_texts_by_group": "call_texts (call_group, position)",
+    "call_turns_in_order": "call_turns (thread, entry)",
 }
 _ENTRIES = (
     "SELECT cursor, thread, time, kind, body FROM entries "
@@ -61,8 +63,9 @@ def indexed_up_to(database: Database) -> int | None:
 
 
 def _create(database: Database) -> None:
-    for name in _EARLIER if database.has_table(_EARLIER[0]) else ():
-        database.execute(f"DROP TABLE IF EXISTS {name}")
+    if any(map(database.has_table, _EARLIER_STATES)):
+        for name in (*_EARLIER_STATES, *_TABLES):
+            database.execute(f"DROP TABLE IF EXISTS {name}")
     for name, columns in _TABLES.items():
         columns = columns.format(key=database.number_key, name=database.name_type)
         database.execute(f"CREATE TABLE {name} ({columns})")
@@ -102,7 +105,7 @@ def forget(database: Database, threads: str, parameters: Sequence[Any]) -> None:
         f"SELECT DISTINCT call_group FROM call_texts WHERE {positions}", parameters
     )
     database.execute(f"DELETE FROM call_texts WHERE {positions}", parameters)
-    for table in ("calls", "call_places", "call_notices"):
+    for table in ("calls", "call_places", "call_notices", "call_turns"):
         database.execute(f"DELETE FROM {table} WHERE thread IN ({threads})", parameters)
     _drop_if_unused(database, {number for (number,) in groups})
 
@@ -124,6 +127,7 @@ class _Rows:
         self._latest: dict[tuple[int, str], CallRow] = {}
         self._places: dict[int, Place] = {}
         self._notices: list[Row] = []
+        self._turns: list[Row] = []
         self._old_groups: set[int] = set()
 
     def latest(self, thread: int, call_id: str) -> CallRow | None:
@@ -145,6 +149,9 @@ class _Rows:
 
     def add_notice(self, cursor: int, thread: int) -> None:
         self._notices.append((cursor, thread))
+
+    def add_turn(self, cursor: int, thread: int) -> None:
+        self._turns.append((cursor, thread))
 
     def _load_last(self, thread: int, column: str, value: str) -> CallRow | None:
         rows = self._load(thread, f"{column} = ? ORDER BY calls.position DESC LIMIT 1", value)
@@ -203,6 +210,7 @@ class _Rows:
         columns = "position, id, thread, call_id, entry, began, changed, is_open, body"
         self._upsert("calls", columns, calls)
         self._upsert("call_notices", "entry, thread", self._notices)
+        self._upsert("call_turns", "entry, thread", self._turns)
         self._upsert("call_texts", "position, call_group, text", texts)
         self._upsert("call_groups", "number, body", [(n, body) for body, n in groups.items()])
         _drop_if_unused(self._database, self._old_groups)

@@ -155,6 +155,8 @@ class Rows(Protocol):
 
     def add_notice(self, cursor: int, thread: int) -> None: ...
 
+    def add_turn(self, cursor: int, thread: int) -> None: ...
+
     def place(self, thread: int) -> Place: ...
 
     def move(self, thread: int, place: Place) -> None: ...
@@ -276,6 +278,9 @@ class Fold:
             if "deny" not in row.rules.values():
                 row.set_rule(HOST, "", "deny")
 
+    def turn_started(self) -> None:
+        self.rows.add_turn(self.cursor, self.thread)
+
     def turn_ended(self) -> None:
         for row in self.rows.open(self.thread) if self.body["status"] != "waiting" else ():
             self._close(row)
@@ -315,6 +320,7 @@ FOLDS: Mapping[str, Callable[[Fold], None]] = {
     "answered": Fold.answered,
     "call.started": Fold.started,
     "call.ended": Fold.ended,
+    "turn.started": Fold.turn_started,
     "turn.ended": Fold.turn_ended,
     "emitted": Fold.emitted,
 }

@@ -15,7 +15,7 @@ from .call_details import SHORT_TEXT, read_calls, read_records
 from .call_index import indexed_up_to
 from .call_rows import CALLS_IN_AN_ENTRY
 from .database import Database
-from .schema import KINDS, storable
+from .schema import storable
 
 _CALL_ENTRIES = (entries.Asked, entries.Answered, entries.CallStarted, entries.CallEnded)
 _CALL_EVENTS = (events.TOOL_ASKED, events.TOOL_STOPPED, events.TOOL_ALLOWED, events.ALLOWANCE_GIVEN)
@@ -69,10 +69,7 @@ class Timeline:
 
     def _page(self, start: int, last: int, *, is_update: bool = False) -> TimelinePage:
         """Return the items of the entries after `start`, up to `last`."""
-        turns = self._numbers(
-            f"SELECT cursor FROM entries WHERE {self._of_thread} AND kind = ? ORDER BY seq",
-            KINDS[entries.TurnStart],
-        )
+        turns = self._numbers(f"SELECT entry FROM call_turns WHERE {self._of_thread} ORDER BY 1")
         calls = f"{'changed' if is_update else 'began'} > {start} AND began <= {last}"
         items = [*self._events(start, last, turns), *self._calls(calls, turns)]
         has_earlier = self._nth(f"cursor <= {start} ORDER BY seq", 0)
