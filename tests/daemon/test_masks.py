@@ -45,7 +45,7 @@ def test_reading_a_session_and_answering_its_question_leave_it_in_its_latest_pro
     with ThreadPoolExecutor() as pool:
         pool.submit(daemon.post, "/hooks/codex", **payload)
         (waiting,) = eventually(lambda: daemon.get("/approvals"))
-        assert daemon.get(f"/threads/{waiting['thread']}/queue") == []
+        assert daemon.get(f"/threads/{waiting['thread']}/effects") == []
         daemon.post(f"/approvals/{waiting['id']}", approved=True)
 
     (call,) = daemon.get("/calls", limit=1, events=True)["calls"]
