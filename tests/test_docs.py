@@ -135,7 +135,7 @@ def test_relative_links_lead_somewhere(page):
 
 def test_every_hook_has_docs_and_a_test():
     hooks = list(SPECS)
-    reference = (DOCS / "hooks.md").read_text()
+    reference = (DOCS / "reference/hooks.md").read_text()
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
 
     assert "tool_execute_before" in hooks
@@ -163,7 +163,7 @@ def commands(parent):
 
 
 def test_the_reference_has_every_command_with_exactly_its_flags():
-    usages = re.findall(r"^\| `(hookstead[^`]*)`", (DOCS / "cli.md").read_text(), re.MULTILINE)
+    usages = re.findall(r"^\| `(hookstead[^`]*)`", (DOCS / "reference/cli.md").read_text(), re.MULTILINE)
 
     documented = {
         re.match(r"hookstead( [a-z]+)*", usage)[0]: set(re.findall(r"--[a-z-]+", usage))
