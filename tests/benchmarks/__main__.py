@@ -18,6 +18,7 @@ from .figures import HEADER, Figure, Row, at_most, section
 from .run import Run
 
 DEFAULT_GROUPS = (
+    "policy",
     "peers",
     "core",
     "daemon",

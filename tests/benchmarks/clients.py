@@ -2,9 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
-import time
 import uuid
 from functools import partial
 from pathlib import Path
@@ -17,8 +14,8 @@ from hookstead.adapters import HookRequest, Installation, bundled_clients
 from support.daemon import Daemon
 
 from .calls import FORBIDDEN, HARMLESS, home_with_plugins
-from .figures import Figure, Row, within
-from .hook import BARE
+from .figures import Row, within
+from .hook import BARE, bare, timed
 from .processes import environment
 
 SHELLS = {"claude-code": "/bin/sh"}
@@ -40,13 +37,11 @@ def rows(run):
             assert f"Refused by process {daemon.process.pid}" in response.reason, (title, response)
         for warm_up in cases.values():
             warm_up()
-        samples = {name: [] for name in cases}
-        for name, case in run.interleaved(cases, rounds=300):
-            samples[name].append(case())
+        times = run.sample(cases, rounds=300)
 
-    floor = Figure(samples.pop(BARE), "ms")
-    for title, times in samples.items():
-        yield within(f"{title}: the installed hook", Figure(times, "ms"), 1.2, floor, BARE)
+    floor = times.pop(BARE)
+    for title, figure in times.items():
+        yield within(f"{title}: the installed hook", figure, 1.2, floor, BARE)
     yield Row(BARE, floor)
 
 
@@ -72,8 +67,9 @@ class Hook:
             cwd=self._cwd,
             call=ToolCall(uuid.uuid4().hex, name, args),
         )
-        elapsed, reply = timed(self._command, json.dumps(self._fake.payload(request)), self._env)
-        return elapsed, self._fake.understand(request, parse_reply(reply))
+        body = json.dumps(self._fake.payload(request)).encode()
+        elapsed, reply = timed(self._command, body, self._env)
+        return elapsed, self._fake.understand(request, parse_reply(reply.decode()))
 
     def harmless_call(self):
         elapsed, response = self.call(HARMLESS)
@@ -99,15 +95,3 @@ def installed(client, folder, home):
             change.path.parent.mkdir(parents=True, exist_ok=True)
             change.path.write_text(change.after)
         return [*client.settings.find(path, client.protocol.event_for("call")).command]
-
-
-def bare(env):
-    return timed([sys.executable, "-I", "-S", "-c", "pass"], "", env)[0]
-
-
-def timed(command, stdin, env):
-    started = time.perf_counter()
-    done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True)
-    elapsed = (time.perf_counter() - started) * 1000
-    assert done.returncode == 0, done
-    return elapsed, done.stdout

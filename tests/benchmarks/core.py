@@ -1,9 +1,7 @@
 """The core's own costs: dispatch and import here, and long threads in `threads`."""
 
 import asyncio
-import queue
 import sys
-import threading
 from types import SimpleNamespace
 
 import pluggy
@@ -13,7 +11,6 @@ from hookstead._hooks.dispatch import dispatch
 from hookstead._hooks.hook import Hook
 from hookstead._hooks.points import POINTS
 from hookstead._hooks.signatures import picker
-from hookstead._hooks.workers import Workers
 
 from . import threads
 from .figures import Figure, Row, at_most, within
@@ -31,10 +28,6 @@ def rows(run):
     yield asyncio.run(hook_point_row(run))
     yield from import_rows(run)
     yield from threads.rows(run)
-
-
-def sync_hook(call):
-    pass
 
 
 async def async_hook(call):
@@ -63,35 +56,17 @@ def bare_pluggy():
     return batch
 
 
-def bare_hop(jobs):
-    """To a thread and back in the fewest steps, so that no pool's overhead pads the allowance."""
-    loop = asyncio.get_running_loop()
-
-    def serve():
-        while (future := jobs.get()) is not None:
-            loop.call_soon_threadsafe(future.set_result, None)
-
-    async def batch():
-        for _ in range(BATCH):
-            jobs.put(future := loop.create_future())
-            await future
-
-    threading.Thread(target=serve, daemon=True).start()
-    return batch
-
-
-def our_dispatch(function, workers):
+def our_dispatch():
     hooks = [
         Hook(
             plugin=f"plugin{n}",
-            function=function,
+            function=async_hook,
             arguments=("call",),
-            pick=picker(function, ["call"]),
-            kind="async" if function is async_hook else "sync",
+            pick=picker(async_hook, ["call"]),
         )
         for n in range(HOOKS)
     ]
-    point, caller = POINTS["tool.execute.before"], SimpleNamespace(workers=workers, meter=None)
+    point, caller = POINTS["tool.execute.before"], SimpleNamespace(meter=None)
 
     async def batch():
         for _ in range(BATCH):
@@ -102,26 +77,11 @@ def our_dispatch(function, workers):
 
 
 async def dispatch_rows(run):
-    workers, jobs = Workers(), queue.SimpleQueue()
-    cases = {
-        "pluggy": bare_pluggy(),
-        "hop": bare_hop(jobs),
-        "async": our_dispatch(async_hook, workers),
-        "sync": our_dispatch(sync_hook, workers),
-    }
-    try:
-        samples = await run.time_async(cases, rounds=100)
-    finally:
-        workers.close()
-        jobs.put(None)
-
+    samples = await run.time_async({"pluggy": bare_pluggy(), "ours": our_dispatch()}, rounds=100)
     us = {name: Figure([t * 1000 / BATCH for t in ms], "µs") for name, ms in samples.items()}
-    less_hop = Figure([t - us["hop"].median for t in us["sync"].samples], "µs")
     return [
-        within("dispatch to ten async hooks", us["async"], 5, us["pluggy"], "pluggy"),
-        within("dispatch to ten sync hooks, less the hop", less_hop, 5, us["pluggy"], "pluggy"),
+        within("dispatch to ten async hooks", us["ours"], 5, us["pluggy"], "pluggy"),
         Row("a bare pluggy call to ten hooks", us["pluggy"]),
-        Row("a bare hop to a thread and back", us["hop"]),
     ]
 
 

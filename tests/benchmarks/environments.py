@@ -1,4 +1,4 @@
-"""A cached virtual environment for each peer, so that none sees another's dependencies."""
+"""A cached environment for each peer, so that none sees another's dependencies."""
 
 import os
 import shutil
@@ -7,11 +7,20 @@ import sys
 import venv
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hookstead-bench"
+
+
+def npm_package(name):
+    """Return the folder of an npm package, which is the latest as of its first use."""
+    folder = CACHE / name / "node_modules" / name
+    if not folder.exists():
+        subprocess.run(["npm", "install", "--silent", "--prefix", CACHE / name, name], check=True)
+    return folder
+
 
 def python_with(*packages):
     """Return a Python like this one that has the latest `packages` as of its first use."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hookstead-bench"
-    folder = cache / f"{packages[0]}-{sys.version.split()[0]}"
+    folder = CACHE / f"{packages[0]}-{sys.version.split()[0]}"
     python, receipt = folder / "bin" / "python", folder / "installed"
     if python.exists() and receipt.exists() and receipt.read_text().split() == list(packages):
         return python

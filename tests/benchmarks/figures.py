@@ -31,6 +31,11 @@ class Figure:
         low, _, high = statistics.quantiles(self.samples, method="inclusive")
         return low, high
 
+    @property
+    def p99(self):
+        percentiles = statistics.quantiles(self.samples, n=100, method="inclusive")
+        return Figure(percentiles[-1:], self.unit)
+
     def __str__(self):
         text = f"{number(self.median)} {self.unit}".strip()
         if len(self.samples) == 1:

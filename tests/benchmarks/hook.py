@@ -1,13 +1,12 @@
-"""What a client waits for at each tool call: whole processes, and the HTTP form."""
+"""What a client waits for at each tool call: our whole process, beside ordinary scripts."""
 
 import contextlib
-import http.client
 import os
 import subprocess
 import sys
+import time
 from collections import Counter
 from functools import partial
-from pathlib import Path
 from unittest import mock
 
 from hookstead._clients.install import hook_command
@@ -17,7 +16,7 @@ from support.payloads import ADAPTERS, denial
 
 from .calls import FORBIDDEN, HARMLESS, PATTERN, home_with_plugins, payload
 from .environments import python_with, versions
-from .figures import Figure, Row, all_of, beside, faster, within
+from .figures import Figure, Row, all_of, faster, within
 from .processes import environment
 from .workload import HOOKS
 
@@ -46,15 +45,27 @@ ORDINARY = "an ordinary script"
 
 def rows(run):
     home = home_with_plugins(run)
-    with Daemon(home, cwd=run.scratch) as daemon:
+    with Daemon(home, cwd=run.scratch):
         yield from process_rows(run, home)
-        yield from http_rows(run, daemon)
     yield from cold_rows(run)
 
 
 def installed(home):
     with mock.patch.dict(os.environ, HOOKSTEAD_HOME=str(home)):
         return fail_closed(hook_command(ADAPTERS["claude-code"]))
+
+
+def timed(command, stdin, env):
+    """Return a whole process's milliseconds, and what it printed."""
+    started = time.perf_counter()
+    done = subprocess.run(command, input=stdin, env=env, capture_output=True)
+    elapsed = (time.perf_counter() - started) * 1000
+    assert done.returncode == 0, done
+    return elapsed, done.stdout
+
+
+def bare(env, shell=()):
+    return timed([*shell, sys.executable, "-I", "-S", "-c", "pass"], b"", env)[0]
 
 
 def together(commands, stdin, env):
@@ -105,52 +116,6 @@ def process_rows(run, home):
     yield within(OURS, times[OURS], 1.5, times[BARE], BARE)
     yield faster(OURS, times[OURS], 2.5, times[ORDINARY], ORDINARY)
     yield from (Row(name, figure) for name, figure in times.items() if name != OURS)
-
-
-@contextlib.contextmanager
-def bare_server(run, home):
-    """Yield the port of `bare_hook`."""
-    command = [sys.executable, "-m", "benchmarks.bare_hook", home, run.scratch]
-    env, pipe = environment(PYTHONPATH=str(Path(__file__).parent.parent)), subprocess.PIPE
-    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe) as process:
-        yield int(process.stdout.readline())
-
-
-@contextlib.contextmanager
-def sender(port):
-    """Yield a function that makes a request on one kept-alive connection, and returns the body."""
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-
-        def send(*request):
-            connection.request(*request)
-            response = connection.getresponse()
-            assert response.status == 200, response.status
-            return response.read()
-
-        yield send
-
-
-def http_rows(run, daemon):
-    headers = daemon.headers | {"Content-Type": "application/json"}
-    rounds, batch = 100, 20
-    payloads = iter([payload(run, HARMLESS) for _ in range(2 * rounds * batch)])
-
-    def post(send, body):
-        return send("POST", "/hooks/claude-code", body, headers)
-
-    def call(send):
-        assert post(send, next(payloads)) == b"{}"
-
-    with bare_server(run, daemon.home) as port, sender(port) as bare, sender(daemon.port) as ours:
-        assert "Refused" in denial(post(ours, payload(run, FORBIDDEN)))
-        assert post(bare, payload(run, FORBIDDEN)) == b"denied"
-        cases = [partial(call, ours), partial(call, bare), partial(ours, "GET", "/health")]
-        samples = run.time(dict(enumerate(cases)), rounds, batch)
-
-    hook, floor, health = (Figure(ms, "ms") for ms in samples.values())
-    yield within("the HTTP form, ten plugins", hook, 2, health, "`/health`")
-    yield beside("a bare route that looks for changes and hops", floor, health, "`/health`")
-    yield Row("`GET /health`", health)
 
 
 def cold_rows(run):

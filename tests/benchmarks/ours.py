@@ -10,18 +10,12 @@ from pathlib import Path
 
 from hookstead import Agent, Host, Model, ModelReply, ToolCall, hookimpl
 
-from . import syncs
 from .figures import Figure
 from .workload import ANSWER, HOOKS, MESSAGES, PROMPT, Contender, add, hook_calls, next_call, serve
 
 
 class Scripted(Model):
-    commit = None
-    """For the floor of a durable turn: a bare commit, made once in each step."""
-
     async def complete(self, request):
-        if self.commit:
-            self.commit()
         self.messages = request.messages
         if call := next_call(request.messages):
             return ModelReply("", [ToolCall(call[0], "add", call[1])])
@@ -65,17 +59,14 @@ class SyncPlugin:
 
 
 class Hookstead(Contender):
-    def __init__(self, database=None, *, sync=False, hooks=HOOKS, commits=None):
+    def __init__(self, database=None, *, sync=False, hooks=HOOKS):
         super().__init__(database)
         self.hooks, self.model = hooks, Scripted()
         self._plugin = SyncPlugin if sync else AsyncPlugin
-        self._commits, self._stack = commits, contextlib.AsyncExitStack()
+        self._stack = contextlib.AsyncExitStack()
 
     async def open(self):
         home = self._stack.enter_context(tempfile.TemporaryDirectory())
-        if self._commits:
-            committing = syncs.bare_commit(Path(home, "bare.db"), self._commits)
-            self.model.commit = self._stack.enter_context(committing)
         host = Host(
             [Agent("adder", model=self.model, tools=[add])],
             plugins={f"plugin{n}": self._plugin() for n in range(self.hooks)},
@@ -144,10 +135,9 @@ def main():
         help="print cProfile's view of the turns alone, in this order",
     )
     parser.add_argument("--serve", action="store_true", help="be a worker of the peers group")
-    parser.add_argument("--commits", choices=syncs.COMMITS, help="with --serve: one in each step")
     options = parser.parse_args()
     if options.serve:
-        serve(Hookstead, sync=options.sync, commits=options.commits)
+        serve(Hookstead, sync=options.sync)
         return
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(repeat(options, Path(folder, "journal.db") if options.sqlite else None))

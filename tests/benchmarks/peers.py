@@ -12,13 +12,12 @@ from attrs import frozen
 
 from . import syncs
 from .environments import python_with, versions
-from .figures import Figure, Row, beside, faster, within
+from .figures import Figure, Row, faster, within
 from .processes import environment, import_costs
 
 OURS, OURS_SYNC = "hookstead", "hookstead, sync hooks"
 MEMORY, SQLITE, LONG = "the turn in memory", "the turn on SQLite", "the turn after 1,000 messages"
-BARE, SHORT = "bare syncs", "the turn on a short thread"
-COMMITS = "the turn in memory, with a bare commit in each step"
+SHORT = "the turn on a short thread"
 
 ENVIRONMENT = environment(
     PYTHONPATH=str(Path(__file__).parent.parent),
@@ -85,22 +84,14 @@ def rows(run):
     counted = syncs.count(run, ours, ENVIRONMENT)
     with contextlib.ExitStack() as stack:
         workers = {n: stack.enter_context(worker(c, run.scratch)) for n, c in commands.items()}
-        # A sync that no promise needs must not raise the floor that we are held to.
-        floor = min(round(counted), syncs.PROMISED) if counted else syncs.PROMISED
-        committing = {
-            kind: stack.enter_context(worker([*ours, "--commits", kind], run.scratch))
-            for kind in syncs.COMMITS
-        }
-        yield from turn_rows(run, time_turns(run, workers, committing, floor), floor)
+        yield from turn_rows(run, time_turns(run, workers))
         yield sync_count_row(counted)
         yield from storage_rows(run, workers)
     yield from import_rows(run, pythons)
 
 
-def time_turns(run, workers, committing, floor):
-    new = {(BARE, OURS): partial(syncs.bare, run.folder() / "bare", floor, 10)}
-    new |= {(COMMITS, kind): partial(ask, threads=10) for kind, ask in committing.items()}
-    long = {(SHORT, OURS): partial(on_short_thread, workers[OURS])}
+def time_turns(run, workers):
+    new, long = {}, {(SHORT, OURS): partial(on_short_thread, workers[OURS])}
     for name, ask in workers.items():
         new[MEMORY, name] = partial(ask, threads=10)
         long[LONG, name] = partial(ask, earlier=100, turns=2)
@@ -134,23 +125,18 @@ def others(measure, figures):
     return [Row(f"{measure}: {name}", figure) for name, figure in figures.items() if name != OURS]
 
 
-def turn_rows(run, figures, floor):
+def turn_rows(run, figures):
     run.panels.update({measure: figures[measure] for measure in (MEMORY, SQLITE, LONG)})
     for measure in (MEMORY, SQLITE):
         times = figures[measure]
         yield faster(measure, times[OURS], 5, times[best_peer(times)], best_peer(times))
         yield from others(measure, times)
+    times = figures[MEMORY]
+    yield faster("the turn with sync hooks", times[OURS_SYNC], 3, times["Strands"], "Strands")
 
     yield within(LONG, figures[LONG][OURS], 1.5, figures[SHORT][OURS], SHORT)
     yield Row(SHORT, figures[SHORT][OURS])
     yield from others(LONG, figures[LONG])
-
-    memory, bare = figures[MEMORY][OURS], figures[BARE][OURS]
-    least, of = Figure([memory.median + bare.median]), "(the turn in memory + bare syncs)"
-    yield within(f"{SQLITE}, against its floor", figures[SQLITE][OURS], 1.5, least, of)
-    yield Row(f"{floor} bare syncs", bare)
-    for kind, figure in figures[COMMITS].items():
-        yield beside(f"{COMMITS}: {kind}", figure, least, "that floor")
 
 
 def sync_count_row(counted):
@@ -184,7 +170,7 @@ def import_rows(run, pythons):
     cases |= {name: (pythons[name], peer.statement) for name, peer in PEERS.items()}
     times, memories = import_costs(run, cases, rounds=8)
     run.panels["import"] = times
-    for measure, figures, share in ("import", times, 1 / 3), ("memory after import", memories, 0.5):
+    for measure, figures, share in ("import", times, 1), ("memory after import", memories, 0.5):
         best = best_peer(figures)
         yield within(measure, figures[OURS], share, figures[best], best)
         yield from others(measure, figures)

@@ -29,6 +29,15 @@ def resident_mb(pid):
     return _field(Path(f"/proc/{pid}/status").read_text(), "VmRSS") * 1024 / 1e6
 
 
+def family_seconds(pid):
+    """Return the processor time of a process's live threads, and of its children's."""
+    seconds = 0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        seconds += int((task / "schedstat").read_text().split()[0]) / 1e9
+        seconds += sum(map(family_seconds, (task / "children").read_text().split()))
+    return seconds
+
+
 def context_switches(pid):
     """By thread, since the process's own count covers only its main one."""
     counts = {}

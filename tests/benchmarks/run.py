@@ -7,6 +7,8 @@ from pathlib import Path
 
 from attrs import field, frozen
 
+from .figures import Figure
+
 
 @frozen(eq=False)
 class Run:
@@ -32,6 +34,13 @@ class Run:
         for _ in range(self.size(rounds)):
             shuffler.shuffle(order)
             yield from order
+
+    def sample(self, cases, rounds):
+        """Return a figure for each function, which returns its own milliseconds."""
+        samples = {name: [] for name in cases}
+        for name, function in self.interleaved(cases, rounds):
+            samples[name].append(function())
+        return {name: Figure(times, "ms") for name, times in samples.items()}
 
     def time(self, cases, rounds, batch=1):
         """Return each function's milliseconds: a sample for each call."""
