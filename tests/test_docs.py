@@ -163,7 +163,9 @@ def commands(parent):
 
 
 def test_the_reference_has_every_command_with_exactly_its_flags():
-    usages = re.findall(r"^\| `(hookstead[^`]*)`", (DOCS / "reference/cli.md").read_text(), re.MULTILINE)
+    usages = re.findall(
+        r"^\| `(hookstead[^`]*)`", (DOCS / "reference/cli.md").read_text(), re.MULTILINE
+    )
 
     documented = {
         re.match(r"hookstead( [a-z]+)*", usage)[0]: set(re.findall(r"--[a-z-]+", usage))

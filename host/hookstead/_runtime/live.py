@@ -28,6 +28,7 @@ from .._values.events import Event
 from .._values.masking import Mask
 from .._values.models import Model
 from .._values.sessions import Session
+from . import snapshots
 from .tasks import Tasks
 from .writer import RECORD_LINGER, Pending, Writer
 
@@ -117,6 +118,7 @@ class LiveThread:
         self._writer = Writer(self.state, self, self.loop)
         self._taken: set[int] = set()
         self._lacks_images = False
+        self._snapshot_head = 0
 
     @property
     def is_stored(self) -> bool:
@@ -174,7 +176,18 @@ class LiveThread:
     async def _linger(self) -> None:
         await asyncio.sleep(RECORD_LINGER)
         self._may_share = False
-        await self.__aexit__()
+        try:
+            await self._renew_snapshot()
+        finally:
+            await self.__aexit__()
+
+    async def _renew_snapshot(self) -> None:
+        is_due = self.state.head >= self._snapshot_head + snapshots.EVERY
+        if is_due and not self._store.is_private:
+            self._snapshot_head = self.state.head
+            with contextlib.suppress(StoreError):  # Without one, a restart only takes longer.
+                await self.flush()
+                await snapshots.renew(self._store, self.id)
 
     @contextlib.asynccontextmanager
     async def alone(self) -> AsyncIterator["LiveThread"]:
@@ -214,6 +227,9 @@ class LiveThread:
         self.wake_waiters()
 
     async def _catch_up(self) -> Inbox:
+        if not self.state.head:
+            self._writer.end = await snapshots.restore(self._store, self.state)
+            self._snapshot_head = self.state.head
         while True:
             updates = await self._store.updates(self.id, self.state.head)
             if self.state.head and updates.end.created != self._writer.end.created:

@@ -33,7 +33,7 @@ MIGRATIONS: Sequence[Sequence[str]] = [
         # Entries from processes that do not hold a thread, until its writer moves them over.
         """CREATE TABLE inbox (
             number {serial}, thread {name} NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL)""",
-        # Small records that belong to no thread: tokens, and remote executors' manifests.
+        # Small records, such as tokens, remote executors' manifests and sessions' snapshots.
         """CREATE TABLE records (
             kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (kind, name))""",

@@ -40,11 +40,16 @@ from .worker import Worker
 DEADLINE = "deadline"
 """A kind of record: when a client stops waiting for an approval."""
 
+_SNAPSHOT = "snapshot"
 _PAGE = 1000
 _ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
 _OF_FAMILY = FAMILY.replace("id", "thread")
 _RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
+_PUT_RECORD = (
+    "INSERT INTO records VALUES (?, ?, ?) "
+    "ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body"
+)
 
 
 class ConflictError(StoreError):
@@ -249,6 +254,13 @@ class Store:
         """Store an image that a message is yet to name. It goes when the thread does."""
         await self._submit(lambda: images.put(self._database, thread, [image]), writes=True)
 
+    async def put_snapshot(self, thread: str, text: str) -> None:
+        """Store what `snapshot` returns. It goes when the thread does."""
+        row = (_SNAPSHOT, thread, text)
+        await self._submit(
+            lambda: self._database.execute(_PUT_RECORD, row), writes=True, can_wait=False
+        )
+
     async def delete(self, thread: str) -> None:
         """Remove a thread, with its sub-agents' threads."""
 
@@ -259,6 +271,8 @@ class Store:
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
             execute(f"DELETE FROM inbox WHERE {_OF_FAMILY}", family)
             images.forget(self._database, _OF_FAMILY, family)
+            of_family = FAMILY.replace("id", "name")
+            execute(f"DELETE FROM records WHERE kind = ? AND {of_family}", (_SNAPSHOT, *family))
             execute(f"DELETE FROM threads WHERE {FAMILY}", family)
 
         await self._submit(delete, writes=True)
@@ -288,6 +302,10 @@ class Store:
         posted = [(number, load(kind, body, thread)) for number, kind, body in inbox]
         await self.load_images(thread, (i for _, entry in posted for i in images_of(entry)))
         return Updates(end, entries, posted)
+
+    async def snapshot(self, thread: str) -> str | None:
+        sql = "SELECT body FROM records WHERE kind = ? AND name = ?"
+        return next((body for (body,) in await self._rows(sql, _SNAPSHOT, thread)), None)
 
     async def load_images(self, thread: str, wanted: Iterable[Image]) -> None:
         """Give their bytes to images that were read with a thread's entries."""
@@ -474,11 +492,7 @@ class Store:
     # Records that belong to no thread
 
     async def put_record(self, kind: str, name: str, data: Any) -> None:
-        await self._change(
-            "INSERT INTO records VALUES (?, ?, ?) "
-            "ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
-            *(kind, name, json.dumps(data)),
-        )
+        await self._change(_PUT_RECORD, kind, name, json.dumps(data))
 
     async def add_record(self, kind: str, name: str, data: Any) -> bool:
         """Return false, and change nothing, if there is one of that name."""
