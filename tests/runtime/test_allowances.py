@@ -452,7 +452,8 @@ async def test_the_host_itself_refuses_what_only_a_person_may_do(home):
 
 async def test_a_plugin_can_keep_its_command_for_people():
     added = [CliCommand("launch", print, person_only=True), CliCommand("notes", print)]
-    refused = [text.replace("allow", "launch") for text in PERSON_ONLY]
+    commands = (text for text in PERSON_ONLY if "/calls/" not in text)  # It has no route.
+    refused = [text.replace("allow", "launch") for text in commands]
     refused.append("hookstead launch --list")
     async with Host(plugins={"rocket": plugin(register_cli_commands=lambda: added)}) as host:
         assert [text for text in refused if await decide(host, text) != "deny"] == []

@@ -95,7 +95,7 @@ async def test_a_stream_raises_what_run_would():
 async def test_threads_are_listed_and_filtered():
     async with hosting(CAREFUL, Agent("help"), model=Script("Hi.", PAY, "Hi.")) as host:
         for agent, id in (("shop", "a"), ("shop", "b"), ("help", "c")):
-            await host.run(agent, f"Ticket {id.upper()}", thread=id)
+            await host.run(agent, f"Ticket #{id.upper()}", thread=id)
 
         async def ids(*args, **filters):
             return "".join(each.id for each in await host.threads(*args, **filters))
@@ -103,7 +103,7 @@ async def test_threads_are_listed_and_filtered():
         assert await ids() == "cba"
         assert await ids(agent="shop") == "ba"
         assert await ids(status="waiting") == await ids(limit=1, offset=1) == "b"
-        assert await ids("ticket a") == "a"
+        assert await ids("ticket #a") == "a"
         for bad in ({"limit": -1}, {"status": "open"}):
             with pytest.raises(InvalidError, match=next(iter(bad))):
                 await ids(**bad)
