@@ -40,6 +40,8 @@ class Hook:
     timeout: float = DEFAULT_TIMEOUT
     fail_open: bool = False
     shadow: bool = False
+    slow_until: float = 0.0
+    """Until this reading of `perf_counter`, a sync hook is not expected to return at once."""
 
     def fail_with(self, reason: str) -> None:
         """Replace the function with one of the same kind, so that any thread may be calling."""

@@ -12,7 +12,15 @@ from typing import Any
 from .abandoned import AbandonedCall
 from .chain import Chain
 from .deadline import within
-from .workers import MAX_ABANDONED
+from .hook import Hook
+from .workers import MAX_ABANDONED, Job
+
+_QUICK = 0.002
+_SLOW_FOR = 0.1
+"""So a hook that waits holds up the loop for a fiftieth of the time at most."""
+
+_Rest = Awaitable[Any] | None
+"""What a hook has returned that is still to be awaited."""
 
 
 class SyncBatch:
@@ -38,26 +46,26 @@ class SyncBatch:
         self._lock = threading.Lock()
         self._abandoned = self._in_hook = False
         self._hung: AbandonedCall | None = None
-        self._done: asyncio.Future[Awaitable[Any] | None] = (
-            asyncio.get_running_loop().create_future()
-        )
 
     async def run(self) -> None:
-        # Submit last: from then on, this thread and the worker compete for the GIL.
-        self._set_timer()
-        self._workers.submit(self._work, self._done)
+        first, job = self._chain.hook, self._workers.start(self._work)
+        pending = job.result() if _ends_at_once(job, first) else await self._watch(job)
+        if pending is not None:
+            await self._finish(pending)
+
+    async def _watch(self, job: Job[_Rest]) -> _Rest:
+        self._done = job.as_future()
+        self._check_deadline()
         try:
-            pending = await self._done
+            return await self._done
         except asyncio.CancelledError:
             with self._lock:
                 self._abandon()
             raise
         finally:
             self._workers.timer.remove(self._check_deadline)
-        if pending is not None:
-            await self._finish(pending)
 
-    def _work(self) -> Awaitable[Any] | None:
+    def _work(self) -> _Rest:
         chain, lock, hung = self._chain, self._lock, self._workers.abandoned
         with lock:
             if self._abandoned:
@@ -132,3 +140,16 @@ class SyncBatch:
         except BaseException as error:
             value = self._chain.caught(error)
         self._chain.accept(value)
+
+
+def _ends_at_once(job: Job[_Rest], first: Hook) -> bool:
+    """Wait a moment in place, which costs a third of a trip through the event loop.
+
+    The loop loses little: a hook that computes would keep the GIL from it anyway.
+    """
+    if perf_counter() < first.slow_until:
+        return False
+    if job.wait(_QUICK):
+        return True
+    first.slow_until = perf_counter() + _SLOW_FOR
+    return False

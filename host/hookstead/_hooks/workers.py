@@ -5,12 +5,13 @@ the process alive.
 """
 
 import asyncio
+import contextlib
 import contextvars
 import queue
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .deadline import DeadlineTimer
 
@@ -21,16 +22,67 @@ MAX_ABANDONED = 8
 """Hung threads that one plugin may leave behind. Past this, its sync hooks fail at once."""
 
 
-def _settle(future: asyncio.Future[Any], setter: Callable[[Any], None], value: Any) -> None:
-    if not future.done():
-        setter(value)
+class Job(Generic[T]):
+    """A function that a worker thread runs, and what came of it."""
+
+    __slots__ = ("_context", "_error", "_function", "_future", "_has_ended", "_running", "_value")
+    _value: T
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self._function, self._context = function, contextvars.copy_context()
+        self._error: Exception | None = None
+        self._future: asyncio.Future[T] | None = None
+        self._has_ended = False
+        self._running = threading.Lock()
+        self._running.acquire()
+
+    def wait(self, seconds: float) -> bool:
+        """Block until the job has ended, and say whether it has."""
+        return self._running.acquire(timeout=seconds)
+
+    def result(self) -> T:
+        if self._error:
+            raise self._error
+        return self._value
+
+    def as_future(self) -> asyncio.Future[T]:
+        future = self._future = asyncio.get_running_loop().create_future()
+        if self._has_ended:
+            self._settle(future)
+        return future
+
+    def run(self) -> None:
+        try:
+            self._value = self._context.run(self._function)
+        except StopIteration:
+            self._error = RuntimeError("StopIteration")  # A future cannot carry it.
+        except Exception as error:
+            self._error = error
+        except BaseException as error:
+            self._error = RuntimeError(repr(error))
+        del self._function  # Before the loop goes on, which may free the plugin.
+
+    def announce_end(self) -> None:
+        self._has_ended = True
+        self._running.release()
+        if future := self._future:
+            with contextlib.suppress(RuntimeError):  # The loop has closed; nobody waits.
+                future.get_loop().call_soon_threadsafe(self._settle, future)
+
+    def _settle(self, future: asyncio.Future[T]) -> None:
+        if future.done():
+            return
+        if self._error:
+            future.set_exception(self._error)
+        else:
+            future.set_result(self._value)
 
 
 class Workers:
     """A pool that grows on demand, so that a sync tool can wait for another."""
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Job[Any] | None] = queue.SimpleQueue()
         self._idle: queue.SimpleQueue[None] = queue.SimpleQueue()
         """One token for each thread that has no job. A `Semaphore` is five times slower."""
         self._closed = False
@@ -40,33 +92,15 @@ class Workers:
         """Is called with a plugin whose hook spins and cannot be interrupted."""
         self.timer = DeadlineTimer()
 
-    def submit(
-        self, function: Callable[[], T], into: asyncio.Future[T] | None = None
-    ) -> asyncio.Future[T]:
-        loop = asyncio.get_running_loop()
-        future = loop.create_future() if into is None else into
-        context = contextvars.copy_context()
-        pending = [function]  # Let go before the loop goes on, which may free the plugin.
+    def submit(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        return self.start(function).as_future()
 
-        def job() -> None:
-            try:
-                outcome: Any = future.set_result, context.run(pending.pop())
-            except Exception as error:
-                # A future cannot carry StopIteration.
-                stop = isinstance(error, StopIteration)
-                outcome = future.set_exception, RuntimeError("StopIteration") if stop else error
-            except BaseException as error:
-                outcome = future.set_exception, RuntimeError(repr(error))
-            self._idle.put(None)
-            try:
-                loop.call_soon_threadsafe(_settle, future, *outcome)
-            except RuntimeError:
-                return  # The loop has closed; nobody waits.
-
+    def start(self, function: Callable[[], T]) -> Job[T]:
+        job = Job(function)
         if not self._take_idle():
             threading.Thread(target=self._serve, name="hookstead-worker", daemon=True).start()
         self._jobs.put(job)
-        return future
+        return job
 
     def _take_idle(self) -> bool:
         try:
@@ -85,7 +119,9 @@ class Workers:
                 continue
             if job is None:
                 return
-            job()
+            job.run()
+            self._idle.put(None)
+            job.announce_end()
             del job
 
     def close(self) -> None:
