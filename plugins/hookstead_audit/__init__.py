@@ -19,13 +19,13 @@ class Settings:
     """The table `[plugins.audit]`."""
 
     path: str = "audit/audit.jsonl"
-    """A relative path starts at the host's home."""
+    """The file to write. A relative path starts at hookstead's home."""
     max_bytes: int = 10_000_000
-    """The file is rotated before it would grow past this."""
+    """The file is rotated before it would grow past this size. A line is never split."""
     keep: int = 5
-    """How many rotated files are kept."""
+    """How many rotated files are kept. The one that ends in `.1` is the newest."""
     results: bool = False
-    """Record what each tool returned."""
+    """Also record what each tool returned."""
 
     def __attrs_post_init__(self) -> None:
         if not Path(self.path).name or "\0" in self.path:

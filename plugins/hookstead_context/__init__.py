@@ -18,11 +18,24 @@ __all__ = ["Settings", "turn_before"]
 @frozen(kw_only=True)
 class Settings:
     git: bool = True
+    """Add the branch and the short status. They are left out if git takes over 5 seconds.
+
+    Git runs without content filters, so a Git LFS file that was only touched may show as modified.
+    Changes inside a submodule show only once they are committed there.
+    """
     files: tuple[str, ...] = ()
+    """UTF-8 text files to add.
+
+    A relative name starts at the root of the project that sets `files`. In your own config, it
+    starts at the innermost trusted project, or else at the working folder. Outside a trusted
+    project, a relative name that leads through a symbolic link is left out.
+    """
     root: str | None = field(default=None, metadata={"hookstead": "root", "of": "files"})
     """The project that set `files`. The host fills it in."""
     max_changes: int = field(default=40, validator=[ge(0), le(1_000)])
+    """How many lines of the status to add."""
     max_file_chars: int = field(default=8_000, validator=[ge(1), le(1_000_000)])
+    """How many characters to add from the start of each file."""
 
 
 @hookimpl

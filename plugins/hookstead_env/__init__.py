@@ -26,17 +26,30 @@ _UNTRUSTED = (
 @frozen(kw_only=True)
 class Settings:
     variables: Mapping[str, str] = field(factory=dict)
+    """Names and their values. They override those of `command` and `dotenv`."""
     dotenv: tuple[str, ...] = ()
-    """Files to load. None is loaded unless it is named here."""
+    """Files to load, of up to 100,000 bytes each. A later file overrides an earlier one.
+
+    A relative name starts at the root of the project that sets `dotenv`, or else at the innermost
+    trusted project.
+    """
     dotenv_root: str | None = field(default=None, metadata={"hookstead": "root", "of": "dotenv"})
     """The project that set `dotenv`. The host fills it in."""
     command: str | tuple[str, ...] = ""
-    """Prints variables, as dotenv lines or as a JSON object."""
+    """A string for the shell, or a list of arguments. Its variables override those of `dotenv`.
+
+    It prints `NAME=value` lines or one JSON object, of up to 100,000 bytes. It runs in the root of
+    the project that sets it, or else in the innermost trusted project.
+    """
     command_root: str | None = field(default=None, metadata={"hookstead": "root", "of": "command"})
     """The project that set `command`. The host fills it in."""
     run_untrusted: bool = False
-    """Use `command` and relative `dotenv` files outside trusted projects too."""
+    """Use `command` and relative `dotenv` files outside trusted projects too.
+
+    That is a risk, because a variable such as `BASH_ENV` can run code.
+    """
     time_limit: float = field(default=10.0, validator=[gt(0), le(_MAX_TIME_LIMIT)])
+    """Seconds for `command`, up to 120."""
 
     @variables.validator
     def _check_variables(self, _: object, variables: Mapping[str, str]) -> None:

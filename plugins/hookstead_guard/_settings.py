@@ -30,13 +30,29 @@ class UserRule:
     """One `[[plugins.guard.rules]]`: stop a command, or the use of some files."""
 
     name: str = field(validator=_not_blank)
+    """Answers show it, and exceptions refer to it. Rules may share a name, but not a built-in's."""
     command: str | None = field(default=None, validator=_parses)
+    """A command pattern, such as `make deploy !--dry-run`. Give either this or `path`."""
     path: str | None = field(default=None, validator=_not_blank)
+    """A file, a folder or a glob, in which `*` crosses folders. It may start with `/` or `~`.
+
+    In a project's file, a relative path starts at that project's root. In the user's or the
+    system's file, it starts at each trusted project around the working folder, and at the
+    repository's root. Where there is neither, it starts at the working folder.
+    """
     access: Literal["any", "read", "change"] = "any"
+    """Which use of `path` the rule stops."""
     action: Literal["deny", "ask"] = "deny"
+    """Whether to deny the call, or to ask a person."""
     mode: Literal["enforce", "shadow"] = "enforce"
+    """In `shadow` mode the rule stops nothing, and its answer is only recorded.
+
+    It is not recorded for a call that an enforced rule also matches.
+    """
     reason: str = "The user's configuration has a rule for this."
+    """Why the call is stopped. The model reads it."""
     instead: str = "Ask the user how to go on."
+    """A safer way. The model reads it."""
     root: str | None = field(default=None, metadata={"hookstead": "root"})
     """The project whose file has the rule. The host fills it in."""
 
@@ -50,8 +66,19 @@ class Exemption:
     """One `[[plugins.guard.exceptions]]`: turn a rule off for a command, a path or everything."""
 
     rule: str
+    """The name of the rule to turn off. A pack's rule is named `PLUGIN/NAME`.
+
+    If the exception's own project has a rule of that name, only that rule is turned off. The user's
+    and the system's files count as one project here. Otherwise every rule of that name is.
+    """
     command: str | None = field(default=None, validator=_parses)
+    """Turn the rule off only for this command pattern, which must account for every operand."""
     path: str | None = field(default=None, validator=_not_blank)
+    """Turn the rule off only for this file, folder or glob.
+
+    A relative path starts where a rule's does, but not at the root of a repository around the
+    project.
+    """
     root: str | None = field(default=None, metadata={"hookstead": "root"})
     """The project whose file has the exception. The host fills it in."""
 
@@ -65,9 +92,18 @@ class Settings:
     """The table `[plugins.guard]`."""
 
     rules: tuple[UserRule, ...] = field(default=(), metadata={"hookstead": "restricts"})
+    """Your own rules. Those of the system, the user and each trusted project add up."""
     exceptions: tuple[Exemption, ...] = field(default=(), metadata={"hookstead": "relaxes"})
+    """Each turns one rule off. They add up as `rules` do.
+
+    If the system's file has `required = true`, those of the other files are ignored.
+    """
     shadow: tuple[str, ...] = field(default=(), metadata={"hookstead": "relaxes"})
-    """The built-in rules and the packs' rules whose answers are only recorded."""
+    """The names of built-in rules and packs' rules whose answers are only recorded.
+
+    The list cannot name a rule from config, so that no file can weaken another file's rule this
+    way. If the system's file has `required = true`, the other files' lists are ignored.
+    """
 
     def __attrs_post_init__(self) -> None:
         built_in, own = [rule.name for rule in RULES], [rule.name for rule in self.rules]

@@ -26,8 +26,17 @@ class Settings:
     """The table `[plugins.mcp]`."""
 
     servers: Mapping[str, ServerSettings] = field(factory=dict)
+    """The servers, by name.
+
+    Projects with the same settings for a server share one. A server runs until the host closes or
+    no project has the plugin enabled, even if its own table is changed or removed.
+    """
     start_timeout: float = 12.0
-    """Seconds for the servers to start. They start together, and a plugin has 15 to load."""
+    """Seconds for the servers to start, which they do together.
+
+    A plugin has 15 seconds to load, so to go past that, raise the table's `timeout` too. A slow
+    server's tools are offered from the first turn after it is ready.
+    """
 
     def __attrs_post_init__(self) -> None:
         if not self.start_timeout > 0:

@@ -14,15 +14,31 @@ class ServerSettings:
     """A table `[plugins.mcp.servers.NAME]`."""
 
     command: str | None = None
+    """The program to start, for a server on stdio. No shell is involved."""
     args: tuple[str, ...] = ()
+    """The arguments of `command`."""
     env: Mapping[str, str] = field(factory=dict, hash=False, repr=False)
+    """Variables for `command`. `${NAME}` in a value is filled in from the host's environment.
+
+    A server inherits only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`.
+    """
     cwd: str | None = None
+    """The working folder of `command`. By default it is the host's."""
     url: str | None = field(default=None, repr=False)
+    """The endpoint of a server on streamable HTTP. Give either this or `command`."""
     headers: Mapping[str, str] = field(factory=dict, hash=False, repr=False)
+    """Headers for each request to `url`. `${NAME}` is filled in as for `env`."""
     tools: tuple[str, ...] = ("*",)
+    """The tools to offer. `*` is a wildcard.
+
+    If the server changes its tools, the new list holds from the next turn.
+    """
     confirm: bool = True
+    """Ask a person before each call, as for the shell."""
     call_timeout: float = 120.0
+    """Seconds for one call."""
     max_output: int = 50_000
+    """How many bytes of one result the model gets. The middle of a longer one is left out."""
 
     def __attrs_post_init__(self) -> None:
         if bool(self.command) == bool(self.url):

@@ -13,13 +13,15 @@ class Settings:
         "permission.asked",
         "turn.ended",
     )
+    """Which of the two events to send."""
     webhook: str | None = field(default=None, repr=False)
-    """The URL is often a secret, so no message quotes it."""
+    """An `http` or `https` URL. It is often a secret, so warnings name only its host."""
     desktop: bool | None = None
-    """Unset, it is on when there is no webhook."""
+    """Show a desktop notice on the host's machine. Unset, it is on if there is no webhook."""
     details: bool = False
-    """Also send the start of the approval's prompt or the turn's answer."""
+    """Also send the first 300 characters of the approval's prompt or the turn's answer."""
     time_limit: float = field(default=5.0, validator=[gt(0), le(12)])
+    """Seconds for each delivery, up to 12."""
 
     @property
     def uses_desktop(self) -> bool:

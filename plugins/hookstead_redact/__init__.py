@@ -34,15 +34,29 @@ class Settings:
     """The table `[plugins.redact]`."""
 
     values: tuple[str, ...] = field(default=(), repr=False, metadata=_RESTRICTS)
-    """Your own secrets, word for word."""
+    """Your own secrets, word for word, of 6 characters or more.
+
+    Their escaped and URL-encoded forms are replaced too. This list and the others add up across
+    config files. If the system's file has `required = true`, the other files can add to `values`,
+    `env` and `patterns`, and set nothing else.
+    """
     env: tuple[str, ...] = field(default=(), metadata=_RESTRICTS)
-    """Environment variables whose values are secret. `*` is a wildcard."""
+    """Environment variables whose values are secret. `*` is a wildcard.
+
+    Values under 6 characters are ignored. In the daemon, results and prompts are checked against
+    the caller's variables. The journal and the log are checked against the daemon's own, and
+    against the last 200 values that callers have had.
+    """
     patterns: tuple[str, ...] = field(default=(), metadata=_RESTRICTS)
-    """Regular expressions. If one has a group named `secret`, only that part is replaced."""
+    """Python regular expressions. If one has a group named `secret`, only that part is replaced.
+
+    Matches that overlap become one placeholder, so a pattern can only hide more. The built-in
+    patterns take linear time. Yours run as you wrote them, so avoid nested repeats.
+    """
     allow: tuple[str, ...] = field(default=(), metadata=_RELAXES)
     """Exact values that only look secret."""
     skip: tuple[str, ...] = field(default=(), metadata=_RELAXES)
-    """Built-in kinds to leave alone."""
+    """Built-in kinds to leave alone, as a placeholder names them, such as `jwt`."""
     block_prompts: bool = True
     """In a client, where a prompt cannot be changed, refuse one that holds a secret."""
 
