@@ -145,7 +145,7 @@ def test_every_hook_has_docs_and_a_test():
 
 def test_every_first_party_plugin_is_in_the_table():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    guide = (DOCS / "plugins.md").read_text()
+    guide = (DOCS / "plugins/index.md").read_text()
 
     assert [
         name for name in project["entry-points"]["hookstead"] if f"[{name}](" not in guide

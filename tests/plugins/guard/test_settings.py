@@ -9,6 +9,7 @@ from hookstead import Agent, Host, capability, tool
 from support.models import Script, calls
 
 PAGE = Path(__file__).parents[3] / "docs/plugins/guard.md"
+HOW_TO = Path(__file__).parents[3] / "docs/how-to/add-a-rule.md"
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ async def test_a_question_goes_to_a_person(attempt, approve):
 
 
 async def test_the_manuals_rules_and_exceptions_do_what_it_says(attempt):
-    config = "\n".join(re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL))
+    config = "\n".join(re.findall(r"```toml\n(.*?)```", HOW_TO.read_text(), re.DOTALL))
     allowed = [
         "make test",
         "make deploy --dry-run",
