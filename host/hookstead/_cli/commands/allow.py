@@ -28,7 +28,7 @@ _HOW_LONG = {
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "allow", allow)
     parser.add_argument(
-        "id", nargs="?", help="the call's, or its start; default: the latest not run"
+        "id", nargs="?", help="a call's id, or its start (default: the latest stopped call)"
     )
     actions = add_scope(parser)
     actions.add_argument("--list", action="store_true", help="show the allowances in force")

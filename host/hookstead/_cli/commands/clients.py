@@ -42,25 +42,33 @@ def add_commands(commands: Commands) -> None:
         parser = add_command(commands, function.__name__, function)
         parser.add_argument("client", help=_CLIENT_HELP)
         parser.add_argument(
-            "--scope", choices=typing.get_args(InstallScope), default="user", help="default: user"
+            "--scope",
+            choices=typing.get_args(InstallScope),
+            default="user",
+            help="for you (the default), for this project, or for every user of the machine",
         )
         parser.add_argument("--dry-run", action="store_true", help="show the change; write nothing")
         parser.add_argument(
-            "--root", type=Path, default=Path("/"), help="stands for / in the managed scope"
+            "--root",
+            type=Path,
+            default=Path("/"),
+            help="write the managed scope under this folder, not /, as for an image",
         )
         if function is install:
             parser.add_argument(
                 "--mcp", action="store_true", help="also give it the plugins' tools, over MCP"
             )
             parser.add_argument(
-                "--http", action="store_true", help="if the client can: faster, but fails open"
+                "--http",
+                action="store_true",
+                help="Claude Code: faster, but every call runs while the daemon is down",
             )
             parser.add_argument(
                 "--watch",
                 action="append",
                 default=[],
                 metavar="FILE",
-                help="if the client can: report its changes",
+                help="Claude Code: send FileChanged for this file; may be repeated",
             )
 
     parser = add_command(commands, "hook", hook)
@@ -70,7 +78,11 @@ def add_commands(commands: Commands) -> None:
 
 
 async def install(args: Namespace, console: Console) -> None:
-    """Let your plugins govern a coding client."""
+    """Let your plugins govern a coding client.
+
+    It adds hookstead's hooks to the client's settings, and keeps the rest of the file as it is. A
+    file that the client could not parse is left untouched.
+    """
     client = find_client(await installed_clients(), args.client)
     for option in ("http", "watch"):
         if getattr(args, option) and option not in client.settings.options:
@@ -98,7 +110,7 @@ async def install(args: Namespace, console: Console) -> None:
 
 
 async def uninstall(args: Namespace, console: Console) -> None:
-    """Take hookstead out of a client's settings."""
+    """Take hookstead's hooks and MCP server out of a client's settings, in one scope."""
     client = find_client(await installed_clients(), args.client)
     wanted = _installation(client, args, console)
     old_token = _installed_token(client, wanted.path)

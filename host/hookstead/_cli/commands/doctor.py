@@ -95,7 +95,12 @@ class Report:
 
 
 async def doctor(args: Namespace, console: Console) -> int:
-    """List every problem, prove each link, and say what each client cannot honour."""
+    """Check the config, the plugins, the daemon and each client's hook.
+
+    It starts the daemon, and sends a made-up call through each installed hook. It also names the
+    plugins' answers that a client cannot honour. It finds those in each plugin's source, so it can
+    miss one. It exits with 1 if a check fails.
+    """
     await check_all(report := Report(console))
     return min(report.failures, 1)
 

@@ -34,13 +34,13 @@ def add_commands(commands: Commands) -> None:
     add = parser.add_argument
     add("text", nargs="*", help="words in a call's arguments, rule or reason; or its id")
     add("--decision", action="append", default=[], help=f"any of {','.join(DECISIONS)}")
-    add("--plugin", help="it answered about the call or its result")
-    add("--rule", help="it stopped the call, or would have")
+    add("--plugin", help="a plugin that answered about the call or its result")
+    add("--rule", help="a rule that stopped the call, or would have; - for an unnamed one")
     add("--runtime", help="such as claude-code, codex or hookstead")
     add("--project", metavar="FOLDER", help="a path such as ., or a folder's name")
     add("--member", help="on a central daemon, the name of a team member's token")
     add("--thread", metavar="ID", help="a session, with its sub-agents")
-    add("--since", default="", metavar="TIME", help="such as 2h, today or 2026-03-01")
+    add("--since", default="", metavar="TIME", help="such as 2h, today or 2026-03-01 (local time)")
     add("--until", default="", metavar="TIME", help="only calls before this time")
     add("--limit", type=count, help=f"how many (default: {_USUAL_LIMIT}, or all with --json)")
     add("--json", action="store_true", help="print one call a line")
@@ -50,7 +50,10 @@ def add_commands(commands: Commands) -> None:
 
 
 async def log(args: Namespace, console: Console) -> None:
-    """Search the calls of every runtime, the newest first."""
+    """Search the tool calls of all clients and agents, newest first.
+
+    A call must fit every filter. With --rule, --plugin and --decision are about that rule.
+    """
     query = parse_query(
         text=" ".join(args.text),
         decision=",".join(args.decision),

@@ -21,7 +21,7 @@ def add_commands(commands: Commands) -> None:
         nargs="*",
         default=[],
         metavar="PLUGIN",
-        help="default: all but those that mask secrets",
+        help="the plugins to pause (default: all but those that mask secrets)",
     )
     add_command(commands, "resume", resume)
 

@@ -44,9 +44,10 @@ def add_commands(commands: Commands) -> None:
 
 
 async def replay(args: Namespace, console: Console) -> None:
-    """Put the recorded calls of every runtime before today's plugins, and list what would change.
+    """List the recorded calls that today's plugins would decide differently.
 
-    No tool runs, no observer is called, and nothing is written.
+    No tool runs, no observer is called, and nothing is written. The decisions do not affect the
+    exit status.
     """
     drop_repeats()
     loader = Loader(home=default_home())

@@ -48,7 +48,10 @@ class _Plan:
 async def setup(args: Namespace, console: Console) -> int:
     """Protect the coding clients on this machine with guard, redact and audit.
 
-    It shows what it will change, asks, installs, and runs `doctor`.
+    It finds each client on PATH or in your home, shows what it will change, asks, installs, and
+    runs `doctor`. With the mcp extra, it also gives the clients your plugins' tools. It leaves
+    alone a plugin that your config names and a client that has the hook, so it is safe to run
+    again. It exits with 1 if you decline, or if a change or a check fails.
     """
     adapters = await installed_clients()
     clients = [client for client in adapters.values() if is_present(client)]
