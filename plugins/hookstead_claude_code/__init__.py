@@ -1,4 +1,14 @@
-"""The adapter for Claude Code."""
+"""The adapter for Claude Code.
+
+What a plugin's author may meet in this client:
+
+- A question or a rewrite stops a command in a skill's text.
+- It ends the turn at the ninth stop. Long context reaches the model as a preview of about 2 KB.
+- A background agent's report reaches `turn.before` as a prompt that starts `<task-notification>`.
+- `FileChanged` is sent only for the names given to `hookstead install --watch`.
+- Over `--http`, plugins get only `PATH` and `VIRTUAL_ENV` of the caller's environment.
+- A sub-agent's notices wait for the main session's next hook.
+"""
 
 import sys
 

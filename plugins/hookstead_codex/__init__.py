@@ -1,4 +1,13 @@
-"""The adapter for Codex."""
+"""The adapter for Codex.
+
+What a plugin's author may meet in this client:
+
+- It reports no exit status, so a command that failed has the status `success`.
+- A patch that is applied through the shell is judged twice: as `shell`, then as `edit`.
+- Shell output, a replaced result and context are each cut to about 10 KB.
+- A sub-agent's notices wait for the main session's next hook.
+- Its windows share one server, so a question is drawn in each that was started in that folder.
+"""
 
 from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature, History

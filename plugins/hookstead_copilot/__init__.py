@@ -1,4 +1,12 @@
-"""The adapter for GitHub Copilot CLI."""
+"""The adapter for GitHub Copilot CLI.
+
+What a plugin's author may meet in this client:
+
+- A command that exits with an error has the status `success`, and its output can be replaced.
+- A sub-agent has no `turn.before`. Context from the start is lost at a compaction.
+- It also runs a trusted project's Claude Code hooks. This adapter answers those too, and a call is
+  judged once. While this adapter is disabled, Claude Code's hook denies Copilot's calls.
+"""
 
 from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers

@@ -1,4 +1,14 @@
-"""The adapter for Cursor. It follows Cursor's documentation, and has not met the real client."""
+"""The adapter for Cursor. It follows Cursor's documentation, and is untried with the client.
+
+What a plugin's author may meet in this client:
+
+- Context reaches the model at the start and after a successful call, but not from `turn.before`.
+- The agent is sent back five times at most.
+- An MCP call does not name its server.
+- It also runs Claude Code's hooks. This adapter answers those too, but `turn.after` then gets no
+  text. A call is judged once, though in the project scope a session's first event may be judged
+  twice. While this adapter is disabled, Claude Code's hook denies Cursor's calls.
+"""
 
 import sys
 

@@ -1,4 +1,14 @@
-"""The adapter for Gemini CLI."""
+"""The adapter for Gemini CLI.
+
+What a plugin's author may meet in this client:
+
+- A replaced result reaches the model as an error. The user sees the original while a command runs.
+- A compaction loses the context from `session.start`.
+- A sub-agent's calls are judged in its parent's session. Its answer is `invoke_agent`'s result.
+- `turn.after` gets all that the model has said in the turn, or since it was last sent back.
+- The URL of `web_fetch` is inside its `prompt`.
+- A relative path in `replace` is made absolute, or the client might edit a file elsewhere.
+"""
 
 import sys
 

@@ -1,4 +1,12 @@
-"""The adapter for OpenCode. Its other half is `plugin.js`, which runs inside the client."""
+"""The adapter for OpenCode. Its other half is `plugin.js`, which runs inside the client.
+
+What a plugin's author may meet in this client:
+
+- `session.start` runs at a session's first prompt in a process, and after a compaction.
+- Sending the agent back is a new prompt. `opencode run` waits for the answer but does not print it.
+- After a resume, `tool.execute.after` sees each earlier error again.
+- Bus events are dropped once 5,000 are waiting.
+"""
 
 import sys
 

@@ -1,4 +1,12 @@
-"""The adapter for Pi. Its other half is `extension.js`, which runs inside the client."""
+"""The adapter for Pi. Its other half is `extension.js`, which runs inside the client.
+
+What a plugin's author may meet in this client:
+
+- `turn.before` sees `/skill:name` and a template's name, not their text.
+- A `codemode` script is of the kind `other`. Each call inside it is judged, and so is its result.
+- A replaced result loses its images. The user sees the original while a command runs.
+- While a command runs, the variables from `shell.env` are in Pi's own environment.
+"""
 
 from hookstead import hookimpl
 from hookstead.adapters import ClientAdapter, Feature, JsonMcpServers

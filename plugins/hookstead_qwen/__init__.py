@@ -1,4 +1,11 @@
-"""The adapter for Qwen Code."""
+"""The adapter for Qwen Code.
+
+What a plugin's author may meet in this client:
+
+- A replaced result reaches the model as an error.
+- Notices appear only at the end of a turn.
+- A headless run has no `session.end`.
+"""
 
 import sys
 
