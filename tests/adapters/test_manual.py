@@ -1,4 +1,7 @@
+import re
 from pathlib import Path
+
+import pytest
 
 from hookstead_claude_code._protocol import WORKTREE_COMMAND
 from support.payloads import ADAPTERS
@@ -14,10 +17,23 @@ def test_the_page_has_the_table_that_the_code_goes_by():
     assert feature_table(ADAPTERS, instead) in PAGE
 
 
-def test_the_page_names_every_event_that_is_installed():
-    for name in (
-        *ADAPTERS["claude-code"].protocol.events,
-        *ADAPTERS["codex"].protocol.events,
-        WORKTREE_COMMAND,
-    ):
-        assert f"`{name}`" in PAGE
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_the_page_lists_exactly_the_events_that_plugins_get_by_name(client):
+    adapter = ADAPTERS[client]
+    listed = re.search(rf"^- {adapter.title} sends (.*?)\.$", PAGE, re.MULTILINE | re.DOTALL)[1]
+
+    assert set(re.findall(r"`(\w+)`", listed)) == {
+        name
+        for name, moment in adapter.protocol.events.items()
+        if moment in ("event", "interrupt", "failure")
+    }
+
+
+def test_the_page_names_the_command_for_worktrees():
+    assert f"`{WORKTREE_COMMAND}`" in PAGE
+
+
+def test_the_page_has_a_row_and_the_limits_of_every_client():
+    for adapter in ADAPTERS.values():
+        assert f"| {adapter.title} | `{adapter.name}` |" in PAGE
+        assert f"\n### {adapter.title}\n" in PAGE
