@@ -203,5 +203,20 @@ export interface Subscription {
   close(): void;
 }
 
-/** Connect, and stay connected until closed or refused. No stored event is missed or repeated. */
+/**
+ * Connect, and stay connected until closed or refused. No stored event is missed or repeated.
+ * Streamed text is not stored, so it can have a gap after a lost connection.
+ *
+ * @example A React hook for the data of a thread's latest custom event of one type.
+ * function useThreadEvent<Data>(url: string, token: string, thread: string, type: string) {
+ *   const [data, setData] = useState<Data>();
+ *   useEffect(() => {
+ *     setData(undefined);
+ *     const events = subscribe({ url, token, thread, cursor: 0 });
+ *     events.onCustom<Data>(type, (event) => setData(event.data));
+ *     return () => events.close();
+ *   }, [url, token, thread, type]);
+ *   return data;
+ * }
+ */
 export function subscribe(options: Options): Subscription;
