@@ -57,7 +57,14 @@ def _path(*parts: str) -> str:
 
 
 class Client:
-    """Use it with `async with`. By default it talks to this home's daemon, as its owner."""
+    """A connection to a daemon. Use it with `async with`.
+
+    `Client()` talks to this home's daemon, as its owner. `Client(url, token)` talks to any other,
+    and takes the token from `HOOKSTEAD_TOKEN` if none is given. It never uses a proxy.
+
+    A 400 raises `InvalidError`, a 404 `NotFoundError` and a 503 `StoreError`. Any other failure
+    raises their base class, `HooksteadError`.
+    """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         local = running_daemon(default_home()) or {}
@@ -115,30 +122,43 @@ class Client:
         return response
 
     async def status(self, cwd: str | None = None) -> DaemonStatus:
+        """Return the daemon's state and problems. `cwd` adds those of that folder's project."""
         return await self._call(DaemonStatus, "GET", "/status", cwd=cwd)
 
     async def agents(self) -> list[AgentInfo]:
+        """List the agents, including those of remote executors."""
         return await self._call(list[AgentInfo], "GET", "/agents")
 
     async def manifest(self, agent: str) -> dict[str, Any]:
+        """Return an agent's manifest, as JSON data."""
         return await self._call(dict[str, Any], "GET", _path("agents", agent, "manifest"))
 
     async def plugins(self, cwd: str | None = None) -> list[PluginInfo]:
+        """List the plugins for `cwd`, a folder on the daemon's machine, or else for its own."""
         return await self._call(list[PluginInfo], "GET", "/plugins", cwd=cwd)
 
     async def threads(
         self, search: str = "", limit: int = 100, offset: int = 0
     ) -> list[ThreadSummary]:
+        """List threads, the most recently active first.
+
+        `search` looks in ids, titles and folders.
+        """
         return await self._call(
             list[ThreadSummary], "GET", "/threads", search=search, limit=limit, offset=offset
         )
 
     async def thread(self, id: str) -> ThreadSummary:
+        """Return one thread's summary."""
         return await self._call(ThreadSummary, "GET", _path("threads", id))
 
     async def create_thread(
         self, agent: str = "default", *, id: str | None = None, cwd: str | None = None
     ) -> ThreadSummary:
+        """Create a thread, or return the one that already has this id.
+
+        `cwd` is the absolute path of a folder on the daemon's machine.
+        """
         return await self._call(
             ThreadSummary,
             "POST",
@@ -147,6 +167,7 @@ class Client:
         )
 
     async def delete_thread(self, id: str) -> None:
+        """Delete a thread that is not running, with its sub-agents' threads."""
         await self._call(api.Done, "DELETE", _path("threads", id))
 
     async def send(
@@ -160,7 +181,12 @@ class Client:
         confirm: bool = True,
         idempotency_key: str | None = None,
     ) -> str:
-        """Start or queue a turn, and return its id. Give a key to make a repeat harmless."""
+        """Start or queue a turn, and return its id once the message is stored.
+
+        It uploads `images` first. `confirm=False` skips the tools' own confirmations, but never a
+        plugin's `Ask`. A repeat with the same `idempotency_key` adds nothing, and returns the same
+        id.
+        """
         for image in (images := checked_images(images)):
             await self._request("POST", _path("threads", thread, "images"), image.data)
         message = api.NewMessage(
@@ -185,7 +211,7 @@ class Client:
         model: str | None = None,
         confirm: bool = True,
     ) -> TurnResult:
-        """Send a message, and wait until its turn ends or waits for a person."""
+        """Send a message as `send` does, and wait until its turn ends or waits for a person."""
         cursor = (await self._call(api.EventPage, "GET", "/history", thread=thread, limit=0)).cursor
         turn = await self.send(
             thread, content, images=images, info=info, model=model, confirm=confirm
@@ -221,6 +247,7 @@ class Client:
         include_silent: bool = False,
         max_depth: int = 0,
     ) -> MessagePage:
+        """Return a page of a thread's messages, as `ThreadState.get_messages` does."""
         query = {"limit": limit, "offset": offset, "order": order}
         query |= {"includeSilent": include_silent, "maxDepth": max_depth}
         return await self._call(MessagePage, "GET", _path("threads", thread, "messages"), **query)
@@ -231,40 +258,49 @@ class Client:
         return Image.from_bytes(response.content)
 
     async def cancel(self, thread: str) -> bool:
+        """Stop a thread's turn at once. Return false if it had none."""
         return (await self._call(api.Done, "POST", _path("threads", thread, "cancel"))).done
 
     async def compact(self, thread: str) -> None:
+        """Summarise a thread's history."""
         await self._call(api.Done, "POST", _path("threads", thread, "compact"))
 
     async def approvals(self) -> list[Approval]:
+        """List the calls that wait for a person, the oldest first."""
         return await self._call(list[Approval], "GET", "/approvals")
 
     async def approve(
         self, id: str, *, remember: Literal["session", "always"] | None = None
     ) -> Approval:
+        """Let a waiting call run. With `remember`, the same call is not asked about again."""
         # An earlier daemon refuses a key that it does not know.
         reply = {"approved": True} | ({"remember": remember} if remember else {})
         return await self._call(Approval, "POST", _path("approvals", id), reply)
 
     async def deny(self, id: str, reason: str = "") -> Approval:
+        """Refuse a waiting call. The model is told the reason."""
         reply = {"approved": False, "reason": reason}
         return await self._call(Approval, "POST", _path("approvals", id), reply)
 
     async def list_effects(self, thread: str) -> list[Effect]:
+        """List a thread's effects that have not ended."""
         return await self._call(list[Effect], "GET", _path("threads", thread, "effects"))
 
     async def schedule_effect(
         self, thread: str, name: str, args: Json = EMPTY, delay_ms: int = 0
     ) -> str:
+        """Schedule an effect that a plugin has registered, and return its id."""
         effect = api.NewEffect(name=name, args=args, delay_ms=delay_ms)
         return (
             await self._call(api.Scheduled, "POST", _path("threads", thread, "effects"), effect)
         ).id
 
     async def cancel_effect(self, thread: str, id: str) -> None:
+        """Cancel an effect that has not started."""
         await self._call(api.Done, "DELETE", _path("threads", thread, "effects", id))
 
     async def call_endpoint(self, thread: str, name: str, args: Json = EMPTY) -> ToolResult:
+        """Call a plugin's endpoint on a thread."""
         return await self._call(
             ToolResult, "POST", _path("threads", thread, "endpoints", name), args
         )

@@ -38,48 +38,136 @@ def system_config() -> Path:
 
 @frozen(kw_only=True)
 class DaemonOptions:
+    """The `[daemon]` table. A change to `host`, `port` or `lease` needs a restart."""
+
     host: str = "127.0.0.1"
+    """The address to listen on. The daemon speaks plain HTTP, so on a network put TLS in front."""
     port: int | None = field(
         default=None, validator=validators.optional([validators.ge(0), validators.le(65_535)])
     )
+    """The port to listen on.
+
+    If it is unset or 0, the daemon uses the port that it used last, or a free one if that is busy.
+    With no port set, a new home tries 7468 first.
+    """
     allowed_hosts: tuple[str, ...] = ()
+    """Names that a request's `Host` header may have, besides `localhost` and IP addresses."""
     allowed_origins: tuple[str, ...] = ()
+    """Web pages that may call the daemon, such as `"https://app.example"`."""
     ask_timeout: float = field(default=45.0, validator=[validators.ge(0), validators.le(500)])
+    """Seconds, up to 500, that a call waits for a person when its client cannot ask.
+
+    After that the call is denied, also if the daemon has died in the meantime.
+    """
     rate_limit: int = field(default=2000, validator=validators.ge(1))
+    """Requests a second that each token may make. Hook calls are not counted."""
     lease: float = field(default=15.0, validator=validators.gt(0))
+    """Seconds that an executor or a cluster's node may be silent before its work goes to another.
+    """
     drain: float = field(default=30.0, validator=validators.ge(0))
+    """Seconds that work in flight gets to finish when the daemon is stopped."""
     retention_days: float = field(default=0.0, validator=validators.ge(0))
+    """Delete threads that have been idle for this many days. 0 keeps them.
+
+    The daemon checks at its start, and then at most every five minutes while it is in use. It
+    deletes whole threads, with those of their sub-agents. It keeps a thread that runs, waits for a
+    person or has an effect scheduled. A client's session counts as idle after a day of silence.
+    """
     retention_mb: float = field(default=2000.0, validator=validators.ge(0))
+    """Delete the longest idle threads while the journal has more megabytes. 0 is no limit.
+
+    If that cannot bring the journal under the limit, the daemon deletes nothing and reports a
+    problem. SQLite reuses the space, so the file stops growing but does not shrink. On PostgreSQL
+    the check reads the whole table, so for a large journal set 0 and use `retention_days`.
+    """
 
 
 @frozen(kw_only=True)
 class ClusterOptions:
+    """The `[cluster]` table, for several daemons on one PostgreSQL journal.
+
+    A change needs a restart. In a cluster, `event` hooks run on the node that stored the event. A
+    piece of streamed text that is late, or over 7,900 bytes, does not reach the other nodes'
+    listeners, but the stored message always does.
+    """
+
     temporal: str
+    """The Temporal server, as `HOST:PORT`.
+
+    If `HOOKSTEAD_TEMPORAL_API_KEY` is set, that key is sent over TLS. Otherwise the connection has
+    no TLS. Client certificates are not supported. Temporal sees the ids of threads and agents,
+    times and scheduling errors, but no messages.
+    """
     namespace: str = "default"
+    """The Temporal namespace, which must exist."""
     task_queue: str = "hookstead"
+    """The Temporal task queue. Use a different one for each journal."""
 
 
 @frozen(kw_only=True)
 class CentralOptions:
+    """The `[central]` table, with which this machine also asks a team's central daemon.
+
+    That holds for coding clients, `hookstead run` and `chat`, and an app's `Host` with its
+    sessions. `hookstead try` and `doctor` ask it too, but leave no record there.
+
+    The central journal has each session as the thread `TOKEN_NAME:SESSION_ID`, with the calls that
+    local plugins denied too. A member's own agent has the runtime `hookstead-member` there. The
+    central daemon is not told what a member answers to a question of their own plugins.
+    """
+
     url: str
+    """The central daemon's address. Use `https://` across a network."""
     token_file: str | None = None
+    """The file with this machine's `hook` token, by default `central-token` in the home.
+
+    `HOOKSTEAD_CENTRAL_TOKEN` overrides it.
+    """
 
 
 @frozen(kw_only=True)
 class Options:
-    """Everything in a config file."""
+    """The keys at the top of a config file.
+
+    A project's file can set only `model`, `max_steps`, `context_window` and plugin tables.
+    """
 
     model: str | None = None
+    """The model of agents that name none, as `provider:name`."""
     max_steps: int = field(default=50, validator=validators.ge(0))
+    """The most model calls in one turn, for agents that set no limit themselves. 0 is no limit."""
     context_window: int | None = field(
         default=None, validator=validators.optional(validators.ge(100))
     )
+    """The model's context window in tokens, 100 or more. By default it is the model's, if known.
+
+    A thread's history is summarised when it passes 80% of this.
+    """
     store: str | None = None
+    """Where the journal is kept, by default `journal.db`. A change needs a restart.
+
+    Give a SQLite file relative to the home, `":memory:"`, or a `postgresql://` URL.
+    `HOOKSTEAD_STORE` overrides it. In a URL, percent-encode the password's special characters, or
+    leave the password to `~/.pgpass`.
+
+    A PostgreSQL database must exist, in UTF-8. The first daemon to start makes or upgrades the
+    tables. Each daemon holds two connections, and behind a pooler it briefly opens a third to check
+    the pooler's mode.
+    """
     unrecorded: Literal["allow", "deny"] = "allow"
+    """What happens to a client's or an app's call while the journal cannot be written.
+
+    With `"allow"` the call is judged as usual, and each session keeps its last 100 records in
+    memory until they can be stored. `"deny"` refuses the call. Every call then waits for the disk.
+    """
     daemon: DaemonOptions = DaemonOptions()
+    """How the daemon listens, and how long it keeps threads."""
     cluster: ClusterOptions | None = None
+    """Set this to run several daemons on one journal."""
     central: CentralOptions | None = None
+    """Set this to follow a team's policy."""
     plugins: Mapping[str, Mapping[str, Any]] = field(factory=dict)
+    """One table for each plugin, as `[plugins.NAME]`."""
 
 
 def parse_toml(content: bytes, source: object) -> dict[str, Any]:

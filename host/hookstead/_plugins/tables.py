@@ -27,15 +27,27 @@ Level = Literal["system", "user", "project"]
 
 @frozen(kw_only=True)
 class Policy:
-    """The keys of a plugin's table that are the host's own."""
+    """The keys that every `[plugins.NAME]` table takes. All others are the plugin's settings."""
 
     enabled: bool = True
+    """If false, the plugin is not imported."""
     required: bool = False
+    """If true, users and projects cannot switch the plugin off or weaken it.
+
+    Only the system's config can set this. Later layers can add to the plugin's lists of
+    restrictions. All else that they say about it is ignored, with a warning.
+    """
     on_error: Literal["closed", "open"] = "closed"
+    """What a hook's crash, timeout or invalid answer means.
+
+    `"closed"` stops what the hook was to judge. `"open"` counts the failure as no opinion.
+    """
     mode: Literal["enforce", "shadow"] = "enforce"
+    """`"shadow"` records the plugin's answers, but obeys none of them."""
     timeout: float | None = field(
         default=None, validator=validators.optional([validators.gt(0), validators.le(86_400)])
     )
+    """Seconds for each hook call, up to 86,400. By default it is the plugin's own, or else 30."""
 
 
 @frozen

@@ -72,13 +72,24 @@ async def health() -> api.Health:
 
 @route("GET", "/openapi.json", "read")
 async def get_openapi(plugins: PluginCache) -> Json:
-    """Return this document."""
+    """Return the OpenAPI 3.1 document, which has the schema of every body and response."""
     return openapi([*(await plugins.get(None)).clients])
 
 
 @route("GET", "/metrics", "read", "text/plain")
 async def get_metrics(metrics: Metrics) -> Response:
-    """Return Prometheus metrics."""
+    """Return metrics in Prometheus's text format. On Linux the usual `process_*` ones come too.
+
+    - `hookstead_turns_total`, by `status`: turns that ended or began to wait.
+    - `hookstead_tool_calls_total`, by `status`: calls that ended.
+    - `hookstead_tokens_total`, by `kind`: model tokens, `input` and `output`.
+    - `hookstead_hook_answers_total`, by `plugin` and `answer`: hooks' answers and failures.
+    - `hookstead_hook_seconds`, by `plugin` and `point`: a histogram of hooks that ran in the
+      daemon.
+    - `hookstead_dropped_events_total`, by `plugin`: events that an observer was too slow for.
+    - `hookstead_running`: turns and effects in flight.
+    - `hookstead_listeners`: WebSocket listeners.
+    """
     return Response(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
 
 
@@ -91,7 +102,12 @@ async def get_status(
     pause_watcher: PauseWatcher,
     cwd: str | None = None,
 ) -> api.DaemonStatus:
-    """Say what the daemon is doing, and what is wrong. `cwd` adds that folder's project."""
+    """Say what the daemon is doing, and what is wrong.
+
+    `problems` lists all that weakens the policy, in the host and in the projects that the daemon
+    has loaded. `cwd`, a folder on the daemon's machine, adds that folder's project, and says if it
+    is not trusted. `environment` is the path of the Python environment that the daemon runs from.
+    """
     pause_watcher.look()
     return api.DaemonStatus(
         version=VERSION,
@@ -134,7 +150,12 @@ async def list_plugins(
     times: HookTimes,
     cwd: str | None = None,
 ) -> list[api.PluginInfo]:
-    """List the plugins in force, in `cwd` if given, with the times of their latest hook calls."""
+    """List the plugins for `cwd`, or for the daemon's own folder, with their latest hook times.
+
+    A plugin that is set aside has the status `failed`, and one that is paused has the mode
+    `shadow`. `error` says why a plugin has failed or is not trusted. `offers` names the kinds of
+    things that it registers, such as `capabilities` or `masks`.
+    """
     loaded = await plugins.get(cwd or info.cwd)
     paused = {
         p.name
@@ -170,7 +191,10 @@ async def list_threads(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[ThreadSummary]:
-    """List threads, the most recently active first. `search` looks in ids, titles and folders."""
+    """List threads, the most recently active first.
+
+    `search` finds words, in any order and case, in ids, titles and folders.
+    """
     return await store.threads(search, runtime, status, limit=limit, offset=offset)
 
 
@@ -182,7 +206,12 @@ async def create_thread(
     executors: RemoteExecutors,
     body: api.NewThread = api.NewThread(),  # noqa: B008
 ) -> ThreadSummary:
-    """Create a thread, or return the one that already has this id."""
+    """Create a thread, or return the one that already has this id.
+
+    An id is up to 128 letters, digits and `_.:-`, and starts with a letter or a digit. Without a
+    `cwd`, the thread works in the daemon's folder. For a daemon that was started on demand, that is
+    the user's home folder.
+    """
     if body.cwd is not None and not (Path(body.cwd).is_absolute() and os.path.isdir(body.cwd)):  # noqa: PTH112
         raise InvalidError("cwd must be the absolute path of a folder on the daemon's machine.")
     await executors.look_up(body.agent)
@@ -217,9 +246,14 @@ async def send_message(
     body: api.NewMessage,
     idempotency_key: str | None = None,
 ) -> api.Sent:
-    """Start a turn, or queue it behind the one that runs. It is on disk when this returns.
+    """Start a turn, or queue it behind the one that runs.
 
-    A key that the thread has seen before adds nothing, and gives the same turn.
+    This returns when the message is stored, not when its turn ends. `images` takes the ids of
+    images that were uploaded to this thread. `confirm: false` skips the tools' own confirmations,
+    but never a plugin's `Ask`.
+
+    An idempotency key, in the body or the header, is good for the life of the thread. A repeat adds
+    nothing and gives the same turn, whatever its content.
     """
     key = idempotency_key or body.idempotency_key or None
     check_count(len(body.images))
@@ -250,7 +284,7 @@ async def get_messages(
     include_silent: bool = False,
     max_depth: Depth = 0,
 ) -> MessagePage:
-    """Return a page of messages, as `ThreadState.get_messages` does."""
+    """Return a page of messages, by default the newest first."""
     await get_thread(store, id)
     return await store.messages(id, GetMessages(limit, offset, order, include_silent, max_depth))
 
@@ -294,7 +328,11 @@ async def get_history(
 
 @route("POST", "/threads/{id}/cancel", "admin")
 async def cancel_turn(threads: Threads, turns: Turns, id: str) -> api.Done:
-    """Stop a thread's turn at once."""
+    """Stop a thread's turn at once. `done` is false if it had none.
+
+    Text that was already streamed is kept, as far as `step.after` and the message hooks pass it
+    within 3 seconds.
+    """
     return api.Done(await turns.cancel(await threads.open(id)))
 
 
@@ -355,7 +393,10 @@ async def list_approvals(
 
 @route("POST", "/approvals/{id}", "approve")
 async def answer_approval(turns: Turns, who: Principal, id: str, body: api.Reply) -> Approval:
-    """Approve or deny a call. The journal records the token's name."""
+    """Approve or deny a call. The journal records the token's name.
+
+    With `remember`, the same call is not asked about again, in that session or at all.
+    """
     return await turns.answer(id, body.approved, who.name, checked_text(body.reason), body.remember)
 
 
@@ -371,7 +412,8 @@ async def answer_hook(
 ) -> Json:
     """Answer a client's hook payload, which is the body, in that client's own form.
 
-    The clients fail open on an error status, so even a broken payload gets a 200 with a denial.
+    A client lets a call run when its hook gets an error status. So this route has no rate limit,
+    and answers even a broken or oversized payload with a 200 and a denial.
     """
     adapter = find_client((await plugins.get(None)).clients, client)
     environ: Mapping[str, str] = os.environ

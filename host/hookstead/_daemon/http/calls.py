@@ -50,8 +50,11 @@ async def list_calls(
 ) -> CallPage:
     """Search the calls of the whole journal, the newest first. The filters are `hookstead log`'s.
 
-    `changedAfter` takes an earlier page's `cursor`, and finds the calls that are new or changed.
-    With `summary`, all the calls that fit are counted too, by rule.
+    `root` must equal a call's `project`, and a time may also be in seconds since the epoch. Pass a
+    page's `next` as `before` for the next page. `changedAfter` takes an earlier page's `cursor`,
+    and finds the calls that are new or changed. With `summary`, all the calls that fit are counted
+    too, by rule. With `events`, each call has its events. Their strings are cut at 4,000
+    characters, and such an event has `cut: true`.
     """
     query = parse_query(
         text=text,
@@ -74,7 +77,11 @@ async def list_calls(
 
 @route("GET", "/calls/{key}", "read")
 async def get_call(store: Store, threads: Threads, key: str) -> LoggedCall:
-    """Return one call, with its events whole."""
+    """Return one call, with its events uncut.
+
+    A key names one call, even if a runtime gives its `callId` to another while it waits for
+    approval.
+    """
     return await (await current_log(store, threads)).get(key)
 
 
@@ -97,7 +104,10 @@ async def get_timeline(
 ) -> TimelinePage:
     """Return a page of a thread's history, with each call as one item. By default it is the last.
 
-    `limit` counts the journal's entries, and `around` takes the key of a call.
+    Items come oldest first. Each is one event, or one call with its events, placed where the call
+    began. `limit` counts the journal's entries. Pass a page's `before` or `after` back for its
+    neighbour, a call's key as `around`, or a page's `cursor` as `changedAfter`. Long strings are
+    cut as in `/calls`.
     """
     log = await current_log(store, threads)
     return await log.timeline(
@@ -109,7 +119,7 @@ async def get_timeline(
 async def list_notices(
     store: Store, threads: Threads, limit: Limit = 100, before: Cursor | None = None
 ) -> NoticePage:
-    """List the notices of all threads, the newest first."""
+    """List the notices of all threads, the newest first. Pass `next` as `before` for more."""
     return await (await current_log(store, threads)).notices(limit, before)
 
 

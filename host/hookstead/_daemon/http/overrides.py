@@ -64,7 +64,11 @@ async def allow_call(
     key: str,
     body: NewAllowance,
 ) -> Allowed:
-    """Let a stopped call through: that exact call, in that project."""
+    """Let a stopped call through, as `hookstead allow` does: that exact call, in that project.
+
+    If the call was still waiting, it goes on and `approved` is true. If not, the agent must try
+    again.
+    """
     call = await (await current_log(store, threads)).get(key)
     if (stop := call.stop) is None:
         raise InvalidError(why_no_stop(call))

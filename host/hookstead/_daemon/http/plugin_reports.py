@@ -61,7 +61,10 @@ async def list_plugin_reports(
 ) -> list[PluginReport]:
     """Say how the plugins are doing: those of the host and of recent projects, or those of `cwd`.
 
-    Their calls are those of this daemon, and of other programs that use its journal.
+    A plugin's `state` is `failing` if one of its last ten calls at some hook point has failed, and
+    `stale` while an earlier version of it stays in force. `points` has the latest times and
+    failures of this version. Other programs on the same journal add theirs each minute, and when
+    they end.
     """
     host = await plugins.get(None)
     sets = [await plugins.get(cwd)] if cwd else [host, *await _projects(store, plugins)]

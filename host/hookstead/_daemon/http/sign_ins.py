@@ -53,7 +53,11 @@ async def sign_out(tokens: Tokens, who: Principal) -> Done:
 
 @route("GET", "/sign-ins", "admin")
 async def list_sign_ins(tokens: Tokens) -> list[SignInInfo]:
-    """List the browsers that are signed in, the newest first."""
+    """List the browsers that are signed in, the newest first.
+
+    All the browsers that a link of version 0.1 signed in count as one, from the first request of
+    any of them.
+    """
     found = await tokens.sign_ins.all()
     return [SignInInfo(s.id, s.name, s.browser, s.created, s.expires) for s in found]
 
