@@ -32,7 +32,15 @@ def add_commands(commands: Commands) -> None:
 
 
 def serve(args: Namespace, console: Console) -> None:
-    """Run the daemon, in the foreground."""
+    """Run the daemon, in the foreground.
+
+    At SIGTERM or SIGINT it takes no new work, and gives the work in flight `drain` seconds to end.
+    A second signal ends that wait. If HOOKSTEAD_TOKEN is set, it is the owner's token.
+
+    This process stays through an upgrade, so a supervisor sees no restart. It ends if the daemon
+    crashes or freezes, and the new daemon goes on in the background. So in a container, run it
+    under an init process.
+    """
     import resource
 
     from ..._daemon.lifecycle.server import Server

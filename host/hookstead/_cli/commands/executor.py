@@ -23,7 +23,7 @@ from ..turns import until_interrupted
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "executor", executor)
     parser.add_argument(
-        "--connect", metavar="URL", required=True, action="append", help="may be repeated"
+        "--connect", metavar="URL", required=True, action="append", help="a daemon; may be repeated"
     )
     parser.add_argument(
         "--name", default="remote", help="its default agent's name (default: remote)"
@@ -33,7 +33,14 @@ def add_commands(commands: Commands) -> None:
 async def executor(args: Namespace, console: Console) -> None:
     """Serve this environment's agents and capabilities to a daemon.
 
-    The token is HOOKSTEAD_TOKEN, or else that of this home's daemon.
+    The token is HOOKSTEAD_TOKEN, or else that of this home's daemon. The executor connects
+    outwards, without a proxy, and reconnects whenever it loses the daemon. It reads its plugins
+    once, so restart it after a change.
+
+    It publishes every agent that it has. Its default agent has the installed capabilities and
+    tools. If the daemon has an agent of the same name, the daemon's wins. If several executors
+    serve one agent, each action goes to the least busy. In a cluster, an agent's turns run on the
+    nodes that its executors connect to.
     """
     from ..._daemon.executors.process import ExecutorProcess
 

@@ -22,7 +22,10 @@ def add_commands(commands: Commands) -> None:
 def migrate(args: Namespace, console: Console) -> None:
     """Copy this home's SQLite journal to an empty PostgreSQL database, and verify the copy.
 
-    If it is cut off, run it again: it goes on from where it was.
+    Close your coding clients first, since a hook would start the daemon again, and run `hookstead
+    stop`. Threads, waiting approvals, effects and tokens are copied, and a hash of each table is
+    compared. Event cursors stay valid, and journal.db is left as it is. If it is cut off, run it
+    again: it goes on from where it was.
     """
     home, url = default_home(), args.url or os.environ.get("HOOKSTEAD_STORE", "")
     if not is_postgres(url):

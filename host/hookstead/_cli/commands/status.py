@@ -22,7 +22,8 @@ def add_commands(commands: Commands) -> None:
 async def status(args: Namespace, console: Console) -> int:
     """Say whether this home's daemon runs, and list what weakens the policy.
 
-    The exit status is 0 if it runs.
+    It never starts a daemon. With none, it lists this folder's problems, and with --json they go to
+    stderr. The exit status is 0 if the daemon runs, even with problems, and 1 if not.
     """
     daemon = None
     try:

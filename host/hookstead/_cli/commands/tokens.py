@@ -15,8 +15,15 @@ def add_commands(commands: Commands) -> None:
     add_command(actions, "list", tokens)
     parser = add_command(actions, "create", create)
     parser.add_argument("name", help="whose it is; the journal records this with each approval")
-    parser.add_argument("--scope", choices=SCOPES, action="append", required=True)
-    add_command(actions, "revoke", revoke).add_argument("name")
+    parser.add_argument(
+        "--scope",
+        choices=SCOPES,
+        action="append",
+        required=True,
+        help="what it allows; may be repeated",
+    )
+    parser = add_command(actions, "revoke", revoke)
+    parser.add_argument("name", help="a token's name, or a browser's id from `tokens list`")
 
 
 async def tokens(args: Namespace, console: Console) -> None:
@@ -43,7 +50,10 @@ def _day(seconds: float) -> str:
 
 
 async def create(args: Namespace, console: Console) -> None:
-    """Print a new token, which cannot be shown again."""
+    """Print a new token, which cannot be shown again.
+
+    The journal keeps only its hash. It is good on every daemon that shares the journal.
+    """
     async with open_store() as store:
         console.print(await create_token(store, args.name, args.scope))
 

@@ -21,16 +21,25 @@ _WEAKER = {"enabled": False, "mode": "shadow", "on_error": "open"}
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "trust", trust)
-    parser.add_argument("folder", nargs="?", default=".", type=Path)
+    parser.add_argument(
+        "folder", nargs="?", default=".", type=Path, help="in the project (default: here)"
+    )
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--revoke", action="store_true", help="stop trusting the project")
+    choice.add_argument(
+        "--revoke", action="store_true", help="stop trusting the project, and forget every version"
+    )
     choice.add_argument("--diff", action="store_true", help="only show what has changed")
 
 
 async def trust(args: Namespace, console: Console) -> None:
     """Let a project's own config, plugins and hooks count, as they are now.
 
-    It shows what has changed since they were last trusted.
+    It shows what has changed since they were last trusted, and at a terminal it asks first. All the
+    worktrees of a repository share its trust. To mark a project's root, an empty hookstead.toml is
+    enough.
+
+    While the files match no trusted version, the version trusted last or the one used last stays in
+    force, whichever shares more lines with them.
     """
     if not args.folder.is_dir():
         raise NotFoundError(f"{args.folder} is not a folder.")
