@@ -45,10 +45,9 @@ class DaemonOptions:
     port: int | None = field(
         default=None, validator=validators.optional([validators.ge(0), validators.le(65_535)])
     )
-    """The port to listen on.
+    """The port. If it is unset or 0, the daemon takes its last one, or else a free one.
 
-    If it is unset or 0, the daemon uses the port that it used last, or a free one if that is busy.
-    With no port set, a new home tries 7468 first.
+    With none set, a new home tries 7468 first.
     """
     allowed_hosts: tuple[str, ...] = ()
     """Names that a request's `Host` header may have, besides `localhost` and IP addresses."""
@@ -67,37 +66,17 @@ class DaemonOptions:
     drain: float = field(default=30.0, validator=validators.ge(0))
     """Seconds that work in flight gets to finish when the daemon is stopped."""
     retention_days: float = field(default=0.0, validator=validators.ge(0))
-    """Delete threads that have been idle for this many days. 0 keeps them.
-
-    The daemon checks at its start, and then at most every five minutes while it is in use. It
-    deletes whole threads, with those of their sub-agents. It keeps a thread that runs, waits for a
-    person or has an effect scheduled. A client's session counts as idle after a day of silence.
-    """
+    """Delete threads that have been idle for this many days. 0 keeps them."""
     retention_mb: float = field(default=2000.0, validator=validators.ge(0))
-    """Delete the longest idle threads while the journal has more megabytes. 0 is no limit.
-
-    If that cannot bring the journal under the limit, the daemon deletes nothing and reports a
-    problem. SQLite reuses the space, so the file stops growing but does not shrink. On PostgreSQL
-    the check reads the whole table, so for a large journal set 0 and use `retention_days`.
-    """
+    """Delete the longest idle threads while the journal has more megabytes. 0 is no limit."""
 
 
 @frozen(kw_only=True)
 class ClusterOptions:
-    """The `[cluster]` table, for several daemons on one PostgreSQL journal.
-
-    A change needs a restart. In a cluster, `event` hooks run on the node that stored the event. A
-    piece of streamed text that is late, or over 7,900 bytes, does not reach the other nodes'
-    listeners, but the stored message always does.
-    """
+    """The `[cluster]` table, for several daemons on one journal. A change needs a restart."""
 
     temporal: str
-    """The Temporal server, as `HOST:PORT`.
-
-    If `HOOKSTEAD_TEMPORAL_API_KEY` is set, that key is sent over TLS. Otherwise the connection has
-    no TLS. Client certificates are not supported. Temporal sees the ids of threads and agents,
-    times and scheduling errors, but no messages.
-    """
+    """The Temporal server, as `HOST:PORT`."""
     namespace: str = "default"
     """The Temporal namespace, which must exist."""
     task_queue: str = "hookstead"
@@ -147,18 +126,12 @@ class Options:
     """Where the journal is kept, by default `journal.db`. A change needs a restart.
 
     Give a SQLite file relative to the home, `":memory:"`, or a `postgresql://` URL.
-    `HOOKSTEAD_STORE` overrides it. In a URL, percent-encode the password's special characters, or
-    leave the password to `~/.pgpass`.
-
-    A PostgreSQL database must exist, in UTF-8. The first daemon to start makes or upgrades the
-    tables. Each daemon holds two connections, and behind a pooler it briefly opens a third to check
-    the pooler's mode.
+    `HOOKSTEAD_STORE` overrides it.
     """
     unrecorded: Literal["allow", "deny"] = "allow"
-    """What happens to a client's or an app's call while the journal cannot be written.
+    """`"deny"` refuses a client's or an app's call that the journal cannot record.
 
-    With `"allow"` the call is judged as usual, and each session keeps its last 100 records in
-    memory until they can be stored. `"deny"` refuses the call. Every call then waits for the disk.
+    Every call then waits for the disk.
     """
     daemon: DaemonOptions = DaemonOptions()
     """How the daemon listens, and how long it keeps threads."""
