@@ -1,7 +1,7 @@
 """The test kit: try a plugin's hooks with no model, no network and no client.
 
-With hookstead installed, pytest has two fixtures. `kit` is a `Kit` for our own engine, and
-`every_kit` runs the test once for our engine and once for each installed client.
+With hookstead installed, pytest has two fixtures. `kit` is a `Kit` for hookstead's own engine.
+`every_kit` runs the test once for that engine and once for each installed client adapter.
 """
 
 import asyncio
@@ -60,20 +60,26 @@ def _runtimes() -> tuple[str, ...]:
 
 @frozen(kw_only=True)
 class Seen:
-    """What the runtime made of the plugins' answers."""
+    """What a runtime made of the plugins' answers, so a client's limits show here too."""
 
     decision: Literal["allow", "ask", "retry", "deny"] | None = None
-    """`None` is no opinion. A blocked prompt or answer is `deny`."""
+    """The merged decision, or `None` for no opinion. A blocked prompt or answer is `deny`."""
     reason: str = ""
+    """The reason for that decision."""
     args: Mapping[str, Any] = field(factory=dict)
-    """The arguments after any rewrite, in the runtime's own names."""
+    """The arguments after any rewrite, in the runtime's own names.
+
+    A client that cannot rewrite denies the call, and gives the model this form to try.
+    """
     text: str = ""
-    """What the model would read: a call's result, or the instructions added to a prompt."""
+    """A call's result as the model reads it, the instructions added to a prompt, or the answer."""
     env: Mapping[str, str] = field(factory=dict)
+    """The variables that the plugins would add to a shell."""
     _command_key: str = field(default="command", alias="_command_key", eq=False, repr=False)
 
     @property
     def command(self) -> str:
+        """The shell command, after any rewrite."""
         return str(self.args.get(self._command_key, ""))
 
 
@@ -94,7 +100,17 @@ class _Log(logging.Logger):
 class Kit:
     """One session of one runtime. Calls are judged and reviewed, but never run.
 
-    Only the plugins given to `load` take part. Its methods block, so use it from sync tests.
+    Only the plugins given to `load` take part. The methods block, so call them from sync tests.
+    Outside the fixtures, make one yourself and `close` it.
+
+    Args:
+        folder: An empty folder, in which the kit keeps its `cwd` and its `home`.
+        runtime: `hookstead`, or the name of an installed client adapter.
+
+    Attributes:
+        runtime: The runtime's name.
+        cwd: The session's working folder. It is not a trusted project.
+        home: The folder that hooks get as `home`.
     """
 
     def __init__(self, folder: Path, runtime: str = "hookstead") -> None:
@@ -114,7 +130,11 @@ class Kit:
         self._open: tuple[HostRuntime, Player] | None = None
 
     def load(self, plugin: object, /, **settings: Any) -> Self:
-        """Add a module, an object or an installed plugin's name, with its config table."""
+        """Add a plugin: a module, an object or an installed plugin's name.
+
+        The keywords are its config table. Load every plugin before the first call, which raises if
+        one cannot load.
+        """
         if self._open:
             raise HooksteadError("Load every plugin before the first call.")
         name = (
@@ -150,15 +170,23 @@ class Kit:
     def call(self, name: str, args: Mapping[str, Any] = EMPTY, *, output: str = "") -> Seen:
         """Propose any other call. If it may run, `output` is its result.
 
-        `name` is a tool's name, a kind such as `fetch`, or `mcp__SERVER__TOOL`. A client makes
-        the call with its own tool for that. If it has none, the call is sent as it is.
+        Each runtime makes the call with its own tool, and its own names for arguments such as
+        `path`, `url` and `prompt`. `name` can be:
+
+        - A kind, as in `call("fetch", {"url": url})`, for the runtime's tool of that kind.
+        - `mcp__SERVER__TOOL`, for a call of the kind `mcp`.
+        - A tool's name, such as `WebSearch`, in upper or lower case.
+
+        A client with no such tool gets the call as it is, so its kind is `other`. Codex, for one,
+        has no tool to fetch or search. In hookstead's engine, a plugin's tool has the kind that it
+        declares.
         """
         if not (name and isinstance(name, str) and isinstance(args, Mapping)):
             raise InvalidError("call takes a name and a dict, as in call('fetch', {'url': url}).")
         return self._propose(self._player().other_call(name, args), output)
 
     def prompt(self, text: str) -> Seen:
-        """Begin a turn. The first one's `text` also has the session's instructions."""
+        """Begin a turn. The first prompt's `Seen.text` also has the session's instructions."""
         response = self._runner.run(self._player().prompt(text))
         return _seen(response, text="\n\n".join(response.context))
 
@@ -182,6 +210,7 @@ class Kit:
         return [notice["text"] for event in self.events() if (notice := event.read(NOTICE))]
 
     def close(self) -> None:
+        """End the session and unload the plugins. The fixtures do this for you."""
         self._runner.run(self._stack.aclose())
         self._runner.close()
 

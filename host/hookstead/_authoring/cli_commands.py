@@ -14,17 +14,21 @@ if TYPE_CHECKING:  # Every plugin imports this module, and few need argparse.
 
 @frozen(eq=False)
 class CliCommand:
-    """What `register_cli_commands` returns."""
+    """A plugin's own subcommand of `hookstead`. Return it from `register_cli_commands`."""
 
     name: str
+    """The word after `hookstead`: up to 40 lower-case letters, digits and hyphens."""
     run: Callable[..., Awaitable[int | None] | int | None]
-    """Sync or async. Its docstring is the help, and it returns the exit status.
+    """The function to run, sync or async. Its docstring is the command's help.
 
-    It gets argparse's namespace and, if it has a parameter `mask`, what `session.mask` is here.
+    It gets argparse's namespace, and returns the exit status or `None`. Raise a `HooksteadError` to
+    fail with one line. If it has a parameter `mask`, it also gets the plugins' masks as a function
+    from text to text. Put whatever may hold a secret through that.
     """
     add_arguments: Callable[["ArgumentParser"], object] | None = None
+    """A function that adds the command's arguments to its argparse parser."""
     person_only: bool = field(default=False, kw_only=True)
-    """The host refuses a call that would run it, as it does `hookstead allow`."""
+    """Refuse an agent's call that would run this command, as for `hookstead allow`."""
 
     def __attrs_post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", self.name):

@@ -1,19 +1,23 @@
-"""The specs of the hook points. Those of the hooks that run as plugins load are in `_plugins`.
+"""The hooks that run while an agent works.
 
-An implementation takes only the arguments that it needs, is sync or async, and returns an answer
-or `None` for no opinion. Besides those listed, every hook point offers:
+A hook is sync or async, takes only the arguments that it needs, and returns an answer or `None` for
+no opinion. A crash, a timeout and a wrong return type are all a *failure*.
 
-- `session`: the `Session`, which says who is calling;
-- `thread`: the `ThreadState`;
-- `log`: a `Logger`, bound to the plugin and the session;
-- `settings`: the plugin's own `Settings`, as configured for the session's project;
-- `home`: the host's home folder, a `Path`, for the plugin's own files;
-- `resource`: the value of the plugin's own `plugin_resource`;
-- `clients`: the `ClientAdapter` of each coding client, by name;
+Besides its own arguments, each of these hooks can take:
+
+- `session`: the `Session`, which says who is calling and from which folder.
+- `thread`: the `ThreadState`. A sync hook reaches its coroutines through `thread.sync`.
+- `log`: a `Logger`, bound to the plugin and the session.
+- `settings`: the plugin's own `Settings`, as configured for the session's project.
+- `home`: hookstead's home folder, a `Path`, for the plugin's own files.
+- `resource`: the value of the plugin's own `plugin_resource`.
+- `clients`: the `ClientAdapter` of each coding client, by name. To call such a hook without a host,
+  pass `hookstead.adapters.bundled_clients()`.
 - `hooks`: pluggy's relay, to call the hooks that plugins add with `register_hookspecs`.
 
-Hooks run one after another, in a fixed order, and each sees what the one before left. A crash, a
-timeout and a wrong return type are all a *failure*. Each spec says what a failure does.
+Where a hook offers them, `info` is the JSON that the caller attached to the turn, and `state` is
+the thread's JSON key-value state. All JSON that a hook is given is read-only. `copy.deepcopy` makes
+a copy that you can change.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,28 +49,47 @@ Json = Mapping[str, Any]
 
 @hookspec
 def session_start(source: str) -> Patch | None:
-    """A session starts. `source` is `startup`, `resume`, `compact`, or a client's own word.
+    """Runs when a session starts, resumes or has been compacted.
 
-    The patches hold until the next start. A failure blocks the model call.
+    The patches of all hooks add up, and hold until the session's next start. A failure blocks the
+    turn.
+
+    Args:
+        source: `startup`, `resume` or `compact`. A client may use a word of its own.
     """
 
 
 @hookspec
 def session_end(source: str) -> None:
-    """A session ends: `exit`, `idle`, `delete`, or a client's own word. A failure is logged."""
+    """Runs when a session ends.
+
+    It is an observer: it has no answer, and a failure stops nothing.
+
+    Args:
+        source: `exit`, `idle` or `delete`. A client may use a word of its own.
+    """
 
 
 @hookspec
 def turn_before(input: str, info: Json, state: Json) -> Patch | None:
-    """Once a turn, before its first model call, and not again when the turn resumes.
+    """Runs once a turn, before the first model call, and not again when the turn resumes.
 
-    The patches hold for the turn. A failure blocks the turn.
+    The patches of all hooks add up, and hold for this turn. A failure blocks the turn.
+
+    Args:
+        input: The user's message, as text.
     """
 
 
 @hookspec
 def step_before(step: int, info: Json, state: Json) -> Patch | None:
-    """Before each model call. The patches hold for that call. A failure blocks the turn."""
+    """Runs before each model call.
+
+    The patches of all hooks add up, and hold for this model call. A failure blocks the turn.
+
+    Args:
+        step: The number of this model call in the turn, from 0.
+    """
 
 
 @hookspec
@@ -80,11 +103,19 @@ def step_after(
     usage: Usage,
     model: str,
 ) -> Decision | None:
-    """After each model call, before its tools run.
+    """Runs after each model call, before the tools that the model asked for.
 
-    Block beats retry, and retry beats the answers for single calls. `attempt` counts this point's
-    retries in the turn. `usage` is of this call alone, to the model named `model`. A failure blocks
-    the turn.
+    Each hook sees `text` as the hook before left it. `block` beats `retry`, and `retry` beats the
+    answers about single calls. A failure blocks the turn.
+
+    Args:
+        text: The text of the model's reply.
+        tool_calls: The calls that the model proposes.
+        attempt: How many retries this hook point has caused in the turn. Use it to give up:
+            otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
+        step: The number of this model call in the turn, from 0.
+        usage: The tokens of this model call alone.
+        model: The model's name.
     """
 
 
@@ -92,76 +123,122 @@ def step_after(
 def turn_after(
     text: str, output: Any, attempt: int, info: Json, state: Json
 ) -> TurnDecision | None:
-    """On the final answer. Block beats retry. A failure blocks the answer, and never retries."""
+    """Runs on the turn's final answer.
+
+    Each hook sees the answer as the hook before left it, and `block` beats `retry`. A failure
+    withholds the answer, with no retry.
+
+    Args:
+        text: The answer.
+        output: The answer as the agent's output type, or `None` if the agent has none.
+        attempt: How many retries this hook point has caused in the turn. Use it to give up:
+            otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
+    """
 
 
 @hookspec
 def tool_execute_before(
     call: ToolCall, info: Json, state: Json
 ) -> Deny | Ask | Rewrite | Allow | None:
-    """Before every tool call, whoever made it.
+    """Runs before every tool call, whoever made it, and decides whether the call may run.
 
-    Deny beats ask, and ask beats allow. After a rewrite, the hooks that saw an earlier form judge
-    the final one. A failure denies the call.
+    `Deny` beats `Ask`, and `Ask` beats `Allow`. A failure denies the call.
+
+    After a `Rewrite`, the hooks that saw an earlier form of the call judge the final form in a
+    second pass. A rewrite in that pass is ignored, and an `Allow` of an earlier form no longer
+    counts.
+
+    A person's approval is for the final form. The host-wide plugins judge an approved call again
+    before it runs, and one that has not asked yet can ask then.
+
+    So this hook can run several times for one call. It also runs in `hookstead try` and `hookstead
+    replay`. Put side effects in `tool_execute_starting`.
     """
 
 
 @hookspec
 def tool_execute_starting(call: ToolCall, info: Json, state: Json) -> None:
-    """After the verdict, for a call that may now run. The call waits until every hook returns.
+    """Runs just before a tool does, once the call has been judged and may run.
 
-    It is never called in `try` or `replay`. A failure denies the call.
+    The call waits until every hook has returned, so this is the place to act first, as by saving a
+    copy of a file. It has no answer. A failure denies the call.
+
+    It never runs in `hookstead try`, in `hookstead replay` or at a central daemon. It does run for
+    the probe that `hookstead doctor` sends. A client that asks its user itself does not report the
+    reply, so there it also runs for a call that the user then refuses.
     """
 
 
 @hookspec
 def tool_execute_after(call: ToolCall, result: ToolResult, info: Json, state: Json) -> Amend | None:
-    """After every call that ran, failed ones too, and before its result is stored.
+    """Runs after every call that ran, failed ones too, before the result is stored.
 
-    Replacements chain and context adds up. A failure withholds the result. A result that is
-    replaced or withheld loses its images.
+    Each hook sees `result` as the hook before left it. The `context` of all hooks is added at the
+    end, and no hook sees another's. A failure withholds the result. A result that is replaced or
+    withheld loses its images.
     """
 
 
 @hookspec
 def shell_env(cwd: str) -> Mapping[str, str] | None:
-    """Before a shell starts. The later variable wins. A failure keeps the shell from starting."""
+    """Runs before a shell starts in `cwd`, and returns variables to add to its environment.
+
+    If two hooks set one variable, the later hook wins. A failure denies the call.
+    """
 
 
 @hookspec
 def session_compacting(messages: tuple[Message, ...]) -> Compaction | None:
-    """Before `messages` are summarised.
+    """Runs before `messages` are replaced by a summary.
 
-    Context adds up, the later prompt wins, and any hook can skip it. A failure blocks the summary.
+    The `context` of all hooks adds up, the last `prompt` wins, and any hook can `skip` the summary.
+    A failure blocks the summary and its turn.
     """
 
 
 @hookspec
 def event(event: Event) -> None:
-    """For every event, in order, and apart from the turn. A failure is logged."""
+    """Runs for every event, in order.
+
+    It is an observer: it runs apart from the turn and has no answer, and a failure stops nothing.
+    """
 
 
 @hookspec
 def before_create_message(message: Message) -> Message | None:
-    """Before a message is stored. Its `content`, `images`, `silent` and `metadata` can be changed.
+    """Runs before a message is stored, and can return a changed copy.
 
-    A failure keeps the message's content out of the journal.
+    Make the copy with `attrs.evolve`. Only changes to `content`, `images`, `silent` and `metadata`
+    count, and a tool's result whose text is replaced loses its images. Each hook sees the message
+    as the hook before left it.
+
+    A failure keeps the content out of the journal: it withholds a tool's result, and for any other
+    message it blocks the turn.
     """
 
 
 @hookspec
 def after_create_message(message: Message) -> None:
-    """After a message is stored, and apart from the turn. A failure is logged."""
+    """Runs after a message is stored.
+
+    It is an observer: it runs apart from the turn and has no answer, and a failure stops nothing.
+    """
 
 
 @hookspec
 def filter_messages(messages: tuple[Message, ...]) -> Sequence[Message] | None:
-    """At each context assembly, on the stored messages. A failure blocks the turn."""
+    """Runs on the stored messages each time that the model's context is put together.
+
+    Return the messages that the model should see. What is stored does not change. Each hook sees
+    the list as the hook before left it. A failure blocks the turn.
+    """
 
 
 @hookspec
 def prefilter_llm_history(messages: tuple[Message, ...]) -> Sequence[Message] | None:
-    """At each context assembly, on the messages as the model gets them.
+    """Runs after `filter_messages`, on the messages in the form that the model gets.
 
-    The host repairs the result so that providers accept it. A failure blocks the turn.
+    Return the messages to send. Each hook sees the list as the hook before left it. The host then
+    repairs any call that has lost its result, so that providers accept the list. A failure blocks
+    the turn.
     """

@@ -1,8 +1,12 @@
-"""The specs of the hooks that run as plugins load, and as they are unloaded.
+"""The hooks that run as a plugin is loaded, checked or unloaded.
 
-They are sync, and run once each time the plugins are loaded for a project. Each can take
-`settings`, `home` and `log`, and most can take `resource`, `clients` and `hooks` too. One that
-raises makes its plugin fail to load. Where a plugin has several for one spec, all of them count.
+They are all sync. The `register_` hooks run each time the plugins are loaded for a project. If one
+raises, its plugin cannot load. If a plugin has several for one hook, through `specname=`, all of
+them count.
+
+Each can take `settings`, `home` and `log`. Each can also take `resource`, `clients` and `hooks`,
+except for the three that provide those: `plugin_resource`, `register_clients` and
+`register_hookspecs`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,57 +26,74 @@ from .._values.sessions import Session
 
 @hookspec
 def register_capabilities(settings: Any, home: Path) -> Iterable[Capability] | None:
-    """Return capabilities. They join the default agent; others opt in with `.use("id")`."""
+    """Return capabilities, which give an agent tools, instructions and hooks.
+
+    They join the `default` agent. Another agent opts in with `.use("id")`.
+    """
 
 
 @hookspec
 def register_agents(settings: Any, home: Path) -> Iterable[Agent] | None:
-    """Return agents."""
+    """Return agents, which can then be run by name."""
 
 
 @hookspec
 def register_models(settings: Any, home: Path) -> Mapping[str, Callable[[str], Model]] | None:
-    """Return providers by name. Each turns the `name` of `provider:name` into a `Model`."""
+    """Return model providers, by name.
+
+    A provider is a function that turns the `name` of `provider:name` into a `Model`.
+    """
 
 
 @hookspec
 def register_effects(settings: Any, home: Path) -> Iterable[Tool] | None:
-    """Return effects for `thread.schedule_effect`, each made with `@tool`."""
+    """Return `@tool` functions that `thread.schedule_effect` can run later."""
 
 
 @hookspec
 def register_endpoints(settings: Any, home: Path) -> Iterable[Tool] | None:
-    """Return thread endpoints for the daemon's API, each made with `@tool`."""
+    """Return `@tool` functions that the daemon's API serves for each thread."""
 
 
 @hookspec
 def register_commands(settings: Any, home: Path) -> Iterable[Tool] | None:
-    """Return `/commands` for `hookstead chat`, each made with `@tool` and taking one string."""
+    """Return `@tool` functions that take one string, as `/commands` for `hookstead chat`."""
 
 
 @hookspec
 def register_masks(settings: Any, home: Path) -> Iterable[Callable[[str], str]] | None:
-    """Return fast functions that free text passes on its way to the journal, events and logs."""
+    """Return masks: functions from text to text that hide secrets.
+
+    Free text passes through every mask on its way to the journal, events and logs, so a mask must
+    be fast.
+    """
 
 
 @hookspec
 def register_clients(settings: Any, home: Path) -> Iterable[ClientAdapter] | None:
     """Return adapters for coding clients.
 
-    A project's plugin cannot add one, since a payload is parsed before its folder is known.
+    A project's plugin cannot add one, since a client's payload is parsed before its project is
+    known.
     """
 
 
 @hookspec
 def register_cli_commands(settings: Any, home: Path) -> Iterable[CliCommand] | None:
-    """Return subcommands of `hookstead`. A built-in one of the same name wins."""
+    """Return subcommands of `hookstead`. A built-in command of the same name wins."""
 
 
 @hookspec
 def register_hookspecs(settings: Any, home: Path) -> Iterable[object] | None:
     """Return modules or classes of `@hookspec` functions, for other plugins to implement.
 
-    The plugin calls them through `hooks`, by pluggy's own rules.
+    Call them through the `hooks` argument. They are plain pluggy hooks: they are sync, get only
+    their spec's arguments, and run the last plugin first. An exception in one fails the hook that
+    called it. Plugins in shadow mode are not called.
+
+    If their answers are part of your policy, set `DECIDES = True` in that module or class. A plugin
+    that implements one then counts as deciding: tool calls are denied while it cannot load, and the
+    person is told if it disappears.
     """
 
 
@@ -82,8 +103,17 @@ def plugin_resource(
 ) -> AbstractContextManager[Any] | AbstractAsyncContextManager[Any] | None:
     """Return a context manager, sync or async, whose value the plugin takes as `resource`.
 
-    It is entered once for each host; if it takes `settings`, once for each distinct table. It is
-    left when the host closes, or when a reload has replaced it and the calls in flight have ended.
+    It is entered once for each host, and all projects share it. If this hook takes `settings`, it
+    is entered once for each distinct table. `hookstead try`, `hookstead replay` and the commands
+    that list plugins are hosts too. If entering fails, the plugin cannot load.
+
+    An async one runs on the host's event loop, and a sync one on a thread of its own. Hooks and
+    tools use the value from other threads and tasks, at the same time.
+
+    It is left when the host closes. The daemon also leaves it when the plugin's file or table
+    changes, or the plugin is switched off. The new resource is entered first, and the old one is
+    left once the calls and turns in flight have ended. So two can be open at once: do not hold an
+    exclusive lock or a fixed port.
     """
 
 
@@ -91,14 +121,16 @@ def plugin_resource(
 def plugin_check(settings: Any, home: Path, session: Session) -> Sequence[str] | None:
     """Return what keeps the plugin from doing its job in `session.cwd`, each with its fix.
 
-    Only `hookstead doctor` calls it, and fails for each line. One that raises is such a line, and
-    the plugin still loads.
+    Only `hookstead doctor` calls it, and fails for each line. A check that raises or takes over 15
+    seconds fails `doctor` too, but the plugin still loads.
     """
 
 
 @hookspec
 def plugin_unload(settings: Any, home: Path) -> None:
-    """End the processes and threads that the plugin started. It runs once for each load.
+    """End the processes and threads that the plugin has started.
 
-    That is as the host closes, or for a one-file plugin once a reload has replaced it.
+    It runs once for each time that the plugin was loaded. For a one-file plugin or a class, that is
+    when a reload has replaced it. Otherwise it is when the host closes. If it raises or takes over
+    10 seconds, that is logged.
     """

@@ -129,14 +129,18 @@ class _Readable:
 class ToolCall(_Readable):
     """One call to a tool.
 
-    `name` and `args` are the runtime's own. `kind`, `command`, `commands`, `paths` and `edits` read
-    the same in every runtime.
+    `name` and `args` differ between runtimes. To write a hook that holds in all of them, read
+    `kind`, `command`, `commands`, `paths` and `edits`.
     """
 
     id: str = field(converter=_call_id)
+    """The runtime's id for this call."""
     name: str = field(converter=_tool_name)
+    """The runtime's own name for the tool, such as `Bash` in Claude Code."""
     args: Mapping[str, Any] = field(default=EMPTY, converter=freeze_object)
+    """The arguments, under the runtime's own names. They are read-only."""
     kind: Kind = field(default="other", kw_only=True)
+    """`shell`, `read`, `write`, `edit`, `search`, `fetch`, `agent`, `mcp` or `other`."""
     paths: tuple[str, ...] = field(default=(), kw_only=True, converter=_paths)
     """Every file that the call names, as an absolute path."""
     fault: str | None = field(default=None, kw_only=True)
@@ -153,13 +157,24 @@ class ToolCall(_Readable):
         """The programs that a shell call would run; empty for any other kind.
 
         Wrappers such as `sudo`, `-c` strings and substitutions are followed. The first use parses
-        the command, so read it in a sync hook, which runs off the event loop.
+        the command, once for all plugins. Read it in a sync hook, so that a long command is parsed
+        off the event loop.
         """
         return self._read().script.commands if self.kind == "shell" else ()
 
     @property
     def edits(self) -> tuple[Edit, ...]:
-        """Each change that a write, an edit or a patch would make; empty for any other call."""
+        """Each change that a write, an edit or a patch would make; empty for any other call.
+
+        - Writing a file or a notebook's cell gives one edit, whose `old` is empty. The file is not
+          read.
+        - Replacing text gives one edit for each replacement.
+        - A patch gives one edit for each run of changed lines, without the lines around it or its
+          last line break. So does `apply_patch` in a shell.
+        - Deleting or moving a file in a patch gives one edit with both texts empty. The changes to
+          a moved file have its new path.
+        - Other shell commands give none, even `sed -i` and `>`.
+        """
         return self._read().edits if self.kind in ("write", "edit", "shell") else ()
 
     def _in(self, cwd: str, environ: Mapping[str, str]) -> Reading:
@@ -193,12 +208,16 @@ def call_summary(
 
 @frozen
 class ToolResult:
-    """How a call ended. `result` is JSON data; `error` says why it did not succeed."""
+    """How a tool call ended."""
 
     status: Status
+    """`success`, `error`, `denied`, or `uncertain` if it was cut off and may have had an effect."""
     result: Any = None
+    """What the tool returned, as JSON data."""
     error: str | None = None
+    """Why the call did not succeed."""
     images: tuple[Image, ...] = field(default=(), kw_only=True, converter=checked_images)
+    """The images that the model gets with the text."""
 
     @property
     def text(self) -> str:
@@ -218,13 +237,15 @@ class ToolResult:
 
 @frozen
 class Approval:
-    """A call that waits for a person.
-
-    `plugins` names those that asked. It is empty for a tool's own confirmation.
-    """
+    """A call that waits for a person."""
 
     id: str
+    """The id by which to approve or refuse the call."""
     thread: str
+    """The id of the thread that waits."""
     call: ToolCall
+    """The call as it would run, after any rewrite."""
     prompt: str
+    """The question to show the person."""
     plugins: tuple[str, ...] = ()
+    """The plugins that asked. Empty for a tool's own confirmation."""

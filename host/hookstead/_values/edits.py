@@ -30,14 +30,14 @@ _USUAL_NAMES = {
 
 @frozen
 class Edit:
-    """One change to a file: `new` takes the place of `old`.
-
-    `old` is empty where a whole file is written, and both are where one is deleted or moved away.
-    """
+    """One change to a file, from `ToolCall.edits`."""
 
     path: str
+    """The file's absolute path."""
     old: str
+    """The text that is replaced. Empty if the whole file is written, deleted or moved away."""
     new: str
+    """The text that takes its place. Empty if the file is deleted or moved away."""
 
 
 def absolute_paths(named: list[Any], cwd: str) -> tuple[str, ...]:

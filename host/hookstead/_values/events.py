@@ -19,11 +19,14 @@ class Event:
     """Something that happened. `hookstead.events` lists the types and their data."""
 
     type: str
+    """The event's name, such as `tool.ended`."""
     data: Mapping[str, Any]
+    """Read-only JSON, whose keys depend on the type."""
     thread: str = field(default="", kw_only=True)
+    """The id of the thread that it happened in."""
     timestamp: float = field(default=0.0, kw_only=True)
-    """Seconds since the epoch."""
+    """When it happened, in seconds since the epoch."""
 
     def read(self, type: EventType[Data]) -> Data | None:
-        """Return the data, typed, if this event is of that type."""
+        """Return the data, typed, if this event is of that type. Otherwise return `None`."""
         return cast(Data, self.data) if self.type == type else None
