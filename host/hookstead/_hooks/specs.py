@@ -54,8 +54,7 @@ def session_start(source: str) -> Patch | None:
     The patches of all hooks add up, and hold until the session's next start. A failure blocks the
     turn.
 
-    Args:
-        source: `startup`, `resume` or `compact`. A client may use a word of its own.
+    - `source`: `startup`, `resume` or `compact`. A client may use a word of its own.
     """
 
 
@@ -65,8 +64,7 @@ def session_end(source: str) -> None:
 
     It is an observer: it has no answer, and a failure stops nothing.
 
-    Args:
-        source: `exit`, `idle` or `delete`. A client may use a word of its own.
+    - `source`: `exit`, `idle` or `delete`. A client may use a word of its own.
     """
 
 
@@ -76,8 +74,7 @@ def turn_before(input: str, info: Json, state: Json) -> Patch | None:
 
     The patches of all hooks add up, and hold for this turn. A failure blocks the turn.
 
-    Args:
-        input: The user's message, as text.
+    - `input`: The user's message, as text.
     """
 
 
@@ -87,8 +84,7 @@ def step_before(step: int, info: Json, state: Json) -> Patch | None:
 
     The patches of all hooks add up, and hold for this model call. A failure blocks the turn.
 
-    Args:
-        step: The number of this model call in the turn, from 0.
+    - `step`: The number of this model call in the turn, from 0.
     """
 
 
@@ -108,14 +104,13 @@ def step_after(
     Each hook sees `text` as the hook before left it. `block` beats `retry`, and `retry` beats the
     answers about single calls. A failure blocks the turn.
 
-    Args:
-        text: The text of the model's reply.
-        tool_calls: The calls that the model proposes.
-        attempt: How many retries this hook point has caused in the turn. Use it to give up:
-            otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
-        step: The number of this model call in the turn, from 0.
-        usage: The tokens of this model call alone.
-        model: The model's name.
+    - `text`: The text of the model's reply.
+    - `tool_calls`: The calls that the model proposes.
+    - `attempt`: How many retries this hook point has caused in the turn. Use it to give up:
+      otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
+    - `step`: The number of this model call in the turn, from 0.
+    - `usage`: The tokens of this model call alone.
+    - `model`: The model's name.
     """
 
 
@@ -128,11 +123,10 @@ def turn_after(
     Each hook sees the answer as the hook before left it, and `block` beats `retry`. A failure
     withholds the answer, with no retry.
 
-    Args:
-        text: The answer.
-        output: The answer as the agent's output type, or `None` if the agent has none.
-        attempt: How many retries this hook point has caused in the turn. Use it to give up:
-            otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
+    - `text`: The answer.
+    - `output`: The answer as the agent's output type, or `None` if the agent has none.
+    - `attempt`: How many retries this hook point has caused in the turn. Use it to give up:
+      otherwise only the turn's `max_steps` ends a hook that always asks for a retry.
     """
 
 
