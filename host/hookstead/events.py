@@ -223,7 +223,6 @@ class HookEnded(TypedDict):
     call: dict[str, Any] | None
     """At a tool point, the `id`, `name` and `args` of the call as it was proposed."""
     answers: list[HookAnswer]
-    """Each has the `plugin`, its `answer`, the `detail`, its `ms` and `enforced`."""
     silent: int
     """How many hooks had no opinion."""
     ms: float

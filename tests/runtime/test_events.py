@@ -89,11 +89,9 @@ async def test_every_event_is_sent_and_fits_its_type():
     assert data_of(heard, "session.diff") == [{"paths": [str(Path("a.txt").absolute())]}]
 
 
-def test_the_manual_lists_every_event_with_its_keys():
-    page = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
-    for type, shape in CATALOGUE.items():
-        (row,) = (line for line in page.splitlines() if line.startswith(f"| `{type}` |"))
-        assert all(f"`{key}`" in row for key in shape.__annotations__), row
+def test_every_event_has_a_docstring_for_the_reference():
+    documented = re.findall(r'EventType\[\w+\]\("(.+)"\)\n"""', inspect.getsource(events))
+    assert documented == list(CATALOGUE)
 
 
 async def test_a_turns_events_come_in_order():
