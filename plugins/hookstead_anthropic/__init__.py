@@ -12,10 +12,21 @@ __all__ = ["Settings", "register_models"]
 
 @frozen(kw_only=True)
 class Settings(ProviderSettings):
-    """The `[plugins.anthropic]` table."""
+    """The `[plugins.anthropic]` table. The key can also be in `ANTHROPIC_AUTH_TOKEN`.
+
+    Unset, `max_tokens` is 32,000, thinking included. If the server refuses that, it becomes the
+    limit that the server names, or else 8,192.
+
+    Unset, `context_window` is 1,000,000 at Anthropic's own server and 200,000 elsewhere, until the
+    server names its window. Set a smaller one to compact sooner and pay less for each step.
+    """
 
     prompt_cache: bool | None = None
-    """Unset, it is on for Anthropic's own server. Others may refuse the field."""
+    """Have the server cache each prompt, so that the next step reads it cheaply.
+
+    Writing the cache costs extra. Unset, it is on only for Anthropic's own server, since others may
+    refuse the field.
+    """
 
 
 @hookimpl

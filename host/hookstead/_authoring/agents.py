@@ -24,23 +24,24 @@ def _tools(tools: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
 
 @frozen(eq=False)
 class Agent:
-    """An agent's definition. Each method returns a new agent, and leaves this one as it is.
-
-    Args:
-        model: `provider:name`, or a `Model`. By default, the host's.
-        output: A type, such as an attrs class, that the final answer must fit.
-        max_steps: Model calls in one turn; 0 for no limit. By default, as in config.
-        stream: If false, text is held back until the after hooks have passed it.
-    """
+    """An agent's definition. Each method returns a new agent, and leaves this one as it is."""
 
     id: str
+    """The name that `Host.run` takes: up to 64 letters, digits, `_`, `.` and `-`."""
     instructions: str = field(default="", kw_only=True)
+    """What the model is told first."""
     description: str = field(default="", kw_only=True)
+    """What the agent is for. People read it, and so does a model that has it as a tool."""
     model: str | Model | None = field(default=None, kw_only=True)
+    """A `provider:name` or a `Model`. By default, the host's, or a sub-agent's parent's."""
     tools: tuple[Tool, ...] = field(default=(), kw_only=True, converter=_tools)
+    """Tools, or plain functions to make tools of."""
     output: Any = field(default=None, kw_only=True)
+    """A type, such as an attrs class, that the final answer must fit."""
     max_steps: int | None = field(default=None, kw_only=True)
+    """The most model calls in one turn, or 0 for no limit. By default, as in config."""
     stream: bool = field(default=True, kw_only=True)
+    """If false, text is held back until the after hooks have passed it."""
     _parts: "_Parts" = field(factory=lambda: _Parts(), kw_only=True, repr=False, alias="_parts")
 
     def use(self, *capabilities: Capability | str) -> "Agent":
@@ -59,13 +60,21 @@ class Agent:
         return self._with(hooks=(*self._parts.hooks, bind("after", scope, function)))
 
     def on(self, point: str, function: Callable[..., Any]) -> "Agent":
-        """Add a hook at a point that has no side, such as `shell.env` or `event`."""
+        """Add a hook at any other point, by its dotted name, such as `shell.env` or `event`."""
         return self._with(hooks=(*self._parts.hooks, bind("on", point, function)))
 
     def facing(self, other: "Agent", *, until: str | None = None, max_rounds: int = 10) -> "Agent":
-        """Make this agent side a and `other` side b, to take turns.
+        """Return one agent, with this one's id, whose two sides take turns.
 
-        They stop when an answer holds the text `until`, or after `max_rounds` answers each.
+        This agent is side a, and begins each turn. Each side has its own instructions, model and
+        tools, and reads the other's answers as the user's. `turn.after` judges only the last
+        answer.
+
+        Args:
+            other: The agent for side b.
+            until: The turn completes when an answer holds this text.
+            max_rounds: The most answers from each side. The turn then ends as `stopped`, or as
+                `completed` if there is no `until`.
         """
         if other._parts.other or self.output or other.output:
             raise InvalidError("A side cannot have sides of its own, or an output schema.")
@@ -84,7 +93,14 @@ class Agent:
         return self
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> Tool:
-        """Return a tool that runs this agent on a child thread, and gives back its answer."""
+        """Return a tool that runs this agent on a child thread, and gives back its answer.
+
+        The child has its parent's folder and `info`, and host-wide plugins govern its calls.
+
+        Args:
+            name: The tool's name. By default, the agent's id.
+            description: The tool's description. By default, the agent's.
+        """
 
         async def run(prompt: Annotated[str, "The whole task."], thread: Any) -> str:
             result = await thread.run_agent(self.id, prompt)

@@ -17,9 +17,10 @@ Hooks = Mapping[str, Callable[..., Any]]
 
 @frozen(eq=False)
 class Capability:
-    """What `capability()` makes."""
+    """Instructions, tools and hooks under one id. `capability()` makes it."""
 
     id: str
+    """The name that `Agent.use` and a `Patch` know it by."""
     _instructions: tuple[str, ...] = ()
     _tools: tuple[Tool, ...] = ()
     _hooks: tuple[tuple[Point, Callable[..., Any]], ...] = ()
@@ -61,18 +62,25 @@ def capability(
     portable: bool = True,
     refresh: Callable[..., Any] | None = None,
 ) -> Capability:
-    """Bundle instructions, tools and hooks under one id.
+    """Bundle instructions, tools and hooks under one id. The hooks need no decorator.
 
     Args:
-        before, after: Hooks by scope: `turn`, `step`, `tool.execute` or `message.create`.
-        on: Hooks at the points that have no side, such as `shell.env`.
-        enabled: If false, its tools and instructions are hidden until a `Patch` switches it on.
+        id: The name that `Agent.use` and a `Patch` know it by.
+        instructions: One text for the model, or several.
+        tools: Tools, or plain functions to make tools of.
+        before: Hooks by scope: `turn`, `step`, `tool.execute` or `message.create`.
+        after: Hooks by the same scopes.
+        on: Hooks at any other point, by its dotted name, such as `shell.env`.
+        enabled: If false, its tools and instructions are hidden until a `Patch` switches it on. Its
+            hooks run either way.
         timeout: Seconds for each of its hooks, unless its plugin's config says otherwise.
-        portable: If false, its tools and instructions are for hookstead's own agents alone, and
-            are not offered to clients or frameworks.
-        refresh: For tools that change while the host runs. It is called as a hook is, whenever a
-            turn starts or resumes. If it returns a capability, the turn gets that one's tools and
-            instructions in place of these.
+        portable: If false, its tools and instructions are for hookstead's own agents alone, and are
+            not offered to clients or frameworks. The built-in tools are not portable.
+        refresh: A function for tools that change while the host runs. It is called as a hook is,
+            whenever a turn starts or resumes. If it returns a capability, the turn gets that one's
+            tools and instructions, less any tool whose name is taken. If it returns `None` or
+            fails, the declared ones stay. Clients, frameworks and executors get only the declared
+            ones.
     """
     if not isinstance(id, str) or not id:
         raise InvalidError("A capability needs an id, such as capability('refunds').")

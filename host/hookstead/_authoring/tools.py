@@ -53,6 +53,7 @@ class Tool:
 
     @property
     def name(self) -> str:
+        """The name that the model calls it by."""
         return self._manifest.name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -74,20 +75,37 @@ def tool(function: Callable[..., Any], /, **options: Unpack[_Options]) -> Tool: 
 @overload
 def tool(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Options]) -> Any:
-    """Make a tool of a function, sync or async.
+    """Make a tool of a function, sync or async. A sync one runs on another OS thread.
 
-    The schema comes from its type hints, and the description from its docstring. Parameters named
-    `thread`, `session`, `call`, `log`, `settings`, `home` and `shell_env` are filled by the host,
-    and so is `resource` in a plugin that has a `plugin_resource`.
+    The description comes from the docstring, and the schema from the type hints. These can be
+    `str`, `int`, `float`, `bool`, `Path`, `UUID`, `date`, `datetime`, `Literal`, enums, attrs
+    classes, dataclasses, `TypedDict`s and pydantic 2 models, and lists, sets, tuples, dicts and
+    unions of those. A string in `Annotated` describes the parameter.
 
-    Args:
-        name, description: In place of the function's own.
-        parameters: A ready JSON Schema. The function then gets all its arguments as `args`.
-        kind: What hooks see as `call.kind`. A shell tool takes `command`.
+    Arguments are read strictly: `"2"` is not an `int`, and an unknown key is an error. A pydantic
+    model applies its own rules and aliases. On a plain parameter, `Field(gt=0)` and `PositiveInt`
+    check nothing, so put such a limit in a model.
+
+    The host fills parameters named `thread`, `session`, `call`, `log`, `settings`, `home` and
+    `shell_env`, unless they are typed as text, a number or `bool`. It also fills `resource`, if the
+    plugin or the `Host` has one. The model does not see these.
+
+    Return text, JSON data, any of the types above, a `ToolResult`, or an `Image`, alone or in a
+    list or a dict. Raise `ToolError` to fail with exactly that text. Any other exception is an
+    error result too, with its class name.
+
+    Keyword Args:
+        name: Up to 64 letters, digits, `_` and `-`. By default, the function's name.
+        description: A text in place of the docstring.
+        parameters: A ready JSON Schema. The function then gets all its arguments as `args`,
+            unchecked.
+        kind: What hooks see as `call.kind`; by default, `"other"`. A shell tool takes `command`,
+            and gets the plugins' variables as `shell_env`.
         paths: The arguments that name files, for `call.paths`.
         uses: The tools that this one may queue or invoke.
-        idempotent: Run it again if a crash cut it off. Otherwise it ends `uncertain`.
-        confirm: Ask a person first, unless a hook answers `Allow`.
+        idempotent: If true, run it again after a crash cuts it off. Otherwise the call ends as
+            `uncertain`.
+        confirm: If true, ask a person first, unless a hook answers `Allow`.
         parallel: If false, it runs alone, after the calls that were proposed before it.
     """
     if function is None:

@@ -40,8 +40,12 @@ _STORED_FAILURE = 2000
 class ExternalSession:
     """One conversation of an agent that runs outside the host. `Host.session` makes it.
 
-    Call each method at its place in the agent's loop, and obey what it returns. Only
-    `before_tool` and `after_tool` are needed for guards and redactors to hold.
+    Call each method at its place in the agent's loop, and obey what it returns. Only `before_tool`
+    and `after_tool` are needed for guards and redactors to hold. A central daemon is asked about
+    calls, results, prompts and answers, but not about steps.
+
+    Entering runs `session.start`, and leaving runs `session.end`. A turn that is still open then
+    ends as `stopped`, or as `failed` after an exception, unless a question waits.
     """
 
     def __init__(
@@ -63,11 +67,16 @@ class ExternalSession:
 
     @property
     def id(self) -> str:
-        """The id of the thread that records this session."""
+        """The id of the thread that records this session.
+
+        It differs from the id that you gave if that cannot name a thread, or another runtime has
+        it.
+        """
         return self._id
 
     @property
     def runtime(self) -> str:
+        """The name that you gave to `Host.session`."""
         return self._created.runtime
 
     @property
@@ -112,7 +121,14 @@ class ExternalSession:
         wait_on(self._loop, self.__aexit__(*exception))
 
     async def before_turn(self, prompt: str, *, info: Mapping[str, Any] = EMPTY) -> Review:
-        """Begin a turn. The instructions, the session's and this turn's, hold until it ends."""
+        """End any open turn, begin a new one, and run `turn.before`.
+
+        Use the review's `text` as the prompt, and its `instructions` until the turn ends.
+
+        Args:
+            prompt: The user's message.
+            info: JSON data for the hooks, such as a tenant id.
+        """
         request, prompt = TurnRequest(id=new_id(), info=freeze_object(info)), checked_text(prompt)
         self._step_patches = ()
         review, self._turn_patches = await self._run(
@@ -125,14 +141,15 @@ class ExternalSession:
         return await self._run(app_sessions.has_turn)
 
     async def keep_turn(self) -> None:
-        """Leave the turn open when the session is left, as a question of the plugins' does.
+        """Leave the turn open when the session is left, as a plugin's question does.
 
-        This is for an app that pauses for a reason of its own: the patches hold when it goes on.
+        Call this if your app pauses for a reason of its own, so that the turn's patches still hold
+        when it goes on.
         """
         self._keeps_turn = True
 
     async def before_step(self) -> Review:
-        """Announce a model call. The instructions are for this call alone, beside the turn's."""
+        """Run `step.before`. Add the review's `instructions` to this one model call."""
         review, self._step_patches = await self._run(
             lambda context: app_sessions.begin_step(context, new_id())
         )
@@ -146,9 +163,15 @@ class ExternalSession:
         usage: Usage | None = None,
         model: str = "",
     ) -> Review:
-        """Submit a model's reply. What is decided about single calls shows in `before_tool`.
+        """Run `step.after` on a model's reply. Use the review's `text` in its place.
 
-        Give the call's `usage` and the name of its `model`, so that a plugin's budget holds.
+        What is decided about single calls shows in `before_tool`.
+
+        Args:
+            text: The reply's text.
+            tool_calls: The calls that the model proposes.
+            usage: The model call's tokens. Give them, so that a plugin's budget holds.
+            model: The model's name.
         """
         calls = tuple(self._readable(call).call for call in tool_calls)
         draft = Draft(
@@ -157,7 +180,10 @@ class ExternalSession:
         return await self._run(lambda context: app_sessions.review_step(context, new_id(), draft))
 
     async def after_turn(self, text: str) -> Review:
-        """Submit the final answer. Unless the decision is `retry`, the turn ends."""
+        """Run `turn.after` on the final answer. Use the review's `text` in its place.
+
+        The turn ends, unless the decision is `retry`.
+        """
         text = checked_text(text)
         review = await self._run(
             lambda context: app_sessions.review_answer(context, new_id(), text)
@@ -167,20 +193,38 @@ class ExternalSession:
         return review
 
     async def before_tool(self, call: ToolCall) -> Permit:
-        """Have a call judged. Give it its `kind`, and its `paths` unless it has the usual names.
+        """Have a call judged before you run it. A tool that a patch has switched off is denied.
 
         An `Ask` goes to the host's approver. Without an answer the decision is `ask`: pass the
-        permit to `approve` or `deny`, or call this again once someone has answered elsewhere.
+        permit to `approve` or `deny`, or call this again once someone has answered elsewhere. An
+        approval covers that one call, once.
+
+        Args:
+            call: The call, with its `kind`. A shell call is denied without `args["command"]`. Files
+                are found in the arguments `path`, `paths`, `file_path` and `filePath`; give the
+                call `paths` for any other. A path that is also an argument's value follows a
+                rewrite of that argument.
         """
         permit, patches = self._readable(call), self._patches
         return await self._run(lambda context: app_sessions.permit(context, permit, patches))
 
     async def approve(self, permit: Permit, *, by: str | None = None) -> Permit:
-        """Say that a person lets a call run. It is judged once more, so obey the new permit."""
+        """Record that a person lets a call run. It is judged once more, so obey the new permit.
+
+        Args:
+            permit: The permit whose decision is `ask`.
+            by: Who has answered. By default, this machine's user.
+        """
         return await self._answer(permit, True, answerer(by), "")
 
     async def deny(self, permit: Permit, reason: str = "", *, by: str | None = None) -> Permit:
-        """Say that a person has refused a call. The new permit has the reason for the model."""
+        """Record that a person has refused a call. The new permit has the reason for the model.
+
+        Args:
+            permit: The permit whose decision is `ask`.
+            reason: Why, for the model.
+            by: Who has answered. By default, this machine's user.
+        """
         return await self._answer(permit, False, answerer(by), checked_text(reason))
 
     async def question(self, call_id: str) -> Approval | None:
@@ -192,7 +236,14 @@ class ExternalSession:
     ) -> None:
         """Record a person's answer to the `question` about a call, for its next `before_tool`.
 
-        It counts only for the form of the call that was asked about. A refusal outweighs a yes.
+        Use this if you do not have the permit. The answer counts only for the form of the call that
+        was asked about. A refusal outweighs an approval.
+
+        Args:
+            call_id: The call's id.
+            approved: Whether the call may run.
+            reason: Why not, for the model.
+            by: Who has answered. By default, this machine's user.
         """
         reason, name = checked_text(reason), answerer(by)
         await self._run(
@@ -207,7 +258,7 @@ class ExternalSession:
         return (await self._run(lambda context: finish(context, call, result, new_id())))[1]
 
     async def tools(self) -> tuple[ToolSpec, ...]:
-        """Return the tools of the plugins' capabilities, less those that are switched off."""
+        """Return the plugins' tools that are switched on, the built-in ones included."""
         return await self._run(lambda context: app_sessions.tools(context, self._patches))
 
     async def call_tool(
@@ -215,8 +266,13 @@ class ExternalSession:
     ) -> ToolResult:
         """Judge, run and review a call to one of `tools`.
 
-        A question without an answer gives a denied result, and waits in `Host.approvals`. Once it
-        is answered, call again with the same `id`.
+        A question without an answer gives a denied result, and waits in `Host.approvals`. The
+        built-in `shell` and `write` ask by default.
+
+        Args:
+            name: The tool's name.
+            args: Its arguments.
+            id: The call's id. Once a question is answered, call again with the same one.
         """
         call = ToolCall(new_id() if id in (None, "") else id, name, args)
         patches = self._patches
@@ -225,7 +281,10 @@ class ExternalSession:
         )
 
     async def additions(self) -> Additions:
-        """Return the portable capabilities, with the session's and the turn's instructions."""
+        """Return what the plugins add to an agent that has tools and instructions of its own.
+
+        That is the portable capabilities, and the session's and the turn's instructions.
+        """
         return await self._run(lambda context: app_sessions.added(context, self._turn_patches))
 
     async def before_plugin_tool(self, call: ToolCall) -> Permit:
@@ -314,7 +373,10 @@ def _blocking(
 
 
 class BlockingSession:
-    """An `ExternalSession` whose methods block. `with host.session(...)` gives one."""
+    """An `ExternalSession` whose methods block. `with host.session(...)` gives one.
+
+    It has the same `id`, `runtime` and methods. Any OS thread but the host's may call them.
+    """
 
     def __init__(self, session: ExternalSession) -> None:
         self._session, self.id, self.runtime = session, session.id, session.runtime

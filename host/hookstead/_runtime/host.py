@@ -36,23 +36,31 @@ T = TypeVar("T")
 
 
 class Host:
-    """Use it with `async with`. On entry it takes up the cut-off turns of the agents given here.
+    """Runs agents under plugins, and records their threads in a journal.
 
-    In code that is not async, open it with a plain `with`. It then runs on a thread of its own, for
-    `session`, `listen` and `wait`.
+    Open it with `async with`. On entry, it goes on with any turns of these agents that a crash cut
+    off. On exit, it lets observers finish and unloads the plugins. It loads config and plugins
+    once, so open a new host after they change.
+
+    In code that is not async, open it with a plain `with`. It then runs on an OS thread of its own.
+    Use `session` and `listen` directly, and pass the coroutines to `wait`.
 
     Args:
         agents: Agents besides `default` and those that plugins register.
         plugins: Plugins besides the installed ones, by name: modules, or objects with hooks.
         config: A last layer of configuration, shaped like `config.toml`.
-        home: In place of `HOOKSTEAD_HOME`.
-        store: `":memory:"`, the path of a SQLite file, or a `postgresql://` URL.
+        home: The folder to use in place of `HOOKSTEAD_HOME`.
+        store: The journal: `":memory:"`, a `postgresql://` URL, or the path of a SQLite file. A
+            relative path starts at the home.
         model: The model for agents that name none.
-        approver: Asks a person about a call. If it returns `None`, or is not given, the turn waits.
-            `"session"` and `"always"` approve the call, and remember that.
-        discover: If false, a third-party package counts only if config names it.
-        isolated: Take nothing from the user or a project: no config, plugin file or pause, and no
-            package that `config` does not name. The default journal is one apart from the user's.
+        approver: An async function that asks a person about an `Approval`. It returns `True` or
+            `False`, or `"session"` or `"always"` to approve and remember. If it returns `None`, or
+            there is no approver, the turn ends as `waiting`.
+        discover: If false, a third-party package is loaded only if config names it.
+        isolated: Take no config, plugin or pause from the user or a project, and ignore
+            `HOOKSTEAD_STORE`. What remains is `plugins`, the packages that `config` names, the
+            model providers, the built-in tools of the agent `default`, and the system's config and
+            plugins. The default journal is then `isolated.db` in the home.
         resource: Any object, such as a database pool, for those tools and hooks of `agents` that
             take `resource`.
     """
@@ -147,11 +155,15 @@ class Host:
     ) -> ExternalSession:
         """Return a session for an agent that you run yourself. Use it with `async with` or `with`.
 
+        On a host that was opened with a plain `with`, `async with` works on any event loop.
+
         Args:
             runtime: A name for your app or framework. Hooks see it as `session.runtime`.
             id: Go on with this session, or create it. By default, a new one.
-            cwd: The agent's working folder, which also chooses the project's plugins.
-            agent: A name for the agent. Hooks see it as `session.agent`.
+            cwd: The agent's working folder, which also chooses the project's plugins. By default,
+                the current one.
+            agent: A name for the agent. Hooks see it as `session.agent`. A session that goes on
+                keeps its first name.
             parent: For a sub-agent, the `id` of the session that has started it.
         """
         check_runtime_name(runtime)
@@ -184,10 +196,12 @@ class Host:
         """Run one turn, after any that the thread has before it. Cancelling this stops the turn.
 
         Args:
+            agent: The agent's id.
+            prompt: The user's message.
             thread: Continue this thread, or create it. By default, a new one.
-            images: For the model to see with the prompt.
-            info: JSON data for the hooks, such as a tenant id.
-            model: In place of the agent's. It also finishes a turn that was cut off.
+            images: Images for the model to see with the prompt.
+            info: JSON data for the hooks, such as a tenant id. It is stored with the turn.
+            model: A model in place of the agent's. It also finishes a turn that was cut off.
             cwd: The working folder of a new thread.
             confirm: If false, tools' own confirmations are skipped. A plugin's `Ask` never is.
         """
@@ -205,9 +219,12 @@ class Host:
         cwd: StrPath | None = None,
         confirm: bool = True,
     ) -> AsyncGenerator[Event, None]:
-        """As `run`, but yield the events of the turn and its sub-agents. Its `turn.ended` is last.
+        """Run a turn as `run` does, and yield its events and those of its sub-agents.
 
-        Closing the iterator before that stops the turn.
+        The last event is the turn's `turn.ended`, with its `status`, `text` and `output`. Closing
+        the iterator before that stops the turn. A sub-agent's events have another `event.thread`.
+        If another process holds the thread, that process runs the turn, and only `turn.ended`
+        comes.
         """
         run = functools.partial(self._run, agent, prompt, thread, images, info, model, cwd, confirm)
         return stream_turn(self._runtime.bus, run)
@@ -237,7 +254,14 @@ class Host:
             return await turns.finish_or_cancel(live, turn)
 
     async def resume(self, thread: str, *, model: str | Model | None = None) -> TurnResult:
-        """Finish a thread's open and queued turns, and return how the last one ended."""
+        """Finish a thread's open and queued turns, and return how the last one ended.
+
+        After a sub-agent's approval, resume its parent to get the final answer.
+
+        Args:
+            thread: The thread's id.
+            model: A model in place of the one that the turns began with.
+        """
         runtime = self._runtime
         live = await runtime.threads.open(thread)
         await live.submitted()
@@ -258,7 +282,13 @@ class Host:
     async def create_thread(
         self, agent: str = "default", *, id: str | None = None, cwd: StrPath | None = None
     ) -> ThreadState:
-        """Return a new thread, or the one that already has this id."""
+        """Return a new thread, or the one that already has this id.
+
+        Args:
+            agent: The id of the thread's agent.
+            id: The thread's id. By default, a new one.
+            cwd: The working folder. By default, the current one.
+        """
         async with self._runtime.threads.hold_own(agent, id, cwd) as live:
             return self._runtime.invoker.at_rest(live)
 
@@ -277,7 +307,14 @@ class Host:
     ) -> list[ThreadSummary]:
         """List the journal's threads, the most recently active first.
 
-        `search` looks in their ids, titles and folders.
+        A sub-agent's thread is listed too, with the id `PARENT~ID`.
+
+        Args:
+            search: Text to find in their ids, titles and folders.
+            limit: The most threads to return, up to 1,000.
+            offset: How many to skip.
+            agent: Only this agent's threads.
+            status: Only threads with this status.
         """
         check_number("limit", limit, MAX_PAGE)
         check_number("offset", offset, 2**31)
@@ -289,21 +326,28 @@ class Host:
         return await store.threads(search, None, status, agent=agent, limit=limit, offset=offset)
 
     async def delete_thread(self, id: str) -> None:
-        """Delete a thread that is not running, with its sub-agents' threads."""
+        """Delete a thread that is not running, with its sub-agents' threads.
+
+        Only a daemon deletes old threads by itself, so an app must call this.
+        """
         await self._runtime.threads.delete(id)
 
     async def cancel(self, thread: str) -> bool:
-        """Stop a thread's turn at once, in whatever process. Return false if it has none."""
+        """Stop a thread's turn and its sub-agents at once, in whatever process they run.
+
+        Return false if the thread has no turn.
+        """
         return await self._runtime.turns.cancel(await self._runtime.threads.open(thread))
 
     async def approvals(
         self, *, thread: str | None = None, info: Mapping[str, Any] | None = None
     ) -> list[Approval]:
-        """Return the calls that wait for a person.
+        """Return the calls that wait for a person. `attrs.asdict` makes one ready for JSON.
 
         Args:
             thread: Only those of this thread and its sub-agents.
-            info: Only those of turns whose `info` has all these items, such as a tenant's id.
+            info: Only those of turns whose `info` has all these items, such as a tenant's id. They
+                are matched as stored, so a value that a mask hides matches nothing.
         """
         return await self._runtime.turns.approvals(thread, freeze_object(info or {}))
 
@@ -312,13 +356,21 @@ class Host:
     ) -> Approval:
         """Let a call run. Its turn goes on in the background; `resume` waits for it.
 
-        With `remember`, the same call is not asked about again: in this session, or always.
-        `by` names who has answered, for the journal. By default it is this machine's user.
+        Args:
+            id: The approval's id.
+            remember: Do not ask about the same call again: in this `"session"`, or `"always"`.
+            by: Who has answered, for the journal. By default, this machine's user.
         """
         return await self._runtime.turns.answer(id, True, answerer(by), scope=remember)
 
     async def deny(self, id: str, reason: str = "", *, by: str | None = None) -> Approval:
-        """Refuse a call. The model is told the reason, and who has refused it."""
+        """Refuse a call. Its turn goes on in the background; `resume` waits for it.
+
+        Args:
+            id: The approval's id.
+            reason: Why, for the model.
+            by: Who has answered, for the journal and the model. By default, this machine's user.
+        """
         return await self._runtime.turns.answer(id, False, answerer(by), reason)
 
     @contextlib.contextmanager

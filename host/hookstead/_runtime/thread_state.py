@@ -38,10 +38,17 @@ class Port(Protocol):
 
 
 class ThreadState:
-    """One thread. It is the same during a turn and at rest, and all of it is durable.
+    """One durable conversation, as a tool, a hook or an app reads and changes it.
 
-    `emit`, `notify`, `queue_tool` and the methods of `execution` are plain calls, durable when the
-    tool or hook that makes them ends. The rest are coroutines, with blocking twins on `sync`.
+    `queue_tool`, `execution.stop` and `execution.force_turn` take effect together, when the tool or
+    hook that calls them ends. They take effect even if the tool raises, but not if the hook fails.
+    Outside a tool or hook they take effect at once.
+
+    Bad input raises `InvalidError` or `NotFoundError`, and stores nothing. A message, a result or a
+    JSON value can have 4,000,000 characters and be nested 64 deep. Calls that queue, invoke or
+    inject one another can form a chain of 10.
+
+    An object that you keep learns of other processes' changes at its next awaited call.
     """
 
     __slots__ = ("_port",)
@@ -51,16 +58,17 @@ class ThreadState:
 
     @property
     def id(self) -> str:
+        """The thread's id."""
         return self._port.id
 
     @property
     def state(self) -> Json:
-        """The thread's key-value state, read-only."""
+        """The thread's JSON state, read-only. Change it with `update_state`."""
         return self._port.state()
 
     @property
     def execution(self) -> "Execution | None":
-        """The turn that is running; `None` at rest."""
+        """The running turn. It is `None` if there is none, or while the turn waits."""
         return None if self._port.step_count() is None else Execution(self._port)
 
     @property
@@ -69,29 +77,52 @@ class ThreadState:
         return _Blocking(self)
 
     def emit(self, type: str, data: Any = None) -> None:
-        """Send a custom event to listeners."""
+        """Send a `custom` event to listeners, at once.
+
+        Args:
+            type: Your name for the event, which they get as `eventType`.
+            data: Any JSON data.
+        """
         self._port.send(ops.Emit(type, data))
 
     def notify(self, text: str, *, problem: bool = False) -> None:
         """Tell the person, not the model. The same text is told once in a session.
 
         Args:
-            problem: It means that the plugin cannot do its job, so `status` and `doctor` list it.
+            text: What to tell them.
+            problem: The plugin cannot do its job, so `status` and `doctor` list the text.
         """
         self._port.send(ops.Notify(text, problem))
 
     def queue_tool(self, name: str, args: Json = EMPTY) -> None:
-        """Run a tool after those already queued. On an idle thread this starts a turn."""
+        """Run a tool after those already queued, before the next model call.
+
+        The model reads the call as its own. A failed call does not stop the queue; `execution.stop`
+        does. A turn can queue 1,000 calls. On an idle thread this starts a turn, which calls the
+        model afterwards if there is one.
+        """
         self._port.send(ops.QueueTool(name, args))
 
     async def invoke_tool(self, name: str, args: Json = EMPTY) -> ToolResult:
-        """Run a tool now. A call that would have to wait for a person is denied."""
+        """Run a tool now, and return its result. The model does not see the call.
+
+        A call that would have to wait for a person is denied, so queue it instead.
+        """
         return await self._port.query(ops.InvokeTool(name, args))
 
     async def inject_message(
         self, role: InjectedRole, content: str, silent: bool = False, metadata: Json | None = None
     ) -> Message:
-        """Store a message and return it. A silent one is for the model, and hidden from people."""
+        """Store a message, after the create hooks have seen it, and return it.
+
+        If it falls between a call and its result, the model reads it after the result.
+
+        Args:
+            role: Whose message it is.
+            content: Its text.
+            silent: The message is for the model, and hidden from people.
+            metadata: JSON data to store with it.
+        """
         draft = Message(role, content, silent=silent, metadata=metadata or EMPTY)
         return await self._port.query(ops.InjectMessage(draft))
 
@@ -103,7 +134,15 @@ class ThreadState:
         include_silent: bool = False,
         max_depth: int = 0,
     ) -> MessagePage:
-        """Return a page of stored messages. `max_depth` reaches into sub-agents' threads."""
+        """Return a page of stored messages, including those that a summary has replaced.
+
+        Args:
+            limit: The most messages to return, up to 1,000.
+            offset: How many to skip.
+            order: `"desc"` for the newest first, or `"asc"`.
+            include_silent: Include the messages that are hidden from people.
+            max_depth: How many levels of sub-agents' threads to include.
+        """
         return await self._port.query(
             ops.GetMessages(limit, offset, order, include_silent, max_depth)
         )
@@ -117,7 +156,17 @@ class ThreadState:
         await self._port.query(ops.UpdateState(values))
 
     async def schedule_effect(self, name: str, args: Json = EMPTY, delay_ms: int = 0) -> str:
-        """Run a registered effect later, even after a restart. Return its UUID."""
+        """Run an effect later, even after a restart. Return its UUID.
+
+        A thread's effects run one at a time, the soonest first, beside any turn. One that a crash
+        cuts off runs again only if it is idempotent. One that fell due while the machine slept runs
+        within 5 seconds of its waking.
+
+        Args:
+            name: A tool that a plugin returns from `register_effects`.
+            args: Its arguments, which are checked now.
+            delay_ms: Milliseconds to wait.
+        """
         return await self._port.query(ops.ScheduleEffect(name, args, delay_ms))
 
     async def list_effects(self) -> tuple[Effect, ...]:
@@ -129,15 +178,21 @@ class ThreadState:
         return await self._port.query(ops.CancelEffect(id))
 
     async def run_agent(self, agent: str, prompt: str, *, model: str | None = None) -> TurnResult:
-        """Run one turn of an agent on a child thread."""
+        """Run one turn of an agent on a child thread. Sub-agents can be nested 5 deep.
+
+        Args:
+            agent: The agent's id.
+            prompt: Its task.
+            model: A `provider:name` in place of the agent's model.
+        """
         return await self._port.query(ops.RunAgent(agent, prompt, model))
 
     async def compact(self) -> None:
-        """Summarise the history: now if at rest, else before the turn's next model call."""
+        """Summarise the history: now if the thread is idle, else before the next model call."""
         await self._port.query(ops.Compact())
 
     async def flush(self) -> None:
-        """At rest, wait until the plain calls made so far are on disk."""
+        """Outside a tool or hook, wait until the calls made so far are on disk."""
         await self._port.query(ops.Flush())
 
 
@@ -160,7 +215,10 @@ class Execution:
         return self._port.message_history()
 
     def stop(self) -> None:
-        """End the turn after the current operation. Calls that have not started do not run."""
+        """End the turn as `stopped`, after the current operation.
+
+        Calls that have not started are denied.
+        """
         self._port.send(ops.Stop())
 
     def force_turn(self, side: Side) -> None:

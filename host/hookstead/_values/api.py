@@ -17,12 +17,18 @@ class Health:
 
 @frozen(kw_only=True)
 class DaemonStatus:
+    """What a daemon reports about itself."""
+
     version: str
+    """Its version of hookstead."""
     pid: int
+    """Its process id."""
     started: float
+    """When it started, in seconds since the epoch."""
     running: int
     """Threads with a turn or an effect in flight here."""
     executors: tuple[str, ...]
+    """The names of the executors that are connected."""
     problems: tuple[str, ...]
     """All that weakens the policy now, each with what to do about it."""
     environment: str = ""
@@ -31,21 +37,34 @@ class DaemonStatus:
 
 @frozen(kw_only=True)
 class AgentInfo:
+    """An agent that a daemon can run."""
+
     id: str
+    """The agent's id."""
     description: str
+    """What it is for."""
     remote: bool
+    """Whether an executor serves it from another process."""
 
 
 @frozen(kw_only=True)
 class PluginInfo:
+    """A plugin that a daemon knows."""
+
     name: str
+    """Its name, as in config."""
     version: str | None
+    """Its package's version, if it has one."""
     status: Literal["active", "inactive", "failed"]
+    """Whether it is loaded, is switched off, or could not load."""
     hooks: tuple[str, ...]
+    """The hooks that it has."""
     error: str | None
+    """Why it could not load."""
     mode: Literal["enforce", "shadow"]
+    """`shadow` if its answers are only recorded, as during a pause."""
     latency_ms: tuple[float, ...]
-    """Of its latest hook calls, the oldest first."""
+    """The durations of its latest hook calls, the oldest first."""
     offers: tuple[str, ...] = ()
     """The kinds of things that it registers, such as `capabilities`."""
 

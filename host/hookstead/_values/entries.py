@@ -265,14 +265,23 @@ class Record:
 
 @frozen(kw_only=True)
 class ThreadSummary:
-    """A thread in a list. `created` and `updated` are seconds since the epoch."""
+    """A thread in a list."""
 
     id: str
+    """The thread's id."""
     agent: str
+    """Its agent's id."""
     runtime: str
+    """What runs the agent: `hookstead`, a client, a framework or an app."""
     cwd: str
+    """Its working folder."""
     title: str
+    """The start of its first prompt."""
     status: Literal["idle", "running", "waiting"]
+    """Whether it has no turn, a running one, or one that waits for a person."""
     created: float
+    """When it was created, in seconds since the epoch."""
     updated: float
+    """When it last changed, in seconds since the epoch."""
     messages: int
+    """How many messages it has, less the silent ones."""

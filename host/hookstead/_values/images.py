@@ -35,15 +35,29 @@ class _Loadable:
 
 @frozen
 class Image(_Loadable):
-    """A PNG, JPEG, GIF or WebP image. Make one with `from_bytes`, `from_file` or `from_base64`."""
+    """A PNG, JPEG, GIF or WebP image. Make one with `from_bytes`, `from_file` or `from_base64`.
+
+    An image can have 5,000,000 bytes. A message or a result takes 20 images, of 20,000,000 bytes in
+    all. Each of the 200 threads that a host used last keeps its images in memory, so scale photos
+    down.
+
+    A result loses its images if a hook replaces or withholds its text, but not if it only adds
+    context. A summary replaces the images that the model has already seen.
+    """
 
     id: str
-    """The SHA-256 of its bytes, under which the journal stores them once."""
+    """The SHA-256 of its bytes.
+
+    The journal stores them once under it, until the last thread that has them is deleted.
+    """
     media_type: str
+    """Its format, such as `image/png`."""
     size: int
+    """Its length in bytes."""
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """Make an image from its bytes. Raise `InvalidError` for another format or too many."""
         if not isinstance(data, bytes | bytearray | memoryview):
             raise InvalidError(f"An image is made of bytes, not of {type(data).__name__}.")
         if len(data) > MAX_IMAGE_BYTES:
@@ -57,6 +71,7 @@ class Image(_Loadable):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Read an image from a file. Raise `InvalidError` if that fails."""
         if not isinstance(path, str | os.PathLike):
             raise InvalidError(f"Expected a path, not {type(path).__name__}. Use Image.from_bytes.")
         try:
@@ -69,7 +84,7 @@ class Image(_Loadable):
 
     @classmethod
     def from_base64(cls, text: str) -> Self:
-        """A `data:` URL is read too."""
+        """Make an image from base64 text, or from a `data:` URL."""
         if not isinstance(text, str):
             raise InvalidError(f"Expected base64 as text, not {type(text).__name__}. Decode it.")
         if len(text) > MAX_IMAGE_BYTES * 2:
@@ -88,6 +103,7 @@ class Image(_Loadable):
         return self._data
 
     def to_base64(self) -> str:
+        """Return the bytes as base64 text."""
         return base64.b64encode(self.data).decode()
 
     @property

@@ -38,6 +38,7 @@ class Permit:
     decision: Verdict = None
     """`deny`, `ask`, `allow`, or `None` for no opinion."""
     reason: str = ""
+    """Why the call is denied, for the model, or the question for a person."""
     plugins: tuple[str, ...] = ()
     """The plugins that denied or asked."""
     env: Mapping[str, str] = field(default=EMPTY, repr=False)

@@ -37,16 +37,21 @@ class HookRequest:
     """What one of a client's payloads says."""
 
     moment: Moment
+    """The point that the client's loop has reached."""
     name: str
     """The client's own name for the event."""
     session: tuple[str, ...]
     """The session's id, after those of the sessions that started it."""
     cwd: str
+    """The client's working folder."""
     agent: str = "default"
+    """The name of the agent or sub-agent."""
     text: str = ""
     """The prompt, the answer, the cause of a failure, or the source of a start or an end."""
     call: ToolCall | None = None
+    """The tool call, if the payload is about one."""
     result: ToolResult | None = None
+    """The call's result, at the moment `result`."""
     again: bool = False
     """At a stop: a hook has already sent the agent back in this turn."""
     is_fixed: bool = False
@@ -64,7 +69,9 @@ class HookResponse:
     """What a client is to do. The defaults mean no opinion."""
 
     decision: Verdict = None
+    """`allow`, `ask` or `deny`, or `retry` to send the agent back. `None` is no opinion."""
     reason: str = ""
+    """The reason for the decision."""
     args: Mapping[str, Any] | None = None
     """The arguments of a rewritten call."""
     text: str | None = None

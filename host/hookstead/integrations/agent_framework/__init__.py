@@ -51,7 +51,20 @@ _Stream = ResponseStream[AgentResponseUpdate, AgentResponse[Any]]
 
 
 class Hookstead(AgentMiddleware):
-    """Governs an agent. It goes in the agent's or the run's `middleware`, not the client's."""
+    """Puts an Agent Framework agent under the plugins. It goes in the agent's `middleware`.
+
+    A run's `middleware` works too, but a chat client ignores it. A call is judged after the other
+    middleware has changed it, and after the tool's own `approval_mode` has asked. If the plugins
+    then rewrite it or ask, the run pauses again.
+
+    In a stream, an answer's replacement follows it, with `merge_mode="replace"`. After an answer is
+    sent back, the response has only the last attempt's messages. The framework raises an error if a
+    plugin's tool has the name of one from a context provider, or from an MCP server that is not yet
+    connected.
+
+    It knows the kinds of `run_shell`, any tool with `kind="shell"`, the `file_access_*` tools,
+    `agent.as_tool()`, and a local MCP server's tools. Pass the file store's folder as `cwd`.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._governor = Governor(_FRAMEWORK, **options)

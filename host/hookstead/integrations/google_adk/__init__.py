@@ -49,7 +49,23 @@ _MCP, _AGENT = ToolMap("mcp"), ToolMap("agent")
 
 
 class Hookstead(BasePlugin):
-    """Governs every agent of an `App`. Put it first: ADK stops at the first plugin to answer."""
+    """Puts every agent of an ADK `App` under the plugins. It goes first in the app's `plugins`.
+
+    A thread's id is the session's id, followed by a hash of the app's name and the user's id. A
+    transfer stays in the same turn. Any other sub-agent, and each agent of a workflow, has a child
+    session. A cancelled run's turn can stay open until the next prompt.
+
+    The answer to a plugin's question also serves for the tool's own `require_confirmation`. Hooks
+    read a structured result as JSON. If they replace it, ADK skips later `after_tool_callback`s.
+
+    A blocked prompt is stored as `[This message was blocked.]`. An answer that is sent back shows
+    in the events with a call to `hookstead_feedback`. With an `output_schema`, a blocked step or
+    answer is an event whose `error_code` is `BLOCKED`, and the agent gets the plugins' tools only
+    if it has some of its own.
+
+    It knows the kinds of `execute_bash`, `Execute`, `ReadFile`, `WriteFile`, `EditFile`,
+    `transfer_to_agent`, an `AgentTool`, and an `McpToolset`'s tools.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         super().__init__("hookstead")

@@ -63,7 +63,22 @@ class _State(AgentState[Any]):
 
 
 class Hookstead(AgentMiddleware[_State, Any, Any]):
-    """Middleware that runs the plugins. Put it last, so that it judges calls as they will run."""
+    """Puts a LangChain agent under the plugins. It goes last in the agent's `middleware`.
+
+    A run's `thread_id` names its session. Another process can resume a paused run if it has the
+    same hookstead home. If an approved tool pauses too, resume it on the same agent object, or the
+    call is denied.
+
+    `turn.after` sees a structured answer as JSON. If the changed text does not fit the type,
+    `structured_response` is `None`. Calls that come with such an answer are not run.
+
+    A model's error ends the turn, so a retry runs `turn.before` again, as a replay from a
+    checkpoint does. If a tool raises or the app abandons a run, the turn stays open until the next
+    prompt.
+
+    It knows the kinds of `shell`, `glob_search`, `grep_search`, the tools from `langchain.mcp`, and
+    a function that calls an agent held in a variable. Pass the shell's `workspace_root` as `cwd`.
+    """
 
     state_schema = _State
 

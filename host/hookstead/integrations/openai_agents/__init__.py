@@ -55,7 +55,21 @@ _EVENTS = [name for name in vars(RunHooksBase) if name.startswith("on_")]
 def govern(agent: AgentT, **options: Unpack[Options]) -> AgentT:
     """Put an agent under the plugins, with all that it hands off to or uses as a tool.
 
-    It is changed in place and returned, since the SDK tells agents apart by their identity.
+    The agent is changed in place and returned, since the SDK tells agents apart by their identity.
+    The SDK's default runner is wrapped too. Start each run with `Runner` and a governed agent: in
+    any other run, a governed agent raises `UserError`.
+
+    The session's id is the `Session`'s, else `conversation_id`, else the trace's `group_id`, else
+    new for each run. A run that overlaps another with the same id gets a suffix.
+
+    A plugin's question goes to the tool's `on_approval`, if it has one. A blocked prompt, step or
+    answer raises the SDK's guardrail error, with the reason as its text. Sending the agent back
+    starts one more run, so guardrails run again, and `new_items` has only the last attempt.
+
+    It knows the kinds of `ShellTool`, `LocalShellTool`, `ApplyPatchTool`, local MCP tools,
+    `as_tool` agents, and a sandbox's `exec_command`, `write_stdin`, `apply_patch` and `view_image`.
+    Each command of a `ShellTool` is a call, and a patch is a `*** Begin Patch` text in the argument
+    `input`.
     """
     if not isinstance(agent, Agent):
         raise InvalidError(f"govern takes an agents.Agent, not {agent!r:.60}.")

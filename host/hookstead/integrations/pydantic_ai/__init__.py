@@ -57,7 +57,18 @@ _WITHHELD = "(This message was blocked.)"
 
 
 class Hookstead(AbstractCapability[Any]):
-    """Has the plugins govern an agent. A run's `conversation_id` names its session."""
+    """Puts a pydantic-ai agent under the plugins. It goes in the agent's `capabilities`.
+
+    A run's `conversation_id` names its session. A call is judged with its validated arguments,
+    after every other capability's hooks and after the tool's own `requires_approval`. A rewrite is
+    validated again.
+
+    A blocked prompt or step ends the run with the reason as its output, or raises `AgentRunError`
+    if the output is structured.
+
+    It knows the kinds of an `MCPToolset`'s tools, and of pydantic-ai-harness's `shell`,
+    `run_command`, `start_command`, `read_file`, `write_file`, `edit_file`, `list_files` and `grep`.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._governor = Governor(_FRAMEWORK, **options)

@@ -62,7 +62,21 @@ class _Inherited(InterventionHandler):
 
 
 class Hookstead(Plugin, _Inherited):
-    """Goes in an agent's `plugins`, or in its `interventions`. Several agents may share one."""
+    """Puts a Strands agent under the plugins. It goes in `plugins`, or in `interventions`.
+
+    Several agents may share one. `agent.session_id` names the session. Local sub-agents are
+    governed while they work for this agent, unless they have a `Hookstead` of their own.
+
+    Strands's own approvals come first, and see a call before any rewrite. To resume in another
+    process, give the agent a session manager. A direct `agent.tool.shell(...)` call cannot pause,
+    so a question denies it unless the host has an approver.
+
+    In a result's text, hooks read an image or a binary document as `[image]` or `[document]`.
+
+    It knows the kinds of MCP tools, of `agent.as_tool()`, and of these `strands.vended_tools` under
+    any name: `shell`, `read`, `write`, `edit`, `file_editor`, `web_fetch`, `http_request`,
+    `mcp_router`, `subagent`, `swarm`, `graph` and `a2a_client`.
+    """
 
     name = NAME
 
