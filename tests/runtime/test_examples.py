@@ -1,5 +1,6 @@
 """The manual's examples, run as a reader would run them."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,21 @@ EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 ORDER = [sys.executable, EXAMPLES / "order_workflow.py"]
 
 
-def run(*command):
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+def run(*command, typed=""):
+    done = subprocess.run(command, input=typed, capture_output=True, text=True, check=True)
     assert done.stderr == ""
     return done.stdout.splitlines()
+
+
+def test_the_first_agent_waits_for_an_approval_across_a_restart():
+    page = (EXAMPLES.parent / "start" / "app.md").read_text()
+    [program] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+    [first] = run(sys.executable, "-c", program)
+    [second] = run(sys.executable, "-c", program, typed="y")
+
+    assert second == "Refund A1? completed: Refunded A1."
+    assert f"$ python support.py\n{first}\n" in page
 
 
 def test_an_order_that_is_killed_half_way_finishes_with_one_payment():
