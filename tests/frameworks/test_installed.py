@@ -1,19 +1,20 @@
 """What an app gets with no arguments: the installed plugins, in the usual home."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from apps import NAMES, app_in
+from apps import NAMES
 
 from hookstead import InvalidError
 from hookstead.integrations._framework import UNSUPPORTED
 from support.daemon import command
-from support.tables import feature_table
 
 TESTS = Path(__file__).parent
+DOCS = TESTS.parents[1] / "docs"
 
 EVERY_FRAMEWORK = """
 from apps import NAMES, Script, app_in, shell as call
@@ -113,7 +114,18 @@ def test_a_wrong_option_is_refused_at_once(example, bench, options, advice):
 
 
 def test_the_manual_has_the_table_that_the_code_goes_by():
-    frameworks = {each.name: each for each in (app_in(name).framework for name in NAMES)}
-    table = feature_table(frameworks, lambda _, feature: UNSUPPORTED.get(feature))
+    rows = "".join(f"| {each.value[0]} | {instead} |\n" for each, instead in UNSUPPORTED.items())
 
-    assert table in (TESTS.parents[1] / "docs/frameworks.md").read_text()
+    assert f"|---|---|\n{rows}\n" in (DOCS / "frameworks.md").read_text()
+
+
+def test_the_manual_s_first_steps_end_in_a_refused_call():
+    page = (DOCS / "start/framework.md").read_text()
+    [program] = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    [shown] = re.findall(r"\$ python agent.py\n(.*) \.\.\.\n", page)
+    command("plugins", "enable", "guard")
+
+    done = python(program)
+
+    assert done.stdout.startswith(shown), done.stderr
+    assert "git-force-push" in command("log").stdout
