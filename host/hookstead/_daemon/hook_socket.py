@@ -74,6 +74,7 @@ class HookSocket:
         self._tasks, self._plugins = tasks, plugins
         self._handler, self._upgrades = handler, upgrades
         self.calls: set[asyncio.Task[None]] = set()
+        self.has_served = asyncio.Event()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = self._tasks.spawn(self._serve(reader, writer))
@@ -99,6 +100,7 @@ class HookSocket:
         finally:
             timer.cancel()
             writer.close()
+            self.has_served.set()
 
     async def _reply(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
         async with asyncio.timeout(_READ_SECONDS):

@@ -44,7 +44,8 @@ from ..lifecycle.environments import Environment
 from ..lifecycle.upgrades import Upgrades
 from ..members import Members
 from ..pause_watcher import PauseWatcher
-from ..telemetry.metrics import HookTimes, Metrics
+from ..telemetry.counts import HookTimes
+from ..telemetry.metrics import Metrics
 from ..tokens import Principal
 from .feed import Feed
 from .openapi import openapi

@@ -17,7 +17,7 @@ from ..._runtime.pauses import Pauses
 from ..._stores.store import Store
 from ..._values.errors import HooksteadError, InvalidError
 from ...files import read_bytes
-from ..telemetry.metrics import HookTimes
+from ..telemetry.counts import HookTimes
 from .routing import route
 
 State = Literal["active", "failing", "stale", "failed", "untrusted", "inactive"]

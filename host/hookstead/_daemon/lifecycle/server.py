@@ -3,13 +3,11 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import signal
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import uvicorn
+from typing import TYPE_CHECKING, Any
 
 from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
@@ -27,8 +25,8 @@ from ..._values.errors import HooksteadError, missing_extra
 from ...files import write_atomically
 from ..app import Daemon
 from ..questions import expire_questions
+from ..telemetry.counts import HookTimes
 from ..telemetry.logs import DaemonLog
-from ..telemetry.metrics import HookTimes
 from ..tokens import owner_token
 from .environments import Environment
 from .event_loop import EventLoop
@@ -38,6 +36,10 @@ from .recovery import Recovery
 from .succession import Succession
 from .upgrades import Packages, Upgrades
 
+if TYPE_CHECKING:
+    from ..http.server import HttpServer
+
+_FIRST_CALL_SECONDS = 0.5
 _SHORT_DRAIN = 1
 _LONG_DRAIN = 3600
 """After a handover nobody waits for this process, so its turns may take their time."""
@@ -54,6 +56,7 @@ class Server:
         self._hurry = asyncio.Event()
         self._inodes: dict[str, int] = {}
         self._is_restarting = False
+        self._http: HttpServer | None = None
         self.is_first, self.was_replaced = self._succession.is_first, False
 
     def run(self, options: Options) -> None:
@@ -147,21 +150,27 @@ class Server:
         await daemon.watcher.start()
         self._listening = runtime.tasks.spawn(store.listen(daemon.heard))
 
-        web, hooks = daemon.web, daemon.hooks
-        self._http = http = _http_server(web.application())
-        await http.startup([self._listeners.http])
+        # A call that has started the daemon is answered first. HTTP requests queue meanwhile.
+        is_on_demand = self._detached and self.is_first
+        if not is_on_demand:
+            await self._start_http(daemon)
         self._hook_server = await asyncio.start_unix_server(
-            hooks.accept, sock=self._listeners.hooks, backlog=4096
+            daemon.hooks.accept, sock=self._listeners.hooks, backlog=4096
         )
         self._announce(token)
         self._watch_files()
         await self._recovery.recover(runtime, is_cluster=bool(options.cluster))
         runtime.tasks.spawn(expire_questions(store, runtime.plugins, runtime.threads))
         daemon.retention.note_activity()
+        if is_on_demand:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(daemon.hooks.has_served.wait(), _FIRST_CALL_SECONDS)
+            if not self._stop.is_set():
+                await self._start_http(daemon)
 
         await self._stop.wait()
         self._close_listeners()
-        seconds = daemon.auth.options.drain
+        seconds = (self._http.auth.options if self._http else options.daemon).drain
         if self.was_replaced:
             daemon.feed.drop_all()
             daemon.executors.redirect()
@@ -170,13 +179,23 @@ class Server:
         elif self.was_replaced:
             runtime.tasks.spawn(self._follow_successor(seconds))
             seconds = _LONG_DRAIN
-        await self._drain(lambda: {*hooks.calls, *web.requests}, seconds)
-        await http.shutdown()
+        await self._drain(daemon, seconds)
+        if self._http:
+            await self._http.close()
+
+    async def _start_http(self, daemon: Daemon) -> None:
+        from ..http.server import HttpServer
+
+        http = HttpServer(daemon)
+        await http.start(self._listeners.http)
+        self._http = http
 
     def _announce(self, token: str) -> None:
         facts = {"pid": os.getpid(), "url": self._listeners.url, "token": token}
         write_atomically(self._home / "run" / "daemon.json", json.dumps(facts))
-        self._runtime.tasks.log.info("listening", url=self._listeners.url, home=str(self._home))
+        # Not through the host's logger, which would import structlog before the first call.
+        fields = {"url": self._listeners.url, "home": str(self._home)}
+        logging.getLogger("hookstead").info("listening", extra={"fields": fields})
         self._succession.report_ready()
 
     def report_failure(self, error: Exception) -> None:
@@ -224,8 +243,9 @@ class Server:
         if not self._is_restarting:
             self._heartbeat.tell("release", None)
         self._listening.cancel()
-        for server in (self._hook_server, *self._http.servers):
-            server.close()
+        self._hook_server.close()
+        if self._http:
+            self._http.stop_listening()
 
     async def _follow_successor(self, seconds: float) -> None:
         """Leave the lock to the successor, and do not outlive it by more than a drain."""
@@ -234,20 +254,21 @@ class Server:
         await asyncio.sleep(seconds)
         self._hurry.set()
 
-    async def _drain(self, calls: Callable[[], set[asyncio.Future[None]]], seconds: float) -> None:
+    async def _drain(self, daemon: Daemon, seconds: float) -> None:
         self._runtime.tasks.log.info("draining", turns=len(self._runtime.driver.tasks))
-        # Keep-alive connections end now, and come back to the successor. WebSockets stay, since
-        # the turns in flight may need their executors.
-        for connection in list(self._http.server_state.connections):
-            if hasattr(connection, "cycle"):
-                connection.shutdown()
+        if self._http:
+            self._http.end_keep_alives()
+
+        def in_flight() -> set[asyncio.Future[Any]]:
+            requests = self._http.requests if self._http else ()
+            return {*daemon.hooks.calls, *requests, *self._runtime.driver.tasks}
+
         hurry = asyncio.ensure_future(self._hurry.wait())
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await asyncio.sleep(0.1)  # For the connections that were accepted just now.
-                while (busy := calls() | self._runtime.driver.tasks) and not hurry.done():
-                    waits: set[asyncio.Future[Any]] = {*busy, hurry}
-                    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+                while (busy := in_flight()) and not hurry.done():
+                    await asyncio.wait({*busy, hurry}, return_when=asyncio.FIRST_COMPLETED)
         hurry.cancel()
 
     async def _hand_over(self, environment: Environment) -> str | None:
@@ -260,28 +281,6 @@ class Server:
         self._close_listeners()
         self._stop.set()
         return None
-
-
-def _http_server(application: Any) -> uvicorn.Server:
-    """Return a server to start and stop by hand, since uvicorn's own loop polls."""
-    config = uvicorn.Config(
-        application,
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws="websockets-sansio",
-        ws_per_message_deflate=False,
-        ws_max_size=64_000_000,
-        backlog=4096,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=2,
-    )
-    config.load()
-    server = uvicorn.Server(config)
-    server.lifespan = config.lifespan_class(config)
-    return server
 
 
 def _start_spans(runtime: HostRuntime) -> Any:
