@@ -3,6 +3,7 @@
 import functools
 import re
 import string
+from collections import defaultdict
 from collections.abc import Iterator
 
 from attrs import define
@@ -93,15 +94,40 @@ class Assignment:
 
 
 def find(text: str, lower: str) -> Iterator[Assignment]:
-    for word in filter(lower.__contains__, KEYWORDS):
+    starts = defaultdict[str, list[int]](list)
+    for finder in _name_finders():
+        for name in finder.finditer(lower):
+            starts[name.lastgroup or ""].append(name.start())
+    for word, places in starts.items():
         for syntax in _SETTING, _LITERAL:
-            yield from _with_values(text, _pattern(word, syntax).finditer(lower))
+            yield from _with_values(text, _matches_at(places, _pattern(word, syntax), lower))
+
+
+@functools.cache
+def _name_finders() -> list[re.Pattern[str]]:
+    """One pattern for each initial, since `re` scans fast only for a leading literal."""
+    by_initial = defaultdict[str, list[str]](list)
+    for word, rest in _names.LAST_WORDS.items():
+        by_initial[word[0]].append(f"{word[1:]}{rest}{_names.QUALIFIER}(?P<{word}>)")
+    return [
+        re.compile(rf"{initial}(?=(?:{'|'.join(names)})(?![\w-]))")
+        for initial, names in by_initial.items()
+    ]
 
 
 @functools.cache
 def _pattern(word: str, syntax: str) -> re.Pattern[str]:
     name = f"{word}{_names.LAST_WORDS[word]}(?P<qualifier>{_names.QUALIFIER})"
     return re.compile(rf"{name}(?![\w-]){syntax}", re.VERBOSE)
+
+
+def _matches_at(starts: list[int], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """As `finditer`, where it is known at which places a match can start."""
+    end = 0
+    for start in starts:
+        if start >= end and (match := pattern.match(text, start)):
+            end = match.end()
+            yield match
 
 
 def _with_values(text: str, matches: Iterator[re.Match[str]]) -> Iterator[Assignment]:

@@ -97,6 +97,19 @@ _ANY_PREFIX = re.compile("|".join(map(re.escape, sorted(KEYWORDS, key=len, rever
 # A stem is a separator with the three characters before it: `ghp_`, or `hub_` in `github_pat_`.
 _STEM = re.compile(r"[_.-](?=[\w.+/=:-]{6})(?<=(.\w\w.))", re.ASCII | re.DOTALL)
 _STEMS = {prefix: "".join(_STEM.findall(f" {prefix}secret")[:1]).strip() for prefix in KEYWORDS}
+# `re` scans fast only for a leading literal, so each separator or initial has its own pattern.
+_STEM_FINDERS = [
+    re.compile(
+        rf"{re.escape(end)}(?<=(?:{'|'.join(ends)}).)(?=[\w.+/=:-]{{6}})(?<=(....))", re.A | re.S
+    )
+    for end in "_.-"
+    if (ends := sorted({re.escape(stem[-3:-1]) for stem in _STEMS.values() if stem.endswith(end)}))
+]
+_STEMLESS = [prefix for prefix, stem in _STEMS.items() if not stem]
+_STEMLESS_FINDERS = [
+    re.compile(f"{initial}(?={'|'.join(each[1:] for each in _STEMLESS if each[0] == initial)})")
+    for initial in sorted({prefix[0] for prefix in _STEMLESS})
+]
 _RUN = re.compile(rf"{_ALNUM}{{8,}}+")
 _WORDS = re.compile(r"[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+\d?|\d++|(.)\1++")
 
@@ -110,9 +123,15 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _prefixes_in(text: str) -> list[str]:
-    """One pass for the stems rules out most prefixes, and is faster than a search for each."""
-    stems = " ".join(set(_STEM.findall(f" {text}")))
-    return [prefix for prefix, stem in _STEMS.items() if stem in stems and prefix in text]
+    """A few passes rule out most prefixes, and are faster than a search for each."""
+    padded = f" {text}"
+    stems = " ".join({stem for finder in _STEM_FINDERS for stem in finder.findall(padded)})
+    initials = {match[0] for finder in _STEMLESS_FINDERS if (match := finder.search(text))}
+    return [
+        prefix
+        for prefix, stem in _STEMS.items()
+        if (stem in stems if stem else prefix[0] in initials) and prefix in text
+    ]
 
 
 def starting_at(text: str, start: int) -> Iterator[tuple[int, int, str]]:

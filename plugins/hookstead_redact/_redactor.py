@@ -37,16 +37,21 @@ class Redactor:
         self._values = _values.encodings(values)
         # Keys, names and paths come again at each commit.
         self._redact_short = functools.lru_cache(maxsize=1024)(self._redact)
+        self._clean = ""
+        """The latest long text that holds no secret. A result comes again as a message."""
 
     def redact(self, text: str) -> str:
         """Return the text with a placeholder for each secret. This is idempotent."""
         return self._redact(text) if len(text) > _SHORT_TEXT else self._redact_short(text)
 
     def _redact(self, text: str) -> str:
+        if text == self._clean:
+            return text
         # A placeholder can give its neighbour the word boundary that it lacked, so look again.
         for _ in range(_MAX_PASSES):
             spans = self._secrets(text)
             if not spans:
+                self._clean = text if len(text) > _SHORT_TEXT else self._clean
                 break
             pieces: list[str] = []
             done = 0
