@@ -5,13 +5,13 @@ Most hooks need only `call.commands`. Nothing is run, and no file is read.
 
 from ._shell.accesses import has_known_accesses
 from ._shell.operations import (
-    ENVIRONMENT,
     UNKNOWN,
     Access,
     Command,
     Finding,
     Origin,
     Verb,
+    has_environment_dump,
     is_known,
 )
 from ._shell.paths import glob_matches, is_glob
@@ -22,7 +22,6 @@ from ._values.calls import ToolCall
 from ._values.sessions import Session
 
 __all__ = [
-    "ENVIRONMENT",
     "UNKNOWN",
     "Access",
     "Command",
@@ -32,6 +31,7 @@ __all__ = [
     "Script",
     "Verb",
     "glob_matches",
+    "has_environment_dump",
     "has_known_accesses",
     "is_glob",
     "is_known",

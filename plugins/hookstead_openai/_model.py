@@ -1,11 +1,12 @@
 """Choosing the API and the parameters that a server takes, going by what it refuses."""
 
+import os
 import re
 from collections import deque
 from typing import Literal
 
-from hookstead import ModelError, ModelRequest
-from hookstead.providers import HTTPModel, ProviderSettings, Refusal, header_from_env
+from hookstead import InvalidError, ModelError, ModelRequest
+from hookstead.providers import HTTPModel, ProviderSettings, Refusal
 
 from ._chat_reader import ChatReader
 from ._chat_request import chat_body
@@ -43,7 +44,7 @@ class OpenAIModel(HTTPModel):
         self, name: str, settings: ProviderSettings, *, api: Literal["auto", "chat", "responses"]
     ) -> None:
         super().__init__(name, settings)
-        self._account = {header: header_from_env(variable) for header, variable in _ACCOUNT.items()}
+        self._account = {header: _header_value(variable) for header, variable in _ACCOUNT.items()}
         self._is_auto = api == "auto"
         self._use(_RESPONSES if api == "responses" else _CHAT)
         self._refused_names: set[str] = set()
@@ -111,6 +112,13 @@ class OpenAIModel(HTTPModel):
     def _use(self, path: str) -> None:
         self.path = path
         self.reader = ResponsesReader if path == _RESPONSES else ChatReader
+
+
+def _header_value(variable: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise InvalidError(f"{variable} has a character that cannot be sent. Copy it again.")
+    return value
 
 
 def _is_missing(refusal: Refusal) -> bool:

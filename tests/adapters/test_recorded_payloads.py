@@ -177,7 +177,7 @@ def test_the_fakes_send_what_the_real_clients_do(client):
     fake = adapter.protocol.fake()
 
     def made(moment, **fields):
-        name = adapter.protocol.event_for(moment)
+        name = adapter.protocol._event_for(moment)
         request = HookRequest(
             moment=moment, name=name, session=("s",), cwd="/home/u/proj", **fields
         )

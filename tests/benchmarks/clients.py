@@ -50,7 +50,7 @@ class Hook:
 
     def __init__(self, run, client, env):
         self._client, self._fake, self._cwd = client, client.protocol.fake(), str(run.scratch)
-        self._event, self._session = client.protocol.event_for("call"), uuid.uuid4().hex
+        self._event, self._session = client.protocol._event_for("call"), uuid.uuid4().hex
         self._command = installed(client, run.folder(), env["HOOKSTEAD_HOME"])
         if self._command[:2] == ["sh", "-c"]:
             self._command[0], self._env = SHELLS.get(client.name, "bash"), env
@@ -94,4 +94,4 @@ def installed(client, folder, home):
             assert change.path.is_relative_to(folder), change.path
             change.path.parent.mkdir(parents=True, exist_ok=True)
             change.path.write_text(change.after)
-        return [*client.settings.find(path, client.protocol.event_for("call")).command]
+        return [*client.settings.find(path, client.protocol._event_for("call")).command]

@@ -143,14 +143,14 @@ class ClientProtocol(ABC):
             raise InvalidError("`events` must name the event before a tool call, as 'call'.")
         self.events = dict(events)
 
-    def event_for(self, moment: Moment) -> str | None:
+    def _event_for(self, moment: Moment) -> str | None:
         """Return the first event that stands for a moment."""
         return next((event for event, each in self.events.items() if each == moment), None)
 
     @property
     def _call_event(self) -> str:
         """The first event before a tool call. `__init__` has checked that there is one."""
-        return self.event_for("call") or ""
+        return self._event_for("call") or ""
 
     def moment(self, payload: Payload) -> Moment:
         """Return the moment of a payload's event, or raise `InvalidError`."""

@@ -129,7 +129,7 @@ def _scope_faults(client: ClientAdapter, wanted: Installation, folder: Path) -> 
     before, where = {*folder.rglob("*")}, f"in the {wanted.scope} scope"
     _apply(client, wanted, folder)
     moments: list[Moment] = ["call", "result", "prompt", "stop"]
-    events = filter(None, map(client.protocol.event_for, moments))
+    events = filter(None, map(client.protocol._event_for, moments))
     hook, *others = [client.settings.find(wanted.path, event) for event in events]
     if not (hook and all(others)):
         yield f"After an install {where}, `find` does not find the hook for each event."
@@ -162,11 +162,11 @@ def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> I
         yield "With no daemon, a call is not denied."
     if answer(call, "no JSON").decision != "deny":
         yield "A payload that cannot be read is not denied."
-    if (event := protocol.event_for("result")) and Feature.REPLACE in client.supports:
+    if (event := protocol._event_for("result")) and Feature.REPLACE in client.supports:
         result = evolve(call, moment="result", name=event, result=ToolResult("success", "raw"))
         if "withheld" not in (answer(result).text or ""):
             yield "With no daemon, a result is not withheld."
-    if (event := protocol.event_for("prompt")) and Feature.BLOCK in client.supports:
+    if (event := protocol._event_for("prompt")) and Feature.BLOCK in client.supports:
         prompt = evolve(call, moment="prompt", name=event, call=None, text="Go.")
         if answer(prompt).decision != "deny":
             yield "With no daemon, a prompt is not blocked."

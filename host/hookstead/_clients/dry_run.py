@@ -241,7 +241,7 @@ class _Client:
         return response
 
     async def _send(self, moment: Moment, **fields: Any) -> HookResponse:
-        event = self._client.protocol.event_for(moment)
+        event = self._client.protocol._event_for(moment)
         if event is None:
             return HookResponse()
         request = HookRequest(

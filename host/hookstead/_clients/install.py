@@ -52,7 +52,7 @@ def has_own_hook(
     settings, protocol = client.settings, client.protocol
     if not (was_called or protocol.reloads_hooks):
         return False
-    event = request.name if request.name in protocol.events else protocol.event_for(request.moment)
+    event = request.name if request.name in protocol.events else protocol._event_for(request.moment)
     # A project's file proves nothing: it may be untrusted, or have come with the repository.
     project = Path(request.cwd, settings.project) if settings.project and was_called else None
     paths: dict[InstallScope, Path | None] = {
@@ -107,7 +107,7 @@ def fallback_data(client: ClientAdapter) -> dict[str, Any]:
         replies[event] = [choice for choice in choices if choice != {}]
     return {
         "key": protocol.event_key,
-        "call": protocol.event_for("call"),
+        "call": protocol._event_for("call"),
         "observesUnless": protocol.observes_unless,
         "replies": replies,
     }

@@ -32,7 +32,7 @@ def _pushd(command: Command, scope: ShellScope, place: Place) -> None:
 def _popd(command: Command, scope: ShellScope, place: Place) -> None:
     top, _, rest = scope.variables.get("DIRSTACK", UNKNOWN).partition(SEPARATOR)
     scope.variables["DIRSTACK"] = rest or UNKNOWN
-    _cd(command.with_argv("cd", top), scope, place)
+    _cd(command._with_argv("cd", top), scope, place)
 
 
 def _read(command: Command, scope: ShellScope, place: Place) -> None:

@@ -87,7 +87,7 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
         # The arguments after the module's name belong to the module.
         start = next(at for at, arg in enumerate(command.args, 1) if _MODULE_OPTION.match(arg))
         attached = command.args[start - 1].partition("m")[2]
-        yield command.with_argv(*filter(None, [attached]), *command.args[start:])
+        yield command._with_argv(*filter(None, [attached]), *command.args[start:])
         return
     if not flags:
         code = script if "system" in script else ""
@@ -131,7 +131,7 @@ class _Code:
         return _PLACEHOLDER.sub(UNKNOWN, self.literals[int(reference.strip("\0"))][: _WINDOW * 10])
 
     def commands(self, stdin_is_download: bool) -> InnerCommands:
-        code, run = self.code, self.command.with_argv
+        code, run = self.code, self.command._with_argv
         if OPAQUE.fullmatch(code.strip()[:2].strip()):
             yield run(code.strip()[0])
         if _EVALUATES.search(code) and (stdin_is_download or _FETCHES.search(code)):
@@ -181,11 +181,11 @@ class _Code:
             for item in (_arguments(argument[1:]) if argument.startswith("[") else [argument])
         ]
         if words[:1] == ["sys.executable"]:
-            yield self.command.with_argv("python", *map(self._path, words[1:]))
+            yield self.command._with_argv("python", *map(self._path, words[1:]))
         if not words or not (literals := self._literals(words[0])):
             return
         if len(words) > 1 and " " not in literals[0]:
-            yield self.command.with_argv(*map(self._path, words))
+            yield self.command._with_argv(*map(self._path, words))
         else:
             is_built = "+" in words[0] or "%" in words[0]
             yield ShellScript(UNKNOWN.join(literals) + UNKNOWN * is_built, self.command)

@@ -89,7 +89,7 @@ class Command:
     argv: tuple[str, ...]
     cwd: str
     stdin: str = ""
-    mounts: tuple[tuple[str, str], ...] | None = None
+    _mounts: tuple[tuple[str, str], ...] | None = field(default=None, alias="_mounts")
     """The volumes of a `docker run`, as `(inside, outside)`. `None` outside such a container."""
     is_equivalent: bool = field(default=False, kw_only=True)
     """It is not run, but has the effect of something that is: `rm -r` for `shutil.rmtree`."""
@@ -116,12 +116,12 @@ class Command:
     def args(self) -> tuple[str, ...]:
         return self.argv[1:]
 
-    def with_argv(self, *argv: str) -> "Command":
+    def _with_argv(self, *argv: str) -> "Command":
         """Return another command with the same working folder, input and mounts."""
-        return Command(argv, self.cwd, self.stdin, self.mounts)
+        return Command(argv, self.cwd, self.stdin, self._mounts)
 
     def _equivalent(self, *argv: str) -> "Command":
-        return Command(argv, self.cwd, self.stdin, self.mounts, is_equivalent=True)
+        return Command(argv, self.cwd, self.stdin, self._mounts, is_equivalent=True)
 
     def parse(self, with_value: str = "", *, leading: bool = False) -> Arguments:
         """Split the arguments as getopt does. `with_value` names the options that take a value."""
@@ -171,6 +171,11 @@ def parse(args: Sequence[str], with_value: str = "", *, leading: bool = False) -
 def is_known(text: str) -> bool:
     """Whether all of a word or a path could be worked out."""
     return OPAQUE.search(text) is None and MADE_UP not in text
+
+
+def has_environment_dump(text: str) -> bool:
+    """Whether a command's argument or input holds all the variables, as `env` prints them."""
+    return ENVIRONMENT in text
 
 
 def shorten(text: str, limit: int = 300) -> str:

@@ -175,7 +175,7 @@ def _sed_hides_values(command: Command) -> bool:
 def _perl_hides_values(command: Command) -> bool:
     match command.args:
         case ["-pe" | "-lpe", script, *_] if "$" not in script:
-            return _sed_hides_values(command.with_argv("sed", script))
+            return _sed_hides_values(command._with_argv("sed", script))
     return False
 
 

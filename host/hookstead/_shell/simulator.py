@@ -121,7 +121,7 @@ class Simulator:
             yield from self._unknown_program(command)
         elif "/" in name and (content := self.read(name, command)) != LOCAL:
             if shebang := _SHEBANG.match(content):
-                yield command.with_argv(shebang[1], name)
+                yield command._with_argv(shebang[1], name)
             else:
                 yield ShellScript(content, command, command.argv)
         elif command.family in interpreters.INTERPRETERS:
@@ -154,9 +154,9 @@ class Simulator:
             if args[0].lower() in ("-rf", "-fr", "-rfv"):
                 yield command._equivalent("rm", *args)
             elif args[0] == "-m" and args[1:]:  # As in `"$PYTHON" -m pip`.
-                yield command.with_argv(*args[1:])
+                yield command._with_argv(*args[1:])
             elif args[0] in ("rm", "git", "sh", "bash"):
-                yield command.with_argv(*args)
+                yield command._with_argv(*args)
 
     def output(self, command: Command) -> str:
         printed = output(command, self.place, lambda word: self.read(word, command))
@@ -167,9 +167,9 @@ class Simulator:
         path = self.place.resolve(access.path, command.cwd)
         self.spend(len(path) // 32)
         exposes = not (is_followed and dotenv.is_file(path))
-        if command.mounts is None:
+        if command._mounts is None:
             self.record(Access(access.verb, path, access.recursive, exposes=exposes), command)
-        for inside, outside in command.mounts or ():
+        for inside, outside in command._mounts or ():
             if within(path, inside):
                 on_host = self.place.resolve(f"./{path[len(inside) :]}", outside)
                 self.record(evolve(access, path=on_host), command)

@@ -202,7 +202,7 @@ class _Walker:
             if words := alias.split():
                 expanded = scope.child()
                 expanded.variables[f"alias {name}"] = ""
-                return self._run(command.with_argv(*words, *args), expanded)
+                return self._run(command._with_argv(*words, *args), expanded)
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.place)
             if dotenv.loads_for_another(command):
@@ -230,7 +230,7 @@ class _Walker:
             scope.child(),
             arguments=inner.arguments or ("sh",),
             stdin=inner.command.stdin,
-            mounts=inner.command.mounts,
+            mounts=inner.command._mounts,
         )
         shell.variables["PWD"] = inner.command.cwd
         if inner.command.family in SHELLS and traces(inner.command):

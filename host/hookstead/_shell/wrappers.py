@@ -155,7 +155,9 @@ class Wrappers:
     def inner_commands(self, command: Command) -> InnerCommands:
         program = command.family
         if (name := " ".join((program, *command.args[:1]))) in _PREFIXES:
-            return self._prefixed(command.with_argv(*command.args or command.argv), _PREFIXES[name])
+            return self._prefixed(
+                command._with_argv(*command.args or command.argv), _PREFIXES[name]
+            )
         match program:
             case "command" if command.parse(leading=True).has("-v -V"):
                 return iter(())
@@ -190,7 +192,7 @@ class Wrappers:
             case "gio" if command.args[:1] in (("trash",), ("remove",)):
                 return iter([command._equivalent("trash", *command.args[1:])])
             case "yarn" | "pnpm" | "bun" if command.args[:1] == ("prisma",):
-                return iter([command.with_argv(*command.args)])
+                return iter([command._with_argv(*command.args)])
         return iter(())
 
     def _chdir(self, command: Command, folders: list[str]) -> Command:
@@ -200,7 +202,7 @@ class Wrappers:
 
     def _prefixed(self, command: Command, prefix: _Prefix) -> InnerCommands:
         if starts := [at for at, arg in enumerate(command.argv) if arg in prefix.after.split()]:
-            command = command.with_argv(*command.argv[starts[0] :])
+            command = command._with_argv(*command.argv[starts[0] :])
         elif prefix.after:
             return
         with_value = f"{prefix.with_value} {prefix.script} {prefix.chdir}"
@@ -213,12 +215,12 @@ class Wrappers:
         if sources := sources + argv * prefix.each:
             yield from (ShellScript(source, command) for source in sources)
         elif command.family == "su" or (prefix is _SUDO and not argv):
-            yield command.with_argv("sh")
+            yield command._with_argv("sh")
         elif prefix.joins:
             yield ShellScript(" ".join(argv), command)
         elif argv:
             # A package runner's `tool@version` is that tool.
-            yield command.with_argv(_VERSION.sub("", argv[0][:1024]), *argv[1:])
+            yield command._with_argv(_VERSION.sub("", argv[0][:1024]), *argv[1:])
 
     def _uv(self, command: Command) -> InnerCommands:
         """`uv run` may have options before its `run`, and `uvx` is short for `uv tool run`."""
@@ -226,7 +228,7 @@ class Wrappers:
         command = self._chdir(command, parsed.values("--directory"))
         match parsed.operands:
             case ["run", *rest] | ["tool", "run", *rest]:
-                yield from self._prefixed(command.with_argv("run", *rest), _PREFIXES["uvx"])
+                yield from self._prefixed(command._with_argv("run", *rest), _PREFIXES["uvx"])
 
     def _shell(self, command: Command) -> InnerCommands:
         args = ["-" + arg[1:] if arg in ("+x", "+e", "+o") else arg for arg in command.args]
@@ -268,10 +270,10 @@ class Wrappers:
                 for parts in volumes
                 if len(parts) > 1
             )
-            command = evolve(command, cwd="/", mounts=mounts)
+            command = evolve(command, cwd="/", _mounts=mounts)
             command = self._chdir(command, parsed.values("-w --workdir"))
         if argv:
-            yield command.with_argv(*argv)
+            yield command._with_argv(*argv)
 
     def _git(self, command: Command) -> InnerCommands:
         parsed = command.parse(git.GLOBAL_OPTIONS, leading=True)
@@ -290,4 +292,4 @@ class Wrappers:
                 for source in parse(rest, "-x --exec").values("-x --exec"):
                     yield ShellScript(source, command)
             case ["bisect", "run", _, *_]:
-                yield command.with_argv(*parsed.operands[2:])
+                yield command._with_argv(*parsed.operands[2:])

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from ._settings import ProviderSettings
 
 if TYPE_CHECKING:
-    from ._endpoint import header_from_env
     from ._errors import Refusal, TransientError
     from ._history import ChatMessage, chat_history
     from ._model import HTTPModel
@@ -22,7 +21,7 @@ else:
     def __getattr__(name: str) -> object:
         # Every start of the command line imports the settings. The rest is loaded at first use.
         if name in __all__:
-            for module in ("endpoint", "errors", "history", "reader", "retries", "model"):
+            for module in ("errors", "history", "reader", "retries", "model"):
                 if value := getattr(importlib.import_module(f"._{module}", __name__), name, None):
                     return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -37,7 +36,6 @@ __all__ = [
     "TransientError",
     "chat_history",
     "fix_surrogates",
-    "header_from_env",
     "is_too_long",
     "json_field",
     "parse_tool_call",

@@ -33,8 +33,8 @@ class ModelEndpoint:
             source = f"base_url in [plugins.{provider}]" if configured else url_variable
             raise InvalidError(f"{source} is not an HTTP address. Write it like {official}.")
 
-        key_variable = next(filter(header_from_env, keys), keys[0])
-        key = header_from_env(key_variable)
+        key_variable = next(filter(_read_key, keys), keys[0])
+        key = _read_key(key_variable)
         # A regional server is a subdomain of the official one, such as eu.api.openai.com.
         is_official = f".{base.hostname}".endswith(f".{urlsplit(official).hostname}")
         if is_official and not key:
@@ -63,11 +63,8 @@ class ModelEndpoint:
         return text
 
 
-def header_from_env(variable: str) -> str:
-    """Return an environment variable's value for use in a header; empty if it is not set.
-
-    Raises `InvalidError`, without quoting the value, if HTTP cannot carry it.
-    """
+def _read_key(variable: str) -> str:
+    """Return a variable's value, or raise, without quoting it, if a header cannot carry it."""
     value = os.environ.get(variable, "").strip()
     if not (value.isascii() and value.isprintable()):
         raise InvalidError(f"{variable} has a character that cannot be sent. Copy it again.")

@@ -208,7 +208,7 @@ class HTTPModel(Model):
                     )
                 async for chunk in chunks:
                     size = reader.size
-                    reader.feed(chunk)
+                    reader._feed(chunk)
                     if reader.size > size and not deadline.expired():
                         deadline.reschedule(asyncio.get_running_loop().time() + timeout)
                     if reader.done:

@@ -79,7 +79,7 @@ class ReplyReader(ABC):
         """Whether the reply ended at the token limit."""
         return self.stop_reason in _OUT_OF_TOKENS
 
-    def feed(self, chunk: bytes) -> None:
+    def _feed(self, chunk: bytes) -> None:
         """Read the next bytes of the response, cut anywhere."""
         self._read_all(self._decoder.feed(chunk))
 

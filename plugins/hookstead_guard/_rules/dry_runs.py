@@ -34,7 +34,7 @@ _PROGRAMS = {program for pattern in _BY_PROGRAM for program in pattern.programs}
 
 def is_dry_run(command: Command) -> bool:
     if command.program.startswith("mkfs.ext"):  # For other file systems, `-n` gives a label.
-        command = command.with_argv("mke2fs", *command.args)
+        command = Command(("mke2fs", *command.args), command.cwd)
     return not _FOR_ANY_PROGRAM.isdisjoint(command.args) or (
         command.family in _PROGRAMS and any(pattern.matches(command) for pattern in _BY_PROGRAM)
     )

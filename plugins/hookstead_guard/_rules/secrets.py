@@ -2,7 +2,15 @@
 
 import itertools
 
-from hookstead.shell import ENVIRONMENT, Access, Command, Finding, Verb, has_known_accesses, is_glob
+from hookstead.shell import (
+    Access,
+    Command,
+    Finding,
+    Verb,
+    has_environment_dump,
+    has_known_accesses,
+    is_glob,
+)
 
 from .._names import names
 from .context import RuleContext
@@ -44,7 +52,7 @@ def _receives_secret(command: Command, context: RuleContext) -> bool:
 
 
 def _sends_environment(command: Command, context: RuleContext) -> bool:
-    return any(ENVIRONMENT in text for text in (command.stdin, *command.args))
+    return any(map(has_environment_dump, (command.stdin, *command.args)))
 
 
 RULES = (

@@ -90,7 +90,7 @@ def outcome(kind, chunks):
     try:
         for each in chunks:
             if not reader.done:
-                reader.feed(each)
+                reader._feed(each)
         reply = reader.finish()
     except ModelError as error:
         return type(error)
