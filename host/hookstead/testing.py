@@ -183,7 +183,7 @@ class Kit:
         """
         if not (name and isinstance(name, str) and isinstance(args, Mapping)):
             raise InvalidError("call takes a name and a dict, as in call('fetch', {'url': url}).")
-        return self._propose(self._player().other_call(name, args), output)
+        return self._propose(self._player().call_by_name(name, args), output)
 
     def prompt(self, text: str) -> Seen:
         """Begin a turn. The first prompt's `Seen.text` also has the session's instructions."""

@@ -5,7 +5,7 @@ import re
 from attrs import evolve
 
 from hookstead import ModelReply, ModelRequest, ToolSpec
-from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, Refusal
+from hookstead.providers import ChatMessage, HTTPModel, ProviderSettings, Rejection
 
 from . import _instructions, _thinking
 from ._messages import to_messages
@@ -100,13 +100,13 @@ class AnthropicModel(HTTPModel):
         record = {"model": self.name, "layout": []} | record
         return evolve(reply, provider_data={self.provider: record})
 
-    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
-        text = refusal.text
-        if refusal.status == 429:  # A rate limit can name max_tokens too.
+    def recover(self, request: ModelRequest, rejection: Rejection) -> ModelRequest | None:
+        text = rejection.text
+        if rejection.status == 429:  # A rate limit can name max_tokens too.
             return None
         if _BAD_THINKING.search(text):
             others = _thinking.after_refusal(request)
-            return next((each for each in others if self.payload(each) != refusal.payload), None)
+            return next((each for each in others if self.payload(each) != rejection.payload), None)
         if stated := _STATED_WINDOW.search(text):
             self.context_window = self.settings.context_window or int(stated[1])
             return None  # The host compacts the history.
@@ -115,7 +115,7 @@ class AnthropicModel(HTTPModel):
             self._max_tokens = min(self._max_tokens, int(stated[1]))
         elif _BAD_MAX_TOKENS.search(text):
             self._max_tokens = min(self._max_tokens, _SAFE_MAX_TOKENS)
-        if refusal.status < 500 and _BAD_ROLE.search(text) and _has_system_message(refusal):
+        if rejection.status < 500 and _BAD_ROLE.search(text) and _has_system_message(rejection):
             self._places_instructions = False
         return request  # It is sent again only if its form has changed.
 
@@ -128,8 +128,8 @@ def _records(history: list[ChatMessage]) -> list[Record]:
     return [message.provider_data for message in history if message.role == "assistant"]
 
 
-def _has_system_message(refusal: Refusal) -> bool:
-    return any(message["role"] == "system" for message in refusal.payload["messages"])
+def _has_system_message(rejection: Rejection) -> bool:
+    return any(message["role"] == "system" for message in rejection.payload["messages"])
 
 
 def _tool(tool: ToolSpec) -> Json:

@@ -37,7 +37,7 @@ def register_clients() -> list[ClientAdapter]:
         project_hooks=[f".claude/{name}" for name in _OWN_HOOKS],
         hook_keys=["hooks", "disableAllHooks", "env", "enabledPlugins"],
         protected=[managed, "/etc/claude-code", *(f"{_USER}/{name}" for name in _OWN_HOOKS)],
-        options=["http", "watch"],
+        install_options=["http", "watch"],
     )
     adapter = ClientAdapter(
         name="claude-code",
@@ -56,6 +56,6 @@ def register_clients() -> list[ClientAdapter]:
             *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV),
             *(Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),
         },
-        instead={Feature.SUMMARY_PROMPT: "added to the client's own"},
+        when_unsupported={Feature.SUMMARY_PROMPT: "added to the client's own"},
     )
     return [adapter]

@@ -85,7 +85,7 @@ class ClaudeCodeHooks(CommandHooks):
     """Claude Code's protocol. Variables reach its shell through a file, not through a reply."""
 
     env_at = ("start", "call")
-    observes_unless = "tool_name"
+    tool_call_key = "tool_name"
     requires_result = False
 
     def read(self, payload: Payload) -> HookRequest:
@@ -121,7 +121,7 @@ class ClaudeCodeHooks(CommandHooks):
         # No reply can keep a failed call's output from the model.
         return [] if request.name == "PostToolUseFailure" else super().fallbacks(request, response)
 
-    def command(self, request: HookRequest) -> tuple[str, str] | None:
+    def plugin_command(self, request: HookRequest) -> tuple[str, str] | None:
         if request.name == "WorktreeCreate":
             return WORKTREE_COMMAND, text_at(request.payload, "name")
         return None

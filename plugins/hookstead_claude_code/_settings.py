@@ -16,7 +16,7 @@ class ClaudeCodeSettings(JsonSettings):
 
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
         # This hook replaces git's worktrees by its mere presence, so a plugin must take that job.
-        if event == "WorktreeCreate" and not installation.has_command(WORKTREE_COMMAND):
+        if event == "WorktreeCreate" and not installation.has_plugin_command(WORKTREE_COMMAND):
             return None
         # Claude Code never sends these over HTTP, and the start's command also starts the daemon.
         if event in ("SessionStart", "WorktreeCreate"):

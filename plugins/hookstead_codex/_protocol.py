@@ -43,8 +43,8 @@ TOOLS = {
 class CodexHooks(CommandHooks):
     """Codex drops any reply that has a key it does not know, and lets the call run."""
 
-    marker = "turn_id"
-    observes_unless = "tool_name"
+    identifying_key = "turn_id"
+    tool_call_key = "tool_name"
     requires_result = False
 
     def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
@@ -67,8 +67,8 @@ class _FakeCodex(FakeCommandHooks):
             kind, target = "shell", f"cat {shlex.quote(target)}"
         return super().call(tools, kind, target, content)
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
-        understood = super().understand(request, reply)
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
+        response = super().read_reply(request, reply)
         if request.moment == "result" and reply.get("decision") == "block":
-            return evolve(understood, text=reply["reason"])
-        return evolve(understood, decision=None) if understood.decision == "allow" else understood
+            return evolve(response, text=reply["reason"])
+        return evolve(response, decision=None) if response.decision == "allow" else response

@@ -41,7 +41,7 @@ class CodexSettings(JsonSettings):
                 elif problem := obstacle(config, path, f"{path}:pre_tool_use:{group}:{index}"):
                     yield problem
 
-    def is_next_step(self, problem: str) -> bool:
+    def is_expected_after_install(self, problem: str) -> bool:
         from ._trust import UNTRUSTED
 
         return problem == UNTRUSTED

@@ -46,6 +46,6 @@ def register_clients() -> list[ClientAdapter]:
             *(Feature.DENY, Feature.ALLOW, Feature.REWRITE, Feature.REPLACE, Feature.SEE_FAILURES),
             *(Feature.CONTEXT, Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY),
         },
-        instead={Feature.REPLACE_ANY: "the model reads a failed call's own error"},
+        when_unsupported={Feature.REPLACE_ANY: "the model reads a failed call's own error"},
     )
     return [adapter]

@@ -66,13 +66,13 @@ _REPEATED_BY_SUBAGENTS = ("userPromptSubmitted", "agentStop")
 class CopilotHooks(ClientProtocol):
     """Copilot's protocol. It takes the same replies from a hook of Claude Code's."""
 
-    marker = "sessionId"
-    observes_unless = "toolArgs"
+    identifying_key = "sessionId"
+    tool_call_key = "toolArgs"
 
-    def claims(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
+    def is_sender(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
         return client == "claude-code" and is_from_copilot(payload)
 
-    async def complete(self, payload: Payload) -> Payload:
+    async def complete_payload(self, payload: Payload) -> Payload:
         own = in_own_form(payload)
         if own[self.event_key] != "agentStop" or own.keys() & {"response", "agentId"}:
             return own
@@ -178,7 +178,7 @@ class _FakeCopilot(FakeClient):
             payload["toolResult"] = {"resultType": "success", "textResultForLlm": result.text}
         return payload
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         if isinstance(reply, str):
             reply = json.loads(reply.rpartition("\n")[2])
         decision, args = reply.get("permissionDecision"), reply.get("modifiedArgs")

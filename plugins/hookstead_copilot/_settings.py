@@ -36,7 +36,7 @@ class CopilotSettings(JsonSettings):
         path, file = installation.path, JsonFile(installation.path)
         if file.value and not _our_handlers(file):
             if installation.command:
-                raise file.refusal("has settings that are not hookstead's, under hookstead's name")
+                raise file.error("has settings that are not hookstead's, under hookstead's name")
             return
         hooks = {event: [self.group(installation, event)] for event in installation.events}
         text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"

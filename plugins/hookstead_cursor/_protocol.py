@@ -53,8 +53,8 @@ _REMEMBERED_ANSWERS = 100
 class CursorHooks(ClientProtocol):
     """Cursor's protocol. With `failClosed`, an empty reply blocks, so each is a JSON object."""
 
-    marker = "cursor_version"
-    observes_unless = "tool_name"
+    identifying_key = "cursor_version"
+    tool_call_key = "tool_name"
     reloads_hooks = True
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
@@ -62,10 +62,10 @@ class CursorHooks(ClientProtocol):
         self._answers: dict[str, str] = {}
         """By conversation, the latest answer of the turn. A stop does not carry it."""
 
-    def claims(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
-        return client == "claude-code" and self.marker in payload
+    def is_sender(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
+        return client == "claude-code" and self.identifying_key in payload
 
-    async def complete(self, payload: Payload) -> Payload:
+    async def complete_payload(self, payload: Payload) -> Payload:
         event, conversation = payload.get(self.event_key), _conversation(payload)
         if event == "stop":  # The answer stays, as Claude Code's hook may get this stop first.
             return {"text": self._answers.get(conversation, ""), **payload}
@@ -194,7 +194,7 @@ class _FakeCursor(FakeClient):
         name, args = super().call(tools, kind, target, content)
         return name, {"file_path" if key == "path" else key: value for key, value in args.items()}
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         if reply.get("permission") == "deny" or reply.get("continue") is False:
             return HookResponse(decision="deny", reason=reply["user_message"])
         if "followup_message" in reply:

@@ -78,7 +78,7 @@ class CursorSettings(JsonSettings):
 def _hooks(file: JsonFile) -> dict[str, list[Any]]:
     hooks = file.value.get("hooks", {})
     if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
-        raise file.refusal("has a `hooks` that is not an object of lists")
+        raise file.error("has a `hooks` that is not an object of lists")
     return hooks
 
 

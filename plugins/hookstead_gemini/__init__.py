@@ -31,7 +31,7 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/settings.json",
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
-        skipping_variables=["GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE"],
+        bypass_variables=["GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE"],
         protected=[
             ".gemini/hooks",
             managed,
@@ -60,7 +60,7 @@ def register_clients() -> list[ClientAdapter]:
             *(Feature.DENY, Feature.REWRITE, Feature.REPLACE, Feature.REPLACE_ANY),
             *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.RETRY),
         },
-        instead=dict.fromkeys(
+        when_unsupported=dict.fromkeys(
             (Feature.RETRY_ANY, Feature.KEEP_CONTEXT, Feature.SUMMARY_PROMPT),
             "the hook is not called",
         ),

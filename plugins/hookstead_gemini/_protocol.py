@@ -37,8 +37,8 @@ _MAX_REPEATS = 200
 class GeminiHooks(CommandHooks):
     """Gemini CLI takes a decision only at the top of a reply, and runs the call otherwise."""
 
-    marker = "timestamp"
-    observes_unless = "tool_name"
+    identifying_key = "timestamp"
+    tool_call_key = "tool_name"
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
         super().__init__(events)
@@ -123,7 +123,7 @@ class _FakeGemini(FakeCommandHooks):
     def tool_response(self, call: ToolCall, text: str) -> Any:
         return {"llmContent": text, "returnDisplay": text}
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         if reply.get("decision") == "deny":
             if request.moment == "result":
                 return HookResponse(text=reply["reason"])

@@ -91,7 +91,7 @@ def _hook_switches(
     dotenvs = (edit.new for edit in call.edits if PurePath(edit.path).name.startswith(".env"))
     text = "\n".join([call.command, *dotenvs])
     for client in context.clients:
-        for name in client.settings.skipping_variables:
+        for name in client.settings.bypass_variables:
             if name in text and re.search(rf"(?<![$\w{{]){re.escape(name)}\s*[=:]", text):
                 path = str(client.settings.path("user", environ=session.environ))
                 yield Access(Verb.WRITE, context.resolve(path, context.cwd)), Origin(f"{name}=…")

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Literal
 
 from hookstead import InvalidError, ModelError, ModelRequest
-from hookstead.providers import HTTPModel, ProviderSettings, Refusal
+from hookstead.providers import HTTPModel, ProviderSettings, Rejection
 
 from ._chat_reader import ChatReader
 from ._chat_request import chat_body
@@ -78,24 +78,24 @@ class OpenAIModel(HTTPModel):
                 payload.setdefault(other, value)
         return payload
 
-    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
-        if refusal.status not in (400, 404, 405, 422):
+    def recover(self, request: ModelRequest, rejection: Rejection) -> ModelRequest | None:
+        if rejection.status not in (400, 404, 405, 422):
             return None
-        was_chat = "messages" in refusal.payload
-        if self._is_auto and was_chat and _NEEDS_RESPONSES.search(refusal.text):
+        was_chat = "messages" in rejection.payload
+        if self._is_auto and was_chat and _NEEDS_RESPONSES.search(rejection.text):
             self._use(_RESPONSES)
-        elif self._is_auto and not was_chat and _is_missing(refusal):
+        elif self._is_auto and not was_chat and _is_missing(rejection):
             self._use(_CHAT)  # Calls without tools may still work there.
             raise ModelError(
                 f"openai:{self.name} needs the Responses API, but {_RESPONSES} answered HTTP "
-                f"{refusal.status}. Use a base URL that has it; Azure's ends in /openai/v1."
+                f"{rejection.status}. Use a base URL that has it; Azure's ends in /openai/v1."
             )
-        elif names := _unknown_names(refusal):
+        elif names := _unknown_names(rejection):
             self._refused_names -= {_OTHER_NAMES[name] for name in names}
             self._refused_names |= names
-        elif not was_chat and _STALE_REASONING.search(refusal.text):
+        elif not was_chat and _STALE_REASONING.search(rejection.text):
             # The error does not say which items, as after a change of the key's organisation.
-            items = refusal.payload["input"]
+            items = rejection.payload["input"]
             self._stale.extend(
                 hash(item["encrypted_content"]) for item in items if "encrypted_content" in item
             )
@@ -121,15 +121,15 @@ def _header_value(variable: str) -> str:
     return value
 
 
-def _is_missing(refusal: Refusal) -> bool:
+def _is_missing(rejection: Rejection) -> bool:
     """Whether the path was not found, as opposed to a model that takes images."""
-    return refusal.status in (404, 405) and "image" not in refusal.text
+    return rejection.status in (404, 405) and "image" not in rejection.text
 
 
-def _unknown_names(refusal: Refusal) -> set[str]:
+def _unknown_names(rejection: Rejection) -> set[str]:
     """Return the parameters that were sent, and that the error names as ones it does not take."""
-    if not _UNKNOWN.search(refusal.text):
+    if not _UNKNOWN.search(rejection.text):
         return set()
-    sent = _OTHER_NAMES.keys() & refusal.payload.keys()
+    sent = _OTHER_NAMES.keys() & rejection.payload.keys()
     # After a quote or a colon, since "include" is also a plain word.
-    return {name for name in sent if re.search(rf"""(['"`]|: ){name}\b""", refusal.text)}
+    return {name for name in sent if re.search(rf"""(['"`]|: ){name}\b""", rejection.text)}

@@ -34,7 +34,7 @@ def register_clients() -> list[ClientAdapter]:
         project_hooks=[*_CONFIGS, *(f".opencode/{name}" for name in (*_CONFIGS, *_PLUGINS))],
         hook_keys=["plugin"],
         protected=[f"{system}/opencode", "/etc/opencode", *_CONFIGS, *inside],
-        skipping_flags=["--pure"],
+        bypass_flags=["--pure"],
     )
     mcp = OpenCodeMcpServers(
         user=f"{_USER}/opencode.json",

@@ -72,9 +72,9 @@ class OpenCodeHooks(ClientProtocol):
 
     event_key = "hook"
     env_at = ("env",)
-    observes_unless = "input.tool"
+    tool_call_key = "input.tool"
 
-    def batch(self, payload: Payload) -> Sequence[Payload] | None:
+    def split_batch(self, payload: Payload) -> Sequence[Payload] | None:
         return batch if isinstance(batch := payload.get("batch"), list) else None
 
     def read(self, payload: Payload) -> HookRequest:
@@ -169,7 +169,7 @@ class _FakeOpenCode(FakeClient):
                 input |= {"text": request.text, "again": request.again}
         return {"hook": request.name, "input": input, "output": output, "directory": request.cwd}
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         return HookResponse(
             decision="deny" if "error" in reply else "retry" if "retry" in reply else None,
             reason=reply.get("error") or reply.get("retry", ""),

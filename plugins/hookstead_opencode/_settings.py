@@ -55,7 +55,7 @@ def _listed(plugin: Path, root: Path, *, is_wanted: bool) -> Change:
     file = JsonFile(plugin.with_name("opencode.json"), allows_comments=True)
     url, plugins = (Path("/") / plugin.relative_to(root)).as_uri(), file.value.get("plugin", [])
     if not isinstance(plugins, list):
-        raise file.refusal("has a `plugin` that is not a list")
+        raise file.error("has a `plugin` that is not a list")
     if is_wanted and url not in plugins:
         if "plugin" not in file.value:
             file.add([], [], "plugin")

@@ -27,7 +27,7 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/extensions/hookstead.js",
         project=".pi/extensions/hookstead.js",
         protected=[*sources, f"{_USER}/trust.json"],
-        skipping_flags=["--no-extensions", "-ne", "--agent-dir"],
+        bypass_flags=["--no-extensions", "-ne", "--agent-dir"],
     )
     adapter = ClientAdapter(
         name="pi",
@@ -40,7 +40,10 @@ def register_clients() -> list[ClientAdapter]:
             *(Feature.SEE_FAILURES, Feature.CONTEXT, Feature.BLOCK, Feature.ENV, Feature.RETRY),
             *(Feature.KEEP_CONTEXT, Feature.EDIT_PROMPT),
         },
-        instead={Feature.ALLOW: "it never asks for one", Feature.RETRY_ANY: "it has no sub-agents"},
+        when_unsupported={
+            Feature.ALLOW: "it never asks for one",
+            Feature.RETRY_ANY: "it has no sub-agents",
+        },
         # Without `direct`, the model reaches a server's tools only from a script.
         mcp=JsonMcpServers(
             user=f"{_USER}/mcp.json", project=".pi/mcp.json", extra={"exposure": "direct"}

@@ -98,7 +98,7 @@ class _FakePi(FakeClient):
             event |= {"content": content, "isError": result.status != "success"}
         return {"type": request.name, **event, "sessionId": request.session[0], "cwd": request.cwd}
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         return HookResponse(
             decision="deny" if "deny" in reply else "retry" if "retry" in reply else None,
             reason=reply.get("deny") or reply.get("retry", ""),
@@ -111,12 +111,12 @@ class _FakePi(FakeClient):
     def edit(
         self, tools: Mapping[str, ToolMap], path: str, old: str, new: str
     ) -> tuple[str, dict[str, Any]]:
-        return self.other_call(tools, "edit", {"path": path, "old": old, "new": new})
+        return self.call_by_name(tools, "edit", {"path": path, "old": old, "new": new})
 
-    def other_call(
+    def call_by_name(
         self, tools: Mapping[str, ToolMap], name: str, args: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
-        name, own = super().other_call(tools, name, args)
+        name, own = super().call_by_name(tools, name, args)
         if name == "edit" and own.keys() >= {"oldText", "newText"}:
             own["edits"] = [{"oldText": own.pop("oldText"), "newText": own.pop("newText")}]
         return name, own

@@ -49,5 +49,5 @@ class PiSettings(ClientSettings):
         if scope == "project" and not is_trusted(path.parents[2], agent_folder):
             yield _UNTRUSTED
 
-    def is_next_step(self, problem: str) -> bool:
+    def is_expected_after_install(self, problem: str) -> bool:
         return problem == _UNTRUSTED

@@ -27,8 +27,8 @@ def register_clients() -> list[ClientAdapter]:
         user=f"{_USER}/settings.json",
         project=_PROJECT_FILE,
         managed=f"{managed}/settings.json",
-        skipping_flags=["--bare", "--safe-mode"],
-        skipping_variables=MODES_WITHOUT_HOOKS,
+        bypass_flags=["--bare", "--safe-mode"],
+        bypass_variables=MODES_WITHOUT_HOOKS,
         protected=[
             ".qwen/hooks",
             managed,
@@ -58,6 +58,6 @@ def register_clients() -> list[ClientAdapter]:
             *(Feature.DENY, Feature.REPLACE, Feature.SEE_FAILURES, Feature.CONTEXT),
             *(Feature.BLOCK, Feature.RETRY, Feature.RETRY_ANY, Feature.KEEP_CONTEXT),
         },
-        instead={Feature.REPLACE_ANY: "the model reads the original of a failed call"},
+        when_unsupported={Feature.REPLACE_ANY: "the model reads the original of a failed call"},
     )
     return [adapter]

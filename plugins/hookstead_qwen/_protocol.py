@@ -71,8 +71,8 @@ _MAX_SESSIONS = 200
 class QwenHooks(CommandHooks):
     """Qwen Code's events have Claude Code's names, but it obeys fewer answers."""
 
-    marker = "tool_call_id"
-    observes_unless = "tool_name"
+    identifying_key = "tool_call_id"
+    tool_call_key = "tool_name"
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
         super().__init__(events)
@@ -127,7 +127,7 @@ class _FakeQwen(FakeCommandHooks):
     def tool_response(self, call: ToolCall, text: str) -> Any:
         return {"llmContent": text, "returnDisplay": text}
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         if request.moment == "result" and reply.get("continue") is False:
             return HookResponse(text=reply["stopReason"])
-        return evolve(super().understand(request, reply), args=None, text=None)
+        return evolve(super().read_reply(request, reply), args=None, text=None)

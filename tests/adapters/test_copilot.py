@@ -106,7 +106,7 @@ async def test_a_stop_waits_for_its_answer_to_reach_the_transcript(tmp_path, nam
     key = "transcript_path" if name == "Stop" else "transcriptPath"
     record("assistant.message", content="An earlier answer.")
     completing = asyncio.create_task(
-        COPILOT.protocol.complete(sent(name, **{key: str(transcript)}))
+        COPILOT.protocol.complete_payload(sent(name, **{key: str(transcript)}))
     )
     assert not (await asyncio.wait([completing], timeout=0.05))[0]
 
@@ -127,7 +127,7 @@ async def test_the_person_is_told_of_a_stop_with_no_transcript(tmp_path):
 
 def test_it_claims_its_own_payloads_and_none_of_a_claude_code_that_it_has_started():
     def claims(payload):
-        return COPILOT.protocol.claims("claude-code", payload, {"COPILOT_CLI": "1"})
+        return COPILOT.protocol.is_sender("claude-code", payload, {"COPILOT_CLI": "1"})
 
     assert all(claims(PAYLOADS[name]) for name in BORROWED)
     for payload in RECORDED["claude-code"].values():

@@ -164,7 +164,7 @@ async def test_a_projects_hook_is_relied_on_only_once_it_has_run(tmp_path):
 
 def test_it_claims_no_payload_of_claude_codes():
     for payload in RECORDED["claude-code"].values():
-        assert not CURSOR.protocol.claims("claude-code", payload, {"CURSOR_VERSION": "3.9.16"})
+        assert not CURSOR.protocol.is_sender("claude-code", payload, {"CURSOR_VERSION": "3.9.16"})
 
 
 async def test_claude_codes_hook_denies_its_call_with_no_adapter_or_no_daemon(tmp_path):

@@ -188,7 +188,7 @@ def test_doctor_is_told_what_makes_pi_skip_the_extension(root, files, words):
     [problem] = problems("user")
 
     assert words in problem
-    assert not PI.settings.is_next_step(problem)
+    assert not PI.settings.is_expected_after_install(problem)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,9 @@ def test_a_projects_extension_needs_pis_trust(root, decisions, default, is_trust
     settings = {"defaultProjectTrust": default}
     write(root, {"agent/trust.json": decisions, "agent/settings.json": settings})
 
-    assert [*map(PI.settings.is_next_step, problems("project"))] == [True] * (not is_trusted)
+    assert [*map(PI.settings.is_expected_after_install, problems("project"))] == [True] * (
+        not is_trusted
+    )
 
 
 def test_a_file_of_the_users_is_not_replaced(root):

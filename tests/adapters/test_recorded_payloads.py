@@ -197,10 +197,10 @@ def test_the_fakes_send_what_the_real_clients_do(client):
     edit = fake.edit(adapter.tools, "note.txt", "one", "two")
     forms += [("apply-patch" if client == "codex" else "edit", edit)]
     if client != "codex":
-        fetch = fake.other_call(adapter.tools, "fetch", {"url": "u"})
+        fetch = fake.call_by_name(adapter.tools, "fetch", {"url": "u"})
         forms += [("webfetch" if client == "opencode" else "web-fetch", fetch)]
     if client == "claude-code":
-        forms += [("mcp", fake.other_call(adapter.tools, "mcp__notes__look_up", {"key": "a"}))]
+        forms += [("mcp", fake.call_by_name(adapter.tools, "mcp__notes__look_up", {"key": "a"}))]
     for name, form in forms:
         call = ToolCall("1", *form)
         pairs += [(made("call", call=call), real[f"pre-tool-{name}"])]

@@ -69,7 +69,7 @@ class Hook:
         )
         body = json.dumps(self._fake.payload(request)).encode()
         elapsed, reply = timed(self._command, body, self._env)
-        return elapsed, self._fake.understand(request, parse_reply(reply.decode()))
+        return elapsed, self._fake.read_reply(request, parse_reply(reply.decode()))
 
     def harmless_call(self):
         elapsed, response = self.call(HARMLESS)

@@ -23,7 +23,7 @@ class FakeClient(ABC):
         """Return what the client would send. `request.name` is its first event for the moment."""
 
     @abstractmethod
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         """Return what the client would make of a reply."""
 
     def delivered_env(self, folder: Path) -> Mapping[str, str] | None:
@@ -66,7 +66,7 @@ class FakeClient(ABC):
                 return name, _renamed(tool, {"path": path, "old": old, "new": new})
         return self.call(tools, "write", path, new)
 
-    def other_call(
+    def call_by_name(
         self, tools: Mapping[str, ToolMap], name: str, args: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
         """Return the client's form of a call to a tool, to a kind, or to `mcp__SERVER__TOOL`.
@@ -126,13 +126,13 @@ class ClientProtocol(ABC):
 
     event_key = "hook_event_name"
     """The payload's key for the name of the event."""
-    marker: str | None = None
+    identifying_key: str | None = None
     """A key that tells this client's payloads from those of another with the same `event_key`."""
     reloads_hooks = False
-    """A session that is already open runs a hook that has just been installed. See `claims`."""
+    """A session that is already open runs a hook that has just been installed. See `is_sender`."""
     env_at: Sequence[Moment] = ("call",)
     """The moments at which `shell.env` is run."""
-    observes_unless: str | None = None
+    tool_call_key: str | None = None
     """An undeclared event is refused, as a call would be. With this set, it goes to observers
     unless its payload has this key, such as `tool_name` or `input.tool`."""
 
@@ -157,14 +157,14 @@ class ClientProtocol(ABC):
         event = text_at(payload, self.event_key, None)
         if event in self.events:
             return self.events[event]
-        if is_observed(payload, self.observes_unless):
+        if is_observed(payload, self.tool_call_key):
             return "event"
         raise InvalidError(
             f"the client's adapter does not know the event {event!r:.100}. Upgrade the adapter, "
             "or install the right one for this client."
         )
 
-    async def complete(self, payload: Payload) -> Payload:
+    async def complete_payload(self, payload: Payload) -> Payload:
         """Return a payload with what the client tells elsewhere, such as in its transcript.
 
         It is awaited before `read`, and may raise `InvalidError`.
@@ -193,7 +193,7 @@ class ClientProtocol(ABC):
         """
         return [self.reply(request, response, EMPTY)]
 
-    def claims(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
+    def is_sender(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
         """Say whether this client has sent a payload, though it came to the hook of `client`.
 
         For a client that also runs another's hooks. This adapter then answers, unless its own hook
@@ -202,11 +202,11 @@ class ClientProtocol(ABC):
         """
         return False
 
-    def batch(self, payload: Payload) -> Sequence[Payload] | None:
+    def split_batch(self, payload: Payload) -> Sequence[Payload] | None:
         """Return the parts of a payload that bundles several events for observers."""
         return None
 
-    def command(self, request: HookRequest) -> tuple[str, str] | None:
+    def plugin_command(self, request: HookRequest) -> tuple[str, str] | None:
         """Return the name and the text of a plugin's `/command` whose result answers an event."""
         return None
 

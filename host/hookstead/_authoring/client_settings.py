@@ -49,7 +49,7 @@ class Installation:
     events: Mapping[str, Moment]
     http: InstalledHook | None = None
     watch: Sequence[str] = ()
-    has_command: Callable[[str], bool] = lambda name: False
+    has_plugin_command: Callable[[str], bool] = lambda name: False
     """Says whether some plugin registers a `/command`."""
 
 
@@ -70,11 +70,11 @@ class ClientSettings(ABC):
     """If those files are JSON settings: the keys that bear on hooks. Trust ignores the rest."""
     protected: Sequence[str] = ()
     """Further files and folders through which an agent could switch hooks off."""
-    skipping_flags: Sequence[str] = ()
+    bypass_flags: Sequence[str] = ()
     """The flags with which the client starts without our hook."""
-    skipping_variables: Sequence[str] = ()
+    bypass_variables: Sequence[str] = ()
     """The environment variables that can do the same."""
-    options: Sequence[Literal["http", "watch"]] = ()
+    install_options: Sequence[Literal["http", "watch"]] = ()
     """The options of `hookstead install` that `plan` obeys."""
 
     def __attrs_post_init__(self) -> None:
@@ -121,7 +121,7 @@ class ClientSettings(ABC):
         """Return what keeps the client from running our hook in this file, for `doctor`."""
         return ()
 
-    def is_next_step(self, problem: str) -> bool:
+    def is_expected_after_install(self, problem: str) -> bool:
         """Say whether one of `problems` is usual after an install, and is left to the user.
 
         `doctor` fails for it, as for any other. `setup` succeeds, and ends with the `advice`.

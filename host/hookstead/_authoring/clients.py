@@ -59,7 +59,7 @@ class ClientAdapter:
     """By tool name, or by a pattern such as `mcp__*`. Any other tool is of the kind `other`."""
     supports: frozenset[Feature] = field(default=frozenset(), converter=_features)
     """Whatever is not listed is unsupported."""
-    instead: Mapping[Feature, str] = field(factory=dict)
+    when_unsupported: Mapping[Feature, str] = field(factory=dict)
     """What happens in place of an unsupported feature, where that is not the usual."""
     title: str = Factory(lambda self: self.name, takes_self=True)
     """The name for people."""
@@ -96,7 +96,7 @@ class ClientAdapter:
         return RuntimeProfile(
             runtime=self.name,
             supports=self.supports,
-            instead=self.instead,
+            instead=self.when_unsupported,
             env_at=self.protocol.env_at,
             mcp_prefix=self.mcp.prefix if self.mcp else None,
             longest_wait=0.9 * self._deadline,

@@ -122,7 +122,7 @@ class FakeCommandHooks(FakeClient):
         """Return a result in the shape that the client gives it."""
         return text
 
-    def understand(self, request: HookRequest, reply: Any) -> HookResponse:
+    def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
         specific = reply.get("hookSpecificOutput", {})
         decision = specific.get("permissionDecision")
         if reply.get("decision") == "block" and request.moment != "result":

@@ -156,7 +156,7 @@ def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> I
 
     def answer(request: HookRequest, payload: str | None = None) -> HookResponse:
         reply = _run(command, payload or _payload(client, request))
-        return protocol.fake().understand(request, parse_reply(reply))
+        return protocol.fake().read_reply(request, parse_reply(reply))
 
     if answer(call).decision != "deny":
         yield "With no daemon, a call is not denied."

@@ -45,7 +45,7 @@ class Player(Protocol):
     def edit(self, path: str, old: str, new: str) -> ToolCall:
         """Return the runtime's own call to replace a piece of a file."""
 
-    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+    def call_by_name(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         """Return the runtime's own call to a tool, to a kind, or to `mcp__SERVER__TOOL`."""
 
     async def before(self, call: ToolCall) -> HookResponse: ...
@@ -126,7 +126,7 @@ class _Engine:
     def edit(self, path: str, old: str, new: str) -> ToolCall:
         return self._numbered("edit", {"path": path, "old": old, "new": new}, "edit")
 
-    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+    def call_by_name(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         tool = self._tools.get(name) or _usual_map(name)
         return tool.normalize(self._numbered(name, args, tool.kind), self._cwd)
 
@@ -189,8 +189,8 @@ class _Client:
     def edit(self, path: str, old: str, new: str) -> ToolCall:
         return self._numbered(*self._fake.edit(self._client.tools, path, old, new))
 
-    def other_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
-        return self._numbered(*self._fake.other_call(self._client.tools, name, args))
+    def call_by_name(self, name: str, args: Mapping[str, Any]) -> ToolCall:
+        return self._numbered(*self._fake.call_by_name(self._client.tools, name, args))
 
     def _numbered(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         self._calls += 1
@@ -252,7 +252,7 @@ class _Client:
         await self._threads.live(self._id).flush()
         if moment == "call":
             self.reply = reply
-        return self._fake.understand(request, reply)
+        return self._fake.read_reply(request, reply)
 
 
 def parse_reply(text: str) -> Any:

@@ -76,7 +76,7 @@ class RequestHandler:
                 payload = parse_json(raw)
                 if not isinstance(payload, dict):
                     raise InvalidError("The payload is not a JSON object.")
-                if (batch := client.protocol.batch(payload)) is None:
+                if (batch := client.protocol.split_batch(payload)) is None:
                     return await self._answer(client, payload, environ, on_wait)
                 for each in batch:
                     with contextlib.suppress(InvalidError):  # One bad event must not lose the rest.
@@ -100,7 +100,7 @@ class RequestHandler:
     ) -> str:
         adapters = (await self._runners.plugins.get(None)).clients.values()
         sender = sender_of(payload, client, adapters, environ)
-        payload = await sender.protocol.complete(payload)
+        payload = await sender.protocol.complete_payload(payload)
         request = read(sender, payload)
         session = (sender.name, request.session[0])
         if sender is client:
@@ -122,7 +122,7 @@ class RequestHandler:
         payload: Payload = EMPTY,
     ) -> HookResponse:
         """Run the plugins on a client's request."""
-        command = client.protocol.command(request)
+        command = client.protocol.plugin_command(request)
         reported = {key: payload[key] for key in _REPORTED if isinstance(payload.get(key), str)}
         return await self.serve(
             client._profile, request, environ, command=command, on_wait=on_wait, reported=reported
@@ -222,7 +222,7 @@ def sender_of(
     payload: Payload, hooked: ClientAdapter, adapters: Iterable[ClientAdapter], environ: Environ
 ) -> ClientAdapter:
     """Return the client that has sent a payload to the hook of `hooked`."""
-    claiming = (each for each in adapters if each.protocol.claims(hooked.name, payload, environ))
+    claiming = (each for each in adapters if each.protocol.is_sender(hooked.name, payload, environ))
     return next(claiming, hooked)
 
 

@@ -108,7 +108,7 @@ def fallback_data(client: ClientAdapter) -> dict[str, Any]:
     return {
         "key": protocol.event_key,
         "call": protocol._event_for("call"),
-        "observesUnless": protocol.observes_unless,
+        "observesUnless": protocol.tool_call_key,
         "replies": replies,
     }
 

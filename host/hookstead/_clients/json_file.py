@@ -33,11 +33,11 @@ class JsonFile:
             if not allows_comments:
                 json.loads(self._text)
         except (ValueError, RecursionError) as error:
-            raise self.refusal(f"is not valid JSON: {error}") from None
+            raise self.error(f"is not valid JSON: {error}") from None
         if not isinstance(self.value, dict):
-            raise self.refusal("does not hold a JSON object")
+            raise self.error("does not hold a JSON object")
 
-    def refusal(self, cause: str) -> InvalidError:
+    def error(self, cause: str) -> InvalidError:
         """Return the error for a file that is not as it must be."""
         return InvalidError(f"{self._path} {cause}. It was left untouched; fix it, and try again.")
 

@@ -34,12 +34,12 @@ class JsonMcpServers(McpServers):
         file = JsonFile(path, allows_comments=self.allows_comments)
         servers = file.value.get(self.key, {})
         if not isinstance(servers, dict):
-            raise file.refusal(f"has a `{self.key}` that is not an object")
+            raise file.error(f"has a `{self.key}` that is not an object")
 
         old = servers.get(self.NAME)
         if isinstance(old, dict) and any(key.lower().endswith("url") for key in old):
             if command:
-                raise file.refusal(f"has another MCP server named `{self.NAME}`")
+                raise file.error(f"has another MCP server named `{self.NAME}`")
         elif command is None:
             if self.NAME in servers:
                 stays = len(servers) > 1 or file._is_marked([self.key])

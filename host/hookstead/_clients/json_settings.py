@@ -64,7 +64,7 @@ class JsonSettings(ClientSettings):
         if not isinstance(hooks, dict) or not all(
             isinstance(hooks.get(e, []), list) for e in missing
         ):
-            raise file.refusal("has a `hooks` that is not an object of lists")
+            raise file.error("has a `hooks` that is not an object of lists")
 
         for event, group, index, old in reversed(list(self.handlers(file))):
             hooks, location = file.value["hooks"], ("hooks", event, group, "hooks", index)

@@ -64,7 +64,7 @@ class Access:
     verb: Verb
     path: str
     recursive: bool = False
-    exposes: bool = field(default=True, kw_only=True)
+    exposes_content: bool = field(default=True, kw_only=True)
     """False for a read of a `.env` file that only loads its values, or prints only its names."""
 
 

@@ -94,10 +94,10 @@ class Simulator:
         """Return the operations, now that it is known what the whole script would show."""
         reads_file = False
         for at, (each, origin) in enumerate(self.operations if self.exposes_dotenv else ()):
-            if isinstance(each, Access) and not each.exposes:
+            if isinstance(each, Access) and not each.exposes_content:
                 # To quote only `source .env` would not tell what is wrong with the script.
                 quoted = evolve(origin, text=script) if self.loads_dotenv else origin
-                self.operations[at], reads_file = (evolve(each, exposes=True), quoted), True
+                self.operations[at], reads_file = (evolve(each, exposes_content=True), quoted), True
         if self._prints_secret or (self.exposes_dotenv and not reads_file):
             self.record(Finding.PRINTS_SECRET, text=script)
         return self.operations
@@ -168,7 +168,9 @@ class Simulator:
         self.spend(len(path) // 32)
         exposes = not (is_followed and dotenv.is_file(path))
         if command._mounts is None:
-            self.record(Access(access.verb, path, access.recursive, exposes=exposes), command)
+            self.record(
+                Access(access.verb, path, access.recursive, exposes_content=exposes), command
+            )
         for inside, outside in command._mounts or ():
             if within(path, inside):
                 on_host = self.place.resolve(f"./{path[len(inside) :]}", outside)

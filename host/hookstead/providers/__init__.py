@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ._settings import ProviderSettings
 
 if TYPE_CHECKING:
-    from ._errors import Refusal, TransientError
+    from ._errors import Rejection, TransientError
     from ._history import ChatMessage, chat_history
     from ._model import HTTPModel
     from ._reader import ReplyReader, fix_surrogates, json_field, parse_tool_call, token_counts
@@ -31,7 +31,7 @@ __all__ = [
     "ChatMessage",
     "HTTPModel",
     "ProviderSettings",
-    "Refusal",
+    "Rejection",
     "ReplyReader",
     "TransientError",
     "chat_history",

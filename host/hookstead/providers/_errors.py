@@ -29,7 +29,7 @@ class TransientError(ModelError):
 
 
 @frozen(kw_only=True)
-class Refusal:
+class Rejection:
     """A server's error, as `HTTPModel.recover` gets it."""
 
     status: int

@@ -21,7 +21,7 @@ from hookstead import (
 from hookstead.proxies import proxy_for
 
 from ._endpoint import ModelEndpoint
-from ._errors import Refusal, StatusError, TransientError, advice, http_error
+from ._errors import Rejection, StatusError, TransientError, advice, http_error
 from ._history import CALL_ID_PATTERN, ChatMessage, chat_history
 from ._images import RefusedImages, image_ids, may_be_about_images, without_images
 from ._losses import was_prompt_cut
@@ -114,13 +114,13 @@ class HTTPModel(Model):
         """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
         return chat_history(request, self.provider, self.name, self.call_id_pattern)
 
-    def recover(self, request: ModelRequest, refusal: Refusal) -> ModelRequest | None:
+    def recover(self, request: ModelRequest, rejection: Rejection) -> ModelRequest | None:
         """Return a request to send at once in place of a refused one, or None to let it fail.
 
         To change this call alone, return a changed copy of `request`. To change every call, set
         `path`, `reader`, or an attribute that `body` or `headers` reads, and return `request`.
-        Threads share a model, so set it from `refusal`, and never toggle it. No call sends the same
-        form twice this way, or more than six forms. Raise `ModelError` to fail in other words.
+        Threads share a model, so set it from `rejection`, and never toggle it. No call sends the
+        same form twice, or more than six forms. Raise `ModelError` to fail in other words.
         """
         return None
 
@@ -183,8 +183,8 @@ class HTTPModel(Model):
         if not isinstance(error, StatusError) or len(refused) >= _MAX_FORMS:
             return None
         last = refused[-1]
-        refusal = Refusal(status=error.status, text=error.text, payload=last.payload)
-        requests = [self.recover(last.request, refusal)]
+        rejection = Rejection(status=error.status, text=error.text, payload=last.payload)
+        requests = [self.recover(last.request, rejection)]
         if (ids := image_ids(last.request)) and may_be_about_images(error):
             requests.append(without_images(last.request, ids))
         forms = (self._form(request) for request in requests if request)

@@ -14,7 +14,7 @@ _HOOKSTEAD = "hookstead|hookstead_launcher"
 
 def _starts_client_without_hooks(command: Command, context: RuleContext) -> bool:
     return any(
-        _NO_HOOKS.search(word) or word.partition("=")[0] in client.settings.skipping_flags
+        _NO_HOOKS.search(word) or word.partition("=")[0] in client.settings.bypass_flags
         for client in context.clients
         if command.family == client.program.lower()
         for word in command.args

@@ -29,7 +29,7 @@ _UPLOADS = names("cp copy gist upload")
 def _reads_secret(access: Access, context: RuleContext) -> bool:
     if access.verb is not Verb.READ:
         return False
-    if not access.exposes:  # Unless the name is a link to some other kind of secret.
+    if not access.exposes_content:  # Unless the name is a link to some other kind of secret.
         return context.is_credential(access.path)
     reads_tree = access.recursive and not (context.has_project and access.path == context.cwd)
     return context.is_secret(access.path) or (

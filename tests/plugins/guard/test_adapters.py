@@ -16,8 +16,8 @@ def register_clients():
         user="${ACME_HOME:-~/.acme}/settings.json",
         managed="/opt/acme/managed.json",
         project_hooks=[".acme/hooks.json", ".acme/scripts"],
-        skipping_flags=["--no-hooks"],
-        skipping_variables=["ACME_BARE"],
+        bypass_flags=["--no-hooks"],
+        bypass_variables=["ACME_BARE"],
         protected=["acme.yaml"],
     )
     protocol = CommandHooks({"PreToolUse": "call"})

@@ -85,7 +85,7 @@ async def install(args: Namespace, console: Console) -> None:
     """
     client = find_client(await installed_clients(), args.client)
     for option in ("http", "watch"):
-        if getattr(args, option) and option not in client.settings.options:
+        if getattr(args, option) and option not in client.settings.install_options:
             raise InvalidError(f"{client.title} has no --{option}. Leave it out.")
     if args.http and args.scope == "managed":
         raise InvalidError(
@@ -155,7 +155,7 @@ async def with_hook(client: ClientAdapter, installation: Installation) -> Instal
         async with plugins_here("register_commands") as plugins:
             commands = {*plugins.commands}
     command = hook_command(client, for_everyone=installation.scope == "managed")
-    return evolve(installation, command=command, has_command=commands.__contains__)
+    return evolve(installation, command=command, has_plugin_command=commands.__contains__)
 
 
 def planned_changes(client: ClientAdapter, installation: Installation) -> list[Change]:

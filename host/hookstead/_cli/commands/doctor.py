@@ -87,7 +87,7 @@ class Report:
         self._console.print(f"FAIL  {text}", "red")
 
     def obstacle(self, client: ClientAdapter, text: str) -> None:
-        if self._expects_steps and client.settings.is_next_step(text):
+        if self._expects_steps and client.settings.is_expected_after_install(text):
             self.steps[client.name] = text
             self._console.print(f"next  {client.name}: {text}", "yellow")
         else:

@@ -193,9 +193,9 @@ def _sender(payload: Mapping[str, Any], clients: list[ClientAdapter], file: str)
         is_declared = str(payload[protocol.event_key]) in protocol.events
         return (
             is_declared,
-            protocol.marker in payload,
-            not protocol.marker,
-            bool(protocol.observes_unless),
+            protocol.identifying_key in payload,
+            not protocol.identifying_key,
+            bool(protocol.tool_call_key),
         )
 
     if possible := [client for client in clients if payload.get(client.protocol.event_key)]:
