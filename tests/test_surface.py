@@ -1,9 +1,13 @@
-"""Everything that a program can be written against. None of it may ever change or go."""
+"""Everything that a program can be written against. None of it may ever change or go.
+
+The integrations need their frameworks, so `frameworks/test_integration_surface.py` lists them.
+"""
 
 import argparse
 import enum
 import importlib
 import inspect
+import re
 import typing
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -11,6 +15,8 @@ from pathlib import Path
 import attrs
 
 import hookstead
+import hookstead_guard
+import hookstead_pytest
 from hookstead import adapters, client, events, files, process, providers, proxies, shell, testing
 from hookstead._cli import parser
 from hookstead._daemon.http import asgi, openapi, routing
@@ -31,12 +37,23 @@ def signature(function):
     return str(inspect.Signature(parameters)).replace("Ellipsis", "...")
 
 
+def attributes(kind):
+    """Those that `dir` misses: they are only annotated, or are set by `__init__`."""
+    for base in kind.__mro__:
+        if base.__module__.startswith("hookstead"):
+            yield from inspect.get_annotations(base)
+        if inspect.isfunction(init := base.__init__) and not attrs.has(base):
+            for targets in re.findall(r"^ +(self\..*?) = ", inspect.getsource(init), re.MULTILINE):
+                yield from re.findall(r"self\.(\w+)", targets)
+
+
 def members(name, kind):
-    for member in dir(kind):
+    for member in {*dir(kind), *attributes(kind)}:
         inherited = hasattr(Exception if issubclass(kind, Exception) else object, member)
         if not (member.startswith("_") or inherited):
-            value = getattr(kind, member)
-            yield f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}"
+            value = getattr(kind, member, None)
+            is_called = inspect.isfunction(value) or inspect.ismethod(value)
+            yield f"{name}.{member}{signature(value) if is_called else ''}"
 
 
 def python():
@@ -63,6 +80,13 @@ def python():
         f"@tool option {key}"
         for key in typing.get_type_hints(hookstead.tool)["options"].__args__[0].__annotations__
     )
+    yield f"hookstead_guard.PackRule{signature(hookstead_guard.PackRule)}"
+
+
+def fixtures():
+    for name, value in vars(hookstead_pytest).items():
+        if isinstance(value, type(hookstead_pytest.kit)) and not name.startswith(("_", "pytest_")):
+            yield f"pytest fixture {name}"
 
 
 def hooks():
@@ -101,7 +125,9 @@ def routes():
 
 def keys(kind, path):
     for name, hint in typing.get_type_hints(kind).items():
-        if not name.startswith("_") and attrs.fields_dict(kind)[name].init:
+        field = attrs.fields_dict(kind)[name]
+        is_set_by_the_host = not field.init or field.metadata.get("hookstead") == "root"
+        if not (name.startswith("_") or is_set_by_the_host):
             yield f"config {path}{name}"
             for inner in filter(attrs.has, (hint, *typing.get_args(hint))):
                 yield from keys(inner, f"{path}{name}.")
@@ -110,15 +136,47 @@ def keys(kind, path):
 def configuration():
     yield from keys(config.Options, "")
     yield from keys(config.Policy, "plugins.*.")
+
+
+def plugin(name, module):
+    """A first-party plugin's name, settings, commands and hooks for other plugins."""
+    yield f"plugin {name}"
+    if settings := getattr(module, "Settings", None):
+        yield from keys(settings, f"plugins.{name}.")
+
+    def registered(hook):
+        if not (function := getattr(module, hook, None)):
+            return ()
+        offered = {"home": Path(), "settings": settings and settings()}
+        return function(*(offered[each] for each in inspect.signature(function).parameters))
+
+    for command in registered("register_cli_commands"):
+        arguments = argparse.ArgumentParser()
+        if command.add_arguments:
+            command.add_arguments(arguments)
+        yield from flags(arguments, f"hookstead {command.name}")
+    for specs in registered("register_hookspecs"):
+        for hook, function in inspect.getmembers(specs):
+            if hasattr(function, "hookstead_spec"):
+                yield f"plugin {name} hook {hook}{signature(function)}"
+
+
+def plugins():
     for entry in entry_points(group="hookstead"):
         if entry.dist.name == "hookstead":
-            yield f"plugin {entry.name}"
-            if settings := getattr(importlib.import_module(entry.module), "Settings", None):
-                yield from keys(settings, f"plugins.{entry.name}.")
+            yield from plugin(entry.name, importlib.import_module(entry.module))
 
 
 def surface():
-    return {*python(), *hooks(), *flags(parser(), "hookstead"), *routes(), *configuration()}
+    return {
+        *python(),
+        *fixtures(),
+        *hooks(),
+        *flags(parser(), "hookstead"),
+        *routes(),
+        *configuration(),
+        *plugins(),
+    }
 
 
 def test_nothing_public_has_changed_or_gone():

@@ -7,6 +7,7 @@ from ._shell.accesses import has_known_accesses
 from ._shell.operations import (
     UNKNOWN,
     Access,
+    Arguments,
     Command,
     Finding,
     Origin,
@@ -24,6 +25,7 @@ from ._values.sessions import Session
 __all__ = [
     "UNKNOWN",
     "Access",
+    "Arguments",
     "Command",
     "Finding",
     "Origin",
