@@ -1,4 +1,8 @@
-"""What a coding client's adapter is made of. A plugin returns one from `register_clients`."""
+"""The parts of an adapter, which lets plugins govern one more coding client.
+
+A plugin returns a `ClientAdapter` from `register_clients`. Most adapters need only `CommandHooks`,
+`ToolMap`, `Feature` and `JsonSettings` beside it.
+"""
 
 from hookstead_launcher.results import text_of, with_text
 

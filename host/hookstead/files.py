@@ -1,4 +1,4 @@
-"""Reading the files that people type, and writing those that must never be half written."""
+"""Reading files that people edit, and writing files that must never be half written."""
 
 import contextlib
 import hashlib
@@ -38,7 +38,11 @@ def read_text(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
-    """Replace a file whole. One that exists keeps its mode, and a link to one stays a link."""
+    """Replace a file's content in one step, so that it is never half written.
+
+    A new file gets `mode`, by default private. One that exists keeps its mode, and a link to one
+    stays a link. Raises `HooksteadError` if the file cannot be written.
+    """
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
@@ -60,7 +64,7 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> Non
 def append_lines(path: Path, lines: bytes) -> None:
     """Add whole lines to a file, or raise `OSError`. Only its owner can read a new file.
 
-    Half a line, left by a crash or a full disk, does not spoil the first of them.
+    If a crash or a full disk has left half a line, the new lines start after a line break.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

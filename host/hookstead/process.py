@@ -35,9 +35,11 @@ class ProcessResult:
     status: int
     """The exit status. As in a shell, death by a signal is 128 plus its number."""
     stdout: str
+    """The output as UTF-8 text, with invalid bytes replaced."""
     stderr: str
-    """Empty if the streams were merged."""
+    """The error output. It is empty if the streams were merged."""
     timed_out: bool
+    """Whether the command was killed at its timeout."""
     truncated: bool
     """Whether the middle of a stream was left out. The text says so too."""
 
@@ -129,13 +131,22 @@ def _shell() -> str:
 
 
 def child_environment(inherited: Mapping[str, str], extra: Mapping[str, str]) -> dict[bytes, bytes]:
-    """Return a child's variables: those inherited, less the host's own secrets, and `extra`."""
+    """Return the environment that `run` would give a command, for a process that you start.
+
+    That is `inherited` without the host's own secrets, and all of `extra`. The secrets are
+    `OPENAI_API_KEY`, `ANTHROPIC_API_KEY`, `ANTHROPIC_AUTH_TOKEN` and every `HOOKSTEAD_*` except
+    `HOOKSTEAD_HOME`.
+    """
     kept = {name: value for name, value in inherited.items() if not _is_secret(name)}
     return {_encoded(name): _encoded(value) for name, value in {**kept, **extra}.items()}
 
 
 def shorten(text: str, max_bytes: int) -> str:
-    """Leave out the middle of a long text as `run` does, with a mark that redact knows as a cut."""
+    """Leave out the middle of a long text, as `run` does.
+
+    Use it for a tool's result. The redact plugin knows the mark that it leaves, and so can replace
+    a secret that the cut has halved.
+    """
     buffer = _OutputBuffer(max_bytes)
     buffer.add(text.encode(errors="replace"))
     return buffer.text()

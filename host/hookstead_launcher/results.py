@@ -36,7 +36,7 @@ def _texts(holder: Any, is_data: bool = False) -> Iterator[_Place]:
 
 
 def text_of(result: Any) -> str:
-    """Return all the text in a result, one string a line."""
+    """Return all the text in a client's tool result, whatever its shape, one string a line."""
     return "\n".join(filter(None, (holder[key] for holder, key in _texts([result]))))
 
 

@@ -12,17 +12,23 @@ from .client_settings import expanded
 
 @frozen(kw_only=True)
 class History:
-    """A client's transcripts in JSON Lines, for `hookstead replay --history`."""
+    """Where a client keeps its past sessions in JSON Lines, for `hookstead replay --history`.
+
+    The payloads that `reader` yields go through the adapter as live ones do. A call with the id,
+    name and arguments of an earlier one is a copy, and is left out. Payloads from one line with the
+    same call id count as one call. A session starts in the folder of its first payload, so yield a
+    `start` first if its first call may be elsewhere.
+    """
 
     folders: Sequence[str]
-    """Searched at any depth for `*.jsonl` and `*.jsonl.zst`. Each starts with `~`, `/` or
-    `${VARIABLE:-DEFAULT}`."""
+    """The folders to search, at any depth, for `*.jsonl` and `*.jsonl.zst`. Each starts with `~`,
+    `/` or `${VARIABLE:-DEFAULT}`."""
     reader: Callable[[], Callable[[Payload], Iterable[Payload]]] = field(
         validator=validators.is_callable()
     )
-    """Is called once for each file. What it returns is given each line's object in order, and
-    yields the payloads that the client's hook would have got. If that raises, the line is damaged.
-    """
+    """A factory, such as a class, that is called once for each file. Its result is called with each
+    line's object in order, and yields the payloads that the client's hook would have got. If that
+    raises, the line is counted as damaged, so a reader need check nothing."""
 
     def __attrs_post_init__(self) -> None:
         if isinstance(self.folders, str) or not all(

@@ -16,15 +16,19 @@ from .tool_maps import ToolMap
 
 
 class FakeClient(ABC):
-    """The client's own side of a protocol, for the test kit, `try` and `doctor`."""
+    """Plays the client for `check_client`, the test kit, `hookstead try` and `hookstead doctor`.
+
+    Implement `payload`, the reverse of the protocol's `read`, and `read_reply`, the reverse of its
+    `reply`. The other methods make calls from the adapter's `tools`, and seldom need a change.
+    """
 
     @abstractmethod
     def payload(self, request: HookRequest) -> Payload:
-        """Return what the client would send. `request.name` is its first event for the moment."""
+        """Return what the client would send. `request.name` is the name of the client's event."""
 
     @abstractmethod
     def read_reply(self, request: HookRequest, reply: Any) -> HookResponse:
-        """Return what the client would make of a reply."""
+        """Return what the client would do with a reply."""
 
     def delivered_env(self, folder: Path) -> Mapping[str, str] | None:
         """Return the variables that `ClientProtocol.deliver` has left for the shell, if any."""
@@ -33,9 +37,10 @@ class FakeClient(ABC):
     def call(
         self, tools: Mapping[str, ToolMap], kind: str, target: str, content: str
     ) -> tuple[str, dict[str, Any]]:
-        """Return the tool and the arguments with which the client would `shell`, `read` or `write`.
+        """Return the tool and the arguments for a call of the kind `shell`, `read` or `write`.
 
-        A client that has no tool for a file uses a patch, or else its shell.
+        `target` is the command or the path. A client that has no tool for a file uses a patch, or
+        else its shell.
         """
         for name, tool in tools.items():
             if tool.kind == kind == "shell":
@@ -69,9 +74,10 @@ class FakeClient(ABC):
     def call_by_name(
         self, tools: Mapping[str, ToolMap], name: str, args: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
-        """Return the client's form of a call to a tool, to a kind, or to `mcp__SERVER__TOOL`.
+        """Return the tool and the arguments for a call by name, as `Kit.call` makes it.
 
-        A call for which the client has no tool stays as it is.
+        `name` is a tool, a kind, or `mcp__SERVER__TOOL`. A call for which the client has no tool
+        stays as it is.
         """
         if name in tools:
             return name, _renamed(tools[name], args)
@@ -120,21 +126,29 @@ def _patch(header: str, body: str) -> str:
 class ClientProtocol(ABC):
     """Turns a client's payload into a `HookRequest`, and the `HookResponse` into its reply.
 
+    Subclass it for a client that has nothing in common with `CommandHooks`. If a client's payloads
+    name no event, add `--event NAME` to each event's command in its settings. The payload then gets
+    that name as `hook_event_name`.
+
     Args:
-        events: The moment that each of the client's events stands for.
+        events: The `Moment` that each of the client's events stands for. Only `call` is required.
     """
 
     event_key = "hook_event_name"
     """The payload's key for the name of the event."""
     identifying_key: str | None = None
-    """A key that tells this client's payloads from those of another with the same `event_key`."""
+    """A key that only this client's payloads have. `hookstead try --payload` uses it to tell them
+    from those of another client with the same `event_key`."""
     reloads_hooks = False
-    """A session that is already open runs a hook that has just been installed. See `is_sender`."""
+    """Whether a session that is already open runs a newly installed hook. See `is_sender`."""
     env_at: Sequence[Moment] = ("call",)
-    """The moments at which `shell.env` is run."""
+    """The moments at which the client takes variables for its shell, so that `shell.env` runs."""
     tool_call_key: str | None = None
-    """An undeclared event is refused, as a call would be. With this set, it goes to observers
-    unless its payload has this key, such as `tool_name` or `input.tool`."""
+    """A key that every payload about a tool call has, such as `tool_name` or `input.tool`.
+
+    An event that is not in `events` is refused, since it could be a tool call under a new name. If
+    this is set, such an event goes to observers instead, unless its payload has the key.
+    """
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
         for moment in {*events.values()} - {*(known := typing.get_args(Moment))}:
@@ -142,6 +156,7 @@ class ClientProtocol(ABC):
         if "call" not in events.values():
             raise InvalidError("`events` must name the event before a tool call, as 'call'.")
         self.events = dict(events)
+        """The moment that each of the client's events stands for."""
 
     def _event_for(self, moment: Moment) -> str | None:
         """Return the first event that stands for a moment."""
@@ -165,9 +180,10 @@ class ClientProtocol(ABC):
         )
 
     async def complete_payload(self, payload: Payload) -> Payload:
-        """Return a payload with what the client tells elsewhere, such as in its transcript.
+        """Return the payload, with anything that `read` needs and the client keeps elsewhere.
 
-        It is awaited before `read`, and may raise `InvalidError`.
+        Use it to wait for an answer in the client's transcript, for example. It may raise
+        `InvalidError`.
         """
         return payload
 
@@ -180,44 +196,61 @@ class ClientProtocol(ABC):
 
     @abstractmethod
     def reply(self, request: HookRequest, response: HookResponse, payload: Payload) -> Any:
-        """Return JSON data, or a string to print as it is."""
+        """Return the reply: JSON data, or a string to print as it is. The hook exits with 0.
+
+        Put `response.warnings` where the person reads them and the model does not, also when the
+        reply has a decision.
+        """
 
     @abstractmethod
-    def fake(self) -> FakeClient: ...
+    def fake(self) -> FakeClient:
+        """Return a fake client that sends what `read` takes, and reads what `reply` returns."""
 
     def fallbacks(self, request: HookRequest, response: HookResponse) -> Sequence[Any]:
-        """Return the replies for when the daemon cannot be asked; the first that fits is used.
+        """Return the replies for when the daemon cannot be asked. The first that fits is used.
 
-        They are made without a payload. In one, the string `<result:KEY>` stands for the payload's
-        `KEY` with its text withheld, and fits only if that has any text.
+        `hookstead install` writes them into the hook's command. By default there is one, which
+        `reply` makes from an empty payload. In a reply, the string `<result:KEY>` stands for the
+        payload's `KEY` with its text withheld. Such a reply fits only if that value has any text.
         """
         return [self.reply(request, response, EMPTY)]
 
     def is_sender(self, client: str, payload: Payload, environ: Mapping[str, str]) -> bool:
-        """Say whether this client has sent a payload, though it came to the hook of `client`.
+        """Say whether this client sent a payload that arrived at the hook of `client`.
 
-        For a client that also runs another's hooks. This adapter then answers, unless its own hook
-        is installed for that moment and so gets the same event. Without `reloads_hooks`, or in a
-        project's file, that hook must also have been called in this session.
+        Override it for a client that also runs another client's hooks. This adapter then answers
+        the payload, or gives no opinion if its own hook gets the same event. Its own hook counts if
+        it is installed for that moment and has been called in this session. With `reloads_hooks`, a
+        hook in the user's or the managed file need not have been called.
         """
         return False
 
     def split_batch(self, payload: Payload) -> Sequence[Payload] | None:
-        """Return the parts of a payload that bundles several events for observers."""
+        """Return the events of a payload that bundles several for observers, or else `None`."""
         return None
 
     def plugin_command(self, request: HookRequest) -> tuple[str, str] | None:
-        """Return the name and the text of a plugin's `/command` whose result answers an event."""
+        """Return the name and the input of a plugin's `/command` that is to answer this event.
+
+        If the command succeeds, its result reaches `reply` as `response.text`.
+        """
         return None
 
     def deliver(  # noqa: B027
         self, request: HookRequest, response: HookResponse, environ: Mapping[str, str], folder: Path
     ) -> None:
-        """Hand over what a reply cannot carry. `folder` is private, and may not exist yet."""
+        """Give the client what a reply cannot carry, such as a file of shell variables.
+
+        It is called before `reply`. `folder` is for such files: it is private, and may not exist
+        yet.
+        """
 
 
 def text_at(data: Any, key: str, default: str | None = "") -> str:
-    """Return a payload's string field. With a `default` of `None` it is required."""
+    """Return a string field of a payload, or `default` if it is missing or empty.
+
+    Raises `InvalidError` if the field has another type, or if `default` is `None` and is needed.
+    """
     value = data.get(key) if isinstance(data, dict) else None
     if isinstance(value, str) and (value or default is not None):
         return value or default or ""

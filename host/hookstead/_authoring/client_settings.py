@@ -13,6 +13,7 @@ from .._values.errors import InvalidError
 from .._values.requests import Moment
 
 InstallScope = Literal["user", "project", "managed"]
+"""The values of `hookstead install --scope`."""
 
 _VARIABLE = re.compile(r"\$\{(\w+):-([^}]*)\}")
 
@@ -22,58 +23,75 @@ class Change:
     """A planned edit of one file."""
 
     path: Path
+    """The file to edit."""
     before: str
+    """The file's text as it is. Empty if the file does not exist."""
     after: str
-    """Empty for a file that is to go."""
+    """The file's new text. Empty if the file is to be deleted."""
 
 
 @frozen(kw_only=True)
 class InstalledHook:
-    """How to reach our hook: a command that reads a payload on stdin, or else a URL."""
+    """How a client reaches hookstead's hook: by a command, or else at a URL."""
 
     command: Sequence[str] = ()
+    """The command, which reads a payload on stdin."""
     url: str | None = None
+    """The address of a hook over HTTP."""
     token: str | None = field(default=None, repr=False)
+    """The bearer token for `url`."""
 
 
 @frozen(kw_only=True)
 class Installation:
-    """What `hookstead install` or `uninstall` is to bring about."""
+    """What `hookstead install` or `uninstall` asks of `ClientSettings.plan`."""
 
     scope: InstallScope
+    """The value of `--scope`."""
     path: Path
+    """The settings file for that scope."""
     root: Path
-    """Stands for `/` in the managed scope."""
+    """The folder that stands for `/` in the managed scope."""
     command: Sequence[str] | None
-    """What the client is to run. `None` to uninstall."""
+    """The command that the client is to run as its hook. `None` to uninstall."""
     events: Mapping[str, Moment]
+    """The events to install the hook for, with their moments."""
     http: InstalledHook | None = None
+    """With `--http`, the URL and the token to use in place of the command."""
     watch: Sequence[str] = ()
+    """The values of `--watch`: the files whose changes the client is to report."""
     has_plugin_command: Callable[[str], bool] = lambda name: False
-    """Says whether some plugin registers a `/command`."""
+    """Says whether some plugin registers the `/command` of this name."""
 
 
 @frozen(kw_only=True)
 class ClientSettings(ABC):
-    """A client's files. A path may start with `~`, or with `${VARIABLE:-DEFAULT}`.
+    """A client's settings files, and how hookstead's hook is installed in them.
 
-    Any other relative path is in the project.
+    Subclass it for a format that `JsonSettings` does not fit. A path may start with `~` or with
+    `${VARIABLE:-DEFAULT}`, and any other relative path is in the project. The guard plugin keeps
+    agents from changing all the files named here, and from using the bypass flags and variables.
     """
 
     user: str
+    """The file that holds the hook for `--scope user`."""
     project: str | None = None
+    """The file for `--scope project`, if the client has one."""
     managed: str | None = None
-    """The file that holds our hook, in each scope that the client has."""
+    """The file for `--scope managed`, if the client has one."""
     project_hooks: Sequence[str] = ()
-    """The files and folders with a project's own hooks, which `hookstead trust` covers."""
+    """The files and folders with a project's own hooks, which `hookstead trust` then covers. List
+    one only if a plugin runs it: adding one ends the trust in every project that has it."""
     hook_keys: Sequence[str] = ()
-    """If those files are JSON settings: the keys that bear on hooks. Trust ignores the rest."""
+    """If those files are JSON settings that the client rewrites, the top-level keys that trust
+    covers. List every key that can start, stop or alter a hook. By default, the whole file counts.
+    """
     protected: Sequence[str] = ()
     """Further files and folders through which an agent could switch hooks off."""
     bypass_flags: Sequence[str] = ()
-    """The flags with which the client starts without our hook."""
+    """The flags with which the client starts without the hook."""
     bypass_variables: Sequence[str] = ()
-    """The environment variables that can do the same."""
+    """The environment variables with which the client starts without the hook."""
     install_options: Sequence[Literal["http", "watch"]] = ()
     """The options of `hookstead install` that `plan` obeys."""
 
@@ -92,14 +110,14 @@ class ClientSettings(ABC):
     def path(
         self, scope: InstallScope, root: Path = Path("/"), environ: Mapping[str, str] = os.environ
     ) -> Path | None:
-        """Return the file that holds our hook. `root` stands for `/` in the managed scope."""
+        """Return the file for a scope, or `None`. `root` stands for `/` in the managed scope."""
         if scope == "managed":
             return root / self.managed.lstrip("/") if self.managed else None
         template = self.user if scope == "user" else self.project
         return Path(expanded(template, environ)).absolute() if template else None
 
     def protected_paths(self, environ: Mapping[str, str]) -> list[str]:
-        """Return all the paths above: as `environ` moves them, and at their defaults."""
+        """Return every path that these settings name, both under `environ` and by default."""
         own = filter(None, (self.user, self.project, self.managed))
         usual = {"HOME": environ.get("HOME", "")}
         templates = (*own, *self.project_hooks, *self.protected)
@@ -107,18 +125,18 @@ class ClientSettings(ABC):
 
     @abstractmethod
     def plan(self, installation: Installation) -> Iterable[Change]:
-        """Return the edits to make. Write nothing."""
+        """Return the edits that install or uninstall the hook. It must write nothing."""
 
     @abstractmethod
     def find(self, path: Path, event: str) -> InstalledHook | None:
-        """Return our hook for an event in one of the scopes' files."""
+        """Return hookstead's hook for an event, if this settings file has it."""
 
     def advice(self, installation: Installation) -> Iterable[str]:
-        """Return what the user must know or do after an install."""
+        """Return lines for `install` and `setup` to show: what the user must know or do next."""
         return ()
 
     def problems(self, scope: InstallScope, path: Path) -> Iterable[str]:
-        """Return what keeps the client from running our hook in this file, for `doctor`."""
+        """Return lines for `doctor`: what keeps the client from running the hook in this file."""
         return ()
 
     def is_expected_after_install(self, problem: str) -> bool:
@@ -129,7 +147,7 @@ class ClientSettings(ABC):
         return False
 
     def times_run(self, hooks: Sequence[InstalledHook]) -> int:
-        """Say how often the client runs our hook, where several scopes have it."""
+        """Say how many times the client runs the hook for one event, if several scopes have it."""
         return len(hooks)
 
 

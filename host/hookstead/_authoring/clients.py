@@ -49,37 +49,47 @@ def _check_tools(_: object, __: object, tools: Mapping[str, ToolMap]) -> None:
 
 @frozen(kw_only=True, eq=False, slots=False)
 class ClientAdapter:
-    """What `register_clients` returns."""
+    """Describes one coding client. A plugin returns it from `register_clients`.
+
+    `hookstead setup` finds the client if its `program` is on `PATH`, or if the folder of its user
+    settings exists.
+    """
 
     name: str = field(validator=lambda _, __, name: check_runtime_name(name))
-    """As in `hookstead install NAME` and `session.runtime`."""
+    """The name in `hookstead install NAME` and in `session.runtime`."""
     protocol: ClientProtocol = field(validator=validators.instance_of((ClientProtocol,)))
+    """How the client's payloads are read, and its replies written."""
     settings: ClientSettings = field(validator=validators.instance_of((ClientSettings,)))
+    """Where the client keeps its hooks, and how hookstead's is installed there."""
     tools: Mapping[str, ToolMap] = field(factory=dict, validator=_check_tools)
-    """By tool name, or by a pattern such as `mcp__*`. Any other tool is of the kind `other`."""
+    """The client's tools, by name or by a pattern such as `mcp__*`. Any other tool is of the kind
+    `other`, so rules about commands and paths do not see it."""
     supports: frozenset[Feature] = field(default=frozenset(), converter=_features)
-    """Whatever is not listed is unsupported."""
+    """The answers that the client obeys. `Feature` says what happens to the others."""
     when_unsupported: Mapping[Feature, str] = field(factory=dict)
-    """What happens in place of an unsupported feature, where that is not the usual."""
+    """Words for warnings and `doctor`, where the usual ones for a missing feature are not true of
+    this client. They change no behaviour."""
     title: str = Factory(lambda self: self.name, takes_self=True)
-    """The name for people."""
+    """The name that people see. By default, `name`."""
     program: str = Factory(lambda self: self.name, takes_self=True)
-    """The name of the client's executable."""
+    """The name of the client's executable. By default, `name`."""
     history: History | None = field(
         default=None, validator=validators.optional(validators.instance_of(History))
     )
-    """Its past sessions on disk, for `hookstead replay --history`."""
+    """Where the client keeps its past sessions, for `hookstead replay --history`."""
     mcp: McpServers | None = field(
         default=None, validator=validators.optional(validators.instance_of((McpServers,)))
     )
-    """Where it lists its MCP servers, for `hookstead install --mcp`."""
+    """Where the client lists its MCP servers, for `hookstead install --mcp`."""
     caveat: str = ""
-    """What `install` and `doctor` say of the adapter itself, such as that it is untried."""
+    """A line for `install` and `doctor` to show, such as that the adapter is untried."""
     timeout: float = field(default=CLIENT_TIMEOUT, validator=validators.gt(0))
-    """The seconds after which the client goes on without its hook, if no setting can raise that."""
+    """The seconds after which the client goes on without its hook. Set it if no setting of the
+    client can raise that limit: hookstead then refuses in time, and shortens `ask_timeout` to fit.
+    """
 
     def tool(self, name: str) -> ToolMap:
-        """Return the map of the tool with this name."""
+        """Return the `ToolMap` of the tool with this name."""
         patterns = (tool for pattern, tool in self.tools.items() if fnmatchcase(name, pattern))
         return self.tools.get(name) or next(patterns, _OTHER)
 

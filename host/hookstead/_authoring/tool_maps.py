@@ -16,19 +16,26 @@ _KINDS_WITH_PATHS = ("read", "write", "edit", "search", "mcp")
 
 @frozen
 class ToolMap:
-    """The kind of one of a client's tools, and the client's own names for its arguments."""
+    """Says what kind a client's or a framework's tool is, and what its arguments are called.
+
+    Hooks read `call.command`, `call.paths` and `call.edits` through it, so a rule does not see a
+    command or a file under a name that the map lacks.
+    """
 
     kind: Kind
+    """The `kind` that hooks see, such as `shell`, `read`, `write` or `edit`."""
     command: str = field(default="command", kw_only=True)
-    """Holds a shell tool's command. Hooks see it as `command`, whatever its name."""
+    """The argument that holds a shell tool's command. Hooks see it as `command`."""
     path: str | None = field(default=None, kw_only=True)
-    """Names the file. By default: `path`, `paths`, `file_path` and `filePath`."""
+    """The argument that names the file. By default: `path`, `paths`, `file_path` and `filePath`."""
     patch: str | None = field(default=None, kw_only=True)
-    """Holds a patch in the `*** Begin Patch` format, which names its files inside."""
+    """The argument that holds a patch in the `*** Begin Patch` format, which names its own files.
+    """
     args: Mapping[str, str] = field(factory=dict, kw_only=True)
-    """The other arguments, by their names in hookstead's own tools: `content`, `old`, `new`…"""
+    """The tool's name for each other argument of hookstead's own tools, such as `content`, `old`
+    and `new`: `{"old": "old_string"}`. `workdir` is the folder in which a shell tool runs."""
     requires_command: bool = field(default=True, kw_only=True)
-    """If false, a shell tool's call without a command is of the kind `other`, not refused."""
+    """Whether a shell call without a command is refused. If not, it is of the kind `other`."""
 
     def __attrs_post_init__(self) -> None:
         if self.kind not in (kinds := typing.get_args(Kind)):

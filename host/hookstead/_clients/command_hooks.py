@@ -21,10 +21,17 @@ _TEXT_KEYS: Mapping[str, str] = {
 
 
 class CommandHooks(ClientProtocol):
-    """Use it as it is, or override the methods where a client differs."""
+    """The protocol of Claude Code's command hooks, which several other clients follow.
+
+    It reads `hook_event_name`, `session_id` and `cwd`; a call from `tool_name`, `tool_input` and
+    `tool_use_id`; a result from `tool_response` or `error`; a prompt from `prompt`; and the final
+    answer from `last_assistant_message`. It replies with `permissionDecision` and `updatedInput`
+    inside `hookSpecificOutput`. Override the methods where a client differs, and `fake` with them.
+    """
 
     requires_result = True
-    """A result under another key would pass a redactor unseen, so a missing one is an error."""
+    """Whether a result with neither `tool_response` nor `error` is refused. A result under another
+    key would pass a redactor unseen."""
 
     def read(self, payload: Payload) -> HookRequest:
         moment = self.moment(payload)
@@ -100,7 +107,7 @@ def _result(payload: Payload) -> ToolResult:
 
 
 class FakeCommandHooks(FakeClient):
-    """The far side of `CommandHooks`."""
+    """A fake client that speaks the protocol of `CommandHooks`."""
 
     def __init__(self, event_key: str = CommandHooks.event_key) -> None:
         self._event_key = event_key

@@ -18,10 +18,13 @@ _NEW_FILE = "{}\n\n"
 
 
 class JsonFile:
-    """A client's JSON settings, edited in memory. A missing or empty file reads as `{}`.
+    """A client's JSON settings, edited in memory so that their layout and comments stay.
 
-    One that cannot be read is refused, and so is one with comments unless the client allows them:
-    the client would skip the whole file, and our hook with it.
+    A missing or empty file reads as `{}`. A `location` is the keys and indexes that lead to a
+    value, such as `["hooks", "Stop", 0]`.
+
+    Raises `InvalidError` for a file that cannot be read. Without `allows_comments` that includes a
+    file with comments: the client would skip the whole file, and the hook with it.
     """
 
     def __init__(self, path: Path, *, allows_comments: bool = False) -> None:
@@ -38,7 +41,7 @@ class JsonFile:
             raise self.error("does not hold a JSON object")
 
     def error(self, cause: str) -> InvalidError:
-        """Return the error for a file that is not as it must be."""
+        """Return the error to raise for a faulty file. `cause` follows the file's path in it."""
         return InvalidError(f"{self._path} {cause}. It was left untouched; fix it, and try again.")
 
     def change(self) -> Change:
@@ -64,6 +67,7 @@ class JsonFile:
 
     @property
     def value(self) -> Any:
+        """The file's object, with the edits so far."""
         return self._root.value
 
     def _find(self, location: Location) -> Node:
@@ -84,12 +88,13 @@ class JsonFile:
         self._set(self._text[:start] + text + self._text[end:])
 
     def replace(self, location: Location, value: Any) -> None:
+        """Replace the value at a location."""
         node = self._find(location)
         if node.value != value:
             self._splice(node.start, node.end, self._render(value, self._margin(node.head)))
 
     def add(self, location: Location, value: Any, key: str | None = None) -> None:
-        """Add a last member to an object, or a last element to an array."""
+        """Append a value to the array at a location, or with `key` to the object there."""
         node = self._find(location)
         outer = self._margin(node.head)
         margin = outer + self._indent

@@ -13,24 +13,29 @@ from .json_file import JsonFile
 
 @frozen(kw_only=True)
 class JsonMcpServers(McpServers):
-    """Override `entry` and `command` where a client's entries differ."""
+    """Edits a JSON file of the form `{"mcpServers": {NAME: {"command": ..., "args": [...]}}}`.
+
+    Override `entry` and `command` where a client's entries differ.
+    """
 
     key: str = "mcpServers"
+    """The top-level key that holds the servers."""
     extra: Mapping[str, Any] = field(factory=dict)
     """Further keys for a new entry."""
     allows_comments: bool = False
+    """Whether the client reads a file that has comments."""
 
     def entry(self, command: Sequence[str]) -> dict[str, Any]:
-        """Return the keys that say what to run."""
+        """Return the keys of an entry that runs this command."""
         return {"command": command[0], "args": [*command[1:]]}
 
     def command(self, entry: Mapping[str, Any]) -> Sequence[str] | None:
-        """Return what an entry runs."""
+        """Return the command that an entry runs, or `None` if it has none."""
         program, args = entry.get("command"), entry.get("args", [])
         return [program, *args] if isinstance(program, str) and isinstance(args, list) else None
 
     def plan(self, path: Path, command: Sequence[str] | None) -> Change:
-        """An entry keeps the other keys that the user has given it."""
+        """Return the edit that lists or removes the server. An entry keeps the user's own keys."""
         file = JsonFile(path, allows_comments=self.allows_comments)
         servers = file.value.get(self.key, {})
         if not isinstance(servers, dict):

@@ -36,13 +36,18 @@ def fail_closed(command: Iterable[str]) -> list[str]:
 
 
 class JsonSettings(ClientSettings):
-    """Override `group` where a client's entries differ."""
+    """Edits a JSON file of the form `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`.
+
+    It keeps all else that is in the file. It wraps the command for a call, a prompt or a result, so
+    that it exits with 2 if hookstead cannot start. Override `group` where a client's entries
+    differ, as in `{"matcher": "*", **super().group(installation, event)}`.
+    """
 
     allows_comments = False
-    """The client reads a file that has comments."""
+    """Whether the client reads a file that has comments."""
 
     def group(self, installation: Installation, event: str) -> dict[str, Any] | None:
-        """Return our entry for an event, or `None` to leave the event out."""
+        """Return hookstead's item in an event's list, or `None` to leave the event out."""
         command = [*(installation.command or ())]
         if installation.events[event] in ("call", "prompt", "result"):
             command = fail_closed(command)
@@ -56,7 +61,11 @@ class JsonSettings(ClientSettings):
         return {"hooks": [handler | {"timeout": _END_TIMEOUT if is_ending else CLIENT_TIMEOUT}]}
 
     def plan(self, installation: Installation) -> Iterable[Change]:
-        """Ours go last and are updated in place, as a client may trust a hook by its position."""
+        """Return the edit that installs or uninstalls the hook.
+
+        A new hook goes last and an old one is updated in place, since a client may trust a hook by
+        its position.
+        """
         events = installation.events if installation.command else ()
         missing = {event: group for event in events if (group := self.group(installation, event))}
         file = JsonFile(installation.path, allows_comments=self.allows_comments)
@@ -103,7 +112,7 @@ class JsonSettings(ClientSettings):
         return None
 
     def handlers(self, file: JsonFile) -> Iterator[tuple[str, int, int, Mapping[str, Any]]]:
-        """Yield the event, the group's index, the handler's and the handler, for each of ours."""
+        """Yield each of hookstead's handlers as `(event, group index, handler index, handler)`."""
         hooks = file.value.get("hooks")
         for event, groups in hooks.items() if isinstance(hooks, dict) else ():
             for group_index, group in enumerate(groups if isinstance(groups, list) else ()):

@@ -7,6 +7,7 @@ _GLOB = re.compile(r"[*?[]")
 
 
 def is_glob(path: str) -> bool:
+    """Whether a path has any of `*`, `?` and `[`."""
     return _GLOB.search(path) is not None
 
 

@@ -43,6 +43,7 @@ class Pattern:
     """
 
     programs: frozenset[str]
+    """The programs that the pattern can match, as values of `Command.family`."""
     _operands: tuple[_Choices, ...]
     _options: tuple[_Choices, ...]
     _absent: tuple[_Choices, ...]
@@ -56,7 +57,7 @@ class Pattern:
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
-        """Raise `ValueError` if the text is no pattern."""
+        """Read a pattern, or raise `ValueError` if the text is not one."""
         try:
             program, *words = shlex.split(text) or [""]
         except ValueError as error:
@@ -73,7 +74,7 @@ class Pattern:
         )
 
     def matches(self, command: Command, *, exact: bool = False) -> bool:
-        """With `exact`, the command must have no operands beyond the pattern's."""
+        """Whether a command matches. With `exact`, it must have no further operands."""
         return (
             command.family in self.programs
             and (not self._keywords or not self._keywords.isdisjoint(command.args))

@@ -14,7 +14,11 @@ _OWN_FOLDER = re.compile(r"/proc/(?:thread-)?self/(cwd|root)(?![^/])")
 
 
 def resolve_path(word: str, cwd: str, home: str) -> str:
-    """Return the path that a word names. An unknown part could be anything, so it is a `*`."""
+    """Return the absolute path that a word names, with `~` expanded.
+
+    An unknown part could be anything, so it becomes `*`. If the start is unknown, the result starts
+    with `UNKNOWN`.
+    """
     if word.startswith("~"):
         user, slash, rest = word[1:].partition("/")
         known = {"": home, "+": cwd, "-": UNKNOWN, "root": "/root"}

@@ -18,7 +18,9 @@ class Script:
     operations: tuple[tuple[Operation, Origin], ...] = ()
     """Each command, file access and finding, in order, with the text that it comes from."""
     commands: tuple[Command, ...] = ()
-    """The programs that would run. A part that could not be read is one unknown program."""
+    """The programs that would run. A wrapper comes before what it runs, and a substitution before
+    the command that uses it. A part that cannot be parsed is one command whose program is unknown.
+    """
 
 
 def parse(
@@ -28,7 +30,14 @@ def parse(
     *,
     workdir: str = ".",
 ) -> Script:
-    """Parse a command line. `workdir` is a folder to start in, as a tool's argument names it."""
+    """Parse a command line, without running it.
+
+    Args:
+        text: The command line, in bash.
+        cwd: The working folder. By default, the process's own.
+        environ: The variables to expand.
+        workdir: A folder to start in, relative to `cwd`, as a tool's argument may name one.
+    """
     from .walker import analyze  # It loads the grammar, which few programs need.
 
     place = Place(os.getcwd() if cwd is None else cwd, environ)  # noqa: PTH109

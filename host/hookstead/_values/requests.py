@@ -13,6 +13,7 @@ from .data import EMPTY
 from .permits import Opinion, Verdict, strictest
 
 Payload = Mapping[str, Any]
+"""The JSON object that a client sends to its hook."""
 Moment = Literal[
     "start",
     "prompt",
@@ -26,7 +27,13 @@ Moment = Literal[
     "end",
     "event",
 ]
-"""A turn ends in a `stop`, which has an answer, or else in an `interrupt` or a `failure`."""
+"""What a client's event stands for.
+
+`start` and `end` are a session's. `prompt` opens a turn, `call` comes before a tool runs and
+`result` after it, `env` asks for the shell's variables, and `compact` comes before a summary. A
+turn ends in a `stop`, which has an answer, or else in an `interrupt` or a `failure`. Only observers
+get an `event`.
+"""
 
 PROBE_TOOL = "hookstead-doctor"
 """`doctor` calls this tool, which does not exist. A central daemon keeps no record of that."""
@@ -34,34 +41,36 @@ PROBE_TOOL = "hookstead-doctor"
 
 @frozen(kw_only=True)
 class HookRequest:
-    """What one of a client's payloads says."""
+    """What one of a client's payloads says, in the same form for every client."""
 
     moment: Moment
-    """The point that the client's loop has reached."""
+    """What the event stands for."""
     name: str
     """The client's own name for the event."""
     session: tuple[str, ...]
     """The session's id, after those of the sessions that started it."""
     cwd: str
-    """The client's working folder."""
+    """The session's working folder."""
     agent: str = "default"
-    """The name of the agent or sub-agent."""
+    """The name of the agent or the sub-agent."""
     text: str = ""
     """The prompt, the answer, the cause of a failure, or the source of a start or an end."""
     call: ToolCall | None = None
-    """The tool call, if the payload is about one."""
+    """The tool call, at a `call` or a `result`."""
     result: ToolResult | None = None
-    """The call's result, at the moment `result`."""
+    """The tool's result, at a `result`."""
     again: bool = False
-    """At a stop: a hook has already sent the agent back in this turn."""
+    """At a `stop`, whether a hook has already sent the agent back in this turn."""
     is_fixed: bool = False
-    """The client cannot rewrite this call, replace this result, or go on after this stop."""
+    """True if the client cannot rewrite this call, replace this result, or go on after this stop.
+    """
     payload: Payload = EMPTY
     """What observers get as `client.event`."""
     is_passing: bool = False
-    """The event is too frequent to store."""
+    """True for an `event` that is too frequent to store. Only observers get it."""
     refusal: str | None = None
-    """For a central daemon: why the member's own plugins have denied the call."""
+    """Why a team member's own plugins have denied the call. The host sets it for a central daemon;
+    an adapter leaves it out."""
 
 
 @frozen(kw_only=True)
@@ -69,21 +78,22 @@ class HookResponse:
     """What a client is to do. The defaults mean no opinion."""
 
     decision: Verdict = None
-    """`allow`, `ask` or `deny`, or `retry` to send the agent back. `None` is no opinion."""
+    """`allow`, `ask`, `retry`, `deny`, or `None` for no opinion."""
     reason: str = ""
     """The reason for the decision."""
     args: Mapping[str, Any] | None = None
     """The arguments of a rewritten call."""
     text: str | None = None
-    """In place of the result or the answer."""
+    """The text to use in place of the result or the answer."""
     context: tuple[str, ...] = ()
     """Texts to add for the model."""
     env: Mapping[str, str] | None = None
     """All the variables for the shell. `None` leaves them as they are."""
     prompt: str | None = None
-    """In place of the client's prompt for a summary."""
+    """The prompt to use for a compaction's summary, in place of the client's."""
     warnings: tuple[str, ...] = ()
-    """Lines for the person."""
+    """Warnings and plugins' notices for the person. Each comes once in a session, at the next
+    `start`, `prompt`, `call`, `result` or `stop`."""
 
 
 def merged(first: HookResponse, later: HookResponse) -> HookResponse:

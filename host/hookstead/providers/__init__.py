@@ -1,7 +1,8 @@
 """The base of a model provider that speaks HTTP.
 
 Subclass `HTTPModel` for the request, `ReplyReader` for the response, and `ProviderSettings` for the
-plugin's `Settings`.
+plugin's `Settings`. A `Model` that goes through an SDK can use `chat_history` and `with_retries`
+by themselves.
 """
 
 import importlib

@@ -21,11 +21,12 @@ _TOO_MANY_TOOLS = re.compile(
 
 
 class TransientError(ModelError):
-    """A failure that is worth a retry. `retry_after` is the seconds that the server asked for."""
+    """A failure that may pass. Raise it to have the request retried."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        """The seconds that the server asked to wait, if it did."""
 
 
 @frozen(kw_only=True)

@@ -24,8 +24,9 @@ class ChatMessage:
     role: str
     """`user`, `assistant` or `tool`."""
     text: str
-    """Blank only if there are `tool_calls`."""
+    """The content. It is blank only if there are `tool_calls`."""
     tool_calls: tuple[ToolCall, ...] = ()
+    """On an assistant's message, the calls that it made."""
     call_id: str = ""
     """On a tool result, the call that it answers."""
     is_error: bool = False
@@ -33,13 +34,17 @@ class ChatMessage:
     provider_data: Mapping[str, Any] = field(factory=dict)
     """What this model stored with its reply. Another model's data is left out."""
     images: tuple[Image, ...] = ()
-    """On a user message or a tool result."""
+    """The images of a user's message or of a tool result."""
 
 
 def chat_history(
     request: ModelRequest, provider: str, model: str, id_pattern: str = CALL_ID_PATTERN
 ) -> tuple[str, list[ChatMessage]]:
-    """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
+    """Return the system prompt and the messages, in the strict form that every server accepts.
+
+    Consecutive `user` or `assistant` messages are joined. A call id that does not match
+    `id_pattern` is replaced. `provider` and `model` choose the `provider_data` that is kept.
+    """
     opening = list(itertools.takewhile(lambda m: m.role == "system", request.messages))
     system = _join([*request.instructions, *(message.content for message in opening)])
     messages = [

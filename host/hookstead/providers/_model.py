@@ -66,7 +66,7 @@ class HTTPModel(Model):
     key_variables: ClassVar[tuple[str, ...]]
     """One or more variables that may hold the key. The first that is set is used."""
     path: str
-    """Appended to the base URL."""
+    """The path of the request, which is appended to the base URL."""
     reader: type[ReplyReader]
     """The class that reads each response."""
     call_id_pattern: ClassVar[str] = CALL_ID_PATTERN
@@ -74,7 +74,9 @@ class HTTPModel(Model):
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         self.name = name
+        """The model's name, without the provider's."""
         self.settings = settings
+        """The plugin's settings."""
         self.context_window = settings.context_window
         self._endpoint = ModelEndpoint.find(
             self.provider, settings.base_url, self.default_url, *self.key_variables
@@ -111,26 +113,28 @@ class HTTPModel(Model):
         return {**self.body(request), **self.settings.extra_body}
 
     def history(self, request: ModelRequest) -> tuple[str, list[ChatMessage]]:
-        """Return the system prompt, and messages in which `user` and `assistant` never repeat."""
+        """Return the system prompt and the messages, as `chat_history` does for this model."""
         return chat_history(request, self.provider, self.name, self.call_id_pattern)
 
     def recover(self, request: ModelRequest, rejection: Rejection) -> ModelRequest | None:
-        """Return a request to send at once in place of a refused one, or None to let it fail.
+        """Return a request to send at once in place of a rejected one, or `None` to let it fail.
 
         To change this call alone, return a changed copy of `request`. To change every call, set
         `path`, `reader`, or an attribute that `body` or `headers` reads, and return `request`.
-        Threads share a model, so set it from `rejection`, and never toggle it. No call sends the
-        same form twice, or more than six forms. Raise `ModelError` to fail in other words.
+        Threads share a model, so derive the new value from `rejection`, and never toggle it. One
+        call tries at most six different requests, and none twice. Raise `ModelError` to fail with
+        your own message.
         """
         return None
 
     def annotate(
         self, reply: ModelReply, request: ModelRequest, payload: dict[str, Any]
     ) -> ModelReply:
-        """Return the reply to store, given the request and the JSON that the server accepted."""
+        """Return the reply to store. Override it to note in the reply which JSON was accepted."""
         return reply
 
     async def complete(self, request: ModelRequest) -> ModelReply:
+        """Send the request, with retries, and return the reply."""
         reply = await self._call(request)
         if not self.is_official and was_prompt_cut(request, reply.usage.input_tokens):
             cause = (
@@ -142,6 +146,7 @@ class HTTPModel(Model):
         return reply
 
     async def aclose(self) -> None:
+        """Close the connections."""
         client, self._client = self._client, None
         if client:
             await client.aclose()

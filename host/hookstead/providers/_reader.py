@@ -42,10 +42,11 @@ class ReplyReader(ABC):
 
     def __init__(self, model: str, on_text: Callable[[str], None]) -> None:
         self.model = model
+        """The model's name."""
         self.size = 0
         """How much has been stored, in characters."""
         self.done = False
-        """The server has said that nothing more will come."""
+        """Set it when the server says that nothing more will come."""
         self.stop_reason = ""
         """The server's own word for why the reply ended, such as `stop` or `max_tokens`."""
         self._text = io.StringIO()
@@ -122,7 +123,10 @@ class ReplyReader(ABC):
         self.add_size(_PART_SIZE + size)
 
     def fail(self, error: object) -> NoReturn:
-        """Raise a server's error object as transient, too long or lasting, going by its words."""
+        """Raise the right exception for a server's error object.
+
+        Its words decide between `TransientError`, `ContextOverflowError` and `ModelError`.
+        """
         raise stream_error(error)
 
     def _has_dropped_call(self, reply: ModelReply) -> bool:
@@ -170,7 +174,7 @@ def token_counts(usage: object) -> Mapping[str, int]:
 
 
 def fix_surrogates(text: str) -> str:
-    """Join the halves of surrogate pairs, and replace those left over."""
+    """Repair text that was joined from pieces which split a character, such as an emoji."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 

@@ -35,13 +35,15 @@ class ProviderSettings:
     """The settings that `HTTPModel` takes. A plugin's `Settings` subclasses it."""
 
     base_url: str | None = None
-    """Takes precedence over the environment variable."""
+    """The server's address. It takes precedence over the variable `PROVIDER_BASE_URL`."""
     max_tokens: int | None = field(default=None, validator=optional(gt(0)))
-    """The longest reply. The provider puts it in its request."""
+    """The longest reply, in tokens. It is up to the provider's `body` to send it."""
     max_retries: int = field(default=4, validator=ge(0))
+    """How many times a request is sent again after a transient failure."""
     request_timeout: float = field(default=600.0, validator=gt(0))
     """Seconds that a reply may go without growing. Keep-alive pings do not count."""
     context_window: int | None = field(default=None, validator=optional(gt(0)))
+    """How many tokens the model can take, so that the history is compacted in time."""
     extra_body: Mapping[str, Any] = field(factory=dict, validator=_is_json)
     """Merged over each request, for such things as `temperature` or `thinking`."""
     extra_headers: Mapping[str, str] = field(factory=dict, validator=_is_headers, repr=False)
