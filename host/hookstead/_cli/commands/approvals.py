@@ -48,7 +48,12 @@ async def list_approvals(args: Namespace, console: Console) -> None:
 
 
 async def approve(args: Namespace, console: Console) -> int:
-    """Let a call run, and go on with its turn."""
+    """Let a call run, and go on with its turn.
+
+    The plugins judge the call again first. The turn goes on in its own folder, with its own model.
+    If this process lacks the agent or the model, the answer is stored for the program that has
+    them.
+    """
     return await answer(console, args.id, True, args.reason, args.model, args.scope)
 
 

@@ -22,13 +22,15 @@ def add_commands(commands: Commands) -> None:
     root, _, actions = add_listing(commands, "plugins", list_plugins)
     root.add_argument("--no-daemon", action="store_true", help=SUPPRESS)
     add_command(actions, "add", add).add_argument("spec", help="a name, a path or a URL")
-    add_command(actions, "order", order).add_argument("--agent", default="default")
-    add_command(actions, "enable", enable).add_argument("name")
-    add_command(actions, "disable", disable).add_argument("name")
-    add_command(actions, "forget", forget).add_argument("name")
+    agent = "an agent's id (default: default)"
+    add_command(actions, "order", order).add_argument("--agent", default="default", help=agent)
+    for function in (enable, disable, forget):
+        add_command(actions, function.__name__, function).add_argument("name", help="the plugin's")
     add_command(actions, "install", install).add_argument("package", help="a name, a path or a URL")
 
-    add_command(commands, "manifest", manifest).add_argument("agent", nargs="?", default="default")
+    add_command(commands, "manifest", manifest).add_argument(
+        "agent", nargs="?", default="default", help=agent
+    )
 
 
 async def _inspect() -> PluginSet:
@@ -58,7 +60,10 @@ async def order(args: Namespace, console: Console) -> None:
 
 
 async def enable(args: Namespace, console: Console) -> None:
-    """Switch a plugin on, in your config.toml."""
+    """Switch a plugin on, in your config.toml.
+
+    A plugin that was set aside, after it froze or crashed the daemon, is tried again.
+    """
     await _switch(args.name, console, enabled=True)
 
 
@@ -119,5 +124,5 @@ async def forget(args: Namespace, console: Console) -> None:
 
 
 async def manifest(args: Namespace, console: Console) -> None:
-    """Print an agent's manifest."""
+    """Print an agent's manifest, as JSON."""
     console.json((await _inspect()).resolve(args.agent).manifest.to_json(), indent=2)

@@ -19,7 +19,9 @@ from ..journal import own_options
 def add(args: Namespace, console: Console) -> int:
     """Install a plugin's package into hookstead's own environment, and name it in config.toml.
 
-    If a later install drops the package, tool calls are denied until it is back or disabled.
+    If a later install drops the package, tool calls are denied until it is back or disabled. It
+    exits with 1 if the install fails, or if a plugin is disabled or does not load. A plugin that
+    does not load stays in config.toml, so tool calls are denied until it is fixed.
     """
     from ..installing.installers import UV_RECEIPT
 

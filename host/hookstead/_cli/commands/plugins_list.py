@@ -15,7 +15,9 @@ _JSON_KEYS = ("name", "version", "status", "hooks", "error")
 async def list_plugins(args: Namespace, console: Console) -> None:
     """List, add, order, enable and disable plugins.
 
-    If the daemon runs, the list is what it enforces in this folder.
+    If the daemon runs, the list is what it enforces in this folder. Problems go to stderr, and do
+    not change the exit status. With --json, each plugin has a name, version, status (active,
+    inactive or failed), hooks and error.
     """
     daemon = None
     try:

@@ -35,7 +35,9 @@ _MADE_ID = re.compile("[0-9a-f]{12}")
 
 def add_commands(commands: Commands) -> None:
     parser = _with_turn_options(add_command(commands, "run", run))
-    parser.add_argument("--json", action="store_true", help="print one event a line")
+    parser.add_argument(
+        "--json", action="store_true", help="print one event a line; the last is turn.ended"
+    )
     parser.add_argument(
         "--image", metavar="FILE", action="append", help="send this image too; can be repeated"
     )
@@ -46,7 +48,11 @@ def add_commands(commands: Commands) -> None:
 def _with_turn_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("--model", help="provider:name, such as openai:NAME or scripted:FILE")
     parser.add_argument("--agent", help="by default the thread's own, or `default`")
-    parser.add_argument("--thread", metavar="ID", help="create or continue this thread")
+    parser.add_argument(
+        "--thread",
+        metavar="ID",
+        help="create or continue this thread, named by up to 128 letters, digits and _.:-",
+    )
     parser.add_argument(
         "--yes", action="store_true", help="skip tools' confirmations, but never a plugin's Ask"
     )
@@ -106,7 +112,10 @@ class _JsonLines:
 async def run(args: Namespace, console: Console) -> int:
     """Run one turn in this folder.
 
-    The exit status is 0 only if the turn completed.
+    At a terminal it asks about each call that needs approval. Without one, the turn ends as
+    `waiting`, for `hookstead approvals`. Ctrl-C stops the turn, and the thread stays usable. With
+    --thread, a turn that was cut off is finished first. The exit status is 0 only if the turn
+    completed.
     """
     thread = new_id() if args.thread is None else args.thread
     lines = _JsonLines(console, thread) if args.json else None

@@ -25,7 +25,7 @@ def add_commands(commands: Commands) -> None:
 
 
 async def list_threads(args: Namespace, console: Console) -> None:
-    """List, show, export, cancel and delete threads."""
+    """List, show, export, cancel and delete threads, the clients' sessions included."""
     async with open_store(create=False) as store:
         threads = await store.threads(limit=args.limit)
     if args.json:
@@ -53,14 +53,17 @@ async def show(args: Namespace, console: Console) -> None:
 
 
 async def export(args: Namespace, console: Console) -> None:
-    """Print every stored event of a thread, as JSON Lines."""
+    """Print every stored event of a thread and its sub-agents, as JSON Lines."""
     async with open_store(create=False) as store:
         async for event in stored_events(store, (await find_thread(store, args.id)).id):
             console.json(event_to_json(event))
 
 
 async def cancel(args: Namespace, console: Console) -> None:
-    """Stop a thread's turn, in whatever process it runs."""
+    """Stop a thread's turn, in whatever process it runs.
+
+    A queued message stays queued.
+    """
     async with CommandHost() as host:
         runtime = host._runtime
         id = (await find_thread(runtime.store, args.id)).id
@@ -73,7 +76,7 @@ async def cancel(args: Namespace, console: Console) -> None:
 
 
 async def delete(args: Namespace, console: Console) -> None:
-    """Delete a thread, with its sub-agents' threads."""
+    """Delete a thread, with its sub-agents' threads, without asking."""
     async with CommandHost() as host:
         id = (await find_thread(host._runtime.store, args.id)).id
         await host.delete_thread(id)

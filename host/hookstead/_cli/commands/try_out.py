@@ -48,7 +48,8 @@ async def try_out(args: Namespace, console: Console) -> None:
     """Show every plugin's answer to a command or a payload, and what each runtime would be told.
 
     Hooks run, those of a new session and turn too. The command, other tools and observers do not,
-    and nothing is stored. Allowances, a pause and the central daemon count.
+    and nothing is stored. Allowances, a pause and the central daemon count. The decision does not
+    affect the exit status.
     """
     if (args.words is None) == (args.payload is None):
         raise InvalidError("Give either a command, such as 'git push --force', or --payload FILE.")
