@@ -92,6 +92,15 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and its generated reference in build/site. A broken link fails it."""
+    install(session, "-e", ".[mcp]", group="docs")
+    session.run("python", "docs/_site/build.py")
+    session.run("zensical", "build", "--strict", "--clean")
+    session.log("Open build/site/index.html.")
+
+
+@nox.session
 def cli(session: nox.Session) -> None:
     """Test the command line. Nearly every test starts real processes."""
     install(session, ".[mcp,otel]")
@@ -125,7 +134,7 @@ def lowest(session: nox.Session) -> None:
 
 @nox.session
 def faults(session: nox.Session) -> None:
-    """Freeze and crash real daemons, and change or delete their files. Much of it waits."""
+    """Freeze and crash real daemons, and change or delete their files. Needs Linux and git."""
     install(session, ".[mcp]")
     pytest(session, "-q", "-n", "3", "tests/faults")
 
@@ -175,7 +184,7 @@ def frameworks(session: nox.Session) -> None:
 
 @nox.session
 def cluster(session: nox.Session) -> None:
-    """Test two daemons on PostgreSQL and Temporal. Needs both servers' programs installed."""
+    """Test two daemons on PostgreSQL and Temporal. Needs both servers' programs and PgBouncer."""
     install(session, ".[cluster]")
     session.env["HOOKSTEAD_TEST_STORE"] = "postgresql"
     pytest(session, "-q", "tests/cluster", "tests/stores")
@@ -191,7 +200,7 @@ def installs(session: nox.Session) -> None:
 
 @nox.session(venv_backend="virtualenv")
 def model(session: nox.Session) -> None:
-    """Run a small real model behind a real OpenAI-compatible server."""
+    """Run a small real model behind a real OpenAI-compatible server. It downloads 270 MB."""
     install(session, ".", "torch==2.13.0", "transformers[serving]>=5.27")
     pytest(session, "-q", "tests/model")
 

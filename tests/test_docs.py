@@ -154,25 +154,30 @@ def test_every_first_party_plugin_is_in_the_table():
 
 def commands(parent):
     """Yield each command as it is typed, with its flags."""
-    shown = [action for action in parent._actions if action.help != argparse.SUPPRESS]
-    yield parent.prog, {flag for each in shown for flag in each.option_strings} - {"-h", "--help"}
-    for action in shown:
+    yield parent.prog, {flag for each in parent._actions for flag in each.option_strings}
+    for action in parent._actions:
         if isinstance(action, argparse._SubParsersAction):
             for child in action.choices.values():
                 yield from commands(child)
 
 
-def test_the_reference_has_every_command_with_exactly_its_flags():
-    usages = re.findall(
-        r"^\| `(hookstead[^`]*)`", (DOCS / "reference/cli.md").read_text(), re.MULTILINE
-    )
-
-    documented = {
-        re.match(r"hookstead( [a-z]+)*", usage)[0]: set(re.findall(r"--[a-z-]+", usage))
-        for usage in usages
-    }
-
+def test_commands_are_shown_only_with_flags_that_they_have():
     root, subcommands = _parsers()
     for each in hookstead_checkpoint.register_cli_commands(Path(), hookstead_checkpoint.Settings()):
         each.add_arguments(subcommands.add_parser(each.name))
-    assert documented == dict(commands(root))
+    flags = dict(commands(root))
+    names = "|".join(sorted(flags.keys() - {root.prog}, key=len, reverse=True))
+    # The arguments end with the code span or the line, or where a quote, pipe or comment starts.
+    usage = re.compile(rf"({names})( [^`\n'\"|&#]*)")
+
+    shown = [
+        (page.name, command, flag)
+        for page in PAGES
+        for command, arguments in usage.findall(page.read_text())
+        for flag in re.findall(r"--[a-z][a-z-]*", arguments)
+    ]
+
+    assert shown
+    assert [
+        (page, command, flag) for page, command, flag in shown if flag not in flags[command]
+    ] == []
