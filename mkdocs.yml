@@ -18,7 +18,6 @@ markdown_extensions:
 
 plugins:
   - search
-  - offline
   - autorefs: { link_titles: false }
   - mkdocstrings:
       enable_inventory: false
@@ -83,13 +82,7 @@ nav:
           - plugins/native-opencode.md
           - plugins/notify.md
           - plugins/tools.md
-  - Clients:
-      - clients.md
-      - clients/copilot.md
-      - clients/cursor.md
-      - clients/gemini.md
-      - clients/pi.md
-      - clients/qwen.md
+  - Clients: clients.md
   - Frameworks:
       - frameworks.md
       - frameworks/agent-framework.md
