@@ -113,6 +113,8 @@ def routes():
     assert asgi.api.health in [route.handler for route in routing.ROUTES]
     for path, methods in openapi.openapi()["paths"].items():
         for method, operation in methods.items():
+            if operation.get("x-internal"):
+                continue
             name = f"{method.upper()} {path}"
             yield name
             yield from (f"{name} {each['in']} {each['name']}" for each in operation["parameters"])

@@ -179,6 +179,8 @@ def helps(parser: argparse.ArgumentParser) -> Blocks:
 def routes() -> Blocks:
     for path, methods in openapi.openapi()["paths"].items():
         for method, operation in methods.items():
+            if operation.get("x-internal"):
+                continue
             yield f"## `{method.upper()} {path}`"
             yield operation["description"] or ""
             scope = operation.get("x-scope")

@@ -79,7 +79,7 @@ def start_daemon(home: str) -> _socket.socket:
             elif child.poll() is not None and not is_running(home):
                 last = errors.read_text(errors="replace").strip().rpartition("\n")[2]
                 raise DaemonError(f"the daemon did not start. {last.removeprefix('error: ')}")
-            time.sleep(0.03)
+            time.sleep(0.01)
     finally:
         os.close(turn)
         if child:

@@ -85,13 +85,13 @@ async def get_call(store: Store, threads: Threads, key: str) -> LoggedCall:
     return await (await current_log(store, threads)).get(key)
 
 
-@route("GET", "/call-filters", "read")
+@route("GET", "/call-filters", "read", internal=True)
 async def get_call_filters(store: Store, threads: Threads) -> CallFilters:
     """List the values that calls can be filtered by."""
     return await (await current_log(store, threads)).filters()
 
 
-@route("GET", "/threads/{id}/timeline", "read")
+@route("GET", "/threads/{id}/timeline", "read", internal=True)
 async def get_timeline(
     store: Store,
     threads: Threads,
@@ -115,7 +115,7 @@ async def get_timeline(
     )
 
 
-@route("GET", "/notices", "read")
+@route("GET", "/notices", "read", internal=True)
 async def list_notices(
     store: Store, threads: Threads, limit: Limit = 100, before: Cursor | None = None
 ) -> NoticePage:
@@ -123,7 +123,7 @@ async def list_notices(
     return await (await current_log(store, threads)).notices(limit, before)
 
 
-@route("GET", "/overview", "read")
+@route("GET", "/overview", "read", internal=True)
 async def get_overview(store: Store, threads: Threads, span: Span = "day") -> Overview:
     """Count the calls of the last day or week. Each figure has the query that lists its calls."""
     return await overview(await current_log(store, threads), span)

@@ -64,6 +64,9 @@ def _operation(route: Route, clients: Sequence[str]) -> dict[str, Any]:
         },
         **({"x-scope": route.scope} if route.scope else {"security": []}),
     }
+    if route.is_internal:
+        operation["x-internal"] = True
+        operation["description"] += "\n\nThis route is the dashboard's own, and may change."
     for each in route.parameters:
         is_raw = each.kind is bytes
         schema = {"type": "string", "format": "binary"} if is_raw else schema_of(each.kind, camel)

@@ -50,7 +50,7 @@ class PluginReport:
     points: tuple[PointReport, ...]
 
 
-@route("GET", "/plugin-reports", "read")
+@route("GET", "/plugin-reports", "read", internal=True)
 async def list_plugin_reports(
     store: Store,
     plugins: PluginCache,

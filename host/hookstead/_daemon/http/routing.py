@@ -83,6 +83,8 @@ class Route:
     the caller's `Principal` or the `Request`."""
     result: Any
     media_type: str
+    is_internal: bool
+    """It serves our dashboard's pages, and may change with them."""
 
     async def call(self, request: Request, body: bytes, offered: Mapping[type, object]) -> Any:
         arguments = {name: offered[kind] for name, kind in self.parts.items()}
@@ -96,7 +98,12 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, scope: str | None, media_type: str = "application/json"
+    method: str,
+    path: str,
+    scope: str | None,
+    media_type: str = "application/json",
+    *,
+    internal: bool = False,
 ) -> Callable[[Handler], Handler]:
     """Declare a route. Parameters come from the path, then `body`, a header, or the query."""
 
@@ -115,6 +122,7 @@ def route(
                 parts=parts,
                 result=hints["return"],
                 media_type=media_type,
+                is_internal=internal,
             )
         )
         return handler

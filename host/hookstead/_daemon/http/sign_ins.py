@@ -32,7 +32,7 @@ class SignInInfo:
     expires: float
 
 
-@route("GET", "/me", "read")
+@route("GET", "/me", "read", internal=True)
 async def get_caller(who: Principal) -> Caller:
     """Say whose token this is, and what it allows."""
     return Caller(
@@ -45,7 +45,7 @@ async def get_caller(who: Principal) -> Caller:
     )
 
 
-@route("POST", "/sign-out", "read")
+@route("POST", "/sign-out", "read", internal=True)
 async def sign_out(tokens: Tokens, who: Principal) -> Done:
     """Revoke the caller's token, if it is a browser's own."""
     return Done(who.sign_in is not None and await tokens.sign_out(who.sign_in.id))

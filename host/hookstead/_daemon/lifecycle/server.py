@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
@@ -36,9 +36,6 @@ from .recovery import Recovery
 from .succession import Succession
 from .upgrades import Packages, Upgrades
 
-if TYPE_CHECKING:
-    from ..http.server import HttpServer
-
 _FIRST_CALL_SECONDS = 0.5
 _SHORT_DRAIN = 1
 _LONG_DRAIN = 3600
@@ -56,7 +53,8 @@ class Server:
         self._hurry = asyncio.Event()
         self._inodes: dict[str, int] = {}
         self._is_restarting = False
-        self._http: HttpServer | None = None
+        self._http: Any = None
+        """The `HttpServer`, once its module is imported and it runs."""
         self.is_first, self.was_replaced = self._succession.is_first, False
 
     def run(self, options: Options) -> None:
