@@ -1,1 +1,1 @@
-"""The benchmarks. `docs/performance.md` gives the method for each measure."""
+"""The benchmarks. The README beside them gives the method for each measure."""
