@@ -27,7 +27,7 @@ from hookstead.testing import Kit
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md"]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "tests/benchmarks/README.md"]
 PAGES += sorted(page for page in DOCS.rglob("*.md") if ".pytest_cache" not in page.parts)
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 

@@ -8,7 +8,7 @@ import _socket
 import posix
 import sys
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 SOCKET = "hook.sock"
 MAX_PAYLOAD = 32_000_000
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from hookstead_launcher import VERSION
 from support.daemon import eventually
 from support.machine import source
 from support.rig import is_alive
@@ -136,7 +137,7 @@ def test_a_question_whose_caller_is_gone_expires_with_or_without_a_daemon(machin
     payload = json.dumps(machine.payload("deploy")).encode()
     with socket.socket(socket.AF_UNIX) as client, contextlib.chdir(machine.home / "run"):
         client.connect("hook.sock")
-        client.sendall(b"hookstead 0.1.0 codex 0 %d\n%b" % (len(payload), payload))
+        client.sendall(f"hookstead {VERSION} codex 0 {len(payload)}\n".encode() + payload)
         eventually(lambda: machine.api("GET", "/approvals"))
         machine.kill()
 
