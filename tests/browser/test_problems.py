@@ -39,8 +39,9 @@ def requests_in_two_minutes(page):
 def test_a_notice_shows_whole_and_as_text_at_its_place_in_each_view(page, daemon, tmp_path):
     model = write_script(tmp_path / "told.jsonl", call("shell", command=f"tell {MARKUP}"), "Done.")
     daemon.post("/threads", id="own")
-    daemon.send("own", "Begin", model=model)
+    turn = daemon.send("own", "Begin", model=model)
     page.get_by_role("button", name="Deny").click()
+    daemon.ended("own", turn, past_waiting=True)  # A reload would cut the answer's request off.
 
     notice = page.get_by_role("note")
     for _ in ("live", "from history"):
