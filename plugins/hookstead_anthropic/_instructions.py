@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from ._reader import Json, Record
 
 
-def notes(instructions: Iterable[str]) -> Json:
+def to_record(instructions: Iterable[str]) -> Json:
     """Return what a reply stores of its instructions."""
     return {"instructions": [_digest(text) for text in instructions]}
 

@@ -91,9 +91,9 @@ class AnthropicModel(HTTPModel):
         records = _records(self.history(request)[1])
         record: Json = dict(reply.provider_data.get(self.provider, {}))
         if record or _thinking.is_checked(records):
-            record |= _thinking.notes(payload, records)
+            record |= _thinking.to_record(payload, records)
         if self._places_instructions:
-            record |= _instructions.notes(_instructions_of(request))
+            record |= _instructions.to_record(_instructions_of(request))
         if not record:
             return reply
         # An empty layout says that the reply had no thinking; a missing one, that it was lost.

@@ -47,7 +47,7 @@ def is_checked(records: Sequence[Record]) -> bool:
     return any(each.get("checked") for each in records)
 
 
-def notes(payload: Json, records: Sequence[Record]) -> Json:
+def to_record(payload: Json, records: Sequence[Record]) -> Json:
     """Return what the reply to `payload` stores."""
     prefix = _Prefix(payload)
     for message in payload["messages"]:

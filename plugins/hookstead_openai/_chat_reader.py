@@ -33,7 +33,7 @@ class _PartialCall:
     extra: Json = field(factory=dict)
     may_be_duplicate: bool = False
     """It began as a copy of the call before, so it counts only if arguments follow."""
-    last: str = ""
+    last_character: str = ""
     """The last character of its arguments that is not blank."""
 
 
@@ -137,7 +137,7 @@ class ChatReader(ReplyReader):
         if call.arguments.tell() == 2 and call.arguments.getvalue() == "{}" and arguments.strip():
             call.arguments = io.StringIO()  # That was a placeholder; these are the real ones.
         self.add_size(call.arguments.write(arguments) + (len(str(extra)) if extra else 0))
-        call.last = arguments.rstrip()[-1:] or call.last
+        call.last_character = arguments.rstrip()[-1:] or call.last_character
         call.extra |= extra
 
     def _call_for(self, index: int | None, id: str, name: str, arguments: str) -> _PartialCall:
@@ -160,7 +160,7 @@ class ChatReader(ReplyReader):
         return call
 
     def _is_complete(self, call: _PartialCall) -> bool:
-        if call.last not in ("}", '"'):  # A quote ends arguments that were encoded twice.
+        if call.last_character not in ("}", '"'):  # A quote ends arguments that were encoded twice.
             return False
         # This can run for every fragment, so the parsing counts toward the size limit.
         self.add_size(call.arguments.tell() // 100)

@@ -31,14 +31,14 @@ def as_hooks_see(call: Call, tool: ToolMap, cwd: str) -> ToolCall:
     args = call.args
     if misleading := misleading_args(call, tool):
         args = {name: value for name, value in args.items() if name not in misleading}
-    args = _renamed(args, {own: usual for usual, own in _own_names(tool).items()})
-    if tool is GUESSED_SHELL and _has_list(args):
+    args = _renamed(args, {own: standard for standard, own in _own_names(tool).items()})
+    if tool is GUESSED_SHELL and _command_is_list(args):
         # It may hold commands or words. With no `command`, the session denies the call.
         return ToolCall(call.id, call.name, _renamed(args, _WITHOUT_COMMAND), kind="shell")
     return tool.normalize(ToolCall(call.id, call.name, args), cwd)
 
 
-def _has_list(args: object) -> bool:
+def _command_is_list(args: object) -> bool:
     return isinstance(args, Mapping) and isinstance(args.get("command"), list)
 
 
@@ -64,7 +64,7 @@ def plain_copy(data: Mapping[str, Any]) -> dict[str, Any]:
 
 def _own_names(tool: ToolMap) -> dict[str, str]:
     """Return a tool's names for what `call.edits` and `commands` read. Hooks see them as ours."""
-    return {usual: own for usual, own in tool.args.items() if usual in _READ_BY_NAME}
+    return {standard: own for standard, own in tool.args.items() if standard in _READ_BY_NAME}
 
 
 def _renamed(args: Mapping[str, Any], names: Mapping[str, str]) -> Mapping[str, Any]:

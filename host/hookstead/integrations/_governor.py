@@ -17,7 +17,7 @@ from ._framework import Framework
 T = TypeVar("T")
 
 GUESSED_SHELL = ToolMap("shell", requires_command=False)
-_USUAL = {"shell": GUESSED_SHELL, "bash": GUESSED_SHELL}
+_GUESSED_BY_NAME = {"shell": GUESSED_SHELL, "bash": GUESSED_SHELL}
 
 
 class Options(TypedDict, total=False):
@@ -52,15 +52,15 @@ class Governor:
             for name, each in (tools or {}).items()
         }
 
-    def tool(self, name: str, usual: ToolMap | None = None) -> ToolMap:
-        """Return a tool's map: the user's, else the `usual` one, else what its name suggests."""
+    def tool(self, name: str, detected: ToolMap | None = None) -> ToolMap:
+        """Return a tool's map: the user's, else the `detected` one, else what its name suggests."""
         patterns = (tool for pattern, tool in self._tools.items() if fnmatchcase(name, pattern))
         if given := self._tools.get(name) or next(patterns, None):
             return given
-        known = self.framework.tools.get(name) or _USUAL.get(name.lower())
-        if usual and usual.kind == "mcp":  # A server's `bash` is a shell all the same.
-            return _USUAL.get(name.lower(), usual)
-        return usual or known or ToolMap("other")
+        known = self.framework.tools.get(name) or _GUESSED_BY_NAME.get(name.lower())
+        if detected and detected.kind == "mcp":  # A server's `bash` is a shell all the same.
+            return _GUESSED_BY_NAME.get(name.lower(), detected)
+        return detected or known or ToolMap("other")
 
     async def host(self) -> Host:
         return self._host or _shared.host or await asyncio.to_thread(_shared.open)

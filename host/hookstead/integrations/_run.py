@@ -30,7 +30,7 @@ from ._images import readable_images, without_images
 CHANGED = "The call or its question changed while it waited for a person. Make the call again."
 
 
-class Answer(NamedTuple):
+class UserAnswer(NamedTuple):
     """What a person has said, in the framework's own way, about a call that paused."""
 
     approved: bool
@@ -83,7 +83,7 @@ class Run:
         self._opening = asyncio.Lock()
         self._additions: Additions | None = None
         self._plugin_tools: dict[str, ToolSpec] = {}
-        self._told: set[str] = set()
+        self._notified: set[str] = set()
 
     async def _open(self) -> ExternalSession:
         if self._session is None:
@@ -161,9 +161,9 @@ class Run:
         On `deny`, end the run with the reason. On `retry`, send the model back with it; if the
         reply has calls, they are denied with it. Otherwise `text` is what the reply is to say.
         """
-        session, readable = await self._open(), [*map(self._readable, calls)]
-        review = await session.after_step(text, readable, usage=usage, model=model or "")
-        if review.allowed and (not readable if is_final is None else is_final):
+        session, proposed = await self._open(), [*map(self._for_step_hooks, calls)]
+        review = await session.after_step(text, proposed, usage=usage, model=model or "")
+        if review.allowed and (not proposed if is_final is None else is_final):
             return await session.after_turn(review.text)
         return review
 
@@ -173,23 +173,23 @@ class Run:
             asked = await (await self._open()).question(call.id)
         except HooksteadError:
             return None
-        return (asked.prompt, tool_args(asked.call, self._map(call))) if asked else None
+        return (asked.prompt, tool_args(asked.call, self._tool_map(call))) if asked else None
 
     async def before_tool(
-        self, call: Call, *, answer: Answer | None = None, can_pause: bool = True
+        self, call: Call, *, answer: UserAnswer | None = None, can_pause: bool = True
     ) -> Verdict:
         """Have a call judged, once. After an `ask`, come back with the same call and the `answer`.
 
         An answer counts only for the form of the call that the person was shown.
         """
-        tool = self._map(call)
+        tool = self._tool_map(call)
         try:
             seen = as_hooks_see(call, tool, self._cwd)
             permit = await self._permit(seen, answer)
             if permit.decision == "ask" and not can_pause:
                 permit = await self._deny_without_pause(permit)
             if permit.allowed and permit.env and not self.is_plugin_tool(call.name):
-                await self.lacks(Feature.ENV, UNSUPPORTED[Feature.ENV])
+                await self.warn_unsupported(Feature.ENV, UNSUPPORTED[Feature.ENV])
         except HooksteadError as error:
             permit = Permit(ToolCall(call.id, call.name), "deny", undecided(error))
             return Verdict("deny", permit.reason, {}, False, permit)
@@ -242,15 +242,15 @@ class Run:
 
     async def notify(self, text: str) -> None:
         """Tell the person, once."""
-        if text not in self._told:
-            self._told.add(text)
+        if text not in self._notified:
+            self._notified.add(text)
             await (await self._open()).notify(text)
 
-    async def ungoverned(self, what: str) -> None:
+    async def warn_ungoverned(self, what: str) -> None:
         """Tell the person of something that no hook sees, such as `the hosted tool web_search`."""
         await self.notify(f"No plugin judges {what}: {self._framework.name} gives no hook for it.")
 
-    async def lacks(self, feature: Feature, instead: str) -> None:
+    async def warn_unsupported(self, feature: Feature, instead: str) -> None:
         """Tell the person that this run cannot obey a plugin's answer, and what happens instead."""
         name, label = self._framework.name, feature.value[0]
         await self.notify(f"{name} cannot {label[0].lower()}{label[1:]}: {instead}.")
@@ -259,19 +259,19 @@ class Run:
         self._additions = self._additions or await (await self._open()).additions()
         return self._additions
 
-    def _map(self, call: Call) -> ToolMap:
+    def _tool_map(self, call: Call) -> ToolMap:
         if self.is_plugin_tool(call.name):
             return ToolMap("other")  # The host knows its kind.
         return self._governor.tool(call.name, call.tool)
 
-    def _readable(self, call: Call) -> ToolCall:
+    def _for_step_hooks(self, call: Call) -> ToolCall:
         """A call that cannot be read is passed on without arguments. `before_tool` denies it."""
         try:
-            return as_hooks_see(call, self._map(call), self._cwd)
+            return as_hooks_see(call, self._tool_map(call), self._cwd)
         except HooksteadError:
             return ToolCall(call.id, call.name)
 
-    async def _permit(self, call: ToolCall, answer: Answer | None) -> Permit:
+    async def _permit(self, call: ToolCall, answer: UserAnswer | None) -> Permit:
         session = await self._open()
         judge = (
             session.before_plugin_tool if self.is_plugin_tool(call.name) else session.before_tool

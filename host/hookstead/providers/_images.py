@@ -10,7 +10,7 @@ from hookstead import ContextOverflowError, Message, ModelRequest
 
 from ._errors import StatusError, TransientError
 
-_STAND_IN = "[An image was left out here, because the model's server refused it.]"
+_PLACEHOLDER = "[An image was left out here, because the model's server refused it.]"
 _MAX_REMEMBERED = 10_000
 _NAMES_IMAGES = re.compile(r"\b(image|vision|multi-?modal)", re.IGNORECASE)
 
@@ -49,7 +49,7 @@ def without_images(request: ModelRequest, ids: Container[str]) -> ModelRequest:
 
     def replaced(message: Message) -> Message:
         kept = tuple(image for image in message.images if image.id not in ids)
-        lines = [message.content, *[_STAND_IN] * (len(message.images) - len(kept))]
+        lines = [message.content, *[_PLACEHOLDER] * (len(message.images) - len(kept))]
         return evolve(message, content="\n".join(filter(None, lines)), images=kept)
 
     return evolve(request, messages=tuple(replaced(m) if m.images else m for m in request.messages))

@@ -36,12 +36,12 @@ _CONNECT_SECONDS = 15
 _DRAIN_SECONDS = 0.25
 _MAX_ERROR_BYTES = 64_000
 _MAX_CAUSE = 600
-_MAX_FORMS = 6
+_MAX_VARIANTS = 6
 
 
 @frozen
-class _Form:
-    """One way to send a request. Two forms are equal if a server cannot tell them apart."""
+class _Variant:
+    """One way to send a request. Two variants are equal if a server cannot tell them apart."""
 
     request: ModelRequest = field(eq=False)
     path: str
@@ -152,21 +152,21 @@ class HTTPModel(Model):
             await client.aclose()
 
     async def _call(self, request: ModelRequest) -> ModelReply:
-        """Send a request until it is answered: in another form, or again after a wait."""
+        """Send a request until it is answered: in another variant, or again after a wait."""
         request = self._refused_images.leave_out(request)
-        forms, image_error = [self._form(request)], None
+        variants, image_error = [self._variant(request)], None
 
         def recover(error: ModelError) -> bool:
             nonlocal image_error
-            if not (other := self._other_form(forms, error)):
+            if not (other := self._next_variant(variants, error)):
                 return False
-            if image_ids(forms[-1].request) and not image_ids(other.request):
+            if image_ids(variants[-1].request) and not image_ids(other.request):
                 image_error = self._describe(str(error))
-            forms.append(other)
+            variants.append(other)
             return True
 
         reply = await with_retries(
-            lambda on_text: self._attempt(forms[-1], forms[-1].reader(self.name, on_text)),
+            lambda on_text: self._attempt(variants[-1], variants[-1].reader(self.name, on_text)),
             request,
             max_retries=self.settings.max_retries,
             recover=recover,
@@ -177,34 +177,34 @@ class HTTPModel(Model):
             request.notify(f"{image_error} The model answered without seeing the images.")
         return reply
 
-    def _form(self, request: ModelRequest) -> _Form:
+    def _variant(self, request: ModelRequest) -> _Variant:
         # Uncompressed, so that a few bytes cannot unpack into gigabytes.
         basic = {"content-type": "application/json", "accept-encoding": "identity"}
         layers = (basic, self.headers(), self.settings.extra_headers)
         headers = {name.lower(): value.strip() for each in layers for name, value in each.items()}
-        return _Form(request, self.path, self.reader, headers, self.payload(request))
+        return _Variant(request, self.path, self.reader, headers, self.payload(request))
 
-    def _other_form(self, refused: list[_Form], error: ModelError) -> _Form | None:
-        if not isinstance(error, StatusError) or len(refused) >= _MAX_FORMS:
+    def _next_variant(self, refused: list[_Variant], error: ModelError) -> _Variant | None:
+        if not isinstance(error, StatusError) or len(refused) >= _MAX_VARIANTS:
             return None
         last = refused[-1]
         rejection = Rejection(status=error.status, text=error.text, payload=last.payload)
         requests = [self.recover(last.request, rejection)]
         if (ids := image_ids(last.request)) and may_be_about_images(error):
             requests.append(without_images(last.request, ids))
-        forms = (self._form(request) for request in requests if request)
-        return next((form for form in forms if form not in refused), None)
+        variants = (self._variant(request) for request in requests if request)
+        return next((variant for variant in variants if variant not in refused), None)
 
-    async def _attempt(self, form: _Form, reader: ReplyReader) -> ModelReply:
+    async def _attempt(self, variant: _Variant, reader: ReplyReader) -> ModelReply:
         import httpx
 
-        url = self._endpoint.url(form.path)
-        body = json.dumps(form.payload, ensure_ascii=False).encode(errors="replace")
+        url = self._endpoint.url(variant.path)
+        body = json.dumps(variant.payload, ensure_ascii=False).encode(errors="replace")
         client, timeout = self._http_client(), self.settings.request_timeout
         try:
             async with (
                 asyncio.timeout(timeout) as deadline,
-                client.stream("POST", url, content=body, headers=form.headers) as response,
+                client.stream("POST", url, content=body, headers=variant.headers) as response,
             ):
                 chunks = response.aiter_raw()
                 if not response.is_success:
@@ -231,7 +231,7 @@ class HTTPModel(Model):
                 f"The connection failed ({str(error) or type(error).__name__}). "
                 "Check the base URL, and that the server is running"
             ) from None
-        return self.annotate(reader.finish(), form.request, form.payload)
+        return self.annotate(reader.finish(), variant.request, variant.payload)
 
     def _http_client(self) -> "httpx.AsyncClient":
         import httpx

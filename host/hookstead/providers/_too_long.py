@@ -20,7 +20,7 @@ _OVERFLOW = re.compile(
 )
 _RATE_LIMIT = re.compile("rate.?limit|throttl", re.IGNORECASE)
 _WINDOW = re.compile(r"context length (?:is |of )(?:only )?(\d{1,12})")
-_MAX_TOKENS = re.compile(
+_REPLY_TOKENS = re.compile(
     r"too large: (\d{1,12})|(\d{1,12}) (?:output tokens|(?:in|for) the (?:completion|output))"
 )
 
@@ -37,5 +37,5 @@ def is_too_long(status: int, text: str) -> bool:
 
 def is_max_tokens_too_large(text: str) -> bool:
     """Whether an error shows that the room kept for the reply leaves hardly any for a prompt."""
-    window, reply = _WINDOW.search(text), _MAX_TOKENS.search(text)
+    window, reply = _WINDOW.search(text), _REPLY_TOKENS.search(text)
     return bool(window and reply and int(reply[1] or reply[2]) > 0.9 * int(window[1]))

@@ -104,7 +104,9 @@ class _Turn:
     async def begin(self) -> str | None:
         """Submit the new messages, and attach to the run. Return the reason if they are blocked."""
         context, run = self._context, self._run
-        earlier, new = ([], context.messages) if context.session else _split(context.messages)
+        earlier, new = (
+            ([], context.messages) if context.session else _split_history(context.messages)
+        )
         contents = [content for message in new for content in message.contents]
         is_resumed = any(
             c.type in ("function_approval_response", "function_result") for c in contents
@@ -171,7 +173,9 @@ class _Turn:
         if not (
             isinstance(client, ChatMiddlewareLayer) and isinstance(client, FunctionInvocationLayer)
         ):
-            await self._run.ungoverned(f"the model and the tools of {type(context.agent).__name__}")
+            await self._run.warn_ungoverned(
+                f"the model and the tools of {type(context.agent).__name__}"
+            )
         own = getattr(context.agent, "middleware", None) or ()
         if any(isinstance(each, ToolApprovalMiddleware) for each in own):
             await self._run.notify(
@@ -187,7 +191,7 @@ class _Turn:
         options = dict(context.options or {})
         for_run = options.pop("tools", None) if context.tools is None else context.tools
         tools = [tool for tool in normalize_tools(for_run) if not isinstance(tool, _PluginTool)]
-        if specs := await self._run.plugin_tools(_names(context.agent, tools)):
+        if specs := await self._run.plugin_tools(_tool_names(context.agent, tools)):
             context.tools, context.options = [*tools, *map(_PluginTool, specs)], options
 
 
@@ -204,7 +208,7 @@ class _PluginTool(FunctionTool):
         raise RuntimeError("This tool runs only under the Hookstead middleware.")
 
 
-def _split(messages: list[Message]) -> tuple[list[Message], list[Message]]:
+def _split_history(messages: list[Message]) -> tuple[list[Message], list[Message]]:
     """An app without a session passes the whole history. What is new comes after the last reply."""
     start = len(messages)
     while start and messages[start - 1].role != "assistant":
@@ -212,7 +216,7 @@ def _split(messages: list[Message]) -> tuple[list[Message], list[Message]]:
     return messages[:start], messages[start:]
 
 
-def _names(agent: object, for_run: Iterable[object]) -> list[str]:
+def _tool_names(agent: object, for_run: Iterable[object]) -> list[str]:
     own = getattr(agent, "default_options", {}).get("tools") or ()
     tools = [*own, *getattr(agent, "mcp_tools", ()), *for_run]
     functions = [each for tool in tools for each in getattr(tool, "functions", [tool])]

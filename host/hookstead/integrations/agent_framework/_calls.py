@@ -21,7 +21,7 @@ from hookstead.adapters import ToolMap
 
 from .._calls import Call
 from .._framework import Framework
-from .._run import Answer, Run, Verdict
+from .._run import Run, UserAnswer, Verdict
 
 Next = Callable[[], Awaitable[None]]
 
@@ -49,7 +49,7 @@ class Calls(FunctionMiddleware):
         call = Call(id, tool.name, args, map_of(tool, self._framework), declared)
 
         # The framework approves some calls by itself. Only an answer to our own request counts.
-        answer = None if judged is None else Answer(True)
+        answer = None if judged is None else UserAnswer(True)
         verdict = await self._run.before_tool(call, answer=answer, can_pause=self._can_pause)
         if verdict.decision == "deny":
             context.result = verdict.reason

@@ -29,9 +29,9 @@ _Stream = ResponseStream[ChatResponseUpdate, ChatResponse[Any]]
 
 
 class Steps(ChatMiddleware):
-    def __init__(self, run: Run, framework: Framework, governing: type) -> None:
-        """An agent that has middleware of the class `governing` needs no warning."""
-        self._run, self._framework, self._governing = run, framework, governing
+    def __init__(self, run: Run, framework: Framework, agent_middleware: type) -> None:
+        """An agent that has middleware of the class `agent_middleware` needs no warning."""
+        self._run, self._framework, self._agent_middleware = run, framework, agent_middleware
         self._feedback: str | None = None
         self._added = ""
         self._has_ended = False
@@ -44,7 +44,7 @@ class Steps(ChatMiddleware):
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
         options = context.options = cast("dict[str, Any]", context.options or {})
-        if (reason := await self._announce(context.messages, options)) is not None:
+        if (reason := await self._before_step(context.messages, options)) is not None:
             refusal: ChatResponse[Any] = ChatResponse(messages=[Message("assistant", [reason])])
             context.result = as_stream(refusal) if context.stream else refusal
             return
@@ -56,7 +56,9 @@ class Steps(ChatMiddleware):
         elif context.result is not None:
             context.result = await self._review(context.result, options)
 
-    async def _announce(self, messages: Sequence[Message], options: dict[str, Any]) -> str | None:
+    async def _before_step(
+        self, messages: Sequence[Message], options: dict[str, Any]
+    ) -> str | None:
         """Add the step's instructions, or return why it is blocked."""
         if (
             self._has_ended
@@ -68,11 +70,11 @@ class Steps(ChatMiddleware):
         self._has_ended = not review.allowed
         if not review.allowed:
             return review.reason
-        self._instruct(options, "\n\n".join(review.instructions))
-        await self._warn_of_ungoverned(options.get("tools") or ())
+        self._set_instructions(options, "\n\n".join(review.instructions))
+        await self._warn_ungoverned_tools(options.get("tools") or ())
         return None
 
-    def _instruct(self, options: dict[str, Any], text: str) -> None:
+    def _set_instructions(self, options: dict[str, Any], text: str) -> None:
         """The tool loop relies on changes to its options, so edit them, and undo the last edit."""
         last, self._added = self._added, f"\n\n{text}" if text else ""
         if not (last or text):
@@ -84,15 +86,15 @@ class Steps(ChatMiddleware):
             blocks = [*own] if isinstance(own, Sequence) else [own]
             options["instructions"] = [b for b in blocks if b != last] + [self._added] * bool(text)
 
-    async def _warn_of_ungoverned(self, tools: Iterable[object]) -> None:
+    async def _warn_ungoverned_tools(self, tools: Iterable[object]) -> None:
         for tool in tools:
             if not isinstance(tool, FunctionTool):
                 name = tool.get("type", [*tool]) if isinstance(tool, dict) else type(tool).__name__
-                await self._run.ungoverned(f"the hosted tool {name}")
+                await self._run.warn_ungoverned(f"the hosted tool {name}")
             elif tool.declaration_only:
-                await self._run.ungoverned(f"{tool.name}, which the app runs itself")
+                await self._run.warn_ungoverned(f"{tool.name}, which the app runs itself")
             elif (agent := agent_behind(tool)) and not any(
-                isinstance(each, self._governing) for each in agent.middleware or ()
+                isinstance(each, self._agent_middleware) for each in agent.middleware or ()
             ):
                 await self._run.notify(
                     f"No plugin judges the calls of the agent {tool.name}. "
@@ -109,7 +111,9 @@ class Steps(ChatMiddleware):
                 response = await stream.get_final_response()
             reviewed.append(final := await self._review(response, options))
             if final is not response:
-                await self._run.lacks(Feature.EDIT_ANSWER, "a stream has shown the original")
+                await self._run.warn_unsupported(
+                    Feature.EDIT_ANSWER, "a stream has shown the original"
+                )
                 contents = final.messages[-1].contents
                 yield ChatResponseUpdate(role="assistant", contents=contents, merge_mode="replace")
 

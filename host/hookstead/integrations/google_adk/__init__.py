@@ -13,7 +13,7 @@ from hookstead.adapters import Feature, ToolMap
 from .._calls import Call
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Answer, Run, Verdict
+from .._run import Run, UserAnswer, Verdict
 
 with importing("google-adk"):
     from google.adk.agents import BaseAgent, Context, InvocationContext, LlmAgent
@@ -44,7 +44,7 @@ _FRAMEWORK = Framework(
 
 _STRUCTURED_ANSWER = "set_model_response"
 _QUESTION = "hookstead asks: "
-_LAPSED = Answer(False, "The question has lapsed. Make the call again.")
+_EXPIRED = UserAnswer(False, "The question has lapsed. Make the call again.")
 _MCP, _AGENT = ToolMap("mcp"), ToolMap("agent")
 
 
@@ -98,7 +98,7 @@ class Hookstead(BasePlugin):
                 "Put Hookstead() first in `plugins`."
             )
         if invocation_context.live_request_queue is not None:
-            await invocation.main.run.ungoverned("what is said in a live run")
+            await invocation.main.run.warn_ungoverned("what is said in a live run")
         return None if invocation.refusal is None else content.message("model", invocation.refusal)
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
@@ -108,7 +108,7 @@ class Hookstead(BasePlugin):
         invocation = self._invocations.get(context)
         run = invocation.turn(context).run
         if agent.code_executor:
-            await run.ungoverned(f"the code executor of {agent.name}")
+            await run.warn_ungoverned(f"the code executor of {agent.name}")
         if invocation.is_resumed:
             await _register_plugin_tools(run, agent, callback_context)
 
@@ -124,7 +124,7 @@ class Hookstead(BasePlugin):
             turn.is_open = False
             return _refusal(context, review.reason)
 
-        await _warn_of_ungoverned(turn.run, llm_request)
+        await _warn_ungoverned_tools(turn.run, llm_request)
         llm_request.contents = content.with_plain_feedback(llm_request.contents)
         llm_request.append_instructions([*review.instructions])
         await _offer_plugin_tools(turn.run, llm_request)
@@ -167,7 +167,9 @@ class Hookstead(BasePlugin):
         review = await after_step(text, calls)
         turn.is_open = review.decision == "retry" or (review.allowed and bool(calls))
         if (review.decision == "deny" or review.text != text) and _is_streamed(context):
-            await turn.run.lacks(Feature.EDIT_ANSWER, "partial events have shown the original")
+            await turn.run.warn_unsupported(
+                Feature.EDIT_ANSWER, "partial events have shown the original"
+            )
         if review.decision == "deny":
             return _refusal(context, review.reason)
         # These change the response in place, since ADK skips later callbacks if one is returned.
@@ -199,14 +201,14 @@ class Hookstead(BasePlugin):
         call, answer = _call(tool_context.function_call_id, tool.name, tool_args, tool), None
         if confirmation := tool_context.tool_confirmation:
             payload = confirmation.payload
-            answer = Answer(confirmation.confirmed, payload if isinstance(payload, str) else "")
+            answer = UserAnswer(confirmation.confirmed, payload if isinstance(payload, str) else "")
             if await turn.run.question(call):
                 turn.is_open = True
             elif not answer.approved and _was_our_question(tool_context):
                 return {"error": "A person has refused this call."}  # A later turn has closed it.
         verdict = await turn.run.before_tool(call, answer=answer, can_pause=turn.can_pause)
         if verdict.decision == "ask" and answer:  # ADK has one answer for each call.
-            verdict = await turn.run.before_tool(call, answer=_LAPSED, can_pause=False)
+            verdict = await turn.run.before_tool(call, answer=_EXPIRED, can_pause=False)
         if verdict.decision == "deny":
             return {"error": verdict.reason}
         if verdict.decision == "ask":
@@ -222,7 +224,7 @@ class Hookstead(BasePlugin):
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: object
     ) -> dict[str, Any] | None:
-        if (running := _running(tool_context)) is None:
+        if (running := _running_call_of(tool_context)) is None:
             return None
         asked = tool_context.actions.requested_tool_confirmations.get(
             running.verdict.permit.call.id
@@ -231,7 +233,9 @@ class Hookstead(BasePlugin):
             asked.hint = _hint(asked.hint, running.verdict)
         text = content.mcp_result_text(result) if _is_mcp(tool) else content.result_text(result)
         images = content.result_images(result)
-        return await _finish(running, tool_args, text, images, failed=content.is_failure(result))
+        return await _review_result(
+            running, tool_args, text, images, failed=content.is_failure(result)
+        )
 
     async def on_tool_error_callback(
         self,
@@ -241,13 +245,13 @@ class Hookstead(BasePlugin):
         tool_context: Context,
         error: BaseException,
     ) -> dict[str, Any] | None:
-        if (running := _running(tool_context)) is None:
+        if (running := _running_call_of(tool_context)) is None:
             return None
         if isinstance(error, asyncio.CancelledError):
             await running.turn.close()
             return None
         text = f"{type(error).__name__}: {error}"
-        if replacement := await _finish(running, tool_args, text, failed=True):
+        if replacement := await _review_result(running, tool_args, text, failed=True):
             running_call.set(None)  # ADK now calls `after_tool_callback` with it.
         return replacement
 
@@ -277,7 +281,7 @@ class _PluginTool(BaseTool):
         """Offer nothing: `before_model_callback` does, if the tool is switched on."""
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> dict[str, str]:
-        if (running := _running(tool_context)) is None:
+        if (running := _running_call_of(tool_context)) is None:
             return {"error": "This tool runs only in an app that has the Hookstead plugin."}
         result = await running.turn.run.run_plugin_tool(running.verdict)
         return {"result" if result.status == "success" else "error": result.text}
@@ -306,25 +310,25 @@ async def _ensure_open(turn: Turn, context: InvocationContext) -> LlmResponse | 
         return None
     review = await turn.begin(prompt := content.text_of(context.user_content))
     if review.allowed and review.text != prompt:
-        await turn.run.lacks(Feature.EDIT_PROMPT, "this agent has already been given it")
+        await turn.run.warn_unsupported(Feature.EDIT_PROMPT, "this agent has already been given it")
     return None if review.allowed else _refusal(context, review.reason)
 
 
-async def _warn_of_ungoverned(run: Run, request: LlmRequest) -> None:
+async def _warn_ungoverned_tools(run: Run, request: LlmRequest) -> None:
     for entry in request.config.tools or ():
         if isinstance(entry, types.Tool):
             for name in entry.model_fields_set - {"function_declarations"}:
-                await run.ungoverned(f"the hosted tool {name}")
+                await run.warn_ungoverned(f"the hosted tool {name}")
     for name, tool in request.tools_dict.items():
         if tool.is_long_running:
-            await run.ungoverned(f"a result that the app sends later for {name}")
+            await run.warn_ungoverned(f"a result that the app sends later for {name}")
         if isinstance(tool, AgentTool) and not tool.include_plugins:
-            await run.ungoverned(f"the calls of {name}, which has include_plugins=False")
+            await run.warn_ungoverned(f"the calls of {name}, which has include_plugins=False")
         elif isinstance(tool, AgentTool) and getattr(tool.agent, "mode", None) == "task":
-            await run.ungoverned(f"the call that hands a task to {name}")
+            await run.warn_ungoverned(f"the call that hands a task to {name}")
 
 
-async def _finish(
+async def _review_result(
     running: RunningCall,
     args: dict[str, Any],
     text: str,
@@ -335,12 +339,12 @@ async def _finish(
     run, verdict = running.turn.run, running.verdict
     if args != running.args:
         name = verdict.permit.call.name
-        await run.ungoverned(f"the change that a later callback makes to a call of {name}")
+        await run.warn_ungoverned(f"the change that a later callback makes to a call of {name}")
     replacement = await run.after_tool(verdict, text, images, failed=failed)
     return None if replacement is None else {"error" if failed else "result": replacement}
 
 
-def _running(context: Context) -> RunningCall | None:
+def _running_call_of(context: Context) -> RunningCall | None:
     running = running_call.get()
     return (
         running if running and running.verdict.permit.call.id == context.function_call_id else None
@@ -348,9 +352,9 @@ def _running(context: Context) -> RunningCall | None:
 
 
 def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:
-    usual = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
+    detected = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
     declared = _declared(tool) if tool and len(args or ()) > 1 else None  # It is slow.
-    return Call(id or "", name or "", dict(args or {}), usual, declared)
+    return Call(id or "", name or "", dict(args or {}), detected, declared)
 
 
 def _declared(tool: BaseTool) -> list[str]:

@@ -14,7 +14,7 @@ from hookstead.adapters import ToolMap
 from .._calls import Call
 from .._framework import Framework, importing
 from .._governor import Governor, Options
-from .._run import Answer, Run, Verdict, undecided
+from .._run import Run, UserAnswer, Verdict, undecided
 from ._messages import Prompt, Result, is_feedback
 from ._tools import runnable
 from ._turn import Approved, Turn
@@ -52,9 +52,9 @@ _MAX_OPEN_RUNS = 4096
 """LangChain does not say when an app abandons a run. One that is forgotten can still resume."""
 _STOPS = asyncio.CancelledError, KeyboardInterrupt
 _NOT_LAST = "what later middleware changes in a call (put Hookstead() last in the list)"
-_STALE = Answer(False, "The answer was not for this form of the call. Make the call again.")
+_STALE = UserAnswer(False, "The answer was not for this form of the call. Make the call again.")
 
-_calling: ContextVar[Run | None] = ContextVar("hookstead_calling", default=None)
+_calling_run: ContextVar[Run | None] = ContextVar("hookstead_calling", default=None)
 """The run whose tool is running, and so the parent of any run that begins."""
 
 
@@ -88,7 +88,7 @@ class Hookstead(AgentMiddleware[_State, Any, Any]):
 
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: _State, runtime: object) -> _Update:
-        return _finish(self._sync.before_agent(state))
+        return _run_without_loop(self._sync.before_agent(state))
 
     async def abefore_agent(self, state: _State, runtime: object) -> _Update:
         return await self._async.before_agent(state)
@@ -96,7 +96,7 @@ class Hookstead(AgentMiddleware[_State, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]
     ) -> _Reply:
-        return _finish(self._sync.model_call(request, handler))
+        return _run_without_loop(self._sync.model_call(request, handler))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
@@ -106,7 +106,7 @@ class Hookstead(AgentMiddleware[_State, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]
     ) -> _Output:
-        return _finish(self._sync.tool_call(request, handler))
+        return _run_without_loop(self._sync.tool_call(request, handler))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
@@ -115,7 +115,7 @@ class Hookstead(AgentMiddleware[_State, Any, Any]):
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: _State, runtime: object) -> _Update:
-        return _finish(self._sync.after_agent(state))
+        return _run_without_loop(self._sync.after_agent(state))
 
     async def aafter_agent(self, state: _State, runtime: object) -> _Update:
         return await self._async.after_agent(state)
@@ -195,25 +195,27 @@ class _Hooks:
     async def tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> _Output:
         turn = self._turns.get(_run_id(request.state), self._governor)
         run, name = turn.run, request.tool_call["name"]
-        facts = turn.facts(name, request.tool)
+        info = turn.tool_info(name, request.tool)
         try:
             if not (review := await self._wait(turn.prepare_call(request))).allowed:
                 return _failure(request, review.reason)
             if not getattr(handler, "__qualname__", "").startswith("ToolNode."):
-                await self._wait(run.ungoverned(_NOT_LAST))
-            for agent in facts.agents:
+                await self._wait(run.warn_ungoverned(_NOT_LAST))
+            for agent in info.agents:
                 if "hookstead_run" not in agent.channels:
-                    await self._wait(run.ungoverned(f"the calls of the agent in the tool {name}"))
+                    await self._wait(
+                        run.warn_ungoverned(f"the calls of the agent in the tool {name}")
+                    )
         except HooksteadError as error:
             return _failure(request, undecided(error))
 
         try:
-            verdict = await self._judge(turn, facts.call(request.tool_call), request)
+            verdict = await self._judge(turn, info.call(request.tool_call), request)
             if verdict.decision != "run":
                 return _failure(request, verdict.reason)
             if verdict.is_rewritten:
                 call = request.tool_call.copy()
-                call["args"] = facts.own_args(verdict.args)
+                call["args"] = info.own_args(verdict.args)
                 request = request.override(tool_call=call)
             if tool := (turn.plugin_tools or {}).get(name):
                 tool = runnable(tool, lambda: run.run_plugin_tool(verdict), self._governor.wait)
@@ -250,7 +252,7 @@ class _Hooks:
             question = _question(call, verdict.reason, verdict.args)
             if not earlier:
                 interrupt(question)  # If this returns, it is with the answer to something else.
-            answer = Answer(True) if earlier and earlier.question == question else _STALE
+            answer = UserAnswer(True) if earlier and earlier.question == question else _STALE
 
         verdict = await self._wait(run.before_tool(call, answer=answer, can_pause=False))
         if verdict.decision == "run":
@@ -260,7 +262,7 @@ class _Hooks:
     async def _execute(
         self, run: Run, verdict: Verdict, request: ToolCallRequest, handler: Callable[..., Any]
     ) -> _Output:
-        token = _calling.set(run)
+        token = _calling_run.set(run)
         try:
             output: _Output = await self._call(handler, request)
         except Exception as error:
@@ -271,7 +273,7 @@ class _Hooks:
                 raise
             return _failure(request, text)
         finally:
-            _calling.reset(token)
+            _calling_run.reset(token)
 
         result = Result(output, verdict.permit.call.id, request.state["messages"])
         change = await self._wait(
@@ -294,7 +296,7 @@ class _BlockingHooks(_Hooks):
         return handler(request)
 
 
-def _finish(hook: Coroutine[Any, Any, T]) -> T:
+def _run_without_loop(hook: Coroutine[Any, Any, T]) -> T:
     try:
         hook.send(None)
     except StopIteration as stop:
@@ -313,7 +315,9 @@ def _new_run(id: str, governor: Governor) -> Run:
     # The agents within one graph share its thread's id, and can run at the same time.
     is_nested = "|" in config["configurable"].get("checkpoint_ns", "")
     session = id if thread is None else f"{thread}.{id[:12]}" if is_nested else str(thread)
-    return Run(governor, session, config.get("metadata", {}).get("lc_agent_name"), _calling.get())
+    return Run(
+        governor, session, config.get("metadata", {}).get("lc_agent_name"), _calling_run.get()
+    )
 
 
 def _is_streamed() -> bool:
@@ -328,13 +332,15 @@ def _question(call: Call, reason: str, args: dict[str, Any]) -> dict[str, Any]:
     return {"type": "tool_approval", **about}
 
 
-def _answer(value: object) -> Answer:
+def _answer(value: object) -> UserAnswer:
     match value:
         case True | {"type": "approve"}:
-            return Answer(True)
+            return UserAnswer(True)
         case False | {"type": "reject"}:
-            return Answer(False, str(value.get("message") or "") if isinstance(value, dict) else "")
-    return Answer(False, f'The answer was {value!r:.200}, not {{"type": "approve"}}.')
+            return UserAnswer(
+                False, str(value.get("message") or "") if isinstance(value, dict) else ""
+            )
+    return UserAnswer(False, f'The answer was {value!r:.200}, not {{"type": "approve"}}.')
 
 
 def _failure(request: ToolCallRequest, text: str) -> ToolMessage:

@@ -20,7 +20,7 @@ with importing("langchain"):
 _AGENT, _MCP = ToolMap("agent"), ToolMap("mcp")
 
 
-class ToolFacts:
+class ToolInfo:
     """LangChain does not mark a tool that runs an agent, but the tool's function refers to it."""
 
     def __init__(self, tool: BaseTool | None) -> None:

@@ -11,7 +11,7 @@ from hookstead.adapters import Feature
 from .._framework import importing
 from .._run import Run
 from ._messages import Prompt, feedback, with_instructions, with_text
-from ._tools import ToolFacts, declared, hosted_name
+from ._tools import ToolInfo, declared, hosted_name
 
 with importing("langchain"):
     from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
@@ -37,13 +37,13 @@ class Turn:
         self.approved: dict[str, Approved] = {}
         self.last_feedback: str | None = None
         self.plugin_tools: dict[str, BaseTool] | None = None
-        self._facts: dict[str, tuple[BaseTool | None, ToolFacts]] = {}
+        self._tool_infos: dict[str, tuple[BaseTool | None, ToolInfo]] = {}
         self._resuming = asyncio.Lock()
 
-    def facts(self, name: str, tool: BaseTool | None) -> ToolFacts:
-        known = self._facts.get(name)
+    def tool_info(self, name: str, tool: BaseTool | None) -> ToolInfo:
+        known = self._tool_infos.get(name)
         if known is None or known[0] is not tool:
-            known = self._facts[name] = tool, ToolFacts(tool)
+            known = self._tool_infos[name] = tool, ToolInfo(tool)
         return known[1]
 
     async def begin(self, prompt: str) -> Review:
@@ -63,7 +63,7 @@ class Turn:
 
         for tool in request.tools:
             if isinstance(tool, dict) and (name := hosted_name(tool)):
-                await self.run.ungoverned(f"the hosted tool {name}")
+                await self.run.warn_ungoverned(f"the hosted tool {name}")
         if added := await self._plugin_tools(request.tools):
             request = request.override(tools=[*request.tools, *added.values()])
         if review.instructions:
@@ -90,7 +90,9 @@ class Turn:
                 response, pending = ModelResponse([*response.result, *unrun], structured), []
 
         tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
-        calls = [self.facts(each["name"], tools.get(each["name"])).call(each) for each in pending]
+        calls = [
+            self.tool_info(each["name"], tools.get(each["name"])).call(each) for each in pending
+        ]
         is_final = structured is not None or not reply.tool_calls
         review = await self.run.after_step(
             text, calls, is_final=is_final, usage=_usage(reply), model=_model_name(request, reply)
@@ -100,7 +102,9 @@ class Turn:
             return response
 
         if is_streamed and (review.decision == "deny" or review.text != text):
-            await self.run.lacks(Feature.EDIT_ANSWER, "its tokens were streamed as they came")
+            await self.run.warn_unsupported(
+                Feature.EDIT_ANSWER, "its tokens were streamed as they came"
+            )
         if review.decision == "deny":
             return ModelResponse([AIMessage(review.reason)])
         result = response.result

@@ -103,8 +103,8 @@ class _Governed(Agent[Any]):
 
 def _mix_in(agent: Agent[Any], governor: Governor, *, is_adopted: bool) -> None:
     own = type(agent).__bases__[-1] if isinstance(agent, _Governed) else type(agent)
-    facts = {"_governor": governor, "_is_adopted": is_adopted, "__module__": own.__module__}
-    agent.__class__ = type(own.__name__, (_Governed, own), facts)
+    attributes = {"_governor": governor, "_is_adopted": is_adopted, "__module__": own.__module__}
+    agent.__class__ = type(own.__name__, (_Governed, own), attributes)
 
 
 def _adopt(agent: Agent[Any], governor: Governor) -> None:

@@ -54,9 +54,9 @@ def read_arguments(text: str) -> Args | None:
 
 def function_call(tool: Tool | None, id: str, name: str, arguments: str) -> Call:
     origin = sdk.get_function_tool_origin(tool) if isinstance(tool, FunctionTool) else None
-    usual = _BY_ORIGIN.get(origin.type) if origin else None
+    detected = _BY_ORIGIN.get(origin.type) if origin else None
     schema = tool.params_json_schema if isinstance(tool, FunctionTool) else {}
-    return Call(id, name, read_arguments(arguments) or {}, usual, schema.get("properties", {}))
+    return Call(id, name, read_arguments(arguments) or {}, detected, schema.get("properties", {}))
 
 
 def plugin_tool(spec: ToolSpec) -> FunctionTool:
@@ -72,13 +72,13 @@ async def _by_host(context: ToolContext[Any], arguments: str) -> None:
 async def pauses(
     tool: FunctionTool, context: RunContextWrapper[Any], id: str, arguments: str
 ) -> bool:
-    async def by_itself(args: list[Args]) -> bool:
+    async def tool_asks(args: list[Args]) -> bool:
         if tool.needs_approval is False:
             return False
         rule = await evaluate_function_tool_approval(tool, context, json.dumps(args[0]), id)
         return rule.outcome != "invoke"
 
-    return await call_handler().pauses([function_call(tool, id, tool.name, arguments)], by_itself)
+    return await call_handler().pauses([function_call(tool, id, tool.name, arguments)], tool_asks)
 
 
 def governed_function(tool: FunctionTool) -> FunctionTool:

@@ -15,7 +15,7 @@ from attrs import define
 
 from .._calls import Call
 from .._governor import Governor
-from .._run import CHANGED, Answer, Run, Verdict
+from .._run import CHANGED, Run, UserAnswer, Verdict
 
 T = TypeVar("T")
 Args = dict[str, Any]
@@ -39,7 +39,7 @@ class PausedRun(TypedDict):
     arguments: list[Args]
 
 
-class Note(TypedDict):
+class PauseRecord(TypedDict):
     """Kept in a paused call's `raw_item`, so that it is stored with the run's state."""
 
     question: str
@@ -54,13 +54,15 @@ class Question(ToolApprovalItem):
 
     @property
     def question(self) -> str:
-        note = note_on(self)
-        return note["question"] if note else ""
+        record = pause_record(self)
+        return record["question"] if record else ""
 
     @property
     def arguments(self) -> str | None:
-        note = note_on(self)
-        return _shown(note["arguments"]) if note and note["arguments"] else super().arguments
+        record = pause_record(self)
+        return (
+            _as_json(record["arguments"]) if record and record["arguments"] else super().arguments
+        )
 
 
 class Output(NamedTuple):
@@ -95,20 +97,22 @@ CALLER: ContextVar[Caller | None] = ContextVar("hookstead_caller", default=None)
 class CallHandler:
     """The SDK asks whether a call `pauses`, unless a person has answered, and then runs it."""
 
-    def __init__(self, run: Run, governor: Governor, session: str, above: list[PausedRun]) -> None:
-        self.run, self._session, self._above = run, session, above
-        self.governor = self.agents_governor = governor
+    def __init__(
+        self, run: Run, governor: Governor, session: str, ancestors: list[PausedRun]
+    ) -> None:
+        self.run, self._session, self._ancestors = run, session, ancestors
+        self.governor = self.current_governor = governor
         self._judged: dict[str, tuple[Call, Verdict]] = {}
         self._waiting: dict[str, list[Verdict]] = {}
-        self._shown: dict[str, list[Args]] = {}
+        self._approved_args: dict[str, list[Args]] = {}
         self._started: dict[str, list[Args]] = {}
 
     def mapped(self, call: Call) -> Call:
         """A handoff's target may have been governed with `tools=` of its own."""
-        return call._replace(tool=self.agents_governor.tool(call.name, call.tool))
+        return call._replace(tool=self.current_governor.tool(call.name, call.tool))
 
     async def pauses(
-        self, calls: Sequence[Call], by_itself: Callable[[list[Args]], Awaitable[bool]]
+        self, calls: Sequence[Call], tool_asks: Callable[[list[Args]], Awaitable[bool]]
     ) -> bool:
         """Judge a call. The tool's own rule is asked about its final form, unless it is denied."""
         verdicts = []
@@ -118,37 +122,39 @@ class CallHandler:
             if verdict.decision == "deny":
                 return False
         asks = any(verdict.decision == "ask" for verdict in verdicts)
-        if pauses := asks or await by_itself([verdict.args for verdict in verdicts]):
+        if pauses := asks or await tool_asks([verdict.args for verdict in verdicts]):
             self._waiting[calls[0].id] = verdicts
         return pauses
 
     def annotate(self, item: ToolApprovalItem) -> None:
         """Add the reason and the final form to an interruption."""
-        if note_on(item):  # It is a sub-agent's, or was not answered at the last pause.
+        if pause_record(item):  # It is a sub-agent's, or was not answered at the last pause.
             return
         verdicts = self._waiting.pop(item.call_id or "", [])
         arguments = [verdict.args for verdict in verdicts]
         reasons = dict.fromkeys(each.reason for each in verdicts if each.decision == "ask")
-        call = f"{item.name} {_shown(arguments) if arguments else item.arguments}"
-        note = Note(question="\n".join([*reasons, call]), arguments=arguments, runs=self._runs())
-        raw, extra = item.raw_item, {"hookstead": note}
+        call = f"{item.name} {_as_json(arguments) if arguments else item.arguments}"
+        record = PauseRecord(
+            question="\n".join([*reasons, call]), arguments=arguments, runs=self._runs()
+        )
+        raw, extra = item.raw_item, {"hookstead": record}
         # A copy, since the item itself is in the history that goes to the provider.
         item.raw_item = raw | extra if isinstance(raw, dict) else raw.model_copy(update=extra)
         item.__class__ = Question
 
     async def answered(self, item: ToolApprovalItem, approved: bool | None, reason: str) -> None:
         """Take a person's answer. The SDK calls no hook for a call that they have refused."""
-        if (note := note_on(item)) is None:
+        if (record := pause_record(item)) is None:
             return
-        ours = next((run for run in note["runs"] if run["session"] == self._session), None)
+        ours = next((run for run in record["runs"] if run["session"] == self._session), None)
         if ours is None:
             return
         if ours["call"]:  # The question is a sub-agent's, which takes the answer itself.
             self._started[ours["call"]] = ours["arguments"]
         elif approved:
-            self._shown[item.call_id or ""] = note["arguments"]
+            self._approved_args[item.call_id or ""] = record["arguments"]
         elif approved is False:
-            for index in range(len(note["arguments"])):
+            for index in range(len(record["arguments"])):
                 await self.run.refuse(part_id(item.call_id or "", index), reason)
 
     async def resume(self, context: RunContextWrapper[Any], item: ToolApprovalItem) -> None:
@@ -162,15 +168,15 @@ class CallHandler:
         """Return the last word on a call that the SDK is about to run. It is never `ask`."""
         judged, verdict = self._judged.get(call.id, (None, None))
         if verdict is None or judged != call or verdict.decision == "ask":
-            answer = Answer(True) if sdk_id in self._shown else None
+            answer = UserAnswer(True) if sdk_id in self._approved_args else None
             verdict = await self.run.before_tool(self.mapped(call), answer=answer)
         if verdict.decision == "ask" and self._started.pop(sdk_id, None) == [verdict.args]:
             # It was approved in this form, and starts again only to go on with its sub-agent.
-            verdict = await self.run.before_tool(self.mapped(call), answer=Answer(True))
+            verdict = await self.run.before_tool(self.mapped(call), answer=UserAnswer(True))
         if verdict.decision == "ask":
-            why = CHANGED if sdk_id in self._shown else _NO_PAUSE
+            why = CHANGED if sdk_id in self._approved_args else _NO_PAUSE
             await self.run.notify(f"A call was denied. {why}")
-            refusal = Answer(False, f"{verdict.reason} {why}")
+            refusal = UserAnswer(False, f"{verdict.reason} {why}")
             verdict = await self.run.before_tool(self.mapped(call), answer=refusal, can_pause=False)
         self._judged[call.id] = call, verdict
         return verdict
@@ -200,7 +206,10 @@ class CallHandler:
         return output.value if text is None else Replaced(text, output.failed)
 
     def _runs(self, call: str = "", arguments: Sequence[Args] = ()) -> list[PausedRun]:
-        return [*self._above, PausedRun(session=self._session, call=call, arguments=[*arguments])]
+        return [
+            *self._ancestors,
+            PausedRun(session=self._session, call=call, arguments=[*arguments]),
+        ]
 
     async def _permit(self, calls: Sequence[Call]) -> tuple[list[Verdict], str | None]:
         id, verdicts = calls[0].id, list[Verdict]()
@@ -213,7 +222,7 @@ class CallHandler:
                 break
         judged = [self._judged.pop(call.id)[1] for call in calls if call.id in self._judged]
         self._waiting.pop(id, None)
-        shown = self._shown.pop(id, None)
+        shown = self._approved_args.pop(id, None)
         if denial is None and (not shown or shown == [each.args for each in verdicts]):
             return verdicts, None
 
@@ -246,7 +255,7 @@ def part_id(call_id: str, index: int) -> str:
     return f"{call_id}-{index + 1}" if index else call_id
 
 
-def note_on(item: ToolApprovalItem) -> Note | None:
+def pause_record(item: ToolApprovalItem) -> PauseRecord | None:
     raw: Any = item.raw_item
     return raw.get("hookstead") if isinstance(raw, dict) else getattr(raw, "hookstead", None)
 
@@ -255,7 +264,7 @@ def error_text(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _shown(arguments: list[Args]) -> str:
+def _as_json(arguments: list[Args]) -> str:
     return json.dumps(arguments[0] if len(arguments) == 1 else arguments, ensure_ascii=False)
 
 

@@ -57,7 +57,7 @@ def governed(tool: Tool) -> Tool:
     fields = [tool, *(value for name, value in vars(tool).items() if name != "_hookstead")]
     seen, wrapper = vars(tool).get("_hookstead", ((), tool))
     if len(seen) != len(fields) or not all(map(operator.is_, seen, fields)):
-        wrapper = next(make for type_, make in _MAKERS if isinstance(tool, type_))(tool)
+        wrapper = next(make for type_, make in _WRAPPERS if isinstance(tool, type_))(tool)
         vars(tool)["_hookstead"] = fields, wrapper
     return cast(Tool, wrapper)
 
@@ -201,14 +201,14 @@ class _Editor:
 
 def _apply_patch(tool: ApplyPatchTool) -> ApplyPatchTool:
     async def needs_approval(context: Any, operation: ApplyPatchOperation, id: str) -> bool:
-        async def by_itself(args: list[Args]) -> bool:
+        async def tool_asks(args: list[Args]) -> bool:
             try:
                 final = _patched(operation, args[0])
             except ValueError:
                 return False  # The editor refuses it.
             return await _applies(tool.needs_approval, context, final, id)
 
-        return await call_handler().pauses([_patch_call(tool.name, id, operation)], by_itself)
+        return await call_handler().pauses([_patch_call(tool.name, id, operation)], tool_asks)
 
     approver = _approver(tool.on_approval)
     return rebuilt(tool, editor=_Editor(tool), needs_approval=needs_approval, on_approval=approver)
@@ -272,7 +272,7 @@ def _plain(result: Any) -> Any:
     return result.text if isinstance(result, Replaced) else result
 
 
-_MAKERS: list[tuple[type, Any]] = [
+_WRAPPERS: list[tuple[type, Any]] = [
     (ShellTool, _shell),
     (LocalShellTool, _local_shell),
     (ApplyPatchTool, _apply_patch),

@@ -39,14 +39,14 @@ from hookstead.adapters import Feature
 from .._governor import Governor
 from .._run import Run
 from ._functions import pauses, plugin_tool, read_arguments
-from ._handler import Caller, CallHandler, note_on
+from ._handler import Caller, CallHandler, pause_record
 from ._tools import calls_in, is_governable
 
 Input = str | list[Any] | RunState[Any]
 
 TURN: ContextVar["Turn | None"] = ContextVar("hookstead_turn", default=None)
 
-_GOES_ON = ("computer_call", "mcp_approval_request")
+_CONTINUING_ITEMS = ("computer_call", "mcp_approval_request")
 """Items of a reply that are not calls for us, but after which the model is called again."""
 
 _running: "WeakValueDictionary[str, Turn]" = WeakValueDictionary()
@@ -68,16 +68,18 @@ class Turn:
         self.stream: RunResultStreaming | None = None
         self._model = _setting(options.get("run_config"), "model")
         self._paused = input.get_interruptions() if isinstance(input, RunState) else []
-        above = caller.runs if caller else []
-        notes = filter(None, map(note_on, self._paused))
-        noted = (run["session"] for note in notes for run in note["runs"][len(above) :])
-        resumed_id = next(noted, None)
+        ancestors = caller.runs if caller else []
+        records = filter(None, map(pause_record, self._paused))
+        paused_ids = (
+            run["session"] for record in records for run in record["runs"][len(ancestors) :]
+        )
+        resumed_id = next(paused_ids, None)
         self._id = resumed_id or _session_id(options, is_sub_agent=bool(caller))
         if self._id in _running and not resumed_id:
             self._id = f"{self._id}-{uuid.uuid4().hex[:8]}"
         _running[self._id], self._entered = self, asyncio.Event()
         self._run = Run(governor, self._id, agent, caller.handler.run if caller else None)
-        self.handler = CallHandler(self._run, governor, self._id, above)
+        self.handler = CallHandler(self._run, governor, self._id, ancestors)
         self._has_begun = self._is_paused = self._has_answer = False
         self._tools: list[Tool] = []
         self._prompt: str | None = None
@@ -118,7 +120,7 @@ class Turn:
         if not (review := await self._run.resume(_prompt_in(state._original_input))).allowed:
             raise _blocked_input(review.reason)
         if state.pending_input:
-            await self._run.ungoverned("the input that is added to a paused run")
+            await self._run.warn_ungoverned("the input that is added to a paused run")
         if state._context:
             for item in self._paused:
                 await self.handler.resume(state._context, item)
@@ -129,7 +131,7 @@ class Turn:
             return input
         if isinstance(input, str):
             return self._prompt
-        earlier, messages = _split(input)
+        earlier, messages = _split_history(input)
         parts = [part for message in messages for part in _parts(message)]
         others = [part for part in parts if part.get("type") != "input_text"]
         text = {"type": "input_text", "text": self._prompt}
@@ -158,12 +160,12 @@ class Turn:
     async def offer(self, governor: Governor, own: list[Tool]) -> list[Tool]:
         """Return the tools for a step: the agent's own, and the plugins'."""
         await self.begin()
-        self.handler.agents_governor = governor
+        self.handler.current_governor = governor
         for tool in own:
             if not is_governable(tool):
-                await self._run.ungoverned(f"the tool {tool.name}")
+                await self._run.warn_ungoverned(f"the tool {tool.name}")
             elif getattr(tool, "_is_codex_tool", False):
-                await self._run.ungoverned(f"what Codex does in the tool {tool.name}")
+                await self._run.warn_ungoverned(f"what Codex does in the tool {tool.name}")
         added = await self._run.plugin_tools(tool.name for tool in own)
         self._tools = [*own, *map(plugin_tool, added)]
         return self._tools
@@ -181,7 +183,7 @@ class Turn:
         messages = [item for item in items if item.type == "message"]
         parts = [part for each in messages for part in each.content if part.type == "output_text"]
         text = "".join(part.text for part in parts)
-        goes_on = bool(found) or not parts or any(item.type in _GOES_ON for item in items)
+        goes_on = bool(found) or not parts or any(item.type in _CONTINUING_ITEMS for item in items)
         self._has_answer = not goes_on
         used = response.usage
         review = await self._run.after_step(
@@ -193,7 +195,7 @@ class Turn:
             ),
             model=_model_name(self._model or agent.model or get_default_model()),
         )
-        if (final := await self._obey(review, agent, text)) is not None:
+        if (final := await self._apply_review(review, agent, text)) is not None:
             for part in parts:  # The SDK's items, and so its history, hold these very objects.
                 part.text = final if part is parts[-1] else ""
         for item in items:
@@ -205,7 +207,7 @@ class Turn:
         if not self._has_answer:
             self._has_answer = True
             review = await self._run.after_step(str(output), is_final=True)
-            self._output = await self._obey(review, agent, str(output))
+            self._output = await self._apply_review(review, agent, str(output))
 
     def send_back(self, result: RunResult, options: dict[str, Any]) -> list[Any] | None:
         """If the answer is refused, return the input for one more run, and set its `options`."""
@@ -230,17 +232,17 @@ class Turn:
         if self._output is not None:
             result.final_output = self._output
 
-    async def _obey(self, review: Review, agent: Agent[Any], text: str) -> str | None:
+    async def _apply_review(self, review: Review, agent: Agent[Any], text: str) -> str | None:
         """Return what a reply is to say instead, if anything."""
         is_changed = review.decision == "deny" or (review.allowed and review.text != text)
         if self.stream and is_changed and text:
             late = "a streamed run has sent its text, so only the result and the history change"
-            await self._run.lacks(Feature.EDIT_ANSWER, late)
+            await self._run.warn_unsupported(Feature.EDIT_ANSWER, late)
         if review.decision == "deny":
             raise _blocked_output(review.reason, agent)
         if review.decision == "retry" and self._has_answer:
             if self.stream:
-                await self._run.lacks(Feature.RETRY, "a streamed run stops")
+                await self._run.warn_unsupported(Feature.RETRY, "a streamed run stops")
             self._feedback = review.reason
         return review.text if is_changed else None
 
@@ -278,7 +280,7 @@ def _model_name(model: object) -> str:
     return model if isinstance(model, str) else str(getattr(model, "model", type(model).__name__))
 
 
-def _split(items: list[Any]) -> tuple[list[Any], list[Any]]:
+def _split_history(items: list[Any]) -> tuple[list[Any], list[Any]]:
     """Return the history, and the user's messages at its end: they are the prompt."""
     start = len(items)
     while start and isinstance(item := items[start - 1], dict) and item.get("role") == "user":
@@ -294,7 +296,7 @@ def _parts(message: dict[str, Any]) -> list[dict[str, Any]]:
 def _prompt_in(input: str | list[Any]) -> str:
     if isinstance(input, str):
         return input
-    parts = (part for message in _split(input)[1] for part in _parts(message))
+    parts = (part for message in _split_history(input)[1] for part in _parts(message))
     return "\n".join(part["text"] for part in parts if part.get("type") == "input_text")
 
 

@@ -75,7 +75,7 @@ class Hookstead(AbstractCapability[Any]):
         self._run = Run(self._governor, None, None)
         self._has_begun = False
         self._feedback: str | None = None
-        self._block: str | None = None
+        self._block_reason: str | None = None
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -98,7 +98,9 @@ class Hookstead(AbstractCapability[Any]):
         try:
             result = await handler()
             if self._feedback is not None:
-                await self._run.lacks(Feature.RETRY, "run_stream() ends with its first answer")
+                await self._run.warn_unsupported(
+                    Feature.RETRY, "run_stream() ends with its first answer"
+                )
         except BaseException as error:
             await self._run.close(error)
             raise
@@ -129,7 +131,7 @@ class Hookstead(AbstractCapability[Any]):
         ]
         review = await self._run.begin(text := "\n".join(texts))
         if not review.allowed:  # It must not stay in the history for the next run either.
-            self._block, prompt.content = review.reason, _WITHHELD
+            self._block_reason, prompt.content = review.reason, _WITHHELD
         elif review.text != text:
             others = [each for each in items if not _is_text(each)]
             prompt.content = [review.text, *others] if others else review.text
@@ -138,14 +140,14 @@ class Hookstead(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         parameters = request_context.model_request_parameters
-        if self._block is None:
+        if self._block_reason is None:
             review = await self._run.before_step()
-            self._block = None if review.allowed else review.reason
-        if self._block is not None:
-            raise SkipModelRequest(ModelResponse(self._ending(request_context)))
+            self._block_reason = None if review.allowed else review.reason
+        if self._block_reason is not None:
+            raise SkipModelRequest(ModelResponse(self._blocked_reply(request_context)))
 
         for tool in parameters.native_tools:
-            await self._run.ungoverned(f"the hosted tool {tool.kind}")
+            await self._run.warn_ungoverned(f"the hosted tool {tool.kind}")
         if not review.instructions:
             return request_context
         added = InstructionPart("\n\n".join(review.instructions), dynamic=True)
@@ -157,7 +159,7 @@ class Hookstead(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        if self._block is not None:
+        if self._block_reason is not None:
             return response
         outputs = {tool.name for tool in request_context.model_request_parameters.output_tools}
         output = next((each for each in response.tool_calls if each.tool_name in outputs), None)
@@ -173,28 +175,28 @@ class Hookstead(AbstractCapability[Any]):
             model=response.model_name or request_context.model.model_name,
         )
         if review.decision == "deny":
-            self._block = review.reason
-            return replace(response, parts=self._ending(request_context))
+            self._block_reason = review.reason
+            return replace(response, parts=self._blocked_reply(request_context))
         if review.decision == "retry" and (output or not calls):
             self._feedback = review.reason
         if review.text == text:
             return response
         if request_context.streaming:
-            await self._run.lacks(Feature.EDIT_ANSWER, "the original has been streamed")
-        return replace(response, parts=_saying(review.text, response.parts, output))
+            await self._run.warn_unsupported(Feature.EDIT_ANSWER, "the original has been streamed")
+        return replace(response, parts=_with_text(review.text, response.parts, output))
 
     async def before_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
     ) -> Any:
         if output_context.has_function:
-            await self._run.ungoverned(f"the output function {output_context.function_name}")
+            await self._run.warn_ungoverned(f"the output function {output_context.function_name}")
         return output
 
-    def _ending(self, request: ModelRequestContext) -> list[TextPart]:
+    def _blocked_reply(self, request: ModelRequestContext) -> list[TextPart]:
         """Return the reply that ends a blocked run, if its output can be a text."""
         if request.model_request_parameters.output_mode != "text":
-            raise AgentRunError(f"hookstead blocked this run: {self._block}")
-        return [TextPart(self._block or "")]
+            raise AgentRunError(f"hookstead blocked this run: {self._block_reason}")
+        return [TextPart(self._block_reason or "")]
 
 
 def _is_text(item: object) -> TypeGuard[str | TextContent]:
@@ -205,7 +207,7 @@ def _call(part: ToolCallPart) -> Call:
     return Call(part.tool_call_id, part.tool_name, part.args_as_dict())
 
 
-def _saying(text: str, parts: Sequence[Any], output: ToolCallPart | None) -> list[Any]:
+def _with_text(text: str, parts: Sequence[Any], output: ToolCallPart | None) -> list[Any]:
     """Return a reply's parts with another text, or with other arguments for its `output`."""
     if output:
         return [replace(output, args=text) if each is output else each for each in parts]

@@ -24,7 +24,7 @@ from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 from hookstead.adapters import ToolMap
 
 from .._calls import Call, plain_copy
-from .._run import Answer, Run, Verdict
+from .._run import Run, UserAnswer, Verdict
 
 _ANY_ARGUMENTS = SchemaValidator(core_schema.dict_schema())  # The host checks them.
 
@@ -42,7 +42,7 @@ class GovernedToolset(WrapperToolset[Any]):
         tools = dict(await self.wrapped.get_tools(ctx))
         for name, tool in tools.items():
             if tool.tool_def.kind == "external":
-                await self.run.ungoverned(f"the external tool {name}")
+                await self.run.warn_ungoverned(f"the external tool {name}")
         for spec in await self.run.plugin_tools(tools):
             schema = plain_copy(spec.parameters)
             definition = ToolDefinition(
@@ -56,10 +56,10 @@ class GovernedToolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        usual = ToolMap("mcp") if tool.toolset is not self and _is_mcp(tool.toolset) else None
+        detected = ToolMap("mcp") if tool.toolset is not self and _is_mcp(tool.toolset) else None
         declared = tool.tool_def.parameters_json_schema.get("properties", {})
-        call = Call(ctx.tool_call_id or "", name, _as_json(tool_args, declared), usual, declared)
-        answer = Answer(True) if ctx.tool_call_approved else None
+        call = Call(ctx.tool_call_id or "", name, _as_json(tool_args, declared), detected, declared)
+        answer = UserAnswer(True) if ctx.tool_call_approved else None
         verdict = await self.run.before_tool(call, answer=answer, can_pause=_can_pause(ctx))
         if verdict.decision == "deny":
             raise ToolFailed(verdict.reason)  # A second ModelRetry would end the run.

@@ -148,7 +148,7 @@ class _Hooks:
         if turn is None:
             return
         if event.messages is None or event.invocation_context is None:
-            await turn.run.ungoverned("the deprecated `Agent.structured_output`")
+            await turn.run.warn_ungoverned("the deprecated `Agent.structured_output`")
             await turn.run.close()
             return
 

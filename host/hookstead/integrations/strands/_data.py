@@ -53,21 +53,21 @@ def call_of(use: ToolUse, tool: AgentTool | None) -> Call:
     if tool is None:
         return Call(use["toolUseId"], use["name"], args)
 
-    usual, package = None, _package(tool)
+    detected, package = None, _package(tool)
     schema = tool.tool_spec.get("inputSchema", {})
     declared = schema.get("json", schema).get("properties", {})
     if tool.tool_type == "agent":
-        usual = ToolMap("agent")
+        detected = ToolMap("agent")
     elif isinstance(tool, MCPAgentTool):
-        usual = ToolMap("mcp")
-    elif (usual := BUILT_IN.get(package)) and isinstance(args, dict):
+        detected = ToolMap("mcp")
+    elif (detected := BUILT_IN.get(package)) and isinstance(args, dict):
         # An argument that the tool ignores, such as a `workdir`, would only mislead the hooks.
         used = {*declared}
         if package == "file_editor":
-            usual, ignored = _EDITOR_COMMANDS.get(str(args.get("command")), (usual, ()))
+            detected, ignored = _EDITOR_COMMANDS.get(str(args.get("command")), (detected, ()))
             used -= {*ignored}
         args = {name: value for name, value in args.items() if name in used}
-    return Call(use["toolUseId"], tool.tool_name, args, usual, declared)
+    return Call(use["toolUseId"], tool.tool_name, args, detected, declared)
 
 
 def _package(tool: AgentTool) -> str:

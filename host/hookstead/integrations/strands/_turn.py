@@ -13,7 +13,7 @@ from hookstead.adapters import Feature
 from .._calls import Call
 from .._framework import importing
 from .._governor import Governor
-from .._run import Answer, Run, Verdict
+from .._run import Run, UserAnswer, Verdict
 from ._data import (
     call_of,
     fits,
@@ -79,7 +79,7 @@ class Turn:
         self.error: Exception | None = None
         self._is_resumed = False
         self._has_answered = False
-        self._block = ""
+        self._block_reason = ""
         self._model: str | None = None
         self._usage = Usage()
         """What no hook has been told yet. Another plugin may reject a reply before they see it."""
@@ -89,7 +89,7 @@ class Turn:
 
     async def resume(self, prompt: str, agent: LocalAgent) -> Review:
         """Go on without a new prompt: after a pause, a failure or a background task."""
-        self._is_resumed, self._block, self._has_answered = True, "", False
+        self._is_resumed, self._block_reason, self._has_answered = True, "", False
         review = await self.run.resume(prompt)
         await self._load_tools(agent)
         return review
@@ -97,10 +97,10 @@ class Turn:
     async def call_model(
         self, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
     ) -> Events:
-        if not self._block:
+        if not self._block_reason:
             context = await self._prepared(context)
-        if self._block:
-            reply: Message = {"role": "assistant", "content": [{"text": self._block}]}
+        if self._block_reason:
+            reply: Message = {"role": "assistant", "content": [{"text": self._block_reason}]}
             yield ModelStopReason(
                 "guardrail_intervened",  # After `end_turn`, Strands might insist on an output.
                 reply,
@@ -116,17 +116,17 @@ class Turn:
             # A reply without calls is left to `review_answer`, as another hook may yet reject it.
             if isinstance(event, ModelStopReason) and _uses(event.message):
                 await self._review_calls(event.message, context.agent)
-                if self._block:
+                if self._block_reason:
                     event = ModelStopReason("guardrail_intervened", *event["stop"][1:])
             yield event
 
     async def _prepared(self, context: InvokeModelContext) -> InvokeModelContext:
         review = await self.run.before_step()
         if not review.allowed:
-            self._block = review.reason or "The model call was blocked."
+            self._block_reason = review.reason or "The model call was blocked."
             return context
         for setting in hosted_tools(context.model):
-            await self.run.ungoverned(f"the hosted tools in the model's `{setting}`")
+            await self.run.warn_ungoverned(f"the hosted tools in the model's `{setting}`")
         await self._load_tools(context.agent)
 
         feedback, self.feedback = self.feedback, ""
@@ -140,7 +140,7 @@ class Turn:
 
     async def review_answer(self, reply: Message, *, is_final: bool) -> None:
         """Submit a reply that has no calls, and change it in place."""
-        if not (self._block or _uses(reply)):
+        if not (self._block_reason or _uses(reply)):
             text = text_of(reply["content"])
             if (new := await self._review(reply, text, [], is_final=is_final)) is not None:
                 reply["content"] = with_text(reply["content"], new)
@@ -180,7 +180,7 @@ class Turn:
         self._has_answered = is_final and review.decision != "retry"
         if review.decision == "deny" or review.text != text:
             instead = "a stream or a callback handler has had it, so only the result is changed"
-            await self.run.lacks(Feature.EDIT_ANSWER, instead)
+            await self.run.warn_unsupported(Feature.EDIT_ANSWER, instead)
         if review.decision == "deny":
             self._stop(reply, review.reason)
             return None
@@ -188,8 +188,8 @@ class Turn:
         return None if review.text == text else review.text
 
     def _stop(self, reply: Message, reason: str) -> None:
-        self._block = reason or "The answer was withheld."
-        reply["content"] = [{"text": self._block}]
+        self._block_reason = reason or "The answer was withheld."
+        reply["content"] = [{"text": self._block_reason}]
 
     async def _load_tools(self, agent: LocalAgent) -> None:
         """The plugins' tools stay out of the agent's registry, since each turn has its own."""
@@ -208,7 +208,7 @@ class Turn:
     ) -> Events:
         call = call_of(context.tool_use, context.tool)
         if is_output(context.tool):
-            refusal = self._against_output(context.tool, context.tool_use)
+            refusal = self._output_refusal(context.tool, context.tool_use)
             async for event in _refused(call, refusal) if refusal else proceed(context):
                 yield event
             return
@@ -222,7 +222,7 @@ class Turn:
         async for event in events:
             yield event
 
-    def _against_output(self, tool: AgentTool, use: ToolUse) -> str:
+    def _output_refusal(self, tool: AgentTool, use: ToolUse) -> str:
         """An output ends the run, so it passes only as the answer that `turn.after` has let by."""
         feedback, self.feedback = self.feedback, ""
         if feedback or self._has_answered or not fits(tool, use):
@@ -248,7 +248,7 @@ class Turn:
             raise
         # Strands starts a call again after its own tool has paused, and keeps its first answer.
         if self._questions.get(call.id) != question:
-            answer = Answer(False, _OLD_ANSWER)
+            answer = UserAnswer(False, _OLD_ANSWER)
         return await self.run.before_tool(call, answer=answer)
 
     async def _execute(
@@ -277,7 +277,7 @@ class Turn:
                 result = event.tool_result
                 failed = result.get("status") != "success"
                 if delegation and not delegation.has_child and (has_streamed or not failed):
-                    await self.run.ungoverned(f"the agents that the tool {call.name} runs")
+                    await self.run.warn_ungoverned(f"the agents that the tool {call.name} runs")
                 text, images = result_text(result), result_images(result)
                 if change := await self.run.review_result(verdict, text, images, failed=failed):
                     event = ToolResultEvent(replaced(result, change), event.exception)
@@ -290,12 +290,12 @@ async def _refused(call: Call, reason: str) -> Events:
     yield ToolResultEvent(text_result(call.id, reason, failed=True))
 
 
-def _answer(response: object) -> Answer:
+def _answer(response: object) -> UserAnswer:
     """Only an explicit yes approves. Any other text is the reason for a refusal."""
     if isinstance(response, str):
         is_yes = response.strip().lower() in ("y", "yes")
-        return Answer(is_yes, "" if is_yes else response)
-    return Answer(response is True)
+        return UserAnswer(is_yes, "" if is_yes else response)
+    return UserAnswer(response is True)
 
 
 def _uses(message: Message) -> list[ToolUse]:
