@@ -122,7 +122,7 @@ def _header_value(variable: str) -> str:
 
 
 def _is_missing(rejection: Rejection) -> bool:
-    """Whether the path was not found, as opposed to a model that takes images."""
+    """Whether the path was not found. A 404 can also mean that no model there takes images."""
     return rejection.status in (404, 405) and "image" not in rejection.text
 
 

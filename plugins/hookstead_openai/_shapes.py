@@ -1,4 +1,4 @@
-"""What the two APIs write alike."""
+"""The JSON shapes that chat completions and the Responses API share."""
 
 import json
 from typing import Any

@@ -26,7 +26,7 @@ class Client:
         self._stack = contextlib.AsyncExitStack()
         try:
             self._model = infer_model(name)
-        except Exception as error:  # Each SDK has its own.
+        except Exception as error:  # Each SDK has its own exception types.
             raise ModelError(self._explain(classify(error, name, settings))) from None
         self.context_window = self._model.context_window
         self._sdk_retries = "max_retries" in self._model.unsupported_settings
@@ -93,7 +93,7 @@ class Client:
         if self._settings.max_tokens:
             settings["max_tokens"] = self._settings.max_tokens
         if not self._sdk_retries:
-            settings["max_retries"] = 0  # Ours are events that the person sees.
+            settings["max_retries"] = 0  # We retry instead, so that the person sees each retry.
         if prompt.lacks_thinking:
             settings.pop("thinking", None)
         return cast(ModelSettings, settings)

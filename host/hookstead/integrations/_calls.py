@@ -15,14 +15,14 @@ _EDIT_TEXT_PREFIXES = ("content", "edits", "expected_line", "file_text", "new", 
 
 
 class Call(NamedTuple):
-    """A call as the model has made it."""
+    """A tool call as the model made it."""
 
     id: str
     name: str
     args: Mapping[str, Any]
     """JSON data."""
     tool: ToolMap | None = None
-    """Its map, if the framework knows more than its name says. The user's own map comes first."""
+    """The map that the framework's tool object implies, if any. A map from the user wins."""
     declared: Collection[str] | None = None
     """The names in the tool's schema, for `misleading_args`. With `None`, none is dropped."""
 
@@ -33,7 +33,7 @@ def as_hooks_see(call: Call, tool: ToolMap, cwd: str) -> ToolCall:
         args = {name: value for name, value in args.items() if name not in misleading}
     args = _renamed(args, {own: standard for standard, own in _own_names(tool).items()})
     if tool is GUESSED_SHELL and _command_is_list(args):
-        # It may hold commands or words. With no `command`, the session denies the call.
+        # The list may be several commands or one argv. Without `command`, the call is denied.
         return ToolCall(call.id, call.name, _renamed(args, _WITHOUT_COMMAND), kind="shell")
     return tool.normalize(ToolCall(call.id, call.name, args), cwd)
 
@@ -63,7 +63,7 @@ def plain_copy(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _own_names(tool: ToolMap) -> dict[str, str]:
-    """Return a tool's names for what `call.edits` and `commands` read. Hooks see them as ours."""
+    """Map the standard names that `call.edits` and `call.commands` read to a tool's own."""
     return {standard: own for standard, own in tool.args.items() if standard in _READ_BY_NAME}
 
 

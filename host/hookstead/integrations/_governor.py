@@ -57,10 +57,10 @@ class Governor:
         patterns = (tool for pattern, tool in self._tools.items() if fnmatchcase(name, pattern))
         if given := self._tools.get(name) or next(patterns, None):
             return given
-        known = self.framework.tools.get(name) or _GUESSED_BY_NAME.get(name.lower())
-        if detected and detected.kind == "mcp":  # A server's `bash` is a shell all the same.
-            return _GUESSED_BY_NAME.get(name.lower(), detected)
-        return detected or known or ToolMap("other")
+        guessed = _GUESSED_BY_NAME.get(name.lower())
+        if detected and detected.kind == "mcp":  # An MCP tool named `bash` is still a shell.
+            return guessed or detected
+        return detected or self.framework.tools.get(name) or guessed or ToolMap("other")
 
     async def host(self) -> Host:
         return self._host or _shared.host or await asyncio.to_thread(_shared.open)

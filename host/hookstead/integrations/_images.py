@@ -21,5 +21,5 @@ def readable_images(media: Iterable[object]) -> tuple[Image, ...]:
 
 
 def without_images(text: str) -> str:
-    """Return a result's text, so that the model knows what it does not get."""
+    """Return a result's text with a note that its images were left out."""
     return f"{text}\n\n[The images of this result were left out.]".lstrip("\n")

@@ -39,7 +39,7 @@ class UserAnswer(NamedTuple):
 
 @frozen
 class Verdict:
-    """What is to become of a call."""
+    """Whether a call may run, and with which arguments."""
 
     decision: Literal["run", "deny", "ask"]
     reason: str
@@ -229,13 +229,13 @@ class Run:
         has_images = {*images} <= {*reviewed.images}
         if has_images and reviewed.text == text:
             return None
-        # Media that hooks cannot read goes by the text: it may show what was taken out of that.
+        # If the text was replaced, drop all media: it may show what a hook removed.
         return Change(reviewed.text, has_images and reviewed.text.startswith(text))
 
     async def after_tool(
         self, verdict: Verdict, text: str, media: Sequence[object] = (), *, failed: bool = False
     ) -> str | None:
-        """As `review_result`, where a changed result becomes a text and nothing else."""
+        """As `review_result`, for a framework that can replace a result only with plain text."""
         if (change := await self.review_result(verdict, text, media, failed=failed)) is None:
             return None
         return without_images(change.text) if media and change.is_addition else change.text

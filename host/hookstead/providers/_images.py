@@ -16,7 +16,7 @@ _NAMES_IMAGES = re.compile(r"\b(image|vision|multi-?modal)", re.IGNORECASE)
 
 
 class RefusedImages:
-    """The images that a model has refused. They count by thread: one bad image spoils a request."""
+    """The images of refused requests, by thread, since an error does not say which one was bad."""
 
     def __init__(self) -> None:
         self._refused: deque[tuple[str, str]] = deque(maxlen=_MAX_REMEMBERED)

@@ -152,7 +152,7 @@ class HTTPModel(Model):
             await client.aclose()
 
     async def _call(self, request: ModelRequest) -> ModelReply:
-        """Send a request until it is answered: in another variant, or again after a wait."""
+        """Send a request until it is answered: as another variant, or again after a wait."""
         request = self._refused_images.leave_out(request)
         variants, image_error = [self._variant(request)], None
 
@@ -264,7 +264,7 @@ class HTTPModel(Model):
         """Name the model and its server before a cause: short, printable and free of secrets."""
         cause = self._endpoint.hide_secrets(cause, self.settings.extra_headers.values())
         if len(cause) > _MAX_CAUSE:
-            # So that masks know a token at the end, cut after a word if one ends soon, and say so.
+            # Cut at the end of a word if one is near, so that masks still recognise a last token.
             cause = cause[: max(_MAX_CAUSE, cause.find(" ", _MAX_CAUSE, _MAX_CAUSE + 200))] + "…"
         cause = " ".join("".join(c if c.isprintable() else " " for c in cause).split())
         server = self._endpoint.origin + (" through a proxy" if self._proxy else "")

@@ -110,7 +110,7 @@ class Calls(FunctionMiddleware):
 
 
 def map_of(tool: object, framework: Framework) -> ToolMap | None:
-    """Return what the tool itself tells of its kind."""
+    """Return the map that a tool's own attributes imply, if any."""
     if not isinstance(tool, FunctionTool):
         return None
     if (tool.additional_properties or {}).get("_mcp_is_tool"):

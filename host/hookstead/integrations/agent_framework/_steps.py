@@ -75,7 +75,7 @@ class Steps(ChatMiddleware):
         return None
 
     def _set_instructions(self, options: dict[str, Any], text: str) -> None:
-        """The tool loop relies on changes to its options, so edit them, and undo the last edit."""
+        """Replace the last step's instructions in `options`, which the tool loop reuses."""
         last, self._added = self._added, f"\n\n{text}" if text else ""
         if not (last or text):
             return
@@ -195,7 +195,7 @@ def _is_local_call(content: Content) -> bool:
 
 
 def _replaced(response: ChatResponse[Any], messages: list[Message]) -> ChatResponse[Any]:
-    """Make it anew, since the original may hold the value that it has parsed from its text."""
+    """Build a new response, since the original may have cached a value parsed from its text."""
     return ChatResponse(
         messages=messages,
         response_id=response.response_id,

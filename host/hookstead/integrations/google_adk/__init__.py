@@ -146,7 +146,7 @@ class Hookstead(BasePlugin):
             usage=content.usage_of(llm_response.usage_metadata),
             model=llm_response.model_version or turn.model,
         )
-        if not reply:  # One that was filtered or cut off is no answer, but has cost tokens.
+        if not reply:  # A reply that was filtered or cut off is no answer, but has cost tokens.
             review = await after_step("", is_final=False)
             turn.is_open = review.decision != "deny"
             return None if turn.is_open else _refusal(context, review.reason)
@@ -159,7 +159,7 @@ class Hookstead(BasePlugin):
         ]
         if len(calls) < len(made):
             reply = content.without_calls_to(_STRUCTURED_ANSWER, reply)
-            if calls:  # It has answered too soon, and will again once it has their results.
+            if calls:  # The model answered too soon, and will again after the calls' results.
                 llm_response.content = reply
             else:
                 text = json.dumps(made[0].args, ensure_ascii=False)
@@ -172,7 +172,7 @@ class Hookstead(BasePlugin):
             )
         if review.decision == "deny":
             return _refusal(context, review.reason)
-        # These change the response in place, since ADK skips later callbacks if one is returned.
+        # Change the response in place, since ADK skips later callbacks if one is returned.
         if review.decision == "retry" and not calls:
             turn.feedback, parts = review.reason, content.with_text(reply, review.text).parts or []
             llm_response.content = types.Content(
@@ -353,7 +353,8 @@ def _running_call_of(context: Context) -> RunningCall | None:
 
 def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:
     detected = _AGENT if isinstance(tool, AgentTool) else _MCP if _is_mcp(tool) else None
-    declared = _declared(tool) if tool and len(args or ()) > 1 else None  # It is slow.
+    # Reading the schema is slow, so skip it for a call with a single argument.
+    declared = _declared(tool) if tool and len(args or ()) > 1 else None
     return Call(id or "", name or "", dict(args or {}), detected, declared)
 
 

@@ -22,13 +22,13 @@ class Turn:
     run: Run
     can_pause: bool
     is_open: bool = False
-    """If not, the next model call submits the prompt first, so that the turn's rules hold."""
+    """If false, the next model call submits the prompt first, so that the turn's rules hold."""
     feedback: str = ""
     """Why the last answer was sent back."""
     tools: Mapping[str, BaseTool] = field(factory=dict)
-    """Those of the last request."""
+    """The tools of the last model request."""
     model: str | None = None
-    """The one that the last request named."""
+    """The model that the last request named."""
 
     async def begin(self, prompt: str) -> Review:
         review = await self.run.begin(prompt)
@@ -70,7 +70,7 @@ class Invocation:
         """Why the prompt was blocked."""
 
     def turn(self, context: InvocationContext) -> Turn:
-        """An agent in a workflow gives an answer that does not end the run, so it has its own."""
+        """Return an agent's turn. In a workflow each has its own, as its answer ends no run."""
         if context.agent is None or self._is_main(context.agent):
             return self.main
         id = ".".join(filter(None, (context.branch, context.agent.name)))
@@ -91,7 +91,7 @@ class Invocation:
 
 
 class Invocations:
-    """Those under way. ADK tells of no end to a cancelled one, which goes with its `Session`."""
+    """The open invocations. ADK reports no end of a cancelled one: it goes with its `Session`."""
 
     def __init__(self, governor: Governor) -> None:
         self._governor = governor

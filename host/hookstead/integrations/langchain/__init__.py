@@ -122,7 +122,7 @@ class Hookstead(AgentMiddleware[_State, Any, Any]):
 
 
 class _Turns:
-    """The open runs, by the id in their state. The one used last comes last."""
+    """The open runs, by the id in their state. When full, it drops the least recently used."""
 
     def __init__(self) -> None:
         self._turns: dict[str, Turn] = {}
@@ -142,7 +142,10 @@ class _Turns:
 
 
 class _Hooks:
-    """Each hook, for both of its forms. It awaits only through `_wait` and `_call`."""
+    """The middleware's hooks, written once for sync and async runs.
+
+    They await only through `_wait` and `_call`, which `_BlockingHooks` overrides.
+    """
 
     def __init__(self, governor: Governor, turns: _Turns) -> None:
         self._governor, self._turns = governor, turns
@@ -287,7 +290,7 @@ class _Hooks:
 
 
 class _BlockingHooks(_Hooks):
-    """These never suspend, and so stay in the thread and context that LangGraph has set up."""
+    """The hooks for a sync run. They never suspend, so they stay in LangGraph's thread."""
 
     async def _wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         return self._governor.wait(coroutine)
@@ -297,6 +300,7 @@ class _BlockingHooks(_Hooks):
 
 
 def _run_without_loop(hook: Coroutine[Any, Any, T]) -> T:
+    """Return the result of a coroutine that never suspends."""
     try:
         hook.send(None)
     except StopIteration as stop:

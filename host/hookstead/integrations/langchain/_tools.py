@@ -21,7 +21,10 @@ _AGENT, _MCP = ToolMap("agent"), ToolMap("mcp")
 
 
 class ToolInfo:
-    """LangChain does not mark a tool that runs an agent, but the tool's function refers to it."""
+    """A tool's kind, the agents that it runs, and the root folder of a built-in search.
+
+    LangChain does not mark a tool that runs an agent, but the tool's function refers to the agent.
+    """
 
     def __init__(self, tool: BaseTool | None) -> None:
         used = [*_objects_used_by(tool)]
@@ -37,8 +40,9 @@ class ToolInfo:
         args = call["args"]
         if self._root and isinstance(path := args.get("path", "/"), str):
             args = {**args, "path": str(self._root / path.lstrip("/"))}
-        declared = self._tool.args if self._tool and len(args) > 1 else None  # It is slow.
-        return Call(call["id"] or "", call["name"], args, self._map, declared)
+        # Reading the schema is slow, so skip it for a call with a single argument.
+        parameters = self._tool.args if self._tool and len(args) > 1 else None
+        return Call(call["id"] or "", call["name"], args, self._map, parameters)
 
     def own_args(self, args: dict[str, Any]) -> dict[str, Any]:
         """Return rewritten arguments as the tool takes them."""

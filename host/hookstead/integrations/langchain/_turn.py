@@ -21,7 +21,7 @@ with importing("langchain"):
 
 
 class Approved(NamedTuple):
-    """A yes that LangGraph will give again, if the call's hook runs again."""
+    """An approval that LangGraph will replay, if the call's hook runs again."""
 
     question: dict[str, Any]
     execution: object
@@ -147,7 +147,7 @@ def _usage(reply: AIMessage) -> Usage:
 
 
 def _model_name(request: ModelRequest[Any], reply: AIMessage) -> str | None:
-    """Each provider's package has its own word for it."""
+    """Each provider's package keeps the model's name in a different attribute."""
     own = (getattr(request.model, key, None) for key in ("model_name", "model", "model_id"))
     names = reply.response_metadata.get("model_name"), *own
     return next((name for name in names if name and isinstance(name, str)), None)

@@ -82,11 +82,11 @@ def govern(agent: AgentT, **options: Unpack[Options]) -> AgentT:
 
 
 class _Governed(Agent[Any]):
-    """The options are on the class, which is all that a clone keeps beside the fields."""
+    """The mixin for an agent. Its options are class attributes, so that a clone keeps them."""
 
     _governor: ClassVar[Governor]
     _is_adopted: ClassVar[bool]
-    """It has another agent's options, because that one can reach it."""
+    """The agent was not passed to `govern`, and has the options of one that can reach it."""
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         tools = await super().get_all_tools(run_context)

@@ -1,4 +1,4 @@
-"""Function tools in the OpenAI Agents SDK. Its MCP tools and agents used as tools are such too."""
+"""Function tools in the OpenAI Agents SDK, which include MCP tools and agents used as tools."""
 
 import copy
 import inspect
@@ -107,7 +107,7 @@ def governed_function(tool: FunctionTool) -> FunctionTool:
         return ToolGuardrailFunctionOutput.allow()
 
     has_schema = tool.output_json_schema is not None
-    # The time for a call does not include that for the plugins, so `_run` keeps it.
+    # The tool's timeout must not count the plugins' time, so `_run` applies it instead.
     wrapper = rebuilt(
         tool, on_invoke_tool=invoke, needs_approval=needs_approval, timeout_seconds=None
     )

@@ -103,9 +103,13 @@ class CallHandler:
         self.run, self._session, self._ancestors = run, session, ancestors
         self.governor = self.current_governor = governor
         self._judged: dict[str, tuple[Call, Verdict]] = {}
+        """By our call id. The tables below are by the SDK's."""
         self._waiting: dict[str, list[Verdict]] = {}
+        """The verdicts on the calls that are about to pause."""
         self._approved_args: dict[str, list[Args]] = {}
+        """The arguments that a person was shown and has approved."""
         self._started: dict[str, list[Args]] = {}
+        """The arguments of the calls that had started when their sub-agent paused."""
 
     def mapped(self, call: Call) -> Call:
         """A handoff's target may have been governed with `tools=` of its own."""
@@ -165,7 +169,7 @@ class CallHandler:
         await self.answered(item, approved, reason or "")
 
     async def verdict(self, call: Call, sdk_id: str) -> Verdict:
-        """Return the last word on a call that the SDK is about to run. It is never `ask`."""
+        """Return the final verdict on a call that the SDK is about to run. It is never `ask`."""
         judged, verdict = self._judged.get(call.id, (None, None))
         if verdict is None or judged != call or verdict.decision == "ask":
             answer = UserAnswer(True) if sdk_id in self._approved_args else None
@@ -237,7 +241,7 @@ class CallHandler:
     async def _review(
         self, verdicts: list[Verdict], text: str, images: Sequence[object] = (), *, failed: bool
     ) -> str | None:
-        """An executor need not say which command printed what, so each answers for all of it."""
+        """Submit the whole output for each command, since a shell need not say which printed it."""
         replaced = None
         for verdict in verdicts:
             if (new := await self.run.after_tool(verdict, text, images, failed=failed)) is not None:

@@ -1,4 +1,4 @@
-"""One run of the OpenAI Agents SDK, but for its calls: the session, the prompt and the steps."""
+"""One run of the OpenAI Agents SDK, apart from its calls: the session, the prompt and the steps."""
 
 import asyncio
 import contextlib

@@ -123,7 +123,7 @@ class _Hooks:
         agent.add_middleware(InvokeModelStage, self._call_model)
         agent.add_middleware(ExecuteToolStage, self._call_tool)
 
-        # There is no public way to add one. If this stops working, `Turn` warns of the sub-agent.
+        # No public API adds an intervention. If this stops working, `Turn` warns of the sub-agent.
         registry = getattr(agent, "_intervention_registry", None)
         if registry and not any(isinstance(each, _Inherited) for each in registry.handlers):
             registry._handlers = [*registry.handlers, _Inherited()]
@@ -177,7 +177,7 @@ class _Hooks:
         self._running.remove(turn)
         stop_reason = event.result and event.result.stop_reason
         if stop_reason in ("interrupt", "checkpoint"):
-            self._paused = turn  # Left open, so that its switches hold whoever has paused it.
+            self._paused = turn  # It stays open, so that its switches hold when it resumes.
         elif turn.feedback and stop_reason in ("end_turn", "stop_sequence"):
             event.resume = turn.feedback
         else:

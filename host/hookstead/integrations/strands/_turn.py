@@ -82,7 +82,7 @@ class Turn:
         self._block_reason = ""
         self._model: str | None = None
         self._usage = Usage()
-        """What no hook has been told yet. Another plugin may reject a reply before they see it."""
+        """The tokens not yet reported. A Strands plugin may reject a reply before hooks see it."""
         self._specs: dict[str, ToolSpec] = {}
         self._questions: dict[str, str] = {}
         self._permitted: dict[str, Verdict] = {}
@@ -223,7 +223,7 @@ class Turn:
             yield event
 
     def _output_refusal(self, tool: AgentTool, use: ToolUse) -> str:
-        """An output ends the run, so it passes only as the answer that `turn.after` has let by."""
+        """An output ends the run, so refuse it unless `turn.after` has accepted it."""
         feedback, self.feedback = self.feedback, ""
         if feedback or self._has_answered or not fits(tool, use):
             return feedback
