@@ -282,9 +282,8 @@ class Run:
         await session.answer(call.id, *answer)
         if (permit := await judge(call)).decision != "ask":
             return permit
-        return await self._deny_question(
-            permit, CHANGED
-        )  # A framework has one answer for each call.
+        # A framework has one answer for each call, so it cannot ask again.
+        return await self._deny_question(permit, CHANGED)
 
     async def _deny_without_pause(self, permit: Permit) -> Permit:
         how = f"This app cannot pause for a person. {self._framework.how_to_pause}"

@@ -122,8 +122,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value := headers.get(name, "")):
             return float(value) / per_second
     try:
-        return max(
-            0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
-        )
+        due = parsedate_to_datetime(headers.get("retry-after", "")).timestamp()
+        return max(0.0, due - time.time())
     except (ValueError, OverflowError):
         return None

@@ -71,9 +71,8 @@ def _merge(messages: Iterable[Message]) -> Iterator[tuple[str, str, list[Message
     for role, group in itertools.groupby(sendable, lambda m: m.role.replace("system", "user")):
         run = list(group)
         if role == "tool":
-            yield from (
-                (role, _text(message) or _placeholder([message]), [message]) for message in run
-            )
+            for message in run:
+                yield role, _text(message) or _placeholder([message]), [message]
         else:
             text = _join(map(_text, run))
             yield role, text or ("" if run[-1].tool_calls else _placeholder(run)), run

@@ -208,9 +208,8 @@ class HTTPModel(Model):
             ):
                 chunks = response.aiter_raw()
                 if not response.is_success:
-                    raise http_error(
-                        response.status_code, response.headers, await _read_limited(chunks)
-                    )
+                    error_body = await _read_limited(chunks)
+                    raise http_error(response.status_code, response.headers, error_body)
                 async for chunk in chunks:
                     size = reader.size
                     reader._feed(chunk)
@@ -238,9 +237,8 @@ class HTTPModel(Model):
 
         if self._client is None:
             # Loading certificates is slow, so plain HTTP gets a context that trusts none.
-            verify = self._endpoint.base.scheme == "https" or ssl.SSLContext(
-                ssl.PROTOCOL_TLS_CLIENT
-            )
+            is_https = self._endpoint.base.scheme == "https"
+            verify = is_https or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
             try:
                 self._proxy = proxy_for(self._endpoint.origin)

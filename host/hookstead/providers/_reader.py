@@ -183,11 +183,9 @@ def parse_tool_call(id: str, name: str, arguments: str, *, cut_off: bool) -> Too
 
     `cut_off` says that the reply reached the token limit during this call.
     """
-    id, name, arguments = (
-        fix_surrogates(id),
-        fix_surrogates(name) or "unnamed",
-        fix_surrogates(arguments).strip(),
-    )
+    id = fix_surrogates(id)
+    name = fix_surrogates(name) or "unnamed"
+    arguments = fix_surrogates(arguments).strip()
     try:
         # No arguments at all are fine, unless the reply ended before they could begin.
         args = json.loads(arguments if arguments or cut_off else "{}", strict=False)

@@ -42,10 +42,8 @@ class Calls(FunctionMiddleware):
         approved = approval.function_call if approval else None
         judged = approved.additional_properties.get(_JUDGED) if approved else None
         id = context.metadata.get("function_call_occurrence_id") or context.metadata["call_id"]
-        args, declared = (
-            given if judged is None else judged,
-            tool.parameters().get("properties", {}),
-        )
+        args = given if judged is None else judged
+        declared = tool.parameters().get("properties", {})
         call = Call(id, tool.name, args, map_of(tool, self._framework), declared)
 
         # The framework approves some calls by itself. Only an answer to our own request counts.
@@ -140,7 +138,8 @@ def _pause(
     )
     id, properties = call.id, dict[str, Any](reason=reason)
     if "approval_response" in context.metadata:  # The framework drops a second request otherwise.
-        id, properties["_replacement_approval_request"] = f"{id}:{uuid4().hex}", True
+        id = f"{id}:{uuid4().hex}"
+        properties["_replacement_approval_request"] = True
     context.result = Content.from_function_approval_request(
         id=id, function_call=final, additional_properties=properties
     )

@@ -60,9 +60,8 @@ class Steps(ChatMiddleware):
         self, messages: Sequence[Message], options: dict[str, Any]
     ) -> str | None:
         """Add the step's instructions, or return why it is blocked."""
-        if (
-            self._has_ended
-        ):  # A later middleware runs the agent again, and a turn's rules must hold.
+        if self._has_ended:
+            # A later middleware runs the agent again, and a turn's rules must hold.
             prompt = text_of([message for message in messages if message.role == "user"][-1:])
             if not (review := await self._run.begin(prompt)).allowed:
                 return review.reason
@@ -84,7 +83,8 @@ class Steps(ChatMiddleware):
             options["instructions"] = own.replace(last, "", 1) + self._added
         else:  # Some providers take a list of blocks.
             blocks = [*own] if isinstance(own, Sequence) else [own]
-            options["instructions"] = [b for b in blocks if b != last] + [self._added] * bool(text)
+            kept = [block for block in blocks if block != last]
+            options["instructions"] = [*kept, self._added] if text else kept
 
     async def _warn_ungoverned_tools(self, tools: Iterable[object]) -> None:
         for tool in tools:

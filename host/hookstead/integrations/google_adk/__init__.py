@@ -74,10 +74,8 @@ class Hookstead(BasePlugin):
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
     ) -> types.Content | None:
-        invocation, prompt = (
-            self._invocations.get(invocation_context),
-            content.text_of(user_message),
-        )
+        invocation = self._invocations.get(invocation_context)
+        prompt = content.text_of(user_message)
         invocation.is_resumed = any(p.function_response for p in content.parts_of(user_message))
         if invocation.is_resumed and not prompt:
             return None
@@ -174,10 +172,10 @@ class Hookstead(BasePlugin):
             return _refusal(context, review.reason)
         # Change the response in place, since ADK skips later callbacks if one is returned.
         if review.decision == "retry" and not calls:
-            turn.feedback, parts = review.reason, content.with_text(reply, review.text).parts or []
-            llm_response.content = types.Content(
-                role="model", parts=[*parts, content.feedback_call()]
-            )
+            turn.feedback = review.reason
+            parts = content.parts_of(content.with_text(reply, review.text))
+            parts.append(content.feedback_call())
+            llm_response.content = types.Content(role="model", parts=parts)
         elif review.text != text:
             llm_response.content = content.with_text(reply, review.text)
         return None
@@ -226,9 +224,8 @@ class Hookstead(BasePlugin):
     ) -> dict[str, Any] | None:
         if (running := _running_call_of(tool_context)) is None:
             return None
-        asked = tool_context.actions.requested_tool_confirmations.get(
-            running.verdict.permit.call.id
-        )
+        call_id = running.verdict.permit.call.id
+        asked = tool_context.actions.requested_tool_confirmations.get(call_id)
         if asked and running.verdict.is_rewritten:  # ADK shows the arguments of the model.
             asked.hint = _hint(asked.hint, running.verdict)
         text = content.mcp_result_text(result) if _is_mcp(tool) else content.result_text(result)
@@ -346,9 +343,9 @@ async def _review_result(
 
 def _running_call_of(context: Context) -> RunningCall | None:
     running = running_call.get()
-    return (
-        running if running and running.verdict.permit.call.id == context.function_call_id else None
-    )
+    if running and running.verdict.permit.call.id == context.function_call_id:
+        return running
+    return None
 
 
 def _call(id: str | None, name: str | None, args: Any, tool: BaseTool | None) -> Call:

@@ -318,7 +318,10 @@ def _new_run(id: str, governor: Governor) -> Run:
     thread = config["configurable"].get("thread_id")
     # The agents within one graph share its thread's id, and can run at the same time.
     is_nested = "|" in config["configurable"].get("checkpoint_ns", "")
-    session = id if thread is None else f"{thread}.{id[:12]}" if is_nested else str(thread)
+    if thread is None:
+        session = id
+    else:
+        session = f"{thread}.{id[:12]}" if is_nested else str(thread)
     return Run(
         governor, session, config.get("metadata", {}).get("lc_agent_name"), _calling_run.get()
     )
@@ -340,10 +343,10 @@ def _answer(value: object) -> UserAnswer:
     match value:
         case True | {"type": "approve"}:
             return UserAnswer(True)
+        case {"type": "reject", "message": message} if message:
+            return UserAnswer(False, str(message))
         case False | {"type": "reject"}:
-            return UserAnswer(
-                False, str(value.get("message") or "") if isinstance(value, dict) else ""
-            )
+            return UserAnswer(False)
     return UserAnswer(False, f'The answer was {value!r:.200}, not {{"type": "approve"}}.')
 
 

@@ -216,14 +216,17 @@ class CallHandler:
         ]
 
     async def _permit(self, calls: Sequence[Call]) -> tuple[list[Verdict], str | None]:
+        """Return the verdicts on all the parts of a call, or else why none of them may run."""
         id, verdicts = calls[0].id, list[Verdict]()
-        early = (self._judged[call.id] for call in calls if call.id in self._judged)
-        denial = next((each for call, each in early if each.decision == "deny"), None)
-        for call in () if denial else calls:
+        earlier = (self._judged[call.id][1] for call in calls if call.id in self._judged)
+        denial = next((each for each in earlier if each.decision == "deny"), None)
+        for call in calls:
+            if denial:
+                break
             verdicts.append(verdict := await self.verdict(call, id))
             if verdict.decision == "deny":
                 denial = verdict
-                break
+
         judged = [self._judged.pop(call.id)[1] for call in calls if call.id in self._judged]
         self._waiting.pop(id, None)
         shown = self._approved_args.pop(id, None)

@@ -68,6 +68,7 @@ class Turn:
         self.stream: RunResultStreaming | None = None
         self._model = _setting(options.get("run_config"), "model")
         self._paused = input.get_interruptions() if isinstance(input, RunState) else []
+
         ancestors = caller.runs if caller else []
         records = filter(None, map(pause_record, self._paused))
         paused_ids = (
@@ -77,7 +78,9 @@ class Turn:
         self._id = resumed_id or _session_id(options, is_sub_agent=bool(caller))
         if self._id in _running and not resumed_id:
             self._id = f"{self._id}-{uuid.uuid4().hex[:8]}"
-        _running[self._id], self._entered = self, asyncio.Event()
+        _running[self._id] = self
+
+        self._entered = asyncio.Event()
         self._run = Run(governor, self._id, agent, caller.handler.run if caller else None)
         self.handler = CallHandler(self._run, governor, self._id, ancestors)
         self._has_begun = self._is_paused = self._has_answer = False

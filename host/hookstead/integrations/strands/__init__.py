@@ -157,7 +157,8 @@ class _Hooks:
         elif not event.cancel:
             await _submit(event, turn, is_paused=turn is paused)
 
-        self._turns[event.invocation_context], self._paused = turn, None
+        self._turns[event.invocation_context] = turn
+        self._paused = None
         self._running.append(turn)
         if parent:
             parent.has_child = True

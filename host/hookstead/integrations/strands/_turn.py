@@ -267,7 +267,8 @@ class Turn:
             state = {**context.invocation_state, DELEGATION: delegation}
             context = context.replace(invocation_state=state)
 
-        self._permitted[call.id], has_streamed = verdict, False
+        self._permitted[call.id] = verdict
+        has_streamed = False
         try:
             async for event in proceed(context):
                 if not isinstance(event, ToolResultEvent):
