@@ -18,13 +18,26 @@ if TYPE_CHECKING:
     from ._retries import with_retries
     from ._too_long import is_too_long
 else:
+    _MODULES = {
+        "._errors": ("Rejection", "TransientError"),
+        "._history": ("ChatMessage", "chat_history"),
+        "._model": ("HTTPModel",),
+        "._reader": (
+            "ReplyReader",
+            "fix_surrogates",
+            "json_field",
+            "parse_tool_call",
+            "token_counts",
+        ),
+        "._retries": ("with_retries",),
+        "._too_long": ("is_too_long",),
+    }
 
     def __getattr__(name: str) -> object:
         # Every start of the command line imports the settings. The rest is loaded at first use.
-        if name in __all__:
-            for module in ("errors", "history", "reader", "retries", "model"):
-                if value := getattr(importlib.import_module(f"._{module}", __name__), name, None):
-                    return value
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(importlib.import_module(module, __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
