@@ -320,8 +320,10 @@ def _new_run(id: str, governor: Governor) -> Run:
     is_nested = "|" in config["configurable"].get("checkpoint_ns", "")
     if thread is None:
         session = id
+    elif is_nested:
+        session = f"{thread}.{id[:12]}"
     else:
-        session = f"{thread}.{id[:12]}" if is_nested else str(thread)
+        session = str(thread)
     return Run(
         governor, session, config.get("metadata", {}).get("lc_agent_name"), _calling_run.get()
     )
