@@ -4,6 +4,10 @@ import pytest
 from apps import Call
 
 from hookstead import Amend, Image, ToolResult, capability, hookimpl
+from hookstead.integrations._calls import Call as FrameworkCall
+from hookstead.integrations._framework import Framework
+from hookstead.integrations._governor import Governor
+from hookstead.integrations._run import Run
 
 IMAGE = Image.from_bytes(b"\x89PNG\r\n\x1a\nPIXELS")
 LEFT_OUT = "images of this result were left out"
@@ -77,3 +81,14 @@ def test_a_plugins_tool_says_that_its_images_were_left_out(make, bench, model):
 
     assert "A chart." in model.requests[-1]
     assert LEFT_OUT in model.requests[-1]
+
+
+@pytest.mark.parametrize(("count", "size"), [(21, 100), (5, 4_500_000)], ids=["count", "bytes"])
+async def test_more_images_than_hooks_can_take_do_not_withhold_a_result(bench, count, size):
+    run = Run(Governor(Framework(name="app"), host=bench.host()), None, None)
+    verdict = await run.before_tool(FrameworkCall("1", "photograph", {}))
+
+    change = await run.review_result(verdict, "Charts.", [IMAGE.data.ljust(size)] * count)
+
+    await run.close()
+    assert change is None

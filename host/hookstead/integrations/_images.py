@@ -3,21 +3,22 @@
 import contextlib
 from collections.abc import Iterable
 
-from hookstead import Image, InvalidError
-
-_MAX_IMAGES = 20  # As many as a `ToolResult` takes.
+from hookstead import Image, InvalidError, ToolResult
 
 
 def readable_images(media: Iterable[object]) -> tuple[Image, ...]:
     """Return the images among some bytes, base64 texts and URLs, as far as hooks can take them."""
-    images = []
+    images: tuple[Image, ...] = ()
     for each in media:
-        with contextlib.suppress(InvalidError):  # It is a link, another format, or too large.
-            if isinstance(each, bytes):
-                images.append(Image.from_bytes(each))
-            elif isinstance(each, str):
-                images.append(Image.from_base64(each))
-    return tuple(images[:_MAX_IMAGES])
+        if isinstance(each, bytes | str):
+            with contextlib.suppress(InvalidError):  # A link, another format, or past a limit.
+                image = _decoded(each)
+                images = ToolResult("success", images=(*images, image)).images
+    return images
+
+
+def _decoded(data: bytes | str) -> Image:
+    return Image.from_bytes(data) if isinstance(data, bytes) else Image.from_base64(data)
 
 
 def without_images(text: str) -> str:
