@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from hookstead import Agent, InvalidError, NotFoundError, Rewrite, ThreadState, tool
+from hookstead import Agent, InvalidError, NotFoundError, Rewrite, ThreadState, ToolCall, tool
 from support.hooks import plugin
 from support.models import Script, calls
 from support.turns import Gate, contents, data_of, hosting, play, recording, soon, stored
@@ -190,3 +190,30 @@ async def test_the_same_hook_writes_again_in_the_next_turn():
             await host.run("a", text, thread="t")
         notes = [m for m in await stored(await host.thread("t")) if m.content == "Again."]
     assert len({note.id for note in notes}) == 2
+
+
+async def test_what_a_sync_hook_emits_comes_before_the_call_starts():
+    plugins = {"p": plugin(tool_execute_before=lambda call, thread: thread.emit("seen", call.id))}
+    types = []
+    async with hosting(plugins=plugins) as host, host.session("app") as session:
+        with host.listen(lambda event: types.append(event.type)):
+            for n in range(20):
+                await session.before_tool(ToolCall(str(n), "look", {}))
+            await host.threads()  # This writes what is pending, and so publishes it.
+
+    assert [each for each in types if each in ("event", "tool.started")] == [
+        "event",
+        "tool.started",
+    ] * 20
+
+
+async def test_a_sync_tool_may_raise_an_error_that_is_false():
+    class NoRowsError(Exception):
+        def __len__(self):
+            return 0
+
+    def query():
+        raise NoRowsError("None.")
+
+    async with hosting(Agent("a", tools=[query]), model=Script(calls("query"), "Done.")) as host:
+        assert (await soon(host.run("a", "Go."))).text == "Done."

@@ -4,8 +4,9 @@ import asyncio
 import functools
 import inspect
 import math
+import operator
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -15,12 +16,14 @@ from .deadline import within
 from .hook import Hook
 from .workers import MAX_ABANDONED, Job
 
-_QUICK = 0.002
-_SLOW_FOR = 0.1
-"""So a hook that waits holds up the loop for a fiftieth of the time at most."""
+_QUICK = 0.0004
+_SLOW_FOR = 0.02
+"""After a hook has taken longer than `_QUICK`, the loop does not wait for it for this long."""
 
-_Rest = Awaitable[Any] | None
+_Pending = Awaitable[Any] | None
 """What a hook has returned that is still to be awaited."""
+
+_takes_thread = operator.attrgetter("takes_thread")
 
 
 class SyncBatch:
@@ -40,6 +43,8 @@ class SyncBatch:
         "_thread",
         "_workers",
     )
+    _done: asyncio.Future[_Pending]
+    _thread: int
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self._workers = chain, chain.caller.workers
@@ -48,12 +53,13 @@ class SyncBatch:
         self._hung: AbandonedCall | None = None
 
     async def run(self) -> None:
-        first, job = self._chain.hook, self._workers.start(self._work)
-        pending = job.result() if _ends_at_once(job, first) else await self._watch(job)
+        hooks = self._chain.hooks[self._chain.index :]
+        job = self._workers.start(self._work)
+        pending = job.result() if _wait_briefly(job, hooks) else await self._watch(job)
         if pending is not None:
             await self._finish(pending)
 
-    async def _watch(self, job: Job[_Rest]) -> _Rest:
+    async def _watch(self, job: Job[_Pending]) -> _Pending:
         self._done = job.as_future()
         self._check_deadline()
         try:
@@ -65,7 +71,7 @@ class SyncBatch:
         finally:
             self._workers.timer.remove(self._check_deadline)
 
-    def _work(self) -> _Rest:
+    def _work(self) -> _Pending:
         chain, lock, hung = self._chain, self._lock, self._workers.abandoned
         with lock:
             if self._abandoned:
@@ -142,12 +148,14 @@ class SyncBatch:
         self._chain.accept(value)
 
 
-def _ends_at_once(job: Job[_Rest], first: Hook) -> bool:
+def _wait_briefly(job: Job[_Pending], hooks: Sequence[Hook]) -> bool:
     """Wait a moment in place, which costs a third of a trip through the event loop.
 
-    The loop loses little: a hook that computes would keep the GIL from it anyway.
+    The loop loses little: a hook that computes would keep the GIL from it anyway. A hook that takes
+    `thread` is never waited for, since what it asks of the loop must be done before the next step.
     """
-    if perf_counter() < first.slow_until:
+    first = hooks[0]
+    if perf_counter() < first.slow_until or any(map(_takes_thread, hooks)):
         return False
     if job.wait(_QUICK):
         return True

@@ -37,18 +37,18 @@ class Job(Generic[T]):
         self._running.acquire()
 
     def wait(self, seconds: float) -> bool:
-        """Block until the job has ended, and say whether it has."""
+        """Block until the job has ended, and say whether it has. Call it once at most."""
         return self._running.acquire(timeout=seconds)
 
     def result(self) -> T:
-        if self._error:
+        if self._error is not None:
             raise self._error
         return self._value
 
     def as_future(self) -> asyncio.Future[T]:
         future = self._future = asyncio.get_running_loop().create_future()
-        if self._has_ended:
-            self._settle(future)
+        if self._has_ended:  # Not at once: what the job has asked of the loop comes first.
+            future.get_loop().call_soon(self._settle, future)
         return future
 
     def run(self) -> None:
@@ -63,6 +63,7 @@ class Job(Generic[T]):
         del self._function  # Before the loop goes on, which may free the plugin.
 
     def announce_end(self) -> None:
+        # This and `as_future` each set their own field first, so at least one sees the other's.
         self._has_ended = True
         self._running.release()
         if future := self._future:
@@ -72,7 +73,7 @@ class Job(Generic[T]):
     def _settle(self, future: asyncio.Future[T]) -> None:
         if future.done():
             return
-        if self._error:
+        if self._error is not None:
             future.set_exception(self._error)
         else:
             future.set_result(self._value)
@@ -97,7 +98,7 @@ class Workers:
 
     def start(self, function: Callable[[], T]) -> Job[T]:
         job = Job(function)
-        if not self._take_idle():
+        if self._closed or not self._take_idle():
             threading.Thread(target=self._serve, name="hookstead-worker", daemon=True).start()
         self._jobs.put(job)
         return job
@@ -110,7 +111,7 @@ class Workers:
         return True
 
     def _serve(self) -> None:
-        while not self._closed:
+        while True:
             try:
                 job = self._jobs.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
@@ -123,6 +124,8 @@ class Workers:
             self._idle.put(None)
             job.announce_end()
             del job
+            if self._closed:
+                return
 
     def close(self) -> None:
         self._closed = True
