@@ -68,7 +68,7 @@ class ReplayedCall:
 
 def replay_call(context: TurnContext, call: ToolCall) -> Flow[ReplayedCall]:
     """Authorize a call without asking anybody. The hooks' answers are returned, not recorded."""
-    flow = authorize(context, OpenCall(call), asks=False)
+    flow = authorize(context, OpenCall(call), host_asks=False)
     answers: list[StoredAnswer] = []
     try:
         step = next(flow)

@@ -112,7 +112,7 @@ def invoke(context: TurnContext, call: ToolCall, depth: int, key: str | None) ->
 
     confirm = tool.confirm and (thread.turn is None or thread.turn.request.confirm)
     permit = yield from authorize(
-        context, switched(context, call, depth), confirm=confirm, asks=False
+        context, switched(context, call, depth), confirm=confirm, host_asks=False
     )
     if permit.decision == "ask":
         permit = Permit(call, "deny", f"{permit.reason} {_WOULD_WAIT}")

@@ -81,17 +81,17 @@ def _call(
     if request.is_fixed or Feature.REWRITE not in profile.supports:
         fixed = f"{profile.runtime} cannot rewrite it at {request.name}."
 
-    asks = Feature.ASK not in profile.supports  # Otherwise the client asks, in its own interface.
+    host_asks = Feature.ASK not in profile.supports  # Or the client does, in its own interface.
     permit = yield from authorize(
         context,
         proposed,
         confirm=bool(tool and tool.confirm),
-        asks=asks,
+        host_asks=host_asks,
         timeout=timeout,
         fixed=fixed,
     )
     args = None if permit.call.args == call.args else permit.call.args
-    if asks and permit.decision == "ask":
+    if host_asks and permit.decision == "ask":
         permit = unanswered(permit, timeout)
     elif args and well_formed(text := json.dumps(args, ensure_ascii=False)) != text:
         reason = "A hook rewrote this call, but its new arguments are not valid Unicode."

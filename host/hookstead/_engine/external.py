@@ -126,9 +126,8 @@ def release(context: TurnContext, permit: Permit) -> Flow[Permit]:
         permit = yield from prepare(context, permit)
     if permit.decision == "deny":
         yield from record_end(context, permit.call, denied(permit.reason))
-    elif (
-        permit.decision == "ask"
-    ):  # The client asks its own user, and does not say what came of it.
+    elif permit.decision == "ask":
+        # The client asks its own user, and does not say what came of it.
         call = permit.call
         data = {"callId": call.id, "name": call.name, "kind": call.kind, "args": call.args}
         data |= {"paths": [*call.paths], "prompt": permit.reason}

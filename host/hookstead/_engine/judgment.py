@@ -127,8 +127,7 @@ def judge(
         others = [each for each in found if each not in answered]
         judged = yield from _lift(context, judged.against(*answered), others)
 
-    # A denial spares the earlier hooks their look at a rewritten call. Now that it is lifted, they
-    # must have it.
+    # A denial skips the second pass over a rewritten call. If it is lifted, run that pass.
     is_lifted = permit.decision == "deny" and judged.permit.decision != "deny"
     if is_lifted and permit.call.args != call.args:
         return (yield from judge(context, permit.call, depth, final=True))

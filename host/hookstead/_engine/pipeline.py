@@ -29,7 +29,7 @@ def authorize(
     proposed: OpenCall,
     *,
     confirm: bool = False,
-    asks: bool = True,
+    host_asks: bool = True,
     timeout: float | None = None,
     fixed: str | None = None,
 ) -> Flow[Permit]:
@@ -39,7 +39,7 @@ def authorize(
 
     Args:
         confirm: The tool wants a person's confirmation, unless a hook answers `Allow`.
-        asks: Whether to record a question and ask. If not, that is left to the caller.
+        host_asks: Whether to record a question and ask. If not, that is left to the caller.
         timeout: Seconds to wait for an answer from elsewhere, such as `hookstead approvals`.
         fixed: Why the call cannot be rewritten, if it cannot.
     """
@@ -48,7 +48,7 @@ def authorize(
     judged = None
     if proposed.denial or question is None or question.approval.call != call:
         judged = yield from judge_first(context, proposed, confirm=confirm, fixed=fixed)
-        if not judged.objections or judged.permit.decision == "deny" or not asks:
+        if not judged.objections or judged.permit.decision == "deny" or not host_asks:
             return (yield from _conclude(context, judged))
         env = judged.unopposed.env
         if question is None or question.approval.call != judged.call:

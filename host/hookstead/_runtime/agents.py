@@ -55,11 +55,14 @@ class Agents:
 
     def load_model(self, model: str | Model | None, plugins: PluginSet) -> Model:
         if model is None:
-            raise InvalidError(
-                "No model is set. Pass one with --model or `model`, such as openai:NAME, or put "
-                f'model = "openai:NAME" in {self._home / "config.toml"}.'
-            )
+            raise self.no_model()
         return plugins.model(model) if isinstance(model, str) else model
+
+    def no_model(self) -> InvalidError:
+        return InvalidError(
+            "No model is set. Pass one with --model or `model`, such as openai:NAME, or put "
+            f'model = "openai:NAME" in {self._home / "config.toml"}.'
+        )
 
     def executor(self, live: LiveThread, *, strict: bool = False) -> Executor:
         """Return what runs a thread's agent. Unless `strict`, an unknown agent is an empty one."""

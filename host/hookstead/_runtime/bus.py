@@ -132,9 +132,8 @@ class Bus:
                     self._log.warning(str(error), plugin=plugin)
                 invocation.commit()
                 if self._loop.time() - started > _SLOW_SECONDS:
-                    await asyncio.sleep(
-                        _SLOW_SECONDS
-                    )  # It may have blocked the loop all that time.
+                    # It may have blocked the loop all that time.
+                    await asyncio.sleep(_SLOW_SECONDS)
                 elif (count := count + 1) % 32 == 0:
                     await asyncio.sleep(0)
         finally:

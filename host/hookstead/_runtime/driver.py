@@ -115,7 +115,7 @@ class Driver:
             if request and request.message and not (state.turn and state.turn.final):
                 given = live.models.get(request.id) or request.model
                 if self._agents.model_for(resolved, "a", live.plugins, given) is None:
-                    self._agents.load_model(None, live.plugins)
+                    return self._agents.no_model()
         except HooksteadError as error:
             return error
         return None

@@ -36,7 +36,7 @@ from .thread_state import ThreadState
 T = TypeVar("T")
 Json = Mapping[str, Any]
 
-MAX_DEPTH = 10
+_MAX_CHAIN = 10
 """How long a chain of calls that queue, invoke or inject one another may grow."""
 
 _MAX_QUEUED = 1000
@@ -124,6 +124,7 @@ class Invocation:
         session: Session,
         id: str | None,
         depth: int = 0,
+        *,
         tool: str | None = None,
         source: str = "",
     ) -> None:
@@ -182,9 +183,9 @@ def check_use(manifest: Manifest, caller: str | None, name: str, depth: int) -> 
 
 
 def _check_depth(depth: int) -> None:
-    if depth >= MAX_DEPTH:
+    if depth >= _MAX_CHAIN:
         raise InvalidError(
-            f"Calls have set one another off {MAX_DEPTH} times over. Break the loop."
+            f"Calls have set one another off {_MAX_CHAIN} times over. Break the loop."
         )
 
 
@@ -257,7 +258,8 @@ class LocalPort:
     async def query(self, query: ops.Query[T]) -> T:
         only_reads = isinstance(query, ops.GetMessages | ops.GetTurn | ops.ListEffects | ops.Flush)
         key = None if only_reads else self._key(query)
-        self._waiting += (tasks := list(filter(None, [asyncio.current_task()])))
+        if task := asyncio.current_task():
+            self._waiting.append(task)
         try:
             await self._live.submitted()
             async with self._live:  # Leaving this block flushes, which is all that `Flush` needs.
@@ -265,7 +267,7 @@ class LocalPort:
                     raise NotFoundError(f"The thread {self.id} has been deleted.")
                 return cast(T, await self._answer(query, key))
         finally:
-            for task in tasks:
+            if task:
                 self._waiting.remove(task)
 
     def _entry(

@@ -161,9 +161,8 @@ class LiveThread:
             yield self
         finally:
             if self._writer.behind and self.owned:
-                with contextlib.suppress(
-                    StoreError
-                ):  # The person is told, and the session goes on.
+                # The person is told, and the session goes on.
+                with contextlib.suppress(StoreError):
                     await self.__aexit__()
             elif not self.owned or self._writer.error:
                 await self.__aexit__()

@@ -46,7 +46,9 @@ def is_person_only(call: ToolCall, home: Path, added: Sequence[str]) -> bool:
                 if _posts_an_answer(operation, home):
                     return True
             case Command():
-                if _runs_us(operation, call.command, added) or _is_such_code(operation, verbs):
+                if _runs_us(operation, call.command, added) or _runs_us_from_python(
+                    operation, verbs
+                ):
                     return True
     has_unread_part = any(each.argv == (UNKNOWN,) for each in script.commands)
     return has_unread_part and bool(re.search(_IN_UNREAD_TEXT.format(verbs=verbs), call.command))
@@ -55,17 +57,23 @@ def is_person_only(call: ToolCall, home: Path, added: Sequence[str]) -> bool:
 def _runs_us(command: Command, text: str, added: Sequence[str]) -> bool:
     args = command.args
     if is_known(command.program) and any(glob_matches(command.family, n) for n in _PROGRAMS):
-        return _is_person_only(args, added, if_unknown=True)
-    if not is_known(command.program) and "hookstead" in text and _is_person_only(args, added):
+        return _is_person_only_subcommand(args, added, if_unknown=True)
+    if (
+        not is_known(command.program)
+        and "hookstead" in text
+        and _is_person_only_subcommand(args, added)
+    ):
         return True
     if command.family in _TAKE_TEXT or has_known_accesses(command):
         return False
     # The parser does not know every wrapper, so any other program may be one.
     starts = (at for at, arg in enumerate(args[:100], 1) if _AS_ARGUMENT.fullmatch(arg[:1000]))
-    return any(_is_person_only(args[at:], added) for at in starts)
+    return any(_is_person_only_subcommand(args[at:], added) for at in starts)
 
 
-def _is_person_only(args: Sequence[str], added: Sequence[str], *, if_unknown: bool = False) -> bool:
+def _is_person_only_subcommand(
+    args: Sequence[str], added: Sequence[str], *, if_unknown: bool = False
+) -> bool:
     options = args[: args.index("--")] if "--" in args else args
     match [word for word in args if not word.startswith("-")]:
         case ["allow" | "pause" | "trust", *_] | ["approvals", "approve" | "deny", *_]:
@@ -77,7 +85,7 @@ def _is_person_only(args: Sequence[str], added: Sequence[str], *, if_unknown: bo
     return False
 
 
-def _is_such_code(command: Command, verbs: str) -> bool:
+def _runs_us_from_python(command: Command, verbs: str) -> bool:
     """Whether inline Python runs our command line or our client. The hook command is the first."""
     if command.family != "python":
         return False

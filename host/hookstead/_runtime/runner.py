@@ -194,7 +194,7 @@ class Runner:
         given = (self._live.models.get(request.id) or request.model) if request else None
         return self._shared.agents.model_for(self._executor.resolved, side, self._plugins, given)
 
-    def _resolve(self, side: Side) -> Model:
+    def _loaded_model(self, side: Side) -> Model:
         if side not in self._models:
             self._models[side] = self._shared.agents.load_model(self.model(side), self._plugins)
         return self._models[side]
@@ -206,9 +206,9 @@ class Runner:
         return str(getattr(model, "name", type(model).__name__))
 
     def _window(self, side: Side) -> int | None:
-        return self._plugins.options.context_window or self._resolve(side).context_window
+        return self._plugins.options.context_window or self._loaded_model(side).context_window
 
-    async def _refresh(self) -> None:
+    async def _reload_plugins(self) -> None:
         """After a wait of any length, take up the plugins as they are now."""
         cache = self._shared.plugins
         if cache.follows_changes and self._live.state.is_own:
@@ -238,7 +238,7 @@ class Runner:
             args["output"] = self._executor.typed_output(args["output"])
 
         caller = Invocation(
-            self._invoker, live, self._session, action.id, action.depth, None, point
+            self._invoker, live, self._session, action.id, action.depth, source=point
         )
         caller.has_unstored_reply = turn is not None and turn.step == self._replied_step
         self._notices.withdraw(live, point)
@@ -255,7 +255,7 @@ class Runner:
         return outcome
 
     async def _call_model(self, action: actions.CallModel) -> ModelReply:
-        model, turn = self._resolve(action.side), self._live.state.turn
+        model, turn = self._loaded_model(action.side), self._live.state.turn
 
         pieces: list[str] = []
 
@@ -300,7 +300,7 @@ class Runner:
             self._replied_step = request.step
         if request.step % 16 == 15:
             await asyncio.sleep(0)  # A turn in which nothing ever waits must still be cancellable.
-        await self._refresh()
+        await self._reload_plugins()
         return reply
 
     async def _withdraw(self, action: actions.Withdraw) -> None:
@@ -318,12 +318,12 @@ class Runner:
             await live.flush()
         id = f"tool:{call.id}" if self.context.profile.repeats_requests else None
         caller = Invocation(
-            self._invoker, live, self._session, id, action.depth, call.name, call.name
+            self._invoker, live, self._session, id, action.depth, tool=call.name, source=call.name
         )
         self._notices.withdraw(live, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)
         caller.commit()
-        await self._refresh()
+        await self._reload_plugins()
         return result
 
     async def _check_output(self, action: actions.CheckOutput) -> None:
@@ -343,7 +343,7 @@ class Runner:
                 await remember(self._shared.allowances, live, approval, scope, answer.by)
             except InvalidError as error:
                 self._notices.tell(live, f"The call is approved just this once. {error}")
-        await self._refresh()
+        await self._reload_plugins()
         return answer
 
     async def _ask_central(self, action: actions.AskCentral) -> HookResponse:

@@ -13,7 +13,7 @@ from ..events import TOOL_STOPPED, ToolStopped
 from .calls import Kind
 from .errors import InvalidError
 
-Outcome = Literal["deny", "ask", "shadow", "overridden"]
+_RuleResult = Literal["deny", "ask", "shadow", "overridden"]
 """What came of a rule's answer. `shadow` is also for a pause, and `overridden` for an allowance."""
 
 DECISIONS = ("allow", "deny", "ask", "shadow", "overridden", "approved")
@@ -59,7 +59,7 @@ class CallQuery:
 class RuleOutcome:
     plugin: str
     rule: str
-    outcome: Outcome
+    outcome: _RuleResult
 
 
 @frozen(kw_only=True)

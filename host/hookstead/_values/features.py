@@ -84,8 +84,9 @@ class RuntimeProfile:
 
     def without(self, feature: Feature) -> str:
         """Say what happens in place of a feature that the runtime lacks."""
-        return self.instead.get(feature, feature.value[1])
+        _, usual = feature.value
+        return self.instead.get(feature, usual)
 
     def shortfall(self, feature: Feature) -> str:
-        label = feature.value[0]
+        label, _ = feature.value
         return f"{self.runtime} cannot {label[0].lower()}{label[1:]}: {self.without(feature)}."
