@@ -215,5 +215,7 @@ async def test_a_sync_tool_may_raise_an_error_that_is_false():
     def query():
         raise NoRowsError("None.")
 
-    async with hosting(Agent("a", tools=[query]), model=Script(calls("query"), "Done.")) as host:
+    async with hosting(
+        Agent("a", tools=[query]), model=Script(calls(("query", {})), "Done.")
+    ) as host:
         assert (await soon(host.run("a", "Go."))).text == "Done."
