@@ -6,6 +6,7 @@ the other blocks of its page.
 
 import argparse
 import contextlib
+import pydoc
 import re
 import runpy
 import subprocess
@@ -141,6 +142,11 @@ def test_every_hook_has_docs_and_a_test():
     assert "tool_execute_before" in hooks
     assert [name for name in hooks if f"`{name}`" not in reference] == []
     assert [name for name in hooks if not re.search(rf"def {name}\(|\b{name}=", tests)] == []
+
+
+def test_pydoc_shows_the_names_that_load_at_first_use():
+    assert "class Host(" in pydoc.render_doc("hookstead", renderer=pydoc.plaintext)
+    assert "class HTTPModel(" in pydoc.render_doc("hookstead.providers", renderer=pydoc.plaintext)
 
 
 def test_every_first_party_plugin_is_in_the_table():

@@ -1,7 +1,7 @@
 """A hook host for AI agents: write a hook once, and every agent obeys it.
 
 These names are the public API, with the modules `adapters`, `client`, `events`, `files`,
-`integrations`, `process`, `providers`, `shell` and `testing`.
+`integrations`, `process`, `providers`, `proxies`, `shell` and `testing`.
 """
 
 from typing import TYPE_CHECKING
@@ -109,3 +109,8 @@ __all__ = [
     "hookspec",
     "tool",
 ]
+
+
+def __dir__() -> list[str]:
+    """Include the names that load at first use, or `help` and `pydoc` would leave them out."""
+    return sorted({*globals(), *__all__})

@@ -56,3 +56,8 @@ __all__ = [
     "token_counts",
     "with_retries",
 ]
+
+
+def __dir__() -> list[str]:
+    """Include the names that load at first use, or `help` and `pydoc` would leave them out."""
+    return sorted({*globals(), *__all__})
