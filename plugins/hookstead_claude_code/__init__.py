@@ -8,6 +8,11 @@ What a plugin's author may meet in this client:
 - `FileChanged` is sent only for the names given to `hookstead install --watch`.
 - Over `--http`, plugins get only `PATH` and `VIRTUAL_ENV` of the caller's environment.
 - A sub-agent's notices wait for the main session's next hook.
+- Under `--print`, notices show only with `--output-format stream-json --verbose`.
+
+`CLAUDE_CONFIG_DIR` moves the user's settings. With `allowManagedHooksOnly`, only a managed hook
+runs. With `--http`, `SessionStart` stays a command, so that each session starts the daemon. The
+settings file is then made readable only by you, and `uninstall` revokes its token.
 """
 
 import sys

@@ -7,6 +7,11 @@ What a plugin's author may meet in this client:
 - Shell output, a replaced result and context are each cut to about 10 KB.
 - A sub-agent's notices wait for the main session's next hook.
 - Its windows share one server, so a question is drawn in each that was started in that folder.
+- `codex exec` does not print why a prompt was blocked.
+
+`CODEX_HOME` moves the user's files. hookstead never writes Codex's record of trusted hooks, and a
+project's hook also needs Codex's trust in the project. If `config.toml` switches the `hooks`
+feature off, `install` switches it on.
 """
 
 from hookstead import hookimpl

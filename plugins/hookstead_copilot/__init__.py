@@ -6,6 +6,10 @@ What a plugin's author may meet in this client:
 - A sub-agent has no `turn.before`. Context from the start is lost at a compaction.
 - It also runs a trusted project's Claude Code hooks. This adapter answers those too, and a call is
   judged once. While this adapter is disabled, Claude Code's hook denies Copilot's calls.
+- Notices are not shown with `--output-format json`.
+
+`COPILOT_HOME` moves the user's files. The settings `disabledHooks` and `allowManagedHooksOnly` can
+switch the hook off, which `doctor` reports.
 """
 
 from hookstead import hookimpl

@@ -8,6 +8,10 @@ What a plugin's author may meet in this client:
 - It also runs Claude Code's hooks. This adapter answers those too, but `turn.after` then gets no
   text. A call is judged once, though in the project scope a session's first event may be judged
   twice. While this adapter is disabled, Claude Code's hook denies Cursor's calls.
+
+The hooks for calls, results and prompts set `failClosed`, so Cursor blocks if they crash or are
+late. A project's hook needs a trusted workspace. Cursor is reported to skip a hook file that is a
+symbolic link or has a malformed entry, so `doctor` checks for both.
 """
 
 import sys

@@ -8,6 +8,10 @@ What a plugin's author may meet in this client:
 - `turn.after` gets all that the model has said in the turn, or since it was last sent back.
 - The URL of `web_fetch` is inside its `prompt`.
 - A relative path in `replace` is made absolute, or the client might edit a file elsewhere.
+- A question waits in `hookstead approvals`, because a headless Gemini CLI exits when a hook asks.
+
+`GEMINI_CLI_HOME` moves the user's files. The settings `hooksConfig.enabled` and
+`hooksConfig.disabled` can switch the hook off, which `doctor` reports.
 """
 
 import sys

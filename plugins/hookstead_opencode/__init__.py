@@ -6,6 +6,7 @@ What a plugin's author may meet in this client:
 - Sending the agent back is a new prompt. `opencode run` waits for the answer but does not print it.
 - After a resume, `tool.execute.after` sees each earlier error again.
 - Bus events are dropped once 5,000 are waiting.
+- An unknown tool whose name has a `_` is taken for an MCP tool: `notes_find` is `find` of `notes`.
 """
 
 import sys

@@ -6,6 +6,10 @@ What a plugin's author may meet in this client:
 - A `codemode` script is of the kind `other`. Each call inside it is judged, and so is its result.
 - A replaced result loses its images. The user sees the original while a command runs.
 - While a command runs, the variables from `shell.env` are in Pi's own environment.
+
+`PI_CODING_AGENT_DIR` moves the user's files. Pi silently skips the hook if its `extensions` setting
+says so, or if the folder has an `index.ts` or an ignore file that hides the hook. `doctor` looks
+for these.
 """
 
 from hookstead import hookimpl

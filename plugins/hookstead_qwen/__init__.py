@@ -5,6 +5,9 @@ What a plugin's author may meet in this client:
 - A replaced result reaches the model as an error.
 - Notices appear only at the end of a turn.
 - A headless run has no `session.end`.
+
+`QWEN_HOME` moves the user's files. `QWEN_CODE_SIMPLE` and `QWEN_CODE_SAFE_MODE` stand for `--bare`
+and `--safe-mode`, so with either no hook runs. `doctor` looks for them, in `.env` too.
 """
 
 import sys
