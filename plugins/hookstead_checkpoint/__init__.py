@@ -1,4 +1,17 @@
-"""Records a project's files around each call that may change them, for `hookstead undo`."""
+"""Records a project's files around each call that may change them, for `hookstead undo`.
+
+- `.gitignore` and `.git/info/exclude` say what is ignored, unless git tracks the file. Your global
+  git config and ignore file do not count. A changed rule applies to new files at once, and to the
+  others from the next turn.
+- Unreadable files, sockets and pipes are not kept. A change deep inside an ignored folder or a
+  nested repository is not seen, so a plan can only name that folder.
+- Without a repository, the project is the session's folder, unless a folder above it was recorded
+  more recently.
+- A call that never reports its end counts as running until its turn ends, or until the first
+  snapshot after 15 minutes, which may be days later.
+- An undo records the files first, so that it can be undone too. It does not start if that fails.
+- Listings and diffs are masked, though the copies are not.
+"""
 
 import asyncio
 import contextlib

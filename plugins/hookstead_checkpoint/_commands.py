@@ -25,7 +25,9 @@ def commands(home: Path, settings: Settings) -> list[CliCommand]:
     def undo(args: Namespace, mask: Mask) -> int:
         """Take back what the latest turn did to the files here.
 
-        It shows its plan and asks first. A file that was changed again since is left.
+        It shows its plan and asks first. A file that was changed again since is left. Write a
+        path that looks like an id as ./cafe. It exits with 1 if it changed nothing, or a step
+        failed.
         """
         with _store_here(home, settings) as store:
             return _undo_command.run(store, args, Printer(mask))

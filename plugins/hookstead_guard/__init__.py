@@ -1,7 +1,23 @@
 """Denies, or asks about, calls that destroy work or expose secrets.
 
-`hookstead.shell` turns a command into the operations that it would perform, and `_rules` checks
+`hookstead.shell` turns a command into the operations that it would perform, and the rules check
 each one. The plugin is a guard rail against mistakes, not a sandbox.
+
+- Secret files are `.env` and its variants, private keys, `credentials.json`, `secrets.yaml`,
+  Terraform state, shell history, hookstead's tokens, and the logins that tools keep in any user's
+  home. Templates such as `.env.example`, public keys and certificates are not secret.
+- After a command loads a `.env` file, every upper-case variable counts as secret, except plain
+  names such as `PORT`. `print-secret` lets a secret be piped to another program.
+- Protected files are hookstead's home, `/etc/hookstead`, its installed packages, a project's
+  `hookstead.toml` and `.hookstead`, and the files that each client's adapter names. The history and
+  the protected files of the projects around this one are protected too.
+- The temporary folders are `/tmp`, `/var/tmp`, `/dev/shm`, `/var/folders` and `TMPDIR`. If the
+  project or the home is in one, the top folder that holds it is not temporary.
+- Paths are followed through symbolic links. In a folder that ignores case, they match in any case
+  and any Unicode normal form.
+- Rules about files apply even with `--dry-run`, except to `rsync`.
+- If a Codex session started outside any project, or before guard was on, each call's own folder
+  decides what the project is.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""After an edit, run a checker on the file and hand its findings to the model."""
+"""After an edit, run a checker on the file and hand its findings to the model.
+
+The default checkers take only the files that no pattern of yours matches. They run none of a
+project's code, so they need no trust. Ruff runs with fixing off, whatever its config says.
+"""
 
 import time
 from pathlib import Path

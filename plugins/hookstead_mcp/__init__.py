@@ -1,4 +1,12 @@
-"""Offers each MCP server's tools as a capability."""
+"""Offers each MCP server's tools as a capability.
+
+An argument whose name a provider would refuse, such as `$filter`, gets a plain name, which is also
+the name that hooks see. A `oneOf`, `anyOf`, `allOf` or `$ref` at the top of a schema becomes one
+object, and the rules that this loses go into the tool's description.
+
+In a result, audio, other binary data and an image that hookstead cannot take each become a line of
+text.
+"""
 
 import contextlib
 import importlib.util

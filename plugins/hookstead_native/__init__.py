@@ -1,4 +1,29 @@
-"""Runs the hooks that a user wrote for Claude Code, Codex and OpenCode, in every runtime."""
+"""Runs the hooks that a user wrote for Claude Code, Codex and OpenCode, in every runtime.
+
+For the hooks of Claude Code and Codex:
+
+- A hook that the calling client's own file repeats word for word is left to that client. The
+  entries that `hookstead install` writes are never run.
+- The default `timeout` is 600 s for `command` and `http`, 30 s for `prompt` and 60 s for `agent`.
+  It is at most 30 s at `UserPromptSubmit`, and 1.5 s at `SessionEnd`. Up to 32 hooks run at once.
+- Case counts in a matcher, so `bash` does not match `Bash`, and gives a warning. A regular
+  expression that takes over a second of processor time is a failure of its hook.
+- A Claude Code hook's JSON reply counts whatever its exit status, and a Codex hook's only after
+  status 0. Status 2 always blocks. An `async` hook decides nothing.
+- `sessionTitle`, `initialUserMessage`, `watchPaths`, `reloadSkills`, `terminalSequence` and
+  `classifierContext` in a reply are ignored.
+- `transcript_path` is a JSON Lines file in Claude Code's shape, under `native/` in the home.
+- `permission_mode` is `bypassPermissions` with `--yes` or `confirm=False`, and `model` is `unknown`
+  if the calling client names none.
+
+For OpenCode's plugins:
+
+- They load in this order: the user's `plugin` list, the project's, the user's `plugins` folder, and
+  then the list and the folder in `.opencode`. Of two entries for one plugin, the later counts.
+- What a plugin sets in `process.env` reaches the shell. A variable that it deletes is empty there.
+- A person confirms each call to a plugin's tool, so `context.ask` returns at once. A result over
+  50,000 bytes loses its middle.
+"""
 
 from contextlib import closing
 

@@ -1,4 +1,10 @@
-"""The built-in tools: a shell, files and search."""
+"""The built-in tools: a shell, files and search.
+
+- A timeout or a cancel kills the command's process group. A process that has left the group, as a
+  daemon does, goes on running.
+- `search` obeys `.gitignore` and `.git/info/exclude`, but not git's global ignore file. It does
+  search a hidden or ignored `path` that the call names.
+"""
 
 from hookstead import Capability, capability, hookimpl
 
