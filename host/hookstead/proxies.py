@@ -20,6 +20,11 @@ __all__ = ["proxy_for"]
 def proxy_for(url: str) -> str | None:
     """Return the URL of the proxy for a request to `url`, or None if the request goes directly.
 
+    A lower-case proxy variable wins over the upper-case one, but `no_proxy` and `NO_PROXY` both
+    count. There `example.com` covers its subdomains too, `.example.com` covers only those, and
+    either can have a port. An address or a range matches only a URL with an address: names are not
+    looked up.
+
     Raises `InvalidError` if that proxy cannot be used. No error quotes it: it can hold a password.
     """
     from urllib.request import getproxies  # Slow to import.

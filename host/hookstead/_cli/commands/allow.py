@@ -39,7 +39,8 @@ def add_commands(commands: Commands) -> None:
 async def allow(args: Namespace, console: Console) -> int:
     """Let a stopped call through: that exact call, in that project, once.
 
-    Then have the agent try again. A call that still waits for an answer goes on at once.
+    Then have the agent try again. A call that still waits for an answer goes on at once. A shell
+    command is the same call whatever its description or timeout. --session covers sub-agents too.
     """
     if args.id is not None and (args.list or args.revoke is not None):
         raise InvalidError("--list takes no id, and --revoke takes its own. Leave this one out.")

@@ -52,7 +52,8 @@ def add_commands(commands: Commands) -> None:
 async def log(args: Namespace, console: Console) -> None:
     """Search the tool calls of all clients and agents, newest first.
 
-    A call must fit every filter. With --rule, --plugin and --decision are about that rule.
+    A call must fit every filter. With --rule, --plugin and --decision are about that rule. A call
+    that version 0.1 recorded shows its session's first folder, and no member.
     """
     query = parse_query(
         text=" ".join(args.text),

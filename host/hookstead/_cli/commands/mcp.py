@@ -20,6 +20,11 @@ async def mcp(args: Namespace, console: Console) -> None:
     """Serve the plugins' tools and instructions over MCP, on stdio.
 
     A client runs this. `hookstead install CLIENT --mcp` sets that up.
+
+    A call that no client's hook has judged is judged here, in a session with the runtime `mcp`.
+    There a question waits in `hookstead approvals`, and a plugin's notices do not reach the client.
+    If the daemon restarts between the hook and the call, the call is judged again. A tool's name of
+    over 47 characters is shortened.
     """
     if not has_sdk():
         raise HooksteadError(f"`hookstead mcp` {NEEDS_SDK}")

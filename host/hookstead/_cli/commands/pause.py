@@ -30,6 +30,8 @@ async def pause(args: Namespace, console: Console) -> None:
     """Put plugins in shadow mode for a while: their answers are recorded, but not enforced.
 
     It holds in every project. A plugin that fails still denies, and so does a required one.
+    Pauses add up: a plugin is paused until the last one that covers it ends. Meanwhile a tool that
+    the plugin has switched off is not denied, and `hookstead doctor` fails.
     """
     pauses = Pauses(default_home())
     async with plugins_here() as plugins:

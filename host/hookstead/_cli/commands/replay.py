@@ -48,6 +48,9 @@ async def replay(args: Namespace, console: Console) -> None:
 
     No tool runs, no observer is called, and nothing is written. The decisions do not affect the
     exit status.
+
+    --history also judges a call that the client refused before its hook. It skips a line of over
+    8 MB. The earliest Codex sessions name no folder, so they are judged in /unknown/folder.
     """
     drop_repeats()
     loader = Loader(home=default_home())
