@@ -122,10 +122,11 @@ def test_the_manual_has_the_table_that_the_code_goes_by():
 def test_the_manual_s_first_steps_end_in_a_refused_call():
     page = (DOCS / "start/framework.md").read_text()
     [program] = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
-    [shown] = re.findall(r"\$ python agent.py\n(.*) \.\.\.\n", page)
+    [(warning, shown)] = re.findall(r"\$ python agent.py\n(.*) \w+` \.\.\.\n(.*) \.\.\.\n", page)
     command("plugins", "enable", "guard")
 
     done = python(program)
 
     assert done.stdout.startswith(shown), done.stderr
+    assert warning in done.stderr
     assert "git-force-push" in command("log").stdout
