@@ -8,6 +8,7 @@ use_directory_urls: false # So that the site works when it is opened as files.
 theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.tabs]
+extra_css: [site.css]
 
 markdown_extensions:
   - attr_list

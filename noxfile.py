@@ -97,7 +97,7 @@ def docs(session: nox.Session) -> None:
     install(session, "-e", ".[mcp]", group="docs")
     session.run("python", "docs/_site/build.py")
     session.run("zensical", "build", "--strict", "--clean")
-    session.log("Open build/site/index.html.")
+    session.log("Open build/site/index.html. Its search works only if a web server serves it.")
 
 
 @nox.session

@@ -6,9 +6,10 @@ import json
 import os
 import shutil
 import sys
+import types
 import typing
-from collections.abc import Iterator
-from importlib.metadata import entry_points
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 import attrs
@@ -62,6 +63,8 @@ def document(path: str, level: int = 2, *, members: bool = True) -> str:
 
 def shown_members(cls: griffe.Class) -> list[griffe.Object]:
     """Return the public members, less the fields that would only repeat the constructor."""
+    if cls.name == "BlockingSession":  # Its docstring refers to `ExternalSession` for them all.
+        return []
     public = (each for name, each in cls.all_members.items() if not name.startswith("_"))
     return [each for each in public if each.docstring or each.name not in cls.parameters]
 
@@ -120,11 +123,16 @@ def keys(shape: griffe.Class) -> Blocks:
         yield table(("Key", "Type", "Meaning"), rows)
 
 
+def first_party() -> list[EntryPoint]:
+    found = (each for each in entry_points(group="hookstead") if each.dist.name == "hookstead")
+    return sorted(found, key=lambda entry: entry.name)
+
+
 def settings() -> Blocks:
     yield from settings_tables(Options, "", "## The top level")
     yield from settings_tables(Policy, "plugins.NAME.", "## `[plugins.NAME]`")
-    for entry in sorted(entry_points(group="hookstead"), key=lambda entry: entry.name):
-        if entry.dist.name == "hookstead" and (kind := getattr(entry.load(), "Settings", None)):
+    for entry in first_party():
+        if kind := getattr(entry.load(), "Settings", None):
             name = f"plugins.{entry.name}"
             yield from settings_tables(kind, f"{name}.", f"## `[{name}]`")
 
@@ -145,12 +153,25 @@ def settings_tables(kind: type, prefix: str, heading: str) -> Blocks:
             nested += settings_tables(inner, f"{name}.", f"### {title}")
             rows.append((f"`{field.name}`", title, "", docstring(written)))
         else:
-            cells = f"`{field.name}`", f"`{written.annotation}`", default(field), docstring(written)
-            rows.append(cells)
+            rows.append((f"`{field.name}`", toml_type(hint), default(field), docstring(written)))
     yield heading
     yield docstring(source(f"{kind.__module__}.{kind.__name__}"))
     yield table(("Key", "Type", "Default", "Meaning"), rows)
     yield from nested
+
+
+def toml_type(hint: object) -> str:
+    """Return a type in the words of someone who writes TOML."""
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        return " or ".join(f"`{json.dumps(each)}`" for each in args)
+    if origin in (typing.Union, types.UnionType):
+        return " or ".join(toml_type(each) for each in args if each is not types.NoneType)
+    if origin is tuple:
+        return "list of strings" if args[0] is str else f"list of {toml_type(args[0])}"
+    if origin is Mapping:
+        return "table"
+    return {str: "string", int: "integer", float: "number", bool: "boolean"}[hint]
 
 
 def default(field: attrs.Attribute) -> str:
@@ -214,6 +235,22 @@ def shape_of(schema: dict) -> str:
     return choices or schema.get("format") or schema.get("type", "any")
 
 
+def append(page: Path, blocks: Iterable[str]) -> None:
+    page.write_text("\n\n".join([page.read_text(), *blocks]) + "\n")
+
+
+def add_plugin_details() -> None:
+    """End each plugin's page with its module's docstring, less the summary line."""
+    for entry in first_party():
+        if not (details := docstring(source(entry.module)).partition("\n\n")[2]):
+            continue
+        if entry.name.startswith("client-"):
+            [adapter] = entry.load().register_clients()
+            append(OUTPUT / "clients.md", [f"## Details of {adapter.title}", details])
+        else:
+            append(OUTPUT / "plugins" / f"{entry.name}.md", ["## Details", details])
+
+
 def pages_in(nav: object) -> Iterator[str]:
     if isinstance(nav, str):
         yield nav
@@ -238,13 +275,14 @@ def main() -> None:
     os.environ.update(COLUMNS="90", NO_COLOR="1")  # For argparse.
     shutil.rmtree(OUTPUT, ignore_errors=True)
     shutil.copytree(ROOT / "docs", OUTPUT, ignore=shutil.ignore_patterns(".*", "_site"))
+    shutil.copy(Path(__file__).with_name("site.css"), OUTPUT)
 
     pages = {name: modules(paths) for name, paths in MODULES.items()}
     for generate in (cli, event_types, hookspecs, integrations, routes, settings):
         pages[generate.__name__.replace("_", "-")] = generate()
     for name, blocks in pages.items():
-        page = OUTPUT / "reference" / f"{name}.md"
-        page.write_text("\n\n".join([page.read_text(), *blocks]) + "\n")
+        append(OUTPUT / "reference" / f"{name}.md", blocks)
+    add_plugin_details()
 
     if problems := [*(f"{path} needs a docstring." for path in UNDOCUMENTED), *nav_problems()]:
         sys.exit("\n".join(problems))
