@@ -1,4 +1,13 @@
-"""Keeps secrets out of tool results, prompts, the journal, events and logs."""
+"""Keeps secrets out of tool results, prompts, the journal, events and logs.
+
+A password's name needs a value of 6 characters with a digit or a symbol. In an upper-case
+`NAME=value`, any 6 will do. A token's or a key's name needs 14 characters that look random, or a
+UUID. A secret that was cut short is replaced too.
+
+A placeholder may be searched for with a plain `grep` or `rg`. It may be written only to a file that
+already has it as text, and holds no such secret. A call that waits across a restart is denied if a
+folder in one of its paths has a secret in its name.
+"""
 
 import fnmatch
 import functools
