@@ -49,7 +49,7 @@ class UserRule:
 
     It is not recorded for a call that an enforced rule also matches.
     """
-    reason: str = "The user's configuration has a rule for this."
+    reason: str = "The configuration has a rule for this."
     """Why the call is stopped. The model reads it."""
     instead: str = "Ask the user how to go on."
     """A safer way. The model reads it."""

@@ -80,6 +80,11 @@ def test_a_translation_is_not_among_a_calls_commands(command, programs):
     assert [each.program for each in call.commands] == programs
 
 
+def test_a_rule_with_no_reason_does_not_guess_whose_config_has_it():
+    settings = Settings(rules=(UserRule(name="no-deploy", command="make deploy"),))
+    assert ". The configuration has a rule" in answer("make deploy", settings=settings).reason
+
+
 def test_what_cannot_be_worked_out_is_a_question():
     assert isinstance(answer('rm -rf "$SOMEWHERE"'), Ask)
 
