@@ -1,10 +1,12 @@
 """Git commands that lose work or rewrite a remote."""
 
+import itertools
 import re
 from os.path import lexists
 
 from hookstead.shell import UNKNOWN, Command, is_glob
 
+from .._names import names
 from .context import RuleContext
 from .rule import Rule
 
@@ -14,13 +16,19 @@ _PATH_LIKE = re.compile(
     r"|cs|php|swift|sh|sql|md|rst|txt|json|ya?ml|toml|ini|cfg|xml|html|s?css|vue|lock)$"
 )
 _BRANCH_LIKE = re.compile("(?:origin|feat|feature|fix|bugfix|hotfix|chore|dependabot|renovate)/")
+_DISCARDING_SUBCOMMANDS = names("apply checkout checkout-index restore submodule switch worktree")
 
 
-def _names_files(command: Command, context: RuleContext) -> bool:
+def _discards_changes(command: Command, context: RuleContext) -> bool:
+    """Tell a checkout of files from one of a branch, and a reversed diff from a patch file."""
+    # Git's own options, such as `-C folder`, come before the subcommand.
+    args = itertools.dropwhile(lambda arg: arg not in _DISCARDING_SUBCOMMANDS, command.args)
+    command = Command(("git", *args), command.cwd, command.stdin)
     if command.args[0] == "apply":
         return UNKNOWN in command.stdin
     if command.args[0] != "checkout":
         return True
+
     parsed = command.parse("-b -B --orphan --conflict")
     if "--" in command.args[:-1] or parsed.has("-f --force --pathspec-from-file"):
         return True
@@ -58,7 +66,7 @@ RULES = (
             "git worktree remove -f|--force !/tmp/*",
             "git submodule deinit -f|--force",
         ],
-        where=_names_files,
+        where=_discards_changes,
     ),
     Rule(
         "git-clean",

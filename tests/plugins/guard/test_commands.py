@@ -85,6 +85,14 @@ def test_a_rule_with_no_reason_does_not_guess_whose_config_has_it():
     assert ". The configuration has a rule" in answer("make deploy", settings=settings).reason
 
 
+@pytest.mark.parametrize("git", ["git", "git -C repo", "git --no-pager -c color.ui=never"])
+def test_gits_own_options_do_not_change_what_counts_as_discarding(git):
+    for harmless in ("checkout main", "checkout -b topic", "apply -R fix.patch"):
+        assert rule(f"{git} {harmless}") is None
+    for discarding in ("checkout .", "checkout -- a.py", "restore checkout", "switch -f main"):
+        assert rule(f"{git} {discarding}") == "git-discard"
+
+
 def test_what_cannot_be_worked_out_is_a_question():
     assert isinstance(answer('rm -rf "$SOMEWHERE"'), Ask)
 
