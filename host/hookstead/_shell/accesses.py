@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from .operations import OPAQUE, Access, Command, Verb, names, parse
+from .operations import OPAQUE, Access, Arguments, Command, Verb, names, parse
 from .scope import SECRET_WORD
 
 # The paths are as typed. The caller resolves them against the working folder.
@@ -16,6 +16,10 @@ _READERS = names("""
     comm diff sdiff colordiff cmp expand iconv pv split look zcat zless gzip bzip2 xz zstd gpg age
     source . pbcopy xclip xsel mail mutt sendmail uuencode json.tool pygmentize glow shuf envsubst
 """)
+_EDITORS = names("vi vim nvim nano emacs ed ex gzip xz")
+# To other readers, such as `od`, these two options are flags, and the next word is a file to read.
+_DASH_O_IS_OUTPUT = names("sort shuf sdiff gpg age zstd iconv base64 pv less pygmentize")
+_DASH_X_IS_EXCLUDE = names("diff colordiff")
 _SEARCHERS = names("grep egrep fgrep zgrep rg ag ack ugrep")
 _SEARCH_OPTIONS = (
     "-e --regexp -f --file -m -A -B -C -g --glob --iglob -t --type --include --exclude "
@@ -38,21 +42,29 @@ def has_known_accesses(command: Command) -> bool:
     return command.family in _PROGRAMS
 
 
+def prints_no_lines(search: Command, parsed: Arguments) -> bool:
+    """Whether `grep` or the like prints only a count, the names of files, or nothing."""
+    lists_misses = parsed.has("-L") and search.family != "rg"  # To `rg`, it means to follow links.
+    return lists_misses or parsed.has("-q --quiet -c --count -l --files --files-with-matches")
+
+
 def _each(verb: Verb, words: list[str], recursive: bool = False) -> Accesses:
     return (Access(verb, word, recursive) for word in words if word)
 
 
 def _read(command: Command) -> Accesses:
-    parsed = command.parse("-x --exclude -o --output")
+    output = "-o --output" if command.family in _DASH_O_IS_OUTPUT else "--output"
+    exclude = "-x --exclude" if command.family in _DASH_X_IS_EXCLUDE else "--exclude"
+    parsed = command.parse(f"{output} {exclude}")
     yield from _each(Verb.READ, parsed.operands, parsed.has("-r"))
-    yield from _each(Verb.WRITE, parsed.values("-o --output"))
-    if command.family in ("vi", "vim", "nvim", "nano", "emacs", "ed", "ex", "gzip", "xz"):
+    yield from _each(Verb.WRITE, parsed.values(output))
+    if command.family in _EDITORS:
         yield from _each(Verb.EDIT, parsed.operands)
 
 
 def _search(command: Command) -> Accesses:
     parsed = command.parse(_SEARCH_OPTIONS)
-    if parsed.has("-q --quiet -c --count -l -L --files --files-with-matches"):
+    if prints_no_lines(command, parsed):
         return
     files = parsed.operands if parsed.has("-e --regexp -f --file") else parsed.operands[1:]
     recursive = parsed.has("-r -R --recursive") or "grep" not in command.family

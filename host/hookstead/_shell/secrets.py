@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
+from .accesses import prints_no_lines
 from .operations import DOTENV, DOTENV_LINE, ENVIRONMENT, SECRET, UNKNOWN, Command, names
 from .patterns import Pattern
 from .scope import PLAIN_NAME, SECRET_NAME, SECRET_WORD
@@ -150,7 +151,7 @@ def _grep_hides_values(command: Command) -> bool:
     patterns = parsed.values("-e --regexp") or parsed.operands[:1]
     plain = (re.sub(r"\\?[()]|\\(?=[+?])|\\K", "", pattern[:200]) for pattern in patterns)
     shows_names = parsed.has("-o --only-matching") and all(map(_GREP_NAME.fullmatch, plain))
-    return shows_names or parsed.has("-q --quiet -c --count -l -L")
+    return shows_names or prints_no_lines(command, parsed)
 
 
 def _sed_hides_values(command: Command) -> bool:

@@ -93,6 +93,22 @@ def test_gits_own_options_do_not_change_what_counts_as_discarding(git):
         assert rule(f"{git} {discarding}") == "git-discard"
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("od -x .env", "read-secret"),
+        ("hexdump -o .env", "read-secret"),
+        ("diff -r -x .env old new", None),
+        ("sort -o /etc/hosts hosts", "overwrite-system"),
+        ("rg -L KEY .env", "read-secret"),
+        ("grep -L KEY .env", None),
+        ("env | rg -L TOKEN", "print-secret"),
+    ],
+)
+def test_a_short_option_means_what_its_own_program_takes_it_for(command, expected):
+    assert rule(command) == expected
+
+
 def test_what_cannot_be_worked_out_is_a_question():
     assert isinstance(answer('rm -rf "$SOMEWHERE"'), Ask)
 
