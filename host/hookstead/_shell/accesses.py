@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from .operations import OPAQUE, Access, Arguments, Command, Verb, names, parse
-from .scope import SECRET_WORD
+from .secret_names import SECRET_WORD
 
 # The paths are as typed. The caller resolves them against the working folder.
 Accesses = Iterator[Access]

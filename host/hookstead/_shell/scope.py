@@ -1,6 +1,5 @@
-"""The state of the simulated shell, and the patterns for names of secrets."""
+"""The state of the simulated shell."""
 
-import re
 from collections import ChainMap
 from collections.abc import Sequence
 
@@ -8,21 +7,11 @@ from attrs import define, field
 from tree_sitter import Node
 
 from .operations import DOTENV, DOTENV_LINE, DOTENV_VALUE, SECRET, UNKNOWN
+from .secret_names import PLAIN_NAME, SECRET_NAME
 
 SEPARATOR = "\ue011"
 """Separates the fields of a word, and the items of an array."""
 
-SECRET_NAME = re.compile(
-    r"(?:SECRET|TOKEN|PASSWORD|PASSWD|_PASS|(?:API|SECRET|PRIVATE|ACCESS|MASTER)_?KEY)$"
-)
-SECRET_WORD = re.compile("secret|token|passw|key|credential|begin|akia", re.IGNORECASE)
-"""Words that mark a search, such as a `grep`, as a search for secrets."""
-PLAIN_NAME = re.compile(
-    r"(?:^|_)(?:PORT|HOST|HOSTNAME|DOMAIN|ENV|ENVIRONMENT|STAGE|MODE|DEBUG|LEVEL|NAME|VERSION|TAG"
-    r"|REGION|PROFILE|MODEL|DIR|ROOT|PATH|FILE|HOME|USER|SHELL|LANG|TERM|TZ|PROXY|TIMEOUT|CI"
-    r"|NODE|PYTHON|(?:OLD)?PWD(?<!_PWD)|TMPDIR|IFS|PYTHONPATH|(?:BASE|APP|API|SITE)_URL)$"
-)
-"""Names whose values are no secrets, even if a `.env` file sets them."""
 
 # Kept as variables, under names that no variable can have, so that they nest and merge like any.
 LOADED = "dotenv loaded"

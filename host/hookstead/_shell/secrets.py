@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from .accesses import prints_no_lines
 from .operations import DOTENV, DOTENV_LINE, ENVIRONMENT, SECRET, UNKNOWN, Command, names
 from .patterns import Pattern
-from .scope import PLAIN_NAME, SECRET_NAME, SECRET_WORD
+from .secret_names import PLAIN_NAME, SECRET_NAME, SECRET_WORD
 
 FILTERS = names("""
     cat tac nl head tail sort uniq paste column tr cut wc grep egrep fgrep rg sed gsed awk gawk mawk

@@ -22,7 +22,8 @@ from .operations import (
     names,
 )
 from .place import Place
-from .scope import LOADED, READ_IFS, SECRET_NAME, SEPARATOR, TRACING, ShellScope
+from .scope import LOADED, READ_IFS, SEPARATOR, TRACING, ShellScope
+from .secret_names import SECRET_NAME
 from .simulator import Simulator
 from .words import Expander
 from .wrappers import SHELLS, ShellScript
