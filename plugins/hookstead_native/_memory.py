@@ -10,9 +10,10 @@ from weakref import WeakKeyDictionary
 
 from attrs import define, field, frozen
 
+from ._declared import DeclaredHooks
 from ._replies import HookReply
 from ._settings import Settings
-from ._sources import DeclaredHooks, Versions
+from ._sources import Versions
 from ._translation import Json
 from ._worker import OpenCodeWorker
 

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from hookstead import HooksteadError, ToolCall, ToolResult
 
-from . import _sources
+from . import _declared
 from ._context import NativeContext
 from ._evaluators import EVALUATORS, is_evaluator
 from ._hook_files import NativeHandler
@@ -37,14 +37,14 @@ _MATCHED_FIELDS = {
 }
 
 
-def declared(ctx: NativeContext) -> _sources.DeclaredHooks:
+def declared(ctx: NativeContext) -> _declared.DeclaredHooks:
     plugins = tuple(
         ctx.user_home / folder.removeprefix("~/") for folder in ctx.settings.claude_plugins
     )
     key = (ctx.hook_files("claude-code"), ctx.hook_files("codex"), ctx.project, plugins)
     known = ctx.memory.declared.get(key)
     if known is None or not known.is_current:
-        known = ctx.memory.declared[key] = _sources.load(*key)
+        known = ctx.memory.declared[key] = _declared.load(*key)
     return known
 
 
