@@ -15,7 +15,7 @@ from ._errors import IF_DAMAGED
 from ._git import finish_git, git, start_git
 
 _MAX_PACKS = 24
-_JOIN = ("repack", "--geometric=2", "-dnq", "--window=0", "--no-write-bitmap-index")
+_REPACK = ("repack", "--geometric=2", "-dnq", "--window=0", "--no-write-bitmap-index")
 _IMPORT = (
     *("-c", "fastimport.unpackLimit=0", "-c", "pack.compression=1"),
     *("fast-import", "--quiet", "--done", "--depth=0"),
@@ -79,7 +79,7 @@ class Blobs:
     def compact(self) -> None:
         """Join the small packs. Each snapshot adds one, and git opens them all at each start."""
         if len([*self._packs.glob("*.pack")]) > _MAX_PACKS:
-            git(self.git_dir, *_JOIN, cwd=self._cwd)
+            git(self.git_dir, *_REPACK, cwd=self._cwd)
 
     def keep_only(self, blobs: Collection[str]) -> None:
         """Put these blobs in one pack, and only then delete the other packs."""

@@ -35,9 +35,9 @@ PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
 _LAST_CHANGE = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'changes'), 0)"
-_OPEN = "(SELECT max(rowid) FROM calls WHERE NOT has_ended AND session = ? AND key = ?)"
-_CHANGE = "id, path, before, after, reverts"
-_UNDO = ""
+_UNENDED_CALL = "(SELECT max(rowid) FROM calls WHERE NOT has_ended AND session = ? AND key = ?)"
+_CHANGE_COLUMNS = "id, path, before, after, reverts"
+_UNDO_SESSION = ""
 """The session of an undo."""
 
 
@@ -59,7 +59,7 @@ class Call:
     """A tool call or an undo. An undo is the only call of its turn, and has no session."""
 
     id: str = field(factory=new_id)
-    session: str = _UNDO
+    session: str = _UNDO_SESSION
     key: str = ""
     """The runtime's id for it."""
     started: float = field(factory=time.time)
@@ -76,7 +76,7 @@ class Call:
 
     @property
     def is_undo(self) -> bool:
-        return self.session == _UNDO
+        return self.session == _UNDO_SESSION
 
 
 class History:
@@ -122,7 +122,9 @@ class History:
     def changes(self) -> defaultdict[str | None, list[Change]]:
         """Return the changes in order: under `None` those seen, and under its id each undo's."""
         found = defaultdict[str | None, list[Change]](list)
-        for undo, *row in self._db.execute(f"SELECT undo, {_CHANGE} FROM changes ORDER BY id"):
+        for undo, *row in self._db.execute(
+            f"SELECT undo, {_CHANGE_COLUMNS} FROM changes ORDER BY id"
+        ):
             found[undo].append(_change(*row))
         return found
 
@@ -142,13 +144,13 @@ class History:
         with self._db:
             self._add_changes(unscanned)
             self._db.execute(
-                f"UPDATE calls SET last = {_LAST_CHANGE}, has_ended = true WHERE rowid = {_OPEN}",
+                f"UPDATE calls SET last = {_LAST_CHANGE}, has_ended = true WHERE rowid = {_UNENDED_CALL}",
                 [session, key],
             )
 
     def forget_call(self, session: str, key: str) -> None:
         with self._db:
-            self._db.execute(f"DELETE FROM calls WHERE rowid = {_OPEN}", [session, key])
+            self._db.execute(f"DELETE FROM calls WHERE rowid = {_UNENDED_CALL}", [session, key])
 
     def abandon_calls(self, started_before: float, session: str | None = None) -> None:
         """Stop counting changes for calls that have not ended. A late `end_call` overrides it."""
@@ -177,15 +179,17 @@ class History:
             )
 
     def unfinished_undo(self) -> Call | None:
-        return next(iter(self._calls("NOT has_ended AND session = ?", _UNDO)), None)
+        return next(iter(self._calls("NOT has_ended AND session = ?", _UNDO_SESSION)), None)
 
     def undos_since(self, moment: float | None) -> list[Call]:
         """With no moment, return those since an agent's last call."""
         last_call = "(SELECT max(started) FROM calls WHERE session != ?1)"
-        return self._calls(f"session = ?1 AND started > coalesce(?2, {last_call})", _UNDO, moment)
+        return self._calls(
+            f"session = ?1 AND started > coalesce(?2, {last_call})", _UNDO_SESSION, moment
+        )
 
     def changes_of(self, undo: Call) -> list[Change]:
-        query = f"SELECT {_CHANGE} FROM changes WHERE undo = ? ORDER BY id"
+        query = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE undo = ? ORDER BY id"
         return [_change(*row) for row in self._db.execute(query, [undo.id])]
 
     def drop_calls(self, calls: Iterable[Call]) -> int:

@@ -103,13 +103,15 @@ class Recorder:
         problem, project.problem = project.problem, ""
         return problem
 
-    async def end_call(self, root: Path, session: str, key: str, places: Sequence[bytes]) -> None:
-        """Record the files after a call. `places` are the files and folders that it has named."""
+    async def end_call(
+        self, root: Path, session: str, key: str, used_paths: Sequence[bytes]
+    ) -> None:
+        """Record the files after a call. `used_paths` are the files and folders that it has named."""
 
         def work(store: Store, stop: threading.Event) -> None:
             store.snapshot(stop)
             unscanned = []
-            for path in places:
+            for path in used_paths:
                 entry = Entry(0, not_kept=OUTSIDE) if path[:1] == b"/" else store.entry_at(path)
                 if entry and entry.not_kept and path not in store.files:
                     unscanned.append(Change(path, entry, entry))

@@ -76,13 +76,13 @@ class Scan:
         self._reviewed |= {path[:-5] for path in self._reviewed if path.endswith(b"/.git")}
         self._reviewed |= self._rules.ignored(kept)
 
-    def run(self, store: Callable[[bytes], None]) -> None:
-        """Give each new content to `store`. None is read before the tree is known to fit."""
+    def run(self, add_blob: Callable[[bytes], None]) -> None:
+        """Give each new content to `add_blob`. None is read before the tree is known to fit."""
         for path in (*self._stale(), *self._reviewed):
             self._levels[path.count(b"/")].add(path)
         self._list(b"")
         while self._levels:
-            self._look_at(self._levels.pop(min(self._levels)))
+            self._scan_level(self._levels.pop(min(self._levels)))
 
         if sum(self._unread.values()) > self._settings.max_bytes:
             raise TooLargeError(f"Its files are too large. {_ADVICE.format('max_bytes')}")
@@ -91,7 +91,7 @@ class Scan:
             entry, content = read_entry(self._root, path, self._settings.max_file_bytes)
             old = self._known.get(path)
             if entry and entry.blob and not (old and old.blob == entry.blob):
-                store(content)
+                add_blob(content)
             self._update(path, entry)
         if closed := self._folders(was_kept=True):
             self.updates |= {path: None for path in self._known if path.startswith(closed)}
@@ -123,7 +123,7 @@ class Scan:
                 self._count -= 1
         return stale
 
-    def _look_at(self, paths: set[bytes]) -> None:
+    def _scan_level(self, paths: set[bytes]) -> None:
         check_stop(self._stop)
         found: dict[bytes, Entry] = {}
         for path in paths:

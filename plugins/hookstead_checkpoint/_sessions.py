@@ -22,7 +22,7 @@ from ._settings import Settings
 K = TypeVar("K")
 V = TypeVar("V")
 
-_TURN = "checkpoint.turn"
+_TURN_KEY = "checkpoint.turn"
 _MAX_REMEMBERED = 10_000
 _MAX_TEXT = 200
 
@@ -44,7 +44,7 @@ class Sessions:
 
     async def start_turn(self, session: Session, thread: ThreadState, prompt: str) -> Turn:
         turn = Turn(runtime=session.runtime, cwd=session.cwd, prompt=_summary(session, prompt))
-        await thread.update_state({_TURN: asdict(turn)})
+        await thread.update_state({_TURN_KEY: asdict(turn)})
         _remember(self._turns, session.id, turn)
         return turn
 
@@ -85,8 +85,8 @@ class Sessions:
             roots = self._roots(session, thread)
         for root in roots:
             try:
-                places = await asyncio.to_thread(used_paths, call, root, session)
-                await self.recorder.end_call(root, session.id, call.id, places)
+                used = await asyncio.to_thread(used_paths, call, root, session)
+                await self.recorder.end_call(root, session.id, call.id, used)
             except Exception as error:
                 self._report(str(root), error, thread)
 
@@ -142,7 +142,7 @@ class Sessions:
 
 def last_turn(state: Mapping[str, Any]) -> Turn | None:
     """Return a session's latest turn, which may have begun in another process."""
-    return Turn(**state[_TURN]) if _TURN in state else None
+    return Turn(**state[_TURN_KEY]) if _TURN_KEY in state else None
 
 
 def _folders(session: Session, turn: Turn | None) -> list[str]:

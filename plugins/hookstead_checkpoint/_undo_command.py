@@ -19,7 +19,7 @@ from ._restore import check_contents, restore
 from ._store import Store
 from ._timeline import Timeline
 
-_LIST = "`hookstead checkpoints` lists the turns, and `hookstead undo ID` takes one back."
+_HOW_TO_CHOOSE = "`hookstead checkpoints` lists the turns, and `hookstead undo ID` takes one back."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,13 +41,13 @@ def run(store: Store, args: Namespace, out: Printer) -> int:
         return _finish(store, unfinished, args, out)
     if plan is None:
         where = f"those paths in {store.root}" if args.words else store.root
-        out.line(f"There is nothing to undo in {where}. {_LIST}")
+        out.line(f"There is nothing to undo in {where}. {_HOW_TO_CHOOSE}")
         return 1
 
     target = _target(plan, args)
     _show(plan, store, out, title(plan.calls, is_turn=target.startswith("turn")))
     if not plan.steps:
-        out.line(f"Nothing was changed. {_LIST}")
+        out.line(f"Nothing was changed. {_HOW_TO_CHOOSE}")
         return 1
     if not _confirm(args, f"Undo {count(len(plan.steps), 'change')}?"):
         out.line("Nothing was changed.")

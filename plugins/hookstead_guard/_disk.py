@@ -19,7 +19,7 @@ class Disk:
         self._folded = {"/": "/"}
         self._absent: set[str] = set()
         self._ignores_case: dict[str, bool] = {}
-        self._links = 0
+        self._link_depth = 0
 
     def real(self, path: str) -> str:
         """Return one spelling for all the paths that lead to the same file."""
@@ -54,12 +54,12 @@ class Disk:
             target = os.readlink(path)  # noqa: PTH115
         except OSError:
             return path
-        if self._links == _MAX_LINKS:
+        if self._link_depth == _MAX_LINKS:
             return path
-        self._links += 1
+        self._link_depth += 1
         self._followed[path] = path  # For a link that leads back to itself.
         self._followed[path] = self._follow(posixpath.join(folder, target))
-        self._links -= 1
+        self._link_depth -= 1
         return self._followed[path]
 
     def _fold_name(self, folder: str, name: str) -> str:

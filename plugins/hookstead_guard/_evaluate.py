@@ -24,7 +24,7 @@ _DANGEROUS_WORD = re.compile(
 )
 _GLOB_ARGUMENTS = ("glob", "include", "include_pattern")
 """The clients' names for the glob with which a search picks its files."""
-_QUOTED = 300
+_MAX_QUOTED = 300
 _FILE_RULES = tuple(rule for rule in RULES if rule.files)
 
 
@@ -129,8 +129,8 @@ def _program_rules(program: str) -> tuple[Rule, ...]:
 
 def _explain(rule: Rule, origin: Origin) -> str:
     # Cut between words, since no mask would know half of a token.
-    words = _UNPRINTABLE.sub(" ", origin.text[:_QUOTED]).split()
-    is_cut = len(origin.text) > _QUOTED
+    words = _UNPRINTABLE.sub(" ", origin.text[:_MAX_QUOTED]).split()
+    is_cut = len(origin.text) > _MAX_QUOTED
     text = " ".join(words[:-1] if is_cut else words)
     end = text.find(" ", 120)
     shown = text + "…" * is_cut if end < 0 else f"{text[:end]}…"

@@ -78,7 +78,7 @@ class Packs:
             rules: dict[str, Rule] = {}
             # One by one and not through pluggy, which would not tell whose rules or error it has.
             for pack in hooks.guard_rules.get_hookimpls():
-                with _blaming(pack.plugin_name):
+                with _naming_pack_in_errors(pack.plugin_name):
                     self._add(pack.plugin_name, pack.function(), rules)
             self._check_config(rules)
             self._rules = [*rules.values()]
@@ -111,13 +111,13 @@ def _check_spelling(hooks: Any) -> None:
     others = [name for name, caller in vars(hooks).items() if not caller.has_spec()]
     for name in difflib.get_close_matches("guard_rules", others, cutoff=0.85):
         for pack in getattr(hooks, name).get_hookimpls():
-            with _blaming(pack.plugin_name):
+            with _naming_pack_in_errors(pack.plugin_name):
                 raise InvalidError(f"There is no hook named {name!r}. Did you mean 'guard_rules'?")
 
 
 def _compile(pack: str, name: str, rule: PackRule) -> Rule:
     def where(command: Command, _: object) -> bool:
-        with _blaming(pack):
+        with _naming_pack_in_errors(pack):
             return rule.where is None or bool(rule.where(command))
 
     texts = name, rule.action, rule.reason, rule.instead
@@ -128,7 +128,7 @@ def _compile(pack: str, name: str, rule: PackRule) -> Rule:
 
 
 @contextlib.contextmanager
-def _blaming(pack: str) -> Iterator[None]:
+def _naming_pack_in_errors(pack: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -12,7 +12,7 @@ from hookstead.shell import Pattern
 from ._rules import RULES
 
 
-def _parses(_: object, key: "Attribute[Any]", text: str | None) -> None:
+def _check_pattern(_: object, key: "Attribute[Any]", text: str | None) -> None:
     try:
         if text is not None:
             Pattern.parse(text)
@@ -20,7 +20,7 @@ def _parses(_: object, key: "Attribute[Any]", text: str | None) -> None:
         raise InvalidError(f"`{key.name}`: {error}") from None
 
 
-def _not_blank(_: object, key: "Attribute[Any]", text: str | None) -> None:
+def _check_not_blank(_: object, key: "Attribute[Any]", text: str | None) -> None:
     if text is not None and not text.strip():
         raise InvalidError(f"`{key.name}` is empty. Give it a value")
 
@@ -29,11 +29,11 @@ def _not_blank(_: object, key: "Attribute[Any]", text: str | None) -> None:
 class UserRule:
     """One `[[plugins.guard.rules]]`: stop a command, or the use of some files."""
 
-    name: str = field(validator=_not_blank)
+    name: str = field(validator=_check_not_blank)
     """Answers show it, and exceptions refer to it. Rules may share a name, but not a built-in's."""
-    command: str | None = field(default=None, validator=_parses)
+    command: str | None = field(default=None, validator=_check_pattern)
     """A command pattern, such as `make deploy !--dry-run`. Give either this or `path`."""
-    path: str | None = field(default=None, validator=_not_blank)
+    path: str | None = field(default=None, validator=_check_not_blank)
     """A file, a folder or a glob, in which `*` crosses folders. It may start with `/` or `~`.
 
     In a project's file, a relative path starts at that project's root. In the user's or the
@@ -71,9 +71,9 @@ class Exemption:
     If the exception's own project has a rule of that name, only that rule is turned off. The user's
     and the system's files count as one project here. Otherwise every rule of that name is.
     """
-    command: str | None = field(default=None, validator=_parses)
+    command: str | None = field(default=None, validator=_check_pattern)
     """Turn the rule off only for this command pattern, which must account for every operand."""
-    path: str | None = field(default=None, validator=_not_blank)
+    path: str | None = field(default=None, validator=_check_not_blank)
     """Turn the rule off only for this file, folder or glob.
 
     A relative path starts where a rule's does, but not at the root of a repository around the

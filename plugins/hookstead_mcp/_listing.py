@@ -32,7 +32,7 @@ class ToolListing:
     instructions: str | None
 
 
-class ToolList:
+class ListingTracker:
     """One session's list. Its methods run on that session's loop."""
 
     def __init__(self) -> None:

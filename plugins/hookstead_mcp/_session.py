@@ -23,7 +23,7 @@ from hookstead import HooksteadError
 from hookstead.proxies import proxy_for
 
 from ._http import UNREACHABLE, HttpClient
-from ._listing import ToolList, ToolListing
+from ._listing import ListingTracker, ToolListing
 from ._server import ServerSettings, expand
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ class McpSession:
         self._stderr = b""
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
-        self._tools = ToolList()
+        self._tools = ListingTracker()
         self._calls: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
         self.alive = True

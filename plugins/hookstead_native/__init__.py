@@ -55,7 +55,7 @@ from . import (
     _evaluators,
     _events,
     _json_hooks,
-    _limits,
+    _limitations,
     _opencode,
     _opencode_tools,
 )
@@ -86,7 +86,7 @@ def plugin_check(session: Session, settings: Settings) -> list[str]:
 @with_context(in_evaluators=False)
 async def session_start(ctx: NativeContext, source: str) -> Patch | None:
     ctx.tell_of_skipped_hooks()
-    _limits.tell(ctx)
+    _limitations.tell(ctx)
     if ctx.session.parent:
         fields = {"agent_type": ctx.session.agent}
         replies = await _json_hooks.fire(ctx, "SubagentStart", fields)
@@ -108,7 +108,7 @@ async def session_end(ctx: NativeContext, source: str) -> None:
 @with_context(in_evaluators=False)
 async def turn_before(ctx: NativeContext, input: str) -> Patch | None:
     ctx.tell_of_skipped_hooks()
-    _limits.tell(ctx)
+    _limitations.tell(ctx)
     replies = await _opencode.prompt(ctx, input)
     if not ctx.session.parent:
         replies += await _json_hooks.fire(ctx, "UserPromptSubmit", {"prompt": input})
@@ -124,7 +124,7 @@ async def turn_after(ctx: NativeContext, text: str, attempt: int) -> TurnDecisio
         fields["agent_type"] = ctx.session.agent
     name = "SubagentStop" if ctx.session.parent else "Stop"
     replies = await _json_hooks.fire(ctx, name, fields)
-    return _answers.for_stop(ctx, replies + await _opencode.answer(ctx, text))
+    return _answers.for_stop(ctx, replies + await _opencode.complete_text(ctx, text))
 
 
 @hookimpl

@@ -93,10 +93,10 @@ class NativeContext:
         """Return the path of one of this session's files."""
         return self.home / "native" / f"{safe_name(self.session.id)}{suffix}"
 
-    def first_time(self, what: str) -> bool:
+    def claim_once(self, what: str) -> bool:
         key = (self.session.id, what)
-        is_new = key not in self.memory.done
-        self.memory.done[key] = None
+        is_new = key not in self.memory.ran_once
+        self.memory.ran_once[key] = None
         return is_new
 
     def tell_of_skipped_hooks(self) -> None:

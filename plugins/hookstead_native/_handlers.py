@@ -32,7 +32,7 @@ async def run(
             if handler.type == "http":
                 body = await _post(handler, payload, ctx)
                 return _replies.from_output(handler.label, handler.event, body, translated)
-            return await _model_handlers.ask(handler, payload, ctx)
+            return await _model_handlers.evaluate(handler, payload, ctx)
     except TimeoutError:
         cause = f'it took over {handler.timeout:g} s. Fix it, or raise its "timeout".'
     except (HooksteadError, OSError) as error:

@@ -50,7 +50,7 @@ async def fire(
     transcript = await _transcript.write(ctx, fields.get("last_assistant_message"))
     turn = await ctx.thread.get_turn()
     common = {**fields, **_common_fields(ctx, turn, transcript)}
-    slots, waited = asyncio.Semaphore(_MAX_CONCURRENT), []
+    semaphore, foreground = asyncio.Semaphore(_MAX_CONCURRENT), []
     for handler, translated in chosen:
         payload = {
             **common,
@@ -58,14 +58,14 @@ async def fire(
             "hook_event_name": handler.event,
             **_tool_fields(handler, translated, result),
         }
-        run = functools.partial(_run, handler, payload, translated, ctx, slots)
+        run = functools.partial(_run, handler, payload, translated, ctx, semaphore)
         if handler.options.get("async") is True:
             task = asyncio.create_task(_in_background(handler, run, ctx))
             ctx.memory.background[task] = ctx.session.id
             task.add_done_callback(ctx.memory.background.pop)
         else:
-            waited.append(run())
-    return replies + await asyncio.gather(*waited)
+            foreground.append(run())
+    return replies + await asyncio.gather(*foreground)
 
 
 def take_late(ctx: NativeContext) -> list[HookReply]:
@@ -119,9 +119,9 @@ async def _run(
     payload: Json,
     translated: TranslatedCall | None,
     ctx: NativeContext,
-    slots: asyncio.Semaphore,
+    semaphore: asyncio.Semaphore,
 ) -> HookReply:
-    async with slots:
+    async with semaphore:
         reply = await _handlers.run(handler, payload, translated, ctx)
     match handler.source.client, handler.event:
         case "codex", "PostToolUse" if reply.block:

@@ -54,11 +54,11 @@ class Memory:
     declared: CappedDict[Hashable, DeclaredHooks] = field(factory=CappedDict)
     trusted: WeakKeyDictionary[Settings, Versions] = field(factory=WeakKeyDictionary)
     """For each load of the plugin, its project's files as they were when first used."""
-    done: CappedDict[tuple[str, str], None] = field(factory=CappedDict)
+    ran_once: CappedDict[tuple[str, str], None] = field(factory=CappedDict)
     """By session, the `once` hooks that have run."""
     calls: CappedDict[tuple[str, str], PreToolReplies] = field(factory=CappedDict)
     transcripts: CappedDict[Path, TranscriptPosition] = field(factory=CappedDict)
-    writing: asyncio.Lock = field(factory=asyncio.Lock)
+    transcript_lock: asyncio.Lock = field(factory=asyncio.Lock)
     background: dict[asyncio.Task[None], str] = field(factory=dict)
     """The `async` hooks that are running, with their sessions."""
     late: CappedDict[str, deque[HookReply]] = field(factory=CappedDict)

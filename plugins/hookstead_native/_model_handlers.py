@@ -16,7 +16,7 @@ _STOP_EVENTS = ("Stop", "SubagentStop")
 _PLACEHOLDER = re.compile(r"\\\$|\$ARGUMENTS")
 
 
-async def ask(handler: NativeHandler, payload: Json, ctx: NativeContext) -> HookReply:
+async def evaluate(handler: NativeHandler, payload: Json, ctx: NativeContext) -> HookReply:
     question = _question(handler.target, json.dumps(payload, ensure_ascii=False))
     if handler.event in _STOP_EVENTS:
         conversation = await _transcript.excerpt(ctx)

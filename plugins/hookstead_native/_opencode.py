@@ -117,7 +117,7 @@ async def transform(
     return changed, replies
 
 
-async def answer(ctx: NativeContext, text: str) -> list[HookReply]:
+async def complete_text(ctx: NativeContext, text: str) -> list[HookReply]:
     def read(output: Json) -> HookReply:
         return _reply(text=None if output["text"] == text else _string(output["text"]))
 
@@ -193,7 +193,7 @@ async def trigger(
             return worker, {}
         body: dict[str, Any] = {"hook": hook, "input": {"sessionID": ctx.session.id, **input}}
         body["output"] = output() if callable(output) else output
-        return worker, await ask(ctx, worker, body)
+        return worker, await send(ctx, worker, body)
 
     try:
         try:
@@ -217,7 +217,7 @@ async def trigger(
         return [*replies, _reply(failure=f"it left {hook}'s output in a wrong shape.")]
 
 
-async def ask(ctx: NativeContext, worker: OpenCodeWorker, request: Json) -> Json:
+async def send(ctx: NativeContext, worker: OpenCodeWorker, request: Json) -> Json:
     """Send a request under the timeout, and pass on what the plugins have logged."""
     seconds = ctx.settings.opencode_timeout
     try:

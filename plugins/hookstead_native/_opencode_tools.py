@@ -51,13 +51,13 @@ async def _refresh(ctx: NativeContext) -> Capability | None:
     return capability(_ID, tools=tools) if tools else None
 
 
-def _tool(turn: NativeContext, listed: Json) -> Tool:
+def _tool(ctx: NativeContext, listed: Json) -> Tool:
     if "fault" in listed:
         raise InvalidError(listed["fault"])
 
     async def run(args: dict[str, Any], call: ToolCall, thread: ThreadState) -> ToolResult:
         # A new context, so that the project's trust is checked as it is now.
-        return await _run(evolve(turn, thread=thread), call, args)
+        return await _run(evolve(ctx, thread=thread), call, args)
 
     # A plugin can count on OpenCode to ask at `context.ask`. Here, that is done before each call.
     return tool(
@@ -76,7 +76,7 @@ async def _run(ctx: NativeContext, call: ToolCall, args: Json) -> ToolResult:
     context = {"sessionID": ctx.session.id, "agent": ctx.session.agent, "callID": call.id}
     request = {"tool": call.name, "args": args, "context": context}
     try:
-        answer = await _opencode.ask(ctx, worker, request)
+        answer = await _opencode.send(ctx, worker, request)
     except HooksteadError as error:  # Unlike a hook, a tool is not run a second time.
         cause = str(error).rstrip(".")
         raise ToolError(f"The tool failed: {cause}. The call may have taken effect.") from None

@@ -65,7 +65,7 @@ async def select(
     return [
         (handler, translated)
         for handler, translated in runs
-        if handler.options.get("once") is not True or ctx.first_time(handler.label)
+        if handler.options.get("once") is not True or ctx.claim_once(handler.label)
     ]
 
 

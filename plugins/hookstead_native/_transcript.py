@@ -22,7 +22,7 @@ async def write(ctx: NativeContext, answer: str | None) -> Path:
     It is added as a last line, which the next write replaces.
     """
     path, memory = ctx.file(SUFFIX), ctx.memory
-    async with memory.writing:
+    async with memory.transcript_lock:
         start = TranscriptPosition()
         written = memory.transcripts.get(path, start) if path.exists() else start
         messages = await _messages_from(ctx, max(written.count - 1, 0))

@@ -125,7 +125,7 @@ async def test_an_if_can_name_all_the_tools_of_an_mcp_server(bench, hooks):
 
 async def test_the_user_is_told_once_of_each_limit_that_a_hook_meets(bench, hooks, monkeypatch):
     managed = write_json(bench.root / "managed.json", {"hooks": stop_hook("true")})
-    monkeypatch.setattr("hookstead_native._limits._MANAGED_SETTINGS", [managed])
+    monkeypatch.setattr("hookstead_native._limitations._MANAGED_SETTINGS", [managed])
     for event in ("PostToolBatch", "FileChanged"):
         hooks.add(event, "true")
     hooks.add("Stop", {"type": "command", "command": "true", "asyncRewake": True, "once": True})

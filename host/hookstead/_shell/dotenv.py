@@ -59,7 +59,7 @@ def is_followed(command: Command) -> bool:
     return not command.argv or command.argv[0] in _BUILTINS or is_filter(command)
 
 
-def loads_for_another(command: Command) -> bool:
+def loads_for_child(command: Command) -> bool:
     """Whether the command gives such a file's variables to the program that it runs."""
     if command.family in ("env", "sudo"):
         return any(map(has_lines, command.args))

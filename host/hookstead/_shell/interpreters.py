@@ -78,9 +78,9 @@ _KNOWN_PATHS = {
 
 
 def inner_commands(command: Command, read: Callable[[str, Command], str]) -> InnerCommands:
-    flags = INTERPRETERS[command.family]
-    module = "-m -W -X" if flags == "-c" else "-I -M -r -F -v --require --import"
-    parsed = command.parse(f"{flags} {module}", leading=True)
+    code_options = INTERPRETERS[command.family]
+    other_options = "-m -W -X" if code_options == "-c" else "-I -M -r -F -v --require --import"
+    parsed = command.parse(f"{code_options} {other_options}", leading=True)
     script = parsed.operands[0] if parsed.operands else "-"
 
     if parsed.has("-m") and any(map(_MODULE_OPTION.match, command.args)):
@@ -89,10 +89,10 @@ def inner_commands(command: Command, read: Callable[[str, Command], str]) -> Inn
         attached = command.args[start - 1].partition("m")[2]
         yield command._with_argv(*filter(None, [attached]), *command.args[start:])
         return
-    if not flags:
+    if not code_options:
         code = script if "system" in script else ""
-    elif parsed.has(flags):
-        code = "\n".join(parsed.values(flags))
+    elif parsed.has(code_options):
+        code = "\n".join(parsed.values(code_options))
     elif script == "eval":
         code = " ".join(parsed.operands[1:])
     elif script == "-":

@@ -8,7 +8,7 @@ from attrs import frozen
 from .operations import LOCAL, UNKNOWN, Command, Finding, Operation, Origin
 from .place import Place
 
-_UNREAD = (Finding.BAD_SYNTAX, Finding.TOO_COMPLEX)
+_NOT_ANALYZED = (Finding.BAD_SYNTAX, Finding.TOO_COMPLEX)
 
 
 @frozen
@@ -48,6 +48,6 @@ def parse(
         for each, _ in operations
         if isinstance(each, Command) and not each.is_equivalent and each.argv != (LOCAL,)
     ]
-    if any(isinstance(each, Finding) and each in _UNREAD for each, _ in operations):
+    if any(isinstance(each, Finding) and each in _NOT_ANALYZED for each, _ in operations):
         commands.append(Command((UNKNOWN,), start))
     return Script(operations, tuple(commands))

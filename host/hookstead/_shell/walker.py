@@ -68,8 +68,8 @@ class _Walker:
     def __init__(self, place: Place, length: int) -> None:
         self.place = place
         self.simulator = Simulator(place, length)
-        self.words = Expander(self._substitute, self.simulator.spend)
-        self.calling: list[str] = []
+        self.expander = Expander(self._substitute, self.simulator.spend)
+        self.call_stack: list[str] = []
         self.uncalled: dict[str, ShellScope] = {}
         self.traps: list[tuple[str, ShellScope]] = []
         self.is_quotable = True
@@ -91,7 +91,7 @@ class _Walker:
     def source(self, script: str, scope: ShellScope) -> str:
         self.simulator.spend(len(script) + _ENTRY_COST)
         if dotenv.has_lines(script):
-            self._load(scope)
+            self._load_dotenv(scope)
             script = dotenv.without_lines(script)
         root = syntax.parse(script)
         if root.has_error:
@@ -101,7 +101,7 @@ class _Walker:
         self.is_quotable = outer
         return printed
 
-    def _load(self, scope: ShellScope) -> None:
+    def _load_dotenv(self, scope: ShellScope) -> None:
         self.simulator.loads_dotenv = True
         scope.variables[LOADED] = "yes"
         self.simulator.exposes_dotenv |= bool(scope.variables.get(TRACING))
@@ -125,7 +125,7 @@ class _Walker:
             elif kind == "unset_command":
                 scope.variables.update(dict.fromkeys(map(syntax.text, node.named_children), ""))
             elif kind in _WORDS:
-                self.words.value([node], scope)
+                self.expander.value([node], scope)
             else:
                 return self._children(node, scope.child() if kind == "subshell" else scope)
             return ""
@@ -166,9 +166,9 @@ class _Walker:
         """Visit the last statement of a pipeline, with its redirections."""
         statement = pipeline[-1]
         parts = syntax.parts(statement)
-        argv = self.words.fields(parts.words, scope)
+        argv = self.expander.fields(parts.words, scope)
         targets = [
-            (operator, self.words.value(target, scope).replace(SEPARATOR, " "))
+            (operator, self.expander.value(target, scope).replace(SEPARATOR, " "))
             for operator, target in parts.redirects
         ]
         if parts.assignments:
@@ -198,7 +198,7 @@ class _Walker:
             alias = scope.variables.get(f"alias {name}", "")
             size = sum(len(word) or 1 for word in command.argv)
             self.simulator.spend(size + (len(alias) + len(command.stdin)) // 8)
-            if name in scope.functions and name not in self.calling:
+            if name in scope.functions and name not in self.call_stack:
                 return self._call(name, command.argv, evolve(scope, stdin=command.stdin))
             if words := alias.split():
                 expanded = scope.child()
@@ -206,8 +206,8 @@ class _Walker:
                 return self._run(command._with_argv(*words, *args), expanded)
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.place)
-            if dotenv.loads_for_another(command):
-                self._load(scope := scope.child())
+            if dotenv.loads_for_child(command):
+                self._load_dotenv(scope := scope.child())
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:
@@ -246,15 +246,15 @@ class _Walker:
                 self._assign(child, scope)
                 args.append("name=")
             else:
-                args.append(self.words.value([child], scope))
+                args.append(self.expander.value([child], scope))
         if any(map(dotenv.has_lines, args)):
-            self._load(scope)
+            self._load_dotenv(scope)
         return dotenv.printed_variables(syntax.text(node.children[0]), args, scope)
 
     def _assign(self, node: Node, scope: ShellScope) -> None:
         name = syntax.text(node.child_by_field_name("name")).partition("[")[0]
         parts = node.children_by_field_name("value")
-        value = self.words.value(parts, scope)
+        value = self.expander.value(parts, scope)
         if any(child.type == "+=" for child in node.children):
             is_array = bool(parts) and parts[0].type == "array"
             value = (scope.get(name) or "") + SEPARATOR * is_array + value
@@ -264,7 +264,7 @@ class _Walker:
 
     def _loop(self, node: Node, scope: ShellScope) -> str:
         name = syntax.text(node.child_by_field_name("variable"))
-        values = self.words.fields(node.children_by_field_name("value"), scope)
+        values = self.expander.fields(node.children_by_field_name("value"), scope)
         values = values or [*scope.arguments[1:]] or [UNKNOWN]
         self.simulator.spend(len(values))
         printed = []
@@ -284,15 +284,15 @@ class _Walker:
 
     def _call(self, name: str, argv: Sequence[str], scope: ShellScope) -> str:
         self.uncalled.pop(name, None)
-        self.calling.append(name)
+        self.call_stack.append(name)
         printed = self._body(scope.functions[name], evolve(scope, arguments=argv))
-        self.calling.pop()
+        self.call_stack.pop()
         return printed
 
     def _substitute(self, node: Node, scope: ShellScope) -> str:
         with self.simulator.nested():
             if node.type == "expansion":
-                return self.words.value(node.named_children[1:], scope)
+                return self.expander.value(node.named_children[1:], scope)
             printed = self._children(node, scope.child())
             if node.type == "process_substitution":
                 return self.simulator.pipe(printed)

@@ -54,8 +54,8 @@ def _is_read_only(command: Command) -> bool:
     if any(map(_ENDS_READ_ONLY.search, texts)):
         return False
     first = next((text for text in texts if _destroys(text)), "")
-    is_opened_so = any(_READ_ONLY_OPTION.match(arg[:500]) for arg in command.args)
-    return is_opened_so or _READ_ONLY_START.match(first) is not None
+    is_opened_read_only = any(_READ_ONLY_OPTION.match(arg[:500]) for arg in command.args)
+    return is_opened_read_only or _READ_ONLY_START.match(first) is not None
 
 
 def _destroys(sql: str) -> bool:

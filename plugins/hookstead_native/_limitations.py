@@ -20,7 +20,7 @@ _MANAGED_SETTINGS = (
 
 
 def tell(ctx: NativeContext) -> None:
-    """Give one notice for each limit, however many hooks meet it."""
+    """Give one notice for each limitation, however many hooks meet it."""
     if ctx.session.parent:
         return
     declared = _selection.declared(ctx).handlers
@@ -33,11 +33,11 @@ def tell(ctx: NativeContext) -> None:
 
     labels = defaultdict(list)
     for handler in handlers:
-        for limit in _limits_of(handler):
-            labels[limit].append(handler.label)
-    for limit, (first, *others) in labels.items():
+        for limitation in _limitations_of(handler):
+            labels[limitation].append(handler.label)
+    for limitation, (first, *others) in labels.items():
         more = f", and {len(others)} more" if others else ""
-        ctx.thread.notify(f"{limit} This affects the hook {first}{more}.")
+        ctx.thread.notify(f"{limitation} This affects the hook {first}{more}.")
 
     for path in filter(_declares_hooks, _unread_files(ctx)):
         ctx.thread.notify(
@@ -46,7 +46,7 @@ def tell(ctx: NativeContext) -> None:
         )
 
 
-def _limits_of(handler: NativeHandler) -> Iterator[str]:
+def _limitations_of(handler: NativeHandler) -> Iterator[str]:
     event, matcher = handler.event, handler.matcher
     if handler.options.get("asyncRewake") is True:
         yield 'native wakes no idle agent. It waits for an "asyncRewake" hook, unless it is async.'
