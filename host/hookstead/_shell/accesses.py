@@ -70,7 +70,8 @@ def _search(command: Command) -> Accesses:
     recursive = parsed.has("-r -R --recursive") or "grep" not in command.family
     # A search of the whole home is ordinary, unless it looks for secrets.
     matches_secrets = any(map(SECRET_WORD.search, command.args))
-    files = files or ["."] * (recursive and not command.stdin)
+    if recursive and not files and not command.stdin:
+        files = ["."]
     yield from _each(Verb.READ, files, recursive and matches_secrets)
     selected = parsed.values("-f --file --include -g --glob --iglob")
     yield from _each(Verb.READ, [word for word in selected if not word.startswith("!")])
@@ -82,6 +83,7 @@ def _filter(command: Command) -> Accesses:
     if command.family in ("sed", "gsed"):
         scripted = scripted.replace("-E", "")
     parsed = command.parse(f"{scripted} -F -v --arg --argjson")
+    # Each of jq's `--arg NAME VALUE` leaves its value among the operands.
     not_files = len(parsed.values("--arg --argjson")) + (not parsed.has(scripted))
     files = [word for word in parsed.operands if word not in ("", "e", "eval")][not_files:]
     in_place = parsed.has("-i --in-place --inplace")
@@ -112,8 +114,8 @@ def _copy(command: Command) -> Accesses:
         path = target[remote.end() :]
         target = path if path.startswith("~") else posixpath.join("~", path)
     yield from _each(Verb.WRITE, [target])
-    into = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
-    for source in sources if into and len(target) < 1024 else ():
+    into_folder = target.endswith(("/", "/.")) or "." not in posixpath.basename(target)[1:]
+    for source in sources if into_folder and len(target) < 1024 else ():
         name = posixpath.basename(source)
         if name.strip("."):
             yield Access(Verb.WRITE, f"{target}/{name}", recursive=not remote)
@@ -139,7 +141,8 @@ def _archive(command: Command) -> Accesses:
     if command.family == "zip":
         args = args[: args.index("-x")] if "-x" in args else args
     elif command.family == "tar" and args and not args[0].startswith("-"):
-        args[0] = "-" + args[0].replace("f", "") + "f" * ("f" in args[0])
+        # The old style, as in `tar cfz FILE`. Put the `f` last, so that it takes the next word.
+        args[0] = "-" + args[0].replace("f", "") + ("f" if "f" in args[0] else "")
     parsed = parse(args, "-f --file -C --directory --exclude -X")
     folder = (parsed.values("-C --directory") or ["."])[0][:1024]
     members = [w if w.startswith(("/", "~")) else f"{folder}/{w}" for w in parsed.operands]

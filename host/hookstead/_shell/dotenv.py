@@ -1,6 +1,6 @@
 """Follows the values of `.env` files, to tell loading such a file from showing it.
 
-Its content is the marker `DOTENV`. A read counts as showing the file unless the marker goes only
+Such a file's content is the marker `DOTENV`. A read counts as showing the file unless the marker goes only
 where it can be followed, and never reaches the output.
 """
 
@@ -50,7 +50,7 @@ def has_values(text: str) -> bool:
 
 
 def without_lines(script: str) -> str:
-    """Return a script without the assignments that it has from such a file."""
+    """Return a script without the assignments that it has from a `.env` file."""
     return _ONLY_LINES.sub("", script)
 
 
@@ -60,7 +60,7 @@ def is_followed(command: Command) -> bool:
 
 
 def loads_for_child(command: Command) -> bool:
-    """Whether the command gives such a file's variables to the program that it runs."""
+    """Whether the command gives a `.env` file's variables to the program that it runs."""
     if command.family in ("env", "sudo"):
         return any(map(has_lines, command.args))
     return any(pattern.matches(command) for pattern in _LOADERS)
@@ -83,4 +83,6 @@ def printed_variables(program: str, args: Sequence[str], scope: ShellScope) -> s
             prints = not operands and "f" not in options.lower()
         case _:
             prints = program == "set" and not args
-    return (ENVIRONMENT + DOTENV * scope.is_loaded) * prints
+    if not prints:
+        return ""
+    return ENVIRONMENT + DOTENV if scope.is_loaded else ENVIRONMENT

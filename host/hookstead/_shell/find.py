@@ -42,7 +42,11 @@ def _find(args: list[str]) -> tuple[list[str], list[str]]:
     negated = False
     group = 0  # How deep inside a negated `( ... )`.
     for arg, following in itertools.pairwise([*args[len(roots) :], ""]):
-        group += (arg == "(" and (negated or group > 0)) - (arg == ")" and group > 0)
+        if arg == "(" and (negated or group):
+            group += 1
+        elif arg == ")" and group:
+            group -= 1
+
         if (arg, following) == ("-prune", "-o"):
             # The names so far were the ones to leave out.
             globs.clear()

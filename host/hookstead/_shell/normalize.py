@@ -8,6 +8,7 @@ rewritten to a simpler form with the same meaning.
 """
 
 import re
+from collections.abc import Callable
 
 from .operations import TooComplexError, names
 
@@ -51,14 +52,16 @@ def quote(text: str) -> str:
 
 
 class _Normalizer:
-    """A one-pass rewriter. A token goes to the method named like its regex group, else `part`."""
+    """A one-pass rewriter. `_HANDLERS` has the method for each kind of token."""
 
     def __init__(self, script: str, mode: str, depth: int) -> None:
         self.script, self.depth = script, depth
         self.position = 0
         self.out = [" "]
         self.modes = [mode]
+        """The open constructs, the innermost last, each as its opener: `"`, `$(`, `<<`, etc."""
         self.heredocs: list[tuple[int, str]] = []
+        """The here documents whose text starts on the next line: index in `out`, and operator."""
         self.command_is_next = True
         self.word_is_next = True
         self.terminator = ""
@@ -67,7 +70,7 @@ class _Normalizer:
     def run(self) -> str:
         while token := _PATTERNS.get(self.modes[-1], _CODE).match(self.script, self.position):
             self.position = token.end()
-            self.out.append(getattr(self, token.lastgroup or "", self.part)(token[0]))
+            self.out.append(_HANDLERS[token.lastgroup](self, token[0]))
         return "".join(self.out[1:])
 
     def part(self, text: str) -> str:
@@ -145,7 +148,7 @@ class _Normalizer:
         script = re.sub(r"\\([\\`$])", r"\1", text[1:].removesuffix("`"))
         return self.part(f"$( {normalize(script, depth=self.depth + 1).strip() or ':'} )")
 
-    def quote(self, text: str) -> str:
+    def double_quote(self, text: str) -> str:
         if self.modes[-1] == "<<":
             return '\\"'
         if self.modes[-1] == '"':
@@ -201,3 +204,24 @@ class _Normalizer:
             lines.append(line)
         body = "".join(lines)
         return quote(body) if word != delimiter else f'"{normalize(body, "<<", self.depth + 1)}"'
+
+
+_HANDLERS: dict[str | None, Callable[[_Normalizer, str], str]] = {
+    "backticks": _Normalizer.backticks,
+    "close": _Normalizer.close,
+    "escape": _Normalizer.escape,
+    "heredoc": _Normalizer.heredoc,
+    "herestring": _Normalizer.herestring,
+    "newline": _Normalizer.newline,
+    "open": _Normalizer.open,
+    "operator": _Normalizer.operator,
+    "other": _Normalizer.other,
+    "paren": _Normalizer.paren,
+    "quote": _Normalizer.double_quote,
+    "quoted": _Normalizer.part,
+    "redirect": _Normalizer.redirect,
+    "space": _Normalizer.space,
+    "variable": _Normalizer.variable,
+    "word": _Normalizer.word,
+}
+"""By the name of the regex group that matched. Each returns the token's replacement."""

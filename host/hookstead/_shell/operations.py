@@ -12,20 +12,22 @@ UNKNOWN = "\ue000"
 """A private-use character that stands for text which only a run would give, such as an unset
 variable. There are other such characters, so test a word with `is_known`."""
 DOWNLOADED = "\ue001"
+"""Text from the network."""
 LOCAL = "\ue002"
 """Text from a local file or a setup tool. Running it is allowed, like any local script."""
 SECRET = "\ue003"
+"""A token or a password."""
 ENVIRONMENT = "\ue004"
 """All the variables, as `env` prints them."""
 DOTENV = "\ue005"
 """The `NAME=value` lines of a `.env` file."""
 DOTENV_LINE = "\ue006"
-"""Those of its lines that were picked by name."""
+"""Lines of a `.env` file that were picked by name."""
 DOTENV_VALUE = "\ue007"
-"""A variable that it may have set."""
+"""The value of a variable that a `.env` file may have set."""
 OPAQUE = re.compile("[\ue000-\ue007]")
 MADE_UP = "\ue008"
-"""Ends a stand-in for a plain word or number, which is no path and no option."""
+"""Ends a placeholder for a plain word or number, which is no path and no option."""
 
 _VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|node)(?:js|[\d.]*)|(mkfs|newfs)[._].*")
 

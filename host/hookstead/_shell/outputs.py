@@ -1,5 +1,6 @@
 """What a command would print, as far as that can be told without running it."""
 
+import math
 import posixpath
 import re
 from collections.abc import Callable
@@ -40,7 +41,7 @@ _SETUP_TOOLS = names("ssh-agent dircolors lesspipe dbus-launch keychain luarocks
 
 
 def output(command: Command, place: Place, read: Callable[[str], str]) -> str:
-    """`read` gives the content of the file that a word names."""
+    """Return what a command would print. `read` gives the content of the file that a word names."""
     program, args = command.family, command.args
     if secrets.prints_secret(command):
         return SECRET
@@ -121,7 +122,7 @@ def unescape(text: str) -> str:
 
 def _printf(template: str, values: list[str]) -> str:
     slots = len(_FORMAT.findall(template))
-    rounds = -(-len(values) // slots) if slots and values else 1
+    rounds = math.ceil(len(values) / slots) if slots and values else 1
     if rounds > 1 and len(template) > 100:
         return UNKNOWN
     rest = iter(values)

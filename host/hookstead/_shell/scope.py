@@ -13,7 +13,7 @@ SEPARATOR = "\ue011"
 """Separates the fields of a word, and the items of an array."""
 
 
-# Kept as variables, under names that no variable can have, so that they nest and merge like any.
+# Kept as variables, under names that no variable can have, so that they nest and merge.
 LOADED = "dotenv loaded"
 TRACING = "set -x"
 READ_IFS = "IFS of read"

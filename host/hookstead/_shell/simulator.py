@@ -47,7 +47,9 @@ class Simulator:
         self.operations: list[tuple[Operation, Origin]] = []
         self._files: dict[str, str] = {}
         self._wrappers = Wrappers(place, self.read)
-        self.loads_dotenv = self.exposes_dotenv = self._prints_secret = False
+        self.loads_dotenv = False
+        self.exposes_dotenv = False
+        self._prints_secret = False
         self._pipeline: Sequence[syntax.Statement] = ()
         self._origin_text = ""
         self._depth = 0
@@ -92,15 +94,21 @@ class Simulator:
 
     def finish(self, script: str) -> list[tuple[Operation, Origin]]:
         """Return the operations, now that it is known what the whole script would show."""
-        reads_file = False
-        for at, (each, origin) in enumerate(self.operations if self.exposes_dotenv else ()):
-            if isinstance(each, Access) and not each.exposes_content:
-                # To quote only `source .env` would not tell what is wrong with the script.
-                quoted = evolve(origin, text=script) if self.loads_dotenv else origin
-                self.operations[at], reads_file = (evolve(each, exposes_content=True), quoted), True
-        if self._prints_secret or (self.exposes_dotenv and not reads_file):
+        marked_a_read = self.exposes_dotenv and self._mark_dotenv_reads_as_exposing(script)
+        if self._prints_secret or (self.exposes_dotenv and not marked_a_read):
             self.record(Finding.PRINTS_SECRET, text=script)
         return self.operations
+
+    def _mark_dotenv_reads_as_exposing(self, script: str) -> bool:
+        """Return whether there was any read to mark."""
+        found = False
+        for at, (operation, origin) in enumerate(self.operations):
+            if isinstance(operation, Access) and not operation.exposes_content:
+                # To quote only `source .env` would not tell what is wrong with the script.
+                quoted = evolve(origin, text=script) if self.loads_dotenv else origin
+                self.operations[at] = evolve(operation, exposes_content=True), quoted
+                found = True
+        return found
 
     def run(self, command: Command) -> InnerCommands:
         """Record a command and its file accesses, and yield the commands that it runs."""
@@ -130,7 +138,7 @@ class Simulator:
             yield from self._wrappers.inner_commands(command)
 
     def _check_input(self, command: Command) -> None:
-        """A program may do anything with its input. Only one value, as an argument, is fine."""
+        """Count `.env` lines that a program is given as exposed. One value in an argument is not."""
         words = " ".join(command.argv)
         piped = (self._files.get(name, "") for name in _PIPE.findall(words))
         if DOTENV in words or any(map(dotenv.has_lines, (command.stdin, *piped))):

@@ -72,6 +72,7 @@ class _Walker:
         self.call_stack: list[str] = []
         self.uncalled: dict[str, ShellScope] = {}
         self.traps: list[tuple[str, ShellScope]] = []
+        """The bodies of traps and aliases, which are visited last."""
         self.is_quotable = True
         """Whether the current script is all known text, as one that `curl` prints is not."""
 
@@ -207,7 +208,8 @@ class _Walker:
             if name in BUILTINS:
                 BUILTINS[name](command, scope, self.place)
             if dotenv.loads_for_child(command):
-                self._load_dotenv(scope := scope.child())
+                scope = scope.child()
+                self._load_dotenv(scope)
             if name == "eval":
                 return self.source(" ".join(args), scope)
             if name in ("trap", "alias") and args:

@@ -150,4 +150,6 @@ def _trim(value: str, operator: str, pattern: str) -> str:
     before, found, after = (
         value.partition(plain) if from_end == longest else value.rpartition(plain)
     )
-    return value if not found else before if from_end else after
+    if not found:
+        return value
+    return before if from_end else after

@@ -36,6 +36,7 @@ class _Prefix:
     script: str = ""
     """Its options whose value is shell source."""
     chdir: str = ""
+    """Its options whose value is the folder to run in."""
     after: str = ""
     """The words after which the command starts, whatever comes before."""
     joins: bool = False
@@ -212,7 +213,10 @@ class Wrappers:
         argv = list(itertools.dropwhile(lambda w: w == "-" or _ASSIGNMENT.match(w), rest.operands))
 
         sources = parsed.values(prefix.script) + rest.values(prefix.script)
-        if sources := sources + argv * prefix.each:
+        if prefix.each:
+            sources += argv
+
+        if sources:
             yield from (ShellScript(source, command) for source in sources)
         elif command.family == "su" or (prefix is _SUDO and not argv):
             yield command._with_argv("sh")
