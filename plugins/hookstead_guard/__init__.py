@@ -31,13 +31,14 @@ from hookstead.adapters import ClientAdapter, bundled_clients
 from ._evaluate import evaluate
 from ._packs import PackRule, Packs
 from ._rules.context import RuleContext
+from ._rules.rule import Rule
 from ._settings import Settings
 
 __all__ = ["PackRule", "Settings", "register_hookspecs", "session_start", "tool_execute_before"]
 
 _START_KEY = "guard.began"
 _MASKED = re.compile(r"\[(?:REDACTED|withheld):")
-"""State that was read back from the journal may be masked, and then names no real folder."""
+"""Finds a mask in state that was read back from the journal. A masked path names no real folder."""
 
 
 @hookimpl
@@ -68,24 +69,31 @@ def tool_execute_before(
     # Sync, so that a long command is analyzed off the event loop.
     if clients is None:  # A program calls the hook itself, without a host.
         clients = bundled_clients()
-    # `hooks` is the one object of each load that a hook is given, and it leads to our `Packs`.
-    pack_rules = hooks.guard_rules.spec.namespace.rules(hooks) if hooks else ()
-    return evaluate(call, session, _context(session, home, state, clients), settings, pack_rules)
+    context = _context(session, home, state, clients)
+    return evaluate(call, session, context, settings, _pack_rules(hooks) if hooks else ())
+
+
+def _pack_rules(hooks: Any) -> list[Rule]:
+    # Pluggy keeps the `Packs` that `register_hookspecs` returned as the namespace of its spec.
+    packs: Packs = hooks.guard_rules.spec.namespace
+    return packs.rules(hooks)
 
 
 def _context(
     session: Session, home: Path, state: Mapping[str, Any], clients: Mapping[str, ClientAdapter]
 ) -> RuleContext:
-    context, projects = None, _projects(session)
+    """Prefer the project in which the session started, if `session_start` has stored one."""
+    projects = _projects(session)
     if (start := state.get(_START_KEY)) and not _MASKED.search(str(start)):
         both = (*start.get("projects", ()), *projects)
         context = RuleContext(
             start["cwd"], start.get("project"), both, session.environ, home, clients
         )
-    if context is None or not context.has_project:
-        innermost = next(iter(projects), None)
-        context = RuleContext(session.cwd, innermost, projects, session.environ, home, clients)
-    return context
+        if context.has_project:
+            return context
+
+    innermost = next(iter(projects), None)
+    return RuleContext(session.cwd, innermost, projects, session.environ, home, clients)
 
 
 def _projects(session: Session) -> tuple[str, ...]:

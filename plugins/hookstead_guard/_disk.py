@@ -12,7 +12,7 @@ _MAX_LINKS = 40
 
 
 class Disk:
-    """It only reads, and caches what it reads: use it for one call."""
+    """A cache of the file system's answers. They go stale, so use one for a single call."""
 
     def __init__(self) -> None:
         self._followed = {"/": "/"}

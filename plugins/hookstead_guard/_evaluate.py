@@ -37,21 +37,23 @@ def evaluate(
 ) -> Deny | Ask | None:
     """Return the first of the strictest answers. Any enforced answer beats one in shadow mode."""
     added = [*map(compile_rule, settings.rules), *pack_rules]
-    found: dict[tuple[bool, bool], tuple[Rule, Origin]] = {}
-    enforced: dict[str, None] = {}
-    for rule, origin in _matches(call, session, context, settings, added):
-        is_enforced = not rule.shadow and rule.name not in settings.shadow
-        found.setdefault((is_enforced, rule.action == "deny"), (rule, origin))
-        if is_enforced:
-            enforced[rule.name] = None
-    if not found:
+    matches = [*_matches(call, session, context, settings, added)]
+    if not matches:
         return None
-    is_enforced, denies = strictest = max(found)
-    rule, origin = found[strictest]
-    answer = Deny if denies else Ask
-    others = [name for name in enforced if name != rule.name]
+
+    enforced = [
+        (rule, origin)
+        for rule, origin in matches
+        if not rule.shadow and rule.name not in settings.shadow
+    ]
+    candidates = enforced or matches
+    denials = ((rule, origin) for rule, origin in candidates if rule.action == "deny")
+    rule, origin = next(denials, candidates[0])
+
+    answer = Deny if rule.action == "deny" else Ask
+    others = dict.fromkeys(each.name for each, _ in enforced if each.name != rule.name)
     return answer(
-        _explain(rule, origin), rule=rule.name, other_rules=others, shadow=not is_enforced
+        _explain(rule, origin), rule=rule.name, other_rules=[*others], shadow=not enforced
     )
 
 
@@ -87,7 +89,7 @@ def _analyze(
 def _hook_switches(
     call: ToolCall, session: Session, context: RuleContext
 ) -> Iterator[tuple[Operation, Origin]]:
-    """A variable that switches a client's hooks off, in a `.env` too, counts as its settings."""
+    """Count setting a variable that turns a client's hooks off as a write to its settings."""
     dotenvs = (edit.new for edit in call.edits if PurePath(edit.path).name.startswith(".env"))
     text = "\n".join([call.command, *dotenvs])
     for client in context.clients:
@@ -133,5 +135,7 @@ def _explain(rule: Rule, origin: Origin) -> str:
     is_cut = len(origin.text) > _MAX_QUOTED
     text = " ".join(words[:-1] if is_cut else words)
     end = text.find(" ", 120)
-    shown = text + "…" * is_cut if end < 0 else f"{text[:end]}…"
+    if end >= 0:
+        text, is_cut = text[:end], True
+    shown = f"{text}…" if is_cut else text
     return f"The guard rule {rule.name!r} stops `{shown}`. {rule.reason} Safer: {rule.instead}"

@@ -55,7 +55,7 @@ class PackRule:
 
 
 class Packs:
-    """Guard's spec. There is one instance for each load, which keeps the packs' rules."""
+    """The spec of `guard_rules`. Each load of guard has an instance, which caches the rules."""
 
     DECIDES = True
 

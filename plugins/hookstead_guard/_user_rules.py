@@ -43,7 +43,7 @@ def compile_rule(rule: UserRule) -> Rule:
 
 
 def exceptions_to(rule: Rule, settings: Settings) -> list[Exemption]:
-    """Return those that name a rule. A file that has a rule of that name means its own."""
+    """Return a rule's exceptions. One from a file with its own rule of that name means that rule."""
     owners = {each.root for each in settings.rules if each.name == rule.name}
     return [
         each

@@ -28,6 +28,7 @@ _SHARED_IN_HOME = re.compile(
 _MATCH_ALL = re.compile(r"(?:[*?.]|\[[^\]]*+\])++")
 _HISTORY = ("objects", "refs", "logs", "HEAD", "head", "index", "packed-refs", "config", "modules")
 _MEMBER = "/"
+"""The key that marks a node of a `PathSet` as a member. No file can have this name."""
 _Tree = dict[str, "_Tree"]
 
 
@@ -64,7 +65,7 @@ class Workspace:
         repository = self._repository()
         known = project or repository
         self.project = known or self.cwd
-        """The innermost one. Only its files are "inside the project"."""
+        """The innermost project. Only its files are "inside the project"."""
         self.projects = {self.project, *projects}
         self.roots = {*self.projects, repository or self.project}
         """What is protected in a project is protected in each of these, so nesting loses none."""
@@ -76,18 +77,25 @@ class Workspace:
         self._critical = [self.real(path) for path in (self.home, self.project, self.cwd)]
         home, root, _ = self._critical
         self.has_project = not within(home, root) and bool(known or not self._is_shared(self.cwd))
-        temporary = {self.real(path) for path in (*_TEMPORARY, environ.get("TMPDIR") or "/tmp")}
-        self._zones = dict.fromkeys(temporary - {"/"}, Zone.TEMPORARY)
+        self._zones = self._zones_by_folder(home, root)
+        self._deepest_first = sorted(self._zones, key=len, reverse=True)
+
+    def _zones_by_folder(self, home: str, project: str) -> dict[str, Zone]:
+        """Return the zone of each folder's content. Both arguments have their links followed."""
+        tmpdir = self.environ.get("TMPDIR") or "/tmp"
+        temporary = {self.real(path) for path in (*_TEMPORARY, tmpdir)}
+        zones = dict.fromkeys(temporary - {"/"}, Zone.TEMPORARY)
         for folder in temporary:
             # Where a project or a home lives under /tmp, its neighbours are not scratch files.
-            for kept in (home, root):
-                if kept.startswith(f"{folder}/"):
-                    top = kept[len(folder) + 1 :].partition("/")[0]
-                    self._zones.setdefault(f"{folder}/{top}", Zone.OUTSIDE)
-        self._zones[home] = Zone.OUTSIDE
+            for path in (home, project):
+                if path.startswith(f"{folder}/"):
+                    top = path.removeprefix(f"{folder}/").partition("/")[0]
+                    zones.setdefault(f"{folder}/{top}", Zone.OUTSIDE)
+
+        zones[home] = Zone.OUTSIDE
         if self.has_project:
-            self._zones[root] = Zone.PROJECT
-        self._deepest_first = sorted(self._zones, key=len, reverse=True)
+            zones[project] = Zone.PROJECT
+        return zones
 
     def _repository(self) -> str | None:
         for folder in (Path(self.cwd), *Path(self.cwd).parents):
