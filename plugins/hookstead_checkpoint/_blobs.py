@@ -23,7 +23,7 @@ _IMPORT = (
 
 
 class Blobs:
-    """Only the holder of the store's lock may use it."""
+    """The private repository of one store. Use it only while holding the store's lock."""
 
     def __init__(self, git_dir: Path) -> None:
         self.git_dir, self._packs = git_dir, git_dir / "objects/pack"

@@ -11,14 +11,15 @@ _MAX_PATHS = 30
 
 
 def briefing(home: Path, cwd: str, since: float | None) -> str:
-    """This takes no lock, so that a prompt never waits for a snapshot."""
+    """Return the text for the agent, if any. It takes no lock, so a prompt never waits."""
     steps = []
     # A store that cannot be read is reported at the first call that needs it.
     with contextlib.suppress(Exception):
         root = find_root(home, cwd)
         if (database := store_of(home, root) / DATABASE).exists():
             with contextlib.closing(History(database)) as history:
-                steps = [s for undo in history.undos_since(since) for s in history.changes_of(undo)]
+                undos = history.undos_since(since)
+                steps = [step for undo in undos for step in history.changes_of(undo)]
     if not steps:
         return ""
 

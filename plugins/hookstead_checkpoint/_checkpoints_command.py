@@ -32,12 +32,13 @@ def run(store: Store, args: Namespace, out: Printer) -> None:
         if args.id:
             lines = [*_diffs(store, timeline, timeline.find(args.id), out.mask)]
         else:
-            turns = filter(
-                None, (_turn(timeline, calls) for calls in reversed(timeline.turns.values()))
-            )
-            lines = [line for turn in itertools.islice(turns, max(args.limit, 0)) for line in turn]
+            turns = (_turn(timeline, calls) for calls in reversed(timeline.turns.values()))
+            latest = itertools.islice(filter(None, turns), max(args.limit, 0))
+            lines = [line for turn in latest for line in turn]
+
+    del lines[-1:]  # Each turn or diff ends with a blank line.
     # The lock is free by now, so a pager holds up no agent.
-    for line in lines[:-1] or [f"No recorded call has changed files in {store.root}."]:
+    for line in lines or [f"No recorded call has changed files in {store.root}."]:
         out.line(line)
     if not args.id:
         out.section("Never kept here", never_kept(store))

@@ -67,16 +67,21 @@ def title(calls: Sequence[Call], *, is_turn: bool) -> str:
 
 def describe(change: Change) -> str:
     """Say what a change did."""
-    verb = "deleted" if not change.after else "changed" if change.before else "created"
     if change.before and not change.before.mode:  # No snapshot covers this path.
         verb = "used"
+    elif not change.after:
+        verb = "deleted"
+    else:
+        verb = "changed" if change.before else "created"
     note = f" (not kept: {change.not_kept})" if change.not_kept else _modes(change)
     return f"{verb:8} {name(change.path, is_folder=change.is_folder)}{note}"
 
 
 def describe_step(step: Change) -> str:
     """Say what an undo does to a path."""
-    verb = "delete" if not step.after else "revert" if step.before else "restore"
+    verb = "delete"
+    if step.after:
+        verb = "revert" if step.before else "restore"
     return f"{verb:8} {name(step.path, is_folder=step.is_folder)}{_modes(step)}"
 
 

@@ -50,7 +50,7 @@ class Entry:
     not_kept: str = ""
     fingerprint: tuple[int, ...] = field(default=(), eq=False)
     is_recent: bool = field(default=False, eq=False)
-    """It changed so lately that another change might leave its fingerprint the same."""
+    """The file changed so recently that another change might leave its fingerprint the same."""
 
     @property
     def is_folder(self) -> bool:
@@ -59,7 +59,7 @@ class Entry:
 
 @frozen
 class Change:
-    """`None` stands for no entry."""
+    """What was at a path before and after. `None` means that nothing was there."""
 
     path: bytes
     before: Entry | None

@@ -47,6 +47,8 @@ def new_id() -> str:
 
 @frozen(kw_only=True)
 class Turn:
+    """One prompt, which groups the calls that answer it."""
+
     id: str = field(factory=new_id)
     started: float = field(factory=time.time)
     runtime: str = ""
@@ -61,16 +63,16 @@ class Call:
     id: str = field(factory=new_id)
     session: str = _UNDO_SESSION
     key: str = ""
-    """The runtime's id for it."""
+    """The runtime's id for the call."""
     started: float = field(factory=time.time)
     turn: Turn
     text: str
     paths: tuple[bytes, ...] | None = None
     """The files that it says it changes. `None` if it may change any."""
     first: int | None = None
-    """The last change before it. `None` if the files could not be recorded then."""
+    """The id of the last change before the call. `None` if the files could not be recorded then."""
     last: int | None = None
-    """The last change that can be its own. `None` while it may be running."""
+    """The id of the last change that can be the call's. `None` while the call may be running."""
     has_ended: bool = False
     """Its end was reported, and the files were recorded then."""
 
@@ -79,8 +81,17 @@ class Call:
         return self.session == _UNDO_SESSION
 
 
+def group_by_turn(calls: Iterable[Call]) -> dict[str, list[Call]]:
+    """Return each turn's calls, by the turn's id. The turn with the latest call is last."""
+    turns: dict[str, list[Call]] = {}
+    for call in calls:
+        turns[call.turn.id] = turns.pop(call.turn.id, [])  # This moves the turn to the end.
+        turns[call.turn.id].append(call)
+    return turns
+
+
 class History:
-    """Each method that writes is one transaction."""
+    """The database of one project. Each method that writes is one transaction."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():  # Closing the file would drop this process's other locks on it.
@@ -140,7 +151,7 @@ class History:
             self._add_call(call, _LAST_CHANGE if is_recorded else "NULL")
 
     def end_call(self, session: str, key: str, unscanned: Iterable[Change] = ()) -> None:
-        """`unscanned` names the places that the call used and no snapshot covers."""
+        """Mark a call as ended. `unscanned` has the paths that it used and no snapshot covers."""
         with self._db:
             self._add_changes(unscanned)
             self._db.execute(
@@ -182,7 +193,7 @@ class History:
         return next(iter(self._calls("NOT has_ended AND session = ?", _UNDO_SESSION)), None)
 
     def undos_since(self, moment: float | None) -> list[Call]:
-        """With no moment, return those since an agent's last call."""
+        """Return the undos since a moment, or with `None`, since an agent's last call."""
         last_call = "(SELECT max(started) FROM calls WHERE session != ?1)"
         return self._calls(
             f"session = ?1 AND started > coalesce(?2, {last_call})", _UNDO_SESSION, moment

@@ -28,6 +28,8 @@ _TAKES_PLACE = "a folder stands in its place, and holds files that stay"
 
 @define
 class Plan:
+    """What an undo of some calls would do, and what it would leave."""
+
     calls: Sequence[Call]
     steps: dict[bytes, Change] = field(factory=dict)
     """For each path, from what is there to what should be."""
@@ -157,9 +159,8 @@ def _is_older(change: Change, call: Call) -> bool:
     fingerprint = Fingerprint(*change.after.fingerprint)
     if change.before and Fingerprint(*change.before.fingerprint).inode == fingerprint.inode:
         return False
-    tick = (
-        0.02 if fingerprint.modified_ns % 10**9 else 2
-    )  # Some file systems count in whole seconds.
+    # Some file systems count in whole seconds.
+    tick = 0.02 if fingerprint.modified_ns % 10**9 else 2
     return fingerprint.size > 0 and fingerprint.modified_ns / 1e9 + tick < call.started
 
 

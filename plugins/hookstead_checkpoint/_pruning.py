@@ -5,7 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
-from ._history import Call, History
+from ._history import Call, History, group_by_turn
 from ._projects import DATABASE, EXPIRY, stores_in
 from ._store import Store, open_folder, try_lock
 
@@ -28,12 +28,9 @@ def prune(store: Store) -> None:
 
 def _droppable(store: Store) -> list[list[Call]]:
     """Return each turn's calls, the oldest turn first. A turn stays while a call of it is open."""
-    turns: dict[str, list[Call]] = {}
-    for call in store.history.calls():
-        turns[call.turn.id] = [*turns.pop(call.turn.id, ()), call]
     return [
         calls
-        for calls in turns.values()
+        for calls in group_by_turn(store.history.calls()).values()
         if all(call.has_ended or (call.last is not None and not call.is_undo) for call in calls)
     ]
 

@@ -40,7 +40,7 @@ class _Project:
 
 
 class Recorder:
-    """Call its methods on the host's event loop."""
+    """Queues each project's snapshots. Call its methods on the host's event loop."""
 
     def __init__(self, home: Path, settings: Settings) -> None:
         self._home, self._settings = home, settings
@@ -117,7 +117,8 @@ class Recorder:
                     unscanned.append(Change(path, entry, entry))
             store.history.end_call(session, key, unscanned)
 
-        await self._run(project := self._project(root), work)
+        project = self._project(root)
+        await self._run(project, work)
         self._start_unawaited(project, lambda store, _: store.blobs.compact())
 
     async def abandon_calls(self, root: Path, session: str, started_before: float) -> None:
@@ -136,6 +137,7 @@ class Recorder:
         )
 
     def _project(self, root: Path) -> _Project:
+        """Return a project, and close those that have been idle for longest."""
         idle = [each for each, project in self._projects.items() if not project.jobs]
         for each in idle[:-_MAX_IDLE_PROJECTS]:
             self._projects.pop(each).close()

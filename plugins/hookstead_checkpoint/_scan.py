@@ -62,18 +62,21 @@ class Scan:
         self.updates: dict[bytes, Entry | None] = {}
         self._recent_ns = time.time_ns() - _TICK_NS
         self._count = len(known)
-        """Of the paths that exist, as far as the scan has come."""
+        """How many paths exist, as far as the scan has come."""
         self._levels: defaultdict[int, set[bytes]] = defaultdict(set)
         """The paths to look at, by depth: what a folder is decides what its children are."""
         self._reviewed: set[bytes] = set()
+        """The known paths for which this scan decides again whether they are kept."""
         self._unread: dict[bytes, int] = {}
         """The files and links to read, with their sizes."""
 
     def review(self) -> None:
-        """Before `run`: have it decide again what is kept, by today's rules and settings."""
+        """Make the coming `run` decide again what is kept, by the current rules and settings."""
         kept = [path for path, entry in self._known.items() if not entry.not_kept]
         self._reviewed = self._known.keys() - kept
-        self._reviewed |= {path[:-5] for path in self._reviewed if path.endswith(b"/.git")}
+        self._reviewed |= {
+            path.removesuffix(b"/.git") for path in self._reviewed if path.endswith(b"/.git")
+        }
         self._reviewed |= self._rules.ignored(kept)
 
     def run(self, add_blob: Callable[[bytes], None]) -> None:
@@ -112,7 +115,7 @@ class Scan:
                 yield Change(path, before, after)
 
     def _stale(self) -> list[bytes]:
-        """Nearly all of a snapshot's time is spent in this loop."""
+        """Return the known paths that may have changed. A snapshot spends most of its time here."""
         stale, lstat, root = [], os.lstat, self._root
         for path, entry in self._known.items():
             try:

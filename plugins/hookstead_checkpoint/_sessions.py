@@ -34,7 +34,7 @@ class Sessions:
         self.recorder = Recorder(home, settings)
         self._home, self._settings = home, settings
         self._turns: dict[str, Turn] = {}
-        """By session, for its sub-agents, which cannot read its state."""
+        """Each session's turn, for its sub-agents, which cannot read the session's state."""
         self._running: dict[tuple[str, str], tuple[list[Path], float]] = {}
         """By session and call: the projects in which its start was recorded, and when."""
 
@@ -80,7 +80,7 @@ class Sessions:
 
     async def end_call(self, call: ToolCall, session: Session, thread: ThreadState) -> None:
         if running := self._running.pop((session.id, call.id), None):
-            roots = running[0]
+            roots, _ = running
         else:  # It began in another process, or its turn has ended.
             roots = self._roots(session, thread)
         for root in roots:
@@ -102,7 +102,7 @@ class Sessions:
                     await self.recorder.abandon_calls(root, session.id, event.timestamp)
 
     async def _parents_turn(self, session: Session) -> Turn | None:
-        """After a restart or a reload, only the store knows it."""
+        """Return the turn of a sub-agent's parent. After a restart, only the store knows it."""
         if not (parent := session.parent):
             return None
 
@@ -146,7 +146,7 @@ def last_turn(state: Mapping[str, Any]) -> Turn | None:
 
 
 def _folders(session: Session, turn: Turn | None) -> list[str]:
-    """An agent that has left its project can still reach into it, so both folders count."""
+    """Return the folders to record. An agent that has left its turn's can still change it."""
     if turn and turn.cwd != session.cwd and os.access(turn.cwd, os.F_OK):
         return [turn.cwd, session.cwd]
     return [session.cwd]

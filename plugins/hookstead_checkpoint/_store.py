@@ -36,7 +36,7 @@ def open_folder(folder: Path) -> Iterator[int]:
 
 
 def try_lock(folder: int) -> bool:
-    """The lock ends when the folder is closed, and so with its process."""
+    """Lock an open folder, unless it is locked. Closing the folder releases the lock."""
     try:
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -45,7 +45,7 @@ def try_lock(folder: int) -> bool:
 
 
 class Store:
-    """Use it only within `locked`. Between two uses it keeps the latest snapshot in memory."""
+    """A project's history and blobs, and its latest snapshot. Use it only within `locked`."""
 
     def __init__(self, home: Path, root: Path, settings: Settings) -> None:
         self.root, self.settings, self.folder = root, settings, store_of(home, root)
@@ -120,7 +120,7 @@ class Store:
         return self.files.get(path)
 
     def _reload(self) -> None:
-        """Another process may have taken a snapshot, or a person deleted the store."""
+        """Catch up with another process's snapshots, or with a person who deleted the store."""
         database = self.folder / DATABASE
         if not (self._history and database.exists() and database.stat().st_ino == self._inode):
             self.close()

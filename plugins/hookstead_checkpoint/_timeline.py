@@ -2,12 +2,12 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from hookstead import NotFoundError
 
 from ._entries import Change, is_within
-from ._history import Call, History
+from ._history import Call, History, group_by_turn
 
 _NAMED, _ANY, _OTHERS = 3, 2, 1
 """The strength of a call's claim to a change, by the files that the call said it would change."""
@@ -18,34 +18,28 @@ class Timeline:
 
     def __init__(self, history: History) -> None:
         calls, by_undo = history.calls(), history.changes()
-        self.turns: dict[str, list[Call]] = {}
-        """Each turn's calls. The turn with the latest call is last."""
+        self.turns = group_by_turn(calls)
         self._seen = by_undo.pop(None, [])
-        self._owners: defaultdict[int, list[Call]] = defaultdict(list)
-        self._changes: defaultdict[str, list[Change]] = defaultdict(list)
+        """The changes that snapshots found, as opposed to those that undos made."""
+        everything = [*self._seen, *(change for each in by_undo.values() for change in each)]
+        self.undone = _undone(everything)
 
         running = defaultdict[int, list[Call]](list)
         for call in calls:
-            self.turns[call.turn.id] = self.turns.pop(call.turn.id, [])
-            self.turns[call.turn.id].append(call)
             for change in by_undo[call.id] if call.is_undo else self._seen_during(call):
                 running[change.id].append(call)
-        everything = [*self._seen, *(change for each in by_undo.values() for change in each)]
+
+        self._owners: defaultdict[int, list[Call]] = defaultdict(list)
+        """By the id of a change, the calls with the strongest claim to it."""
+        self._changes: defaultdict[str, list[Change]] = defaultdict(list)
+        """By the id of a call, the changes that it is an owner of."""
         for change in everything:
             claims = [(_claim(call, change), call) for call in running[change.id]]
+            strongest = max((claim for claim, _ in claims), default=None)
             for claim, call in claims:
-                if claim == max(each for each, _ in claims):
+                if claim == strongest:
                     self._owners[change.id].append(call)
                     self._changes[call.id].append(change)
-
-        self.undone: set[int] = set()
-        """The ids of the changes that an undo has taken back, unless that was undone in turn."""
-        back_to: dict[bytes, int] = {}
-        for change in sorted(everything, key=lambda each: -each.id):
-            if change.path in back_to and change.id >= back_to[change.path]:
-                self.undone.add(change.id)
-            elif change.reverts:
-                back_to[change.path] = change.reverts
 
     def find(self, prefix: str) -> list[Call]:
         """Return the calls of the turn with this id, or else the call with it."""
@@ -101,6 +95,18 @@ class Timeline:
         if call.first is None:
             return []
         return self._seen[after(call.first) : None if call.last is None else after(call.last)]
+
+
+def _undone(changes: Iterable[Change]) -> set[int]:
+    """Return the ids of the changes that an undo has taken back, unless that was undone in turn."""
+    undone = set()
+    back_to: dict[bytes, int] = {}
+    for change in sorted(changes, key=lambda each: -each.id):
+        if change.path in back_to and change.id >= back_to[change.path]:
+            undone.add(change.id)
+        elif change.reverts:
+            back_to[change.path] = change.reverts
+    return undone
 
 
 def _claim(call: Call, change: Change) -> int:

@@ -78,7 +78,7 @@ def _plan(store: Store, args: Namespace) -> Plan | None:
 
 
 def _has_id(args: Namespace) -> bool:
-    """A file with a name such as `cafe` is written `./cafe`."""
+    """Whether the first word is an id. A file with a name such as `cafe` is written `./cafe`."""
     return bool(args.words and re.fullmatch("[0-9a-f]{4,8}", args.words[0]))
 
 
