@@ -60,10 +60,12 @@ class Settings:
 @hookimpl
 @contextlib.contextmanager
 def plugin_resource() -> Iterator[_Servers]:
-    """It takes no `settings`, so that projects share servers, which outlive a change of config."""
+    """Keep the servers. Without `settings`, projects share them, and they outlive a reload."""
     servers: _Servers = {}
     yield servers
-    for session in [session for each in servers.values() for session in each.connection.close()]:
+    # Stop them all before waiting for any, so that they exit together.
+    stopping = [session for each in servers.values() for session in each.connection.close()]
+    for session in stopping:
         session.join()
 
 

@@ -10,7 +10,7 @@ from mcp.client.subscriptions import SubscriptionLost
 
 _MAX_PAGES = 100
 _AS_LISTED = "hookstead/tools"
-_FIRST_TO_SUBSCRIBE = "2026-07-28"
+_SUBSCRIBES_SINCE = "2026-07-28"
 
 
 @frozen
@@ -33,7 +33,7 @@ class ToolListing:
 
 
 class ListingTracker:
-    """One session's list. Its methods run on that session's loop."""
+    """Keeps one session's `ToolListing` current. Its methods run on that session's loop."""
 
     def __init__(self) -> None:
         self.last = ToolListing((), None)
@@ -53,9 +53,9 @@ class ListingTracker:
                 page["_meta"] = {_AS_LISTED: tools}
 
     async def subscribe(self, client: Client) -> None:
-        """In the newer protocol, a server tells of changes only if it is asked to."""
+        """Listen for changes. In the newer protocol, a server tells of them only on request."""
         tools = client.server_capabilities.tools
-        if not (tools and tools.list_changed and client.protocol_version >= _FIRST_TO_SUBSCRIBE):
+        if not (tools and tools.list_changed and client.protocol_version >= _SUBSCRIBES_SINCE):
             return
         self._may_miss_changes = True
         with contextlib.suppress(MCPError, SubscriptionLost):

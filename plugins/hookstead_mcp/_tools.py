@@ -29,9 +29,10 @@ class ServerTools:
     def __init__(self, connection: McpConnection) -> None:
         self.connection = connection
         self._last: tuple[ToolListing | None, list[Tool], list[str]] = None, [], []
+        """The latest listing, with its tools and problems. One value, so that it changes at once."""
 
     def build(self) -> Capability:
-        """Plugins load outside any session, so the problems are told when a turn starts."""
+        """Return the capability. No session exists yet, so problems are told when a turn starts."""
         return self._current()[0]
 
     def problems(self) -> list[str]:
@@ -105,7 +106,7 @@ def _tool(connection: McpConnection, remote: RemoteTool) -> Tool:
 
 
 def _path_parameters(parameters: dict[str, Any]) -> list[str]:
-    """MCP cannot say that an argument is a file, so ask which ones count in a client's call."""
+    """Return the arguments that are files. MCP cannot mark them, so guess as for a client's call."""
     args = {name: name for name in parameters["properties"]}
     call = ToolMap("mcp").normalize(ToolCall("sample", "sample", args), cwd="/")
     return [path.removeprefix("/") for path in call.paths]

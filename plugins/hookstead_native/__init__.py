@@ -139,7 +139,7 @@ async def tool_execute_before(
     """
     ctx.tell_of_skipped_hooks()
     first = ctx.memory.calls.get((ctx.session.id, call.id))
-    if first is None or first.args == call.args:
+    if first and first.args == call.args:  # No rewrite came between, so start afresh.
         first = None
     earlier = first.replies if first else ()
     carried_over = [evolve(reply, args=None) for reply in earlier if reply.args == call.args]

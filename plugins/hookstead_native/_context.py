@@ -93,14 +93,15 @@ class NativeContext:
         """Return the path of one of this session's files."""
         return self.home / "native" / f"{safe_name(self.session.id)}{suffix}"
 
-    def claim_once(self, what: str) -> bool:
-        key = (self.session.id, what)
+    def claim_once(self, hook: str) -> bool:
+        """Mark a `once` hook as run, and return whether this is its first run in the session."""
+        key = (self.session.id, hook)
         is_new = key not in self.memory.ran_once
         self.memory.ran_once[key] = None
         return is_new
 
     def tell_of_skipped_hooks(self) -> None:
-        """Say it each time, since trust can lapse within a session. The host drops the repeats."""
+        """Tell of hooks that lack an adapter or trust. Trust can lapse, so call this often."""
         if self.session.parent:
             return
         for client in self.settings.clients:
@@ -165,6 +166,8 @@ def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
     `in_evaluators` says whether it also runs in the sessions of prompt and agent handlers.
     """
 
+    shared = inspect.signature(NativeContext).parameters
+
     def decorate(function: _Hook) -> _Hook:
         async def hook(**arguments: Any) -> Any:
             if "resource" not in arguments:  # A program calls the hook itself, without a host.
@@ -177,7 +180,6 @@ def with_context(*, in_evaluators: bool) -> Callable[[_Hook], _Hook]:
             return await function(ctx, **arguments)
 
         # The host chooses a hook's arguments by its signature.
-        shared = inspect.signature(NativeContext).parameters
         _, *own = inspect.signature(function).parameters
         hook.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
             [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (*shared, *own)]

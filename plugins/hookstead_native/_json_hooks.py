@@ -50,7 +50,8 @@ async def fire(
     transcript = await _transcript.write(ctx, fields.get("last_assistant_message"))
     turn = await ctx.thread.get_turn()
     common = {**fields, **_common_fields(ctx, turn, transcript)}
-    semaphore, foreground = asyncio.Semaphore(_MAX_CONCURRENT), []
+    semaphore = asyncio.Semaphore(_MAX_CONCURRENT)
+    foreground = []
     for handler, translated in chosen:
         payload = {
             **common,
@@ -135,7 +136,7 @@ async def _run(
 async def _in_background(
     handler: NativeHandler, run: Callable[[], Awaitable[HookReply]], ctx: NativeContext
 ) -> None:
-    """The moment that started this hook is over, so its reply can only inform."""
+    """Run an `async` hook. Its event has been answered by then, so its reply can only inform."""
     reply = await run()
     ctx.report(HookReply(hook=reply.hook, failure=reply.failure, ignored=reply.ignored))
     if reply.message:

@@ -20,13 +20,15 @@ from ._worker import OpenCodeWorker
 K = TypeVar("K")
 V = TypeVar("V")
 
+_MAX_KEYS = 4096
+
 
 class CappedDict(dict[K, V]):
     """A dict that drops its oldest keys: some sessions and calls never report their end."""
 
     def __setitem__(self, key: K, value: V) -> None:
         super().__setitem__(key, value)
-        if len(self) > 4096:
+        if len(self) > _MAX_KEYS:
             del self[next(iter(self))]
 
 

@@ -64,7 +64,8 @@ async def tool_after(ctx: NativeContext, call: ToolCall, result: ToolResult) -> 
         ):
             # In OpenCode, an error thrown here replaces the result.
             text = reply.block or (text if reply.text is None else reply.text)
-            replies += [reply] if reply.failure else []
+            if reply.failure:
+                replies.append(reply)
     return replies if text == result.text else [*replies, _reply(text=text)]
 
 
@@ -187,7 +188,7 @@ async def trigger(
         return replies
 
     async def request() -> tuple[OpenCodeWorker, Json]:
-        """The answer is empty if no plugin has the hook."""
+        """Return the worker and its answer, which is empty if no plugin has the hook."""
         worker = await worker_for(ctx, found.plugins)
         if worker.hooks is not None and hook not in worker.hooks:
             return worker, {}

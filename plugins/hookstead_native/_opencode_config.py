@@ -76,7 +76,7 @@ def listed(config: Path) -> list[Any] | None:
 
 @functools.lru_cache(maxsize=64)
 def _entries(config: Path, text: str) -> Any:
-    """Every hook asks, and the parser is slow. `text` is the key that outdates the cache."""
+    """Parse a config, which is slow. `text` is only a cache key, so that an edit is noticed."""
     return JsonFile(config, allows_comments=True).value.get("plugin")
 
 

@@ -30,7 +30,7 @@ _MAX_OUTPUT = 50_000
 
 
 def declare() -> Capability:
-    """It starts empty: only a session knows its project, and whether that is trusted."""
+    """Return an empty capability. Each turn fills it, since the tools depend on the project."""
     return capability(_ID, portable=False, refresh=_refresh)
 
 

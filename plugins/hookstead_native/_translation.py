@@ -138,7 +138,7 @@ def translate(
 
 
 def _tool_map(call: ToolCall, runtime: str, clients: Clients) -> ToolMap:
-    """Go by the tool's name first: a call from an event or a message may have no kind."""
+    """Find a tool's map by its name first: a call from an event or a message may have no kind."""
     if runtime == "hookstead" and call.name in _OWN_TOOLS:
         return _OWN_TOOLS[call.name]
     if runtime in clients:

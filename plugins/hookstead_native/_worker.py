@@ -46,7 +46,7 @@ class OpenCodeWorker:
         self.faults: list[tuple[str, str]] = []
         """The files that could not be loaded, and why."""
         self.requests = 0
-
+        """How many requests are waiting for an answer."""
         command = [_find(program, environ), str(_SCRIPT)]
         self._folder = Path(tempfile.mkdtemp(prefix="hookstead-"))
         (self._folder / "setup.json").write_text(json.dumps(setup))
