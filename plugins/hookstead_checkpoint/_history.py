@@ -151,7 +151,7 @@ class History:
             self._add_call(call, _LAST_CHANGE if is_recorded else "NULL")
 
     def end_call(self, session: str, key: str, unscanned: Iterable[Change] = ()) -> None:
-        """Mark a call as ended. `unscanned` has the paths that it used and no snapshot covers."""
+        """Mark a call as ended. `unscanned` has the paths it used that no snapshot covers."""
         with self._db:
             self._add_changes(unscanned)
             self._db.execute(

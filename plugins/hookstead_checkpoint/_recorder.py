@@ -106,7 +106,7 @@ class Recorder:
     async def end_call(
         self, root: Path, session: str, key: str, used_paths: Sequence[bytes]
     ) -> None:
-        """Record the files after a call. `used_paths` are the files and folders that it has named."""
+        """Record the files after a call. `used_paths` are the files and folders it has named."""
 
         def work(store: Store, stop: threading.Event) -> None:
             store.snapshot(stop)

@@ -43,7 +43,7 @@ def compile_rule(rule: UserRule) -> Rule:
 
 
 def exceptions_to(rule: Rule, settings: Settings) -> list[Exemption]:
-    """Return a rule's exceptions. One from a file with its own rule of that name means that rule."""
+    """Return a rule's exceptions. A file that has a rule of that name means only its own."""
     owners = {each.root for each in settings.rules if each.name == rule.name}
     return [
         each

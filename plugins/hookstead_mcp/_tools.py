@@ -29,7 +29,7 @@ class ServerTools:
     def __init__(self, connection: McpConnection) -> None:
         self.connection = connection
         self._last: tuple[ToolListing | None, list[Tool], list[str]] = None, [], []
-        """The latest listing, with its tools and problems. One value, so that it changes at once."""
+        """The latest listing, its tools and its problems. One value, so all change together."""
 
     def build(self) -> Capability:
         """Return the capability. No session exists yet, so problems are told when a turn starts."""
@@ -106,7 +106,7 @@ def _tool(connection: McpConnection, remote: RemoteTool) -> Tool:
 
 
 def _path_parameters(parameters: dict[str, Any]) -> list[str]:
-    """Return the arguments that are files. MCP cannot mark them, so guess as for a client's call."""
+    """Return the arguments that are files. MCP cannot mark them, so guess as for a client."""
     args = {name: name for name in parameters["properties"]}
     call = ToolMap("mcp").normalize(ToolCall("sample", "sample", args), cwd="/")
     return [path.removeprefix("/") for path in call.paths]

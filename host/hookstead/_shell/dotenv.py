@@ -1,7 +1,7 @@
 """Follows the values of `.env` files, to tell loading such a file from showing it.
 
-Such a file's content is the marker `DOTENV`. A read counts as showing the file unless the marker goes only
-where it can be followed, and never reaches the output.
+Such a file's content is the marker `DOTENV`. A read counts as showing the file unless the marker
+goes only where it can be followed, and never reaches the output.
 """
 
 import re

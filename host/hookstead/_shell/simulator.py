@@ -138,7 +138,7 @@ class Simulator:
             yield from self._wrappers.inner_commands(command)
 
     def _check_input(self, command: Command) -> None:
-        """Count `.env` lines that a program is given as exposed. One value in an argument is not."""
+        """Count `.env` lines given to a program as exposed. One value in an argument is not."""
         words = " ".join(command.argv)
         piped = (self._files.get(name, "") for name in _PIPE.findall(words))
         if DOTENV in words or any(map(dotenv.has_lines, (command.stdin, *piped))):
