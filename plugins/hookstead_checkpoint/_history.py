@@ -133,9 +133,8 @@ class History:
     def changes(self) -> defaultdict[str | None, list[Change]]:
         """Return the changes in order: under `None` those seen, and under its id each undo's."""
         found = defaultdict[str | None, list[Change]](list)
-        for undo, *row in self._db.execute(
-            f"SELECT undo, {_CHANGE_COLUMNS} FROM changes ORDER BY id"
-        ):
+        query = f"SELECT undo, {_CHANGE_COLUMNS} FROM changes ORDER BY id"
+        for undo, *row in self._db.execute(query):
             found[undo].append(_change(*row))
         return found
 
@@ -155,7 +154,8 @@ class History:
         with self._db:
             self._add_changes(unscanned)
             self._db.execute(
-                f"UPDATE calls SET last = {_LAST_CHANGE}, has_ended = true WHERE rowid = {_UNENDED_CALL}",
+                f"UPDATE calls SET last = {_LAST_CHANGE}, has_ended = true "
+                f"WHERE rowid = {_UNENDED_CALL}",
                 [session, key],
             )
 
@@ -195,9 +195,8 @@ class History:
     def undos_since(self, moment: float | None) -> list[Call]:
         """Return the undos since a moment, or with `None`, since an agent's last call."""
         last_call = "(SELECT max(started) FROM calls WHERE session != ?1)"
-        return self._calls(
-            f"session = ?1 AND started > coalesce(?2, {last_call})", _UNDO_SESSION, moment
-        )
+        condition = f"session = ?1 AND started > coalesce(?2, {last_call})"
+        return self._calls(condition, _UNDO_SESSION, moment)
 
     def changes_of(self, undo: Call) -> list[Change]:
         query = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE undo = ? ORDER BY id"

@@ -146,7 +146,7 @@ def last_turn(state: Mapping[str, Any]) -> Turn | None:
 
 
 def _folders(session: Session, turn: Turn | None) -> list[str]:
-    """Return the folders to record. An agent that has left its turn's can still change it."""
+    """Return the folders to record. An agent that has left a folder can still change it."""
     if turn and turn.cwd != session.cwd and os.access(turn.cwd, os.F_OK):
         return [turn.cwd, session.cwd]
     return [session.cwd]
