@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hookstead import HooksteadError, Rewrite, Session, ToolCall
-from hookstead_native import _matchers, _patches, _replies, _sources
+from hookstead_native import _declared, _matchers, _patches, _replies
 from hookstead_native._translation import translate
 from support.fuzzing import cap as cap
 from support.fuzzing import rounds, seeded
@@ -48,7 +48,7 @@ def subject(call):
 
 
 def declared_in(folder):
-    return _sources.load([folder / "settings.json"], [folder / "hooks.json"], None, ())
+    return _declared.load([folder / "settings.json"], [folder / "hooks.json"], None, ())
 
 
 def bend(value, dice):
