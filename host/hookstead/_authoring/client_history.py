@@ -7,7 +7,7 @@ from attrs import field, frozen, validators
 
 from .._values.errors import InvalidError
 from .._values.requests import Payload
-from .client_settings import expanded
+from .client_settings import expand_path
 
 
 @frozen(kw_only=True)
@@ -40,4 +40,4 @@ class History:
             )
 
     def _paths(self, environ: Mapping[str, str]) -> list[Path]:
-        return [*{Path(expanded(each, environ)).absolute(): None for each in self.folders}]
+        return [*{Path(expand_path(each, environ)).absolute(): None for each in self.folders}]

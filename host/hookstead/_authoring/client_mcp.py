@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from .client_settings import Change, InstallScope, expanded
+from .client_settings import Change, InstallScope, expand_path
 
 
 @frozen(kw_only=True)
@@ -33,7 +33,7 @@ class McpServers(ABC):
     def path(self, scope: InstallScope) -> Path | None:
         """Return the file for a scope, or `None` if the client has none."""
         template = {"user": self.user, "project": self.project}.get(scope)
-        return Path(expanded(template, os.environ)).absolute() if template else None
+        return Path(expand_path(template, os.environ)).absolute() if template else None
 
     @abstractmethod
     def plan(self, path: Path, command: Sequence[str] | None) -> Change:

@@ -52,7 +52,9 @@ class FakeClient(ABC):
             raise InvalidError("The client has no tool of the kind `shell`. Add one to `tools`.")
         for name, tool in tools.items():
             if kind == "write" and tool.patch:
-                return name, {tool.patch: _patch(f"Add File: {target}", _marked("+", content))}
+                return name, {
+                    tool.patch: _patch(f"Add File: {target}", _prefixed_lines("+", content))
+                }
         start = "cat" if kind == "read" else f"printf %s {shlex.quote(content)} >"
         return self.call(tools, "shell", f"{start} {shlex.quote(target)}", "")
 
@@ -114,7 +116,7 @@ def _mcp_name(pattern: str, name: str) -> str:
     return pattern
 
 
-def _marked(sign: str, text: str) -> str:
+def _prefixed_lines(sign: str, text: str) -> str:
     lines = text.removesuffix("\n").split("\n") if text else []
     return "".join(f"{sign}{line}\n" for line in lines)
 

@@ -114,14 +114,14 @@ class ClientSettings(ABC):
         if scope == "managed":
             return root / self.managed.lstrip("/") if self.managed else None
         template = self.user if scope == "user" else self.project
-        return Path(expanded(template, environ)).absolute() if template else None
+        return Path(expand_path(template, environ)).absolute() if template else None
 
     def protected_paths(self, environ: Mapping[str, str]) -> list[str]:
         """Return every path that these settings name, both under `environ` and by default."""
         own = filter(None, (self.user, self.project, self.managed))
         usual = {"HOME": environ.get("HOME", "")}
         templates = (*own, *self.project_hooks, *self.protected)
-        return [*{expanded(t, each): None for t in templates for each in (environ, usual)}]
+        return [*{expand_path(t, each): None for t in templates for each in (environ, usual)}]
 
     @abstractmethod
     def plan(self, installation: Installation) -> Iterable[Change]:
@@ -151,6 +151,6 @@ class ClientSettings(ABC):
         return len(hooks)
 
 
-def expanded(template: str, environ: Mapping[str, str]) -> str:
+def expand_path(template: str, environ: Mapping[str, str]) -> str:
     path = _VARIABLE.sub(lambda found: environ.get(found[1]) or found[2], template)
     return (environ.get("HOME") or str(Path.home())) + path[1:] if path.startswith("~/") else path

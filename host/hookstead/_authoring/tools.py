@@ -19,7 +19,7 @@ from .._values.hints import type_hints
 from .._values.manifests import ToolManifest
 from .._values.schema import schema_of
 
-_GIVEN = ("thread", "session", "call", "log", "settings", "home", "shell_env")
+_HOST_PARAMETERS = ("thread", "session", "call", "log", "settings", "home", "shell_env")
 
 
 class _Options(TypedDict, total=False):
@@ -123,9 +123,9 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         settings[key] = (names,) if isinstance(names, str) else tuple(names)
 
     parameters = signature_of(function).parameters
-    ours = [key for key in parameters if not _is_the_models(parameters[key])]
-    given = tuple(key for key in _GIVEN if key in ours)
-    if "resource" not in ours:
+    non_scalar = [key for key in parameters if not _has_scalar_type(parameters[key])]
+    given = tuple(key for key in _HOST_PARAMETERS if key in non_scalar)
+    if "resource" not in non_scalar:
         return _make(function, settings, given)
     with_resource = _make(function, settings, (*given, "resource"))
     try:
@@ -137,17 +137,17 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
 def _make(function: Callable[..., Any], settings: dict[str, Any], given: tuple[str, ...]) -> Tool:
     schema, arguments = settings.get("parameters"), None
     if schema is None:
-        theirs = [p for p in signature_of(function).parameters.values() if p.name not in given]
+        from_model = [p for p in signature_of(function).parameters.values() if p.name not in given]
         try:
-            schema = schema_of(_as_class(function, theirs, notes=True))
-            arguments = _as_class(function, theirs, notes=False)
+            schema = schema_of(_as_class(function, from_model, keeps_annotated=True))
+            arguments = _as_class(function, from_model, keeps_annotated=False)
         except InvalidError as error:
             raise InvalidError(f"Tool {settings['name']!r} has a bad parameter: {error}") from None
     manifest = ToolManifest(**{**settings, "parameters": freeze_object(schema)})
     return Tool(function, _check(manifest), given, arguments)
 
 
-def _is_the_models(parameter: inspect.Parameter) -> bool:
+def _has_scalar_type(parameter: inspect.Parameter) -> bool:
     """A `session: str` is the model's to give, though it has the name of one of ours."""
     hint = parameter.annotation
     text = hint if isinstance(hint, str) else inspect.formatannotation(hint)
@@ -169,7 +169,7 @@ def _check(manifest: ToolManifest) -> ToolManifest:
 
 
 def _as_class(
-    function: Callable[..., Any], parameters: list[inspect.Parameter], *, notes: bool
+    function: Callable[..., Any], parameters: list[inspect.Parameter], *, keeps_annotated: bool
 ) -> type:
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     fields, hints = {}, {}
@@ -183,7 +183,7 @@ def _as_class(
 
     # Only these hints are resolved: those of the host's parameters may be for type checkers only.
     holder = type("Arguments", (), {"__annotations__": hints})
-    hints = type_hints(holder, namespace, include_extras=notes)
+    hints = type_hints(holder, namespace, include_extras=keeps_annotated)
     return attrs.define(type("Arguments", (), {"__annotations__": hints, **fields}), slots=False)
 
 

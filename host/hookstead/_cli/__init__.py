@@ -15,7 +15,7 @@ from .commands import MODULES
 from .console import Console
 from .logs import log_to_terminal
 
-_OF_OPTIONAL_PLUGINS = {"undo": "checkpoint", "checkpoints": "checkpoint"}
+_OPTIONAL_COMMANDS = {"undo": "checkpoint", "checkpoints": "checkpoint"}
 """A plugin that is off is not imported, so it cannot name its commands itself."""
 
 
@@ -52,8 +52,8 @@ def main(arguments: Sequence[str]) -> int:
 
     log_to_terminal(Console(sys.stdout, sys.stderr), debug="--debug" in arguments)
     with plugin_commands(commands):
-        if word in _OF_OPTIONAL_PLUGINS and word not in commands.choices:
-            plugin = _OF_OPTIONAL_PLUGINS[word]
+        if word in _OPTIONAL_COMMANDS and word not in commands.choices:
+            plugin = _OPTIONAL_COMMANDS[word]
             root.error(
                 f"`{word}` needs the {plugin} plugin, which is not on here. To switch it on from "
                 f"now, run `hookstead plugins enable {plugin}`."

@@ -20,7 +20,7 @@ def call_text(name: str, args: Mapping[str, Any]) -> str:
     return f"{name} {json.dumps(args, ensure_ascii=False)}"
 
 
-def when(seconds: float) -> str:
+def local_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 

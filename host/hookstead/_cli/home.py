@@ -25,7 +25,7 @@ async def plugins_here(only: str | None = None) -> AsyncIterator[PluginSet]:
         yield await cache.load_once(str(Path.cwd()), only)
 
 
-async def installed_clients() -> Mapping[str, ClientAdapter]:
+async def load_adapters() -> Mapping[str, ClientAdapter]:
     """A broken config is left out: it must not keep anyone from uninstalling a hook."""
     loader = Loader(home=default_home())
     try:

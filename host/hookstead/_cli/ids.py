@@ -9,7 +9,7 @@ from .._values.errors import InvalidError, no_thread
 SHOWN_MATCHES = 5
 
 
-def complete(prefix: str, ids: Iterable[str], what: str) -> str | None:
+def complete_id(prefix: str, ids: Iterable[str], what: str) -> str | None:
     """Return the one id that is the prefix or starts with it. Several are an error."""
     found = [id for id in dict.fromkeys(ids) if prefix and id.startswith(prefix)]
     if prefix in found:
@@ -24,6 +24,6 @@ async def find_thread(store: Store, prefix: str) -> ThreadSummary:
     if thread := await store.thread(prefix):
         return thread
     found = {each.id: each for each in await store.threads_starting_with(prefix, SHOWN_MATCHES)}
-    if id := complete(prefix, found, "threads"):
+    if id := complete_id(prefix, found, "threads"):
         return found[id]
     raise no_thread(prefix)

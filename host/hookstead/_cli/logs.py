@@ -30,12 +30,12 @@ def log_to_terminal(console: Console, *, debug: bool) -> None:
     LOGGER.setLevel(logging.DEBUG if debug else logging.WARNING)
 
 
-def drop_remedies() -> None:
+def hide_stopped_calls() -> None:
     """Show no line for each stopped call: for a command whose output has them as events."""
     LOGGER.addFilter(lambda record: "remedy" not in getattr(record, "fields", {}))
 
 
-def drop_repeats() -> None:
+def hide_repeats() -> None:
     """From now on, show each line once: for a command that plays many sessions."""
     seen: set[str] = set()
 

@@ -17,17 +17,17 @@ class Transcript:
     """A call is judged again after a rewrite and after an approval. Each answer is told once."""
 
     def __init__(self) -> None:
-        self._told: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._shown: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
-    def around_messages(self, event: Event) -> list[Line]:
+    def activity_lines(self, event: Event) -> list[Line]:
         """Return what happened around the messages: calls, answers and results."""
         if judged := event.read(events.HOOK_ENDED):
             return self._answers(event.thread, judged)
         if ended := event.read(events.TOOL_ENDED):
-            self._told.pop((event.thread, ended["callId"]), None)
-        return list(_happenings(event))
+            self._shown.pop((event.thread, ended["callId"]), None)
+        return list(_event_lines(event))
 
-    def with_messages(self, event: Event) -> list[Line]:
+    def all_lines(self, event: Event) -> list[Line]:
         """Return all that, and the messages and the ends of turns too."""
         if stored := event.read(events.MESSAGE_UPDATED):
             message = stored["message"]
@@ -47,17 +47,17 @@ class Transcript:
         if ended := event.read(events.TURN_ENDED):
             reason = "" if ended["status"] == "completed" else f": {ended['text']}"
             return [(f"-- {ended['status']}{reason}", "dim")]
-        return self.around_messages(event)
+        return self.activity_lines(event)
 
     def _answers(self, thread: str, judged: events.HookEnded) -> list[Line]:
         call = judged["call"] if judged["point"] == "tool.execute.before" else None
-        told = self._told[thread, call["id"]] if call and judged["answers"] else set()
+        shown = self._shown[thread, call["id"]] if call and judged["answers"] else set()
 
         lines: list[Line] = []
         for answer in judged["answers"]:
             text = f"  [{answer['plugin']}] {judged['point']}: {answer_text(answer)}"
-            if text not in told:
-                told.add(text)
+            if text not in shown:
+                shown.add(text)
                 is_stop = answer["answer"] in ("deny", "failure")
                 lines.append((clipped(text, 6, 440), "red" if is_stop else "yellow"))
         if call and lines:
@@ -65,7 +65,7 @@ class Transcript:
         return lines
 
 
-def _happenings(event: Event) -> Iterator[Line]:
+def _event_lines(event: Event) -> Iterator[Line]:
     if started := event.read(events.TOOL_STARTED):
         yield f"> {clipped(call_text(started['name'], started['args']))}", "cyan"
     elif left := event.read(events.TOOL_ASKED):
@@ -113,7 +113,7 @@ class LiveDisplay:
 
         # A person who is here is about to be asked, and needs no id.
         is_asked = event.type == events.PERMISSION_ASKED and console.has_person
-        lines = [] if is_asked else self.transcript.around_messages(event)
+        lines = [] if is_asked else self.transcript.activity_lines(event)
         removed = event.read(events.MESSAGE_PART_REMOVED)
         if removed and removed["messageId"] == self._streamed:
             self._streamed = None

@@ -23,7 +23,7 @@ _ANSWERS: Mapping[str, bool | Remember] = {
 }
 
 
-def portable(model: str | None) -> str | None:
+def with_absolute_path(model: str | None) -> str | None:
     """Return a model's name as another process, in another folder, can use it."""
     if model and model.startswith("scripted:") and model != "scripted:":
         return f"scripted:{Path(model.removeprefix('scripted:')).expanduser().absolute()}"

@@ -122,7 +122,7 @@ def install_faults(client: ClientAdapter, folder: Path) -> Iterator[str]:
                     events=client.protocol.events,
                 )
                 yield from _scope_faults(client, wanted, folder)
-        yield from _open_failures(client, command, folder)
+        yield from _fail_open_faults(client, command, folder)
 
 
 def _scope_faults(client: ClientAdapter, wanted: Installation, folder: Path) -> Iterator[str]:
@@ -151,7 +151,7 @@ def _apply(client: ClientAdapter, installation: Installation, folder: Path) -> b
     return bool(changes)
 
 
-def _open_failures(client: ClientAdapter, command: list[str], folder: Path) -> Iterator[str]:
+def _fail_open_faults(client: ClientAdapter, command: list[str], folder: Path) -> Iterator[str]:
     call, protocol = _call(client, folder), client.protocol
 
     def answer(request: HookRequest, payload: str | None = None) -> HookResponse:

@@ -43,7 +43,7 @@ _SHOWS_NOTICES = ("start", "prompt", "call", "result", "stop")
 """The moments whose reply a client waits for, and shows."""
 _REPORTED = ("model", "permission_mode")
 """The keys of a payload that go into `TurnInfo`."""
-_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
+_ILLEGAL_IN_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # Other surrogates encode bytes.
 
 
 class RequestHandler:
@@ -57,11 +57,13 @@ class RequestHandler:
         self._threads, self._runners, self._log = threads, runners, runners.log
         self._folder = folder
         self.tools = ToolServer(threads, runners)
-        self._kept: weakref.WeakKeyDictionary[LiveThread, tuple[str, ...]] = (
+        self._kept_context: weakref.WeakKeyDictionary[LiveThread, tuple[str, ...]] = (
             weakref.WeakKeyDictionary()
         )
         """By session, the context to give back at the start that follows a compaction."""
-        self._hooked: BoundedDict[tuple[str, str], None] = BoundedDict(_REMEMBERED_SESSIONS)
+        self._hooked_sessions: BoundedDict[tuple[str, str], None] = BoundedDict(
+            _REMEMBERED_SESSIONS
+        )
         """The client and the id of the latest sessions that have called their client's own hook."""
 
     async def answer(
@@ -104,8 +106,8 @@ class RequestHandler:
         request = read(sender, payload)
         session = (sender.name, request.session[0])
         if sender is client:
-            self._hooked[session] = None
-        elif has_own_hook(sender, request, environ, was_called=session in self._hooked):
+            self._hooked_sessions[session] = None
+        elif has_own_hook(sender, request, environ, was_called=session in self._hooked_sessions):
             return reply(sender, request, HookResponse(), payload)
 
         client = sender
@@ -188,9 +190,11 @@ class RequestHandler:
     ) -> HookResponse:
         context = response.context
         if request.moment == "compact":
-            self._kept[live] = context
+            self._kept_context[live] = context
         elif request.moment == "start":
-            context += tuple(each for each in self._kept.pop(live, ()) if each not in context)
+            context += tuple(
+                each for each in self._kept_context.pop(live, ()) if each not in context
+            )
         # Context is added after a redactor has seen the result, and no create hook can reach it.
         return evolve(response, context=tuple(map(live.plugins.mask, context)))
 
@@ -207,11 +211,11 @@ def _as_recorded(
     if tool:
         call = tool.normalize(ToolCall(call.id, tool.name, call.args), request.cwd)
     if not call.id:
-        call = evolve(call, id=_id_among(live.state.awaited.values(), call))
+        call = evolve(call, id=_matching_id(live.state.awaited.values(), call))
     return request if call is request.call else evolve(request, call=call), tool
 
 
-def _id_among(awaited: Iterable[ToolCall], call: ToolCall) -> str:
+def _matching_id(awaited: Iterable[ToolCall], call: ToolCall) -> str:
     """Return the id of the latest call that is the same, or else to the same tool, or a new one."""
     alike = [each for each in awaited if each.name == call.name]
     same = [each for each in alike if each.args == call.args]
@@ -229,7 +233,7 @@ def sender_of(
 def read(client: ClientAdapter, payload: Payload) -> HookRequest:
     """Parse a payload, and give its call the form that hooks see."""
     request = client.protocol.read(payload)
-    if _NO_PATH.search(request.cwd):
+    if _ILLEGAL_IN_PATH.search(request.cwd):
         raise InvalidError(f"The payload's folder, {request.cwd!a:.100}, is not a path.")
     if call := request.call:
         if not call.id and request.moment != "result":  # A result gets the id of its call.

@@ -25,7 +25,7 @@ _MAX_LINE = 2 * MAX_TEXT
 
 
 @frozen
-class Transcript:
+class HistoryFile:
     """One file of a client's history."""
 
     client: ClientAdapter
@@ -39,9 +39,9 @@ class Transcript:
 class PastCall:
     """One call, and where it was found."""
 
-    transcript: Transcript
+    transcript: HistoryFile
     line: int
-    began: str
+    start_folder: str
     """The folder in which its session started."""
     requests: tuple[HookRequest, ...]
     """Usually one. A client may send a call that was let through again, in another form."""
@@ -71,7 +71,7 @@ class HistoryReader:
     ) -> None:
         self.damaged, self.unreadable = Skipped(), Skipped()
         self.folders: list[Path] = []
-        self.transcripts: list[Transcript] = []
+        self.transcripts: list[HistoryFile] = []
         for client in clients:
             if client.history:
                 self.transcripts += self._find(client, client.history)
@@ -80,14 +80,14 @@ class HistoryReader:
         self._on_progress, self._seen = on_progress, _SeenCalls()
         self._done, self._total = 0, sum(each.size for each in self.transcripts)
 
-    def _find(self, client: ClientAdapter, history: History) -> Iterator[Transcript]:
+    def _find(self, client: ClientAdapter, history: History) -> Iterator[HistoryFile]:
         for folder in history._paths(os.environ):
             self.folders.append(folder)
             for path in _files_under(folder, self._skip_file):
                 try:
                     status = path.stat()
                     if path.is_file():
-                        yield Transcript(client, history, path, status.st_size, status.st_mtime)
+                        yield HistoryFile(client, history, path, status.st_size, status.st_mtime)
                 except OSError as error:
                     self._skip_file(error)
 
@@ -107,7 +107,7 @@ class HistoryReader:
                 self.unreadable.add(transcript.path, cause or describe(error))
             self._done += transcript.size
 
-    def _calls_by_line(self, transcript: Transcript) -> Iterator[list[PastCall]]:
+    def _calls_by_line(self, transcript: HistoryFile) -> Iterator[list[PastCall]]:
         client, reader = transcript.client, transcript.history.reader()
         first: HookRequest | None = None  # Of the session. A file can hold several.
         for number, (line, position) in enumerate(_lines(transcript.path), 1):
@@ -120,8 +120,8 @@ class HistoryReader:
                 self.damaged.add(f"{transcript.path}:{number}", describe(error))
             if requests and not (first and first.session[:1] == requests[0].session[:1]):
                 first = requests[0]
-            began = first.cwd if first else ""
-            yield [PastCall(transcript, number, began, each) for each in self._new(requests)]
+            start_folder = first.cwd if first else ""
+            yield [PastCall(transcript, number, start_folder, each) for each in self._new(requests)]
 
     def _new(self, requests: list[HookRequest]) -> Iterator[tuple[HookRequest, ...]]:
         """Group a line's requests by call. Leave out what a resumed or forked session repeats."""

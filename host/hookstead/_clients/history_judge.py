@@ -24,7 +24,7 @@ _KEPT_THREADS = 100
 
 
 @frozen
-class Stopped:
+class StoppedCall:
     """A past call that a plugin objects to. Nothing in it is masked yet."""
 
     past: PastCall
@@ -47,10 +47,10 @@ class HistoryJudge:
         self.has_hooks = False
         """Whether any call so far has had a hook to judge it."""
 
-    async def stopped(self, past: PastCall) -> Stopped | None:
+    async def stopped(self, past: PastCall) -> StoppedCall | None:
         """Judge a call. Return `None` if no plugin objects, or if its plugins cannot load."""
         first = past.requests[0]
-        folders = past.began, first.cwd
+        folders = past.start_folder, first.cwd
         if folders not in self._load_errors:
             try:
                 await self._enter_session(past, first)
@@ -66,7 +66,7 @@ class HistoryJudge:
         if len(self._used) >= _KEPT_THREADS:
             with contextlib.suppress(HooksteadError):  # It may have gone with its parent.
                 await self._threads.delete(self._used.popleft())
-        async with self._hold(past, request, past.began) as live:
+        async with self._hold(past, request, past.start_folder) as live:
             if live.state.turn is None:
                 self._used.append(live.id)
                 await self._start(live)
@@ -85,7 +85,7 @@ class HistoryJudge:
             with contextlib.suppress(BlockedError):
                 await runner.run(start_session(runner.context, "startup"))
 
-    async def _judge_each_form(self, past: PastCall) -> Stopped | None:
+    async def _judge_each_form(self, past: PastCall) -> StoppedCall | None:
         in_shadow = None
         for request in past.requests:
             stopped = await self._judge(past, request)
@@ -94,7 +94,7 @@ class HistoryJudge:
             in_shadow = in_shadow or stopped
         return in_shadow
 
-    async def _judge(self, past: PastCall, request: HookRequest) -> Stopped | None:
+    async def _judge(self, past: PastCall, request: HookRequest) -> StoppedCall | None:
         assert request.call
         async with self._hold(past, request, request.cwd) as live:
             hooks = self._agents.chains(live).get(POINT, ())
@@ -102,7 +102,7 @@ class HistoryJudge:
             profile = past.transcript.client._profile
             runner = self._runners.create(live, profile=profile, chains={POINT: hooks})
             objections = (await runner.run(replay_call(runner.context, request.call))).objections
-            return Stopped(past, request, objections, live.mask or str) if objections else None
+            return StoppedCall(past, request, objections, live.mask or str) if objections else None
 
     def _hold(
         self, past: PastCall, request: HookRequest, cwd: str

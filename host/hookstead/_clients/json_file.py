@@ -108,12 +108,12 @@ class JsonFile:
         else:
             self._splice(node.start + 1, node.end - 1, item + self._newline + outer)
 
-    def _mark(self, location: Location) -> None:
+    def _mark_as_users(self, location: Location) -> None:
         """End an object with a blank line, which goes with its last member."""
         end = list(self._find(location).children.values())[-1].end
         self._splice(end, end, self._newline)
 
-    def _is_marked(self, location: Location) -> bool:
+    def _is_marked_as_users(self, location: Location) -> bool:
         node = self._find(location)
         return bool(re.search(r"\n\r?\n[ \t]*\Z", self._text[node.start : node.end - 1]))
 

@@ -47,7 +47,7 @@ class JsonMcpServers(McpServers):
                 raise file.error(f"has another MCP server named `{self.NAME}`")
         elif command is None:
             if self.NAME in servers:
-                stays = len(servers) > 1 or file._is_marked([self.key])
+                stays = len(servers) > 1 or file._is_marked_as_users([self.key])
                 file.remove([self.key, self.NAME] if stays else [self.key])
         elif self.NAME in servers:
             kept = old if isinstance(old, dict) else self.extra
@@ -55,7 +55,7 @@ class JsonMcpServers(McpServers):
         elif self.key in file.value:
             file.add([self.key], {**self.extra, **self.entry(command)}, self.NAME)
             if not servers:  # It must stay after an uninstall: a client may require the key.
-                file._mark([self.key])
+                file._mark_as_users([self.key])
         else:
             file.add([], {self.NAME: {**self.extra, **self.entry(command)}}, self.key)
         return file.change()

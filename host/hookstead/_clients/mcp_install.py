@@ -50,7 +50,7 @@ def listed_servers(client: ClientAdapter) -> Iterator[tuple[Path, Sequence[str]]
                 yield path, command
 
 
-def adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
+def plan_adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
     """Plan to list our server, or say why that cannot be done."""
     if client.mcp is None:
         raise InvalidError(f"{client.title} has no --mcp. Leave it out.")
@@ -63,7 +63,7 @@ def adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
     return client.mcp.plan(path, mcp_command(client))
 
 
-def removing_server(client: ClientAdapter, scope: InstallScope) -> Change | None:
+def plan_removing_server(client: ClientAdapter, scope: InstallScope) -> Change | None:
     path = client.mcp.path(scope) if client.mcp else None
     if not (client.mcp and path and _may_list_ours(path)) or _lists_another(client.mcp, path):
         return None

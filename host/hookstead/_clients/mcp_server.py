@@ -29,7 +29,7 @@ _FALLBACK = {
 _NO_TOOLS = "No hookstead plugin has tools here. After you add one, start a new session."
 
 
-class Daemon:
+class DaemonConnection:
     """Asks through the hook command, which starts the daemon and tells of a call that waits."""
 
     def __init__(self, client: str, home: Path) -> None:
@@ -47,7 +47,7 @@ class Daemon:
             return {"error": "hookstead cannot start. Try again, or run `hookstead doctor`."}
 
 
-async def serve(daemon: Daemon, out: TextIO) -> None:
+async def serve(daemon: DaemonConnection, out: TextIO) -> None:
     """Serve until stdin closes."""
     has_called = False
 

@@ -19,11 +19,11 @@ from .._values.ids import new_id
 from .._values.requests import PROBE_TOOL, HookRequest, Payload
 
 _ID = re.compile("doctor-[0-9a-f]{12}")
-_LOOK_SECONDS = 3.0
-"""How long `probe` looks for its thread, and how long it waits for the daemon to let go of it."""
+_POLL_TIMEOUT = 3.0
+"""The seconds that `probe` waits for its thread to appear, and then for that thread's lock."""
 _RECENT_SECONDS = 1.0
 
-KEPT_SECONDS = 2 * _LOOK_SECONDS
+KEPT_SECONDS = 2 * _POLL_TIMEOUT
 """A daemon deletes a probe's thread this long after its answer, if `doctor` has not."""
 
 
@@ -64,7 +64,7 @@ async def _round_trip(
     except Exception as error:
         return f"did not answer: {describe(error)}."
 
-    if not await _soon(lambda: store.thread(session)):
+    if not await _poll(lambda: store.thread(session)):
         return f"did not reach this home's daemon. It said: {answer.strip()[:300] or 'nothing'}."
     return f"got no decision: {answer[:300]}." if "could not decide" in answer else None
 
@@ -72,15 +72,15 @@ async def _round_trip(
 async def _delete(store: Store, thread: str) -> None:
     """Take the thread's lock first: the daemon holds it until its last write."""
     with contextlib.suppress(HooksteadError):  # The daemon, or the next doctor, tries again.
-        if await _soon(lambda: store.lock(thread)):
+        if await _poll(lambda: store.lock(thread)):
             try:
                 await store.delete(thread)
             finally:
                 await store.unlock(thread)
 
 
-async def _soon(attempt: Callable[[], Awaitable[object]]) -> bool:
-    deadline = time.monotonic() + _LOOK_SECONDS
+async def _poll(attempt: Callable[[], Awaitable[object]]) -> bool:
+    deadline = time.monotonic() + _POLL_TIMEOUT
     while not await attempt():
         if time.monotonic() > deadline:
             return False

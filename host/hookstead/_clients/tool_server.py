@@ -54,7 +54,7 @@ class ToolRequest:
 
 
 @define(eq=False)
-class _Expected:
+class _ExpectedCall:
     """A call that a client's hook has let through, or has left to the client's own question."""
 
     permit: Permit
@@ -73,7 +73,7 @@ class ToolServer:
 
     def __init__(self, threads: Threads, runners: Runners) -> None:
         self._threads, self._runners = threads, runners
-        self._expected: deque[_Expected] = deque(maxlen=_MAX_EXPECTED)
+        self._expected: deque[_ExpectedCall] = deque(maxlen=_MAX_EXPECTED)
         self._starting = weakref.WeakKeyDictionary[LiveThread, asyncio.Lock]()
 
     def expect(
@@ -89,13 +89,13 @@ class ToolServer:
         call = request.call
         if response.args is not None:
             call = self._runners.agents.rewritten(live, live.session, call, response.args)
-        expected = _Expected(
+        expected = _ExpectedCall(
             Permit(call, env=response.env or EMPTY),
             request,
             profile,
             live.session.environ,
             live.id,
-            _turn(live),
+            _turn_id(live),
             (request.cwd, live.state.created.cwd),
             is_asked=response.decision == "ask",
         )
@@ -119,7 +119,7 @@ class ToolServer:
             # A client without ids reports the arguments as they were, or as they were rewritten.
             forms = [form for form in (each.permit.call, each.request.call) if form]
             is_same = call and any(_is_same(call, form) for form in forms)
-            is_here = (each.thread, each.turn) == (live.id, _turn(live))
+            is_here = (each.thread, each.turn) == (live.id, _turn_id(live))
             if is_same and is_here and each.state == "reviewed":
                 self._expected.remove(each)
                 return True
@@ -180,7 +180,7 @@ class ToolServer:
                 app_sessions.call_tool(runner.context, call, new_id(), (), timeout)
             )
 
-    def _claim(self, request: ToolRequest, call: ToolCall) -> _Expected | None:
+    def _claim(self, request: ToolRequest, call: ToolCall) -> _ExpectedCall | None:
         for each in reversed(self._expected):
             is_from_there = each.profile.runtime == request.client and request.cwd in each.folders
             if each.state == "waiting" and is_from_there and _is_same(call, each.permit.call):
@@ -188,12 +188,12 @@ class ToolServer:
                 return each
         return None
 
-    async def _run_expected(self, expected: _Expected) -> ToolResult | None:
+    async def _run_expected(self, expected: _ExpectedCall) -> ToolResult | None:
         """Return `None` if the call's turn is over: the person may have refused it."""
         request, profile = expected.request, evolve(expected.profile, repeats_requests=False)
         created = Created(request.agent[:100], request.cwd, profile.runtime)
         async with self._threads.hold_external(request.session, created, expected.environ) as live:
-            if _turn(live) != expected.turn or expected.permit.call.id not in live.state.awaited:
+            if _turn_id(live) != expected.turn or expected.permit.call.id not in live.state.awaited:
                 return None
             runner = self._runners.create(live, profile=profile, forward=request)
             result = await runner.run(_run_and_review(runner.context, expected.permit))
@@ -220,5 +220,5 @@ def _is_same(one: ToolCall, other: ToolCall) -> bool:
     return (one.name, one.args) == (other.name, other.args)
 
 
-def _turn(live: LiveThread) -> str | None:
+def _turn_id(live: LiveThread) -> str | None:
     return live.state.turn.request.id if live.state.turn else None

@@ -12,9 +12,9 @@ from ..._values.convert import wire
 from ..._values.errors import InvalidError, NotFoundError
 from ..arguments import Commands, add_command, add_scope
 from ..console import Console
-from ..display import clipped, indented, when
+from ..display import clipped, indented, local_time
 from ..home import CommandHost
-from ..ids import SHOWN_MATCHES, complete
+from ..ids import SHOWN_MATCHES, complete_id
 from ..journal import index_calls, open_store
 from .approvals import answer
 
@@ -59,7 +59,7 @@ async def allow(args: Namespace, console: Console) -> int:
 
     console.print(indented(call_summary(call.name, call.kind, call.args, call.paths)), "cyan")
     console.print(
-        indented(f"{call.runtime}, {when(call.time)}: {clipped(call.reason, 6, 400)}"), "dim"
+        indented(f"{call.runtime}, {local_time(call.time)}: {clipped(call.reason, 6, 400)}"), "dim"
     )
     if stop is None:
         raise InvalidError(why_no_stop(call))
@@ -94,7 +94,7 @@ async def _find(store: Store, prefix: str | None) -> LoggedCall:
             return call
         raise NotFoundError("No call has been stopped, so there is nothing to allow.")
     found = await store.calls.starting_with(prefix, SHOWN_MATCHES)
-    id = complete(prefix, (each.id for each in found), "calls")
+    id = complete_id(prefix, (each.id for each in found), "calls")
     for call in found:
         if call.id == id:
             return call
@@ -110,7 +110,10 @@ async def _list(store: Store, console: Console, *, as_json: bool) -> int:
     elif given:
         console.table(
             ("ID", "GIVEN", "BY", "FOR", "PROJECT", "CALL"),
-            [(a.id[:8], when(a.created), a.by, a.scope, a.project, a.summary[:100]) for a in given],
+            [
+                (a.id[:8], local_time(a.created), a.by, a.scope, a.project, a.summary[:100])
+                for a in given
+            ],
         )
     else:
         console.print("No allowance is in force.")
@@ -121,7 +124,7 @@ async def _revoke(store: Store, prefix: str, console: Console) -> int:
     """The id of the call that was allowed will do too."""
     allowances = Allowances(store)
     given = await allowances.all()
-    id = complete(prefix, (id for each in given for id in (each.id, each.call)), "allowances")
+    id = complete_id(prefix, (id for each in given for id in (each.id, each.call)), "allowances")
     if id is None:
         raise NotFoundError(
             f"There is no allowance {prefix!r:.60}. `hookstead allow --list` has them."

@@ -13,10 +13,10 @@ from ..arguments import Commands, add_command, add_listing, add_scope
 from ..console import Console
 from ..display import approval_lines, indented
 from ..home import CommandHost
-from ..ids import complete
+from ..ids import complete_id
 from ..journal import open_store, stored_events
 from ..transcript import LiveDisplay
-from ..turns import approver, portable, report, until_interrupted
+from ..turns import approver, report, until_interrupted, with_absolute_path
 
 
 def add_commands(commands: Commands) -> None:
@@ -72,15 +72,15 @@ async def answer(
 ) -> int:
     """Answer an approval, and go on with its turn here if that can be done."""
     async with CommandHost(approver=approver(console)) as host:
-        runtime, model = host._runtime, portable(model)
+        runtime, model = host._runtime, with_absolute_path(model)
         waiting = [each.id for each in await runtime.turns.approvals()]
-        approval = await runtime.turns.approval(complete(id, waiting, "approvals") or id)
+        approval = await runtime.turns.approval(complete_id(id, waiting, "approvals") or id)
         root = await runtime.threads.open(approval.thread.partition(CHILD_MARK)[0])
         obstacle = _obstacle(host, root, model)
 
         display = LiveDisplay(console)
         async for event in stored_events(runtime.store, root.id):
-            display.transcript.around_messages(event)  # All this was shown before.
+            display.transcript.activity_lines(event)  # All this was shown before.
 
         # Pause until the turn has its model. Holding the thread keeps a daemon from taking it.
         runtime.driver.pause()

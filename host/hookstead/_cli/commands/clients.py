@@ -23,7 +23,7 @@ from ..._clients.install import (
     hook_command,
     http_token_prefix,
 )
-from ..._clients.mcp_install import adding_server, removing_server, write_servers
+from ..._clients.mcp_install import plan_adding_server, plan_removing_server, write_servers
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
 from ..._plugins.config import default_home
 from ..._values.errors import HooksteadError, InvalidError
@@ -31,7 +31,7 @@ from ..._values.ids import digest
 from ...files import write_atomically
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import ensure_daemon, installed_clients, plugins_here
+from ..home import ensure_daemon, load_adapters, plugins_here
 from ..journal import open_store
 
 _CLIENT_HELP = "as `hookstead doctor` lists them, such as claude-code, codex or opencode"
@@ -83,7 +83,7 @@ async def install(args: Namespace, console: Console) -> None:
     It adds hookstead's hooks to the client's settings, and keeps the rest of the file as it is. A
     file that the client could not parse is left untouched.
     """
-    client = find_client(await installed_clients(), args.client)
+    client = find_client(await load_adapters(), args.client)
     for option in ("http", "watch"):
         if getattr(args, option) and option not in client.settings.install_options:
             raise InvalidError(f"{client.title} has no --{option}. Leave it out.")
@@ -94,7 +94,9 @@ async def install(args: Namespace, console: Console) -> None:
 
     wanted = await with_hook(client, _installation(client, args, console))
     if args.mcp:
-        adding_server(client, args.scope)  # Whatever is wrong is said before anything is written.
+        plan_adding_server(
+            client, args.scope
+        )  # Whatever is wrong is said before anything is written.
     old_token = _installed_token(client, wanted.path)
     http = await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None
     wanted = evolve(wanted, http=http, watch=args.watch)
@@ -111,14 +113,14 @@ async def install(args: Namespace, console: Console) -> None:
 
 async def uninstall(args: Namespace, console: Console) -> None:
     """Take hookstead's hooks and MCP server out of a client's settings, in one scope."""
-    client = find_client(await installed_clients(), args.client)
+    client = find_client(await load_adapters(), args.client)
     wanted = _installation(client, args, console)
     old_token = _installed_token(client, wanted.path)
     _apply(planned_changes(client, wanted), args, console, f"Not installed in {wanted.path}.")
     if old_token and not args.dry_run:
         await _revoke(client, wanted.path)
-    for change in _effective(removing_server(client, args.scope)):
-        change_servers(change, console, is_added=False, dry_run=args.dry_run)
+    for change in _effective(plan_removing_server(client, args.scope)):
+        apply_server_change(change, console, is_added=False, dry_run=args.dry_run)
 
 
 async def hook(args: Namespace, console: Console) -> int:
@@ -127,7 +129,7 @@ async def hook(args: Namespace, console: Console) -> int:
     A client runs this for each hook. `hookstead install` sets that up, in a faster form.
     """
     try:
-        data = fallback_data(find_client(await installed_clients(), args.client))
+        data = fallback_data(find_client(await load_adapters(), args.client))
     except HooksteadError as error:
         console.error(str(error))
         return 2  # Most clients take this status for a denial.
@@ -177,7 +179,7 @@ def write_change(change: Change, console: Console, *, has_token: bool = False) -
     console.print(f"Wrote {change.path}.")
 
 
-def change_servers(
+def apply_server_change(
     change: Change, console: Console, *, is_added: bool = True, dry_run: bool = False
 ) -> None:
     """A dry run shows no lines, since those around ours may hold other servers' keys."""
@@ -189,9 +191,9 @@ def change_servers(
 
 
 def _add_server(client: ClientAdapter, args: Namespace, console: Console) -> None:
-    change = adding_server(client, args.scope)
+    change = plan_adding_server(client, args.scope)
     if _effective(change):
-        change_servers(change, console, dry_run=args.dry_run)
+        apply_server_change(change, console, dry_run=args.dry_run)
     elif client.mcp and client.mcp.find(change.path):
         console.print(f"{change.path} lists `hookstead mcp` already.")
     else:

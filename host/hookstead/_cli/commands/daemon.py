@@ -83,14 +83,14 @@ def stop(args: Namespace, console: Console) -> None:
     with contextlib.suppress(HooksteadError):  # A broken config must not keep the daemon alive.
         drain = own_options().daemon.drain
 
-    told, started, is_slow = set(), time.monotonic(), False
+    signalled, started, is_slow = set(), time.monotonic(), False
     deadline = started + drain + 15
     while is_running(home):
         if not is_slow and (is_slow := time.monotonic() > started + 2):
             console.note(f"Waiting up to {drain:g} s for the calls and turns in flight.")
         daemon, is_late = running_daemon(home), time.monotonic() > deadline
-        if daemon and (is_late or daemon["pid"] not in told):
-            told.add(daemon["pid"])
+        if daemon and (is_late or daemon["pid"] not in signalled):
+            signalled.add(daemon["pid"])
             with contextlib.suppress(ProcessLookupError):
                 os.kill(daemon["pid"], signal.SIGKILL if is_late else signal.SIGTERM)
                 os.kill(daemon["pid"], signal.SIGCONT)

@@ -12,7 +12,7 @@ from ..console import Console
 from ..home import CommandHost
 from ..journal import own_options
 from ..transcript import LiveDisplay
-from ..turns import approver, portable, report
+from ..turns import approver, report, with_absolute_path
 
 _PLUGIN = """\
 from hookstead import Deny, hookimpl
@@ -57,7 +57,7 @@ def add_commands(commands: Commands) -> None:
 async def demo(args: Namespace, console: Console) -> int:
     """Take a tour in a temporary folder, with a real shell, real hooks and SQLite."""
     options = own_options()
-    model = portable(args.model or options.model)
+    model = with_absolute_path(args.model or options.model)
     provider = (model or "").partition(":")[0]
     tables = {name: table for name, table in options.plugins.items() if name == provider}
 

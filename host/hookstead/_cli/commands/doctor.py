@@ -33,7 +33,7 @@ from ..mounts import list_mounts, network_file_system
 
 _BEFORE, _AFTER, _STOP = ("tool.execute.before",), ("tool.execute.after",), ("turn.after",)
 _PATCHES = ("session.start", "turn.before")
-_USES: Mapping[Feature, tuple[tuple[str, ...], str]] = {
+_FEATURE_PATTERNS: Mapping[Feature, tuple[tuple[str, ...], str]] = {
     Feature.DENY: (_BEFORE, ""),
     Feature.ASK: (_BEFORE, r"\bAsk\b"),
     Feature.ALLOW: (_BEFORE, r"\bAllow\b"),
@@ -107,11 +107,11 @@ async def doctor(args: Namespace, console: Console) -> int:
 
 async def check_all(report: Report) -> None:
     plugins, daemon, errors = None, None, []
-    checked: list[tuple[str, str]] = []
+    plugin_problems: list[tuple[str, str]] = []
     try:
         async with plugins_here() as plugins:
             report.ok(f"config reads, and these plugins load: {', '.join(plugins.active)}")
-            checked = await check_plugins(plugins, default_home(), str(Path.cwd()))
+            plugin_problems = await check_plugins(plugins, default_home(), str(Path.cwd()))
         _check_folders(report)
         await _check_journal(report)
         ensure_daemon()
@@ -126,11 +126,13 @@ async def check_all(report: Report) -> None:
         if daemon.caveat:
             report.note(daemon.caveat)
 
-    for name, problem in checked:
+    for name, problem in plugin_problems:
         report.fail(f"plugin {name}: {problem}")
-    of_daemon = daemon.status.problems if daemon else ()
-    listed = {problem for _, problem in checked}
-    _list_problems(report, errors, plugins, [each for each in of_daemon if each not in listed])
+    daemon_problems = daemon.status.problems if daemon else ()
+    listed = {problem for _, problem in plugin_problems}
+    _list_problems(
+        report, errors, plugins, [each for each in daemon_problems if each not in listed]
+    )
     if plugins and plugins.options.central:
         await _check_central(report, plugins.options.central)
     if plugins and not errors:
@@ -188,7 +190,7 @@ async def _check_central(report: Report, options: CentralOptions) -> None:
 
 
 def _list_problems(
-    report: Report, errors: Sequence[str], plugins: PluginSet | None, of_daemon: Sequence[str]
+    report: Report, errors: Sequence[str], plugins: PluginSet | None, daemon_problems: Sequence[str]
 ) -> None:
     """List each problem once, though this command and the daemon may both have found it."""
     lines = {error: error for error in errors}
@@ -203,7 +205,7 @@ def _list_problems(
             causes[problem] = [repr(plugin.name), error]
 
     # A daemon that refuses a change quotes its cause, and adds what stays in force.
-    others = [problem for problem in of_daemon if problem not in lines]
+    others = [problem for problem in daemon_problems if problem not in lines]
     for problem, line in lines.items():
         parts = causes.get(problem, [problem])
         if not any(all(part in other for part in parts) for other in others):
@@ -307,7 +309,7 @@ def _check_answers(report: Report, client: ClientAdapter, plugins: PluginSet) ->
         if plugin.status != "active" or not plugin.points:
             continue
         source = plugin.source().decode(errors="replace")
-        for feature, (points, pattern) in _USES.items():
+        for feature, (points, pattern) in _FEATURE_PATTERNS.items():
             is_used = {*points} & {*plugin.points} and re.search(pattern, source)
             if is_used and feature not in client.supports:
                 report.note(f"plugin {plugin.name}: {client._profile.shortfall(feature)}")

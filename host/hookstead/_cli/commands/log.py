@@ -17,14 +17,14 @@ from ..._values.convert import wire
 from ..._values.errors import InvalidError, suggest
 from ..arguments import Commands, add_command, count
 from ..console import Console
-from ..display import clipped, when
+from ..display import clipped, local_time
 from ..ids import find_thread
 from ..journal import index_calls, open_store
 
-_PAGE, _USUAL_LIMIT, _BEFORE_FOLLOWING = 500, 50, 10
+_PAGE_SIZE, _DEFAULT_LIMIT, _FOLLOW_LIMIT = 500, 50, 10
 _SHORTEST_ID = 6
 _POLL_SECONDS = 0.3
-_LATE_SECONDS = 15
+_WRITE_DELAY_SECONDS = 15
 """A call's entries may be stored so long after the time that they carry."""
 _STYLES = {"deny": "red", "ask": "yellow", "allow": ""}
 
@@ -42,7 +42,7 @@ def add_commands(commands: Commands) -> None:
     add("--thread", metavar="ID", help="a session, with its sub-agents")
     add("--since", default="", metavar="TIME", help="such as 2h, today or 2026-03-01 (local time)")
     add("--until", default="", metavar="TIME", help="only calls before this time")
-    add("--limit", type=count, help=f"how many (default: {_USUAL_LIMIT}, or all with --json)")
+    add("--limit", type=count, help=f"how many (default: {_DEFAULT_LIMIT}, or all with --json)")
     add("--json", action="store_true", help="print one call a line")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--follow", action="store_true", help="print new calls as they come, until Ctrl-C")
@@ -89,7 +89,7 @@ def _project(given: str | None) -> str | None:
 async def _calls(store: Store, query: CallQuery, limit: float) -> AsyncIterator[LoggedCall]:
     before = None
     while limit > 0:
-        page = await store.calls.page(query, int(min(limit, _PAGE)), before)
+        page = await store.calls.page(query, int(min(limit, _PAGE_SIZE)), before)
         for call in page.calls:
             yield call
         limit, before = limit - len(page.calls), page.next
@@ -98,7 +98,7 @@ async def _calls(store: Store, query: CallQuery, limit: float) -> AsyncIterator[
 
 
 async def _list(store: Store, query: CallQuery, args: Namespace, console: Console) -> None:
-    usual = math.inf if args.json else _USUAL_LIMIT
+    usual = math.inf if args.json else _DEFAULT_LIMIT
     limit, shown = usual if args.limit is None else args.limit, 0
     async for call in _calls(store, query, limit):
         _show(console, call, as_json=args.json)
@@ -106,7 +106,7 @@ async def _list(store: Store, query: CallQuery, args: Namespace, console: Consol
         if console.is_unread:
             return
     if not shown and len(query.text) >= _SHORTEST_ID and query == CallQuery(text=query.text):
-        for call in await store.calls.starting_with(query.text, int(min(limit, _PAGE))):
+        for call in await store.calls.starting_with(query.text, int(min(limit, _PAGE_SIZE))):
             _show(console, call, as_json=args.json)
             shown += 1
     if not (shown or args.json) and limit:
@@ -135,12 +135,12 @@ async def _follow(store: Store, query: CallQuery, args: Namespace, console: Cons
     cursor, since = -1, time.time()
 
     async def recent_calls() -> list[LoggedCall]:
-        recent = evolve(query, since=max(since - _LATE_SECONDS, query.since or 0))
+        recent = evolve(query, since=max(since - _WRITE_DELAY_SECONDS, query.since or 0))
         # One with no status is still being judged.
         return [call async for call in _calls(store, recent, math.inf) if call.status]
 
     seen = {*map(_identity, await recent_calls())}
-    limit = _BEFORE_FOLLOWING if args.limit is None else args.limit
+    limit = _FOLLOW_LIMIT if args.limit is None else args.limit
     for call in reversed([call async for call in _calls(store, query, limit)]):
         seen.add(_identity(call))
         _show(console, call, as_json=args.json)
@@ -167,7 +167,7 @@ def _show(console: Console, call: LoggedCall, *, as_json: bool) -> None:
         console.json({k: v for k, v in wire.unstructure(call).items() if k != "events"})
         return
     who = f"{call.member}:{call.runtime}" if call.member else call.runtime
-    head = f"{call.id[:8]}  {when(call.time)}  {call.decision:5}  {who:11}  {Path(call.cwd).name}  "
+    head = f"{call.id[:8]}  {local_time(call.time)}  {call.decision:5}  {who:11}  {Path(call.cwd).name}  "
     width = shutil.get_terminal_size().columns if console.out.isatty() else 10_000
     summary = " ".join(call_summary(call.name, call.kind, call.args, call.paths)[:10_000].split())
     line = head.replace("\n", " ") + summary

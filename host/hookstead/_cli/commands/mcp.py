@@ -28,6 +28,8 @@ async def mcp(args: Namespace, console: Console) -> None:
     """
     if not has_sdk():
         raise HooksteadError(f"`hookstead mcp` {NEEDS_SDK}")
-    from ..._clients.mcp_server import Daemon, serve
+    from ..._clients.mcp_server import DaemonConnection, serve
 
-    await serve(Daemon(args.client, (args.home or default_home()).absolute()), console.out)
+    await serve(
+        DaemonConnection(args.client, (args.home or default_home()).absolute()), console.out
+    )

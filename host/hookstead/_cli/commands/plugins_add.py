@@ -44,10 +44,10 @@ def add(args: Namespace, console: Console) -> int:
 def _install(text: str, console: Console) -> Sequence[str]:
     """Return the plugins of the package, and of those that it has brought along."""
     from ..installing import installers
-    from ..installing.packages import Spec, installed_packages
+    from ..installing.packages import PackageSpec, installed_packages
     from ..installing.uv_receipt import Receipt
 
-    spec, before = Spec.parse(text), installed_packages()
+    spec, before = PackageSpec.parse(text), installed_packages()
     if "hookstead" not in before:
         raise HooksteadError(f"hookstead is not installed in {sys.prefix}. Install it first.")
     if spec.matches(before["hookstead"]):

@@ -25,10 +25,10 @@ from ..console import Console
 from ..display import NOT_ENFORCED, call_text, clipped, indented
 from ..ids import find_thread
 from ..journal import open_store
-from ..logs import drop_repeats
+from ..logs import hide_repeats
 from .replay_history import replay_history
 
-_REMEMBERED = 5000
+_CACHE_SIZE = 5000
 
 
 def add_commands(commands: Commands) -> None:
@@ -52,7 +52,7 @@ async def replay(args: Namespace, console: Console) -> None:
     --history also judges a call that the client refused before its hook. It skips a line of over
     8 MB. The earliest Codex sessions name no folder, so they are judged in /unknown/folder.
     """
-    drop_repeats()
+    hide_repeats()
     loader = Loader(home=default_home())
     if args.history:
         async with dry_runtime(loader) as runtime:
@@ -69,9 +69,9 @@ async def replay(args: Namespace, console: Console) -> None:
             count += 1
             if cursor < end:
                 console.progress("entries replayed", cursor, end)
-            async for change in replayer.changes(recorded):
-                changed[change.enforced] += 1
-                _show(console, recorded, change, as_json=args.json)
+            async for difference in replayer.differences(recorded):
+                changed[difference.enforced] += 1
+                _show(console, recorded, difference, as_json=args.json)
 
     console.note(f"{changed[True]:,} of {count:,} calls would be decided otherwise.")
     if changed[False]:
@@ -90,7 +90,7 @@ class _Decision:
 
 
 @frozen
-class _Recorded:
+class _RecordedCall:
     """A call as it was proposed, and what was decided then."""
 
     thread: str
@@ -100,15 +100,17 @@ class _Recorded:
 
 
 @frozen
-class _Change:
+class _Difference:
     before: _Decision
     now: _Decision
     permit: Permit
     enforced: bool
 
 
-def _show(console: Console, recorded: _Recorded, change: _Change, *, as_json: bool) -> None:
-    call, permit = recorded.call, change.permit
+def _show(
+    console: Console, recorded: _RecordedCall, difference: _Difference, *, as_json: bool
+) -> None:
+    call, permit = recorded.call, difference.permit
     if as_json:
         console.json(
             {
@@ -116,18 +118,18 @@ def _show(console: Console, recorded: _Recorded, change: _Change, *, as_json: bo
                 "callId": call.id,
                 "name": call.name,
                 "args": call.args,
-                "before": asdict(change.before, recurse=False),
-                "now": asdict(change.now, recurse=False),
+                "before": asdict(difference.before, recurse=False),
+                "now": asdict(difference.now, recurse=False),
                 "reason": permit.reason,
                 "plugins": permit.plugins,
-                "enforced": change.enforced,
+                "enforced": difference.enforced,
             }
         )
         return
-    now = change.now if change.enforced else f"{NOT_ENFORCED} {change.now}"
+    now = difference.now if difference.enforced else f"{NOT_ENFORCED} {difference.now}"
     why = f" [{', '.join(permit.plugins)}] {permit.reason}" if permit.reason else ""
     console.print(f"{recorded.thread}  {clipped(call_text(call.name, call.args), 1)}", "bold")
-    console.print(indented(f"  {change.before} -> {now}{why}"))
+    console.print(indented(f"  {difference.before} -> {now}{why}"))
 
 
 def _decision_on(call: ToolCall, permit: Permit) -> _Decision:
@@ -144,10 +146,10 @@ def _decision_in(entry: HooksRan) -> _Decision:
     return _Decision(decision, rewrites[-1] if rewrites and decision != "deny" else None)
 
 
-async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _Recorded]]:
+async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _RecordedCall]]:
     """Yield each call once, with its cursor."""
-    seen: BoundedDict[tuple[str, str], None] = BoundedDict(_REMEMBERED)
-    infos: BoundedDict[str, Mapping[str, Any]] = BoundedDict(_REMEMBERED)
+    seen: BoundedDict[tuple[str, str], None] = BoundedDict(_CACHE_SIZE)
+    infos: BoundedDict[str, Mapping[str, Any]] = BoundedDict(_CACHE_SIZE)
     async for record in store.records(0, thread, (TurnStart, HooksRan, CallStarted)):
         match record.entry:
             case TurnStart(request):
@@ -162,7 +164,7 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
         if (record.thread, call.id) not in seen:
             seen[record.thread, call.id] = None
             info = infos.get(record.thread, EMPTY)
-            yield record.cursor, _Recorded(record.thread, call, info, before)
+            yield record.cursor, _RecordedCall(record.thread, call, info, before)
 
 
 class _Replayer:
@@ -172,9 +174,9 @@ class _Replayer:
         self._threads, self._runners, self._store = runtime.threads, runtime.runners, store
         self._agents = runtime.agents
         self._scratch: LiveThread | None = None
-        self._summaries: BoundedDict[str, ThreadSummary | None] = BoundedDict(_REMEMBERED)
+        self._summaries: BoundedDict[str, ThreadSummary | None] = BoundedDict(_CACHE_SIZE)
 
-    async def changes(self, recorded: _Recorded) -> AsyncIterator[_Change]:
+    async def differences(self, recorded: _RecordedCall) -> AsyncIterator[_Difference]:
         """Yield what differs today, and then what plugins and rules in shadow mode would add."""
         id, before = recorded.thread, recorded.decision
         if id not in self._summaries:
@@ -189,7 +191,7 @@ class _Replayer:
                 trial = await self._judge(live, enforcing, recorded.call)
         for enforced, permit in ((True, today.permit), (False, trial.permit_if_enforced)):
             if (now := _decision_on(recorded.call, permit)) != before:
-                yield _Change(before, now, permit, enforced)
+                yield _Difference(before, now, permit, enforced)
             before = now
 
     async def _judge(self, live: LiveThread, hooks: Sequence[Hook], call: ToolCall) -> ReplayedCall:
@@ -201,7 +203,7 @@ class _Replayer:
         if live := self._scratch:
             state = live.state
             is_same = live.id == thread.id and state.turn and state.turn.info == info
-            if is_same and not state.written and state.head < _REMEMBERED:
+            if is_same and not state.written and state.head < _CACHE_SIZE:
                 return live
             await self._threads.delete(live.id)
         async with self._threads.live(thread.id) as live:

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import asdict, define, evolve, field
 
 from ..._clients.history import HistoryReader, Skipped
-from ..._clients.history_judge import HistoryJudge, Stopped
+from ..._clients.history_judge import HistoryJudge, StoppedCall
 from ..._clients.replayed_call import POINT, RuleAnswer
 from ..._runtime.core import HostRuntime
 from ..._values.masking import Mask, masked, masked_whole
@@ -83,7 +83,7 @@ class _Summary:
         self._outcomes: Counter[str | None] = Counter()
         self._groups: defaultdict[RuleAnswer, _Group] = defaultdict(_Group)
 
-    def add(self, stopped: Stopped) -> None:
+    def add(self, stopped: StoppedCall) -> None:
         strictest, example = stopped.objections[0], _example(stopped)
         self._outcomes[strictest.decision if strictest.enforced else "shadow"] += 1
         for each in stopped.objections:
@@ -120,7 +120,7 @@ class _Summary:
             console.note(f"Plugins and rules in shadow mode would stop {shadow:,} more.")
 
 
-def _example(stopped: Stopped) -> str:
+def _example(stopped: StoppedCall) -> str:
     """Mask before cutting, since no mask would know half of a token."""
     call = stopped.request.call
     assert call
@@ -136,7 +136,7 @@ def _one_line(text: str) -> str:
     return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
 
 
-def _as_json(stopped: Stopped) -> Mapping[str, Any]:
+def _as_json(stopped: StoppedCall) -> Mapping[str, Any]:
     past, request, call = stopped.past, stopped.request, stopped.request.call
     assert call
     first, *others = map(asdict, stopped.objections)

@@ -23,14 +23,14 @@ from ..._values.sessions import TurnResult
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import CommandHost
-from ..ids import SHOWN_MATCHES, complete
-from ..logs import drop_remedies
+from ..ids import SHOWN_MATCHES, complete_id
+from ..logs import hide_stopped_calls
 from ..transcript import LiveDisplay
-from ..turns import approver, portable, report, until_interrupted
+from ..turns import approver, report, until_interrupted, with_absolute_path
 
 # A first word with a second slash is a path.
 _COMMAND = re.compile(r"/[^/\s]*(\s|$)")
-_MADE_ID = re.compile("[0-9a-f]{12}")
+_GENERATED_ID = re.compile("[0-9a-f]{12}")
 
 
 def add_commands(commands: Commands) -> None:
@@ -65,7 +65,7 @@ async def _full_id(host: Host, given: str, console: Console) -> str:
     if not re.fullmatch("[0-9a-f]{4,}", given) or await store.thread(given):
         return given
     ids = [each.id for each in await store.threads_starting_with(given, SHOWN_MATCHES)]
-    if id := complete(given, filter(_MADE_ID.fullmatch, ids), "threads"):
+    if id := complete_id(given, filter(_GENERATED_ID.fullmatch, ids), "threads"):
         console.note(f"Going on with thread {id}.", "dim")
     return id or given
 
@@ -78,7 +78,7 @@ async def _agent(host: Host, args: Namespace, thread: str) -> str:
 async def _turn(
     host: Host, args: Namespace, thread: str, prompt: str, images: Sequence[Image]
 ) -> TurnResult:
-    agent, model = await _agent(host, args, thread), portable(args.model)
+    agent, model = await _agent(host, args, thread), with_absolute_path(args.model)
     turn = host.run(agent, prompt, thread=thread, images=images, model=model, confirm=not args.yes)
     interrupted = TurnResult(thread=thread, status="stopped", text="The turn was cancelled.")
     return await until_interrupted(turn) or interrupted
@@ -120,7 +120,7 @@ async def run(args: Namespace, console: Console) -> int:
     thread = new_id() if args.thread is None else args.thread
     lines = _JsonLines(console, thread) if args.json else None
     if lines:
-        drop_remedies()
+        hide_stopped_calls()
     try:
         prompt, images = _prompt(args.prompt), [*map(Image.from_file, args.image or ())]
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
@@ -158,7 +158,7 @@ async def chat(args: Namespace, console: Console) -> None:
         thread = await _full_id(host, args.thread, console) if args.thread else new_id()
         runtime, agent = host._runtime, await _agent(host, args, thread)
         plugins = await runtime.plugins.get(".")
-        runtime.agents.check_model(agent, plugins, portable(args.model))
+        runtime.agents.check_model(agent, plugins, with_absolute_path(args.model))
         console.note(f"Thread {thread}. /help lists the commands; Ctrl-D leaves.", "dim")
         with host.listen(LiveDisplay(console)):
             images: tuple[Image, ...] = ()

@@ -9,13 +9,13 @@ from attrs import define, field
 from ..._authoring.client_settings import Change, Installation
 from ..._authoring.clients import ClientAdapter
 from ..._clients.install import installed_hooks, is_present
-from ..._clients.mcp_install import adding_server, has_sdk, listed_servers
+from ..._clients.mcp_install import has_sdk, listed_servers, plan_adding_server
 from ..._plugins.config import Config, default_home, own_layers, system_config
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import installed_clients
-from .clients import change_servers, installation_in, planned_changes, with_hook, write_change
+from ..home import load_adapters
+from .clients import apply_server_change, installation_in, planned_changes, with_hook, write_change
 from .doctor import Report, check_all
 from .plugins import enable
 
@@ -53,7 +53,7 @@ async def setup(args: Namespace, console: Console) -> int:
     alone a plugin that your config names and a client that has the hook, so it is safe to run
     again. It exits with 1 if you decline, or if a change or a check fails.
     """
-    adapters = await installed_clients()
+    adapters = await load_adapters()
     clients = [client for client in adapters.values() if is_present(client)]
     plan = await _plan(clients)
     _show_found(console, clients, adapters.values())
@@ -111,7 +111,7 @@ def _plan_server(plan: _Plan, client: ClientAdapter) -> None:
     try:
         if not (client.mcp and has_sdk()) or any(listed_servers(client)):
             return
-        change = adding_server(client, "user")
+        change = plan_adding_server(client, "user")
     except HooksteadError as error:
         plan.left_alone.append(f"{client.title} will not get the plugins' tools: {error}")
         return
@@ -169,7 +169,7 @@ async def _apply(plan: _Plan, console: Console) -> tuple[list[ClientAdapter], in
             errors += 1
     for client in plan.servers:
         try:
-            change_servers(adding_server(client, "user"), console)
+            apply_server_change(plan_adding_server(client, "user"), console)
         except (HooksteadError, OSError) as error:
             console.error(f"{client.title} did not get the plugins' tools: {error}")
             errors += 1

@@ -6,7 +6,7 @@ from ..._values.convert import wire
 from ..._values.entry_events import event_to_json
 from ..arguments import Commands, add_command, add_listing, count
 from ..console import Console
-from ..display import indented, when
+from ..display import indented, local_time
 from ..home import CommandHost
 from ..ids import find_thread
 from ..journal import open_store, stored_events
@@ -35,7 +35,10 @@ async def list_threads(args: Namespace, console: Console) -> None:
     else:
         console.table(
             ("ID", "UPDATED", "RUNTIME", "AGENT", "STATUS", "TITLE"),
-            [(t.id, when(t.updated), t.runtime, t.agent, t.status, t.title[:60]) for t in threads],
+            [
+                (t.id, local_time(t.updated), t.runtime, t.agent, t.status, t.title[:60])
+                for t in threads
+            ],
         )
 
 
@@ -48,7 +51,7 @@ async def show(args: Namespace, console: Console) -> None:
         )
         transcript = Transcript()
         async for event in stored_events(store, thread.id):
-            for text, style in transcript.with_messages(event):
+            for text, style in transcript.all_lines(event):
                 console.print(indented(text, event.thread), style)
 
 

@@ -14,9 +14,9 @@ from ..._values.errors import HooksteadError, InvalidError, NotFoundError
 from ...files import decode
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import installed_clients
+from ..home import load_adapters
 
-_WEAKER = {"enabled": False, "mode": "shadow", "on_error": "open"}
+_WEAKENING_SETTINGS = {"enabled": False, "mode": "shadow", "on_error": "open"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -43,7 +43,7 @@ async def trust(args: Namespace, console: Console) -> None:
     """
     if not args.folder.is_dir():
         raise NotFoundError(f"{args.folder} is not a folder.")
-    home, hook_paths = default_home(), projects.hook_paths(await installed_clients())
+    home, hook_paths = default_home(), projects.hook_paths(await load_adapters())
     root = next(iter(roots_above(args.folder.resolve(), home, hook_paths)), None)
     if root is None:
         raise NotFoundError(
@@ -79,7 +79,7 @@ async def trust(args: Namespace, console: Console) -> None:
     if shared:
         console.print(shared.strip())
     for name, table in project.layer().data.get("plugins", {}).items():
-        for key, value in _WEAKER.items():
+        for key, value in _WEAKENING_SETTINGS.items():
             if table.get(key) == value:
                 console.warn(f"Its {key} = {json.dumps(value)} also weakens your own {name} there.")
 

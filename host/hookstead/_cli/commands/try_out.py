@@ -31,10 +31,10 @@ from ..arguments import Commands, add_command
 from ..console import Console
 from ..display import Line, answer_text, call_text, indented
 from ..journal import open_store
-from ..logs import drop_repeats
+from ..logs import hide_repeats
 
 _CALL_POINTS = ("tool.execute.before", "shell.env")
-_STOPS_CALLS = {"tools", "capabilities", "deny", "approve", "retry", "block", "reason"}
+_KEYS_THAT_STOP_CALLS = {"tools", "capabilities", "deny", "approve", "retry", "block", "reason"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -53,7 +53,7 @@ async def try_out(args: Namespace, console: Console) -> None:
     """
     if (args.words is None) == (args.payload is None):
         raise InvalidError("Give either a command, such as 'git push --force', or --payload FILE.")
-    drop_repeats()
+    hide_repeats()
     answers = _Answers(of_call_only=args.payload is None)
     loader = Loader(home=default_home())
     async with (
@@ -115,7 +115,7 @@ class _Answers:
             if (
                 point in _CALL_POINTS
                 or not self._of_call_only
-                or _STOPS_CALLS & {*answer["detail"]}
+                or _KEYS_THAT_STOP_CALLS & {*answer["detail"]}
             ):
                 self._is_silent[plugin, point] = False
                 text = f"[{plugin}] {point}: {answer_text(answer)} ({answer['ms']:.1f} ms)"
@@ -175,8 +175,8 @@ async def _try_payload(
     client = handler.sender_of(payload, client, clients.values(), os.environ)
 
     request = handler.read(client, payload)
-    serving = handler.RequestHandler(runtime.threads, runtime.runners, Path(os.devnull))
-    response = await serving.handle(client, request, os.environ)
+    request_handler = handler.RequestHandler(runtime.threads, runtime.runners, Path(os.devnull))
+    response = await request_handler.handle(client, request, os.environ)
     await runtime.threads.quiet()
 
     if request.moment == "event":

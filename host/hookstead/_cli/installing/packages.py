@@ -54,7 +54,7 @@ def installed_packages() -> dict[str, Package]:
 
 
 @frozen(kw_only=True)
-class Spec:
+class PackageSpec:
     """A name, a path or a URL."""
 
     text: str

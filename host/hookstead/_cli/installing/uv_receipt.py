@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from ..._values.errors import InvalidError
 from ...files import read_text, write_atomically
-from .packages import Package, Spec, normalize
+from .packages import Package, PackageSpec, normalize
 
 
 class Receipt:
@@ -27,7 +27,7 @@ class Receipt:
                 f"Cannot read {path}: {error} Install hookstead again with `uv tool install`."
             ) from None
 
-    def settings(self, spec: Spec) -> str:
+    def settings(self, spec: PackageSpec) -> str:
         """Return a `uv.toml` with the options and the limits that the tool was installed with."""
         tool = self._document["tool"].unwrap()
         options = tool.get("options", {})
@@ -44,7 +44,7 @@ class Receipt:
                 options[key] = versions
         return tomlkit.dumps(options)
 
-    def add(self, spec: Spec, package: Package) -> None:
+    def add(self, spec: PackageSpec, package: Package) -> None:
         """Record a package as `--with` would have."""
         entry = tomlkit.inline_table()
         keys = {"name": package.name, "extras": [*spec.extras], **_source(spec, package)}
@@ -64,7 +64,7 @@ def _versions(requirement: dict[str, str]) -> str:
     return f"{requirement['name']}{requirement['specifier']}{marker}"
 
 
-def _source(spec: Spec, package: Package) -> dict[str, str]:
+def _source(spec: PackageSpec, package: Package) -> dict[str, str]:
     # By where it really came from: a bare name would send the next upgrade to an index.
     source = package.source
     if not source:
