@@ -18,8 +18,9 @@ from attrs import evolve, field, frozen
 
 from ._authoring.clients import ClientAdapter
 from ._clients import conformance
-from ._clients.dry_run import Player, dry_runtime, final_args, play
+from ._clients.dry_run import dry_runtime
 from ._clients.install import find_client
+from ._clients.simulation import SimulatedSession, final_args, simulate_session
 from ._plugins.cache import PluginCache
 from ._plugins.loading import Loader
 from ._runtime.blocking import loop_in_thread, wait_on
@@ -127,7 +128,7 @@ class Kit:
             asyncio.Runner(loop_factory=asyncio.new_event_loop),
             contextlib.AsyncExitStack(),
         )
-        self._open: tuple[HostRuntime, Player] | None = None
+        self._open: tuple[HostRuntime, SimulatedSession] | None = None
 
     def load(self, plugin: object, /, **settings: Any) -> Self:
         """Add a plugin: a module, an object or an installed plugin's name.
@@ -153,19 +154,21 @@ class Kit:
 
     def shell(self, command: str, *, output: str = "") -> Seen:
         """Propose a command. If it may run, `output` is what it printed."""
-        return self._propose(self._player().call("shell", command), output)
+        return self._propose(self._simulated().call("shell", command), output)
 
     def read(self, path: str | os.PathLike[str], *, output: str = "") -> Seen:
         """Propose to read a file. A client with no tool for that runs `cat`."""
-        return self._propose(self._player().call("read", str(self.cwd / path)), output)
+        return self._propose(self._simulated().call("read", str(self.cwd / path)), output)
 
     def write(self, path: str | os.PathLike[str], content: str) -> Seen:
         """Propose to write a file. A client may do that with a patch, whose kind is `edit`."""
-        return self._propose(self._player().call("write", str(self.cwd / path), content), "Done.")
+        return self._propose(
+            self._simulated().call("write", str(self.cwd / path), content), "Done."
+        )
 
     def edit(self, path: str | os.PathLike[str], old: str, new: str) -> Seen:
         """Propose to replace `old` with `new` in a file. A client may do that with a patch."""
-        return self._propose(self._player().edit(str(self.cwd / path), old, new), "Done.")
+        return self._propose(self._simulated().edit(str(self.cwd / path), old, new), "Done.")
 
     def call(self, name: str, args: Mapping[str, Any] = EMPTY, *, output: str = "") -> Seen:
         """Propose any other call. If it may run, `output` is its result.
@@ -183,16 +186,16 @@ class Kit:
         """
         if not (name and isinstance(name, str) and isinstance(args, Mapping)):
             raise InvalidError("call takes a name and a dict, as in call('fetch', {'url': url}).")
-        return self._propose(self._player().call_by_name(name, args), output)
+        return self._propose(self._simulated().call_by_name(name, args), output)
 
     def prompt(self, text: str) -> Seen:
         """Begin a turn. The first prompt's `Seen.text` also has the session's instructions."""
-        response = self._runner.run(self._player().prompt(text))
+        response = self._runner.run(self._simulated().prompt(text))
         return _seen(response, text="\n\n".join(response.context))
 
     def stop(self, text: str) -> Seen:
         """Give a final answer. After a `retry`, the next one has a higher `attempt`."""
-        response = self._runner.run(self._player().stop(text))
+        response = self._runner.run(self._simulated().stop(text))
         return _seen(response, text=text if response.text is None else response.text)
 
     def events(self) -> list[Event]:
@@ -226,19 +229,19 @@ class Kit:
             self._runner.run(settle(self._open[0]))
 
     def _propose(self, call: ToolCall, output: str) -> Seen:
-        player = self._player()
-        response = self._runner.run(player.before(call))
+        simulated = self._simulated()
+        response = self._runner.run(simulated.before(call))
         call = evolve(call, args=final_args(call, response))
         is_stopped = response.decision in ("deny", "ask")
-        text = "" if is_stopped else self._runner.run(player.after(call, output))
+        text = "" if is_stopped else self._runner.run(simulated.after(call, output))
         key = self._client.tool(call.name).command if self._client else "command"
         return _seen(response, args=thaw(call.args), text=text, _command_key=key)
 
-    def _player(self) -> Player:
+    def _simulated(self) -> SimulatedSession:
         self._open = self._open or self._runner.run(self._start())
         return self._open[1]
 
-    async def _start(self) -> tuple[HostRuntime, Player]:
+    async def _start(self) -> tuple[HostRuntime, SimulatedSession]:
         loader = Loader(
             home=self.home,
             plugins=self._plugins,
@@ -253,8 +256,10 @@ class Kit:
             if plugin.status == "failed":
                 raise HooksteadError(f"Plugin {plugin.name!r} could not load: {plugin.error}")
         runtime.bus.listeners.append(self._events.append)
-        player = await self._stack.enter_async_context(play(runtime, self._client, str(self.cwd)))
-        return runtime, player
+        simulated = await self._stack.enter_async_context(
+            simulate_session(runtime, self._client, str(self.cwd))
+        )
+        return runtime, simulated
 
 
 def _seen(response: HookResponse, **fields: Any) -> Seen:

@@ -67,7 +67,7 @@ class FakeClient(ABC):
         """
         for name, tool in tools.items():
             if tool.patch:
-                hunk = f"@@\n{_marked('-', old)}{_marked('+', new)}"
+                hunk = f"@@\n{_prefixed_lines('-', old)}{_prefixed_lines('+', new)}"
                 return name, {tool.patch: _patch(f"Update File: {path}", hunk)}
             if tool.kind == "edit":
                 return name, _renamed(tool, {"path": path, "old": old, "new": new})

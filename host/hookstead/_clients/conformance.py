@@ -21,8 +21,9 @@ from .._values.calls import ToolCall, ToolResult
 from .._values.features import Feature
 from .._values.requests import HookRequest, HookResponse, Moment
 from ..files import write_atomically
-from .dry_run import Player, dry_runtime, final_args, parse_reply, play
+from .dry_run import dry_runtime, parse_reply
 from .install import hook_command
+from .simulation import SimulatedSession, final_args, simulate_session
 
 
 class _Rules:
@@ -63,9 +64,9 @@ async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
     )
     async with (
         dry_runtime(loader, observes=True) as runtime,
-        play(runtime, client, str(folder)) as player,
+        simulate_session(runtime, client, str(folder)) as simulated,
     ):
-        arrived = await _arrived(player, client)
+        arrived = await _arrived(simulated, client)
     faults = [
         f"It declares {feature.name}, but its fake did not get that answer."
         for feature, has_arrived in arrived.items()
@@ -78,14 +79,18 @@ async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
     )
 
 
-async def _arrived(player: Player, client: ClientAdapter) -> dict[Feature | None, bool]:
+async def _arrived(
+    simulated: SimulatedSession, client: ClientAdapter
+) -> dict[Feature | None, bool]:
     calls = {
-        text: player.call("shell", text)
+        text: simulated.call("shell", text)
         for text in ("ls", "deny", "ask", "allow", "rewrite", "replace", "context")
     }
-    blocked, prompted = await player.prompt("block"), await player.prompt("Go.")
-    seen = {text: await player.before(call) for text, call in calls.items()}
-    noted = "Note." in (await player.after(calls["context"], "raw")) or "Note." in prompted.context
+    blocked, prompted = await simulated.prompt("block"), await simulated.prompt("Go.")
+    seen = {text: await simulated.before(call) for text, call in calls.items()}
+    noted = (
+        "Note." in (await simulated.after(calls["context"], "raw")) or "Note." in prompted.context
+    )
     command = client.tool(calls["ls"].name).command
     return {
         None: seen["ls"].decision is None,
@@ -94,11 +99,11 @@ async def _arrived(player: Player, client: ClientAdapter) -> dict[Feature | None
         Feature.ALLOW: seen["allow"].decision == "allow",
         Feature.REWRITE: seen["rewrite"].decision != "deny"
         and final_args(calls["rewrite"], seen["rewrite"]).get(command) == "rewritten",
-        Feature.REPLACE: await player.after(calls["replace"], "raw") == "Clean.",
+        Feature.REPLACE: await simulated.after(calls["replace"], "raw") == "Clean.",
         Feature.CONTEXT: noted,
         Feature.BLOCK: (blocked.decision, blocked.reason) == ("deny", "Closed."),
         Feature.ENV: seen["ls"].env == {"NAME": "it's $text"},
-        Feature.RETRY: (await player.stop("Done.")).decision == "retry",
+        Feature.RETRY: (await simulated.stop("Done.")).decision == "retry",
     }
 
 

@@ -167,7 +167,8 @@ def _show(console: Console, call: LoggedCall, *, as_json: bool) -> None:
         console.json({k: v for k, v in wire.unstructure(call).items() if k != "events"})
         return
     who = f"{call.member}:{call.runtime}" if call.member else call.runtime
-    head = f"{call.id[:8]}  {local_time(call.time)}  {call.decision:5}  {who:11}  {Path(call.cwd).name}  "
+    project = Path(call.cwd).name
+    head = f"{call.id[:8]}  {local_time(call.time)}  {call.decision:5}  {who:11}  {project}  "
     width = shutil.get_terminal_size().columns if console.out.isatty() else 10_000
     summary = " ".join(call_summary(call.name, call.kind, call.args, call.paths)[:10_000].split())
     line = head.replace("\n", " ") + summary

@@ -12,8 +12,9 @@ from typing import Any
 from ... import events
 from ..._authoring.clients import ClientAdapter
 from ..._clients import handler
-from ..._clients.dry_run import dry_runtime, parse_reply, play
+from ..._clients.dry_run import dry_runtime, parse_reply
 from ..._clients.install import find_client
+from ..._clients.simulation import simulate_session
 from ..._hooks.hook import Hook
 from ..._plugins.config import default_home
 from ..._plugins.loading import Loader
@@ -136,9 +137,9 @@ async def _try_command(
     console: Console,
 ) -> None:
     async def propose(client: ClientAdapter | None) -> tuple[HookResponse, Any]:
-        async with play(runtime, client, str(Path.cwd())) as player:
-            await player.prompt("")  # A patch for the turn can switch the shell off.
-            return await player.before(player.call("shell", command)), player.reply
+        async with simulate_session(runtime, client, str(Path.cwd())) as simulated:
+            await simulated.prompt("")  # A patch for the turn can switch the shell off.
+            return await simulated.before(simulated.call("shell", command)), simulated.reply
 
     merged, _ = await propose(None)
     lines, told = answers.lines(), {OWN_RUNTIME: "the merged answer"}
