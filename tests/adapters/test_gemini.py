@@ -6,8 +6,7 @@ import pytest
 from attrs import evolve
 
 from hookstead import Amend, Deny, Patch, ToolCall, TurnDecision, hookimpl
-from hookstead._cli.commands.clients import installation_in
-from hookstead._clients.install import hook_command
+from hookstead._clients.install import hook_command, installation_in
 from hookstead.files import write_atomically
 from hookstead.testing import check_client
 from hookstead_gemini import register_clients

@@ -7,8 +7,7 @@ import pytest
 from attrs import evolve
 
 from hookstead import Amend, ToolCall, TurnDecision, hookimpl
-from hookstead._cli.commands.clients import installation_in
-from hookstead._clients.install import fallback_data, hook_command
+from hookstead._clients.install import fallback_data, hook_command, installation_in
 from hookstead.files import write_atomically
 from hookstead.testing import check_client
 from hookstead_qwen import register_clients

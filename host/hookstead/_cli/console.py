@@ -27,7 +27,7 @@ class Console:
     def __init__(self, out: TextIO, err: TextIO) -> None:
         self.out, self.err = out, err
         self.is_unread = False
-        """Whoever read `out`, such as `head`, has exited."""
+        """Whether the reader of `out`, such as `head`, has exited."""
         self._typed = b""
         self._shows_progress, self._progress_due = False, time.monotonic() + 0.5
         self._reading: asyncio.Future[bytes] | None = None
@@ -115,6 +115,11 @@ class Console:
             if line is None:  # No Enter has ended the prompt's line.
                 self.note("")
         return line
+
+    async def confirm(self, question: str) -> bool:
+        """Ask a question. Any answer but yes is a no."""
+        answer = await self.read_line(f"{question} [y/N] ")
+        return (answer or "").strip().lower() in ("y", "yes")
 
     async def _next_line(self) -> str | None:
         while b"\n" not in self._typed:

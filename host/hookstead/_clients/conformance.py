@@ -22,7 +22,7 @@ from .._values.features import Feature
 from .._values.requests import HookRequest, HookResponse, Moment
 from ..files import write_atomically
 from .dry_run import dry_runtime, parse_reply
-from .install import hook_command
+from .install import hook_command, installation_in, planned_changes
 from .simulation import SimulatedSession, final_args, simulate_session
 
 
@@ -31,18 +31,14 @@ class _Rules:
 
     @hookimpl
     def tool_execute_before(self, call: ToolCall) -> Any:
-        answers = {"deny": Deny("No."), "ask": Ask("Sure?"), "allow": Allow()}
-        return (
-            call.with_command("rewritten")
-            if call.command == "rewrite"
-            else answers.get(call.command)
-        )
+        if call.command == "rewrite":
+            return call.with_command("rewritten")
+        return {"deny": Deny("No."), "ask": Ask("Sure?"), "allow": Allow()}.get(call.command)
 
     @hookimpl
     def tool_execute_after(self, call: ToolCall) -> Amend | None:
-        return {"replace": Amend(text="Clean."), "context": Amend(context="Note.")}.get(
-            call.command
-        )
+        answers = {"replace": Amend(text="Clean."), "context": Amend(context="Note.")}
+        return answers.get(call.command)
 
     @hookimpl
     def shell_env(self) -> dict[str, str]:
@@ -72,16 +68,15 @@ async def answer_faults(client: ClientAdapter, folder: Path) -> list[str]:
         for feature, has_arrived in arrived.items()
         if feature and feature in client.supports and not has_arrived
     ]
-    return (
-        faults
-        if arrived[None]
-        else ["A call about which no plugin has an opinion gets a decision.", *faults]
-    )
+    if not arrived[None]:
+        faults.insert(0, "A call about which no plugin has an opinion gets a decision.")
+    return faults
 
 
 async def _arrived(
     simulated: SimulatedSession, client: ClientAdapter
 ) -> dict[Feature | None, bool]:
+    """Say for each feature whether its answer arrives. `None` stands for "no opinion"."""
     calls = {
         text: simulated.call("shell", text)
         for text in ("ls", "deny", "ask", "allow", "rewrite", "replace", "context")
@@ -118,14 +113,8 @@ def install_faults(client: ClientAdapter, folder: Path) -> Iterator[str]:
     with mock.patch.dict(os.environ, variables, clear=True), contextlib.chdir(folder):
         command = hook_command(client)
         for scope in typing.get_args(InstallScope):
-            if path := client.settings.path(scope, folder / "root"):
-                wanted = Installation(
-                    scope=scope,
-                    path=path,
-                    root=folder / "root",
-                    command=command,
-                    events=client.protocol.events,
-                )
+            if client.settings.path(scope, folder / "root"):
+                wanted = evolve(installation_in(client, scope, folder / "root"), command=command)
                 yield from _scope_faults(client, wanted, folder)
         yield from _fail_open_faults(client, command, folder)
 
@@ -149,10 +138,13 @@ def _scope_faults(client: ClientAdapter, wanted: Installation, folder: Path) -> 
 
 
 def _apply(client: ClientAdapter, installation: Installation, folder: Path) -> bool:
-    changes = [each for each in client.settings.plan(installation) if each.after != each.before]
+    changes = planned_changes(client, installation)
     for change in changes:
         assert change.path.is_relative_to(folder), f"It would write to {change.path}."
-        write_atomically(change.path, change.after) if change.after else change.path.unlink()
+        if change.after:
+            write_atomically(change.path, change.after)
+        else:
+            change.path.unlink()
     return bool(changes)
 
 

@@ -1,4 +1,4 @@
-"""The command that a client is to run, with all that the launcher needs to fail closed."""
+"""Our hook in a client's settings: finding it, planning its install, and the command it runs."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ from typing import Any
 import hookstead_launcher
 from hookstead_launcher import fallback
 
-from .._authoring.client_settings import InstalledHook, InstallScope
+from .._authoring.client_settings import Change, Installation, InstalledHook, InstallScope
 from .._authoring.clients import ClientAdapter
 from .._plugins.config import default_home
 from .._values.errors import InvalidError, suggest
@@ -40,6 +40,21 @@ def installed_hooks(client: ClientAdapter) -> Iterator[tuple[InstallScope, Path,
     for path, scope in scopes.items():
         if path and (hook := client.settings.find(path, client.protocol._call_event)):
             yield scope, path, hook
+
+
+def installation_in(
+    client: ClientAdapter, scope: InstallScope, root: Path = Path("/")
+) -> Installation:
+    """Return a scope's installation without our hook, which is what `uninstall` wants."""
+    if (path := client.settings.path(scope, root)) is None:
+        raise InvalidError(f"{client.title} has no {scope} scope. Use --scope user.")
+    events = client.protocol.events
+    return Installation(scope=scope, path=path, root=root, command=None, events=events)
+
+
+def planned_changes(client: ClientAdapter, installation: Installation) -> list[Change]:
+    """Return the edits of an installation, less those that would change nothing."""
+    return [each for each in client.settings.plan(installation) if each.after != each.before]
 
 
 def has_own_hook(
@@ -77,7 +92,8 @@ def is_present(client: ClientAdapter) -> bool:
     folders = [folder for folder in file.parents if folder not in shared]
     # Our file may be in a subfolder that the client does not make, such as `plugins`.
     named = [each for each in folders if each.name.lstrip(".") in (client.name, client.program)]
-    return any(map(os.path.exists, [file, *named[:1], *({file.parent} - shared)]))
+    own_folder = [] if file.parent in shared else [file.parent]
+    return any(map(os.path.exists, [file, *own_folder, *named[:1]]))
 
 
 def launcher_command(client: str) -> list[str]:

@@ -22,6 +22,8 @@ from ..._clients.install import (
     find_client,
     hook_command,
     http_token_prefix,
+    installation_in,
+    planned_changes,
 )
 from ..._clients.mcp_install import plan_adding_server, plan_removing_server, write_servers
 from ..._daemon.tokens import create_token, is_current, list_tokens, revoke_token
@@ -93,10 +95,8 @@ async def install(args: Namespace, console: Console) -> None:
         )
 
     wanted = await with_hook(client, _installation(client, args, console))
-    if args.mcp:
-        plan_adding_server(
-            client, args.scope
-        )  # Whatever is wrong is said before anything is written.
+    if args.mcp:  # Raise now if the server cannot be listed, before anything is written.
+        plan_adding_server(client, args.scope)
     old_token = _installed_token(client, wanted.path)
     http = await _http_access(client, wanted.path, dry_run=args.dry_run) if args.http else None
     wanted = evolve(wanted, http=http, watch=args.watch)
@@ -119,7 +119,8 @@ async def uninstall(args: Namespace, console: Console) -> None:
     _apply(planned_changes(client, wanted), args, console, f"Not installed in {wanted.path}.")
     if old_token and not args.dry_run:
         await _revoke(client, wanted.path)
-    for change in _effective(plan_removing_server(client, args.scope)):
+    change = plan_removing_server(client, args.scope)
+    if change and change.after != change.before:
         apply_server_change(change, console, is_added=False, dry_run=args.dry_run)
 
 
@@ -141,31 +142,14 @@ async def hook(args: Namespace, console: Console) -> int:
     return 0
 
 
-def installation_in(
-    client: ClientAdapter, scope: InstallScope, root: Path = Path("/")
-) -> Installation:
-    """Return a scope's installation without our hook, which is what `uninstall` wants."""
-    if (path := client.settings.path(scope, root)) is None:
-        raise InvalidError(f"{client.title} has no {scope} scope. Use --scope user.")
-    events = client.protocol.events
-    return Installation(scope=scope, path=path, root=root, command=None, events=events)
-
-
 async def with_hook(client: ClientAdapter, installation: Installation) -> Installation:
+    """Return the installation with our hook's command in it."""
     commands = set[str]()
     with contextlib.suppress(HooksteadError):  # A broken config is for `doctor` to report.
         async with plugins_here("register_commands") as plugins:
             commands = {*plugins.commands}
     command = hook_command(client, for_everyone=installation.scope == "managed")
     return evolve(installation, command=command, has_plugin_command=commands.__contains__)
-
-
-def planned_changes(client: ClientAdapter, installation: Installation) -> list[Change]:
-    return _effective(*client.settings.plan(installation))
-
-
-def _effective(*changes: Change | None) -> list[Change]:
-    return [each for each in changes if each and each.after != each.before]
 
 
 def write_change(change: Change, console: Console, *, has_token: bool = False) -> None:
@@ -182,17 +166,19 @@ def write_change(change: Change, console: Console, *, has_token: bool = False) -
 def apply_server_change(
     change: Change, console: Console, *, is_added: bool = True, dry_run: bool = False
 ) -> None:
-    """A dry run shows no lines, since those around ours may hold other servers' keys."""
-    if not dry_run:
+    """Edit a list of MCP servers. A dry run shows no diff: it could hold other servers' keys."""
+    if dry_run:
+        verb = "Would change"
+    else:
         write_servers(change)
-    verb = "Would change" if dry_run else "Wrote" if change.after else "Removed"
+        verb = "Wrote" if change.after else "Removed"
     purpose = "list" if is_added else "take out"
     console.print(f"{verb} {change.path}, to {purpose} `hookstead mcp`.")
 
 
 def _add_server(client: ClientAdapter, args: Namespace, console: Console) -> None:
     change = plan_adding_server(client, args.scope)
-    if _effective(change):
+    if change.after != change.before:
         apply_server_change(change, console, dry_run=args.dry_run)
     elif client.mcp and client.mcp.find(change.path):
         console.print(f"{change.path} lists `hookstead mcp` already.")

@@ -8,14 +8,14 @@ from attrs import define, field
 
 from ..._authoring.client_settings import Change, Installation
 from ..._authoring.clients import ClientAdapter
-from ..._clients.install import installed_hooks, is_present
+from ..._clients.install import installation_in, installed_hooks, is_present, planned_changes
 from ..._clients.mcp_install import has_sdk, listed_servers, plan_adding_server
 from ..._plugins.config import Config, default_home, own_layers, system_config
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
 from ..home import load_adapters
-from .clients import apply_server_change, installation_in, planned_changes, with_hook, write_change
+from .clients import apply_server_change, with_hook, write_change
 from .doctor import Report, check_all
 from .plugins import enable
 
@@ -34,7 +34,7 @@ def add_commands(commands: Commands) -> None:
 
 @define
 class _Plan:
-    """What is to change, and the same in words."""
+    """What `setup` is to change, and the lines that describe it to the user."""
 
     plugins: list[str] = field(factory=list)
     installations: dict[ClientAdapter, Installation] = field(factory=dict)
@@ -63,14 +63,15 @@ async def setup(args: Namespace, console: Console) -> int:
         raise HooksteadError(
             "Nothing was changed: there is no terminal to ask on. Run `hookstead setup --yes`."
         )
-    if plan.changes and not args.yes and not await _confirm(console, "Make these changes?"):
+    if plan.changes and not args.yes and not await console.confirm("Make these changes?"):
         console.print("Nothing was changed.")
         return 1
 
     installed, errors = await _apply(plan, console)
     await _offer_undo(console, asks=not args.yes)
     console.print("\nChecks, as in `hookstead doctor`", "bold")
-    await check_all(report := Report(console, expects_steps=True))
+    report = Report(console, expects_steps=True)
+    await check_all(report)
     has_failed = bool(plan.errors or errors or report.failures)
     _show_ending(console, clients, installed, report.steps, has_failed=has_failed)
 
@@ -107,7 +108,7 @@ async def _plan_hooks(plan: _Plan, client: ClientAdapter) -> None:
 
 
 def _plan_server(plan: _Plan, client: ClientAdapter) -> None:
-    """The hooks protect without it, so what stands in its way is no failure."""
+    """Plan to list the MCP server. The hooks protect without it, so an obstacle is no failure."""
     try:
         if not (client.mcp and has_sdk()) or any(listed_servers(client)):
             return
@@ -220,14 +221,14 @@ def _show_ending(
 
 
 async def _offer_undo(console: Console, *, asks: bool) -> None:
-    """It copies the user's files, so only a yes of its own switches it on."""
+    """Offer the checkpoint plugin. It copies the user's files, so `--yes` does not enable it."""
     if _plugin_state("checkpoint", Config(own_layers(default_home()))) or not shutil.which("git"):
         return
     console.print(
         "\nThe checkpoint plugin keeps private copies of a project's files, so that "
         "`hookstead undo` can take back what an agent did to them."
     )
-    if asks and await _confirm(console, "Enable it?"):
+    if asks and await console.confirm("Enable it?"):
         await enable(Namespace(name="checkpoint"), console)
     else:
         console.print("To enable it, run `hookstead plugins enable checkpoint`.")
@@ -238,16 +239,11 @@ async def _offer_replay(console: Console, *, asks: bool) -> int:
 
     what = "what the plugins would have stopped in your past sessions"
     console.print()
-    if asks and await _confirm(console, f"Show {what}? Nothing is run or stored."):
+    if asks and await console.confirm(f"Show {what}? Nothing is run or stored."):
         args = parser().parse_args(_REPLAY)
         return int(await args.command(args, console) or 0)
     console.print(f"To see {what}, run `hookstead {' '.join(_REPLAY)}`.")
     return 0
-
-
-async def _confirm(console: Console, question: str) -> bool:
-    answer = await console.read_line(f"{question} [y/N] ")
-    return (answer or "").strip().lower() in ("y", "yes")
 
 
 def _listed(words: Iterable[str]) -> str:

@@ -67,10 +67,10 @@ async def trust(args: Namespace, console: Console) -> None:
     Config([*own_layers(home), project.layer()])  # Raises if the config is invalid.
     for path, content in project.plugins.items():
         _check_syntax(path, content)
-    if has_changed and console.has_person and console.out.isatty():
-        answer = await console.read_line("Trust these changes? [y/N] ")
-        if (answer or "").strip().lower() not in ("y", "yes"):
-            raise HooksteadError("Nothing was trusted. The last trusted version stays in force.")
+    asks = has_changed and console.has_person and console.out.isatty()
+    if asks and not await console.confirm("Trust these changes?"):
+        raise HooksteadError("Nothing was trusted. The last trusted version stays in force.")
+
     record.grant(project)
     files = "these files as they are now:" if project.files else "no files of its own."
     console.print(f"Trusted {root}, with {files}")
@@ -78,6 +78,10 @@ async def trust(args: Namespace, console: Console) -> None:
         console.print(f"  {name}")
     if shared:
         console.print(shared.strip())
+    _warn_of_weakening(console, project)
+
+
+def _warn_of_weakening(console: Console, project: Project) -> None:
     for name, table in project.layer().data.get("plugins", {}).items():
         for key, value in _WEAKENING_SETTINGS.items():
             if table.get(key) == value:
