@@ -11,10 +11,10 @@ from urllib.parse import unquote
 from hookstead.adapters import Payload, text_at
 
 _UNKNOWN_FOLDER = "/unknown/folder"
-"""The earliest rollouts name none. With `/`, each relative path would be a system folder's."""
+"""The earliest rollouts name no folder. With `/`, each relative path would be a system folder's."""
 _SHELLS = ("exec_command", "shell_command", "shell", "container.exec", "local_shell")
 _WITHOUT_HOOK = ("write_stdin", "exec", "wait")
-"""They type into a running command, or run a script, whose own calls are recorded apart."""
+"""These tools type into a running command, or run a script whose calls have their own records."""
 _OWN_NAMESPACES = ("", "functions")
 
 _STATED_FOLDER = re.compile(

@@ -13,7 +13,7 @@ from hookstead.adapters import Change, McpServers
 _KEY = "mcp_servers"
 _BOM = "\ufeff"
 _NEW_ENTRY = {
-    # Codex gives a server few variables, and this one may be what starts the daemon.
+    # Codex gives a server few variables, and our server may have to start the daemon.
     "env_vars": ["HOOKSTEAD_STORE", "HOOKSTEAD_SYSTEM_CONFIG", "HOOKSTEAD_TOKEN", "PYTHONPATH"],
     "startup_timeout_sec": 60,
     "tool_timeout_sec": 600,  # A call may wait for a person.
@@ -41,8 +41,10 @@ class CodexMcpServers(McpServers):
         elif command:
             text = _with_entry(text, {"command": command[0], "args": [*command[1:]]}, old)
         elif old is not None:
-            text = _without_entry(text) or "\n" * path.is_symlink()  # An empty file is removed.
-        return Change(path, before, _BOM * before.startswith(_BOM) + text)
+            text = _without_entry(text)
+            if not text and path.is_symlink():  # An empty text would delete the link.
+                text = "\n"
+        return Change(path, before, _BOM + text if before.startswith(_BOM) else text)
 
     def find(self, path: Path) -> Sequence[str] | None:
         entry = _read(path)[1].get(self.NAME)
@@ -56,7 +58,9 @@ def _with_entry(text: str, entry: dict[str, Any], old: object) -> str:
     import tomlkit
 
     if old is None:
-        table = "\n" * bool(text) + tomlkit.dumps({_KEY: {McpServers.NAME: entry | _NEW_ENTRY}})
+        table = tomlkit.dumps({_KEY: {McpServers.NAME: entry | _NEW_ENTRY}})
+        if text:
+            table = f"\n{table}"
         longer = text + (table.replace("\n", "\r\n") if "\r\n" in text else table)
         if _parsed(longer):  # It is not valid where the servers are in an inline table.
             return longer
@@ -76,7 +80,7 @@ def _without_entry(text: str) -> str:
     def gap(table: re.Match[str]) -> str:
         """The line break before the table stays only if it is needed to end a line."""
         is_needed = table.end() < len(text) and text[: table.start()][-1:] not in ("", "\n")
-        return table[0].partition("[")[0] * is_needed
+        return table[0].partition("[")[0] if is_needed else ""
 
     document: Any = tomlkit.parse(text)
     del document[_KEY][McpServers.NAME]

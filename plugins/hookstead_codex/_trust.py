@@ -49,7 +49,7 @@ def listed_hooks(cwd: Path, environ: Mapping[str, str]) -> Any:
         timer = threading.Timer(_TIMEOUT, server.terminate)
         timer.start()
         try:
-            # Its input stays open, since it stops at the end of that without an answer.
+            # Keep stdin open: once that closes, Codex exits without an answer.
             server.stdin.write("".join(f"{json.dumps(each)}\n" for each in requests).encode())
             replies = map(json.loads, server.stdout)
             return next(reply for reply in replies if reply.get("id") == 2)["result"]["data"][0]

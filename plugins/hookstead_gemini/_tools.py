@@ -1,4 +1,4 @@
-"""Gemini CLI's tools, and the ways in which it bends their arguments."""
+"""Gemini CLI's tools, and how it alters their arguments before it runs them."""
 
 import os
 from collections.abc import Mapping

@@ -84,7 +84,7 @@ def _result(payload: Payload) -> ToolResult:
 
 
 def _for_script(payload: Payload) -> Any:
-    """A script that calls a tool gets this second copy of the output, which is cut less short."""
+    """Return the longer copy of the output that a script gets when it calls a tool."""
     return payload.get("structuredContent") if payload.get("parentToolCallId") else None
 
 

@@ -61,7 +61,7 @@ class QwenSettings(JsonSettings):
 
 def _switches_on(env_file: Path, name: str) -> bool:
     line = rf"""(?m)^\s*(?:export\s+)?{name}\s*[=:]\s*["'`]?\s*{_ON}\b"""
-    with contextlib.suppress(OSError):  # Not a pipe, as a password manager makes: that would block.
-        if env_file.is_file():
+    with contextlib.suppress(OSError):
+        if env_file.is_file():  # A password manager may make it a pipe, and reading would block.
             return bool(re.search(line, env_file.read_text("utf-8-sig", errors="replace")))
     return False

@@ -42,7 +42,7 @@ class Capability:
 
 
 def _refresh_spec() -> Capability | None:
-    """It takes the arguments that every hook can."""
+    """A `refresh` has no arguments but those that every hook can take."""
 
 
 REFRESH = Point("refresh", _refresh_spec, (Capability,))
@@ -84,10 +84,10 @@ def capability(
     """
     if not isinstance(id, str) or not id:
         raise InvalidError("A capability needs an id, such as capability('refunds').")
-    sides = {"before": before, "after": after, "on": on}
+    given = {"before": before, "after": after, "on": on}
     hooks = [
         bind(at, scope, function)
-        for at, by_scope in sides.items()
+        for at, by_scope in given.items()
         for scope, function in (by_scope or {}).items()
     ]
     lines = (instructions,) if isinstance(instructions, str) else tuple(instructions)
@@ -104,7 +104,7 @@ def checked_timeout(seconds: Any, name: str) -> float | None:
 
 
 def bind(at: str, scope: str, function: Callable[..., Any]) -> tuple[Point, Callable[..., Any]]:
-    """Pair a function with its point, and refuse a mismatch where it is written."""
+    """Pair a function with its point. Raise now if it takes an argument that the point lacks."""
     point = find_point(at, scope)
     arguments_of(function, point.arguments, point.name)
     return point, function

@@ -40,4 +40,5 @@ class History:
             )
 
     def _paths(self, environ: Mapping[str, str]) -> list[Path]:
-        return [*{Path(expand_path(each, environ)).absolute(): None for each in self.folders}]
+        paths = (Path(expand_path(each, environ)).absolute() for each in self.folders)
+        return list(dict.fromkeys(paths))

@@ -88,6 +88,7 @@ class FakeClient(ABC):
                 return _mcp_name(own, name), dict(args)
 
         def fit(own: str) -> tuple[bool, int, int]:
+            """Rank a tool: the same name first, then the most arguments in common."""
             declared = tools[own].args.keys()
             return own.lower() == name.lower(), len(declared & args.keys()), len(declared)
 
@@ -153,8 +154,10 @@ class ClientProtocol(ABC):
     """
 
     def __init__(self, events: Mapping[str, Moment]) -> None:
-        for moment in {*events.values()} - {*(known := typing.get_args(Moment))}:
-            raise InvalidError(f"There is no moment {moment!r}. {suggest(str(moment), known)}")
+        known = typing.get_args(Moment)
+        for moment in events.values():
+            if moment not in known:
+                raise InvalidError(f"There is no moment {moment!r}. {suggest(str(moment), known)}")
         if "call" not in events.values():
             raise InvalidError("`events` must name the event before a tool call, as 'call'.")
         self.events = dict(events)

@@ -121,7 +121,8 @@ class ClientSettings(ABC):
         own = filter(None, (self.user, self.project, self.managed))
         usual = {"HOME": environ.get("HOME", "")}
         templates = (*own, *self.project_hooks, *self.protected)
-        return [*{expand_path(t, each): None for t in templates for each in (environ, usual)}]
+        paths = (expand_path(template, each) for template in templates for each in (environ, usual))
+        return list(dict.fromkeys(paths))
 
     @abstractmethod
     def plan(self, installation: Installation) -> Iterable[Change]:
@@ -152,5 +153,6 @@ class ClientSettings(ABC):
 
 
 def expand_path(template: str, environ: Mapping[str, str]) -> str:
+    """Fill in each `${VARIABLE:-DEFAULT}` and a leading `~/`."""
     path = _VARIABLE.sub(lambda found: environ.get(found[1]) or found[2], template)
     return (environ.get("HOME") or str(Path.home())) + path[1:] if path.startswith("~/") else path

@@ -45,7 +45,7 @@ class Tool:
     _arguments: type | None = field(repr=False)
     """The other parameters, as a class for cattrs."""
     _with_resource: "Tool | None" = field(default=None, repr=False)
-    """The form for a plugin that has a resource. In any other, `resource` is the model's."""
+    """The tool to use if its plugin has a resource. Otherwise the model gives `resource`."""
 
     @functools.cached_property
     def _is_async(self) -> bool:
@@ -112,8 +112,10 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         return functools.partial(tool, **options)
 
     settings: dict[str, Any] = dict(options)
-    for key in settings.keys() - _Options.__annotations__.keys():
-        raise InvalidError(f"@tool has no option {key!r}. {suggest(key, _Options.__annotations__)}")
+    known = _Options.__annotations__
+    for key in settings:
+        if key not in known:
+            raise InvalidError(f"@tool has no option {key!r}. {suggest(key, known)}")
     name = settings.setdefault("name", getattr(function, "__name__", ""))
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise InvalidError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
@@ -148,16 +150,16 @@ def _make(function: Callable[..., Any], settings: dict[str, Any], given: tuple[s
 
 
 def _has_scalar_type(parameter: inspect.Parameter) -> bool:
-    """A `session: str` is the model's to give, though it has the name of one of ours."""
+    """The model gives such a parameter, even if it has a host's name, as `session: str` has."""
     hint = parameter.annotation
     text = hint if isinstance(hint, str) else inspect.formatannotation(hint)
     return bool(re.match(r"(?:\w+\.)?(?:(?:Annotated|Optional)\[)?(?:str|int|float|bool)\b", text))
 
 
 def _check(manifest: ToolManifest) -> ToolManifest:
-    """Refuse a tool whose calls would leave a guard blind."""
+    """Refuse a tool in whose calls a guard could not find the command or the paths."""
     names, kinds = manifest.parameters.get("properties", {}), typing.get_args(Kind)
-    needed = [*manifest.paths, *["command"] * (manifest.kind == "shell")]
+    needed = [*manifest.paths, "command"] if manifest.kind == "shell" else manifest.paths
     if manifest.kind not in kinds:
         raise InvalidError(f"There is no kind {manifest.kind!r}. {suggest(manifest.kind, kinds)}")
     if missing := [name for name in needed if name not in names]:

@@ -16,7 +16,7 @@ from .console import Console
 from .logs import log_to_terminal
 
 _OPTIONAL_COMMANDS = {"undo": "checkpoint", "checkpoints": "checkpoint"}
-"""A plugin that is off is not imported, so it cannot name its commands itself."""
+"""The plugin of each such command. One that is off is not imported, so it cannot name them."""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -39,7 +39,8 @@ def _parsers(modules: Sequence[str] = MODULES) -> tuple[argparse.ArgumentParser,
 
 def main(arguments: Sequence[str]) -> int:
     word = next((each for each in arguments if not each.startswith("-")), None)
-    if word in MODULES and word == arguments[0]:  # Most have a module of their name. Load no other.
+    # Most commands are in a module of their own name, so that no other need be imported.
+    if word in MODULES and word == arguments[0]:
         root, commands = _parsers([word])
         if word in commands.choices:
             return _run(root, arguments)

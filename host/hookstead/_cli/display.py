@@ -27,7 +27,9 @@ def local_time(seconds: float) -> str:
 def clipped(text: str, lines: int = 6, width: int = 160) -> str:
     shown = text.rstrip().split("\n")
     kept = [line if len(line) <= width else f"{line[:width]}…" for line in shown[:lines]]
-    return "\n".join(kept + [f"… {len(shown) - lines} more lines"] * (len(shown) > lines))
+    if len(shown) > lines:
+        kept.append(f"… {len(shown) - lines} more lines")
+    return "\n".join(kept)
 
 
 def indented(text: str, thread: str = "") -> str:

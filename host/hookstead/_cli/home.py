@@ -26,7 +26,7 @@ async def plugins_here(only: str | None = None) -> AsyncIterator[PluginSet]:
 
 
 async def load_adapters() -> Mapping[str, ClientAdapter]:
-    """A broken config is left out: it must not keep anyone from uninstalling a hook."""
+    """Return the client adapters. A broken config is ignored, so that `uninstall` still works."""
     loader = Loader(home=default_home())
     try:
         own_options()
@@ -53,7 +53,7 @@ def ensure_daemon() -> dict[str, Any]:
 
 
 class CommandHost(Host):
-    """A command is short-lived, so it takes up no turns or effects but those it is asked to."""
+    """The host of a short-lived command. It resumes no turn or effect unless it is asked to."""
 
     async def __aenter__(self) -> Self:
         await self._start()

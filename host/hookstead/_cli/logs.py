@@ -36,7 +36,7 @@ def hide_stopped_calls() -> None:
 
 
 def hide_repeats() -> None:
-    """From now on, show each line once: for a command that plays many sessions."""
+    """From now on, show each line once: for a command that simulates many sessions."""
     seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:

@@ -14,13 +14,13 @@ _STATUS_STYLES = {"success": "dim", "error": "red", "denied": "red", "uncertain"
 
 
 class Transcript:
-    """A call is judged again after a rewrite and after an approval. Each answer is told once."""
+    """Turns events into lines. Each answer is shown once, though a call may be judged again."""
 
     def __init__(self) -> None:
         self._shown: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def activity_lines(self, event: Event) -> list[Line]:
-        """Return what happened around the messages: calls, answers and results."""
+        """Return the lines for calls, answers and results, but none for messages."""
         if judged := event.read(events.HOOK_ENDED):
             return self._answers(event.thread, judged)
         if ended := event.read(events.TOOL_ENDED):
@@ -28,7 +28,7 @@ class Transcript:
         return list(_event_lines(event))
 
     def all_lines(self, event: Event) -> list[Line]:
-        """Return all that, and the messages and the ends of turns too."""
+        """Return the `activity_lines`, and those for messages, notices and the ends of turns."""
         if stored := event.read(events.MESSAGE_UPDATED):
             message = stored["message"]
             images = [

@@ -15,7 +15,8 @@ from .display import approval_lines, indented
 T = TypeVar("T")
 
 _ANSWERS: Mapping[str, bool | Remember] = {
-    **dict.fromkeys(("y", "yes"), True),
+    "y": True,
+    "yes": True,
     "s": "session",
     "session": "session",
     "a": "always",

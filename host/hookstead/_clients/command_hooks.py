@@ -82,7 +82,7 @@ class CommandHooks(ClientProtocol):
 
     def fallbacks(self, request: HookRequest, response: HookResponse) -> Sequence[Any]:
         reply = self.reply(request, response, {})
-        if "updatedToolOutput" not in (reply.get("hookSpecificOutput", ()) if reply else ()):
+        if not reply or "updatedToolOutput" not in reply.get("hookSpecificOutput", ()):
             return [reply]
         reply["hookSpecificOutput"]["updatedToolOutput"] = "<result:tool_response>"
         return [reply, {"decision": "block", "reason": response.text}]
@@ -93,11 +93,9 @@ class CommandHooks(ClientProtocol):
 
 def _call(payload: Payload) -> ToolCall:
     args = payload.get("tool_input")
-    return ToolCall(
-        text_at(payload, "tool_use_id"),
-        text_at(payload, "tool_name", None),
-        args if isinstance(args, dict) else {} if args is None else {"input": args},
-    )
+    if not isinstance(args, dict):
+        args = {} if args is None else {"input": args}
+    return ToolCall(text_at(payload, "tool_use_id"), text_at(payload, "tool_name", None), args)
 
 
 def _result(payload: Payload) -> ToolResult:
@@ -134,12 +132,11 @@ class FakeCommandHooks(FakeClient):
         decision = specific.get("permissionDecision")
         if reply.get("decision") == "block" and request.moment != "result":
             decision = "retry" if request.moment == "stop" else "deny"
+        is_replaced = "updatedToolOutput" in specific
         return HookResponse(
             decision=decision,
             reason=specific.get("permissionDecisionReason", reply.get("reason", "")),
             args=specific.get("updatedInput"),
-            text=text_of(specific["updatedToolOutput"])
-            if "updatedToolOutput" in specific
-            else None,
+            text=text_of(specific["updatedToolOutput"]) if is_replaced else None,
             context=tuple(filter(None, [specific.get("additionalContext")])),
         )

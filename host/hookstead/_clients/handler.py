@@ -110,10 +110,9 @@ class RequestHandler:
         elif has_own_hook(sender, request, environ, was_called=session in self._hooked_sessions):
             return reply(sender, request, HookResponse(), payload)
 
-        client = sender
-        response = await self.handle(client, request, environ, on_wait, payload)
-        client.protocol.deliver(request, response, environ, self._folder)
-        return reply(client, request, response, payload)
+        response = await self.handle(sender, request, environ, on_wait, payload)
+        sender.protocol.deliver(request, response, environ, self._folder)
+        return reply(sender, request, response, payload)
 
     async def handle(
         self,
@@ -212,7 +211,9 @@ def _as_recorded(
         call = tool.normalize(ToolCall(call.id, tool.name, call.args), request.cwd)
     if not call.id:
         call = evolve(call, id=_matching_id(live.state.awaited.values(), call))
-    return request if call is request.call else evolve(request, call=call), tool
+    if call is not request.call:
+        request = evolve(request, call=call)
+    return request, tool
 
 
 def _matching_id(awaited: Iterable[ToolCall], call: ToolCall) -> str:

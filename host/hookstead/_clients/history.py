@@ -109,13 +109,14 @@ class HistoryReader:
 
     def _calls_by_line(self, transcript: HistoryFile) -> Iterator[list[PastCall]]:
         client, reader = transcript.client, transcript.history.reader()
-        first: HookRequest | None = None  # Of the session. A file can hold several.
+        first: HookRequest | None = None  # The session's first. A file can hold several sessions.
         for number, (line, position) in enumerate(_lines(transcript.path), 1):
             self._on_progress(self._done + min(position, transcript.size), self._total)
             requests: list[HookRequest] = []
             try:
-                for payload in reader(_record(line)) if not line.isspace() else ():
-                    requests.append(read(client, payload))
+                if not line.isspace():
+                    for payload in reader(_record(line)):
+                        requests.append(read(client, payload))
             except Exception as error:
                 self.damaged.add(f"{transcript.path}:{number}", describe(error))
             if requests and not (first and first.session[:1] == requests[0].session[:1]):
@@ -127,9 +128,9 @@ class HistoryReader:
         """Group a line's requests by call. Leave out what a resumed or forked session repeats."""
         calls = [(each.call, each) for each in requests if each.moment == "call" and each.call]
         for _, group in itertools.groupby(calls, lambda pair: pair[0].id):
-            forms, same = zip(*group, strict=True)
+            forms, requests_of_call = zip(*group, strict=True)
             if self._seen.add(forms[0]):
-                yield same
+                yield requests_of_call
 
 
 class _SeenCalls:

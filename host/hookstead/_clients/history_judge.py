@@ -1,4 +1,4 @@
-"""Putting the calls of clients' past sessions before today's plugins."""
+"""Judging the calls of clients' past sessions with today's plugins."""
 
 import contextlib
 import os
@@ -76,7 +76,7 @@ class HistoryJudge:
     async def _start(self, live: LiveThread) -> None:
         """Run `session.start`, but only of the plugins that judge by `state`, which it may set.
 
-        Any other plugin's could only act, as a project's set-up script does.
+        Another plugin's start hook could only have side effects, as a set-up script has.
         """
         chains = self._agents.chains(live)
         plugins = {hook.plugin for hook in chains.get(POINT, ()) if "state" in hook.arguments}

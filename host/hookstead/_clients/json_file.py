@@ -13,6 +13,7 @@ from ..files import read_bytes
 
 Location = Sequence[str | int]
 
+_BOM = "\ufeff"
 _NEW_FILE = "{}\n\n"
 """The blank line tells a file that we made, and may remove, from a user's empty one."""
 
@@ -31,7 +32,7 @@ class JsonFile:
         self._path, content = path, read_bytes(path)
         try:
             self._before = content.decode()
-            text = self._before.removeprefix("\ufeff")
+            text = self._before.removeprefix(_BOM)
             self._load(text if text.strip() else _NEW_FILE)
             if not allows_comments:
                 json.loads(self._text)
@@ -50,9 +51,8 @@ class JsonFile:
             return Change(self._path, self._before, self._before)
         if self._text == _NEW_FILE and not self._path.is_symlink():
             return Change(self._path, self._before, "")
-        return Change(
-            self._path, self._before, "\ufeff" * self._before.startswith("\ufeff") + self._text
-        )
+        bom = _BOM if self._before.startswith(_BOM) else ""
+        return Change(self._path, self._before, bom + self._text)
 
     def _load(self, text: str) -> None:
         self._unedited = text
@@ -109,7 +109,10 @@ class JsonFile:
             self._splice(node.start + 1, node.end - 1, item + self._newline + outer)
 
     def _mark_as_users(self, location: Location) -> None:
-        """End an object with a blank line, which goes with its last member."""
+        """Mark an object as the user's, so that an uninstall leaves it though it is empty.
+
+        The mark is a blank line at its end, which `remove` takes out with its last member.
+        """
         end = list(self._find(location).children.values())[-1].end
         self._splice(end, end, self._newline)
 

@@ -75,23 +75,27 @@ class JsonSettings(ClientSettings):
         ):
             raise file.error("has a `hooks` that is not an object of lists")
 
+        unwrapped = None if installation.http else shlex.join(installation.command or ())
         for event, group, index, old in reversed(list(self.handlers(file))):
-            hooks, location = file.value["hooks"], ("hooks", event, group, "hooks", index)
+            hooks, at_group = file.value["hooks"], ("hooks", event, group)
+            at_handler = (*at_group, "hooks", index)
             is_alone = len(hooks[event][group]["hooks"]) == 1
             if ours := missing.pop(event, None):
-                if (
-                    old.get("command") == shlex.join(installation.command or ())
-                    and not installation.http
-                ):
+                if unwrapped and old.get("command") == unwrapped:
                     # Keep an earlier version's form: a client may distrust a command that changes.
                     ours["hooks"][0]["command"] = old["command"]
-                file.replace(*((location[:3], ours) if is_alone else (location, ours["hooks"][0])))
+                if is_alone:
+                    file.replace(at_group, ours)
+                else:
+                    file.replace(at_handler, ours["hooks"][0])
             elif not is_alone:
-                file.remove(location)
+                file.remove(at_handler)
             elif len(hooks[event]) > 1:
-                file.remove(location[:3])
+                file.remove(at_group)
+            elif len(hooks) > 1 or missing:
+                file.remove(["hooks", event])
             else:
-                file.remove(location[:2] if len(hooks) > 1 or missing else location[:1])
+                file.remove(["hooks"])
 
         for event, ours in missing.items():
             if "hooks" not in file.value:
@@ -124,7 +128,6 @@ class JsonSettings(ClientSettings):
 
 def _is_ours(handler: Mapping[str, Any]) -> bool:
     if "headers" in handler:
-        return (
-            isinstance(headers := handler["headers"], dict) and headers.keys() >= FORWARDED.keys()
-        )
+        headers = handler["headers"]
+        return isinstance(headers, dict) and headers.keys() >= FORWARDED.keys()
     return bool(_OUR_COMMAND.search(str(handler.get("command"))))

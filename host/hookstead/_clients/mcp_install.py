@@ -22,7 +22,7 @@ _OLDEST_SDK = [2, 3]
 
 
 def has_sdk() -> bool:
-    """Another package may have brought an SDK that is too old."""
+    """Say whether the MCP SDK is usable. Another package may have brought one that is too old."""
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         version = [*map(int, re.findall(r"\d+", importlib.metadata.version("mcp")))]
         return version >= _OLDEST_SDK and importlib.util.find_spec("mcp") is not None
@@ -51,7 +51,7 @@ def listed_servers(client: ClientAdapter) -> Iterator[tuple[Path, Sequence[str]]
 
 
 def plan_adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
-    """Plan to list our server, or say why that cannot be done."""
+    """Return the edit that lists our server, or raise `InvalidError` with what prevents it."""
     if client.mcp is None:
         raise InvalidError(f"{client.title} has no --mcp. Leave it out.")
     if (path := client.mcp.path(scope)) is None:
@@ -64,8 +64,10 @@ def plan_adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
 
 
 def plan_removing_server(client: ClientAdapter, scope: InstallScope) -> Change | None:
-    path = client.mcp.path(scope) if client.mcp else None
-    if not (client.mcp and path and _may_list_ours(path)) or _lists_another(client.mcp, path):
+    """Return the edit that removes our server, or `None` if the scope does not list it."""
+    if client.mcp is None or (path := client.mcp.path(scope)) is None:
+        return None
+    if not _may_list_ours(path) or _lists_another(client.mcp, path):
         return None
     return client.mcp.plan(path, None)
 

@@ -41,7 +41,7 @@ class ReplayedCall:
 
     @property
     def objections(self) -> list[RuleAnswer]:
-        """Each plugin's and rule's once: the enforced ones first, and denials before questions."""
+        """One answer for each rule: the enforced ones first, and denials before questions."""
         permit, found = self.permit, list(self._answered())
         if permit.allowed:
             found = [each for each in found if not each.enforced]

@@ -123,7 +123,9 @@ class _EngineSession:
         return (await self._session.after_tool(call, ToolResult("success", output))).text
 
     async def prompt(self, text: str) -> HookResponse:
-        review, self._prompts = await self._session.before_turn(text), self._prompts + 1
+        review = await self._session.before_turn(text)
+        self._prompts += 1
+        # The session's own instructions are returned only with the first prompt.
         added = review.instructions[len(self._standing) if self._prompts > 1 else 0 :]
         return HookResponse(decision=review.decision, reason=review.reason, context=added)
 
@@ -143,7 +145,7 @@ def _usual_map(name: str) -> ToolMap:
 
 
 class _ClientSession:
-    """A client's real adapter, with the adapter's fake on its far side."""
+    """A client's real adapter, with the adapter's fake in place of the client."""
 
     def __init__(self, runtime: HostRuntime, client: ClientAdapter, cwd: str, folder: Path) -> None:
         self._threads, self._listeners = runtime.threads, runtime.bus.listeners
@@ -175,8 +177,10 @@ class _ClientSession:
         stopped: list[events.ToolStopped] = []
 
         def listen(event: Event) -> None:
-            asked.extend(filter(None, [event.read(events.PERMISSION_ASKED)]))
-            stopped.extend(filter(None, [event.read(events.TOOL_STOPPED)]))
+            if question := event.read(events.PERMISSION_ASKED):
+                asked.append(question)
+            elif stop := event.read(events.TOOL_STOPPED):
+                stopped.append(stop)
 
         self._listeners.append(listen)
         try:
@@ -187,9 +191,8 @@ class _ClientSession:
         if asked:  # The call waited for a person, and a dry run has none.
             args = tool.client_args(asked[0]["args"])
             return HookResponse(decision="ask", reason=asked[0]["prompt"], args=args)
-        if stopped and any(
-            (r["plugin"], r["rule"]) == (HOST, "rewrite") for r in stopped[0]["rules"]
-        ):
+        rules = stopped[0]["rules"] if stopped else ()
+        if any((rule["plugin"], rule["rule"]) == (HOST, "rewrite") for rule in rules):
             # The client cannot rewrite, so the model is told to make this call in its place.
             return evolve(response, args=tool.client_args(stopped[0]["args"]))
         if response.decision == "deny" or tool.kind != "shell":

@@ -102,7 +102,7 @@ class ToolServer:
         self._expected.append(expected)
 
     def forget_refused(self, live: LiveThread, request: HookRequest) -> None:
-        """Drop the calls that a session has left to its person, once it has gone on without them.
+        """Drop the calls that the client asked about, once its session has gone on without them.
 
         No client reports a refusal, and a command of the agent's could send us the same call.
         """
@@ -114,11 +114,13 @@ class ToolServer:
 
     def has_reviewed(self, live: LiveThread, request: HookRequest) -> bool:
         """Say whether a result that a client reports is one that was reviewed here."""
-        call = request.call if request.moment == "result" else None
-        for each in self._expected if call else ():
+        call = request.call
+        if call is None or request.moment != "result":
+            return False
+        for each in self._expected:
             # A client without ids reports the arguments as they were, or as they were rewritten.
             forms = [form for form in (each.permit.call, each.request.call) if form]
-            is_same = call and any(_is_same(call, form) for form in forms)
+            is_same = any(_is_same(call, form) for form in forms)
             is_here = (each.thread, each.turn) == (live.id, _turn_id(live))
             if is_same and is_here and each.state == "reviewed":
                 self._expected.remove(each)
@@ -211,7 +213,7 @@ class ToolServer:
 
 
 def _run_and_review(context: TurnContext, permit: Permit) -> Flow[ToolResult]:
-    """Review it now, since not every client lets its hook replace every result."""
+    """Review the result here, since not every client lets its hook replace every result."""
     result = yield from app_sessions.run_permitted(context, permit)
     return (yield from finish(context, permit.call, result, f"{new_id()}.tool"))[1]
 

@@ -67,14 +67,16 @@ async def allow(args: Namespace, console: Console) -> int:
         rules = (f"{each['plugin']} {each['rule']}".strip() for each in stop["rules"])
         console.print(indented(f"All the rules against it: {', '.join(rules)}"), "yellow")
     if stop["whyBinding"]:
-        other_way = f" To answer it once, run `hookstead approvals approve {call.id}`." * is_waiting
-        raise InvalidError(f"This call cannot be allowed: {stop['whyBinding']}.{other_way}")
+        message = f"This call cannot be allowed: {stop['whyBinding']}."
+        if is_waiting:
+            message += f" To answer it once, run `hookstead approvals approve {call.id}`."
+        raise InvalidError(message)
     if is_waiting:
-        return await answer(console, call.id, True, scope=args.scope)
+        return await answer(console, call.id, approved=True, scope=args.scope)
 
     async with CommandHost() as host:
         runtime: HostRuntime = host._runtime
-        runtime.driver.pause()  # A turn that was cut off stays so.
+        runtime.driver.pause()  # Do not resume a turn that was cut off.
         async with runtime.threads.holding(call.thread) as live:
             given = await runtime.allowances.give(live, stop, args.scope or "once", user_name())
     console.print(
@@ -90,9 +92,10 @@ async def _find(store: Store, prefix: str | None) -> LoggedCall:
     if prefix is None:
         stopped = (await store.calls.page(CallQuery(decisions=("deny", "ask")), 100)).calls
         not_run = [each for each in stopped if each.status in ("waiting", "asked", "denied", None)]
-        for call in not_run or stopped:
-            return call
-        raise NotFoundError("No call has been stopped, so there is nothing to allow.")
+        if not stopped:
+            raise NotFoundError("No call has been stopped, so there is nothing to allow.")
+        return (not_run or stopped)[0]
+
     found = await store.calls.starting_with(prefix, SHOWN_MATCHES)
     id = complete_id(prefix, (each.id for each in found), "calls")
     for call in found:
@@ -121,7 +124,7 @@ async def _list(store: Store, console: Console, *, as_json: bool) -> int:
 
 
 async def _revoke(store: Store, prefix: str, console: Console) -> int:
-    """The id of the call that was allowed will do too."""
+    """Revoke an allowance by its own id, or by that of the call that it allows."""
     allowances = Allowances(store)
     given = await allowances.all()
     id = complete_id(prefix, (id for each in given for id in (each.id, each.call)), "allowances")

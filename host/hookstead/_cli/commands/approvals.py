@@ -54,17 +54,20 @@ async def approve(args: Namespace, console: Console) -> int:
     If this process lacks the agent or the model, the answer is stored for the program that has
     them.
     """
-    return await answer(console, args.id, True, args.reason, args.model, args.scope)
+    return await answer(
+        console, args.id, approved=True, reason=args.reason, model=args.model, scope=args.scope
+    )
 
 
 async def deny(args: Namespace, console: Console) -> int:
     """Refuse a call, and go on with its turn."""
-    return await answer(console, args.id, False, args.reason, args.model)
+    return await answer(console, args.id, approved=False, reason=args.reason, model=args.model)
 
 
 async def answer(
     console: Console,
     id: str,
+    *,
     approved: bool,
     reason: str = "",
     model: str | None = None,
@@ -80,7 +83,7 @@ async def answer(
 
         display = LiveDisplay(console)
         async for event in stored_events(runtime.store, root.id):
-            display.transcript.activity_lines(event)  # All this was shown before.
+            display.transcript.activity_lines(event)  # So that no old answer is shown again.
 
         # Pause until the turn has its model. Holding the thread keeps a daemon from taking it.
         runtime.driver.pause()
@@ -107,6 +110,7 @@ async def answer(
 
 
 def _obstacle(host: Host, live: LiveThread, model: str | None) -> str | None:
+    """Say why this process cannot go on with the turn, if it cannot."""
     request = live.state.last_request
     try:
         given = model or (request.model if request else None)

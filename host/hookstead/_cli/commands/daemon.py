@@ -86,14 +86,15 @@ def stop(args: Namespace, console: Console) -> None:
     signalled, started, is_slow = set(), time.monotonic(), False
     deadline = started + drain + 15
     while is_running(home):
-        if not is_slow and (is_slow := time.monotonic() > started + 2):
+        if not is_slow and time.monotonic() > started + 2:
+            is_slow = True
             console.note(f"Waiting up to {drain:g} s for the calls and turns in flight.")
         daemon, is_late = running_daemon(home), time.monotonic() > deadline
         if daemon and (is_late or daemon["pid"] not in signalled):
             signalled.add(daemon["pid"])
             with contextlib.suppress(ProcessLookupError):
                 os.kill(daemon["pid"], signal.SIGKILL if is_late else signal.SIGTERM)
-                os.kill(daemon["pid"], signal.SIGCONT)
+                os.kill(daemon["pid"], signal.SIGCONT)  # It may have been suspended.
         if time.monotonic() > deadline + 5:
             raise HooksteadError(
                 f"A process still holds {home / 'run' / 'daemon.lock'}. End it by hand."

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..._authoring.clients import ClientAdapter
+from ..._clients.bundled import bundled_clients
 from ..._clients.install import installed_hooks, is_present
 from ..._clients.json_settings import JsonSettings
 from ..._clients.mcp_install import NAME_IS_TAKEN, NEEDS_SDK, has_sdk, is_ours, listed_servers
@@ -69,7 +70,8 @@ class Report:
     """
 
     def __init__(self, console: Console, *, expects_steps: bool = False) -> None:
-        self._console, self._expects_steps, self.failures = console, expects_steps, 0
+        self._console, self._expects_steps = console, expects_steps
+        self.failures = 0
         self.steps: dict[str, str] = {}
         """By client, what is left for the user to do."""
 
@@ -101,8 +103,9 @@ async def doctor(args: Namespace, console: Console) -> int:
     plugins' answers that a client cannot honour. It finds those in each plugin's source, so it can
     miss one. It exits with 1 if a check fails.
     """
-    await check_all(report := Report(console))
-    return min(report.failures, 1)
+    report = Report(console)
+    await check_all(report)
+    return 1 if report.failures else 0
 
 
 async def check_all(report: Report) -> None:
@@ -253,8 +256,12 @@ def _check_capabilities(
         why = "A capability that starts switched off is not served over MCP."
     else:
         missed = [each.id for each in offering if is_installed]
-        why = install if has_sdk() else f"`hookstead install {name} --mcp` {NEEDS_SDK}"
-        why = why if client.mcp else "Its adapter cannot list an MCP server."
+        if not client.mcp:
+            why = "Its adapter cannot list an MCP server."
+        elif not has_sdk():
+            why = f"`hookstead install {name} --mcp` {NEEDS_SDK}"
+        else:
+            why = install
     if missed:
         report.note(
             f"{name}: the tools and instructions of {', '.join(missed)} do not reach it. {why}"
@@ -262,9 +269,10 @@ def _check_capabilities(
 
 
 async def _check_disabled_clients(report: Report, plugins: PluginSet) -> None:
-    """Only our own adapters are loaded for this. Another author's disabled code must not run."""
-    from ...adapters import bundled_clients
+    """Report a hook whose adapter is disabled.
 
+    Only our own adapters are loaded for this: another author's disabled code must not run.
+    """
     for plugin in plugins.plugins:
         is_adapter = plugin.origin == "hookstead" and plugin.name.startswith("client-")
         if not is_adapter or plugin.status != "inactive":
@@ -292,7 +300,9 @@ async def _check_client(report: Report, client: ClientAdapter) -> bool:
         async with open_store() as store:
             problem = await probe(client, hook, store)
         if problem:
-            options = f" --scope {scope}" * (scope != "user") + " --http" * bool(hook.url)
+            options = "" if scope == "user" else f" --scope {scope}"
+            if hook.url:
+                options += " --http"
             advice = f"Run `hookstead install {name}{options}`."
             report.fail(f"{name}: the hook in {path} {problem} {advice}")
         else:

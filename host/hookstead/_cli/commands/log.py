@@ -21,11 +21,14 @@ from ..display import clipped, local_time
 from ..ids import find_thread
 from ..journal import index_calls, open_store
 
-_PAGE_SIZE, _DEFAULT_LIMIT, _FOLLOW_LIMIT = 500, 50, 10
+_PAGE_SIZE = 500
+_DEFAULT_LIMIT = 50
+_FOLLOW_LIMIT = 10
+"""How many earlier calls `--follow` prints first."""
 _SHORTEST_ID = 6
 _POLL_SECONDS = 0.3
 _WRITE_DELAY_SECONDS = 15
-"""A call's entries may be stored so long after the time that they carry."""
+"""A call's entries may be stored this long after the time that they carry."""
 _STYLES = {"deny": "red", "ask": "yellow", "allow": ""}
 
 
@@ -59,10 +62,12 @@ async def log(args: Namespace, console: Console) -> None:
         text=" ".join(args.text),
         decision=",".join(args.decision),
         project=_project(args.project),
-        **{
-            key: vars(args)[key]
-            for key in ("plugin", "rule", "runtime", "member", "since", "until")
-        },
+        plugin=args.plugin,
+        rule=args.rule,
+        runtime=args.runtime,
+        member=args.member,
+        since=args.since,
+        until=args.until,
     )
     async with open_store(create=args.follow) as store:
         if args.thread is not None:
@@ -98,14 +103,16 @@ async def _calls(store: Store, query: CallQuery, limit: float) -> AsyncIterator[
 
 
 async def _list(store: Store, query: CallQuery, args: Namespace, console: Console) -> None:
-    usual = math.inf if args.json else _DEFAULT_LIMIT
-    limit, shown = usual if args.limit is None else args.limit, 0
+    default = math.inf if args.json else _DEFAULT_LIMIT
+    limit = default if args.limit is None else args.limit
+    shown = 0
     async for call in _calls(store, query, limit):
         _show(console, call, as_json=args.json)
         shown += 1
         if console.is_unread:
             return
-    if not shown and len(query.text) >= _SHORTEST_ID and query == CallQuery(text=query.text):
+    may_be_id = len(query.text) >= _SHORTEST_ID and query == CallQuery(text=query.text)
+    if may_be_id and not shown:
         for call in await store.calls.starting_with(query.text, int(min(limit, _PAGE_SIZE))):
             _show(console, call, as_json=args.json)
             shown += 1
@@ -136,7 +143,7 @@ async def _follow(store: Store, query: CallQuery, args: Namespace, console: Cons
 
     async def recent_calls() -> list[LoggedCall]:
         recent = evolve(query, since=max(since - _WRITE_DELAY_SECONDS, query.since or 0))
-        # One with no status is still being judged.
+        # A call with no status is still being judged.
         return [call async for call in _calls(store, recent, math.inf) if call.status]
 
     seen = {*map(_identity, await recent_calls())}
@@ -147,9 +154,10 @@ async def _follow(store: Store, query: CallQuery, args: Namespace, console: Cons
 
     while not console.is_unread:
         await asyncio.sleep(_POLL_SECONDS)
-        if cursor == (cursor := await store.cursor()):
+        latest = await store.cursor()
+        if latest == cursor:
             continue
-        now = time.time()
+        cursor, now = latest, time.time()
         await index_calls(store, console)
         calls = await recent_calls()
         for call in reversed(calls):
@@ -178,18 +186,26 @@ def _show(console: Console, call: LoggedCall, *, as_json: bool) -> None:
 
 
 def _outcome(call: LoggedCall) -> str:
+    """Return the rules that objected to a call, who answered them, and the reason."""
     rules = []
     for each in call.rules:
-        is_waived = each.outcome in ("shadow", "overridden")
-        rules.append(f"{each.plugin} {each.rule} {f'({each.outcome})' * is_waived}".strip())
+        waived = f"({each.outcome})" if each.outcome in ("shadow", "overridden") else ""
+        rules.append(f"{each.plugin} {each.rule} {waived}".strip())
+    text = ", ".join(rules)
+    if answer := _answered_by(call):
+        text += f"; {answer}"
+    return f"{text}: {call.reason}" if call.reason else text
+
+
+def _answered_by(call: LoggedCall) -> str | None:
     if call.by == "hookstead":
-        by = " nobody answered"
-    elif any(each.outcome == "overridden" for each in call.rules) and call.decision == "allow":
-        by = f" allowed by {call.by}"
-    else:
-        is_refused = call.decision == "ask" and call.status == "denied"
-        by = f" {'refused' if is_refused else 'approved'} by {call.by}" if call.by else ""
-    return f"{', '.join(rules)}{by and ';'}{by}{call.reason and ': '}{call.reason}"
+        return "nobody answered"
+    if call.decision == "allow" and any(each.outcome == "overridden" for each in call.rules):
+        return f"allowed by {call.by}"
+    if not call.by:
+        return None
+    is_refused = call.decision == "ask" and call.status == "denied"
+    return f"{'refused' if is_refused else 'approved'} by {call.by}"
 
 
 async def _summarise(store: Store, query: CallQuery, console: Console, *, as_json: bool) -> None:

@@ -47,7 +47,7 @@ async def pause(args: Namespace, console: Console) -> None:
 
 
 async def _tell_daemon() -> DaemonView | None:
-    """Hooks find the file by themselves. An open dashboard learns of it once the daemon looks."""
+    """Make the daemon read the pause file now, for an open dashboard. Hooks read it anyway."""
     with contextlib.suppress(HooksteadError):
         return await ask_daemon()
     return None

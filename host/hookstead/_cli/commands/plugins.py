@@ -111,10 +111,10 @@ async def forget(args: Namespace, console: Console) -> None:
     notes.confirm_gone(name)
     found = {plugin.name: plugin for plugin in (await _inspect()).plugins}.get(name)
     if found and found.status == "failed":
-        if name in notes.all:  # It says what to withhold while the plugin cannot load.
+        if name in notes.all:  # Keep its note, which says what to withhold while it cannot load.
             Notes(home).keep(notes.all[name])
         raise InvalidError(f"{found.problem} {other_way}")
-    if Notes(home).all.get(name, Note()).is_expected:  # That load has noted it again.
+    if Notes(home).all.get(name, Note()).is_expected:  # The load above has noted it again.
         raise InvalidError(f"Plugin {name!r} is not gone. {other_way}")
     if name not in notes.all:
         raise NotFoundError(

@@ -82,7 +82,7 @@ def _install(text: str, console: Console) -> Sequence[str]:
 
 
 def _load_in_new_process() -> dict[str, dict[str, Any]]:
-    """This process has imported the packages as they were before the install."""
+    """Return the plugins by name. This process still has the code from before the install."""
     command = [sys.executable, "-P", "-m", "hookstead", "plugins", "--json", "--no-daemon"]
     done = subprocess.run(command, cwd=default_home(), capture_output=True, errors="replace")
     try:
@@ -96,7 +96,7 @@ def _load_in_new_process() -> dict[str, dict[str, Any]]:
 
 
 def _report(plugin: dict[str, Any], console: Console) -> bool:
-    """Say whether a plugin has loaded, and return that."""
+    """Print a plugin's status, and return whether it is active."""
     name = plugin["name"]
     if plugin["status"] == "failed":
         effect = "Tool calls are denied until you fix it" if plugin["hooks"] else "Fix it"

@@ -82,11 +82,13 @@ async def replay(args: Namespace, console: Console) -> None:
 class _Decision:
     decision: str | None = None
     args: Mapping[str, Any] | None = None
-    """The rewritten ones."""
+    """The new arguments, if the call was rewritten."""
 
     def __str__(self) -> str:
-        rewrite = [] if self.args is None else [clipped(call_text("rewrite", self.args), 1)]
-        return ", ".join([*filter(None, [self.decision]), *rewrite]) or "no opinion"
+        parts = [self.decision] if self.decision else []
+        if self.args is not None:
+            parts.append(clipped(call_text("rewrite", self.args), 1))
+        return ", ".join(parts) or "no opinion"
 
 
 @frozen
@@ -168,7 +170,7 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
 
 
 class _Replayer:
-    """Today's plugins. What their hooks write goes to a thread in memory, and is thrown away."""
+    """Judges recorded calls with today's plugins, on a thread in memory that is thrown away."""
 
     def __init__(self, runtime: HostRuntime, store: Store) -> None:
         self._threads, self._runners, self._store = runtime.threads, runtime.runners, store

@@ -60,7 +60,7 @@ def _with_turn_options(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
 
 
 async def _full_id(host: Host, given: str, console: Console) -> str:
-    """A name that is new makes a thread, so a prefix counts only for an id that the host made."""
+    """Complete the prefix of an id that the host generated. Any other text names a thread."""
     store = host._runtime.store
     if not re.fullmatch("[0-9a-f]{4,}", given) or await store.thread(given):
         return given
@@ -126,7 +126,7 @@ async def run(args: Namespace, console: Console) -> int:
         async with CommandHost(approver=approver(console, yes=args.yes)) as host:
             if args.thread:
                 thread = await _full_id(host, thread, console)
-                lines = lines and _JsonLines(console, thread)
+                lines = _JsonLines(console, thread) if args.json else None
             with host.listen(lines or LiveDisplay(console)):
                 result = await _turn(host, args, thread, prompt, images)
     except HooksteadError as error:

@@ -70,7 +70,7 @@ async def cancel(args: Namespace, console: Console) -> None:
     async with CommandHost() as host:
         runtime = host._runtime
         id = (await find_thread(runtime.store, args.id)).id
-        runtime.driver.pause()  # A message that is queued stays so.
+        runtime.driver.pause()  # Do not start the turn of a queued message.
         if await host.cancel(id):
             await runtime.turns.settle(await runtime.threads.open(id), one_turn=True)
             console.print(f"Cancelled the turn of {id}.")

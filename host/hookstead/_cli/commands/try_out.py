@@ -97,30 +97,36 @@ class _Answers:
         self.note_source(hook.plugin, point)
 
     def note_source(self, source: str, point: str) -> None:
-        if point in _CALL_POINTS or not self._of_call_only:
+        if self._shows(point):
             self._is_silent.setdefault((source, point), True)
 
     def note_event(self, event: Event) -> None:
         if allowed := event.read(events.TOOL_ALLOWED):
             text = f"{allowed['by']} has allowed this call ({allowed['scope']})"
             self._given.append((f"[allowance {allowed['id']}] {text}", "green"))
-        stopped = event.read(events.TOOL_STOPPED)
-        for rule in stopped["rules"] if stopped else ():
+        elif stopped := event.read(events.TOOL_STOPPED):
+            self._note_rules(stopped)
+        elif ended := event.read(events.HOOK_ENDED):
+            self._note_answers(ended)
+
+    def _note_rules(self, stopped: events.ToolStopped) -> None:
+        """Note the rules that stop a call without a hook of this host's."""
+        for rule in stopped["rules"]:
             if rule["plugin"] == CENTRAL or rule["rule"] == "person-only":
                 self._is_silent[rule["plugin"], "tool.execute.before"] = False
                 text = f"[{rule['plugin']}] tool.execute.before: {rule['answer']}"
                 self._given.append((text, "yellow"))
-        ran = event.read(events.HOOK_ENDED)
-        for answer in ran["answers"] if ran else ():
-            plugin, point = answer["plugin"], event.data["point"]
-            if (
-                point in _CALL_POINTS
-                or not self._of_call_only
-                or _KEYS_THAT_STOP_CALLS & {*answer["detail"]}
-            ):
+
+    def _note_answers(self, ended: events.HookEnded) -> None:
+        for answer in ended["answers"]:
+            plugin, point = answer["plugin"], ended["point"]
+            if self._shows(point) or _KEYS_THAT_STOP_CALLS & {*answer["detail"]}:
                 self._is_silent[plugin, point] = False
                 text = f"[{plugin}] {point}: {answer_text(answer)} ({answer['ms']:.1f} ms)"
                 self._given.append((text, "yellow"))
+
+    def _shows(self, point: str) -> bool:
+        return point in _CALL_POINTS or not self._of_call_only
 
     def lines(self) -> list[Line]:
         silent = [key for key, is_silent in self._is_silent.items() if is_silent]
@@ -218,9 +224,9 @@ def _show(console: Console, answers: list[Line], response: HookResponse) -> None
 
 
 def _merged(response: HookResponse) -> str:
-    parts = (
-        [f"{response.decision}: {response.reason}".removesuffix(": ")] if response.decision else []
-    )
+    parts = []
+    if response.decision:
+        parts.append(f"{response.decision}: {response.reason}".removesuffix(": "))
     if response.args is not None:
         parts.append(call_text("rewrite", response.args))
     if response.text is not None:
