@@ -31,12 +31,14 @@ class CodexSettings(JsonSettings):
         return [] if installation.scope == "managed" else [warning]
 
     def problems(self, scope: InstallScope, path: Path) -> Iterator[str]:
-        from ._trust import obstacle
+        from ._trust import obstacle, table_at
 
-        for event, group, index, _ in self.handlers(JsonFile(path)) if scope != "managed" else ():
+        if scope == "managed":
+            return
+        for event, group, index, _ in self.handlers(JsonFile(path)):
             if event == "PreToolUse":
                 config_path, _, config = self._config()
-                if config.get("features", {}).get("hooks") is False:
+                if table_at(config, "features").get("hooks") is False:
                     yield f"{config_path} switches hooks off."
                 elif problem := obstacle(config, path, f"{path}:pre_tool_use:{group}:{index}"):
                     yield problem

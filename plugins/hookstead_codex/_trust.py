@@ -18,7 +18,7 @@ def obstacle(config: Mapping[str, Any], path: Path, key: str) -> str | None:
     """Return what keeps Codex from running the handler that it knows by `key`."""
     listing = listed_hooks(Path.cwd(), os.environ)
     if listing is None:  # Only Codex can tell whether its record is for the hook as it is now.
-        return None if key in config.get("hooks", {}).get("state", {}) else UNTRUSTED
+        return None if key in table_at(config, "hooks", "state") else UNTRUSTED
 
     hook = next((hook for hook in listing["hooks"] if hook["key"] == key), None)
     if hook is None:
@@ -27,6 +27,14 @@ def obstacle(config: Mapping[str, Any], path: Path, key: str) -> str | None:
     if not hook["enabled"]:
         return "the hook is switched off. Start it, and run /hooks."
     return None if hook["trustStatus"] in ("trusted", "managed") else UNTRUSTED
+
+
+def table_at(config: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    """Return a nested table of the config. It is empty if it is missing, or is not a table."""
+    table = config
+    for key in keys:
+        table = inner if isinstance(inner := table.get(key), dict) else {}
+    return table
 
 
 def listed_hooks(cwd: Path, environ: Mapping[str, str]) -> Any:

@@ -26,7 +26,7 @@ _USER_CONTROLS = ("hooks", "settings.json", "config.json", "extensions", "instal
 def register_clients() -> list[ClientAdapter]:
     settings = CopilotSettings(
         user=f"{_USER}/hooks/hookstead.json",
-        # Not settings.local.json: its hooks run after Claude Code's, which must hear of ours first.
+        # Not settings.local.json: its hooks run after Claude Code's, but ours must be called first.
         project=".github/hooks/hookstead.json",
         managed="/etc/github-copilot/policy.d/hookstead.json",
         protected=[

@@ -42,9 +42,15 @@ class OpenCodeSettings(ClientSettings):
 
     def find(self, path: Path, event: str) -> InstalledHook | None:
         command = re.search(r"^const COMMAND = (.*);$", read_text(path), re.MULTILINE)
-        if command and (node := shutil.which("node")):
+        if command is None:
+            return None
+        if node := shutil.which("node"):
             return InstalledHook(command=(node, "-e", _NODE_PROBE, str(path)))
-        return InstalledHook(command=json.loads(command[1])) if command else None
+        try:
+            return InstalledHook(command=json.loads(command[1]))
+        except ValueError:
+            advice = "Run `hookstead install opencode` again."
+            raise InvalidError(f"{path} is damaged. {advice}") from None
 
     def times_run(self, hooks: Sequence[InstalledHook]) -> int:
         return 1  # A second copy of the plugin sees the first, and does nothing.

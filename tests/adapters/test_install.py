@@ -11,6 +11,7 @@ import pytest
 from hookstead import HooksteadError
 from hookstead._cli import parser
 from hookstead._cli.console import Console
+from hookstead.adapters import bundled_clients
 from support.payloads import denial, shell
 
 PLACES = {
@@ -218,6 +219,39 @@ def test_codexs_feature_is_switched_on_and_its_trust_is_never_written(run, write
     assert "/hooks" in run("install", "codex")
 
     assert config.read_text() == "# Mine.\n[features]\nhooks = true  # Why?\n"
+
+
+@pytest.mark.parametrize("text", ["features = true\n", "hooks = 1\n", "[hooks]\nstate = 1\n"])
+def test_a_codex_config_of_the_wrong_shape_trusts_no_hook(run, write, tmp_path, monkeypatch, text):
+    monkeypatch.setenv("PATH", "")
+    write("user/.codex/config.toml", text)
+    run("install", "codex")
+
+    hooks = tmp_path / PLACES["codex", "user"]
+    [problem] = bundled_clients()["codex"].settings.problems("user", hooks)
+
+    assert "until you trust it" in problem
+
+
+@pytest.mark.parametrize("client", ["opencode", "pi"])
+def test_a_damaged_script_can_be_installed_again_or_removed(run, monkeypatch, client):
+    monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
+    monkeypatch.setenv("PATH", "")  # With node, OpenCode's script is run and not parsed.
+    settings = bundled_clients()[client].settings
+    run("install", client)
+    script = settings.path("user")
+    whole = script.read_text()
+    damaged = whole.replace("const COMMAND = [", "const COMMAND = [oops, ")
+
+    script.write_text(damaged)
+    with pytest.raises(HooksteadError, match=f"Run `hookstead install {client}` again"):
+        settings.find(script, "any")
+    run("install", client)
+    assert script.read_text() == whole
+
+    script.write_text(damaged)
+    run("uninstall", client)
+    assert not script.exists()
 
 
 def test_worktrees_are_left_to_git_and_only_named_files_are_watched(run, tmp_path):

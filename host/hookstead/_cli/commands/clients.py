@@ -193,6 +193,8 @@ def _installation(client: ClientAdapter, args: Namespace, console: Console) -> I
 
 
 def _installed_token(client: ClientAdapter, path: Path) -> str | None:
+    if "http" not in client.settings.install_options:  # `find` may refuse a file that we can fix.
+        return None
     hook = client.settings.find(path, client.protocol._call_event)
     return hook.token if hook else None
 
