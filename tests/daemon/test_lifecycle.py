@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import errno
 import json
 import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -52,6 +54,50 @@ def test_a_daemon_that_cannot_start_denies_with_the_cause(cold):
     assert done.returncode == 0
     assert "config.toml" in denial(done.stdout)
     assert "lease" in denial(done.stdout)
+
+
+STOPS_AT_THE_FIRST_CALL = """
+import os, signal
+from hookstead import hookimpl
+
+@hookimpl(tryfirst=True)
+def tool_execute_before():
+    os.kill(os.getpid(), signal.SIGTERM)
+"""
+BREAKS_THE_HTTP_SIDE = """
+import sys
+sys.modules["uvicorn"] = None
+"""
+
+
+def is_refused(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
+
+
+@pytest.mark.parametrize(
+    ("plugin", "logged"),
+    [(STOPS_AT_THE_FIRST_CALL, "draining"), (BREAKS_THE_HTTP_SIDE, "import of uvicorn halted")],
+    ids=["stopped", "failed"],
+)
+def test_a_daemon_that_ends_before_it_serves_http_frees_its_port_and_drains(
+    cold, gate, plugin, logged
+):
+    (cold.home / "plugins" / "early.py").write_text(plugin)
+    payload = json.dumps(shell_payload(f"wait {gate.path}", cold.work))
+    log = cold.home / "daemon.log"
+
+    with ThreadPoolExecutor() as pool:
+        hook = pool.submit(cold.cli, "hook", "claude-code", input=payload)
+        gate.reached()
+        try:
+            eventually(lambda: "draining" in log.read_text())
+            eventually(lambda: is_refused(urlsplit(cold.facts["url"]).port))
+        finally:
+            gate.open()
+
+    assert "waited" in denial(hook.result().stdout)
+    assert logged in log.read_text()
 
 
 def test_a_second_serve_points_to_the_first(daemon):

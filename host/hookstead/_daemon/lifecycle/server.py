@@ -129,6 +129,19 @@ class Server:
             (self._hurry if self._stop.is_set() else self._stop).set()
 
     async def _serve(self, daemon: Daemon, options: Options, token: str) -> None:
+        # A call that has started the daemon is answered first. HTTP requests queue meanwhile.
+        defers_http = self._detached and self.is_first
+        await self._start(daemon, options, token, with_http=not defers_http)
+        try:
+            if defers_http:
+                await self._start_http_after_first_call(daemon)
+            await self._stop.wait()
+        finally:
+            await self._shut_down(daemon, options)
+
+    async def _start(
+        self, daemon: Daemon, options: Options, token: str, *, with_http: bool
+    ) -> None:
         runtime, store = self._runtime, self._runtime.store
         await daemon.executors.load()
         if options.cluster:
@@ -148,9 +161,7 @@ class Server:
         await daemon.watcher.start()
         self._listening = runtime.tasks.spawn(store.listen(daemon.heard))
 
-        # A call that has started the daemon is answered first. HTTP requests queue meanwhile.
-        is_on_demand = self._detached and self.is_first
-        if not is_on_demand:
+        if with_http:
             await self._start_http(daemon)
         self._hook_server = await asyncio.start_unix_server(
             daemon.hooks.accept, sock=self._listeners.hooks, backlog=4096
@@ -160,26 +171,18 @@ class Server:
         await self._recovery.recover(runtime, is_cluster=bool(options.cluster))
         runtime.tasks.spawn(expire_questions(store, runtime.plugins, runtime.threads))
         daemon.retention.note_activity()
-        if is_on_demand:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(daemon.hooks.has_served.wait(), _FIRST_CALL_SECONDS)
-            if not self._stop.is_set():
-                await self._start_http(daemon)
 
-        await self._stop.wait()
-        self._close_listeners()
-        seconds = (self._http.auth.options if self._http else options.daemon).drain
-        if self.was_replaced:
-            daemon.feed.drop_all()
-            daemon.executors.redirect()
-        if self._is_restarting:
-            seconds = _SHORT_DRAIN
-        elif self.was_replaced:
-            runtime.tasks.spawn(self._follow_successor(seconds))
-            seconds = _LONG_DRAIN
-        await self._drain(daemon, seconds)
-        if self._http:
-            await self._http.close()
+    async def _start_http_after_first_call(self, daemon: Daemon) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(daemon.hooks.has_served.wait(), _FIRST_CALL_SECONDS)
+        if self._stop.is_set():
+            return
+        try:
+            await self._start_http(daemon)
+        except Exception:  # Whoever started this process no longer reads its errors.
+            self._runtime.tasks.log.exception("The HTTP server could not start. The daemon stops.")
+            self._stop.set()
+            raise
 
     async def _start_http(self, daemon: Daemon) -> None:
         from ..http.server import HttpServer
@@ -235,6 +238,22 @@ class Server:
             if any(path.endswith(SOCKET) for path in lost):
                 self._listeners = self._listeners.with_new_socket(self._home)
             self._upgrades.replace("a file has gone")
+
+    async def _shut_down(self, daemon: Daemon, options: Options) -> None:
+        self._close_listeners()
+        self._listeners.http.close()  # If no HTTP server has taken it, it would keep the port.
+        seconds = (self._http.auth.options if self._http else options.daemon).drain
+        if self.was_replaced:
+            daemon.feed.drop_all()
+            daemon.executors.redirect()
+        if self._is_restarting:
+            seconds = _SHORT_DRAIN
+        elif self.was_replaced:
+            self._runtime.tasks.spawn(self._follow_successor(seconds))
+            seconds = _LONG_DRAIN
+        await self._drain(daemon, seconds)
+        if self._http:
+            await self._http.close()
 
     def _close_listeners(self) -> None:
         self._runtime.driver.drain()
