@@ -6,6 +6,9 @@ from hookstead import Ask, Patch, ToolCall, ToolResult, TurnDecision, Usage, too
 from hookstead._engine.state import State
 from hookstead._runtime import snapshots
 from hookstead._stores import store as stores
+from hookstead._stores.store import Batch, JournalEnd
+from hookstead._values.entries import Created
+from hookstead._values.ids import CHILD_MARK
 from support.hooks import plugin
 from support.turns import hosting
 
@@ -129,3 +132,19 @@ async def test_a_snapshot_is_masked_and_goes_with_its_thread(host_of):
         assert "***" in text
         assert "hunter2" not in text
         assert await host._runtime.store.snapshot("s") is None
+
+
+async def test_a_sub_agents_snapshot_goes_with_its_parent(host_of):
+    async with host_of() as host:
+        store = host._runtime.store
+        if store.is_server:  # On most servers, text does not sort by its bytes.
+            await store._change('ALTER TABLE records ALTER name TYPE TEXT COLLATE "en-x-icu"')
+        async with host.session("app", id="s") as session:
+            await session.before_turn("Go.")
+        child = Batch(f"s{CHILD_MARK}child", JournalEnd(), [(1.0, Created("", "", runtime="app"))])
+        await store.append(child)
+        await store.put_snapshot(child.thread, "{}")
+
+        await host.delete_thread("s")
+
+        assert await store.snapshot(child.thread) is None

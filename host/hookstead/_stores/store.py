@@ -271,9 +271,9 @@ class Store:
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
             execute(f"DELETE FROM inbox WHERE {_OF_FAMILY}", family)
             images.forget(self._database, _OF_FAMILY, family)
-            of_family = FAMILY.replace("id", "name")
-            execute(f"DELETE FROM records WHERE kind = ? AND {of_family}", (_SNAPSHOT, *family))
-            execute(f"DELETE FROM threads WHERE {FAMILY}", family)
+            # One by one: `FAMILY` needs byte order, which a record's name lacks on PostgreSQL.
+            for (id,) in execute(f"DELETE FROM threads WHERE {FAMILY} RETURNING id", family):
+                execute("DELETE FROM records WHERE kind = ? AND name = ?", (_SNAPSHOT, id))
 
         await self._submit(delete, writes=True)
 
