@@ -85,7 +85,7 @@ async def test_a_browser_has_the_scopes_of_its_token_and_ends_with_it(store):
     (left,) = await tokens.sign_ins.all()
     assert left.id in await cli("tokens", "list")
     await cli("tokens", "revoke", left.id)
-    tokens.forget()
+    tokens.invalidate()
     assert [await tokens.identify(each) for each in (own, by_link)] == [None, None]
 
 
@@ -114,7 +114,7 @@ async def test_open_pages_share_a_reading_of_the_tokens_while_others_write(store
     async def during_a_commit(kind):
         kinds.append(kind)
         await asyncio.sleep(0)
-        tokens.forget()
+        tokens.invalidate()
         return await get_records(kind)
 
     monkeypatch.setattr(store, "get_records", during_a_commit)

@@ -41,10 +41,10 @@ class Daemon:
         self.counts = Counts(tasks.log)
         bus.on_commit += (self.counts.add, self.retention.note_activity)
 
-    def heard(self, text: str) -> None:
-        """Take the news from another process: an event that is not stored, or "" for a commit."""
-        self.feed.heard(text)
+    def on_notification(self, text: str) -> None:
+        """Handle what another process sent: an event that is not stored, or "" for a commit."""
+        self.feed.on_notification(text)
         if not text:
             self.watcher.note_commit()
-            self.tokens.forget()
+            self.tokens.invalidate()
             self.retention.note_activity()

@@ -38,11 +38,11 @@ _RPC_TIMEOUT = timedelta(seconds=10)
 _SLOTS = 2000
 
 
-def _key() -> str | None:
+def _api_key() -> str | None:
     return os.environ.get("HOOKSTEAD_TEMPORAL_API_KEY", "").strip() or None
 
 
-def _options(lease: float) -> dict[str, Any]:
+def _activity_options(lease: float) -> dict[str, Any]:
     return {
         "start_to_close_timeout": timedelta(days=365),
         "heartbeat_timeout": timedelta(seconds=lease),
@@ -65,7 +65,7 @@ class ThreadWorkflow:
     async def run(self, thread: str, lease: float) -> None:
         while self._is_wanted:
             self._is_wanted = False
-            await workflow.execute_activity("drive", thread, **_options(lease))
+            await workflow.execute_activity("drive", thread, **_activity_options(lease))
             if self._is_wanted and workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(args=[thread, lease])
 
@@ -77,7 +77,7 @@ class EffectsWorkflow:
     @workflow.run
     async def run(self, thread: str, lease: float, due: float) -> None:
         await workflow.sleep(max(due - workflow.time(), 0))
-        await workflow.execute_activity("effects", args=[thread, due], **_options(lease))
+        await workflow.execute_activity("effects", args=[thread, due], **_activity_options(lease))
 
 
 class TemporalScheduler:
@@ -116,24 +116,24 @@ class TemporalScheduler:
                 DescribeNamespaceRequest(namespace=options.namespace), timeout=_RPC_TIMEOUT
             )
         except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
-            silence = (
-                "no connection over TLS, which an API key needs" if _key() else "no connection"
+            no_connection = (
+                "no connection over TLS, which an API key needs" if _api_key() else "no connection"
             )
-            cause = error.message.rstrip(".") if isinstance(error, RPCError) else silence
+            cause = error.message.rstrip(".") if isinstance(error, RPCError) else no_connection
             raise HooksteadError(
                 f"Cannot use Temporal at {options.temporal.rpartition('@')[2]}: {cause}. "
                 "Check that it is running, and [cluster] in config."
             ) from None
         self._sweeper = self._tasks.spawn(self._sweep())
-        self._executors.on_change.append(self._serve)
-        self._serve(set())
+        self._executors.on_change.append(self._update_workers)
+        self._update_workers(set())
 
     async def _connect(self) -> Client:
         connecting = Client.connect(
             self._options.temporal,
             namespace=self._options.namespace,
-            api_key=_key(),
-            tls=bool(_key()),  # Left to itself, an older SDK sends the key in the clear.
+            api_key=_api_key(),
+            tls=bool(_api_key()),  # Left to itself, an older SDK sends the key in the clear.
             runtime=self._core,
         )
         return await asyncio.wait_for(connecting, _RPC_TIMEOUT.seconds)
@@ -157,7 +157,7 @@ class TemporalScheduler:
                 rpc_timeout=_RPC_TIMEOUT,
             )
 
-        self._ask((thread, signal), start)
+        self._schedule((thread, signal), start)
 
     def wake_at(self, thread: str, due: float) -> None:
         async def start() -> None:
@@ -170,9 +170,9 @@ class TemporalScheduler:
                 rpc_timeout=_RPC_TIMEOUT,
             )
 
-        self._ask((thread, due), start)
+        self._schedule((thread, due), start)
 
-    def _ask(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
+    def _schedule(self, key: object, start: Callable[[], Awaitable[None]]) -> None:
         """One request for each key is under way at a time, so that an outage piles none up."""
         if key not in self._is_wanted:
             self._tasks.spawn(self._retry(key, start))
@@ -222,7 +222,7 @@ class TemporalScheduler:
 
     # Running work
 
-    def _serve(self, agents: set[str]) -> None:
+    def _update_workers(self, agents: set[str]) -> None:
         """Take work from the common queue, and from those of these remote agents."""
         wanted = {self._queue, *(f"{self._queue}/{agent}" for agent in agents)}
         for queue in self._workers.keys() - wanted:

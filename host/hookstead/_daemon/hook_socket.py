@@ -61,7 +61,7 @@ class _Environ(Mapping[str, str]):
         return len(self._variables)
 
 
-def encoded(environ: Mapping[str, str]) -> dict[bytes, bytes]:
+def encode_environ(environ: Mapping[str, str]) -> dict[bytes, bytes]:
     return {os.fsencode(name): os.fsencode(value) for name, value in environ.items()}
 
 
@@ -85,15 +85,15 @@ class HookSocket:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         timer: asyncio.TimerHandle
 
-        def beat() -> None:
+        def send_dot() -> None:
             nonlocal timer
             if task and (reader.at_eof() or writer.is_closing()):
                 task.cancel()  # The client has given up, so nobody should be asked to approve.
                 return
             writer.write(b".")
-            timer = loop.call_later(1, beat)
+            timer = loop.call_later(1, send_dot)
 
-        timer = loop.call_later(1, beat)
+        timer = loop.call_later(1, send_dot)
         try:
             with contextlib.suppress(ConnectionError, EOFError, TimeoutError, ValueError):
                 writer.write(await self._reply(reader, writer))

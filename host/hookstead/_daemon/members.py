@@ -16,7 +16,7 @@ from .._values.requests import HookRequest, HookResponse
 
 _MEMBERS_AGENT = "hookstead-member"
 """The runtime of a member's own agent here. Under our own name, this daemon would run its turns."""
-_OF_APPS = frozenset(Feature) - {Feature.CAPABILITIES, Feature.EDIT_PROMPT, Feature.STEPS}
+_APP_FEATURES = frozenset(Feature) - {Feature.CAPABILITIES, Feature.EDIT_PROMPT, Feature.STEPS}
 
 
 class Members:
@@ -31,7 +31,7 @@ class Members:
             return evolve(adapter._profile, is_remote=True)
         name = _MEMBERS_AGENT if runtime in (None, OWN_RUNTIME) else runtime
         check_runtime_name(name)
-        return RuntimeProfile(runtime=name, supports=_OF_APPS, is_remote=True)
+        return RuntimeProfile(runtime=name, supports=_APP_FEATURES, is_remote=True)
 
     async def answer(
         self, profile: RuntimeProfile, request: HookRequest, environ: Mapping[str, str], member: str

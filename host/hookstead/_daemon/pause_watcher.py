@@ -19,14 +19,14 @@ class PauseWatcher:
         self._last: dict[str, Pause] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def look(self) -> None:
+    def check(self) -> None:
         current, now = self._pauses.current(), time.time()
         if current != self._last:
             self._last = current
             event = Event(str(events.PAUSE_UPDATED), {"plugins": [*current]}, timestamp=now)
-            self._feed.heard(json.dumps(event_to_json(event)))
+            self._feed.on_notification(json.dumps(event_to_json(event)))
         if self._timer:
             self._timer.cancel()
         if current:
             left = min(each.until for each in current.values()) - now
-            self._timer = asyncio.get_running_loop().call_later(left + 0.01, self.look)
+            self._timer = asyncio.get_running_loop().call_later(left + 0.01, self.check)

@@ -95,7 +95,7 @@ class Tokens:
         self._reading = asyncio.Lock()
         self._changed = asyncio.Event()
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """Something has been written, perhaps to revoke a token."""
         self._changes += 1
         self._changed.set()
@@ -135,12 +135,12 @@ class Tokens:
 
     async def sign_out(self, id: str) -> bool:
         was_there = await self.sign_ins.revoke(id)
-        self.forget()
+        self.invalidate()
         return was_there
 
     async def _add(self, token: str, name: str, parent: str, user_agent: str) -> str:
         await self.sign_ins.add(token, name, parent, user_agent)
-        self.forget()
+        self.invalidate()
         return token
 
     async def _adopt_old_link_token(self) -> None:

@@ -202,8 +202,8 @@ class PluginCache:
             if last is None:
                 raise
             last.plugins.refuse(str(error))
-            is_passing = isinstance(error, StillSavingError)
-            return evolve(last, versions=versions, valid_until=0 if is_passing else math.inf)
+            is_transient = isinstance(error, StillSavingError)
+            return evolve(last, versions=versions, valid_until=0 if is_transient else math.inf)
 
         if plugins.gone or plugins.valid_until < math.inf:  # `plugins forget` changes a note.
             notes = (

@@ -161,11 +161,11 @@ def with_timeout(seconds: float, function: Callable[[], T]) -> T:
         interrupt(thread.ident or 0)  # In case it spins.
         raise HooksteadError(f"Its set-up took over {seconds:g} s.") from None
     if not succeeded:
-        raise HooksteadError(describe(value) + _place(value))
+        raise HooksteadError(describe(value) + _where_raised(value))
     return value  # type: ignore[no-any-return]
 
 
-def _place(error: BaseException) -> str:
+def _where_raised(error: BaseException) -> str:
     if isinstance(error, SyntaxError | HooksteadError):
         return ""
     import traceback

@@ -108,7 +108,7 @@ class Loader:
 
         registry, candidates = Registry(), self._candidates(config, around)
         names = [*config.policies, *sorted(candidates.keys() - config.policies.keys())]
-        plugins = {name: self._described(name, candidates, config) for name in names}
+        plugins = {name: self._describe(name, candidates, config) for name in names}
         activation = Activation(
             registry=registry,
             config=config,
@@ -128,7 +128,9 @@ class Loader:
 
         stages = [collect_one] if only else [configure, activation.register, activation.collect_all]
         for stage in stages:
-            plugins = {name: _after(stage, plugin, registry) for name, plugin in plugins.items()}
+            plugins = {
+                name: _run_stage(stage, plugin, registry) for name, plugin in plugins.items()
+            }
         around.drop_clients(plugins.values(), config)
         specs = [name for plugin in plugins.values() for name in plugin.deciding_specs]
         for plugin in plugins.values():
@@ -146,7 +148,7 @@ class Loader:
         )
         for plugin in () if only else plugins.values():
             if plugin.status == "failed":
-                _keep_closed(plugin, config, notes.all.get(plugin.name), specs)
+                _add_failing_hooks(plugin, config, notes.all.get(plugin.name), specs)
             elif plugin.status == "active" and plugin.name not in (*self.plugins, *gone):
                 _note(plugin, _where_active(candidates[plugin.name], config, around), notes)
         loaded.finish(gone, valid_until)
@@ -183,7 +185,7 @@ class Loader:
                 found[candidate.name] = candidate
         return found
 
-    def _described(self, name: str, candidates: Mapping[str, Candidate], config: Config) -> Plugin:
+    def _describe(self, name: str, candidates: Mapping[str, Candidate], config: Config) -> Plugin:
         """Return a plugin as it stands before its import."""
         policy, candidate = config.policies.get(name), candidates.get(name)
         plugin = Plugin(name=name, policy=policy or Policy())
@@ -262,7 +264,7 @@ def _from_file(path: Path, roots: Roots) -> Candidate:
     return discovery.from_file(path, read, roots)
 
 
-def _after(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) -> Plugin:
+def _run_stage(stage: Callable[[Plugin], None], plugin: Plugin, registry: Registry) -> Plugin:
     """Return a plugin as one stage of its set-up leaves it: further on, or failed."""
     if plugin.status != "active":
         return plugin
@@ -310,7 +312,9 @@ def _note(plugin: Plugin, where: Note, notes: Notes) -> None:
         notes.forget(plugin.name)
 
 
-def _keep_closed(plugin: Plugin, config: Config, note: Note | None, specs: Sequence[str]) -> None:
+def _add_failing_hooks(
+    plugin: Plugin, config: Config, note: Note | None, specs: Sequence[str]
+) -> None:
     """Give a failed plugin hooks that fail in place of its own."""
     known = {*plugin.lost_duties, *(note.duties if note else ())}
     if plugin.is_set_aside:

@@ -59,7 +59,7 @@ class Plugin:
     lacks_masks: bool = False
     """It has failed, and its masks with it."""
     is_set_aside: bool = False
-    _made: list[Hook] = field(factory=list)
+    _all_hooks: list[Hook] = field(factory=list)
 
     @property
     def duties(self) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class Plugin:
             f"is, run `hookstead plugins enable {self.name}`."
         )
         self.lacks_masks = bool(self.registered.pop("register_masks", None))
-        for hook in self._made:
+        for hook in self._all_hooks:
             hook.fail_with(self.problem)
 
     @property
@@ -148,7 +148,7 @@ class Plugin:
             fail_open=self.policy.on_error == "open",
             shadow=self.policy.mode == "shadow",
         )
-        self._made.append(hook)
+        self._all_hooks.append(hook)
         if self.is_set_aside:
             hook.fail_with(self.problem)
         return hook

@@ -83,14 +83,14 @@ class PluginSet:
             clients = {name: each for name, (each, _) in sorted(self._named("clients").items())}
         self.clients: Mapping[str, ClientAdapter] = types.MappingProxyType(dict(clients))
 
-        nobody = Plugin(
+        no_plugin = Plugin(
             name="", fixed={"settings": None, "clients": self.clients, "hooks": registry.hook}
         )
         if resource is not None:
-            nobody.fixed["resource"] = resource
+            no_plugin.fixed["resource"] = resource
         default = Agent(DEFAULT_AGENT, instructions=_DEFAULT_INSTRUCTIONS).use(*self.capabilities)
-        self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, nobody)}
-        self.agents |= self._named("agents") | {agent.id: (agent, nobody) for agent in agents}
+        self.agents: dict[str, tuple[Agent, Plugin]] = {DEFAULT_AGENT: (default, no_plugin)}
+        self.agents |= self._named("agents") | {agent.id: (agent, no_plugin) for agent in agents}
         for agent, owner in list(self.agents.values()):
             self._add_sub_agents(agent, owner)
 

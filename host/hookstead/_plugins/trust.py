@@ -128,10 +128,10 @@ class Trust:
         return InForce(
             project=project,
             has_trusted_hooks=next(hooks) in hooks,
-            problem=self._changed(changed, lost) if changed else None,
+            problem=self._change_notice(changed, lost) if changed else None,
         )
 
-    def _changed(self, changed: Sequence[str], lost: Sequence[str]) -> str:
+    def _change_notice(self, changed: Sequence[str], lost: Sequence[str]) -> str:
         effect = "The last trusted version stays in force, and the changes do not count."
         if lost:
             effect = f"No trusted copy of {', '.join(lost[:5])} was kept, so those rules are off."
@@ -145,12 +145,12 @@ class Trust:
         )
 
     def _recorded(self) -> list[Version]:
-        return _parsed(self._records)
+        return _read_listings(self._records)
 
     def _versions(self) -> list[Version]:
         """Return the trusted versions. The first is the one that this checkout used last."""
-        kept = [*self._recorded(), *_parsed(sorted((self._kept / "versions").glob("[!.]*")))]
-        return [each for each in _parsed([self._in_force]) if each in kept] + kept
+        kept = [*self._recorded(), *_read_listings(sorted((self._kept / "versions").glob("[!.]*")))]
+        return [each for each in _read_listings([self._in_force]) if each in kept] + kept
 
     def _content(self, sha: str, current: Project) -> bytes | None:
         """Return a trusted file's content: its copy, or else the file itself if it is unchanged."""
@@ -172,9 +172,9 @@ class Trust:
 
     def _prune(self) -> None:
         listings = sorted((self._kept / "versions").glob("[!.]*"), key=lambda p: p.stat().st_mtime)
-        in_force = _parsed([*(self._kept / "in-force").glob("[!.]*")])
+        in_force = _read_listings([*(self._kept / "in-force").glob("[!.]*")])
         for listing in listings[:-_MAX_VERSIONS]:
-            if not any(version in in_force for version in _parsed([listing])):
+            if not any(version in in_force for version in _read_listings([listing])):
                 listing.unlink()
         used = {sha for version in self._versions() for sha in version.values()}
         for copy in (self._kept / "files").glob("[!.]*"):
@@ -228,7 +228,7 @@ def _listing(version: Version, root: Path) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def _parsed(listings: Sequence[Path]) -> list[Version]:
+def _read_listings(listings: Sequence[Path]) -> list[Version]:
     """Return the versions in some listings. One that is missing or damaged trusts nothing."""
     versions: list[Version] = []
     for listing in listings:

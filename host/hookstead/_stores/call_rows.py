@@ -27,7 +27,7 @@ _MAX_REASON, _MAX_ID = 4000, 200
 _ANSWERS = {"deny": "deny", "failure": "deny", "ask": "ask"}
 _ENDED = ("success", "error", "denied", "uncertain")
 _IN_PROGRESS = ("started", "unreported")
-_AFTER_TURN = {"started": "unreported", "waiting": "asked"}
+_STATUS_AFTER_TURN = {"started": "unreported", "waiting": "asked"}
 """What becomes of an open call when its turn ends."""
 _PROJECT_MARKS = (".git", "hookstead.toml")
 _RULE_IN_REASON = re.compile(r"The guard rule '([^']+)'")
@@ -87,7 +87,7 @@ class CallRow:
 
     @property
     def is_open(self) -> bool:
-        return self.status in _AFTER_TURN
+        return self.status in _STATUS_AFTER_TURN
 
     @property
     def is_approved(self) -> bool:
@@ -138,7 +138,7 @@ def call_in(body: Json, call_id: str) -> Json:
     return call
 
 
-def _form_of(call: Json) -> str:
+def _digest_of(call: Json) -> str:
     return digest(call["name"], json.dumps(call.get("args", {}), sort_keys=True))[:12]
 
 
@@ -204,17 +204,17 @@ class Fold:
         self.rows.add(row)
         return row
 
-    def _proposed(self, call: Json) -> CallRow:
+    def _proposed_row(self, call: Json) -> CallRow:
         """Another call may come with the id of one that was asked about. It gets its own key."""
         asked = self.rows.latest(self.thread, call_id := _short_id(call["id"]))
-        if asked and asked.was_asked and asked.forms and _form_of(call) not in asked.forms:
+        if asked and asked.was_asked and asked.forms and _digest_of(call) not in asked.forms:
             if asked.is_open:
                 self._close(asked)
             self._new_row(call_id)
         return self._with_call(call_id)
 
     def _close(self, row: CallRow) -> None:
-        row.status, row.changed = _AFTER_TURN[row.status or ""], self.cursor
+        row.status, row.changed = _STATUS_AFTER_TURN[row.status or ""], self.cursor
 
     def _with_call(self, call_id: str, *, may_have_started: bool = False) -> CallRow:
         row = self._row(call_id, may_have_started=may_have_started)
@@ -230,8 +230,8 @@ class Fold:
         if call is None:
             return
         if is_judging := point == "tool.execute.before":
-            row = self._proposed(call)
-            row.forms.append(_form_of(call))
+            row = self._proposed_row(call)
+            row.forms.append(_digest_of(call))
         else:
             row = self._with_call(call["id"], may_have_started=True)
         row.plugins.update(plugin_of(answer["plugin"]) for answer in answers)
@@ -254,8 +254,8 @@ class Fold:
 
     def asked(self) -> None:
         approval = self.body["approval"]
-        row = self._proposed(approval["call"])
-        row.forms.append(_form_of(approval["call"]))
+        row = self._proposed_row(approval["call"])
+        row.forms.append(_digest_of(approval["call"]))
         row.id, row.decision, row.status, row.was_asked = approval["id"], "ask", "waiting", True
         row.set_reason(approval["prompt"])
 
@@ -265,7 +265,7 @@ class Fold:
             row.by, row.status = self.body["by"], "asked" if row.status == "waiting" else row.status
 
     def started(self) -> None:
-        row = self._proposed(self.body["call"])
+        row = self._proposed_row(self.body["call"])
         row.status, row.decision = "started", "ask" if row.was_asked else "allow"
 
     def ended(self) -> None:

@@ -79,7 +79,7 @@ class Database(ABC):
     def unlock(self, thread: str) -> None: ...
 
     @abstractmethod
-    async def listen(self, heard: Callable[[str], None]) -> None:
+    async def listen(self, notify: Callable[[str], None]) -> None:
         """Until cancelled, pass on what other processes broadcast, and "" for their commits."""
 
     def broadcast(self, text: str) -> None:  # noqa: B027

@@ -146,16 +146,16 @@ class PostgreSQL(Database):
         if len(text.encode()) < 7900:  # PostgreSQL's limit on a notice.
             self.execute("SELECT pg_notify(?, ?)", (_CHANNEL, self._me + text))
 
-    async def listen(self, heard: Callable[[str], None]) -> None:
+    async def listen(self, notify: Callable[[str], None]) -> None:
         while True:
             with contextlib.suppress(psycopg.Error):
                 connecting = psycopg.AsyncConnection.connect(autocommit=True, **self._options)
                 async with await connecting as connection:
                     await connection.execute(f"LISTEN {_CHANNEL}")
-                    heard("")  # Whatever was committed while nobody listened.
+                    notify("")  # Whatever was committed while nobody listened.
                     async for notice in connection.notifies():
                         if not notice.payload.startswith(self._me):
-                            heard(notice.payload[len(self._me) :])
+                            notify(notice.payload[len(self._me) :])
             await asyncio.sleep(0.5)
 
     def has_table(self, name: str) -> bool:

@@ -35,7 +35,7 @@ class SQLite(Database):
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._bell = f"{path}-bell"
+        self._pipe_path = f"{path}-bell"
         self._locks: int | None = None
         self._listening, self._busy_seconds = False, float(_BUSY_SECONDS)
         self.where = str(path or "The journal in memory")
@@ -118,35 +118,35 @@ class SQLite(Database):
                     f"{file} was deleted or replaced while in use, so nothing more is stored in "
                     "it. Try again: a daemon starts afresh by itself."
                 )
-        if self._path and not self._listening and os.access(self._bell, os.F_OK):
+        if self._path and not self._listening and os.access(self._pipe_path, os.F_OK):
             with contextlib.suppress(OSError):  # No daemon listens, or it has been signalled.
-                bell = os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK)
+                pipe = os.open(self._pipe_path, os.O_WRONLY | os.O_NONBLOCK)
                 try:
-                    os.write(bell, b"!")
+                    os.write(pipe, b"!")
                 finally:
-                    os.close(bell)
+                    os.close(pipe)
 
-    async def listen(self, heard: Callable[[str], None]) -> None:
+    async def listen(self, notify: Callable[[str], None]) -> None:
         if self._path is None:
             return
         with contextlib.suppress(FileExistsError):
-            os.mkfifo(self._bell, 0o600)
+            os.mkfifo(self._pipe_path, 0o600)
         # Open for writing too, or it would read as closed each time a writer leaves.
-        bell, loop = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK), asyncio.get_running_loop()
+        pipe, loop = os.open(self._pipe_path, os.O_RDWR | os.O_NONBLOCK), asyncio.get_running_loop()
 
         def signalled() -> None:
             with contextlib.suppress(BlockingIOError):
-                os.read(bell, 65_536)
-            heard("")
+                os.read(pipe, 65_536)
+            notify("")
 
-        loop.add_reader(bell, signalled)
+        loop.add_reader(pipe, signalled)
         self._listening = True
         try:
             await loop.create_future()
         finally:
             self._listening = False
-            loop.remove_reader(bell)
-            os.close(bell)
+            loop.remove_reader(pipe)
+            os.close(pipe)
 
     def lock(self, thread: str) -> bool:
         try:

@@ -166,9 +166,9 @@ class Store:
         """Set how long a silent process keeps its threads, where locks can expire."""
         self._database.lease = seconds
 
-    async def listen(self, heard: Callable[[str], None]) -> None:
+    async def listen(self, notify: Callable[[str], None]) -> None:
         """Until cancelled, pass on what other processes broadcast, and "" for their commits."""
-        await self._database.listen(heard)
+        await self._database.listen(notify)
 
     def broadcast(self, text: str) -> None:
         """Send something that is not stored to the other nodes, as far as that works."""

@@ -26,60 +26,64 @@ class RemoteExecutors:
     def __init__(
         self, store: Store, tasks: Tasks, plugins: PluginCache, agents: Agents, options: Options
     ) -> None:
-        self._store, self._tasks, self._plugins, self._known = store, tasks, plugins, agents
+        self._store, self._tasks, self._plugins, self._agents = store, tasks, plugins, agents
         self._lease, self._numbers = options.daemon.lease, itertools.count(1)
         self._in_cluster = options.cluster is not None
-        self._agents: dict[str, RemoteAgent] = {}
-        """By manifest hash."""
+        self._by_hash: dict[str, RemoteAgent] = {}
+        """Each version of a remote agent, by its manifest's hash."""
         self.on_change: list[Callable[[set[str]], None]] = []
         """Are called with the agents that can be served from this node."""
 
     def serves(self, agent: str) -> bool:
-        return agent in self._known.remote
+        return agent in self._agents.remote
 
     @property
     def names(self) -> list[str]:
         return sorted(
-            {connection.name for agent in self._agents.values() for connection in agent.connections}
+            {
+                connection.name
+                for agent in self._by_hash.values()
+                for connection in agent.connections
+            }
         )
 
     async def load(self) -> None:
         """Know the agents that were published before a restart, or at another node."""
         for name, published in (await self._store.get_records(_RECORD)).items():
-            if name not in self._known.remote:
+            if name not in self._agents.remote:
                 self._publish(structure(published, protocol.PublishedAgent, wire))
 
     async def look_up(self, agent: str) -> None:
-        if agent not in self._known.remote and agent not in (await self._plugins.get(None)).agents:
+        if agent not in self._agents.remote and agent not in (await self._plugins.get(None)).agents:
             await self.load()
 
     def _publish(self, published: protocol.PublishedAgent) -> RemoteAgent:
         agent = RemoteAgent(
-            read_manifest(published), self._numbers, self._known.remote, self._in_cluster
+            read_manifest(published), self._numbers, self._agents.remote, self._in_cluster
         )
         manifest = agent.resolved.manifest
-        agent = self._agents.setdefault(manifest.hash, agent)
+        agent = self._by_hash.setdefault(manifest.hash, agent)
         agent.update(published)
-        self._known.remote[manifest.agent] = agent
-        self._known.remote_versions[manifest.hash] = agent
+        self._agents.remote[manifest.agent] = agent
+        self._agents.remote_versions[manifest.hash] = agent
         return agent
 
     def redirect(self) -> None:
         """Have the executors connect to the successor too. They stay for the turns in flight."""
         for connection in {
-            connection for agent in self._agents.values() for connection in agent.connections
+            connection for agent in self._by_hash.values() for connection in agent.connections
         }:
             connection.send(protocol.Moved())
 
     def _changed(self) -> None:
         served = set()
-        for hash, agent in list(self._agents.items()):
+        for hash, agent in list(self._by_hash.items()):
             agent.changed.set()
             name = agent.resolved.manifest.agent
             if any(connection.is_alive for connection in agent.connections):
                 served.add(name)
-            if not agent.connections and self._known.remote.get(name) is not agent:
-                del self._agents[hash], self._known.remote_versions[hash]
+            if not agent.connections and self._agents.remote.get(name) is not agent:
+                del self._by_hash[hash], self._agents.remote_versions[hash]
         for callback in self.on_change:
             callback(served)
 
@@ -115,7 +119,7 @@ class RemoteExecutors:
                     connection.is_alive = True
                     self._changed()
                 try:
-                    self._take(connection, protocol.decode(text))
+                    self._handle(connection, protocol.decode(text))
                 except (HooksteadError, LookupError, TypeError, AttributeError) as error:
                     connection.send(protocol.Refused(describe(error)))
         finally:
@@ -150,7 +154,7 @@ class RemoteExecutors:
         )
         return connection, agents
 
-    def _take(self, connection: ExecutorConnection, message: object) -> None:
+    def _handle(self, connection: ExecutorConnection, message: object) -> None:
         if not isinstance(message, protocol.Result | protocol.TaskError | protocol.ThreadCall):
             return  # Any message renews the leases.
         lease = connection.leases.get(message.lease)

@@ -47,14 +47,14 @@ class ExecutorProcess:
         agents = []
         for name, executor in self.agents.items():
             resolved, chains = executor.resolved, self.plugins.chains(executor.resolved)
-            wanting = [
+            wants_thread = [
                 point for point, hooks in chains.items() if any(h.takes_thread for h in hooks)
             ]
-            wanting += [
+            wants_thread += [
                 name for name, (tool, _) in resolved.tools.items() if "thread" in tool._given
             ]
             manifest = evolve(resolved.manifest, agent=name).to_json()
-            agents.append(protocol.PublishedAgent(manifest, tuple(chains), tuple(wanting)))
+            agents.append(protocol.PublishedAgent(manifest, tuple(chains), tuple(wants_thread)))
         return protocol.encode(protocol.Hello(self.name, SCHEMA_VERSION, tuple(agents)))
 
     async def serve(self, url: str, token: str) -> None:
@@ -137,7 +137,7 @@ class _DaemonConnection:
         await self._socket.send(self.process.hello())
         try:
             async for text in self._socket:
-                self._take(protocol.decode(text))
+                self._handle(protocol.decode(text))
         finally:
             tasks: list[asyncio.Future[Any]] = [*self._tasks.values(), *self._requests.values()]
             for task in tasks:
@@ -148,7 +148,7 @@ class _DaemonConnection:
         self._tasks[key] = self.loop.create_task(work)
         self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key, None))
 
-    def _take(self, message: object) -> None:
+    def _handle(self, message: object) -> None:
         log = self.process.log
         match message:
             case protocol.Welcome(lease, shadowed):

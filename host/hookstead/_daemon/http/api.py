@@ -39,7 +39,7 @@ from ..._values.operations import MAX_PAGE, GetMessages, Order
 from ..._values.requests import HookRequest, HookResponse
 from ..._values.sessions import Effect
 from ..executors.pool import RemoteExecutors
-from ..hook_socket import encoded
+from ..hook_socket import encode_environ
 from ..lifecycle.environments import Environment
 from ..lifecycle.upgrades import Upgrades
 from ..members import Members
@@ -109,7 +109,7 @@ async def get_status(
     has loaded. `cwd`, a folder on the daemon's machine, adds that folder's project, and says if it
     is not trusted. `environment` is the path of the Python environment that the daemon runs from.
     """
-    pause_watcher.look()
+    pause_watcher.check()
     return api.DaemonStatus(
         version=VERSION,
         pid=os.getpid(),
@@ -426,7 +426,9 @@ async def answer_hook(
     payload, answer = request.state.body, None
     if await upgrades.has_handed_over(Environment.of_http_hooks(plugins.home)):
         # The successor's packages may hold another guard.
-        relay = functools.partial(exchange, client, str(plugins.home), payload, encoded(environ))
+        relay = functools.partial(
+            exchange, client, str(plugins.home), payload, encode_environ(environ)
+        )
         with contextlib.suppress(OSError, ValueError):
             answer = (await invoker.workers.submit(relay)).decode()
     answer = answer or await handler.answer(adapter, payload, environ)

@@ -134,8 +134,8 @@ class Web:
             except ClientDisconnect:
                 return Response(status_code=400)
             except (RefusalError, StoreError, InvalidError) as error:
-                is_stranger = getattr(error, "status", 0) in (401, 403)
-                if route.handler is not api.answer_hook or is_stranger:
+                is_unauthorized = getattr(error, "status", 0) in (401, 403)
+                if route.handler is not api.answer_hook or is_unauthorized:
                     raise
                 return await self._no_decision(request, error)
             finally:
@@ -159,7 +159,7 @@ class Web:
             who = await self._auth.admit(request, route.scope)
         if who and route.scope != "hook":  # A client that is turned away lets its call run.
             self._upgrades.check()
-            await self._auth.count(who)
+            await self._auth.check_rate(who)
         # Whoever asks what is enforced in a folder gets the answer of the daemon that will do it.
         if who and "cwd" in request.query_params and await self._upgrades.has_handed_over():
             again = f"{request.url.path}?{request.url.query}"

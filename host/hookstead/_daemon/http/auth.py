@@ -51,7 +51,7 @@ class Auth:
 
     def __init__(self, plugins: PluginCache, tokens: Tokens, options: DaemonOptions) -> None:
         self._plugins, self._tokens, self.options = plugins, tokens, options
-        self._allowances: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[str, tuple[float, float]] = {}
 
     async def current_options(self) -> DaemonOptions:
         self.options = (await self._plugins.get(None)).options.daemon
@@ -89,12 +89,12 @@ class Auth:
             raise RefusalError(403, f"The token {who.name!r} lacks the scope {scope!r}.")
         return who
 
-    async def count(self, who: Principal) -> None:
+    async def check_rate(self, who: Principal) -> None:
         """A token may burst up to one second's worth of requests."""
         rate, now = (await self.current_options()).rate_limit, time.monotonic()
-        left, then = self._allowances.get(who.name, (rate, now))
+        left, then = self._buckets.get(who.name, (rate, now))
         left = min(rate, left + (now - then) * rate)
-        self._allowances[who.name] = max(left - 1, 0) if left >= 1 else left, now
+        self._buckets[who.name] = max(left - 1, 0) if left >= 1 else left, now
         if left < 1:
             advice = "Slow down, or raise rate_limit under [daemon]."
             raise RefusalError(

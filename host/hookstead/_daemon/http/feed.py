@@ -79,8 +79,8 @@ class Feed:
         if self._store.is_server and event.type != "hook.ended":
             self._store.broadcast(text)
 
-    def heard(self, text: str) -> None:
-        """Take the news from another process: an event that is not stored, or "" for a commit."""
+    def on_notification(self, text: str) -> None:
+        """Handle what another process sent: an event that is not stored, or "" for a commit."""
         if text:
             event = json.loads(text)
             self._on_unstored(event["timestamp"], event["thread"], text)

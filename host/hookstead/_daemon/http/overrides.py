@@ -114,7 +114,7 @@ async def pause_plugins(
     """Put plugins in shadow mode for a while, in every project."""
     loaded = await plugins.get(body.cwd or info.cwd)
     pauses.begin(loaded, body.plugins, body.duration, who.name)
-    watcher.look()
+    watcher.check()
     return _state(pauses, loaded)
 
 
@@ -124,7 +124,7 @@ async def resume_plugins(
 ) -> PauseState:
     """End a pause now."""
     pauses.end()
-    watcher.look()
+    watcher.check()
     return _state(pauses, await plugins.get(info.cwd))
 
 

@@ -30,17 +30,17 @@ class Sockets:
         self._auth, self._tokens, self._store = auth, tokens, store
         self._feed, self._executors = feed, executors
 
-    async def _accept(self, socket: WebSocket, scope: str) -> None:
+    async def _admit(self, socket: WebSocket, scope: str) -> None:
         await self._auth.check_source(socket)
-        await self._auth.count(await self._auth.admit(socket, scope))
+        await self._auth.check_rate(await self._auth.admit(socket, scope))
 
-    async def _open(self, socket: WebSocket) -> None:
+    async def _accept(self, socket: WebSocket) -> None:
         await socket.accept(
             SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None
         )
 
     async def events(self, socket: WebSocket) -> None:
-        await self._accept(socket, "read")
+        await self._admit(socket, "read")
         thread, cursor = socket.path_params.get("id"), socket.query_params.get("cursor")
         if cursor is not None and not re.fullmatch("[0-9]{1,17}", cursor):
             raise InvalidError("cursor must be a whole number, as an earlier event gave it.")
@@ -48,7 +48,7 @@ class Sockets:
             await api.get_thread(self._store, thread)
 
         async with self._feed.subscribe(thread) as (subscriber, now):
-            await self._open(socket)
+            await self._accept(socket)
             sending = self._send(socket, subscriber, min(int(cursor or now), now), now)
             revoked = self._tokens.until_revoked(token_of(socket))
             await _first_of(sending, revoked, _until_closed(socket), subscriber.dropped.wait())
@@ -79,8 +79,8 @@ class Sockets:
                 cursor = position or cursor
 
     async def executor(self, socket: WebSocket) -> None:
-        await self._accept(socket, "executor")
-        await self._open(socket)
+        await self._admit(socket, "executor")
+        await self._accept(socket)
         closing = asyncio.create_task(self._close_when_revoked(socket))
         try:
             with contextlib.suppress(WebSocketDisconnect, RuntimeError, KeyError):

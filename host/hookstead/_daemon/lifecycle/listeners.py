@@ -70,8 +70,8 @@ def _lock(home: Path) -> int:
 
 def _listen(home: Path, host: str, port: int | None) -> socket.socket:
     # With a choice of ports, keep the last one: an HTTP hook or a bookmark may point at it.
-    memory = home / "run" / "port"
-    last = read_bytes(memory)
+    port_file = home / "run" / "port"
+    last = read_bytes(port_file)
     usual = DEFAULT_PORT if port is None else 0
     choices = [port] if port else [int(last) if last.isdigit() else usual, 0]
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -85,7 +85,7 @@ def _listen(home: Path, host: str, port: int | None) -> socket.socket:
             listener.close()
             cause = str(error)
             continue
-        write_atomically(memory, str(listener.getsockname()[1]))
+        write_atomically(port_file, str(listener.getsockname()[1]))
         return listener
     raise HooksteadError(f"Cannot listen on {host}:{choices[0]}: {cause}. Try another --port.")
 

@@ -24,7 +24,7 @@ _ALONE_SECONDS, _WATCHED_SECONDS = 10.0, 60.0
 _HEAD_START = 2.0
 """After a crash, clients' repeated calls go first, so that no turn is blamed for one of those."""
 
-_SUSPECT, _GUILTY = 3, 8
+_DEATHS_TO_ISOLATE, _DEATHS_TO_STOP = 3, 8
 """Deaths in a row with no trace, as by lack of memory, while a turn got no further.
 
 After the first number the turn is resumed by itself, and after the second it is stopped.
@@ -62,8 +62,10 @@ class Recovery:
     def __init__(self, home: Path, *, follows_live_daemon: bool) -> None:
         self._home = home
         self._resuming: asyncio.Task[None] | None = None
-        self._incident = None if follows_live_daemon else _take(home / INCIDENT, Incident)
-        found = None if follows_live_daemon else _take(home / _RESUMED, _Resumed)
+        self._incident = (
+            None if follows_live_daemon else _read_and_delete(home / INCIDENT, Incident)
+        )
+        found = None if follows_live_daemon else _read_and_delete(home / _RESUMED, _Resumed)
         self._resumed = found or _Resumed()
         self._has_crashed = bool(self._incident and self._incident.kind == "crash")
         self._problem = self._incident and self._blame(self._incident)
@@ -103,11 +105,11 @@ class Recovery:
         for row in rows:
             messages, count = self._resumed.deaths.get(row.id, (0, 0))
             count = (count if messages == row.messages else 0) + (row.id in latest)
-            if latest == (row.id,) and (self._has_crashed or count >= _GUILTY):
+            if latest == (row.id,) and (self._has_crashed or count >= _DEATHS_TO_STOP):
                 await self._stop_turn(runtime, row.id)
                 continue
             deaths[row.id] = row.messages, count
-            is_suspect = count >= (1 if self._has_crashed else _SUSPECT)
+            is_suspect = count >= (1 if self._has_crashed else _DEATHS_TO_ISOLATE)
             (alone if is_suspect else together).append(row.id)
 
         self._write(_Resumed((), deaths))
@@ -149,7 +151,7 @@ async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) 
             return
 
 
-def _take(path: Path, kind: type[T]) -> T | None:
+def _read_and_delete(path: Path, kind: type[T]) -> T | None:
     value = read_state(path, kind)
     path.unlink(missing_ok=True)
     return value

@@ -159,7 +159,7 @@ class Server:
             await scheduler.start()
             runtime.schedule_with(scheduler)
         await daemon.watcher.start()
-        self._listening = runtime.tasks.spawn(store.listen(daemon.heard))
+        self._listening = runtime.tasks.spawn(store.listen(daemon.on_notification))
 
         if with_http:
             await self._start_http(daemon)

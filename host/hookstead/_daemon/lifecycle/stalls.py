@@ -19,7 +19,7 @@ from ..._plugins.plugin_set import PluginSet
 
 _LOOKS = 4
 """One call that is on the loop at so many looks, a second apart, has blocked it for too long."""
-_LOOKS_PATIENT = 8
+_LOOKS_IF_SLOW_WORK = 8
 """The same for an import, or for a mask, which may be given megabytes."""
 _LOOKS_IN_TURN = 7
 """The same for a plugin whose calls each wait briefly, one after another."""
@@ -59,14 +59,14 @@ class Stalls:
     def look(self, top: FrameType | None) -> Stall | None:
         """Call it on the loop's thread, with the frame that it was in."""
         started = time.monotonic()
-        if thread := _keeps_the_interpreter():  # Then the code on the loop only waits for the GIL.
+        if thread := _gil_holder():  # Then the code on the loop only waits for the GIL.
             return self._look_at_gil_holder(thread, started)
 
         frames, before = _frames(top), self._loop_seconds
         self._looks = {frame: self._looks.get(frame, 0) + 1 for frame in frames}
         self._loop_seconds = time.thread_time()
         is_masking = any(frame.f_code is PluginSet.mask.__code__ for frame in frames)
-        limit = _LOOKS_PATIENT if is_masking or _is_importing(frames) else _LOOKS
+        limit = _LOOKS_IF_SLOW_WORK if is_masking or _is_importing(frames) else _LOOKS
         if culprit := self._culprit(f for f in frames if self._looks[f] >= limit):
             has_swallowed = self._culprit(f for f in frames if self._looks[f] > limit) is not None
             return Stall(culprit, _blocked(culprit, limit), needs_restart=has_swallowed)
@@ -96,7 +96,7 @@ class Stalls:
     def _look_at_gil_holder(self, thread: threading.Thread, since: float) -> Stall | None:
         """Blame a plugin whose thread keeps the interpreter, burst after burst, for a while."""
         while time.monotonic() - since < _GIL_HELD_SECONDS:
-            if _keeps_the_interpreter() is not thread:
+            if _gil_holder() is not thread:
                 return None
         frames = _frames(sys._current_frames().get(thread.ident or 0))
         if _is_importing(frames) or not (culprit := self._culprit(frames)):
@@ -126,7 +126,7 @@ def _is_importing(frames: Iterable[FrameType]) -> bool:
     return is_importing(frame.f_code.co_filename for frame in frames)
 
 
-def _keeps_the_interpreter() -> threading.Thread | None:
+def _gil_holder() -> threading.Thread | None:
     """Give the interpreter up, and return the thread that is slow to give it back, if any is."""
     before = {thread: _processor_seconds(thread) for thread in threading.enumerate()}
     time.sleep(0.002)

@@ -77,7 +77,7 @@ class Succession:
         workers: Workers,
     ) -> str | None:
         """Return once a new process serves, or else say why it does not."""
-        answer, ready = os.pipe()
+        reader, ready = os.pipe()
         environ = self._environ(listeners, ready=ready, active=active)
         environ.pop("PYTHONPATH", None)
         environ |= {"PYTHONPATH": environment.search_path} if environment.search_path else {}
@@ -90,23 +90,23 @@ class Succession:
                 file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for new, old in descriptors.items()],
             )
         except OSError as error:
-            os.close(answer)
+            os.close(reader)
             return f"A new process could not start: {error}."
         finally:
             os.close(ready)
 
         try:
-            word = await asyncio.wait_for(
-                workers.submit(lambda: os.read(answer, 4000)), _HANDOVER_SECONDS
+            reply = await asyncio.wait_for(
+                workers.submit(lambda: os.read(reader, 4000)), _HANDOVER_SECONDS
             )
         except TimeoutError:
-            word = b"It took too long."
-        os.close(answer)
-        if word == b"ready":
+            reply = b"It took too long."
+        os.close(reader)
+        if reply == b"ready":
             return None
         os.kill(successor, signal.SIGKILL)
         await workers.submit(lambda: os.waitpid(successor, 0))
-        return f"A new process could not start. {word.decode(errors='replace') or 'It crashed.'}"
+        return f"A new process could not start. {reply.decode(errors='replace') or 'It crashed.'}"
 
     def _environ(self, listeners: Listeners, **more: object) -> dict[str, str]:
         handover = json.dumps({"doors": listeners.descriptors, **more})

@@ -17,7 +17,7 @@ from ..._runtime.tasks import Tasks
 from ..._values.errors import InvalidError
 from .environments import Environment, Environments
 
-_RECORDS = (".dist-info", ".egg-info", ".pth")
+_INSTALL_SUFFIXES = (".dist-info", ".egg-info", ".pth")
 _INSTALL_NANOSECONDS = 300 * 10**9
 
 
@@ -32,15 +32,19 @@ class Packages:
 
     def __init__(self) -> None:
         self._folders = [folder for folder in sys.path if os.path.isdir(folder)]  # noqa: PTH112
-        self._installed = self._look()
+        self._installed = self._scan()
 
-    def _look(self) -> set[tuple[str, Fingerprint]]:
+    def _scan(self) -> set[tuple[str, Fingerprint]]:
         """Return what is installed, and note what to watch for its next change."""
         self.watched = {folder: fingerprint(folder) for folder in self._folders}
         found = set()
         for folder in self._folders:
             with contextlib.suppress(OSError), os.scandir(folder) as items:
-                found |= {(i.path, fingerprint(i.path)) for i in items if i.name.endswith(_RECORDS)}
+                found |= {
+                    (i.path, fingerprint(i.path))
+                    for i in items
+                    if i.name.endswith(_INSTALL_SUFFIXES)
+                }
         # An installer fills a package's record after it has made the folder, and RECORD comes last.
         for path, value in found:
             if path.endswith(".dist-info") and fingerprint(f"{path}/RECORD") is None:
@@ -51,7 +55,7 @@ class Packages:
         """Say, once, that an install has ended. Or that any watched file has changed."""
         if all(fingerprint(path) == value for path, value in self.watched.items()):
             return False
-        installed = self._look()
+        installed = self._scan()
         if (installed == self._installed and not or_watched_file) or _is_mid_install(installed):
             return False
         self._installed = installed

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from .log_masks import LOAD_SECONDS, PAUSE, LogMasks
+from .log_masks import LOAD_SECONDS, POLL_SECONDS, LogMasks
 
 _MAX_PENDING = 256 * 1024
 _PIPE_SIZE = 1024 * 1024
@@ -50,7 +50,7 @@ class Capture:
             is_open = self._read(None)
             since = time.monotonic()
             while is_open and self._should_wait(time.monotonic() - since):
-                is_open = self._read(PAUSE)
+                is_open = self._read(POLL_SECONDS)
             self._pass_on(is_last=not is_open)
 
     def _should_wait(self, waited: float) -> bool:
@@ -58,7 +58,7 @@ class Capture:
             return True
         if len(self._pending) >= _MAX_PENDING:
             return False
-        return waited < (LOAD_SECONDS if self._masks.are_loading else PAUSE)
+        return waited < (LOAD_SECONDS if self._masks.are_loading else POLL_SECONDS)
 
     def _read(self, timeout: float | None) -> bool:
         """Take in what comes within a time. Return whether more may come."""

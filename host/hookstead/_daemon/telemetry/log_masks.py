@@ -5,7 +5,7 @@ import threading
 from ..._plugins.cache import PluginCache
 from ..._values.masking import Mask, withhold
 
-PAUSE = 0.05
+POLL_SECONDS = 0.05
 """Seconds between looks at text that is being held back."""
 
 LOAD_SECONDS = 5.0

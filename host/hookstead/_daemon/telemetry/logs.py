@@ -20,7 +20,7 @@ from typing import Any
 from ..._plugins.cache import PluginCache
 from ..._values.masking import Mask, masked_whole, withhold
 from .capture import Capture
-from .log_masks import LOAD_SECONDS, PAUSE, LogMasks
+from .log_masks import LOAD_SECONDS, POLL_SECONDS, LogMasks
 
 _MAX_HELD = 1_000_000
 _MAX_LINE = 2_000_000
@@ -159,7 +159,7 @@ class _MaskingHandler(logging.Handler):
     def _wait_for_load(self) -> None:
         deadline = time.monotonic() + LOAD_SECONDS
         while self._masks.are_loading and time.monotonic() < deadline:
-            time.sleep(PAUSE)
+            time.sleep(POLL_SECONDS)
         self.write_held()
 
     def write_held(self) -> None:

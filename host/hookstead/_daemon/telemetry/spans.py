@@ -36,9 +36,9 @@ class Spans:
             self._end(event.thread, ended["callId"], ended["status"], now)
         elif turn := event.read(events.TURN_ENDED):
             self._end(event.thread, "", turn["status"], now)
-        elif judged := event.read(events.HOOK_ENDED):
-            span = self._start(event.thread, "hook", judged["point"], now - int(judged["ms"] * 1e6))
-            answers = [f"{answer['plugin']}: {answer['answer']}" for answer in judged["answers"]]
+        elif hooks := event.read(events.HOOK_ENDED):
+            span = self._start(event.thread, "hook", hooks["point"], now - int(hooks["ms"] * 1e6))
+            answers = [f"{answer['plugin']}: {answer['answer']}" for answer in hooks["answers"]]
             span.set_attribute("hookstead.answers", answers)
             self._open.pop((event.thread, "hook")).end(now)
 
