@@ -10,30 +10,25 @@ from .._values.cursors import numbered
 from .._values.entries import Record, StepCompleted
 from .._values.errors import StoreError
 from .call_rows import call_in
-from .database import Database
+from .database import SELECT_ENTRIES, Database, in_list
 from .schema import load
 
 SHORT_TEXT = 4000
 """In a list of calls, the strings in their events are cut to so many characters."""
 
 _RESULT_SECONDS = 600
-"""Another runtime can die without a word, so a call that is silent for so long is `unreported`."""
+"""Another runtime can die unnoticed, so a call with no result after this long is `unreported`."""
 _CALLS = (
     "SELECT calls.position, calls.id, call_id, calls.body, call_groups.body, entries.body, "
     "entries.time, threads.id FROM calls JOIN call_texts ON calls.position = call_texts.position "
     "JOIN call_groups ON call_group = call_groups.number JOIN entries ON entry = cursor "
     "JOIN threads ON calls.thread = threads.number"
 )
-_RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
-
-
-def listed(numbers: Iterable[int]) -> str:
-    """Return SQL for what follows `IN`."""
-    return f"({', '.join(map(str, numbers)) or 0})"
 
 
 def read_records(database: Database, cursors: Iterable[int]) -> list[Record]:
-    rows = database.execute(f"{_RECORDS} WHERE cursor IN {listed(cursors)} ORDER BY cursor")
+    sql = f"{SELECT_ENTRIES} WHERE cursor IN {in_list(cursors)} ORDER BY cursor"
+    rows = database.execute(sql)
     return [Record(cursor, id, time, load(kind, body, id)) for cursor, id, time, kind, body in rows]
 
 
@@ -41,7 +36,7 @@ def read_calls(
     database: Database, positions: Sequence[int], longest: float | None = None
 ) -> tuple[LoggedCall, ...]:
     """Return calls, the newest first. With `longest`, they have their events, cut to that."""
-    sql = f"{_CALLS} WHERE calls.position IN {listed(positions)} ORDER BY calls.position DESC"
+    sql = f"{_CALLS} WHERE calls.position IN {in_list(positions)} ORDER BY calls.position DESC"
     calls = []
     for position, id, call_id, own, shared, entry, proposed, thread in database.execute(sql):
         row, group, call = json.loads(own), json.loads(shared), call_in(json.loads(entry), call_id)
@@ -86,7 +81,9 @@ def _events(
     events = []
     for record in records:
         # A model's reply may deny several calls, and is an event of none of them.
-        for event in () if isinstance(record.entry, StepCompleted) else numbered(record):
+        if isinstance(record.entry, StepCompleted):
+            continue
+        for event in numbered(record):
             short = _shortened(event, longest)
             events.append(event if short == event else short | {"cut": True})
     return tuple(events)

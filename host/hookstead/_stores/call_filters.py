@@ -12,7 +12,7 @@ from .._values.cursors import entry_before
 from .._values.errors import InvalidError
 from .._values.operations import check_choice
 from .call_rows import position_at, searchable
-from .database import FAMILY, Database, family_of, like_escaped
+from .database import FAMILY, Database, family_of, in_list, like_escaped
 from .schema import storable
 
 Group = Mapping[str, Any]
@@ -41,7 +41,7 @@ def conditions(database: Database, query: CallQuery) -> tuple[str, list[Any]]:
     if tests := group_tests(query):
         groups = all_groups(database).items()
         fitting = [number for number, group in groups if all(test(group) for test in tests)]
-        parts.append(f"call_group IN ({', '.join(map(str, fitting)) or '0'})")
+        parts.append(f"call_group IN {in_list(fitting)}")
     if query.since is not None:
         parts.append(f"position >= {position_at(query.since)}")
     if query.until is not None:

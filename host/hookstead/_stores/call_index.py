@@ -13,7 +13,7 @@ from typing import Any
 from attrs import fields_dict
 
 from .call_rows import FOLDS, CallRow, Fold, Place
-from .database import Database, Row, number_of
+from .database import Database, Row, in_list, number_of
 
 _STATE = "call_index_3"
 """Holds the last entry that has been read. Its name tells this layout from an earlier one."""
@@ -113,7 +113,7 @@ def forget(database: Database, threads: str, parameters: Sequence[Any]) -> None:
 def _drop_if_unused(database: Database, groups: set[int]) -> None:
     if groups:
         database.execute(
-            f"DELETE FROM call_groups WHERE number IN ({', '.join(map(str, groups))}) "
+            f"DELETE FROM call_groups WHERE number IN {in_list(groups)} "
             "AND NOT EXISTS (SELECT 1 FROM call_texts WHERE call_group = number)"
         )
 

@@ -235,8 +235,11 @@ class Fold:
         else:
             row = self._with_call(call["id"], may_have_started=True)
         row.plugins.update(plugin_of(answer["plugin"]) for answer in answers)
+        if not is_judging:
+            return
+
         reasons: dict[str, list[str]] = {}
-        for answer in answers if is_judging else ():
+        for answer in answers:
             if outcome := _ANSWERS.get(answer["answer"]):
                 outcome = outcome if answer.get("enforced", True) else "shadow"
                 row.set_rule(answer["plugin"], _rule_of(answer), outcome)
@@ -262,11 +265,14 @@ class Fold:
     def answered(self) -> None:
         if row := self.rows.by_id(self.thread, self.body["approval"]):
             row.add_entry(self.cursor)
-            row.by, row.status = self.body["by"], "asked" if row.status == "waiting" else row.status
+            row.by = self.body["by"]
+            if row.status == "waiting":
+                row.status = "asked"
 
     def started(self) -> None:
         row = self._proposed_row(self.body["call"])
-        row.status, row.decision = "started", "ask" if row.was_asked else "allow"
+        row.status = "started"
+        row.decision = "ask" if row.was_asked else "allow"
 
     def ended(self) -> None:
         row = self._with_call(self.body["call_id"], may_have_started=True)
@@ -282,8 +288,9 @@ class Fold:
         self.rows.add_turn(self.cursor, self.thread)
 
     def turn_ended(self) -> None:
-        for row in self.rows.open(self.thread) if self.body["status"] != "waiting" else ():
-            self._close(row)
+        if self.body["status"] != "waiting":
+            for row in self.rows.open(self.thread):
+                self._close(row)
 
     def emitted(self) -> None:
         data = self.body["data"]

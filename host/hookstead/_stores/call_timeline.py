@@ -84,8 +84,10 @@ class Timeline:
     def _events(self, start: int, last: int, turns: Sequence[int]) -> Iterator[TimelineItem]:
         sql = f"SELECT cursor FROM entries WHERE {self._of_thread} AND cursor > ? AND cursor <= ?"
         for record in read_records(self._database, self._numbers(sql, start, last)):
+            if _is_about_a_call(record.entry):
+                continue
             turn = bisect.bisect(turns, record.cursor)
-            for event in () if _is_about_a_call(record.entry) else numbered(record):
+            for event in numbered(record):
                 yield TimelineItem(key=event["cursor"], turn=turn, event=event)
 
     def _calls(self, where: str, turns: Sequence[int]) -> Iterator[TimelineItem]:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,8 @@ Row = tuple[Any, ...]
 
 FAMILY = "(id = ? OR (id > ? AND id < ?))"
 """SQL for a thread and its sub-agents' threads."""
+
+SELECT_ENTRIES = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
 
 _ROWS_AT_ONCE = 32
 
@@ -133,6 +135,11 @@ def number_of(text: str) -> int:
 def family_of(thread: str) -> tuple[str, str, str]:
     """Return the parameters for `FAMILY`."""
     return thread, thread + CHILD_MARK, thread + chr(ord(CHILD_MARK) + 1)
+
+
+def in_list(numbers: Iterable[int]) -> str:
+    """Return SQL for what follows `IN`. PostgreSQL refuses an empty list, and no key is 0."""
+    return f"({', '.join(map(str, numbers)) or 0})"
 
 
 def like_escaped(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import fcntl
 import os
 import sqlite3
@@ -198,7 +199,8 @@ class SQLite(Database):
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             advice = "Restore it from a backup, or move it away to start afresh."
             return StoreError(f"{self.where} is damaged ({error}), and was left as it is. {advice}")
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", 0) == 28:
+        is_out_of_space = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        if is_out_of_space or code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return StoreError(
                 f"Cannot write {self.where} ({error}). The disk may be full: free some space and "
                 "try again. What was stored before is safe."

@@ -32,7 +32,7 @@ from .._values.operations import GetMessages
 from . import call_index, images
 from .call_log import CallLog
 from .call_rows import searchable
-from .database import FAMILY, Database, Row, family_of
+from .database import FAMILY, SELECT_ENTRIES, Database, Row, family_of, in_list
 from .schema import KINDS, damaged, dump, load, storable
 from .sqlite import SQLite
 from .worker import Worker
@@ -42,10 +42,10 @@ DEADLINE = "deadline"
 
 _SNAPSHOT = "snapshot"
 _PAGE = 1000
+_STREAM_PAGE = 200
 _ROW_BYTES = 60
 _SUMMARY = ("id", "agent", "runtime", "cwd", "title", "status", "created", "updated", "messages")
 _OF_FAMILY = FAMILY.replace("id", "thread")
-_RECORDS = "SELECT cursor, id, time, kind, body FROM entries JOIN threads ON thread = number"
 _PUT_RECORD = (
     "INSERT INTO records VALUES (?, ?, ?) "
     "ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body"
@@ -208,8 +208,7 @@ class Store:
             "entries (thread, seq, time, kind, shown, body)", [(number, *row) for row in rows]
         )
         if batch.from_inbox:
-            taken = ", ".join(map(str, batch.from_inbox))
-            self._database.execute(f"DELETE FROM inbox WHERE number IN ({taken})")
+            self._database.execute(f"DELETE FROM inbox WHERE number IN {in_list(batch.from_inbox)}")
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
@@ -255,7 +254,7 @@ class Store:
         await self._submit(lambda: images.put(self._database, thread, [image]), writes=True)
 
     async def put_snapshot(self, thread: str, text: str) -> None:
-        """Store what `snapshot` returns. It goes when the thread does."""
+        """Cache a thread's state, until the thread is deleted."""
         row = (_SNAPSHOT, thread, text)
         await self._submit(
             lambda: self._database.execute(_PUT_RECORD, row), writes=True, can_wait=False
@@ -304,6 +303,7 @@ class Store:
         return Updates(end, entries, posted)
 
     async def snapshot(self, thread: str) -> str | None:
+        """Return the cached state of a thread, if it has one."""
         sql = "SELECT body FROM records WHERE kind = ? AND name = ?"
         return next((body for (body,) in await self._rows(sql, _SNAPSHOT, thread)), None)
 
@@ -323,7 +323,7 @@ class Store:
 
     async def latest_info(self, thread: str) -> Mapping[str, Any]:
         """Return the `info` of a thread's latest turn."""
-        sql = f"{_RECORDS} WHERE id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+        sql = f"{SELECT_ENTRIES} WHERE id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
         rows = await self._rows(sql, thread, KINDS[TurnStart])
         return next((load(kind, body, thread).request.info for *_, kind, body in rows), EMPTY)
 
@@ -337,14 +337,13 @@ class Store:
         if thread is not None:
             where += " AND id = ?"
             parameters.append(thread)
-        sql = (
-            f"{_RECORDS} WHERE cursor > ?{where} ORDER BY {'seq' if thread else 'cursor'} LIMIT 200"
-        )
+        order = "seq" if thread else "cursor"
+        sql = f"{SELECT_ENTRIES} WHERE cursor > ?{where} ORDER BY {order} LIMIT {_STREAM_PAGE}"
         while True:
             rows = await self._rows(sql, after, *parameters)
             for after, id, time, kind, body in rows:
                 yield Record(after, id, time, load(kind, body, id))
-            if len(rows) < 200:
+            if len(rows) < _STREAM_PAGE:
                 return
 
     async def cursor(self) -> int:
@@ -368,9 +367,9 @@ class Store:
             found = execute(sql + FAMILY, family_of(thread)) if max_depth else None
             found = found or execute(sql + "id = ?", (thread,))
             family = [row for row in found if depth_of(row[1]) <= max_depth]
-            numbers = ", ".join(str(row[0]) for row in family) or "0"
+            numbers = in_list(row[0] for row in family)
             page = execute(
-                f"{_RECORDS} WHERE thread IN ({numbers}) AND shown >= ? "
+                f"{SELECT_ENTRIES} WHERE thread IN {numbers} AND shown >= ? "
                 f"ORDER BY {'cursor' if len(family) > 1 else 'seq'} "
                 f"{'ASC' if order == 'asc' else 'DESC'} LIMIT ? OFFSET ?",
                 (int(not include_silent), limit, offset),
@@ -428,7 +427,7 @@ class Store:
     async def by_age(self, abandoned_before: float) -> list[Row]:
         """Return each top thread's id, its last write and whether it is at rest, the oldest first.
 
-        Another runtime can die without a word, so its thread is at rest after a long silence.
+        Another runtime can die unnoticed, so its thread is at rest after a long silence.
         """
         return await self._rows(
             "SELECT id, updated, due IS NULL "

@@ -8,15 +8,24 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from attrs import define
+
 from .._values.errors import HooksteadError, StoreError
 from .database import Database
 
 T = TypeVar("T")
-_Job = tuple[Callable[[], Any], bool, "asyncio.Future[Any]", bool]
 
 _LOCKED_SECONDS = 2.0
 _QUICK = 0.002
 """Seconds for which a commit may hold up the event loop."""
+
+
+@define
+class _Job:
+    function: Callable[[], Any]
+    writes: bool
+    future: asyncio.Future[Any]
+    can_wait: bool
 
 
 class Worker:
@@ -49,9 +58,9 @@ class Worker:
         `is_alone`, with no other turn to hold up or to share a commit with, is made in place.
         One that the caller will try again need not wait long for another program's lock.
         """
-        job: _Job = (function, writes, self._loop.create_future(), can_wait)
+        job = _Job(function, writes, self._loop.create_future(), can_wait)
         if self._closed:
-            job[2].set_exception(StoreError("The host is closed. Use it inside `async with`."))
+            job.future.set_exception(StoreError("The host is closed. Use it inside `async with`."))
         elif self._database.is_private:
             _settle([job], self._run([job]))
         elif (
@@ -64,7 +73,7 @@ class Worker:
         else:
             self._unsettled += 1
             self._jobs.put(job)
-        return job[2]
+        return job.future
 
     def close(self) -> None:
         self._closed = True
@@ -74,9 +83,9 @@ class Worker:
         job = self._jobs.get()
         while job:
             group, following = [job], []
-            while job[1] and not self._jobs.empty() and len(group) < 500:
+            while job.writes and not self._jobs.empty() and len(group) < 500:
                 next = self._jobs.get()
-                if next is None or not next[1]:
+                if next is None or not next.writes:
                     following.append(next)
                     break
                 group.append(next)
@@ -91,9 +100,9 @@ class Worker:
 
     def _run(self, group: list[_Job], *, has_begun: bool = False) -> list[tuple[bool, Any]]:
         outcomes: list[tuple[bool, Any]] = []
-        writes, started = group[0][1], time.perf_counter()
+        writes, started = group[0].writes, time.perf_counter()
         try:
-            if writes and not has_begun and not any(job[3] for job in group):
+            if writes and not has_begun and not any(job.can_wait for job in group):
                 self._database.begin_within(0 if self.failure else _LOCKED_SECONDS)
                 has_begun = True
             with (
@@ -101,9 +110,9 @@ class Worker:
                 if writes
                 else contextlib.nullcontext()
             ):
-                for function, *_ in group:
+                for job in group:
                     try:
-                        outcomes.append((True, function()))
+                        outcomes.append((True, job.function()))
                     except HooksteadError as refusal:
                         outcomes.append((False, refusal))
         except Exception as error:
@@ -117,6 +126,10 @@ class Worker:
 
 
 def _settle(group: list[_Job], outcomes: list[tuple[bool, Any]]) -> None:
-    for (_, _, future, _), (succeeded, value) in zip(group, outcomes, strict=True):
-        if not future.done():
-            future.set_result(value) if succeeded else future.set_exception(value)
+    for job, (succeeded, value) in zip(group, outcomes, strict=True):
+        if job.future.done():
+            continue
+        if succeeded:
+            job.future.set_result(value)
+        else:
+            job.future.set_exception(value)
