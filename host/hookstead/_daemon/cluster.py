@@ -52,7 +52,7 @@ def _activity_options(lease: float) -> dict[str, Any]:
 
 @workflow.defn(name="hookstead-thread", sandboxed=False)
 class ThreadWorkflow:
-    """At most one runs for a thread, since the thread's id is in its own."""
+    """At most one runs for a thread, since the workflow's id is made from the thread's."""
 
     def __init__(self) -> None:
         self._is_wanted = True
@@ -227,7 +227,9 @@ class TemporalScheduler:
         wanted = {self._queue, *(f"{self._queue}/{agent}" for agent in agents)}
         for queue in self._workers.keys() - wanted:
             self._workers.pop(queue).cancel()
-        for queue in wanted - self._workers.keys() if not self._tasks.is_closing else ():
+        if self._tasks.is_closing:
+            return
+        for queue in wanted - self._workers.keys():
             self._workers[queue] = self._tasks.spawn(self._work(queue))
 
     async def _work(self, queue: str) -> None:

@@ -75,6 +75,7 @@ class HookSocket:
         self._handler, self._upgrades = handler, upgrades
         self.calls: set[asyncio.Task[None]] = set()
         self.has_served = asyncio.Event()
+        """Is set once the first connection has ended."""
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = self._tasks.spawn(self._serve(reader, writer))

@@ -12,7 +12,7 @@ from .http.feed import Feed
 
 
 class PauseWatcher:
-    """Looks at each request for the status, which `hookstead pause` makes, and at a pause's end."""
+    """`check` runs when a pause expires, and at `GET /status`, which `hookstead pause` calls."""
 
     def __init__(self, pauses: Pauses, feed: Feed) -> None:
         self._pauses, self._feed = pauses, feed

@@ -100,7 +100,8 @@ class SignIns:
 
 
 def _browser_of(user_agent: str) -> str:
-    """Return enough for a person to tell their browsers apart. Each also claims the later names."""
+    """Return enough for a person to tell their browsers apart."""
+    # In this order: Edge also claims to be Chrome, and Chrome to be Safari.
     names = {"Firefox/": "Firefox", "Edg/": "Edge", "Chrome/": "Chrome", "Safari/": "Safari"}
     name = next((name for mark, name in names.items() if mark in user_agent), "")
     system = re.search(r"\(([^)]{1,60})\)", user_agent)

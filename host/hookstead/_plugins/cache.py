@@ -39,6 +39,7 @@ class _Loaded:
     plugins: PluginSet
     versions: _Versions
     valid_until: float
+    """When to load again even if no file has changed. It is 0 after a file was half saved."""
     own_files: _Versions
     """The system's and the user's, as they were when `plugins` was loaded."""
     logged: Sequence[str] = ()
@@ -189,12 +190,10 @@ class PluginCache:
         self, last: _Loaded | None, roots: Roots, clients: _Clients, only: str | None = None
     ) -> _Loaded:
         """Load a set. If its files as they stand would shrink the policy, keep the last one."""
-        versions = self._versions(roots, clients)
-        for _ in range(20 if last and last.valid_until else 0):
-            await asyncio.sleep(_SETTLE_SECONDS)
-            versions, earlier = self._versions(roots, clients), versions
-            if versions == earlier:
-                break
+        if last and last.valid_until:
+            versions = await self._settled_versions(roots, clients)
+        else:
+            versions = self._versions(roots, clients)
         last = last if last and self._may_stay(last) else None
         try:
             plugins, own_files = await self._load_unchanged(roots, clients, only)
@@ -238,6 +237,16 @@ class PluginCache:
 
     def _versions(self, roots: Roots, clients: _Clients) -> _Versions:
         return _fingerprints(self._loader.sources(roots, clients))
+
+    async def _settled_versions(self, roots: Roots, clients: _Clients) -> _Versions:
+        """Wait, for a second at most, until the files have stopped changing."""
+        versions = self._versions(roots, clients)
+        for _ in range(20):
+            await asyncio.sleep(_SETTLE_SECONDS)
+            versions, earlier = self._versions(roots, clients), versions
+            if versions == earlier:
+                break
+        return versions
 
     async def _load(self, roots: Roots, clients: _Clients, only: str | None) -> PluginSet:
         return await self._workers.submit(

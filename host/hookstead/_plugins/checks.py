@@ -36,8 +36,10 @@ def _problems(plugins: PluginSet, home: Path, cwd: str) -> Iterator[tuple[str, s
         mask=plugins.mask,
     )
     for plugin in plugins.plugins:
+        if plugin.status != "active":
+            continue
         offered = {"home": home, "session": session, "log": log.bind(plugin=plugin.name)}
-        for function in implementations(plugin.module, _HOOK) if plugin.status == "active" else ():
+        for function in implementations(plugin.module, _HOOK):
             try:
                 found = with_timeout(_SECONDS, functools.partial(_run, plugin, function, offered))
             except HooksteadError as error:

@@ -70,7 +70,9 @@ class Note:
     @property
     def emptied(self) -> str | None:
         """One of `places` that has just been emptied, as at the start of a save."""
-        for place in self.places if not self.environments else ():
+        if self.environments:
+            return None
+        for place in self.places:
             found = fingerprint(place)
             if found and found[1] == 0 and seconds_since_change(place) < CHANGE_SECONDS:
                 return place

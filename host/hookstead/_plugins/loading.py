@@ -229,8 +229,10 @@ class Loader:
 
         One whose package or file may be in the middle of a change is failed until then.
         """
+        if "user" not in self.levels:
+            return {}, math.inf
         gone, valid_until = dict[str, str](), math.inf
-        for name, note in notes.all.items() if "user" in self.levels else ():
+        for name, note in notes.all.items():
             plugin = plugins.get(name) or Plugin(name=name, status="inactive")
             if note.places and config.is_disabled_everywhere(name):
                 notes.forget(name)
@@ -246,7 +248,8 @@ class Loader:
                 continue
 
             if note.is_of_another_environment:
-                gone |= {name: note.gone_notice} if self.for_daemon else {}
+                if self.for_daemon:
+                    gone[name] = note.gone_notice
                 continue
             until = notes.change_ends(note) if emptied or note.environments else 0
             if time.time() < until:

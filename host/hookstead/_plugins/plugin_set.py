@@ -119,7 +119,7 @@ class PluginSet:
             for plugin in self.plugins
             if plugin.policy.required or not hosted.isdisjoint(plugin.deciding_specs)
         }
-        """Those that give a required plugin's answers: itself, and guard for a rule pack."""
+        """The required plugins, and those that answer for one, as guard does for a rule pack."""
         self.problems = [
             *filter(None, [self.refusal]),
             *self._around.problems,

@@ -22,7 +22,10 @@ _UNTRUSTED = "is not trusted, so its rules are off. Read its files, then run `ho
 
 @define
 class Surroundings:
-    """An untrusted project inside a trusted one, which anyone could put there, hides nothing."""
+    """The nested projects around a folder. Every trusted one counts, not only the innermost.
+
+    Otherwise anyone could switch a project's rules off by putting an untrusted one inside it.
+    """
 
     roots: Roots
     trusted: list[Project] = field(factory=list)

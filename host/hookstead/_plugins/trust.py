@@ -72,7 +72,7 @@ class Trust:
         return any(map(exists, self._records))
 
     def grant(self, project: Project) -> None:
-        if not self.exists:
+        if not self.exists:  # Versions that were kept under an earlier trust must not come back.
             self.revoke()
         for earlier in self._recorded():  # A record of format 1 is not among the kept versions.
             self._keep_listing(earlier)
@@ -125,9 +125,10 @@ class Trust:
             _hooks(each, clients, lambda sha: self._content(sha, current))
             for each in (now, *versions)
         )
+        hooks_now = next(hooks)  # The trusted versions' follow, and are read only until one fits.
         return InForce(
             project=project,
-            has_trusted_hooks=next(hooks) in hooks,
+            has_trusted_hooks=hooks_now in hooks,
             problem=self._change_notice(changed, lost) if changed else None,
         )
 

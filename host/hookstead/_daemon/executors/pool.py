@@ -39,13 +39,10 @@ class RemoteExecutors:
 
     @property
     def names(self) -> list[str]:
-        return sorted(
-            {
-                connection.name
-                for agent in self._by_hash.values()
-                for connection in agent.connections
-            }
-        )
+        return sorted({connection.name for connection in self._connections()})
+
+    def _connections(self) -> set[ExecutorConnection]:
+        return {each for agent in self._by_hash.values() for each in agent.connections}
 
     async def load(self) -> None:
         """Know the agents that were published before a restart, or at another node."""
@@ -70,9 +67,7 @@ class RemoteExecutors:
 
     def redirect(self) -> None:
         """Have the executors connect to the successor too. They stay for the turns in flight."""
-        for connection in {
-            connection for agent in self._by_hash.values() for connection in agent.connections
-        }:
+        for connection in self._connections():
             connection.send(protocol.Moved())
 
     def _changed(self) -> None:

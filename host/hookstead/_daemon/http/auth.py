@@ -52,6 +52,7 @@ class Auth:
     def __init__(self, plugins: PluginCache, tokens: Tokens, options: DaemonOptions) -> None:
         self._plugins, self._tokens, self.options = plugins, tokens, options
         self._buckets: dict[str, tuple[float, float]] = {}
+        """By token name: how many requests it had left, and when."""
 
     async def current_options(self) -> DaemonOptions:
         self.options = (await self._plugins.get(None)).options.daemon
@@ -94,7 +95,7 @@ class Auth:
         rate, now = (await self.current_options()).rate_limit, time.monotonic()
         left, then = self._buckets.get(who.name, (rate, now))
         left = min(rate, left + (now - then) * rate)
-        self._buckets[who.name] = max(left - 1, 0) if left >= 1 else left, now
+        self._buckets[who.name] = (left - 1 if left >= 1 else left), now
         if left < 1:
             advice = "Slow down, or raise rate_limit under [daemon]."
             raise RefusalError(

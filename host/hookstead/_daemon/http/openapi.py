@@ -71,7 +71,8 @@ def _operation(route: Route, clients: Sequence[str]) -> dict[str, Any]:
         is_raw = each.kind is bytes
         schema = {"type": "string", "format": "binary"} if is_raw else schema_of(each.kind, camel)
         if each.name == "client":
-            schema |= {"enum": [*clients, *[OWN_RUNTIME] * route.path.startswith("/rulings")]}
+            own = [OWN_RUNTIME] if route.path.startswith("/rulings") else []
+            schema |= {"enum": [*clients, *own]}
         if each.place == "body":
             content = {f"application/{'octet-stream' if is_raw else 'json'}": {"schema": schema}}
             operation["requestBody"] = {"required": each.is_required, "content": content}

@@ -15,6 +15,8 @@ from .auth import Auth
 
 
 class HttpServer:
+    """Serves a daemon's routes, WebSockets and dashboard on a socket that already listens."""
+
     def __init__(self, daemon: Daemon) -> None:
         runtime, feed, tokens = daemon.runtime, daemon.feed, daemon.tokens
         store, plugins, pauses = runtime.store, runtime.plugins, runtime.invoker.pauses
@@ -43,7 +45,7 @@ class HttpServer:
             server.close()
 
     def end_keep_alives(self) -> None:
-        """Their clients come back to the successor. WebSockets stay, for the turns in flight."""
+        """Make clients reconnect, to any successor. WebSockets stay, for the turns in flight."""
         for connection in list(self._server.server_state.connections):
             if hasattr(connection, "cycle"):
                 connection.shutdown()

@@ -41,15 +41,17 @@ class EventLoop(asyncio.SelectorEventLoop):
         self, executor: Executor | None, function: Callable[..., Any], *arguments: Any
     ) -> asyncio.Future[Any]:
         """Run a plugin's `asyncio.to_thread` in a pool of its own, and under its name."""
-        for frame, line in traceback.walk_stack(sys._getframe()) if executor is None else ():
+        if executor is not None:
+            return super().run_in_executor(executor, function, *arguments)
+        for frame, line in traceback.walk_stack(sys._getframe()):
             if code := self._codes.owner(file := frame.f_code.co_filename):
                 job = Interruptible(_as_if_at(file, line, functools.partial(function, *arguments)))
                 return job.watch(super().run_in_executor(self._pools[code["name"]], job.run))
-        return super().run_in_executor(executor, function, *arguments)
+        return super().run_in_executor(None, function, *arguments)
 
 
 def _as_if_at(file: str, line: int, function: Callable[[], Any]) -> Callable[[], Any]:
-    """Put a frame of the caller's under a function, which may be C code or a library's."""
+    """Wrap a function in a frame at the plugin's line, so that its stack names the plugin."""
     call = lambda: function()  # noqa: E731
     code = call.__code__.replace(co_filename=file, co_firstlineno=line, co_name="<to_thread>")
     return types.FunctionType(code, {}, closure=call.__closure__)

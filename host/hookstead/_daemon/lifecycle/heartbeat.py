@@ -1,4 +1,4 @@
-"""The daemon's side of its watchdog: the heartbeat, and answering its looks."""
+"""The daemon's side of its watchdog: the heartbeat, and the handler of its `LOOK` signal."""
 
 import contextlib
 import json

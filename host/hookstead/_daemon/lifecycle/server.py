@@ -116,7 +116,7 @@ class Server:
                 spans.shutdown()
 
     def _on_stubborn(self, plugin: str) -> None:
-        cause = "A hook of its kept a core busy past its timeout, and could not be interrupted."
+        cause = "One of its hooks kept a core busy past its timeout, and could not be interrupted."
         for code in self._heartbeat.code_of(plugin)[-1:]:
             self._runtime.plugins.set_aside(code, cause)
         self._upgrades.replace("a hook cannot be interrupted")

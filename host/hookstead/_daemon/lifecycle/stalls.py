@@ -24,6 +24,7 @@ _LOOKS_IF_SLOW_WORK = 8
 _LOOKS_IN_TURN = 7
 """The same for a plugin whose calls each wait briefly, one after another."""
 _LOOKS_AT_HOST = 20
+"""The same for the host's own code, with no plugin on the stack."""
 _BURST = 0.1
 """Seconds for which only C code keeps the interpreter. Python code gives it up every 5 ms."""
 _GIL_HELD_SECONDS = 2.0

@@ -23,10 +23,10 @@ _HANDOVER_SECONDS = 60
 
 
 class Succession:
-    """This process's place in the line: what it was given, and how it starts another."""
+    """What this process has inherited from its predecessor, and how it starts a successor."""
 
     def __init__(self, *, detached: bool) -> None:
-        self._flags = ["--detached"] * detached
+        self._flags = ["--detached"] if detached else []
         # Taken out of the environment, which plugins' commands inherit.
         self.token = os.environ.pop("HOOKSTEAD_TOKEN", "")
         self._given: dict[str, Any] = json.loads(os.environ.pop(_HANDOVER, "{}"))
@@ -80,7 +80,8 @@ class Succession:
         reader, ready = os.pipe()
         environ = self._environ(listeners, ready=ready, active=active)
         environ.pop("PYTHONPATH", None)
-        environ |= {"PYTHONPATH": environment.search_path} if environment.search_path else {}
+        if environment.search_path:
+            environ["PYTHONPATH"] = environment.search_path
         descriptors = _descriptors([*listeners.descriptors, ready], outputs)
         try:
             successor = os.posix_spawn(

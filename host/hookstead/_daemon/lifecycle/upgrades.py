@@ -52,7 +52,7 @@ class Packages:
         return found
 
     def have_changed(self, *, or_watched_file: bool) -> bool:
-        """Say, once, that an install has ended. Or that any watched file has changed."""
+        """Return true once for each finished install. With the flag, any watched file counts."""
         if all(fingerprint(path) == value for path, value in self.watched.items()):
             return False
         installed = self._scan()

@@ -44,9 +44,10 @@ class Counts:
 
     def __init__(self, log: Logger) -> None:
         self._log = log
-        self.turns, self.calls, self.tokens, self.answers = (
-            Counter[tuple[str, ...]]() for _ in range(4)
-        )
+        self.turns: Counter[tuple[str, ...]] = Counter()
+        self.calls: Counter[tuple[str, ...]] = Counter()
+        self.tokens: Counter[tuple[str, ...]] = Counter()
+        self.answers: Counter[tuple[str, ...]] = Counter()
 
     def add(self, thread: str, items: Sequence[Pending]) -> None:
         for _, item, _ in items:

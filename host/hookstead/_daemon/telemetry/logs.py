@@ -90,9 +90,8 @@ class _Writer:
 
     def __init__(self, file: Path | None, secret: str) -> None:
         # A very short token would match all over the JSON, and is no secret anyway.
-        self._tokens = re.compile(
-            "|".join([r"hookstead_[\w-]{43}", *[re.escape(secret)] * (len(secret) > 7)])
-        )
+        owners = [re.escape(secret)] if len(secret) > 7 else []
+        self._tokens = re.compile("|".join([r"hookstead_[\w-]{43}", *owners]))
         self._target: logging.Handler
         if file:
             file.touch(0o600)
@@ -148,8 +147,10 @@ class _MaskingHandler(logging.Handler):
         """Return false if there is no room, and the masks that there are will have to do."""
         with self._lock:
             if self._held_size > _MAX_HELD:
-                self._dropped += not self._masks.are_known
-                return not self._masks.are_known
+                if self._masks.are_known:
+                    return False
+                self._dropped += 1
+                return True
             self._held.append(item)
             self._held_size += len(str(item))
             if len(self._held) == 1 and self._masks.are_known:
