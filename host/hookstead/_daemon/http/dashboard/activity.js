@@ -4,10 +4,10 @@ import { get } from "./api.js";
 import { approvalCards } from "./approval-cards.js";
 import { CallList } from "./call-list.js";
 import { callRow } from "./call-row.js";
-import { el, reconcile, say, whileShown } from "./dom.js";
+import { el, reconcile, setText, whileShown } from "./dom.js";
 import { Filters } from "./filters.js";
 import { oneLine, when } from "./format.js";
-import { paced } from "./live.js";
+import { throttled } from "./live.js";
 import { noticeRow } from "./notices.js";
 import { clients, runtimeTitle } from "./runtimes.js";
 import { threadRow } from "./threads.js";
@@ -37,7 +37,7 @@ const NO_MATCH = emptyState("Nothing matches", "Try fewer words, or another filt
 export function activityView(context) {
   const { live, signal, query } = context;
   const known = Object.entries(query).filter(([name]) => FILTERS.includes(name));
-  const filters = new Filters(Object.fromEntries(known), paced(300, search));
+  const filters = new Filters(Object.fromEntries(known), throttled(300, search));
   const cards = approvalCards(context);
   let calls, searching;
   let notices = [];
@@ -62,7 +62,7 @@ export function activityView(context) {
 
   function follow() {
     const held = calls.heldBack;
-    say(hold, isHeld() ? `Follow${held && ` (${held} new)`}` : "Hold");
+    setText(hold, isHeld() ? `Follow${held && ` (${held} new)`}` : "Hold");
     if (!isHeld() && held) calls.refresh();
   }
 
@@ -116,7 +116,7 @@ function toolbar(filters) {
   ];
   const runtime = filters.select("runtime", "Runtime", runtimeChoices([]));
   const project = filters.select("root", "Project", projectChoices([]));
-  const loadChoices = paced(0, async () => {
+  const loadChoices = throttled(0, async () => {
     const { runtimes, projects } = await get("/call-filters");
     filters.setChoices(runtime, runtimeChoices(runtimes));
     filters.setChoices(project, projectChoices(projects));

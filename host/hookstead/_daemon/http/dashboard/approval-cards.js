@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { scopeSelect, steadyButton, wholeArguments } from "./consent.js";
-import { el, say, whileShown } from "./dom.js";
+import { el, setText, whileShown } from "./dom.js";
 import { oneLine, ruleName, visible, wholeSeconds } from "./format.js";
 import { isWithin } from "./live.js";
 import { alertLine, attempt, runtimeTag, threadAnchor } from "./widgets.js";
@@ -95,7 +95,7 @@ class Card {
     const hasEnded = !isWaiting || this.#reply !== null;
     this.#endedAt = hasEnded ? (this.#endedAt ?? performance.now()) : null;
     this.node.toggleAttribute("data-ended", hasEnded);
-    say(this.#state, hasEnded ? this.#outcome() : this.#timeLeft());
+    setText(this.#state, hasEnded ? this.#outcome() : this.#timeLeft());
     for (const control of this.node.querySelectorAll("button, select")) control.disabled = hasEnded;
     // A disabled field would lose the focus, and the rest of the typing would become shortcuts.
     this.#reason.readOnly = hasEnded;

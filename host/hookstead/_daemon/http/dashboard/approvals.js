@@ -13,12 +13,12 @@ export function approvalsView(context) {
   const cards = approvalCards(context);
   const isStale = ({ type }) => ["allowance.given", "tool.allowed"].includes(type);
   const allowances = new Query(context, () => get("/allowances"), { isStale });
-  const [calm, list] = [el("div"), el("div.card")];
+  const [allClear, list] = [el("div"), el("div.card")];
   const allowed = el("section", el("h2", "Allowed without asking"), list);
 
   function update() {
     cards.update();
-    reconcile(calm, [!live.approvals.length && nothingWaits()]);
+    reconcile(allClear, [!live.approvals.length && nothingWaits()]);
     const draw = (allowance) => allowanceRow(live, allowance, allowances.refresh);
     reconcile(
       list,
@@ -28,7 +28,8 @@ export function approvalsView(context) {
   }
 
   const head = heading("Approvals", "What runs is exactly what you see here.");
-  return { title: "Approvals", node: el("div.narrow", head, cards.node, calm, allowed), update };
+  const node = el("div.narrow", head, cards.node, allClear, allowed);
+  return { title: "Approvals", node, update };
 }
 
 function nothingWaits() {
@@ -54,5 +55,5 @@ function allowanceRow(live, { id, scope, by, expires, summary, project }, onRevo
       problem,
     );
   };
-  return { key: id, stamp: scope, draw };
+  return { key: id, revision: scope, draw };
 }

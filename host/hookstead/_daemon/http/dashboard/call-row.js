@@ -4,9 +4,9 @@ import { get, post } from "./api.js";
 import { scopeSelect, steadyButton, wholeArguments } from "./consent.js";
 import { el, fill, whenSeen } from "./dom.js";
 import { folderName, gist, visible } from "./format.js";
+import { hookAnswers, mainReason, marksOf } from "./hook-answers.js";
 import { images } from "./images.js";
 import { row } from "./rows.js";
-import { marksOf, objectionOf, ruling } from "./rulings.js";
 import { alertLine, attempt, fields, prose, runtimeTag, threadAnchor } from "./widgets.js";
 
 /** After this long without a result, the daemon takes a call for lost. No event says so. */
@@ -25,7 +25,7 @@ const SCOPES = { once: "once", session: "for its session", always: "for good" };
 export function callRow(live, call, { hasSource, isOpen, isTarget } = {}) {
   const status = statusOf(call, live.now());
   const draw = (old) => {
-    const rulings = eventsOf(call, "hook.ended");
+    const hookEvents = eventsOf(call, "hook.ended");
     const project = el("span.row-project", { title: call.project }, folderName(call.project));
     const source = () => el("p.muted", "Thread: ", threadAnchor(call.thread, { call: call.key }));
     const node = row(old, {
@@ -34,7 +34,7 @@ export function callRow(live, call, { hasSource, isOpen, isTarget } = {}) {
       lead: hasSource && [runtimeTag(call.runtime), project],
       label: call.name,
       text: gist(call.args),
-      note: objectionOf(rulings) ?? call.reason,
+      note: mainReason(hookEvents) ?? call.reason,
       marks: callMarks(call, status),
       ms: durationOf(call),
       body: () => [details(call), allowForm(live, call), hasSource && source()],
@@ -43,7 +43,7 @@ export function callRow(live, call, { hasSource, isOpen, isTarget } = {}) {
     node.ariaCurrent = isTarget ? "true" : null;
     return node;
   };
-  return { key: `call ${call.key}`, stamp: `${status} ${call.events.length}`, draw };
+  return { key: `call ${call.key}`, revision: `${status} ${call.events.length}`, draw };
 }
 
 export function eventsOf(call, type) {
@@ -90,10 +90,10 @@ function durationOf(call) {
 
 /** A list has long texts cut short, so an opened row fetches them whole. */
 function details(call) {
-  const node = el("div.call-details", story(call));
+  const node = el("div.call-details", detailParts(call));
   async function complete() {
     try {
-      fill(node, story(await get(`/calls/${call.key}`)));
+      fill(node, detailParts(await get(`/calls/${call.key}`)));
     } catch (error) {
       node.append(el("p.alert", prose(`Long texts are cut short. ${error.message}`)));
     }
@@ -102,7 +102,7 @@ function details(call) {
   return node;
 }
 
-function story(call) {
+function detailParts(call) {
   const result = lastOf(call, "tool.ended")?.result;
   const place = visible(call.member ? `${call.cwd} on ${call.member}` : call.cwd);
   const args = stopOf(call) ? wholeArguments(call.args) : fields(call.args);
@@ -119,7 +119,7 @@ function step(event) {
   const { by, scope } = event;
   switch (event.type) {
     case "hook.ended":
-      return ruling(event);
+      return hookAnswers(event);
     case "permission.asked":
       return line(`Asked for approval: ${event.prompt}`);
     case "permission.replied":

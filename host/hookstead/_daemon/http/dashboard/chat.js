@@ -3,7 +3,7 @@
 import { get, post, remove, threadPath } from "./api.js";
 import { callRow, resultMessage } from "./call-row.js";
 import { Composer, sendMessage, takeSent } from "./composer.js";
-import { el, say } from "./dom.js";
+import { el, setText } from "./dom.js";
 import { isShown, retryText } from "./event-row.js";
 import { visible } from "./format.js";
 import { images } from "./images.js";
@@ -104,7 +104,7 @@ export function chatView(context) {
   function updateForm({ runtime, status }) {
     const elsewhere = `This session belongs to ${runtimeTitle(runtime)}. Reply there.`;
     const scope = live.may("admin") ? "" : "Writing here needs a token with the admin scope.";
-    say(whyNot, runtime === "hookstead" ? scope : elsewhere);
+    setText(whyNot, runtime === "hookstead" ? scope : elsewhere);
     composer.form.hidden = whyNot.textContent !== "";
     if (status === "idle" && document.activeElement === stop) composer.box.focus();
     stop.hidden = status === "idle";
@@ -134,7 +134,7 @@ function streamingBubble({ id, text }) {
   const attributes = { "data-role": "assistant", "aria-busy": "true" };
   const speaker = () => el("span.speaker", SPEAKERS.assistant);
   const draw = () => el("div.bubble", attributes, speaker(), markdown(text));
-  return { key: `message ${id}`, stamp: text, draw };
+  return { key: `message ${id}`, revision: text, draw };
 }
 
 /** How a turn went wrong, in full: its advice comes at its end. */
@@ -146,5 +146,5 @@ function remark(key, mark, text, onRetry) {
       el("p", prose(visible(text))),
       onRetry && button("Retry", onRetry),
     );
-  return { key, stamp: Boolean(onRetry), draw };
+  return { key, revision: Boolean(onRetry), draw };
 }

@@ -33,7 +33,7 @@ export function fill(node, ...children) {
 }
 
 /** Set text only if it differs, so that a live region does not repeat itself. */
-export function say(node, text) {
+export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
@@ -55,26 +55,26 @@ export function whenSeen(node, load) {
 const drawn = new WeakMap();
 
 /**
- * Make a node's children match `entries`, each a `{key, stamp, draw}`.
+ * Make a node's children match `entries`, each a `{key, revision, draw}`.
  *
- * A child is drawn again only when its stamp changes, so live updates leave focus, selections
+ * A child is drawn again only when its revision changes, so live updates leave focus, selections
  * and half-typed text alone.
  */
 export function reconcile(parent, entries) {
   const before = drawn.get(parent) ?? new Map();
   const after = new Map();
   const focused = document.activeElement;
-  let heir = parent.contains(focused) ? focused : null;
+  let toFocus = parent.contains(focused) ? focused : null;
 
-  for (const { key, stamp, draw } of entries.filter(Boolean)) {
+  for (const { key, revision, draw } of entries.filter(Boolean)) {
     const old = before.get(key);
-    const node = old && old.stamp === stamp ? old.node : draw(old?.node);
-    if (heir && old && node !== old.node && old.node.contains(focused)) {
-      heir = focusables(node)[focusables(old.node).indexOf(focused)];
+    const node = old && old.revision === revision ? old.node : draw(old?.node);
+    if (toFocus && old && node !== old.node && old.node.contains(focused)) {
+      toFocus = focusables(node)[focusables(old.node).indexOf(focused)];
       // A key that was meant for another control must not press this one.
-      if (heir?.matches("button") && heir.textContent !== focused.textContent) heir = null;
+      if (toFocus?.matches("button") && toFocus.textContent !== focused.textContent) toFocus = null;
     }
-    after.set(key, { stamp, node });
+    after.set(key, { revision, node });
   }
   for (const [key, { node }] of before) {
     if (after.get(key)?.node !== node) node.remove();
@@ -86,7 +86,9 @@ export function reconcile(parent, entries) {
     else parent.insertBefore(node, next);
   }
   drawn.set(parent, after);
-  if (heir?.isConnected && heir !== document.activeElement) heir.focus({ preventScroll: true });
+  if (toFocus?.isConnected && toFocus !== document.activeElement) {
+    toFocus.focus({ preventScroll: true });
+  }
 }
 
 function focusables(node) {

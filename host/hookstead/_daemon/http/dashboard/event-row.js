@@ -1,9 +1,9 @@
 // A stored event that is not part of a call, as a row.
 
 import { asText, count, duration } from "./format.js";
+import { hookAnswers, mainReason, marksOf } from "./hook-answers.js";
 import { images } from "./images.js";
 import { row } from "./rows.js";
-import { marksOf, objectionOf, ruling } from "./rulings.js";
 import { block, fields } from "./widgets.js";
 
 const ROLES = { user: "prompt", assistant: "reply", system: "system" };
@@ -57,9 +57,9 @@ function hooks(event) {
     kind: "hooks",
     label: "hook",
     text: `${event.point} · ${plugins}`,
-    note: objectionOf([event]),
+    note: mainReason([event]),
     marks: marksOf([event]),
-    body: () => ruling(event),
+    body: () => hookAnswers(event),
     isOpen: true,
   };
 }

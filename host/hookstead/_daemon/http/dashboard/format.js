@@ -8,7 +8,7 @@ const DAY_AND_CLOCK = new Intl.DateTimeFormat([], {
   minute: "2-digit",
   hourCycle: "h23",
 });
-const TELLING_ARGUMENTS = ["command", "path", "file_path", "filePath", "url", "pattern", "query"];
+const MAIN_ARGUMENTS = ["command", "path", "file_path", "filePath", "url", "pattern", "query"];
 
 // Controls, zero-width characters, direction overrides and odd spaces can make one command look
 // like another: after a no-break space, `#` starts no comment.
@@ -61,7 +61,7 @@ export function oneLine(text) {
 
 /** Summarize a call by its main argument, such as its command or path. */
 export function gist(args) {
-  const name = TELLING_ARGUMENTS.find((each) => typeof args[each] === "string");
+  const name = MAIN_ARGUMENTS.find((each) => typeof args[each] === "string");
   if (name) return args[name];
   return Object.keys(args).length ? JSON.stringify(args) : "";
 }

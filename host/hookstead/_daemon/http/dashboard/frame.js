@@ -1,6 +1,6 @@
 // The frame around every view: the connection, who is signed in, counts, problems and the theme.
 
-import { say } from "./dom.js";
+import { setText } from "./dom.js";
 import { count, oneLine } from "./format.js";
 import { unreadNotices } from "./notices.js";
 import { setUpPause, updatePause } from "./pause.js";
@@ -22,7 +22,7 @@ export function setUpFrame(live) {
   let theme = localStorage.getItem(THEME_KEY) ?? "auto";
   const apply = () => {
     document.documentElement.dataset.theme = theme;
-    say(byId("theme"), `Theme: ${theme}`);
+    setText(byId("theme"), `Theme: ${theme}`);
   };
   apply();
 
@@ -45,15 +45,16 @@ export function updateFrame(live, title) {
   const waiting = approvals.length;
   const full = `${waiting ? `(${waiting}) ` : ""}${title ? `${title} · ` : ""}hookstead`;
   if (document.title !== full) document.title = full;
-  say(byId("waiting"), String(waiting || ""));
-  say(byId("announcer"), waiting ? `${count(waiting, "call")} waiting for approval` : "");
+  setText(byId("waiting"), String(waiting || ""));
+  setText(byId("announcer"), waiting ? `${count(waiting, "call")} waiting for approval` : "");
   const unread = unreadNotices(live);
-  say(byId("unread"), unread > 99 ? "99+" : String(unread || ""));
+  setText(byId("unread"), unread > 99 ? "99+" : String(unread || ""));
 
   byId("connection").dataset.status = connection;
-  say(byId("connection"), CONNECTION[connection] ?? "Offline");
+  setText(byId("connection"), CONNECTION[connection] ?? "Offline");
   const executors = status?.executors.length && count(status.executors.length, "executor");
-  say(byId("version"), [status && `v${status.version}`, executors].filter(Boolean).join(" · "));
+  const facts = [status && `v${status.version}`, executors];
+  setText(byId("version"), facts.filter(Boolean).join(" · "));
   updateWho(live);
   updateProblems(live);
   updatePause(live);
@@ -62,6 +63,6 @@ export function updateFrame(live, title) {
 function updateWho(live) {
   const who = byId("who");
   const scope = ["admin", "approve", "read"].find((each) => live.may(each));
-  say(who, live.me ? `Signed in as ${oneLine(live.me.name)} (${scope})` : "");
+  setText(who, live.me ? `Signed in as ${oneLine(live.me.name)} (${scope})` : "");
   if (scope === "admin") who.href = "#/sign-ins";
 }

@@ -50,7 +50,7 @@ export class Live extends EventTarget {
 
   /** Return a function that runs `read` at most every `ms`, and then has the page redrawn. */
   refresher(ms, read) {
-    return paced(ms, () => read().finally(() => this.changed()));
+    return throttled(ms, () => read().finally(() => this.changed()));
   }
 
   refresh = this.refresher(500, async () => {
@@ -108,7 +108,7 @@ export class Live extends EventTarget {
     // browser may come back to a tab without giving it focus.
     const catchUp = () => document.hidden || this.#receive({ type: "server.connected" });
     addEventListener("focus", catchUp, { signal });
-    addEventListener("focus", paced(0, loadClients), { signal });
+    addEventListener("focus", throttled(0, loadClients), { signal });
     document.addEventListener("visibilitychange", catchUp, { signal });
   }
 
@@ -152,7 +152,7 @@ export function isWithin(id, root) {
 }
 
 /** Throttle `read`: it runs at once, then at most every `ms`, and once after the last call. */
-export function paced(ms, read) {
+export function throttled(ms, read) {
   let isWanted = false;
   let isRunning = false;
   return async () => {

@@ -1,6 +1,6 @@
 // The line that says why a running turn shows nothing new: the model is silent, or is tried again.
 
-import { el, say, whileShown } from "./dom.js";
+import { el, setText, whileShown } from "./dom.js";
 import { visible, wholeSeconds } from "./format.js";
 
 /** A shorter silence is only the gap between two words. */
@@ -10,7 +10,7 @@ const SILENCE_SECONDS = 5;
 export function modelStatus(live, current) {
   const node = el("p.model-status");
   whileShown(node, () =>
-    say(node, live.connection === "open" ? describe(live.now(), current()) : ""),
+    setText(node, live.connection === "open" ? describe(live.now(), current()) : ""),
   );
   return node;
 }

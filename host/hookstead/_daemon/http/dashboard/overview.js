@@ -15,7 +15,7 @@ export function overviewView(context) {
   const overview = new Query(context, () => get("/overview", { span }), { pace: PACE_MS });
   const body = el("div");
 
-  const entries = (data) => [{ key: "all", stamp: data, draw: () => report(data) }];
+  const entries = (data) => [{ key: "all", revision: data, draw: () => report(data) }];
   const tab = (name, label) => [label, withQuery("#/overview", { span: name }), name === span];
   const spans = tabs("Period", [tab("day", "24 hours"), tab("week", "7 days")]);
   const head = heading("Overview", "Each figure is a link to its calls.", spans);

@@ -1,7 +1,7 @@
 // Pausing the plugins, as `hookstead pause` does, and resuming them. The banner shows a pause.
 
 import { get, post, remove } from "./api.js";
-import { el, reconcile, say } from "./dom.js";
+import { el, reconcile, setText } from "./dom.js";
 import { oneLine } from "./format.js";
 import { attempt } from "./widgets.js";
 
@@ -34,7 +34,7 @@ export function setUpPause(live) {
 
 export function updatePause(live) {
   opener.hidden = !live.may("admin");
-  say(opener.firstChild, live.pauses.length ? "Resume" : "Pause");
+  setText(opener.firstChild, live.pauses.length ? "Resume" : "Pause");
   resume.hidden = !live.pauses.length;
 }
 

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { el, reconcile } from "./dom.js";
 import { count, duration, oneLine, visible } from "./format.js";
-import { paced } from "./live.js";
+import { throttled } from "./live.js";
 import { latencyPlot, quantiles } from "./plots.js";
 import { badge, block, emptyState, heading, prose } from "./widgets.js";
 
@@ -16,7 +16,7 @@ const NO_HOOKS = emptyState(
 export function pluginsView({ live, signal }) {
   const [cards, rest] = [el("div.grid"), el("div.stack")];
 
-  const load = paced(500, async () => {
+  const load = throttled(500, async () => {
     try {
       show(await get("/plugin-reports", { cwd: live.folder }));
     } catch (error) {
@@ -89,7 +89,7 @@ function card(plugin, at) {
       points.length > 0 && [pointTable(points), state !== "failed" && slowestPlot(points)],
     );
   // Plugins of several projects can have one name.
-  return { key: `${at} ${name}`, stamp: JSON.stringify(plugin), draw };
+  return { key: `${at} ${name}`, revision: JSON.stringify(plugin), draw };
 }
 
 function pointTable(points) {
@@ -126,5 +126,5 @@ function group(title, advice, plugins) {
       el("p.muted", prose(advice)),
       el("p.chips", plugins.map(chip)),
     );
-  return plugins.length > 0 && { key: title, stamp: JSON.stringify(plugins), draw };
+  return plugins.length > 0 && { key: title, revision: JSON.stringify(plugins), draw };
 }

@@ -3,7 +3,7 @@
 // The banner's strip keeps its height even when empty, so that no button ever moves or is
 // uncovered under the pointer. For the same reason, only the person opens or closes the list.
 
-import { el, reconcile, say } from "./dom.js";
+import { el, reconcile, setText } from "./dom.js";
 import { count, visible } from "./format.js";
 import { prose } from "./widgets.js";
 
@@ -12,7 +12,7 @@ const OUTAGE =
   "`hookstead serve` starts it.";
 const NONE = "No problems reported";
 
-const [banner, calm, opener, dialog] = [
+const [banner, allClear, opener, dialog] = [
   "problems",
   "no-problems",
   "show-problems",
@@ -43,13 +43,13 @@ export function updateProblems({ connection, status, statusError }) {
   const total = count(shown.length, "problem");
   const draw = () => el("p", el("strong", `${total}: `), prose(visible(shown[0])));
   reconcile(banner, [shown.length > 0 && { key: `${total} ${shown[0]}`, draw }]);
-  say(calm, status && !shown.length ? NONE : "");
+  setText(allClear, status && !shown.length ? NONE : "");
   opener.hidden = !shown.length;
   if (dialog.open) drawList();
 }
 
 function drawList() {
-  say(dialog.querySelector("h2"), shown.length ? count(shown.length, "problem") : NONE);
+  setText(dialog.querySelector("h2"), shown.length ? count(shown.length, "problem") : NONE);
   reconcile(dialog.querySelector("ul"), shown.map(problemItem));
 }
 

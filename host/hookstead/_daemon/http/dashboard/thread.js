@@ -37,13 +37,13 @@ export function threadPage(context, { view, entries, footer }) {
     const isMissing = log.error?.status === 404;
     const summary = !isMissing && log.data?.summary;
     const drawHead = () => threadHeading(summary, view);
-    const stamp = `${summary?.status} ${summary?.title}`;
+    const revision = `${summary?.status} ${summary?.title}`;
     const withPagers = (data) => [
       pager("before", "Show earlier turns", "Go to the start", { at: "start" }),
       ...entries(data),
       pager("after", "Show later turns", "Go to the end"),
     ];
-    reconcile(head, [summary && { key: "head", stamp, draw: drawHead }]);
+    reconcile(head, [summary && { key: "head", revision, draw: drawHead }]);
     reconcile(body, isMissing && log.data ? [DELETED] : log.entries(withPagers));
     below.hidden = isMissing;
     cards.update();

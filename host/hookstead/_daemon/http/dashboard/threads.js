@@ -94,7 +94,7 @@ export function threadRow(thread, view) {
       facts: [thread.cwd, agent, count(thread.messages, "message")],
       at: thread.updated,
     });
-  return { key: thread.id, stamp: JSON.stringify(thread), draw };
+  return { key: thread.id, revision: JSON.stringify(thread), draw };
 }
 
 function foundCall(call) {
@@ -106,7 +106,7 @@ function foundCall(call) {
       facts: [call.cwd, call.name],
       at: call.time,
     });
-  return { key: call.key, stamp: call.decision, draw };
+  return { key: call.key, revision: call.decision, draw };
 }
 
 function linkedRow(href, { title, mark, runtime, facts, at }) {

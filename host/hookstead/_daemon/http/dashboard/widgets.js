@@ -2,7 +2,7 @@
 
 import { threadLink } from "./address.js";
 import { get, threadPath } from "./api.js";
-import { el, fill, say } from "./dom.js";
+import { el, fill, setText } from "./dom.js";
 import { asText, count, titleOf, visible, when } from "./format.js";
 import { runtimeColour, runtimeTitle } from "./runtimes.js";
 
@@ -44,7 +44,7 @@ export function runtimeTag(runtime) {
 /** A link to a thread, which takes the thread's title once that is known. */
 export function threadAnchor(id, query) {
   const link = el("a", { href: threadLink(id, "threads", query) }, "Open the thread");
-  const setTitle = (thread) => thread.title && say(link, titleOf(thread));
+  const setTitle = (thread) => thread.title && setText(link, titleOf(thread));
   get(threadPath(id)).then(setTitle, () => {}); // The link works without a title.
   return link;
 }
@@ -57,7 +57,7 @@ export function time(seconds) {
 /** After midnight, the times that are on the page need their day. */
 export function updateTimes() {
   for (const node of document.querySelectorAll("time"))
-    say(node, when(Date.parse(node.dateTime) / 1000));
+    setText(node, when(Date.parse(node.dateTime) / 1000));
 }
 
 /** Render text, with each span in backticks as a `<code>` element. */
@@ -101,7 +101,7 @@ export function tabs(label, links) {
 export function emptyState(title, advice, ...commands) {
   const lines = commands.length > 0 && el("pre", commands.join("\n"));
   const draw = () => el("div.empty", el("h2", title), el("p", prose(advice)), lines);
-  return { key: `empty ${title}`, stamp: advice, draw };
+  return { key: `empty ${title}`, revision: advice, draw };
 }
 
 export function options(pairs) {

@@ -6,7 +6,7 @@ import { count, duration, visible } from "./format.js";
 import { badge, fields } from "./widgets.js";
 
 /** Draw a `hook.ended` event. */
-export function ruling({ point, call, answers, silent, ms }) {
+export function hookAnswers({ point, call, answers, silent, ms }) {
   let args = call?.args ?? {};
   const rows = answers.map((answer) => {
     const row = answerRow(answer, args);
@@ -15,21 +15,21 @@ export function ruling({ point, call, answers, silent, ms }) {
     return row;
   });
   const others = silent > 0 && `${count(silent, "other hook")} had no opinion`;
-  const head = el("div.ruling-head", el("code", point), el("span", others), took(ms));
-  return el("section.ruling", head, rows);
+  const head = el("div.hook-point-head", el("code", point), el("span", others), took(ms));
+  return el("section.hook-point", head, rows);
 }
 
 /** The words for the badges of a row with these `hook.ended` events. */
-export function marksOf(rulings) {
-  const answers = rulings.flatMap((each) => each.answers);
+export function marksOf(hookEvents) {
+  const answers = hookEvents.flatMap((each) => each.answers);
   return [...new Set(answers.map((answer) => (answer.enforced ? verbOf(answer) : "not enforced")))];
 }
 
 /** The reason that matters most among these `hook.ended` events, with its plugin. */
-export function objectionOf(rulings) {
-  const answers = rulings.flatMap((each) => each.answers);
-  const objector = answers.find((answer) => verbOf(answer) === "deny") ?? answers.find(reasonOf);
-  return objector && `${objector.plugin}: ${reasonOf(objector)}`;
+export function mainReason(hookEvents) {
+  const answers = hookEvents.flatMap((each) => each.answers);
+  const main = answers.find((answer) => verbOf(answer) === "deny") ?? answers.find(reasonOf);
+  return main && `${main.plugin}: ${reasonOf(main)}`;
 }
 
 /** Return an answer's badge label. A decision is labelled by its strictest field. */
