@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookstead import Ask, Patch, ToolCall, ToolResult, TurnDecision, Usage, tool
+from hookstead import Agent, Ask, Patch, ToolCall, ToolResult, TurnDecision, Usage, tool
 from hookstead._engine.state import State
 from hookstead._runtime import snapshots
 from hookstead._stores import store as stores
@@ -10,6 +10,7 @@ from hookstead._stores.store import Batch, JournalEnd
 from hookstead._values.entries import Created
 from hookstead._values.ids import CHILD_MARK
 from support.hooks import plugin
+from support.models import Script
 from support.turns import hosting
 
 CALLS = 120
@@ -148,3 +149,17 @@ async def test_a_sub_agents_snapshot_goes_with_its_parent(host_of):
         await host.delete_thread("s")
 
         assert await store.snapshot(child.thread) is None
+
+
+async def test_an_own_thread_keeps_its_history_if_a_session_takes_its_id(store_location):
+    model = Script(*["Hello."] * 41)
+    async with hosting(Agent("a"), store=store_location, model=model) as host:
+        for _ in range(40):
+            await host.run("a", "Hi.", thread="s")
+        async with host.session("app", id="s"):
+            pass
+
+    async with hosting(Agent("a"), store=store_location, model=model) as host:
+        await host.run("a", "Hi.", thread="s")
+
+    assert len(model.requests[-1].messages) == 81

@@ -182,7 +182,8 @@ class LiveThread:
 
     async def _renew_snapshot(self) -> None:
         is_due = self.state.head >= self._snapshot_head + snapshots.EVERY
-        if is_due and not self._store.is_private:
+        # An own thread is held here if a session comes with its id. A snapshot has no history.
+        if is_due and not (self.state.is_own or self._store.is_private):
             self._snapshot_head = self.state.head
             with contextlib.suppress(StoreError):  # Without one, a restart only takes longer.
                 await self.flush()
@@ -229,6 +230,7 @@ class LiveThread:
         if not self.state.head:
             self._writer.end = await snapshots.restore(self._store, self.state)
             self._snapshot_head = self.state.head
+            self._lacks_images = any(self.state.images())
         while True:
             updates = await self._store.updates(self.id, self.state.head)
             if self.state.head and updates.end.created != self._writer.end.created:
