@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -43,7 +44,7 @@ class Counts:
     """Counts what is committed. Each counter's keys are the values of a metric's labels."""
 
     def __init__(self, log: Logger) -> None:
-        self._log = log
+        self._log, self.since = log, time.time()
         self.turns: Counter[tuple[str, ...]] = Counter()
         self.calls: Counter[tuple[str, ...]] = Counter()
         self.tokens: Counter[tuple[str, ...]] = Counter()

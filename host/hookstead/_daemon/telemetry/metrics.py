@@ -35,13 +35,13 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         counts = self._counts
         dropped = Counter[tuple[str, ...]]({(name,): n for name, n in self._bus.dropped.items()})
-        yield _counter("hookstead_turns", "Turns ended.", counts.turns, "status")
-        yield _counter("hookstead_tool_calls", "Calls ended.", counts.calls, "status")
-        yield _counter("hookstead_tokens", "Model tokens.", counts.tokens, "kind")
-        yield _counter(
+        yield self._counter("hookstead_turns", "Turns ended.", counts.turns, "status")
+        yield self._counter("hookstead_tool_calls", "Calls ended.", counts.calls, "status")
+        yield self._counter("hookstead_tokens", "Model tokens.", counts.tokens, "kind")
+        yield self._counter(
             "hookstead_hook_answers", "Hooks' answers.", counts.answers, "plugin", "answer"
         )
-        yield _counter("hookstead_dropped_events", "For slow observers.", dropped, "plugin")
+        yield self._counter("hookstead_dropped_events", "For slow observers.", dropped, "plugin")
 
         subscribers = sum(map(len, self._feed.subscribers.values()))
         yield GaugeMetricFamily("hookstead_listeners", "WebSocket listeners.", subscribers)
@@ -55,9 +55,10 @@ class Metrics(Collector):
             seconds.add_metric(labels, list(buckets), total)
         yield seconds
 
-
-def _counter(name: str, text: str, counts: Counter[tuple[str, ...]], *labels: str) -> Metric:
-    family = CounterMetricFamily(name, text, labels=labels)
-    for values, count in counts.items():
-        family.add_metric(values, count)
-    return family
+    def _counter(
+        self, name: str, text: str, counts: Counter[tuple[str, ...]], *labels: str
+    ) -> Metric:
+        family = CounterMetricFamily(name, text, labels=labels)
+        for values, count in counts.items():
+            family.add_metric(values, count, created=self._counts.since)
+        return family
