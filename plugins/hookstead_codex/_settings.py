@@ -8,6 +8,8 @@ from hookstead import InvalidError
 from hookstead.adapters import Change, Installation, InstallScope, JsonFile, JsonSettings
 from hookstead.files import read_text
 
+_FLAGS = ("hooks", "codex_hooks")
+
 
 class CodexSettings(JsonSettings):
     """Where Codex's hooks go, and the switch and the trust that they depend on."""
@@ -18,7 +20,7 @@ class CodexSettings(JsonSettings):
             path, before, config = self._config()
             # Hooks are on by default, so a flag is touched only where it has been switched off.
             features = config.get("features")
-            for flag in ("hooks", "codex_hooks") if isinstance(features, dict) else ():
+            for flag in _FLAGS if isinstance(features, dict) else ():
                 if features.get(flag) is False:
                     features[flag] = True
             yield Change(path, before, config.as_string())
@@ -38,7 +40,7 @@ class CodexSettings(JsonSettings):
         for event, group, index, _ in self.handlers(JsonFile(path)):
             if event == "PreToolUse":
                 config_path, _, config = self._config()
-                if table_at(config, "features").get("hooks") is False:
+                if any(table_at(config, "features").get(flag) is False for flag in _FLAGS):
                     yield f"{config_path} switches hooks off."
                 elif problem := obstacle(config, path, f"{path}:pre_tool_use:{group}:{index}"):
                     yield problem
