@@ -56,10 +56,11 @@ def default_home() -> str:
         return home.decode(errors="surrogateescape")
     user, data = posix.environ.get(b"HOME"), posix.environ.get(b"XDG_DATA_HOME", b"")
     if home or not user:
+        import os
         from pathlib import Path
 
         if home:
-            return str(Path(home.decode(errors="surrogateescape")).expanduser().absolute())
+            return str(Path(os.path.expanduser(home.decode(errors="surrogateescape"))).absolute())
         user = bytes(Path.home())
     if not data.startswith(b"/"):
         data = user + (

@@ -1,6 +1,7 @@
 """Writes every call and every decision to a JSON Lines file."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from attrs import frozen
@@ -37,7 +38,7 @@ class Settings:
 
 @hookimpl
 def plugin_check(settings: Settings, home: Path) -> list[str]:
-    path = home / Path(settings.path).expanduser()
+    path = home / Path(os.path.expanduser(settings.path))
     return [] if _file.is_writable(path) else [f"audit cannot write {path}. {_ADVICE}"]
 
 
@@ -54,7 +55,7 @@ async def event(
     lines = _records.lines(event, session, results=settings.results)
     if not lines:
         return
-    path = home / Path(settings.path).expanduser()
+    path = home / Path(os.path.expanduser(settings.path))
     try:
         await asyncio.to_thread(_file.append, path, lines, settings.max_bytes, settings.keep)
     except OSError as error:

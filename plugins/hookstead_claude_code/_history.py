@@ -32,5 +32,5 @@ def _hook_input(name: str, args: dict[str, Any], cwd: str) -> dict[str, Any]:
     tool = TOOLS.get(name)
     if not (tool and tool.path and tool.kind != "search" and args.get(tool.path)):
         return args
-    path = os.path.join(cwd, os.path.expanduser(args[tool.path]))  # noqa: PTH111, PTH118
+    path = os.path.join(cwd, os.path.expanduser(args[tool.path]))  # noqa: PTH118
     return {**args, tool.path: os.path.normpath(path)}

@@ -190,7 +190,7 @@ class McpSession:
     async def _stdio(self) -> AsyncIterator[Any]:
         server = self._server
         parameters = StdioServerParameters(
-            command=os.path.expanduser(server.command or ""),  # noqa: PTH111 (Path drops "./")
+            command=os.path.expanduser(server.command or ""),
             args=list(server.args),
             env=expand(server.env),  # The SDK adds HOME, PATH and the like, and no more.
             cwd=server.cwd and Path(server.cwd).expanduser(),

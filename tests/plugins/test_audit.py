@@ -166,6 +166,12 @@ async def test_a_file_that_cannot_be_written_gives_one_notice_and_no_more(run, t
     assert f"cannot write {tmp_path}" in notice
 
 
+async def test_a_tilde_that_names_no_user_is_part_of_the_name(run, tmp_path):
+    await run("true", path="~no-such-user/audit.jsonl")
+
+    assert read(tmp_path / "home" / "~no-such-user" / "audit.jsonl")
+
+
 WRITER = """
 import asyncio, pathlib, sys
 import hookstead_audit

@@ -1,6 +1,7 @@
 """A turn at the terminal: its model, its questions, Ctrl-C, and how it ended."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Coroutine, Mapping
 from pathlib import Path
@@ -27,7 +28,7 @@ _ANSWERS: Mapping[str, bool | Remember] = {
 def with_absolute_path(model: str | None) -> str | None:
     """Return a model's name as another process, in another folder, can use it."""
     if model and model.startswith("scripted:") and model != "scripted:":
-        return f"scripted:{Path(model.removeprefix('scripted:')).expanduser().absolute()}"
+        return f"scripted:{Path(os.path.expanduser(model.removeprefix('scripted:'))).absolute()}"
     return model
 
 

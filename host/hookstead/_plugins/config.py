@@ -26,7 +26,7 @@ _PROJECT_KEYS = ("model", "max_steps", "context_window", "plugins")
 
 def default_home() -> Path:
     home = os.environ.get("HOOKSTEAD_HOME") or hookstead_launcher.default_home()
-    return Path(home).expanduser().absolute()
+    return Path(os.path.expanduser(home)).absolute()
 
 
 def system_config() -> Path:

@@ -79,7 +79,7 @@ class CentralConnection:
         raise HooksteadError(f"The central daemon at {url} gave no ruling ({cause}). {advice}")
 
     def _token(self, options: CentralOptions) -> str:
-        path = self._home / os.path.expanduser(options.token_file or "central-token")  # noqa: PTH111
+        path = self._home / os.path.expanduser(options.token_file or "central-token")
         token = os.environ.get(_VARIABLE) or read_text(path).strip()
         if not token:
             raise HooksteadError(f"there is no token in {path} or {_VARIABLE}")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from time import time as now
@@ -108,7 +109,7 @@ def open_database(location: str | None, home: Path) -> Database:
         return PostgreSQL(location)
     if "://" in location or "=" in location:
         raise InvalidError("`store` must be a postgresql:// URL, or the path of a SQLite file.")
-    return SQLite(home / Path(location).expanduser())
+    return SQLite(home / Path(os.path.expanduser(location)))
 
 
 class Store:

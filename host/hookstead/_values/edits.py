@@ -44,7 +44,7 @@ def absolute_paths(named: list[Any], cwd: str) -> tuple[str, ...]:
     """Return the paths among some arguments, each a string or a list of strings."""
     names = [name for value in named for name in (value if isinstance(value, list) else [value])]
     return tuple(
-        os.path.normpath(os.path.join(cwd, os.path.expanduser(name.partition("\0")[0])))  # noqa: PTH111, PTH118
+        os.path.normpath(os.path.join(cwd, os.path.expanduser(name.partition("\0")[0])))  # noqa: PTH118
         for name in names
         if isinstance(name, str) and name
     )

@@ -186,7 +186,7 @@ def _typed_image(line: str) -> Image:
         raise InvalidError("Name the file, as in /image screenshot.png.")
     with contextlib.suppress(ValueError):
         (path,) = shlex.split(path)
-    return Image.from_file(os.path.expanduser(path))  # noqa: PTH111 (it never raises)
+    return Image.from_file(os.path.expanduser(path))
 
 
 async def _command(host: Host, agent: str, thread: str, line: str, console: Console) -> None:
