@@ -68,7 +68,7 @@ def test_a_new_user_is_protected_and_a_second_run_changes_nothing(user, folder):
 
     written = [folder / CLAUDE, folder / CODEX, user.home / "config.toml"]
     times = [path.stat().st_mtime_ns for path in written]
-    again = user.run("setup", "--yes")
+    again = user.run("setup")  # With nothing to ask, it needs no terminal and no --yes.
 
     assert "There is nothing to change." in again
     assert "Codex: Start `codex`" in again

@@ -59,23 +59,24 @@ async def setup(args: Namespace, console: Console) -> int:
     _show_found(console, clients, adapters.values())
     _show_plan(console, plan)
 
-    if not (args.yes or console.has_person):
+    asks = console.has_person and not args.yes
+    if plan.changes and not (asks or args.yes):
         raise HooksteadError(
             "Nothing was changed: there is no terminal to ask on. Run `hookstead setup --yes`."
         )
-    if plan.changes and not args.yes and not await console.confirm("Make these changes?"):
+    if plan.changes and asks and not await console.confirm("Make these changes?"):
         console.print("Nothing was changed.")
         return 1
 
     installed, errors = await _apply(plan, console)
-    await _offer_undo(console, asks=not args.yes)
+    await _offer_undo(console, asks=asks)
     console.print("\nChecks, as in `hookstead doctor`", "bold")
     report = Report(console, expects_steps=True)
     await check_all(report)
     has_failed = bool(plan.errors or errors or report.failures)
     _show_ending(console, clients, installed, report.steps, has_failed=has_failed)
 
-    status = await _offer_replay(console, asks=not args.yes) if clients else 0
+    status = await _offer_replay(console, asks=asks) if clients else 0
     return 1 if has_failed else status
 
 
