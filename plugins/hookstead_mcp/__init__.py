@@ -77,6 +77,7 @@ def register_capabilities(settings: Settings, resource: _Servers) -> list[Capabi
     if importlib.util.find_spec("mcp") is None:
         raise HooksteadError(
             "It needs the mcp extra. In hookstead's checkout, run: pip install '.[mcp]'"
+            " (for a uv tool: uv tool install '.[mcp]')"
         )
     from ._connection import McpConnection
     from ._tools import ServerTools

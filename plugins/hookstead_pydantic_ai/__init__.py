@@ -17,6 +17,7 @@ def register_models(settings: Settings) -> Mapping[str, Callable[[str], Model]]:
             raise InvalidError(
                 "This model needs the pydantic-ai extra. "
                 "In hookstead's checkout, run: pip install '.[pydantic-ai]'"
+                " (for a uv tool: uv tool install '.[pydantic-ai]')"
             )
         from ._model import PydanticAIModel
 

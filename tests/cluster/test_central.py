@@ -163,5 +163,5 @@ def test_with_the_central_daemon_out_of_reach_calls_are_denied(laptop):
     point(laptop, url=f"http://user:zebra@{address}")
     decision, reason = ruling(laptop, "laptop:allow")
     assert decision == "deny"
-    assert f"http://{address} gave no ruling" in reason
+    assert f"http://{address} did not answer" in reason
     assert "zebra" not in reason

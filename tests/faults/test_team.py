@@ -134,11 +134,11 @@ def test_try_and_doctor_ask_it_and_leave_nothing_there(central, machine, tmp_pat
 
 async def test_without_its_answer_everything_fails_closed_and_says_why(central, machine):
     central.kill()
-    assert "gave no ruling" in machine.cli("try", "ls").stdout
+    assert "did not answer" in machine.cli("try", "ls").stdout
     doctor = machine.cli("doctor")
-    assert (doctor.returncode, "gave no ruling" in doctor.stdout) == (1, True)
+    assert (doctor.returncode, "did not answer" in doctor.stdout) == (1, True)
     played = await play()
-    assert (played.result.status, "gave no ruling" in played.result.text) == ("blocked", True)
+    assert (played.result.status, "did not answer" in played.result.text) == ("blocked", True)
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex"])

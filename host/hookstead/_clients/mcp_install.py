@@ -13,10 +13,10 @@ from .._authoring.client_mcp import McpServers
 from .._authoring.client_settings import Change, InstallScope
 from .._authoring.clients import ClientAdapter
 from .._plugins.config import default_home
-from .._values.errors import HooksteadError, InvalidError
+from .._values.errors import HooksteadError, InvalidError, missing_extra
 from ..files import read_bytes, write_atomically
 
-NEEDS_SDK = "needs the mcp extra. In hookstead's checkout, run: pip install '.[mcp]'"
+NEEDS_SDK = str(missing_extra("", "mcp")).lstrip()
 NAME_IS_TAKEN = f"has another MCP server named `{McpServers.NAME}`. Rename that one"
 _OLDEST_SDK = [2, 3]
 

@@ -76,7 +76,7 @@ class CentralConnection:
         except (httpx.HTTPError, HooksteadError, AttributeError, UnicodeError) as error:
             cause = describe(error)
 
-        raise HooksteadError(f"The central daemon at {url} gave no ruling ({cause}). {advice}")
+        raise HooksteadError(f"The central daemon at {url} did not answer ({cause}). {advice}")
 
     def _token(self, options: CentralOptions) -> str:
         path = self._home / os.path.expanduser(options.token_file or "central-token")

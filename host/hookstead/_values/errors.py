@@ -50,6 +50,7 @@ def no_thread(id: str) -> NotFoundError:
 def missing_extra(feature: str, extra: str) -> HooksteadError:
     return HooksteadError(
         f"{feature} needs the {extra} extra. In hookstead's checkout, run: pip install '.[{extra}]'"
+        f" (for a uv tool: uv tool install '.[{extra}]')"
     )
 
 
