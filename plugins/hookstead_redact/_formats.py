@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ._values import CUT_AFTER
@@ -97,7 +98,7 @@ _ANY_PREFIX = re.compile("|".join(map(re.escape, sorted(KEYWORDS, key=len, rever
 # A stem is a separator with the three characters before it: `ghp_`, or `hub_` in `github_pat_`.
 _STEM = re.compile(r"[_.-](?=[\w.+/=:-]{6})(?<=(.\w\w.))", re.ASCII | re.DOTALL)
 _STEMS = {prefix: "".join(_STEM.findall(f" {prefix}secret")[:1]).strip() for prefix in KEYWORDS}
-# `re` scans fast only for a leading literal, so each separator or initial has its own pattern.
+# `re` scans fast only for a leading literal, so each separator or mark has its own pattern.
 _STEM_FINDERS = [
     re.compile(
         rf"{re.escape(end)}(?<=(?:{'|'.join(ends)}).)(?=[\w.+/=:-]{{6}})(?<=(....))", re.A | re.S
@@ -105,11 +106,8 @@ _STEM_FINDERS = [
     for end in "_.-"
     if (ends := sorted({re.escape(stem[-3:-1]) for stem in _STEMS.values() if stem.endswith(end)}))
 ]
-_STEMLESS = [prefix for prefix, stem in _STEMS.items() if not stem]
-_STEMLESS_FINDERS = [
-    re.compile(f"{initial}(?={'|'.join(each[1:] for each in _STEMLESS if each[0] == initial)})")
-    for initial in sorted({prefix[0] for prefix in _STEMLESS})
-]
+_MARKS = {prefix: min(prefix, key=str.islower) for prefix, stem in _STEMS.items() if not stem}
+"""For a prefix with no stem, its first character that is not a small letter, and so is rare."""
 _RUN = re.compile(rf"{_ALNUM}{{8,}}+")
 _WORDS = re.compile(r"[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+\d?|\d++|(.)\1++")
 
@@ -124,14 +122,25 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _prefixes_in(text: str) -> list[str]:
     """A few passes rule out most prefixes, and are faster than a search for each."""
-    padded = f" {text}"
-    stems = " ".join({stem for finder in _STEM_FINDERS for stem in finder.findall(padded)})
-    initials = {match[0] for finder in _STEMLESS_FINDERS if (match := finder.search(text))}
+    parts = (f" {text[:10]}", text)  # A stem such as ` sk-` needs a character before it.
+    stems = " ".join(
+        {s for finder in _STEM_FINDERS for part in parts for s in finder.findall(part)}
+    )
+    marks = {match[0] for finder in _mark_finders() if (match := finder.search(text))}
     return [
         prefix
         for prefix, stem in _STEMS.items()
-        if (stem in stems if stem else prefix[0] in initials) and prefix in text
+        if (stem in stems if stem else _MARKS[prefix] in marks) and prefix in text
     ]
+
+
+@functools.cache
+def _mark_finders() -> list[re.Pattern[str]]:
+    around = defaultdict[str, list[str]](list)
+    for prefix, mark in _MARKS.items():
+        before, _, after = prefix.partition(mark)
+        around[mark].append(f"(?<={before}.)(?={after})")
+    return [re.compile(f"{mark}(?:{'|'.join(each)})") for mark, each in around.items()]
 
 
 def starting_at(text: str, start: int) -> Iterator[tuple[int, int, str]]:

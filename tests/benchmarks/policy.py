@@ -172,6 +172,7 @@ def restart_rows(run):
     def first_call(size):
         with Daemon(hook.home, cwd=run.scratch):
             hook.call(session="other")  # What any first call loads would hide the difference.
+            time.sleep(0.5)  # So would the daemon's work after it.
             return hook.call(session=f"s{size}")
 
     times = run.sample({size: partial(first_call, size) for size in (short, long)}, rounds=10)

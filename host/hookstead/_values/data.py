@@ -115,7 +115,12 @@ def checked_text(value: str) -> str:
 
 def well_formed(text: str) -> str:
     """Replace each lone surrogate, such as a file name can bring, since UTF-8 has none."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="replace").decode()
+    return text
 
 
 def parse_json(text: str | bytes) -> Any:
