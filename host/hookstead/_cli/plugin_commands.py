@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Iterator
 from pathlib import Path
 
 from .._authoring.cli_commands import CliCommand
+from .._hooks.signatures import signature_of
 from .._plugins.cache import PluginCache
 from .._plugins.config import default_home
 from .._plugins.loading import Loader
@@ -38,7 +39,7 @@ def plugin_commands(commands: Commands) -> Iterator[None]:
     def add(command: CliCommand, plugin: str) -> None:
         def run(args: argparse.Namespace, console: Console) -> int | None:
             try:
-                takes_mask = "mask" in inspect.signature(command.run).parameters
+                takes_mask = "mask" in signature_of(command.run).parameters
                 status = command.run(args, mask=load_mask()) if takes_mask else command.run(args)
                 ended = wait_on(loop, finish(status)) if isinstance(status, Awaitable) else status
             except (HooksteadError, OSError):
