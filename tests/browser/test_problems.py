@@ -40,8 +40,9 @@ def test_a_notice_shows_whole_and_as_text_at_its_place_in_each_view(page, daemon
     model = write_script(tmp_path / "told.jsonl", call("shell", command=f"tell {MARKUP}"), "Done.")
     daemon.post("/threads", id="own")
     turn = daemon.send("own", "Begin", model=model)
-    page.get_by_role("button", name="Deny").click()
-    daemon.ended("own", turn, past_waiting=True)  # A reload would cut the answer's request off.
+    # The button must be scrolled to, and takes no click just after it has moved.
+    page.get_by_role("button", name="Deny").press("Enter")
+    daemon.ended("own", turn, past_waiting=True)
 
     notice = page.get_by_role("note")
     for _ in ("live", "from history"):
