@@ -1,7 +1,9 @@
 """What a person sees in the real interactive clients, and what they can do about it."""
 
+import json
+
 import pytest
-from harness import Codex, OpenCode, Tmux, only
+from harness import ClaudeCode, Codex, OpenCode, Tmux, only
 
 from support.daemon import eventually
 
@@ -130,3 +132,16 @@ def test_a_waiting_call_finds_its_window_though_another_started_the_server(
 
         second.wait_for("All is done")
         assert not (client.project / "marker").exists()
+
+
+@only(ClaudeCode)
+def test_a_turn_whose_model_is_missing_ends_as_failed(client, model, user, tmux, monkeypatch):
+    user.configure("[plugins.audit]\n")
+    window, audit = client.open(tmux), user.home / "audit" / "audit.jsonl"
+    monkeypatch.setattr("harness.model.PROTOCOLS", {})
+
+    window.say("Say one thing.")
+
+    eventually(lambda: audit.exists() and "turn.ended" in audit.read_text())
+    lines = map(json.loads, audit.read_text().splitlines())
+    assert [line["status"] for line in lines if line["type"] == "turn.ended"] == ["failed"]
