@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from functools import partial
 
+from hookstead._stores.call_log import CallLog
 from support.browser import chromium
 from support.daemon import Daemon
 
@@ -24,7 +25,7 @@ window.shown = new Promise((resolve) => {
 async def fill(home, calls):
     """Store and index the calls, as a daemon that had been running would have."""
     store = await filled(home, calls)
-    await store.calls.catch_up()
+    await CallLog(store).catch_up()
     await store.close()
 
 

@@ -8,6 +8,7 @@ import time
 from functools import partial
 
 from hookstead import Message, ToolCall
+from hookstead._stores.call_log import CallLog
 from hookstead._stores.store import Batch, JournalEnd, Store, open_database
 from hookstead._values import entries
 from hookstead._values.call_log import CallQuery
@@ -96,7 +97,7 @@ async def measure(run):
     )
 
     for name, (query, flags) in FILTERS.items():
-        pages = {size: partial(store.calls.page, query, 50) for size, store in stores.items()}
+        pages = {size: partial(CallLog(store).page, query, 50) for size, store in stores.items()}
         assert len({len((await page()).calls) for page in pages.values()}) == 1 or run.quick
         queries = await run.time_async(pages, rounds=50)
         commands = run.time({size: partial(log, homes[size], *flags) for size in sizes}, rounds=5)

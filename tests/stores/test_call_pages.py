@@ -6,6 +6,7 @@ import pytest
 
 from hookstead import Ask, Deny, Host, Message, NotFoundError, ToolCall, ToolResult
 from hookstead._daemon.overview import overview
+from hookstead._stores.call_log import CallLog
 from hookstead._stores.store import Batch, JournalEnd, open_database
 from hookstead._values import entries
 from hookstead._values.call_log import CallQuery, parse_query
@@ -35,8 +36,8 @@ async def host(store_location):
 
 async def log_of(host):
     await host._runtime.threads.flush()
-    await host._runtime.store.calls.catch_up()
-    return host._runtime.store.calls
+    await CallLog(host._runtime.store).catch_up()
+    return CallLog(host._runtime.store)
 
 
 def shell(command):

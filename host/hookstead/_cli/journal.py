@@ -5,6 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 
 from .._plugins.config import Config, Options, default_home, own_layers
+from .._stores.call_log import CallLog
 from .._stores.store import Store, open_database
 from .._values.entry_events import events_of
 from .._values.events import Event
@@ -32,7 +33,9 @@ async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
 
 async def index_calls(store: Store, console: Console) -> bool:
     """Bring the index of calls up to date. If it stays behind, warn and return false."""
-    if error := await store.calls.catch_up(functools.partial(console.progress, "entries indexed")):
+    if error := await CallLog(store).catch_up(
+        functools.partial(console.progress, "entries indexed")
+    ):
         console.warn(f"The newest calls may be missing. {error}")
     return error is None
 

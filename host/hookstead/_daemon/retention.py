@@ -8,6 +8,7 @@ from .._runtime.driver import Driver
 from .._runtime.notices import Notices
 from .._runtime.tasks import Tasks
 from .._runtime.threads import Threads
+from .._stores.call_log import CallLog
 from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError, StoreError
 
@@ -42,7 +43,7 @@ class Retention:
 
     async def _prune(self) -> None:
         with contextlib.suppress(StoreError):  # The index takes room too, and a search waits less.
-            await self._store.calls.catch_up()
+            await CallLog(self._store).catch_up()
         options, now = (await self._plugins.get(None)).options.daemon, time.time()
         limit, deleted = options.retention_mb * 1e6, 0
         if options.retention_days:

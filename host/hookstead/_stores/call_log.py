@@ -17,8 +17,8 @@ from .call_details import SHORT_TEXT, read_calls, read_records
 from .call_filters import Group, all_groups, conditions
 from .call_questions import describe
 from .call_timeline import Timeline
-from .database import Database, Row
-from .worker import Worker
+from .database import Row
+from .store import Store
 
 Progress = Callable[[int, int], None]
 
@@ -26,8 +26,8 @@ Progress = Callable[[int, int], None]
 class CallLog:
     """Call `catch_up` first. A query sees only the calls that are in the index."""
 
-    def __init__(self, database: Database, worker: Worker) -> None:
-        self._database, self._submit = database, worker.submit
+    def __init__(self, store: Store) -> None:
+        self._database, self._submit = store.database, store.submit
 
     async def catch_up(self, progress: Progress = lambda done, total: None) -> StoreError | None:
         """Index the new entries. If that fails but there is an index to search, return why."""

@@ -31,7 +31,6 @@ from .._values.masking import Mask
 from .._values.messages import MessagePage
 from .._values.operations import GetMessages
 from . import call_index, images
-from .call_log import CallLog
 from .call_rows import searchable
 from .database import FAMILY, SELECT_ENTRIES, Database, Row, family_of, in_list
 from .schema import KINDS, damaged, dump, load, storable
@@ -113,20 +112,19 @@ def open_database(location: str | None, home: Path) -> Database:
 
 
 class Store:
-    """The journal. All the SQL that reads or writes it is here, or behind `calls`."""
+    """The journal. All the SQL that reads or writes it is here, or behind `CallLog`."""
 
     def __init__(self, database: Database) -> None:
-        self._database, self.where = database, database.where
+        self.database, self.where = database, database.where
         self.is_private, self.is_server = database.is_private, database.is_server
         self._worker = Worker(database)
-        self._submit = self._worker.submit
-        self.calls = CallLog(database, self._worker)
+        self.submit = self._worker.submit
 
     @classmethod
     async def open(cls, database: Database) -> "Store":
         store = cls(database)
         try:
-            await store._submit(database.connect)
+            await store.submit(database.connect)
         except BaseException:
             await store.close()
             raise
@@ -139,46 +137,46 @@ class Store:
 
     @property
     def inodes(self) -> Mapping[str, int]:
-        return self._database.inodes
+        return self.database.inodes
 
     async def close(self) -> None:
-        closed = self._submit(self._database.close)
+        closed = self.submit(self.database.close)
         self._worker.close()
         await closed
 
     async def _rows(self, sql: str, *parameters: Any) -> list[Row]:
-        return await self._submit(lambda: self._database.execute(sql, parameters))
+        return await self.submit(lambda: self.database.execute(sql, parameters))
 
     async def _change(self, sql: str, *parameters: Any) -> list[Row]:
-        return await self._submit(lambda: self._database.execute(sql, parameters), writes=True)
+        return await self.submit(lambda: self.database.execute(sql, parameters), writes=True)
 
     async def lock(self, thread: str) -> bool:
-        if self._database.is_server:
-            return await self._submit(lambda: self._database.lock(thread))
-        return self._database.lock(thread)
+        if self.database.is_server:
+            return await self.submit(lambda: self.database.lock(thread))
+        return self.database.lock(thread)
 
     async def unlock(self, thread: str) -> None:
-        if self._database.is_server:
-            await self._submit(lambda: self._database.unlock(thread))
+        if self.database.is_server:
+            await self.submit(lambda: self.database.unlock(thread))
         else:
-            self._database.unlock(thread)
+            self.database.unlock(thread)
 
     def keep_locks_for(self, seconds: float) -> None:
         """Set how long a silent process keeps its threads, where locks can expire."""
-        self._database.lease = seconds
+        self.database.lease = seconds
 
     async def listen(self, notify: Callable[[str], None]) -> None:
         """Until cancelled, pass on what other processes broadcast, and "" for their commits."""
-        await self._database.listen(notify)
+        await self.database.listen(notify)
 
     def broadcast(self, text: str) -> None:
         """Send something that is not stored to the other nodes, as far as that works."""
-        sent = self._submit(lambda: self._database.broadcast(text))
+        sent = self.submit(lambda: self.database.broadcast(text))
         sent.add_done_callback(asyncio.Future.exception)
 
     async def size(self) -> int:
         """Return the bytes in use."""
-        return await self._submit(self._database.size)
+        return await self.submit(self.database.size)
 
     # Writing
 
@@ -186,7 +184,7 @@ class Store:
         self, batch: Batch, *, is_alone: bool = False, can_wait: bool = True
     ) -> asyncio.Future[None]:
         """Batches are stored in the order of these calls, each whole or not at all."""
-        return self._submit(
+        return self.submit(
             lambda: self._append(batch), writes=True, is_alone=is_alone, can_wait=can_wait
         )
 
@@ -202,14 +200,14 @@ class Store:
                     title = storable(" ".join(text[:400].split())[:100])
             rows.append((seq, time, KINDS[type(entry)], shown, dump(entry, batch.mask)))
             if its_images := images_of(entry):
-                images.put(self._database, batch.thread, its_images)
+                images.put(self.database, batch.thread, its_images)
 
         number = self._advance(batch, title, silent=counts[0], messages=counts[1])
-        self._database.insert(
+        self.database.insert(
             "entries (thread, seq, time, kind, shown, body)", [(number, *row) for row in rows]
         )
         if batch.from_inbox:
-            self._database.execute(f"DELETE FROM inbox WHERE number IN {in_list(batch.from_inbox)}")
+            self.database.execute(f"DELETE FROM inbox WHERE number IN {in_list(batch.from_inbox)}")
 
     def _advance(self, batch: Batch, title: str, *, silent: int, messages: int) -> int:
         """Move the thread's head, unless another writer has. This check is the fence."""
@@ -220,14 +218,14 @@ class Store:
         if isinstance(first, Created):
             cwd = storable(json.loads(dump(first, batch.mask))["cwd"] if batch.mask else first.cwd)
             fixed = (batch.thread, first.agent, first.runtime, cwd, end.created)
-            found = self._database.execute(
+            found = self.database.execute(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO NOTHING RETURNING number",
                 (*changes, *fixed),
             )
         else:
-            found = self._database.execute(
+            found = self.database.execute(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
                 "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ? RETURNING number",
@@ -244,38 +242,38 @@ class Store:
         rows = [(thread, KINDS[type(entry)], dump(entry, mask)) for entry in entries]
 
         def post() -> None:
-            self._database.insert("inbox (thread, kind, body)", rows)
+            self.database.insert("inbox (thread, kind, body)", rows)
             for entry in entries:
-                images.put(self._database, thread, images_of(entry))
+                images.put(self.database, thread, images_of(entry))
 
-        return self._submit(post, writes=True)
+        return self.submit(post, writes=True)
 
     async def put_image(self, thread: str, image: Image) -> None:
         """Store an image that a message is yet to name. It goes when the thread does."""
-        await self._submit(lambda: images.put(self._database, thread, [image]), writes=True)
+        await self.submit(lambda: images.put(self.database, thread, [image]), writes=True)
 
     async def put_snapshot(self, thread: str, text: str) -> None:
         """Cache a thread's state, until the thread is deleted."""
         row = (_SNAPSHOT, thread, text)
-        await self._submit(
-            lambda: self._database.execute(_PUT_RECORD, row), writes=True, can_wait=False
+        await self.submit(
+            lambda: self.database.execute(_PUT_RECORD, row), writes=True, can_wait=False
         )
 
     async def delete(self, thread: str) -> None:
         """Remove a thread, with its sub-agents' threads."""
 
         def delete() -> None:
-            family, execute = family_of(thread), self._database.execute
+            family, execute = family_of(thread), self.database.execute
             numbers = f"SELECT number FROM threads WHERE {FAMILY}"
-            call_index.forget(self._database, numbers, family)
+            call_index.forget(self.database, numbers, family)
             execute(f"DELETE FROM entries WHERE thread IN ({numbers})", family)
             execute(f"DELETE FROM inbox WHERE {_OF_FAMILY}", family)
-            images.forget(self._database, _OF_FAMILY, family)
+            images.forget(self.database, _OF_FAMILY, family)
             # One by one: `FAMILY` needs byte order, which a record's name lacks on PostgreSQL.
             for (id,) in execute(f"DELETE FROM threads WHERE {FAMILY} RETURNING id", family):
                 execute("DELETE FROM records WHERE kind = ? AND name = ?", (_SNAPSHOT, id))
 
-        await self._submit(delete, writes=True)
+        await self.submit(delete, writes=True)
 
     # Reading
 
@@ -283,7 +281,7 @@ class Store:
         """Return a page of a thread's entries after `head`, and its inbox."""
 
         def read() -> tuple[JournalEnd, list[Row], list[Row]]:
-            execute = self._database.execute
+            execute = self.database.execute
             # The inbox first: an entry that is being moved is then seen twice, not missed.
             inbox = execute(
                 "SELECT number, kind, body FROM inbox WHERE thread = ? ORDER BY number", (thread,)
@@ -295,7 +293,7 @@ class Store:
             span = (number, head + 1, min(end.head, head + _PAGE))
             return end, execute(f"{sql} ORDER BY seq", span) if end.head > head else [], inbox
 
-        end, rows, inbox = await self._submit(read)
+        end, rows, inbox = await self.submit(read)
         if len(rows) < min(end.head - head, _PAGE):
             raise damaged(thread, "some of its entries are missing")
         entries = [load(kind, body, thread) for kind, body in rows]
@@ -311,13 +309,11 @@ class Store:
     async def load_images(self, thread: str, wanted: Iterable[Image]) -> None:
         """Give their bytes to images that were read with a thread's entries."""
         lacking = [image for image in wanted if not image._is_loaded]
-        if lacking and not await self._submit(lambda: images.load(self._database, lacking)):
+        if lacking and not await self.submit(lambda: images.load(self.database, lacking)):
             raise damaged(thread, "one of its images is missing")
 
     async def image(self, thread: str, id: str) -> Image:
-        data = await self._submit(
-            lambda: images.get(self._database, storable(thread), storable(id))
-        )
+        data = await self.submit(lambda: images.get(self.database, storable(thread), storable(id)))
         if data is None:
             raise NotFoundError(f"The thread {thread!r:.140} has no image {id!r:.70}.")
         return Image.from_bytes(data)
@@ -363,7 +359,7 @@ class Store:
         limit, offset, order, include_silent, max_depth = astuple(query)
 
         def read() -> tuple[int, list[Row]]:
-            execute = self._database.execute
+            execute = self.database.execute
             sql = "SELECT number, id, messages, silent FROM threads WHERE "
             found = execute(sql + FAMILY, family_of(thread)) if max_depth else None
             found = found or execute(sql + "id = ?", (thread,))
@@ -380,7 +376,7 @@ class Store:
         def depth_of(id: str) -> int:
             return id.count(CHILD_MARK) - thread.count(CHILD_MARK)
 
-        total, rows = await self._submit(read)
+        total, rows = await self.submit(read)
         messages = []
         for _, id, _, kind, body in rows:
             message = load(kind, body, id).message
@@ -442,7 +438,7 @@ class Store:
         sql = f"SELECT sum(length(body) + {_ROW_BYTES}) FROM entries WHERE thread IN "
         family = family_of(thread)
         rows = await self._rows(f"{sql}(SELECT number FROM threads WHERE {FAMILY})", *family)
-        of_images = await self._submit(lambda: images.weight(self._database, _OF_FAMILY, family))
+        of_images = await self.submit(lambda: images.weight(self.database, _OF_FAMILY, family))
         return int(rows[0][0] or 0) + of_images
 
     async def _threads(

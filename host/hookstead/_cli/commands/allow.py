@@ -5,6 +5,7 @@ from argparse import Namespace
 from ..._runtime.allowances import Allowances, why_no_stop
 from ..._runtime.approvals import user_name
 from ..._runtime.core import HostRuntime
+from ..._stores.call_log import CallLog
 from ..._stores.store import Store
 from ..._values.call_log import CallQuery, LoggedCall
 from ..._values.calls import call_summary
@@ -54,7 +55,7 @@ async def allow(args: Namespace, console: Console) -> int:
         if not await index_calls(store, console):  # "The latest" might be another call.
             return 1
         call = await _find(store, args.id)
-        stop = (await store.calls.get(call.key)).stop
+        stop = (await CallLog(store).get(call.key)).stop
         is_waiting = any(each.id == call.id for each in await store.approvals())
 
     console.print(indented(call_summary(call.name, call.kind, call.args, call.paths)), "cyan")
@@ -90,13 +91,13 @@ async def allow(args: Namespace, console: Console) -> int:
 
 async def _find(store: Store, prefix: str | None) -> LoggedCall:
     if prefix is None:
-        stopped = (await store.calls.page(CallQuery(decisions=("deny", "ask")), 100)).calls
+        stopped = (await CallLog(store).page(CallQuery(decisions=("deny", "ask")), 100)).calls
         not_run = [each for each in stopped if each.status in ("waiting", "asked", "denied", None)]
         if not stopped:
             raise NotFoundError("No call has been stopped, so there is nothing to allow.")
         return (not_run or stopped)[0]
 
-    found = await store.calls.starting_with(prefix, SHOWN_MATCHES)
+    found = await CallLog(store).starting_with(prefix, SHOWN_MATCHES)
     id = complete_id(prefix, (each.id for each in found), "calls")
     for call in found:
         if call.id == id:

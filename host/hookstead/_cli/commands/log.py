@@ -10,6 +10,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from ..._stores.call_log import CallLog
 from ..._stores.store import Store
 from ..._values.call_log import DECISIONS, CallQuery, LoggedCall, parse_query
 from ..._values.calls import call_summary
@@ -94,7 +95,7 @@ def _project(given: str | None) -> str | None:
 async def _calls(store: Store, query: CallQuery, limit: float) -> AsyncIterator[LoggedCall]:
     before = None
     while limit > 0:
-        page = await store.calls.page(query, int(min(limit, _PAGE_SIZE)), before)
+        page = await CallLog(store).page(query, int(min(limit, _PAGE_SIZE)), before)
         for call in page.calls:
             yield call
         limit, before = limit - len(page.calls), page.next
@@ -113,7 +114,7 @@ async def _list(store: Store, query: CallQuery, args: Namespace, console: Consol
             return
     may_be_id = len(query.text) >= _SHORTEST_ID and query == CallQuery(text=query.text)
     if may_be_id and not shown:
-        for call in await store.calls.starting_with(query.text, int(min(limit, _PAGE_SIZE))):
+        for call in await CallLog(store).starting_with(query.text, int(min(limit, _PAGE_SIZE))):
             _show(console, call, as_json=args.json)
             shown += 1
     if not (shown or args.json) and limit:
@@ -125,7 +126,7 @@ async def _list(store: Store, query: CallQuery, args: Namespace, console: Consol
 async def _why_none(store: Store, query: CallQuery) -> str:
     if query == CallQuery():
         return "No call has been recorded yet."
-    found = await store.calls.filters()
+    found = await CallLog(store).filters()
     for key, known in {
         "plugin": found.plugins,
         "rule": found.rules,
@@ -209,7 +210,7 @@ def _answered_by(call: LoggedCall) -> str | None:
 
 
 async def _summarise(store: Store, query: CallQuery, console: Console, *, as_json: bool) -> None:
-    summary = await store.calls.summary(query)
+    summary = await CallLog(store).summary(query)
     if as_json:
         console.json(wire.unstructure(summary))
         return

@@ -25,6 +25,7 @@ from ..._runtime.invocations import Invoker
 from ..._runtime.notices import Notices
 from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
+from ..._stores.call_log import CallLog
 from ..._stores.store import DEADLINE, Store
 from ..._values import api
 from ..._values.calls import Approval, ToolCall, ToolResult
@@ -389,7 +390,7 @@ async def list_approvals(
     With `thread`, only those of that thread and its sub-agents.
     """
     approvals = await turns.approvals(thread)
-    return await store.calls.waiting(approvals, await store.get_records(DEADLINE))
+    return await CallLog(store).waiting(approvals, await store.get_records(DEADLINE))
 
 
 @route("POST", "/approvals/{id}", "approve")

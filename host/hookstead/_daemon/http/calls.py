@@ -23,8 +23,8 @@ async def current_log(store: Store, threads: Threads) -> CallLog:
     """Return the log, with all that has happened so far in it."""
     with contextlib.suppress(StoreError):  # The status reports that. Search what is there.
         await threads.flush()
-    await store.calls.catch_up()
-    return store.calls
+    await CallLog(store).catch_up()
+    return CallLog(store)
 
 
 @route("GET", "/calls", "read")
