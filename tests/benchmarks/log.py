@@ -88,9 +88,9 @@ async def measure(run):
     homes = {size: run.folder() for size in sizes}
     stores = {size: await filled(home, size) for size, home in homes.items()}
     small, large = sizes
-    await stores[small].calls.catch_up()
+    await CallLog(stores[small]).catch_up()
     before, started = await stores[large].size(), time.perf_counter()
-    await stores[large].calls.catch_up()
+    await CallLog(stores[large]).catch_up()
     yield Row(f"indexing {large:,} calls, once", Figure([time.perf_counter() - started], "s"))
     yield Row(
         "the index, for each call", Figure([(await stores[large].size() - before) / large], "bytes")
@@ -112,7 +112,7 @@ async def measure(run):
         log(homes[large], "--json", to=file)
 
     async def search():
-        assert len((await stores[large].calls.page(CallQuery(text=RARE.upper()), 50)).calls) == 1
+        assert len((await CallLog(stores[large]).page(CallQuery(text=RARE.upper()), 50)).calls) == 1
 
     async def command():
         log(homes[large], RARE.upper())
