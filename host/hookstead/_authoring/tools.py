@@ -34,7 +34,7 @@ class _Options(TypedDict, total=False):
     parallel: bool
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)  # With slots, its cached property crashes `help` on Python 3.13.0.
 class Tool:
     """What `@tool` makes. Calling it calls the function, so that tests can."""
 
