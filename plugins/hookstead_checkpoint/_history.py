@@ -194,9 +194,10 @@ class History:
 
     def undos_since(self, moment: float | None) -> list[Call]:
         """Return the undos since a moment, or with `None`, since an agent's last call."""
-        last_call = "(SELECT max(started) FROM calls WHERE session != ?1)"
-        condition = f"session = ?1 AND started > coalesce(?2, {last_call})"
-        return self._calls(condition, _UNDO_SESSION, moment)
+        last_call = "(SELECT max(started) FROM calls WHERE session != ?)"
+        condition = f"session = ? AND started > coalesce(?, {last_call})"
+        # Not numbered placeholders, which Python 3.12.0 to 3.12.3 warn of.
+        return self._calls(condition, _UNDO_SESSION, moment, _UNDO_SESSION)
 
     def changes_of(self, undo: Call) -> list[Change]:
         query = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE undo = ? ORDER BY id"
