@@ -16,7 +16,6 @@ from .._plugins.config import default_home
 from .._values.errors import HooksteadError, InvalidError, missing_extra
 from ..files import read_bytes, write_atomically
 
-NEEDS_SDK = str(missing_extra("", "mcp")).lstrip()
 NAME_IS_TAKEN = f"has another MCP server named `{McpServers.NAME}`. Rename that one"
 _OLDEST_SDK = [2, 3]
 
@@ -57,7 +56,7 @@ def plan_adding_server(client: ClientAdapter, scope: InstallScope) -> Change:
     if (path := client.mcp.path(scope)) is None:
         raise InvalidError(f"{client.title} has no --mcp in the {scope} scope. Use --scope user.")
     if not has_sdk():
-        raise InvalidError(f"--mcp {NEEDS_SDK}")
+        raise InvalidError(str(missing_extra("--mcp", "mcp")))
     if _lists_another(client.mcp, path):
         raise InvalidError(f"{path} {NAME_IS_TAKEN}, and try again.")
     return client.mcp.plan(path, mcp_command(client))

@@ -12,7 +12,7 @@ from ..._authoring.clients import ClientAdapter
 from ..._clients.bundled import bundled_clients
 from ..._clients.install import installed_hooks, is_present
 from ..._clients.json_settings import JsonSettings
-from ..._clients.mcp_install import NAME_IS_TAKEN, NEEDS_SDK, has_sdk, is_ours, listed_servers
+from ..._clients.mcp_install import NAME_IS_TAKEN, has_sdk, is_ours, listed_servers
 from ..._clients.probe import delete_old_probes, probe
 from ..._plugins.checks import check_plugins
 from ..._plugins.config import CentralOptions, default_home
@@ -21,7 +21,7 @@ from ..._runtime.central_connection import CentralConnection
 from ..._stores.store import open_database
 from ..._values.calls import ToolCall
 from ..._values.entries import OWN_RUNTIME
-from ..._values.errors import HooksteadError
+from ..._values.errors import HooksteadError, missing_extra
 from ..._values.features import Feature
 from ..._values.ids import new_id
 from ..._values.requests import PROBE_TOOL, HookRequest
@@ -245,7 +245,7 @@ def _check_capabilities(
         elif not shutil.which(command[0]):
             report.fail(f"{name}: the MCP server in {path} has no {command[0]}. {install}")
         elif command[0] == sys.executable and not has_sdk():
-            report.fail(f"{name}: the MCP server in {path} {NEEDS_SDK}")
+            report.fail(str(missing_extra(f"{name}: the MCP server in {path}", "mcp")))
         else:
             report.ok(f"{name}: {path} lists `hookstead mcp`, for the plugins' tools")
 
@@ -259,7 +259,7 @@ def _check_capabilities(
         if not client.mcp:
             why = "Its adapter cannot list an MCP server."
         elif not has_sdk():
-            why = f"`hookstead install {name} --mcp` {NEEDS_SDK}"
+            why = str(missing_extra(f"`hookstead install {name} --mcp`", "mcp"))
         else:
             why = install
     if missed:

@@ -3,9 +3,9 @@
 from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
-from ..._clients.mcp_install import NEEDS_SDK, has_sdk
+from ..._clients.mcp_install import has_sdk
 from ..._plugins.config import default_home
-from ..._values.errors import HooksteadError
+from ..._values.errors import missing_extra
 from ..arguments import Commands, add_command
 from ..console import Console
 
@@ -27,7 +27,7 @@ async def mcp(args: Namespace, console: Console) -> None:
     over 47 characters is shortened.
     """
     if not has_sdk():
-        raise HooksteadError(f"`hookstead mcp` {NEEDS_SDK}")
+        raise missing_extra("`hookstead mcp`", "mcp")
     from ..._clients.mcp_server import DaemonConnection, serve
 
     await serve(
