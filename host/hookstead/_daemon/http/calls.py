@@ -23,8 +23,9 @@ async def current_log(store: Store, threads: Threads) -> CallLog:
     """Return the log, with all that has happened so far in it."""
     with contextlib.suppress(StoreError):  # The status reports that. Search what is there.
         await threads.flush()
-    await CallLog(store).catch_up()
-    return CallLog(store)
+    log = CallLog(store)
+    await log.catch_up()
+    return log
 
 
 @route("GET", "/calls", "read")
