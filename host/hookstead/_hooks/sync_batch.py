@@ -16,9 +16,9 @@ from .deadline import within
 from .hook import Hook
 from .workers import MAX_ABANDONED, Job
 
-_QUICK = 0.0004
-_SLOW_FOR = 0.02
-"""After a hook has taken longer than `_QUICK`, the loop does not wait for it for this long."""
+_WAIT_SECONDS = 0.0004
+_BACKOFF_SECONDS = 0.02
+"""How long the loop stops waiting in place for a hook that has outlasted `_WAIT_SECONDS`."""
 
 _Pending = Awaitable[Any] | None
 """What a hook has returned that is still to be awaited."""
@@ -149,7 +149,7 @@ class SyncBatch:
 
 
 def _wait_briefly(job: Job[_Pending], hooks: Sequence[Hook]) -> bool:
-    """Wait a moment in place, which costs a third of a trip through the event loop.
+    """Wait a moment in place, which is cheaper than a trip through the event loop.
 
     The loop loses little: a hook that computes would keep the GIL from it anyway. A hook that takes
     `thread` is never waited for, since what it asks of the loop must be done before the next step.
@@ -157,7 +157,7 @@ def _wait_briefly(job: Job[_Pending], hooks: Sequence[Hook]) -> bool:
     first = hooks[0]
     if perf_counter() < first.slow_until or any(map(_takes_thread, hooks)):
         return False
-    if job.wait(_QUICK):
+    if job.wait(_WAIT_SECONDS):
         return True
-    first.slow_until = perf_counter() + _SLOW_FOR
+    first.slow_until = perf_counter() + _BACKOFF_SECONDS
     return False
