@@ -186,12 +186,16 @@ async def test_one_process_serves_every_call_and_ends_with_the_host(
 ):
     plugin("""
         "tool.execute.before": async () => note(process.pid),
-        dispose: async () => note("disposed")""")
+        dispose: async () => {
+          note(`disposed in ${process.pid}`)
+          await null
+          process.stdin.emit("end") // A second end of the input must not dispose again.
+        }""")
 
     await bench.use(TOUCH, TOUCH, TOUCH)
 
     pid = hooks.payloads[0]
-    assert hooks.payloads == [pid, pid, pid, "disposed"]
+    assert hooks.payloads == [pid, pid, pid, f"disposed in {pid}"]
     assert not is_running(pid)
 
 

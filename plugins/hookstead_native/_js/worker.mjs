@@ -160,7 +160,7 @@ for (const method of ["log", "info", "debug", "warn", "error"]) {
 for (const name of ["uncaughtException", "unhandledRejection"]) {
   process.on(name, (error) => log("warning", `An OpenCode plugin failed: ${describe(error)}`));
 }
-process.stdin.on("end", end).resume();
+process.stdin.once("end", end).resume(); // Bun can reopen a stream that has ended.
 
 const firstEnv = { ...process.env };
 const loaded = loadAll();
