@@ -1,8 +1,11 @@
-"""A call to `Host` that cannot work says why, and stores nothing."""
+"""A call to `Host` that cannot work says why and stores nothing. Idle threads leave memory."""
+
+import gc
+import weakref
 
 import pytest
 
-from hookstead import Agent, HooksteadError, InvalidError, NotFoundError
+from hookstead import Agent, HooksteadError, InvalidError, Model, ModelReply, NotFoundError
 from support.models import Script
 from support.turns import hosting
 
@@ -46,3 +49,21 @@ async def test_a_closed_host_and_its_threads_say_so():
     for late in (host.approvals(), thread.get_messages(), thread.update_state({"a": 1})):
         with pytest.raises(HooksteadError, match="async with"):
             await late
+
+
+async def test_a_thread_that_leaves_memory_is_freed_without_the_garbage_collector():
+    seen = []
+
+    class Forgetful(Model):
+        async def complete(self, request):
+            seen.append(weakref.ref(request.messages[0]))
+            return ModelReply("Done.")
+
+    gc.disable()
+    try:
+        async with hosting(Agent("a"), model=Forgetful()) as host:
+            for _ in range(202):
+                await host.run("a", "Hi.")
+            assert [message() is None for message in seen[:3]] == [True, True, False]
+    finally:
+        gc.enable()

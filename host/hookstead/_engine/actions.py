@@ -49,8 +49,8 @@ class TurnContext:
     model_name: Callable[[Side], str] = lambda side: ""
     tally: dict[str, list[float]] = Factory(dict)
     """By point: actions, hook calls and milliseconds."""
-    offered: tuple[object, Any] | None = None
-    """The last step's tools and instructions, with what they were made from."""
+    offers: dict[Side, tuple[object, Any]] = Factory(dict)
+    """By side, the patches of its last step, and the tools and instructions that they gave."""
     has_started_session: bool = False
     """The turn's flow has run `session.start` to its end."""
 

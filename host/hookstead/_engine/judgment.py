@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import define, evolve
 
 from .. import events
 from .._values.allowances import (
@@ -45,7 +45,7 @@ _PERSON_ONLY = (
 )
 
 
-@frozen
+@define
 class Judgment:
     """What stands against a call so far."""
 
@@ -85,12 +85,13 @@ def judge_first(
 ) -> Flow[Judgment]:
     """Apply a switch's or a step's denial, else run the hooks. Then ask the central daemon."""
     call = proposed.call
-    judged = Judgment(Permit(call))
     if proposed.denial:
-        judged = yield from _lift(context, judged, _earlier(context, "deny", proposed.denial))
-    if not judged.objections:
-        by_hooks = yield from judge(context, call, proposed.depth)
-        judged = judged.followed_by(by_hooks) if judged.lifted else by_hooks
+        denials = _earlier(context, "deny", proposed.denial)
+        judged = yield from _lift(context, Judgment(Permit(call)), denials)
+        if not judged.objections:
+            judged = judged.followed_by((yield from judge(context, call, proposed.depth)))
+    else:
+        judged = yield from judge(context, call, proposed.depth)
     if proposed.question:
         judged = yield from _lift(context, judged, _earlier(context, "ask", proposed.question))
     if context.forward:
@@ -120,12 +121,13 @@ def judge(
         context, "tool.execute.before", call.id, {"call": call}, depth, recheck=recheck, final=final
     )
     permit: Permit = outcome.merged or Permit(call)
-    judged = Judgment(permit if permit.allowed else Permit(permit.call))
-    if not permit.allowed:
+    if permit.allowed:
+        judged = Judgment(permit)
+    else:
         found = [each for answer in outcome.answers for each in _objections(context, answer)]
         answered = [each for each in found if each.decision == "ask" and each.source in approved]
         others = [each for each in found if each not in answered]
-        judged = yield from _lift(context, judged.against(*answered), others)
+        judged = yield from _lift(context, Judgment(Permit(permit.call), (*answered,)), others)
 
     # A denial skips the second pass over a rewritten call. If it is lifted, run that pass.
     is_lifted = permit.decision == "deny" and judged.permit.decision != "deny"

@@ -22,6 +22,8 @@ from .history import History
 
 EFFECT_ACTION = "effect:"
 
+_NOT_CREATED = entries.Created("", "")
+
 
 @define
 class OpenCall:
@@ -81,7 +83,9 @@ class State:
         self.id = id
         self.head = 0
         """How many entries have been applied."""
-        self.created = entries.Created("", "")
+        self.created = _NOT_CREATED
+        self.is_own = True
+        """If false, another runtime runs the session, and the journal only records it."""
         self.place: tuple[str, str | None] = "", None
         """The folder of the latest calls, and the team member who made them."""
         self.values: Mapping[str, Any] = EMPTY
@@ -115,11 +119,6 @@ class State:
         """The context's size after the last summary, and when a hook last skipped one."""
         self.measured = (0, 0)
         """The context's tokens as the provider last counted them, and its size at that time."""
-
-    @property
-    def is_own(self) -> bool:
-        """If false, another runtime runs the session, and the journal only records it."""
-        return self.created.runtime == OWN_RUNTIME
 
     @property
     def has_work(self) -> bool:
@@ -165,8 +164,9 @@ class State:
         if fold := _FOLDS.get(type(entry)):
             fold(self, entry)
 
-    def _created(self, entry: entries.Created) -> None:
+    def set_created(self, entry: entries.Created) -> None:
         self.created, self.place = entry, (entry.cwd, None)
+        self.is_own = entry.runtime == OWN_RUNTIME
 
     def _turn_queued(self, entry: entries.TurnQueued) -> None:
         if entry.request.id not in self.turn_ids:
@@ -367,7 +367,7 @@ class State:
 
 
 _FOLDS: Mapping[type, Callable[[State, Any], None]] = {
-    entries.Created: State._created,
+    entries.Created: State.set_created,
     entries.TurnQueued: State._turn_queued,
     entries.TurnStart: State._turn_started,
     entries.Patched: State._patched,

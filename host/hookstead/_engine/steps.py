@@ -67,9 +67,9 @@ def step(context: TurnContext, turn: Turn) -> Flow[None]:
     side, forced = turn.side, turn.forced
     id = _reply_id(turn)
     patches = thread.current_patches + patches
-    if context.offered is None or context.offered[0] != (side, patches):
-        context.offered = (side, patches), offer(manifest, side, patches)
-    offered: Offer = context.offered[1]
+    if side not in context.offers or context.offers[side][0] != patches:
+        context.offers[side] = patches, offer(manifest, side, patches)
+    offered: Offer = context.offers[side][1]
     try:
         reply = yield from _call_model(context, turn, side, offered, id)
         draft = _draft(context, reply, offered)

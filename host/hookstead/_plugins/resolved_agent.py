@@ -32,6 +32,8 @@ class ResolvedAgent:
     """By capability, its `refresh`."""
     pin: str = Factory(lambda self: self.manifest.hash, takes_self=True)
     """What a turn is pinned to: the manifest's hash, without the capabilities that can change."""
+    offers: dict[Side, Any] = field(factory=dict, init=False)
+    """For `TurnContext.offers`, so that all of the agent's turns share them."""
 
     def refreshed(self, forms: Mapping[str, Capability]) -> "ResolvedAgent":
         """Return the agent with the tools and instructions that its capabilities have now."""

@@ -69,6 +69,20 @@ class Resource:
         return self._left if self._entered.done() else self._release
 
 
+class _User:
+    """A hook, a tool or a turn that is running, with the plugin sets that it needs."""
+
+    def __init__(self, users: set["_User"], plugins: object) -> None:
+        self._users, self.sets = users, [plugins]
+
+    def __enter__(self) -> list[Any]:
+        self._users.add(self)
+        return self.sets
+
+    def __exit__(self, *_: object) -> None:
+        self._users.remove(self)
+
+
 class Resources:
     """All the resources of one host."""
 
@@ -77,7 +91,7 @@ class Resources:
         self._entered: list[Resource] = []
         self._entering: dict[tuple[Any, ...], threading.Lock] = {}
         """By plugin, since several projects may load at once."""
-        self._users: dict[asyncio.Future[None], list[Any]] = {}
+        self._users: set[_User] = set()
 
     def enter(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Resource:
         """Return the resource for a key, entered if need be. Call it off the loop."""
@@ -93,22 +107,15 @@ class Resources:
         """Whether any hook, tool or observer is running."""
         return bool(self._users)
 
-    @contextlib.contextmanager
-    def in_use(self, plugins: object) -> Iterator[list[Any]]:
+    def in_use(self, plugins: object) -> AbstractContextManager[list[Any]]:
         """Within this block, a reload ends nothing of the plugin sets in the list that it gives."""
-        done = self._loop.create_future()
-        self._users[done] = [plugins]
-        try:
-            yield self._users[done]
-        finally:
-            del self._users[done]
-            done.set_result(None)
+        return _User(self._users, plugins)
 
     async def wait_for_users(self, is_affected: Callable[[Any], bool]) -> None:
         """Wait until no plugin set of some kind is in use."""
         await asyncio.sleep(_EVENT_SECONDS)
-        while users := [done for done, sets in self._users.items() if any(map(is_affected, sets))]:
-            await asyncio.wait(users, timeout=1)  # A long turn may move on to a later set.
+        while any(is_affected(plugins) for user in self._users for plugins in user.sets):
+            await asyncio.sleep(_EVENT_SECONDS)
 
     def unused(self, used: Container[Resource]) -> list[Resource]:
         return [resource for resource in self._entered if resource not in used]

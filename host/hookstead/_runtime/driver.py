@@ -132,7 +132,8 @@ class Driver:
             is_fresh = len(state.turn_ids) == 1 + len(state.requests) and not state.turn.opened
             source = None if live.session_open else "startup" if is_fresh else "resume"
             live.session_open = True
-            flow = turns.run_turn(runner.context, state.turn, source, runner.model("a") is not None)
+            has_model = runner.models.chosen("a") is not None
+            flow = turns.run_turn(runner.context, state.turn, source, has_model)
 
         had_waited = bool(state.turn and any(call.started for call in state.turn.calls.values()))
         live.is_driven = True

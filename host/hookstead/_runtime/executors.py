@@ -21,6 +21,8 @@ from .._values.data import EMPTY, freeze
 from .._values.errors import InvalidError, describe
 from .._values.images import Image, check_loaded
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
 
 class ToolCaller(Caller, Protocol):
     """Whoever runs a tool."""
@@ -120,6 +122,8 @@ async def run_function(
 def storable_result(value: object) -> ToolResult:
     """Return what a tool has returned as JSON data within the limits, or else as an error."""
     try:
+        if type(value) in _SCALARS:
+            return ToolResult("success", freeze(value))
         if isinstance(value, Image):
             value = ToolResult("success", images=[value])
         if isinstance(value, ToolResult):

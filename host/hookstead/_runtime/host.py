@@ -241,7 +241,8 @@ class Host:
         confirm: bool,
         on_sent: OnSent | None = None,
     ) -> TurnResult:
-        threads, turns = self._runtime.threads, self._runtime.turns
+        runtime = self._runtime
+        threads, turns = runtime.threads, runtime.turns
         prompt, info = checked_text(prompt), freeze_object(info or {})
         check_loaded(images := checked_images(images))
         async with threads.hold_own(agent, thread, cwd, model, needs_model=True) as live:

@@ -115,7 +115,7 @@ class LiveThread:
     def _forget(self) -> None:
         """Start from nothing. The next holder reads what is really stored."""
         self.state = State(self.id)
-        self._writer = Writer(self.state, self, self.loop)
+        self._writer = Writer(self.state, self.loop)
         self._taken: set[int] = set()
         self._lacks_images = False
         self._snapshot_head = 0
@@ -210,7 +210,7 @@ class LiveThread:
             self._locked = True  # If this wait is cancelled, the lock may have been taken.
             self._locked = await store.lock(self.id)
         if self._writer.behind and self._locked:
-            await self._writer.retry()
+            await self._writer.retry(self)
         # A commit may have failed after the last holder had been cancelled.
         if self._writer.error or (self._writer.behind and not self._locked):
             self._forget()
@@ -290,7 +290,7 @@ class LiveThread:
             return
         turn = self.state.turn
         self.state.apply(entry)
-        self._writer.add(entry, max(depth, turn.request.depth) if turn else depth)
+        self._writer.add(self, entry, max(depth, turn.request.depth) if turn else depth)
         if type(entry) in (TurnEnd, Answered):
             self.wake_waiters()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:
@@ -307,13 +307,13 @@ class LiveThread:
         if self._writer.is_idle:
             self.publish([(event.timestamp, event, depth)], are_stored=False)
         else:
-            self._writer.add(event, depth)
+            self._writer.add(self, event, depth)
 
     async def flush(self) -> None:
         if self._outbox:
             entries, self._outbox, self.has_inbox = self._outbox, [], True
             await self._store.post(self.id, entries, self.mask)
-        await self._writer.flush()
+        await self._writer.flush(self)
 
     def submit(self, entry: Entry, depth: int = 0) -> None:
         """Add an entry, without holding the thread and without waiting."""

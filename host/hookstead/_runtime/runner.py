@@ -17,7 +17,7 @@ from .._engine.hooks import hooks_ran
 from .._hooks.dispatch import dispatch
 from .._hooks.points import POINTS
 from .._plugins.cache import PluginCache
-from .._plugins.plugin_set import Chains
+from .._plugins.plugin_set import Chains, PluginSet
 from .._values.allowances import Allowance, plugin_of
 from .._values.calls import ToolResult
 from .._values.data import EMPTY
@@ -26,10 +26,10 @@ from .._values.entry_events import hook_ended
 from .._values.errors import HooksteadError, InvalidError, ModelError, describe
 from .._values.events import Event
 from .._values.features import Feature, RuntimeProfile
-from .._values.messages import Side
-from .._values.models import Model, ModelReply, ModelRequest
+from .._values.models import ModelReply, ModelRequest
 from .._values.outcomes import Outcome
 from .._values.requests import HookRequest, HookResponse
+from .._values.sessions import Session
 from .agents import Agents
 from .allowances import Allowances, folders_of
 from .approvals import Approver, ask_approver, remember, wait_for_answer
@@ -40,6 +40,7 @@ from .invocations import Invocation, Invoker
 from .live import LiveThread
 from .person_only import is_person_only
 from .refresh import refresh
+from .turn_models import TurnModels
 from .wait_notices import OnWait, central_wait_notice, quoted_call, wait_notice
 
 T = TypeVar("T")
@@ -71,18 +72,17 @@ class Runners:
         self,
         live: LiveThread,
         *,
-        strict: bool = False,
         profile: RuntimeProfile = _OWN,
         forward: HookRequest | None = None,
         chains: Chains | None = None,
         on_wait: OnWait | None = None,
     ) -> "Runner":
-        """With `strict`, an unknown agent is an error and not an empty one.
+        """Make a runner for the thread's agent, or for an empty one if that is unknown.
 
         `forward` is a client's request, for a central daemon. `chains` replaces the thread's hooks.
         `on_wait` is called when a call begins to wait for an answer from elsewhere.
         """
-        executor = self.agents.executor(live, strict=strict)
+        executor = self.agents.executor(live)
         if not self.central.counts(live.plugins):
             forward = None
         return Runner(self, live, executor, chains, profile, forward, on_wait)
@@ -102,9 +102,8 @@ class Runner:
         on_wait: OnWait | None,
     ) -> None:
         self._shared, self._live, self._executor = shared, live, executor
-        self._session, self._plugins, self._invoker = live.session, live.plugins, shared.invoker
+        self._session, self._invoker = live.session, shared.invoker
         self._notices, self._serves_client = shared.invoker.notices, forward is not None
-        self._chains = self._find_chains() if chains is None else chains
         if forward is None and shared.central.counts(live.plugins):
             forward = request_of(live.session)
         self._on_wait = on_wait
@@ -112,47 +111,41 @@ class Runner:
         self.cut_off = ""
         """What the model had streamed when its call was cancelled."""
         self._replied_step: int | None = None
-        self._models: dict[Side, Model] = {}
         manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
+        # It is given no method of this object, so that both are freed as soon as the turn ends.
         self.context = TurnContext(
             live.state,
             manifest,
-            self._chains,
+            hooked=(),
             cwd=live.session.cwd,
             pin=executor.resolved.pin,
             profile=profile,
             forward=forward,
             rewritten=functools.partial(shared.agents.rewritten, live, live.session),
             must_record=live.plugins.options.unrecorded == "deny",
-            is_required=self._is_required,
-            is_paused=self._is_paused,
-            folders=self._folders,
+            folders=functools.partial(_folders, live, live.session),
             tells_remedy=not (shared.invoker.store.is_private or profile.is_remote),
             portable=live.plugins.portable,
             max_steps=steps,
-            context_window=self._window,
-            model_name=self._model_name,
             tally=live.tally,
+            offers=executor.resolved.offers,
         )
+        self._use(live.plugins, chains)
 
-    def _find_chains(self) -> Chains:
-        shared = self._shared
-        chains = shared.agents.chains_of(self._plugins, self._executor.resolved)
-        if self._serves_client or not shared.central.counts(self._plugins):
-            return chains
-        return shared.central.added_to(chains)
-
-    def _folders(self) -> list[str]:
-        """A member's folders are not ours to look at, and two members may have the same ones."""
-        member = self._live.state.place[1]
-        return [f"{member}:{self._session.cwd}"] if member else folders_of(self._session)
-
-    def _is_required(self, source: str) -> bool:
-        return plugin_of(source) in self._plugins.required
-
-    def _is_paused(self, source: str) -> bool:
-        return self._invoker.pauses.covers(self._plugins, source)
+    def _use(self, plugins: PluginSet, chains: Chains | None = None) -> None:
+        """Take the hooks and the models from a set of plugins."""
+        shared, context, resolved = self._shared, self.context, self._executor.resolved
+        if chains is None:
+            chains = shared.agents.chains_of(plugins, resolved)
+            if not self._serves_client and shared.central.counts(plugins):
+                chains = shared.central.added_to(chains)
+        self._plugins, self._chains = plugins, chains
+        self.models = models = TurnModels(shared.agents, self._live, resolved, plugins)
+        context.hooked = chains
+        context.context_window, context.model_name = models.context_window, models.name
+        context.is_paused = functools.partial(self._invoker.pauses.covers, plugins)
+        context.is_required = lambda source: plugin_of(source) in plugins.required
 
     async def refresh_capabilities(self) -> None:
         """Take the tools that the agent's capabilities have now. Call it before a turn's flow."""
@@ -160,8 +153,9 @@ class Runner:
         if resolved.refreshers:
             with self._invoker.resources.in_use(self._plugins):
                 live.refreshed = await refresh(self._invoker, live, resolved)
-            self._executor = LocalExecutor(resolved.refreshed(live.refreshed))
-            self.context.manifest = self._executor.resolved.manifest
+            resolved = resolved.refreshed(live.refreshed)
+            self._executor = LocalExecutor(resolved)
+            self.context.manifest, self.context.offers = resolved.manifest, resolved.offers
 
     async def run(self, flow: Flow[T]) -> T:
         self._notices.tell_standing(self._live)
@@ -189,34 +183,14 @@ class Runner:
         finally:
             flow.close()
 
-    def model(self, side: Side) -> str | Model | None:
-        request = self._live.state.last_request
-        given = (self._live.models.get(request.id) or request.model) if request else None
-        return self._shared.agents.model_for(self._executor.resolved, side, self._plugins, given)
-
-    def _loaded_model(self, side: Side) -> Model:
-        if side not in self._models:
-            self._models[side] = self._shared.agents.load_model(self.model(side), self._plugins)
-        return self._models[side]
-
-    def _model_name(self, side: Side) -> str:
-        model = self.model(side)
-        if isinstance(model, str):
-            return model
-        return str(getattr(model, "name", type(model).__name__))
-
-    def _window(self, side: Side) -> int | None:
-        return self._plugins.options.context_window or self._loaded_model(side).context_window
-
     async def _reload_plugins(self) -> None:
         """After a wait of any length, take up the plugins as they are now."""
         cache = self._shared.plugins
         if cache.follows_changes and self._live.state.is_own:
-            self._plugins = self._live.plugins = await cache.get(self._session.cwd)
+            plugins = self._live.plugins = await cache.get(self._session.cwd)
             self._notices.tell_standing(self._live)
-            self._sets_in_use[1:] = [self._plugins]  # The agent's tools stay those of the first.
-            self._models.clear()
-            self._chains = self.context.hooked = self._find_chains()
+            self._sets_in_use[1:] = [plugins]  # The agent's tools stay those of the first.
+            self._use(plugins)
 
     @property
     def _has_listeners(self) -> bool:
@@ -255,7 +229,7 @@ class Runner:
         return outcome
 
     async def _call_model(self, action: actions.CallModel) -> ModelReply:
-        model, turn = self._loaded_model(action.side), self._live.state.turn
+        model, turn = self.models.loaded(action.side), self._live.state.turn
 
         pieces: list[str] = []
 
@@ -267,7 +241,7 @@ class Runner:
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)
 
         def on_retry(reason: str, seconds: float) -> None:
-            data = {"model": self._model_name(action.side), "reason": reason, "seconds": seconds}
+            data = {"model": self.models.name(action.side), "reason": reason, "seconds": seconds}
             self._live.append(Emitted(str(events.MODEL_RETRYING), data))
 
         request = ModelRequest(
@@ -294,7 +268,7 @@ class Runner:
         if not isinstance(reply, ModelReply):
             raise ModelError(f"The model gave {type(reply).__name__}. Return a ModelReply.")
         if reply.usage.total_tokens:
-            name = self._model_name(action.side)
+            name = self.models.name(action.side)
             self._live.append(ModelCalled(name, reply.usage, action.is_summary))
         if not action.is_summary:
             self._replied_step = request.step
@@ -405,6 +379,12 @@ class Runner:
                     task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             raise
+
+
+def _folders(live: LiveThread, session: Session) -> list[str]:
+    """A member's folders are not ours to look at, and two members may have the same ones."""
+    member = live.state.place[1]
+    return [f"{member}:{session.cwd}"] if member else folders_of(session)
 
 
 _PERFORM: Mapping[type, Callable[[Runner, Any], Awaitable[Any]]] = {

@@ -113,7 +113,8 @@ def _fill(state: State, saved: _Snapshot) -> None:
     written = [load(kind, body, state.id) for kind, body in saved.written]  # Only this can fail.
     for effect in saved.effects:
         state.apply(entries.EffectScheduled(effect))
-    state.head, state.created, state.place = saved.head, saved.created, saved.place
+    state.set_created(saved.created)
+    state.head, state.place = saved.head, saved.place
     state.values, state.patches = read_only(saved.values), saved.patches
     state.turn, state.last_request = saved.turn, saved.last_request
     if state.turn:

@@ -151,7 +151,7 @@ class Threads:
                     continue
                 live.plugins = await self._plugins_at(live, created.cwd, member)
                 if not (live.state.head or stores):
-                    live.state.created = created
+                    live.state.set_created(created)
                 elif not live.state.head and live.owned:
                     live.append(created)
                 if live.state.head and stores and live.state.place != (created.cwd, member):
@@ -174,13 +174,18 @@ class Threads:
             return False
 
         created = Created(agent, absolute_folder(cwd))
-        self._agents.find(agent, await self._plugins.get(created.cwd))
-        await self.create(live, created)
+        await self.create(live, created, strict=True)
         return True
 
-    async def create(self, live: LiveThread, created: Created) -> None:
-        """Write a held thread's first entry. Its plugins come first, since they mask it."""
-        live.plugins = await self._plugins.get(created.cwd)
+    async def create(self, live: LiveThread, created: Created, *, strict: bool = False) -> None:
+        """Write a held thread's first entry. Its plugins come first, since they mask it.
+
+        With `strict`, an unknown agent is an error.
+        """
+        plugins = await self._plugins.get(created.cwd)
+        if strict:
+            self._agents.find(created.agent, plugins)
+        live.plugins = plugins
         if not live.state.head:
             live.append(created)
         self._bind_session(live, created.cwd)
@@ -274,8 +279,7 @@ class Threads:
             await store.delete(id)
         for live, row in zip(lives, family, strict=True):
             with contextlib.suppress(HooksteadError):
-                live.state.created = Created(row.agent, row.cwd, row.runtime)
-                live.state.place = row.cwd, None
+                live.state.set_created(Created(row.agent, row.cwd, row.runtime))
                 await self.bind(live)
                 self.end_session(live, "delete")
                 live.announce(
@@ -287,7 +291,7 @@ class Threads:
 def absolute_folder(cwd: str | os.PathLike[str] | None) -> str:
     """By default it is the process's own, which a deployment may have deleted since the start."""
     try:
-        return os.path.abspath(cwd or "")  # noqa: PTH100
+        return os.path.abspath(cwd) if cwd else os.getcwd()  # noqa: PTH100, PTH109
     except FileNotFoundError:
         raise InvalidError(
             "This process's working folder has been deleted. Change to another, or give `cwd`."

@@ -73,7 +73,7 @@ class Turns:
         if id in state.turn_ids:
             return id
 
-        runner = self._runners.create(live, strict=True)
+        resolved = self._agents.executor(live, strict=True).resolved
         request = TurnRequest(
             id=id,
             message=Message("user", prompt, id=id, images=images),
@@ -81,7 +81,8 @@ class Turns:
             model=model if isinstance(model, str) else None,
             confirm=confirm,
         )
-        if "message.create.before" in runner.context.hooked:
+        if "message.create.before" in self._agents.chains_of(live.plugins, resolved):
+            runner = self._runners.create(live)
             request = await runner.run(turns.prepare_request(runner.context, request))
             if id in state.turn_ids:
                 return id
@@ -89,7 +90,7 @@ class Turns:
         if is_free and self._driver.may_begin(live):
             if state.last_request:
                 live.models.pop(state.last_request.id, None)
-            live.append(entries.TurnStart(request, runner.context.pin))
+            live.append(entries.TurnStart(request, resolved.pin))
         else:
             live.append(entries.TurnQueued(request))
             live.append(_QUEUE_UPDATED)
@@ -190,10 +191,10 @@ class Turns:
             return TurnInfo(id=request.id if request else None, **live.reported)
         if request is None:
             return TurnInfo()
-        runner, side = self._runners.create(live), state.turn.side if state.turn else "a"
+        models, side = self._runners.create(live).models, state.turn.side if state.turn else "a"
         return TurnInfo(
             id=request.id,
-            model=runner.context.model_name(side) if runner.model(side) else None,
+            model=models.name(side) if models.chosen(side) else None,
             permission_mode="default" if request.confirm else "bypassPermissions",
         )
 
@@ -216,7 +217,7 @@ class Turns:
         child = await self._threads.open(id, agent=agent, cwd=parent.session.cwd)
         resolved = self._agents.executor(child).resolved
         if not (model or resolved.models or resolved.manifest.sides[0].model):
-            model = self._runners.create(parent).model(
+            model = self._runners.create(parent).models.chosen(
                 parent.state.turn.side if parent.state.turn else "a"
             )
         async with child:

@@ -43,10 +43,13 @@ class Writer:
     After a failed commit the state in memory is ahead of the journal. An own thread then takes no
     more entries. Another runtime goes on regardless, so its entries are published all the same,
     and kept for `retry`.
+
+    The thread passes itself to each call as the `journal`. If it were kept here, the two would make
+    a cycle, and a dropped thread's history would stay in memory until the next full collection.
     """
 
-    def __init__(self, state: State, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
-        self._state, self._journal, self._loop = state, journal, loop
+    def __init__(self, state: State, loop: asyncio.AbstractEventLoop) -> None:
+        self._state, self._loop = state, loop
         self.end = JournalEnd()
         """Where the journal ends, once the commits in flight are done."""
         self.error: StoreError | None = None
@@ -58,30 +61,30 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._writing: asyncio.Future[None] | None = None
 
-    def add(self, item: Entry | Event, depth: int) -> None:
+    def add(self, journal: Journal, item: Entry | Event, depth: int) -> None:
         self._pending.append((time.time(), item, depth))
         if self._timer is None:
             seconds = _LINGER if self._state.is_own else RECORD_LINGER
-            self._timer = self._loop.call_later(seconds, self._commit)
+            self._timer = self._loop.call_later(seconds, self._commit, journal)
 
     @property
     def is_idle(self) -> bool:
         return not self._pending and (self._writing is None or self._writing.done())
 
-    async def flush(self) -> None:
-        self._commit()
+    async def flush(self, journal: Journal) -> None:
+        self._commit(journal)
         if self._writing and not self._writing.done():
             await asyncio.shield(self._writing)
         if error := self.error or self.behind:
             raise error.with_traceback(None)
 
-    async def retry(self) -> None:
+    async def retry(self, journal: Journal) -> None:
         """Store the entries that are behind, if that works now. Nobody may add any meanwhile."""
         with contextlib.suppress(StoreError):
-            await self.flush()
-        batch = self._batch(self._unwritten)
+            await self.flush(journal)
+        batch = self._batch(self._unwritten, journal.mask)
         try:
-            await asyncio.shield(self._journal.store(batch))
+            await asyncio.shield(journal.store(batch))
         except ConflictError as error:
             self.error = error
         except StoreError:
@@ -89,7 +92,7 @@ class Writer:
         self.behind, self._unwritten, self.end = None, [], batch.end
         self._state.head = self.end.head
 
-    def _commit(self) -> None:
+    def _commit(self, journal: Journal) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
@@ -98,17 +101,17 @@ class Writer:
         items, self._pending = self._pending, []
         entries = [(time, item) for time, item, _ in items if isinstance(item, Entry)]
         if self.behind:
-            _after(self._writing, lambda: self._keep(items))
+            _after(self._writing, lambda: self._keep(journal, items))
         elif not entries:
-            _after(self._writing, lambda: self._journal.publish(items, are_stored=False))
+            _after(self._writing, lambda: journal.publish(items, are_stored=False))
         else:
-            batch = self._batch(entries)
+            batch = self._batch(entries, journal.mask)
             self.end, self.from_inbox = batch.end, []
-            stored = self._journal.store(batch)
+            stored = journal.store(batch)
             writing = self._writing = self._loop.create_future()
-            _after(stored, lambda: self._settle(stored.exception(), batch, items, writing))
+            _after(stored, lambda: self._settle(journal, stored.exception(), batch, items, writing))
 
-    def _batch(self, entries: Sequence[tuple[float, Entry]]) -> Batch:
+    def _batch(self, entries: Sequence[tuple[float, Entry]], mask: Mask | None) -> Batch:
         state, effect = self._state, self._state.next_effect
         return Batch(
             state.id,
@@ -117,12 +120,13 @@ class Writer:
             state.status,
             tuple(state.approvals.values()),
             effect.due if effect else None,
-            self._journal.mask,
+            mask,
             self.from_inbox,
         )
 
     def _settle(
         self,
+        journal: Journal,
         error: BaseException | None,
         batch: Batch,
         items: list[Pending],
@@ -130,7 +134,7 @@ class Writer:
     ) -> None:
         writing.set_result(None)
         if error is None:
-            self._journal.publish(items, are_stored=True)
+            journal.publish(items, are_stored=True)
             return
         failure = error if isinstance(error, StoreError) else StoreError(str(error))
         if self._state.is_own or (isinstance(error, ConflictError) and not self.behind):
@@ -139,10 +143,10 @@ class Writer:
         if not self.behind:
             self.behind, self.end = failure, batch.after
         self.from_inbox += batch.from_inbox
-        self._keep(items)
+        self._keep(journal, items)
 
-    def _keep(self, items: list[Pending]) -> None:
-        self._journal.publish(items, are_stored=False)
+    def _keep(self, journal: Journal, items: list[Pending]) -> None:
+        journal.publish(items, are_stored=False)
         self._unwritten += [(time, item) for time, item, _ in items if isinstance(item, Entry)]
         # Past a limit, the oldest records of calls go. What the session's state is made of stays.
         records = [each for each in self._unwritten if isinstance(each[1], _RECORDS)]

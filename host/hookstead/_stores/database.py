@@ -50,6 +50,11 @@ class Database(ABC):
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
+    def write_thread(self, sql: str, parameters: Sequence[Any], id: str) -> int | None:
+        """Insert or update one thread's row. Return its number, or `None` if nothing changed."""
+        found = self.execute(f"{sql} RETURNING number", parameters)
+        return found[0][0] if found else None
+
     def insert(self, into: str, rows: Sequence[Sequence[Any]], ending: str = "") -> None:
         """Add rows in order, many to a statement, since starting one costs more than a row."""
         for start in range(0, len(rows), _ROWS_AT_ONCE):

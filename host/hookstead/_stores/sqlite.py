@@ -92,6 +92,12 @@ class SQLite(Database):
             self._wait_for_locks(_BUSY_SECONDS)
         return self._connection.execute(sql, parameters).fetchall()
 
+    def write_thread(self, sql: str, parameters: Sequence[Any], id: str) -> int | None:
+        # RETURNING makes SQLite open a temporary table, which costs more than a second statement.
+        if not self._connection.execute(sql, parameters).rowcount:
+            return None
+        return int(self.execute("SELECT number FROM threads WHERE id = ?", (id,))[0][0])
+
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")
 

@@ -218,22 +218,24 @@ class Store:
         if isinstance(first, Created):
             cwd = storable(json.loads(dump(first, batch.mask))["cwd"] if batch.mask else first.cwd)
             fixed = (batch.thread, first.agent, first.runtime, cwd, end.created)
-            found = self.database.execute(
+            number = self.database.write_thread(
                 "INSERT INTO threads (title, updated, status, head, messages, silent, approvals, "
                 "due, id, agent, runtime, cwd, created) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?) "
-                "ON CONFLICT DO NOTHING RETURNING number",
+                "ON CONFLICT DO NOTHING",
                 (*changes, *fixed),
+                batch.thread,
             )
         else:
-            found = self.database.execute(
+            number = self.database.write_thread(
                 "UPDATE threads SET title = CASE WHEN title = '' THEN ? ELSE title END, "
                 "updated = ?, status = ?, head = ?, messages = messages + ?, silent = silent + ?, "
-                "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ? RETURNING number",
+                "approvals = ?, due = ? WHERE id = ? AND head = ? AND updated = ?",
                 (*changes, batch.thread, batch.after.head, batch.after.updated),
+                batch.thread,
             )
-        if not found:
+        if number is None:
             raise ConflictError(f"Another process has changed thread {batch.thread}. Try again.")
-        return int(found[0][0])
+        return number
 
     def post(
         self, thread: str, entries: Sequence[Entry], mask: Mask | None

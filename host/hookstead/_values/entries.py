@@ -1,12 +1,13 @@
 """The entries of a journal. Their fields are the stored format.
 
-Each entry is whole in itself, so a journal that is cut after any entry is a valid one.
+Each entry is whole in itself, so a journal that is cut after any entry is a valid one. Nothing
+changes an entry, but they are not frozen: a turn makes many, and that takes three times as long.
 """
 
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import define, frozen
 
 from .calls import Approval, Status, ToolCall, ToolResult
 from .data import EMPTY
@@ -19,20 +20,20 @@ from .sessions import Effect, TurnStatus
 OWN_RUNTIME = "hookstead"
 
 
-@frozen(kw_only=True)
+@define(kw_only=True)
 class Entry:
     key: str | None = None
     """On a write by a hook or a tool: its action, plugin and sequence. A rerun finds it by this."""
 
 
-@frozen
+@define
 class Created(Entry):
     agent: str
     cwd: str
     runtime: str = OWN_RUNTIME
 
 
-@frozen(kw_only=True)
+@define(kw_only=True)
 class TurnRequest:
     id: str
     message: Message | None = None
@@ -44,12 +45,12 @@ class TurnRequest:
     depth: int = 0
 
 
-@frozen
+@define
 class TurnQueued(Entry):
     request: TurnRequest
 
 
-@frozen
+@define
 class TurnStart(Entry):
     request: TurnRequest
     manifest: str = ""
@@ -59,18 +60,18 @@ class TurnStart(Entry):
         return self.request.message
 
 
-@frozen
+@define
 class Patched(Entry):
     scope: Literal["session", "turn"]
     patches: tuple[PluginPatch, ...] = ()
 
 
-@frozen
+@define
 class StateUpdated(Entry):
     values: Mapping[str, Any]
 
 
-@frozen
+@define
 class StoredAnswer:
     plugin: str
     answer: str
@@ -79,7 +80,7 @@ class StoredAnswer:
     enforced: bool = True
 
 
-@frozen
+@define
 class HooksRan(Entry):
     """A hook point at which some hook had an opinion. For people: the fold ignores it."""
 
@@ -90,13 +91,13 @@ class HooksRan(Entry):
     call: ToolCall | None = None
 
 
-@frozen
+@define
 class Retry:
     point: str
     feedback: Reason
 
 
-@frozen
+@define
 class ModelCalled(Entry):
     """What a model call has used. It counts whatever the hooks then make of the reply."""
 
@@ -105,7 +106,7 @@ class ModelCalled(Entry):
     is_summary: bool = False
 
 
-@frozen(kw_only=True)
+@define(kw_only=True)
 class StepCompleted(Entry):
     """One model reply, with all that the hooks decided about it."""
 
@@ -121,31 +122,31 @@ class StepCompleted(Entry):
     next_side: Side = "a"
 
 
-@frozen
+@define
 class MessageAdded(Entry):
     message: Message
     is_feedback: bool = False
 
 
-@frozen
+@define
 class CallQueued(Entry):
     call: ToolCall
     depth: int = 0
 
 
-@frozen
+@define
 class CallDequeued(Entry):
     """The message proposes the first queued call, so that the model reads it as its own."""
 
     message: Message
 
 
-@frozen
+@define
 class Asked(Entry):
     approval: Approval
 
 
-@frozen
+@define
 class Answered(Entry):
     approval: str
     approved: bool
@@ -153,12 +154,12 @@ class Answered(Entry):
     reason: str = ""
 
 
-@frozen
+@define
 class CallStarted(Entry):
     call: ToolCall
 
 
-@frozen
+@define
 class CallEnded(Entry):
     call_id: str
     name: str
@@ -169,26 +170,26 @@ class CallEnded(Entry):
     changed: tuple[str, ...] = ()
 
 
-@frozen
+@define
 class StopRequested(Entry):
     turn: str
     reason: str
     at_once: bool = False
 
 
-@frozen
+@define
 class SideForced(Entry):
     side: Side
     after_reply: bool = False
     """It was said of a reply that is not stored yet, so that step stays its speaker's."""
 
 
-@frozen
+@define
 class Resumed(Entry):
     """A sub-agent that the turn waits for may be able to go on."""
 
 
-@frozen(kw_only=True)
+@define(kw_only=True)
 class TurnEnd(Entry):
     """With the status `waiting`, the turn stays open and ends again later."""
 
@@ -203,12 +204,12 @@ class TurnEnd(Entry):
     """The id of a blocked prompt, which no later model call may see."""
 
 
-@frozen
+@define
 class CompactionRequested(Entry):
     pass
 
 
-@frozen
+@define
 class Compacted(Entry):
     """The first `count` messages of the context give way to `message`."""
 
@@ -221,18 +222,18 @@ class Compacted(Entry):
     """Why a hook has had no summary made."""
 
 
-@frozen
+@define
 class Emitted(Entry):
     type: str
     data: Mapping[str, Any]
 
 
-@frozen
+@define
 class EffectScheduled(Entry):
     effect: Effect
 
 
-@frozen
+@define
 class EffectUpdate(Entry):
     id: str
     name: str
@@ -245,11 +246,13 @@ def message_of(entry: Entry) -> Message | None:
 
 
 def images_of(entry: Entry) -> tuple[Image, ...]:
-    holder: Message | ToolResult | None = message_of(entry)
+    holder: Message | ToolResult | None
     if type(entry) is TurnQueued:
         holder = entry.request.message
-    elif type(entry) is CallEnded and entry.ending:
-        holder = entry.ending
+    elif type(entry) is CallEnded:
+        holder = entry.ending or entry.message
+    else:
+        holder = getattr(entry, "message", None)
     return holder.images if holder else ()
 
 
