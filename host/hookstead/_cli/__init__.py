@@ -11,7 +11,7 @@ from hookstead_launcher import VERSION
 
 from .._values.errors import HooksteadError
 from .arguments import Commands
-from .commands import MODULES
+from .commands import MODULE_OF, MODULES
 from .console import Console
 from .logs import log_to_terminal
 
@@ -39,9 +39,8 @@ def _parsers(modules: Sequence[str] = MODULES) -> tuple[argparse.ArgumentParser,
 
 def main(arguments: Sequence[str]) -> int:
     word = next((each for each in arguments if not each.startswith("-")), None)
-    # Most commands are in a module of their own name, so that no other need be imported.
-    if word in MODULES and word == arguments[0]:
-        root, commands = _parsers([word])
+    if word in MODULE_OF and word == arguments[0]:
+        root, commands = _parsers([MODULE_OF[word]])
         if word in commands.choices:
             return _run(root, arguments)
 

@@ -5,7 +5,6 @@ import functools
 from collections.abc import AsyncIterator
 
 from .._plugins.config import Config, Options, default_home, own_layers
-from .._stores.call_log import CallLog
 from .._stores.store import Store, open_database
 from .._values.entry_events import events_of
 from .._values.events import Event
@@ -33,6 +32,8 @@ async def open_store(*, create: bool = True) -> AsyncIterator[Store]:
 
 async def index_calls(store: Store, console: Console) -> bool:
     """Bring the index of calls up to date. If it stays behind, warn and return false."""
+    from .._stores.call_log import CallLog
+
     if error := await CallLog(store).catch_up(
         functools.partial(console.progress, "entries indexed")
     ):

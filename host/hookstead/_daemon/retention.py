@@ -8,7 +8,6 @@ from .._runtime.driver import Driver
 from .._runtime.notices import Notices
 from .._runtime.tasks import Tasks
 from .._runtime.threads import Threads
-from .._stores.call_log import CallLog
 from .._stores.store import Store
 from .._values.errors import InvalidError, NotFoundError, StoreError
 
@@ -42,6 +41,8 @@ class Retention:
             self._tasks.spawn(self._prune())
 
     async def _prune(self) -> None:
+        from .._stores.call_log import CallLog  # A daemon's first call need not wait for it.
+
         with contextlib.suppress(StoreError):  # The index takes room too, and a search waits less.
             await CallLog(self._store).catch_up()
         options, now = (await self._plugins.get(None)).options.daemon, time.time()

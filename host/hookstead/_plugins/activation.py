@@ -69,6 +69,7 @@ class Activation:
             "hooks": self.registry.hook,
         }
         plugin.timeout = checked_timeout(getattr(module, "HOOK_TIMEOUT", None), "HOOK_TIMEOUT")
+        plugin.functions = implementations(module)
         self._collect(plugin, "register_hookspecs")
         for namespace in plugin.registered.get("register_hookspecs", ()):
             names = self.registry.add_specs(namespace)
@@ -94,7 +95,7 @@ class Activation:
 
     def collect_one(self, plugin: Plugin, module: Any, name: str) -> None:
         """In place of all the stages: run one registration hook, if the plugin has it."""
-        if functions := implementations(module, name):
+        if functions := implementations(module).get(name):
             self.configure(plugin, module)
             if any("resource" in signature_of(each).parameters for each in functions):
                 self._enter_resource(plugin)
@@ -130,7 +131,7 @@ class Activation:
 
     def _bound(self, plugin: Plugin, name: str) -> list[functools.partial[Any]]:
         bound = []
-        for function in implementations(plugin.module, name):
+        for function in plugin.functions.get(name, ()):
             offered = {**plugin.fixed, "home": self.home}
             taken = {
                 key: self.log.bind(plugin=plugin.name) if key == "log" else offered[key]

@@ -13,7 +13,7 @@ from .discovery import with_timeout
 from .logs import make_logger
 from .plugin import Plugin
 from .plugin_set import DEFAULT_AGENT, PluginSet
-from .registry import implementations, offered_by
+from .registry import offered_by
 
 _HOOK = "plugin_check"
 _SECONDS = 15.0
@@ -39,7 +39,7 @@ def _problems(plugins: PluginSet, home: Path, cwd: str) -> Iterator[tuple[str, s
         if plugin.status != "active":
             continue
         offered = {"home": home, "session": session, "log": log.bind(plugin=plugin.name)}
-        for function in implementations(plugin.module, _HOOK):
+        for function in plugin.functions.get(_HOOK, ()):
             try:
                 found = with_timeout(_SECONDS, functools.partial(_run, plugin, function, offered))
             except HooksteadError as error:

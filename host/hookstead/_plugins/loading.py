@@ -25,7 +25,7 @@ from .deciding import Note, Notes
 from .discovery import Candidate
 from .plugin import Plugin
 from .plugin_set import PluginSet
-from .registry import Registry, implementations
+from .registry import Registry
 from .resources import Resources
 from .saving import read_saved, wait_for_return
 from .set_aside import Code
@@ -288,7 +288,7 @@ def _run_stage(stage: Callable[[Plugin], None], plugin: Plugin, registry: Regist
 def _implemented(plugin: Plugin, specs: Sequence[str], note: Note | None) -> tuple[str, ...]:
     """Return which of some specs a plugin implements. A noted one counts with its owner off too."""
     names = {*specs, *(note.duties if note else ())} if plugin.status == "active" else ()
-    return tuple(name for name in sorted(names) if implementations(plugin.module, name))
+    return tuple(name for name in sorted(names) if name in plugin.functions)
 
 
 def _where_active(candidate: Candidate, config: Config, around: Surroundings) -> Note:

@@ -42,6 +42,8 @@ class Plugin:
     error: str | None = None
     policy: Policy = Policy()
     module: Any = None
+    functions: dict[str, list[Callable[..., Any]]] = field(factory=dict)
+    """By spec, those of its module that are marked as hooks."""
     timeout: float | None = None
     fixed: dict[str, Any] = field(factory=lambda: {"settings": None}, repr=False)
     """The arguments that are the same in all its hooks: `settings`, `resource` and the like."""

@@ -130,18 +130,17 @@ def _check_required(function: Callable[..., Any], offered: Sequence[str], hook: 
             )
 
 
-def implementations(plugin: object, spec: str) -> list[Callable[..., Any]]:
-    """Return a plugin's functions for one spec, without registering the plugin."""
-    return [
-        function
-        for attribute, function in _routines(plugin)
-        if isinstance(marks := getattr(function, _MARK, None), dict)
-        and (marks.get("specname") or attribute) == spec
-    ]
+def implementations(plugin: object) -> dict[str, list[Callable[..., Any]]]:
+    """Return a plugin's functions by spec, without registering the plugin."""
+    found: dict[str, list[Callable[..., Any]]] = {}
+    for attribute, function in _routines(plugin):
+        if isinstance(marks := getattr(function, _MARK, None), dict):
+            found.setdefault(marks.get("specname") or attribute, []).append(function)
+    return found
 
 
 def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
-    """This runs a dozen times for each plugin that loads, and `getattr_static` is slow."""
+    """A module needs no `getattr_static`, which is slow."""
     own = vars(plugin) if type(plugin) is types.ModuleType else {}
     for attribute in (name for name in dir(plugin) if not name.endswith("__")):
         found = own.get(attribute) if own else inspect.getattr_static(plugin, attribute, None)

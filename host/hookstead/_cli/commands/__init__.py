@@ -6,3 +6,6 @@ MODULES = (
     *("tokens", "migrate"),
 )
 """In the order of `hookstead --help`."""
+
+MODULE_OF = {name: name for name in MODULES} | {"serve": "daemon", "stop": "daemon"}
+"""The commands for which no other module need be imported."""

@@ -16,7 +16,6 @@ from ..._plugins.config import DaemonOptions, default_home
 from ..._values.errors import HooksteadError
 from ..arguments import Commands, add_command
 from ..console import Console
-from ..home import ensure_daemon
 from ..journal import own_options
 
 _EXIT_SECONDS = 3
@@ -116,6 +115,7 @@ def dashboard(args: Namespace, console: Console) -> None:
     import webbrowser
 
     from ..._daemon.sign_ins import ticket
+    from ..home import ensure_daemon
 
     daemon = ensure_daemon()
     link = f"{daemon['url']}/#token={ticket(daemon['token'])}"

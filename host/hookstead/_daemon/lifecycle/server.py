@@ -135,6 +135,7 @@ class Server:
         try:
             if defers_http:
                 await self._start_http_after_first_call(daemon)
+            daemon.retention.note_activity()
             await self._stop.wait()
         finally:
             await self._shut_down(daemon, options)
@@ -170,7 +171,6 @@ class Server:
         self._watch_files()
         await self._recovery.recover(runtime, is_cluster=bool(options.cluster))
         runtime.tasks.spawn(expire_questions(store, runtime.plugins, runtime.threads))
-        daemon.retention.note_activity()
 
     async def _start_http_after_first_call(self, daemon: Daemon) -> None:
         with contextlib.suppress(TimeoutError):
