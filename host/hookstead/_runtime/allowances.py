@@ -8,7 +8,6 @@ from pathlib import Path
 from .. import events
 from .._stores.store import Store
 from .._values.allowances import Allowance, Scope
-from .._values.call_log import LoggedCall
 from .._values.calls import call_summary
 from .._values.convert import compact, replies, structure
 from .._values.entries import Emitted
@@ -86,16 +85,6 @@ class Allowances:
         for id, record in (await store.get_records(_KIND)).items():
             if record.get("expires", now) < now:
                 await store.delete_record(_KIND, id)
-
-
-def why_no_stop(call: LoggedCall) -> str:
-    """Explain that a call with no `tool.stopped` event cannot be allowed."""
-    if call.decision == "allow":
-        return "This call was not stopped, so there is nothing to allow."
-    return (
-        "This call cannot be allowed: no rule is on record for it. A hook may have failed as it "
-        "was about to run, or an earlier version stopped it. Have the agent try again."
-    )
 
 
 def folders_of(session: Session) -> list[str]:

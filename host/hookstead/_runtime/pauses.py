@@ -12,8 +12,8 @@ from .._plugins.plugin_set import PluginSet
 from .._plugins.saving import Fingerprint, fingerprint
 from .._plugins.state_files import read_state
 from .._values.allowances import is_plugin, plugin_of
-from .._values.call_log import parse_duration
 from .._values.convert import compact
+from .._values.durations import parse_duration
 from .._values.errors import InvalidError, NotFoundError, suggest
 from ..files import write_atomically
 

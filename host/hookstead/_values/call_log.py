@@ -11,6 +11,7 @@ from attrs import frozen
 
 from ..events import TOOL_STOPPED, ToolStopped
 from .calls import Kind
+from .durations import parse_duration
 from .errors import InvalidError
 
 _RuleResult = Literal["deny", "ask", "shadow", "overridden"]
@@ -26,10 +27,6 @@ CallStatus = Literal[
 ]
 """`waiting` is among the approvals. `asked` is a question with no word of the call since.
 `unreported` has started, and no result has come by the end of its turn, or for ten minutes."""
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-_UNIT = "s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?"
-_AMOUNT = rf"([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?) ?({_UNIT}) ?"
 
 
 @frozen(kw_only=True)
@@ -139,6 +136,16 @@ class CallFilters:
     projects: tuple[str, ...]
 
 
+def why_no_stop(call: LoggedCall) -> str:
+    """Explain that a call with no `tool.stopped` event cannot be allowed."""
+    if call.decision == "allow":
+        return "This call was not stopped, so there is nothing to allow."
+    return (
+        "This call cannot be allowed: no rule is on record for it. A hook may have failed as it "
+        "was about to run, or an earlier version stopped it. Have the agent try again."
+    )
+
+
 def parse_query(*, decision: str = "", since: str = "", until: str = "", **rest: Any) -> CallQuery:
     """Return the query for filters as a person types them."""
     return CallQuery(
@@ -147,14 +154,6 @@ def parse_query(*, decision: str = "", since: str = "", until: str = "", **rest:
         until=parse_time(until) if until else None,
         **rest,
     )
-
-
-def parse_duration(text: str) -> float | None:
-    """Return the seconds in a text such as `10m` or `1h30m`, or `None` if it is no duration."""
-    text = text.strip().lower()
-    if len(text) > 100 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
-        return None
-    return sum(float(number) * _UNITS[unit[0]] for number, unit in re.findall(_AMOUNT, text))
 
 
 def parse_time(text: str) -> float:

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from ..._runtime.allowances import Allowances, why_no_stop
+from ..._runtime.allowances import Allowances
 from ..._runtime.approvals import user_name
 from ..._runtime.core import HostRuntime
 from ..._stores.call_log import CallLog
 from ..._stores.store import Store
-from ..._values.call_log import CallQuery, LoggedCall
+from ..._values.call_log import CallQuery, LoggedCall, why_no_stop
 from ..._values.calls import call_summary
 from ..._values.convert import wire
 from ..._values.errors import InvalidError, NotFoundError

@@ -4,13 +4,14 @@ from attrs import frozen
 
 from ..._plugins.cache import PluginCache
 from ..._plugins.plugin_set import PluginSet
-from ..._runtime.allowances import Allowances, why_no_stop
+from ..._runtime.allowances import Allowances
 from ..._runtime.pauses import Pauses
 from ..._runtime.threads import Threads
 from ..._runtime.turns import Turns
 from ..._stores.store import Store
 from ..._values.allowances import Allowance, Scope
 from ..._values.api import Done
+from ..._values.call_log import why_no_stop
 from ..._values.errors import InvalidError, NotFoundError
 from ..pause_watcher import PauseWatcher
 from ..tokens import Principal
