@@ -95,10 +95,10 @@ def hook(client: str, home: str, fallback: str | None, event: str | None = None)
 
 def _read_payload() -> bytes:
     # In pieces: one read of the limit would map that much memory.
-    payload = bytearray()
-    while len(payload) <= MAX_PAYLOAD and (piece := sys.stdin.buffer.read(_PIECE)):
-        payload += piece
-    return bytes(payload)
+    pieces: list[bytes] = []
+    while len(pieces) * _PIECE <= MAX_PAYLOAD and (piece := sys.stdin.buffer.read(_PIECE)):
+        pieces.append(piece)
+    return b"".join(pieces)
 
 
 def exchange(client: str, home: str, payload: bytes, variables: dict[bytes, bytes]) -> bytes:

@@ -112,8 +112,9 @@ _RUN = re.compile(rf"{_ALNUM}{{8,}}+")
 _WORDS = re.compile(r"[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+\d?|\d++|(.)\1++")
 
 
-def find(text: str) -> Iterator[tuple[int, int, str]]:
-    for prefix in _prefixes_in(text):
+def find(text: str, narrow: str) -> Iterator[tuple[int, int, str]]:
+    """`narrow` is the text with `?` for what is not ASCII."""
+    for prefix in _prefixes_in(narrow):
         kind, body = _BY_PREFIX[prefix]
         for match in _pattern(prefix, body).finditer(text):
             if match["body"] or _is_cut_short(match, prefix):
@@ -126,7 +127,7 @@ def _prefixes_in(text: str) -> list[str]:
     stems = " ".join(
         {s for finder in _STEM_FINDERS for part in parts for s in finder.findall(part)}
     )
-    marks = {match[0] for finder in _mark_finders() if (match := finder.search(text))}
+    marks = {match[0][0] for finder in _mark_finders() if (match := finder.search(text))}
     return [
         prefix
         for prefix, stem in _STEMS.items()
@@ -139,7 +140,7 @@ def _mark_finders() -> list[re.Pattern[str]]:
     around = defaultdict[str, list[str]](list)
     for prefix, mark in _MARKS.items():
         before, _, after = prefix.partition(mark)
-        around[mark].append(f"(?<={before}.)(?={after})")
+        around[mark].append(f"(?<={before}.){after}" if before else after)
     return [re.compile(f"{mark}(?:{'|'.join(each)})") for mark, each in around.items()]
 
 

@@ -9,7 +9,7 @@ from ._heuristics import has_random_run, is_data, is_dummy, is_password, is_rand
 KINDS = ("url-password", "authorization", "secret")
 
 _URL = re.compile(r"""://[^\s:/"'<>\\]*+:(?!\d++[?#])(?P<value>(?:[^\s/@"'<>\\]*+@)++)""")
-_CURL = re.compile(r""" -(?:u|-user)[ =]++["']?+[\w.@-]*+:["']?+(?P<value>[^\s"'\\]++)""")
+_CURL = re.compile(r"""-(?<= -)(?:u|-user)[ =]++["']?+[\w.@-]*+:["']?+(?P<value>[^\s"'\\]++)""")
 _FLAG = re.compile(r"""--(?:password|token|secret|api-key) (?!--)["']?+(?P<value>[^\s"'\\]{6,}+)""")
 _NETRC = re.compile(r"login \S{1,100}+\s{1,20}+password (?P<value>\S{6,}+)")
 
@@ -35,7 +35,8 @@ def _is_credential(value: str) -> bool:
     return is_uuid(value) or has_random_run(value) or (is_random(value) and len(value) >= 32)
 
 
-# A word that the text must hold, the pattern, the kind, and the test for a value.
+# A word that the text must hold, the pattern, the kind, and the test for a value. Each pattern but
+# curl's starts with its word.
 _LOCATIONS: tuple[tuple[str, re.Pattern[str], str, Callable[[str], bool]], ...] = (
     ("://", _URL, "url-password", lambda value: len(value) >= 3),
     ("curl ", _CURL, "url-password", is_password),
@@ -46,16 +47,16 @@ _LOCATIONS: tuple[tuple[str, re.Pattern[str], str, Callable[[str], bool]], ...] 
     ("--", _FLAG, "secret", is_password),
     ("login ", _NETRC, "secret", is_password),
 )
-KEYWORDS = (*(location[0] for location in _LOCATIONS), *_assignments.KEYWORDS)
+_WORDS = dict.fromkeys(location[0] for location in _LOCATIONS)
+KEYWORDS = (*_WORDS, *_assignments.KEYWORDS)
 
 
-def find(text: str) -> Iterator[tuple[int, int, str]]:
-    # Not `text.lower()`, which can change the length and so move every offset.
-    lower = text.encode("ascii", "replace").lower().decode()
-
+def find(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
+    """`lower` is the text in lower case, with each character at its own offset."""
+    first = {word: lower.find(word) for word in _WORDS}
     for word, pattern, kind, is_secret in _LOCATIONS:
-        if word in lower:
-            for match in pattern.finditer(lower):
+        if first[word] >= 0:
+            for match in pattern.finditer(lower, 0 if pattern is _CURL else first[word]):
                 start, end = match.span("value")
                 value = text[start:end].removesuffix("@" if pattern is _URL else "")
                 if is_secret(value) and not is_dummy(value):
