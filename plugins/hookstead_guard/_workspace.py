@@ -77,11 +77,11 @@ class Workspace:
         self._critical = [self.real(path) for path in (self.home, self.project, self.cwd)]
         home, root, _ = self._critical
         self.has_project = not within(home, root) and bool(known or not self._is_shared(self.cwd))
-        self._zones = self._zones_by_folder(home, root)
-        self._deepest_first = sorted(self._zones, key=len, reverse=True)
 
-    def _zones_by_folder(self, home: str, project: str) -> dict[str, Zone]:
-        """Return the zone of each folder's content. Both arguments have their links followed."""
+    @functools.cached_property
+    def _zones(self) -> dict[str, Zone]:
+        """The zone of each folder's content, the deepest folder first."""
+        home, project, _ = self._critical
         tmpdir = self.environ.get("TMPDIR") or "/tmp"
         temporary = {self.real(path) for path in (*_TEMPORARY, tmpdir)}
         zones = dict.fromkeys(temporary - {"/"}, Zone.TEMPORARY)
@@ -95,7 +95,7 @@ class Workspace:
         zones[home] = Zone.OUTSIDE
         if self.has_project:
             zones[project] = Zone.PROJECT
-        return zones
+        return {folder: zones[folder] for folder in sorted(zones, key=len, reverse=True)}
 
     def _repository(self) -> str | None:
         for folder in (Path(self.cwd), *Path(self.cwd).parents):
@@ -131,7 +131,7 @@ class Workspace:
 
         if any(covers(path, critical) for critical in self._critical):
             return Zone.CRITICAL
-        root = next((root for root in self._deepest_first if within(path, root)), None)
+        root = next((root for root in self._zones if within(path, root)), None)
         zone = Zone.OUTSIDE if root in (None, path) else self._zones[root or ""]
         is_ours = zone is Zone.PROJECT or (zone is Zone.OUTSIDE and self._is_in_root(path))
         return Zone.HISTORY if is_ours and _is_history(path) else zone

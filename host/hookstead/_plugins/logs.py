@@ -1,7 +1,7 @@
 """The host's logger: structlog in front of the standard library's `hookstead` logger."""
 
 import logging
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from typing import Any, cast
 
 from .._values.data import well_formed
@@ -11,18 +11,25 @@ from .._values.masking import Mask, masked_whole
 
 def make_logger(mask: Mask, target: logging.Logger | None = None) -> Logger:
     """Return a logger that touches no global configuration, and masks all that it is given."""
-    return cast(Logger, _Lazy(mask, target or logging.getLogger("hookstead")))
+    stdlib = target or logging.getLogger("hookstead")
+    return cast(Logger, _Lazy(lambda: _build(mask, stdlib)))
 
 
 class _Lazy:
-    """Builds the logger at its first use: structlog is slower to import than all of hookstead."""
+    """Builds a logger at its first line: structlog loads slowly, and most hooks log nothing."""
 
-    def __init__(self, mask: Mask, target: logging.Logger) -> None:
-        self._mask, self._target, self._logger = mask, target, None
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._build, self._logger = build, None
+
+    def bind(self, **fields: Any) -> "_Lazy":
+        return _Lazy(lambda: self._built().bind(**fields))
+
+    def _built(self) -> Any:
+        self._logger = self._logger or self._build()
+        return self._logger
 
     def __getattr__(self, name: str) -> Any:
-        self._logger = self._logger or _build(self._mask, self._target)
-        return getattr(self._logger, name)
+        return getattr(self._built(), name)
 
 
 def _build(mask: Mask, target: logging.Logger) -> Any:
