@@ -1,6 +1,7 @@
 """`hookstead serve`, `stop` and `dashboard`."""
 
 import contextlib
+import gc
 import os
 import posix
 import signal
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 from argparse import SUPPRESS, Namespace
+from collections.abc import Iterator
 
 from hookstead_launcher.starting import is_running, running_daemon
 
@@ -42,7 +44,8 @@ def serve(args: Namespace, console: Console) -> None:
     """
     import resource
 
-    from ..._daemon.lifecycle.server import Server
+    with _loading_for_good():
+        from ..._daemon.lifecycle.server import Server
 
     # Each connection is a descriptor, and the usual soft limit is a thousand.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -67,6 +70,17 @@ def serve(args: Namespace, console: Console) -> None:
     if server.was_replaced and server.is_first and not args.detached:
         code = "import sys; from hookstead_launcher.starting import stand_in; stand_in(sys.argv[1])"
         os.execv(sys.executable, [sys.executable, "-P", "-c", code, str(home)])
+
+
+@contextlib.contextmanager
+def _loading_for_good() -> Iterator[None]:
+    """Keep the garbage collector from looking, now or later, at what has loaded by the end."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def stop(args: Namespace, console: Console) -> None:
