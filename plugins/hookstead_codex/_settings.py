@@ -23,7 +23,10 @@ class CodexSettings(JsonSettings):
             for flag in _FLAGS if isinstance(features, dict) else ():
                 if features.get(flag) is False:
                     features[flag] = True
-            yield Change(path, before, config.as_string())
+            after = config.as_string()
+            if after != before and b"\r\n" in path.read_bytes():
+                after = after.replace("\n", "\r\n")
+            yield Change(path, before, after)
 
     def advice(self, installation: Installation) -> Iterable[str]:
         warning = (

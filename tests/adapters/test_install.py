@@ -221,6 +221,15 @@ def test_codexs_feature_is_switched_on_and_its_trust_is_never_written(run, write
     assert config.read_text() == "# Mine.\n[features]\nhooks = true  # Why?\n"
 
 
+def test_switching_codexs_feature_on_keeps_the_line_ends_of_its_config(run, write):
+    config = write("user/.codex/config.toml", "")
+    config.write_bytes(b"# Mine.\r\n[features]\r\nhooks = false\r\n")
+
+    run("install", "codex")
+
+    assert config.read_bytes() == b"# Mine.\r\n[features]\r\nhooks = true\r\n"
+
+
 @pytest.mark.parametrize("text", ["features = true\n", "hooks = 1\n", "[hooks]\nstate = 1\n"])
 def test_a_codex_config_of_the_wrong_shape_trusts_no_hook(run, write, tmp_path, monkeypatch, text):
     monkeypatch.setenv("PATH", "")
