@@ -19,12 +19,14 @@ class AbandonedCall:
 
     Args:
         lock: Keeps the thread from leaving the hook while it is being interrupted.
-        on_stubborn: Is called if the hook spins on through every interrupt.
+        on_uninterruptible: Is called if the hook spins on through every interrupt.
     """
 
-    def __init__(self, thread: int, lock: threading.Lock, on_stubborn: Callable[[], None]) -> None:
+    def __init__(
+        self, thread: int, lock: threading.Lock, on_uninterruptible: Callable[[], None]
+    ) -> None:
         self.has_ended = False
-        self._thread, self._lock, self._on_stubborn = thread, lock, on_stubborn
+        self._thread, self._lock, self._on_uninterruptible = thread, lock, on_uninterruptible
         self._interrupts = 0
         self._check_after(_PAUSE)
 
@@ -43,7 +45,7 @@ class AbandonedCall:
                 self._check_after(_PAUSE)
                 interrupt(self._thread)
             else:
-                self._on_stubborn()
+                self._on_uninterruptible()
 
 
 class Interruptible:

@@ -134,8 +134,8 @@ class SyncBatch:
         if self._in_hook and not self._abandoned:
             hook = self._chain.hook
             self._workers.abandoned[hook.plugin, hook.revision] += 1
-            on_stubborn = functools.partial(self._workers.on_stubborn, hook.plugin)
-            self._hung = AbandonedCall(self._thread, self._lock, on_stubborn)
+            on_uninterruptible = functools.partial(self._workers.on_uninterruptible, hook.plugin)
+            self._hung = AbandonedCall(self._thread, self._lock, on_uninterruptible)
         self._abandoned = True
         if self._chain.writes:
             self._chain.writes.close(keep=False)

@@ -89,7 +89,7 @@ class Workers:
         self._closed = False
         self.abandoned: Counter[tuple[str, str]] = Counter()
         """By plugin and revision, the calls that still hang."""
-        self.on_stubborn: Callable[[str], None] = lambda plugin: None
+        self.on_uninterruptible: Callable[[str], None] = lambda plugin: None
         """Is called with a plugin whose hook spins and cannot be interrupted."""
         self.timer = DeadlineTimer()
 

@@ -92,7 +92,7 @@ class Notices:
             self._of_host[cause] = text
             self._log.error(text)
 
-    def set_passing_problem(self, cause: str, text: str) -> None:
+    def set_temporary_problem(self, cause: str, text: str) -> None:
         """Set a problem of the whole host for a while, since nothing will say that it is over."""
         self.set_problem(cause, text)
         asyncio.get_running_loop().call_later(_REPORTED_SECONDS, self.set_problem, cause, None)

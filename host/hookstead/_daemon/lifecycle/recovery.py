@@ -86,7 +86,7 @@ class Recovery:
     async def recover(self, runtime: HostRuntime, *, is_cluster: bool) -> None:
         """In a cluster another node may have taken a turn over, so no turn is blamed there."""
         if self._problem:
-            runtime.notices.set_passing_problem("restart", self._problem)
+            runtime.notices.set_temporary_problem("restart", self._problem)
         unfinished = [] if is_cluster else await runtime.store.unfinished()
         running = [row for row in unfinished if row.status == "running"]
         await runtime.recover(held_back={row.id for row in running})
@@ -138,7 +138,7 @@ class Recovery:
                 request = live.state.turn.request if live.state.turn else None
                 if request := request or next(iter(live.state.requests), None):
                     live.append(StopRequested(request.id, reason))
-                    runtime.notices.set_passing_problem(
+                    runtime.notices.set_temporary_problem(
                         id, f"Thread {id}: {reason} Fix that, and send it again."
                     )
 

@@ -97,9 +97,9 @@ class Server:
         )
         self._heartbeat.on_blocked = plugins.set_aside
         self._heartbeat.on_unowned_stall = lambda cause: runtime.tasks.loop.call_soon_threadsafe(
-            runtime.notices.set_passing_problem, "stall", cause
+            runtime.notices.set_temporary_problem, "stall", cause
         )
-        runtime.workers.on_stubborn = self._on_stubborn
+        runtime.workers.on_uninterruptible = self._on_uninterruptible
         spans = _start_spans(runtime)
         # A daemon that was started on demand runs in hookstead's home, where no agent should work.
         folder = Path.home() if self._detached else Path.cwd()
@@ -115,7 +115,7 @@ class Server:
             if spans:
                 spans.shutdown()
 
-    def _on_stubborn(self, plugin: str) -> None:
+    def _on_uninterruptible(self, plugin: str) -> None:
         cause = "One of its hooks kept a core busy past its timeout, and could not be interrupted."
         for code in self._heartbeat.code_of(plugin)[-1:]:
             self._runtime.plugins.set_aside(code, cause)
