@@ -12,7 +12,7 @@ from ..journal import open_store
 
 def add_commands(commands: Commands) -> None:
     actions = add_command(commands, "tokens", tokens).add_subparsers(metavar="ACTION")
-    add_command(actions, "list", tokens)
+    actions.add_parser("list", help="the default")
     parser = add_command(actions, "create", create)
     parser.add_argument("name", help="whose it is; the journal records this with each approval")
     parser.add_argument(
