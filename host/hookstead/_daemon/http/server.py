@@ -30,12 +30,17 @@ class HttpServer:
             DaemonInfo(str(daemon.cwd), daemon.started),
         )
         by_type: dict[type, object] = {type(part): part for part in parts}
-        self.auth = Auth(plugins, tokens, daemon.options.daemon)
+        self._auth = Auth(plugins, tokens, daemon.options.daemon)
         web = Web(
-            self.auth, tokens, store, feed, daemon.executors, plugins, daemon.upgrades, by_type
+            self._auth, tokens, store, feed, daemon.executors, plugins, daemon.upgrades, by_type
         )
         self.requests = web.requests
         self._server = _uvicorn(web.application())
+
+    @property
+    def drain_seconds(self) -> float:
+        """As the config last had it."""
+        return self._auth.options.drain
 
     async def start(self, listener: socket.socket) -> None:
         await self._server.startup([listener])

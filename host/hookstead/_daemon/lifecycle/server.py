@@ -6,8 +6,9 @@ import json
 import logging
 import os
 import signal
+from collections.abc import Set
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from hookstead_launcher import SOCKET
 from hookstead_launcher.starting import (
@@ -42,6 +43,22 @@ _LONG_DRAIN = 3600
 """After a handover nobody waits for this process, so its turns may take their time."""
 
 
+class _Http(Protocol):
+    """What the daemon needs of its `HttpServer`, whose module is imported only as it starts."""
+
+    @property
+    def requests(self) -> Set[asyncio.Future[None]]: ...
+
+    @property
+    def drain_seconds(self) -> float: ...
+
+    def stop_listening(self) -> None: ...
+
+    def end_keep_alives(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
 class Server:
     """One daemon process, from its start to its end."""
 
@@ -53,8 +70,7 @@ class Server:
         self._hurry = asyncio.Event()
         self._inodes: dict[str, int] = {}
         self._is_restarting = False
-        self._http: Any = None
-        """The `HttpServer`, once its module is imported and it runs."""
+        self._http: _Http | None = None
         self.is_first, self.was_replaced = self._succession.is_first, False
 
     def run(self, options: Options) -> None:
@@ -242,7 +258,7 @@ class Server:
     async def _shut_down(self, daemon: Daemon, options: Options) -> None:
         self._close_listeners()
         self._listeners.http.close()  # If no HTTP server has taken it, it would keep the port.
-        seconds = (self._http.auth.options if self._http else options.daemon).drain
+        seconds = self._http.drain_seconds if self._http else options.daemon.drain
         if self.was_replaced:
             daemon.feed.drop_all()
             daemon.executors.redirect()
