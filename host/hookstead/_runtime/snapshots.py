@@ -26,6 +26,9 @@ from .._values.sessions import Effect
 EVERY = 100
 """Entries between two snapshots, and so about the most that a restart reads."""
 
+_PAGE = 10
+"""Entries that a renewal reads at once. Each may hold a large result, and nobody waits for it."""
+
 _KEPT_WRITES = 200
 """A hook that runs again does so at once, so it looks only for the latest keyed writes."""
 
@@ -70,7 +73,7 @@ async def renew(store: Store, id: str) -> None:
     state = State(id)
     end = await restore(store, state)
     while True:
-        updates = await store.updates(id, state.head)
+        updates = await store.updates(id, state.head, _PAGE)
         if state.head and updates.end.created != end.created:
             state = State(id)
             continue

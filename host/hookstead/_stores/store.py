@@ -279,7 +279,7 @@ class Store:
 
     # Reading
 
-    async def updates(self, thread: str, head: int) -> Updates:
+    async def updates(self, thread: str, head: int, page: int = _PAGE) -> Updates:
         """Return a page of a thread's entries after `head`, and its inbox."""
 
         def read() -> tuple[JournalEnd, list[Row], list[Row]]:
@@ -292,11 +292,11 @@ class Store:
             number, *last = next(iter(execute(sql, (thread,))), (0,))
             end = JournalEnd(*last)
             sql = "SELECT kind, body FROM entries WHERE thread = ? AND seq BETWEEN ? AND ?"
-            span = (number, head + 1, min(end.head, head + _PAGE))
+            span = (number, head + 1, min(end.head, head + page))
             return end, execute(f"{sql} ORDER BY seq", span) if end.head > head else [], inbox
 
         end, rows, inbox = await self.submit(read)
-        if len(rows) < min(end.head - head, _PAGE):
+        if len(rows) < min(end.head - head, page):
             raise damaged(thread, "some of its entries are missing")
         entries = [load(kind, body, thread) for kind, body in rows]
         posted = [(number, load(kind, body, thread)) for number, kind, body in inbox]
