@@ -29,6 +29,21 @@ async def test_every_message_passes_both_create_hooks():
     assert (tuple(after), played.result.text) == (played.messages, "DONE")
 
 
+async def test_a_thread_that_is_made_again_for_another_agent_gets_that_agents_hooks():
+    after, script = [], Script("one", "two")
+    loud = (
+        Agent("loud")
+        .before("message.create", lambda message: evolve(message, content=message.content.upper()))
+        .after("message.create", lambda message: after.append(message.content))
+    )
+    async with hosting(Agent("quiet"), loud, model=script) as host:
+        still_in_use = await host.create_thread("quiet", id="t")
+        await host.run("quiet", "first", thread=still_in_use.id)
+        await host.delete_thread("t")
+        await host.run("loud", "second", thread="t")
+    assert after == ["SECOND", "TWO"]
+
+
 async def test_a_create_hook_cannot_break_the_history():
     agent = AGENT.before("message.create", lambda: Message("system", "x", metadata={"seen": 1}))
     played = await play(agent, PING, "Done.")

@@ -79,9 +79,10 @@ class Agents:
         return pinned or self.remote.get(agent, self._absent)
 
     def chains(self, live: LiveThread) -> Chains:
-        plugins, agent = live.plugins, live.state.created.agent
-        if live.chained[0] is not plugins or agent in self.remote:
-            live.chained = plugins, self.chains_of(plugins, self.executor(live).resolved)
+        # A thread that is deleted can be made again under its id, for another agent.
+        source = live.plugins, live.state.created
+        if live.chained[0] != source or live.state.created.agent in self.remote:
+            live.chained = source, self.chains_of(live.plugins, self.executor(live).resolved)
         return live.chained[1]
 
     def chains_of(self, plugins: PluginSet, resolved: ResolvedAgent) -> Chains:

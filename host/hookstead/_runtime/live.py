@@ -91,7 +91,8 @@ class LiveThread:
         self._waiters: list[asyncio.Future[None]] = []
 
         # What the other parts of the runtime keep for this thread.
-        self.chained: tuple[PluginSet | None, Chains] = None, {}
+        self.chained: tuple[object, Chains] = None, {}
+        """The thread's hooks, after what they were found from."""
         self.refreshed: dict[str, Capability] = {}
         """While a turn is driven, what its capabilities' `refresh` returned."""
         self.session_open = False
