@@ -60,7 +60,7 @@ class Judgment:
 
     @property
     def permit(self) -> Permit:
-        return _opposed(self.unopposed, self.objections)
+        return _opposed(self.unopposed, self.objections) if self.objections else self.unopposed
 
     def against(self, *objections: Objection) -> "Judgment":
         return evolve(self, objections=(*self.objections, *objections))
@@ -72,7 +72,7 @@ class Judgment:
 
 def _opposed(permit: Permit, objections: Iterable[Objection]) -> Permit:
     opinions = [Opinion(each.decision, each.reason, _named(each.source)) for each in objections]
-    return tightened(permit, *opinions) if opinions else permit
+    return tightened(permit, *opinions)
 
 
 def _named(source: str) -> tuple[str, ...]:
@@ -140,8 +140,9 @@ def judge(
 
 
 def _may_be_person_only(call: ToolCall) -> bool:
-    text = call.command.translate(_QUOTES) if call.kind == "shell" else "\n".join(call.paths)
-    return call.kind not in ("read", "search") and _MAY_BE_PERSON_ONLY.search(text) is not None
+    if call.kind == "shell":
+        return bool(_MAY_BE_PERSON_ONLY.search(call.command.translate(_QUOTES)))
+    return call.kind not in ("read", "search") and any(map(_MAY_BE_PERSON_ONLY.search, call.paths))
 
 
 def _objections(context: TurnContext, answer: Answer) -> list[Objection]:

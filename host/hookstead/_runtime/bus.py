@@ -10,6 +10,7 @@ from attrs import evolve
 from .._hooks.dispatch import dispatch
 from .._hooks.hook import Hook
 from .._hooks.points import POINTS
+from .._plugins.plugin_set import Chains
 from .._values.convert import compact
 from .._values.data import read_only
 from .._values.entries import Entry, message_of
@@ -55,9 +56,9 @@ class Bus:
         """Are called with each commit's thread and items, which costs less than events."""
         self.dropped: Counter[str] = Counter()
 
-    @property
-    def has_listeners(self) -> bool:
-        return bool(self.listeners or self.on_unstored)
+    def is_heard(self, chains: Chains) -> bool:
+        """Say whether anything would get an unstored event of a thread with these hooks."""
+        return bool(self.listeners or self.on_unstored) or "event" in chains
 
     def publish(self, live: LiveThread, items: Sequence[Pending], are_stored: bool) -> None:
         chains = self._agents.chains(live)

@@ -192,10 +192,6 @@ class Runner:
             self._sets_in_use[1:] = [plugins]  # The agent's tools stay those of the first.
             self._use(plugins)
 
-    @property
-    def _has_listeners(self) -> bool:
-        return self._shared.bus.has_listeners or "event" in self._chains
-
     def _announce(self, type: str, data: Mapping[str, Any], depth: int = 0) -> None:
         event = Event(str(type), data, thread=self._live.id, timestamp=time.time())
         self._live.announce(event, depth)
@@ -223,7 +219,7 @@ class Runner:
             live.session_open = False
         if caller.pending:
             caller.commit()
-        if not outcome.answers and self._has_listeners:
+        if not outcome.answers and self._shared.bus.is_heard(self._chains):
             depth = max(action.depth, turn.request.depth if turn else 0)
             self._announce(*hook_ended(hooks_ran(outcome, call)), depth)
         return outcome
@@ -235,7 +231,7 @@ class Runner:
 
         def on_text(delta: str) -> None:
             pieces.append(delta)
-            if delta and action.stream_as and self._has_listeners:
+            if delta and action.stream_as and self._shared.bus.is_heard(self._chains):
                 self._streamed = action.stream_as
                 data = {"messageId": action.stream_as, "delta": delta}
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)

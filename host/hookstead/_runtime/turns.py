@@ -81,7 +81,7 @@ class Turns:
             model=model if isinstance(model, str) else None,
             confirm=confirm,
         )
-        if "message.create.before" in self._agents.chains_of(live.plugins, resolved):
+        if "message.create.before" in self._agents.chains(live):
             runner = self._runners.create(live)
             request = await runner.run(turns.prepare_request(runner.context, request))
             if id in state.turn_ids:
