@@ -200,3 +200,14 @@ async def test_an_allow_in_shadow_mode_skips_no_confirmation():
     plugins, tables = answering("tool_execute_before", trial=Allow()), {"trial": {"mode": "shadow"}}
     played = await play(plugins=plugins, tables=tables, agent={"confirm": True})
     assert played.result.status == "waiting"
+
+
+async def test_a_hooks_log_keeps_its_fields_however_often_it_is_bound(caplog):
+    def step_before(log):
+        for number in range(2000):
+            log = log.bind(item=number)
+        log.warning("done", extra_field=True)
+
+    await play(plugins={"counter": plugin(step_before=step_before)})
+    fields = next(record.fields for record in caplog.records if record.getMessage() == "done")
+    assert fields.items() >= {"plugin": "counter", "item": 1999, "extra_field": True}.items()

@@ -1,5 +1,6 @@
 """The host's logger: structlog in front of the standard library's `hookstead` logger."""
 
+import functools
 import logging
 from collections.abc import Callable, MutableMapping
 from typing import Any, cast
@@ -12,24 +13,20 @@ from .._values.masking import Mask, masked_whole
 def make_logger(mask: Mask, target: logging.Logger | None = None) -> Logger:
     """Return a logger that touches no global configuration, and masks all that it is given."""
     stdlib = target or logging.getLogger("hookstead")
-    return cast(Logger, _Lazy(lambda: _build(mask, stdlib)))
+    return cast(Logger, _Lazy(functools.cache(lambda: _build(mask, stdlib)), {}))
 
 
 class _Lazy:
     """Builds a logger at its first line: structlog loads slowly, and most hooks log nothing."""
 
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build, self._logger = build, None
+    def __init__(self, root: Callable[[], Any], fields: dict[str, Any]) -> None:
+        self._root, self._fields = root, fields
 
-    def bind(self, **fields: Any) -> "_Lazy":
-        return _Lazy(lambda: self._built().bind(**fields))
-
-    def _built(self) -> Any:
-        self._logger = self._logger or self._build()
-        return self._logger
+    def bind(self, /, **fields: Any) -> "_Lazy":
+        return _Lazy(self._root, self._fields | fields)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._built(), name)
+        return getattr(self._root().bind(**self._fields), name)
 
 
 def _build(mask: Mask, target: logging.Logger) -> Any:
