@@ -124,3 +124,16 @@ async def test_the_manuals_daily_budget_holds_within_a_turn_and_after_a_restart(
         assert played.ending == ("blocked", "Today's budget is used up.")
         steps.append(len(played.script.requests))
     assert steps == [2, 0, 2]
+
+
+async def test_a_model_that_routes_its_calls_is_recorded_under_each_name_that_it_takes():
+    class Router(Script):
+        async def complete(self, request):
+            self.name = "large" if self.requests else "small"
+            return await super().complete(request)
+
+    seen, model = [], Router(CALL, ModelReply("Done.", usage=USAGE))
+    watcher = plugin(step_after=lambda model: seen.append(model))
+    async with hosting(Agent("a", tools=[WORK]), plugins={"p": watcher}, model=model) as host:
+        await host.run("a", "Go.")
+    assert seen == ["small", "large"]

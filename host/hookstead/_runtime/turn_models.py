@@ -15,13 +15,15 @@ class TurnModels:
         self, agents: Agents, live: LiveThread, resolved: ResolvedAgent, plugins: PluginSet
     ) -> None:
         self._agents, self._live, self._resolved, self._plugins = agents, live, resolved, plugins
+        self._chosen: dict[Side, str | Model | None] = {}
         self._loaded: dict[Side, Model] = {}
-        self._names: dict[Side, str] = {}
 
     def chosen(self, side: Side) -> str | Model | None:
-        request = self._live.state.last_request
-        given = (self._live.models.get(request.id) or request.model) if request else None
-        return self._agents.model_for(self._resolved, side, self._plugins, given)
+        if side not in self._chosen:
+            request = self._live.state.last_request
+            given = (self._live.models.get(request.id) or request.model) if request else None
+            self._chosen[side] = self._agents.model_for(self._resolved, side, self._plugins, given)
+        return self._chosen[side]
 
     def loaded(self, side: Side) -> Model:
         if side not in self._loaded:
@@ -29,11 +31,11 @@ class TurnModels:
         return self._loaded[side]
 
     def name(self, side: Side) -> str:
-        if side not in self._names:
-            model = self.chosen(side)
-            name = model if isinstance(model, str) else getattr(model, "name", type(model).__name__)
-            self._names[side] = str(name)
-        return self._names[side]
+        """Ask each time: a model that routes its calls may take the name of the one it used."""
+        model = self.chosen(side)
+        if isinstance(model, str):
+            return model
+        return str(getattr(model, "name", type(model).__name__))
 
     def context_window(self, side: Side) -> int | None:
         return self._plugins.options.context_window or self.loaded(side).context_window
