@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os.path import lexists
 
-from hookstead.shell import Access, Verb, glob_matches, is_glob
+from hookstead.shell import Access, Verb, glob_matches, is_glob, resolve_path
 
 from .._names import names
 from .._paths import within
@@ -140,7 +140,7 @@ class RuleContext(Workspace):
         return self._resolve_in_project(_PROJECT_FILES | top_level)
 
     def _resolve_in_project(self, paths: Iterable[str]) -> list[str]:
-        return [*{self.resolve(path, root) for path in paths for root in (*self.roots, self.cwd)}]
+        return [*_resolved(frozenset(paths), frozenset({*self.roots, self.cwd}), self.home)]
 
     @cached_property
     def _protected(self) -> PathSet:
@@ -150,3 +150,9 @@ class RuleContext(Workspace):
     def _protected_from_globs(self) -> PathSet:
         # A glob such as `*.toml` can match hookstead.toml only if that file exists.
         return PathSet([*self._config_paths, *filter(lexists, self._project_paths)], self)
+
+
+@lru_cache(maxsize=64)
+def _resolved(paths: frozenset[str], folders: frozenset[str], home: str) -> frozenset[str]:
+    """This reads nothing from the disk, so a project's calls can share the answer."""
+    return frozenset(resolve_path(path, folder, home) for path in paths for folder in folders)
