@@ -1,6 +1,7 @@
 """A long session of another runtime goes on after a restart, without its journal being read."""
 
 import pytest
+from attrs import fields_dict
 
 from hookstead import Agent, Ask, Patch, ToolCall, ToolResult, TurnDecision, Usage, tool
 from hookstead._engine.state import State
@@ -84,7 +85,7 @@ async def test_a_snapshot_gives_the_state_that_the_journal_gives(played, host_of
             folded.apply(record.entry)
 
     assert restored.next_effect == folded.next_effect is not None
-    for name in vars(folded).keys() - ONLY_IN_OWN_THREADS - {"_due"}:
+    for name in fields_dict(State).keys() - ONLY_IN_OWN_THREADS - {"_due"}:
         assert getattr(restored, name) == getattr(folded, name), name
 
 

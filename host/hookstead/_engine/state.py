@@ -22,8 +22,6 @@ from .history import History
 
 EFFECT_ACTION = "effect:"
 
-_NOT_CREATED = entries.Created("", "")
-
 
 @define
 class OpenCall:
@@ -76,49 +74,51 @@ class Turn:
     changed: dict[str, None] = Factory(dict)
 
 
+@define(eq=False, repr=False)
 class State:
     """A thread, as its entries so far leave it."""
 
-    def __init__(self, id: str) -> None:
-        self.id = id
-        self.head = 0
-        """How many entries have been applied."""
-        self.created = _NOT_CREATED
-        self.is_own = True
-        """If false, another runtime runs the session, and the journal only records it."""
-        self.place: tuple[str, str | None] = "", None
-        """The folder of the latest calls, and the team member who made them."""
-        self.values: Mapping[str, Any] = EMPTY
-        self.history = History()
-        self.patches: tuple[PluginPatch, ...] = ()
-        self.turn: Turn | None = None
-        self.last_request: TurnRequest | None = None
-        self.requests: deque[TurnRequest] = deque()
-        self.early_stops: dict[str, entries.StopRequested] = {}
-        self.tool_queue: deque[entries.CallQueued] = deque()
-        self.results: dict[str, entries.TurnEnd] = {}
-        self.approvals: dict[str, Approval] = {}
-        """By id, those that still wait."""
-        self.questions: dict[str, Question] = {}
-        """By call, for the calls that have not started or ended."""
-        self.notices: set[str] = set()
-        """The ids of the notices that were told."""
-        self.left_to_client: BoundedDict[str, None] = BoundedDict(200)
-        """The calls that a client has asked its own user about. A result shows that one ran."""
-        self.awaited: BoundedDict[str, ToolCall] = BoundedDict(100)
-        """The calls that another runtime may be running, the latest last."""
-        self.turn_ids: set[str] = set()
-        self.call_ids: set[str] = set()
-        self.written: dict[str, Entry] = {}
-        self.effects: dict[str, Effect] = {}
-        self.started_effects: set[str] = set()
-        self._due: list[tuple[float, int, str]] = []
-        self.wants_compaction = False
-        self.compaction_error: str | None = None
-        self.compacted_size = self.skipped_size = 0
-        """The context's size after the last summary, and when a hook last skipped one."""
-        self.measured = (0, 0)
-        """The context's tokens as the provider last counted them, and its size at that time."""
+    id: str
+    head: int = 0
+    """How many entries have been applied."""
+    created: entries.Created = entries.Created("", "")
+    is_own: bool = True
+    """If false, another runtime runs the session, and the journal only records it."""
+    place: tuple[str, str | None] = "", None
+    """The folder of the latest calls, and the team member who made them."""
+    values: Mapping[str, Any] = EMPTY
+    history: History = Factory(History)
+    patches: tuple[PluginPatch, ...] = ()
+    turn: Turn | None = None
+    last_request: TurnRequest | None = None
+    requests: deque[TurnRequest] = Factory(deque)
+    early_stops: dict[str, entries.StopRequested] = Factory(dict)
+    tool_queue: deque[entries.CallQueued] = Factory(deque)
+    results: dict[str, entries.TurnEnd] = Factory(dict)
+    approvals: dict[str, Approval] = Factory(dict)
+    """By id, those that still wait."""
+    questions: dict[str, Question] = Factory(dict)
+    """By call, for the calls that have not started or ended."""
+    notices: set[str] = Factory(set)
+    """The ids of the notices that were told."""
+    left_to_client: BoundedDict[str, None] = Factory(lambda: BoundedDict(200))
+    """The calls that a client has asked its own user about. A result shows that one ran."""
+    awaited: BoundedDict[str, ToolCall] = Factory(lambda: BoundedDict(100))
+    """The calls that another runtime may be running, the latest last."""
+    turn_ids: set[str] = Factory(set)
+    call_ids: set[str] = Factory(set)
+    written: dict[str, Entry] = Factory(dict)
+    effects: dict[str, Effect] = Factory(dict)
+    started_effects: set[str] = Factory(set)
+    _due: list[tuple[float, int, str]] = Factory(list)
+    wants_compaction: bool = False
+    compaction_error: str | None = None
+    compacted_size: int = 0
+    """The context's size after the last summary."""
+    skipped_size: int = 0
+    """Its size when a hook last skipped a summary."""
+    measured: tuple[int, int] = (0, 0)
+    """The context's tokens as the provider last counted them, and its size at that time."""
 
     @property
     def has_work(self) -> bool:

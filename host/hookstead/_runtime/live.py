@@ -61,6 +61,15 @@ class LiveThread:
     the journal, and what it appends goes to the inbox, for the owner to take.
     """
 
+    __slots__ = (
+        *("__weakref__", "_backlog", "_callbacks", "_changing", "_has_written", "_is_new"),
+        *("_lacks_images", "_lingering", "_locked", "_may_share", "_outbox", "_retrying"),
+        *("_snapshot_head", "_spawn", "_store", "_submitting", "_taken", "_waiters", "_writer"),
+        *("chained", "drive_again", "driver", "effects", "has_inbox", "holds", "id"),
+        *("interrupted", "is_driven", "loop", "models", "owned", "plugins", "refreshed"),
+        *("reported", "session", "session_open", "standing", "state", "tally", "told", "top"),
+        *("unshown",),
+    )
     plugins: PluginSet
     session: Session
 

@@ -11,8 +11,9 @@ V = TypeVar("V")
 class BoundedDict(OrderedDict[K, V]):
     """Past `limit` items, drops the one that was set longest ago, and passes it to `on_drop`."""
 
+    __slots__ = ("_limit", "_on_drop")
+
     def __init__(self, limit: int, on_drop: Callable[[V], object] | None = None) -> None:
-        super().__init__()
         self._limit, self._on_drop = limit, on_drop
 
     def __setitem__(self, key: K, value: V) -> None:
