@@ -58,9 +58,11 @@ def test_under_another_program_s_lock_calls_are_audited_and_stored_afterwards(ma
 
     with contextlib.closing(sqlite3.connect(machine.home / "journal.db")) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert machine.call("echo locked", "new").denial is None
+        first = machine.call("echo locked", "new")
+        assert first.denial is None
         eventually(lambda: "locked" in (machine.home / "audit/audit.jsonl").read_text(), 20)
-        assert "not being recorded" in machine.call(session="new").notices
+        # It is told once: in the first reply, if the index of calls has met the lock before that.
+        assert "not being recorded" in first.notices + machine.call(session="new").notices
 
     eventually(lambda: machine.stored("echo locked"))
     eventually(lambda: machine.problems == "")
