@@ -1,7 +1,7 @@
 """Gathering the objections to a call, less those that a person has allowed."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from typing import Literal
 
 from attrs import define, evolve
@@ -60,7 +60,10 @@ class Judgment:
 
     @property
     def permit(self) -> Permit:
-        return _opposed(self.unopposed, self.objections) if self.objections else self.unopposed
+        if not self.objections:
+            return self.unopposed
+        opinions = (Opinion(o.decision, o.reason, _named(o.source)) for o in self.objections)
+        return tightened(self.unopposed, *opinions)
 
     def against(self, *objections: Objection) -> "Judgment":
         return evolve(self, objections=(*self.objections, *objections))
@@ -68,11 +71,6 @@ class Judgment:
     def followed_by(self, later: "Judgment") -> "Judgment":
         objections = self.objections + later.objections
         return Judgment(later.unopposed, objections, self.lifted + later.lifted)
-
-
-def _opposed(permit: Permit, objections: Iterable[Objection]) -> Permit:
-    opinions = [Opinion(each.decision, each.reason, _named(each.source)) for each in objections]
-    return tightened(permit, *opinions)
 
 
 def _named(source: str) -> tuple[str, ...]:

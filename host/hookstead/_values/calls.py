@@ -226,7 +226,7 @@ class ToolResult:
             return self.error
         if self.result is None or isinstance(self.result, str):
             return self.result or ""
-        return str(self.result) if type(self.result) is int else _to_json(self.result)
+        return _to_json(self.result)
 
     def with_text(self, text: str) -> "ToolResult":
         """Return a result with the same status that reads as `text`, and has no images."""

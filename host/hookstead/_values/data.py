@@ -110,7 +110,7 @@ def checked_text(value: str) -> str:
         raise InvalidError(
             f"The text has {len(value):,} characters; the limit is {MAX_TEXT:,}. Send less."
         )
-    return value if value.isascii() else well_formed(value)
+    return well_formed(value)
 
 
 def well_formed(text: str) -> str:

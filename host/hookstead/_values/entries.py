@@ -1,7 +1,7 @@
 """The entries of a journal. Their fields are the stored format.
 
 Each entry is whole in itself, so a journal that is cut after any entry is a valid one. Nothing
-changes an entry, but they are not frozen: a turn makes many, and that takes three times as long.
+changes an entry. The classes are not frozen, since a turn makes many and frozen ones are slower.
 """
 
 from collections.abc import Mapping
@@ -252,7 +252,7 @@ def images_of(entry: Entry) -> tuple[Image, ...]:
     elif type(entry) is CallEnded:
         holder = entry.ending or entry.message
     else:
-        holder = getattr(entry, "message", None)
+        holder = message_of(entry)
     return holder.images if holder else ()
 
 
