@@ -61,8 +61,9 @@ def test_under_another_program_s_lock_calls_are_audited_and_stored_afterwards(ma
         first = machine.call("echo locked", "new")
         assert first.denial is None
         eventually(lambda: "locked" in (machine.home / "audit/audit.jsonl").read_text(), 20)
-        # It is told once: in the first reply, if the index of calls has met the lock before that.
-        assert "not being recorded" in first.notices + machine.call(session="new").notices
+        # The notice is in the first reply if the call index has already failed on the lock.
+        replies = first, machine.call(session="new")
+        assert sum("not being recorded" in reply.notices for reply in replies) == 1
 
     eventually(lambda: machine.stored("echo locked"))
     eventually(lambda: machine.problems == "")
