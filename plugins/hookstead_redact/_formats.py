@@ -112,9 +112,9 @@ _RUN = re.compile(rf"{_ALNUM}{{8,}}+")
 _WORDS = re.compile(r"[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+\d?|\d++|(.)\1++")
 
 
-def find(text: str, narrow: str) -> Iterator[tuple[int, int, str]]:
-    """`narrow` is the text with `?` for what is not ASCII."""
-    for prefix in _prefixes_in(narrow):
+def find(text: str, ascii_text: str) -> Iterator[tuple[int, int, str]]:
+    """`ascii_text` is the text with `?` for what is not ASCII."""
+    for prefix in _prefixes_in(ascii_text):
         kind, body = _BY_PREFIX[prefix]
         for match in _pattern(prefix, body).finditer(text):
             if match["body"] or _is_cut_short(match, prefix):

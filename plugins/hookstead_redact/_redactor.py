@@ -97,13 +97,13 @@ class Redactor:
     def _find(self, text: str) -> Iterator[Span]:
         """Yield every match. Of those that start together, the first decides the kind."""
         # In ASCII a text is faster to search, and its lower case has the same offsets.
-        narrow = text if text.isascii() else text.encode("ascii", "replace").decode()
+        ascii_text = text if text.isascii() else text.encode("ascii", "replace").decode()
         if len(text) > _SHORT_TEXT or _KEYWORD.search(text):
             yield from _private_keys.find(text)
-            yield from _formats.find(text, narrow)
+            yield from _formats.find(text, ascii_text)
         if len(text) > _SHORT_TEXT or _LOWER_KEYWORD.search(text.lower()):
-            yield from _labelled.find(text, narrow.lower())
-        yield from _shapes.find(narrow)
+            yield from _labelled.find(text, ascii_text.lower())
+        yield from _shapes.find(ascii_text)
         for pattern in self._patterns:
             group = pattern.groupindex.get("secret", 0)
             for match in pattern.finditer(text):

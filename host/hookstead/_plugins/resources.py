@@ -12,6 +12,7 @@ from .._values.errors import InvalidError, describe
 from .._values.logger import Logger
 
 _LEAVE_SECONDS = 10.0
+_POLL_SECONDS = 0.25
 _EVENT_SECONDS = 0.25
 """A call's last events reach observers a moment after the call has ended."""
 
@@ -115,7 +116,7 @@ class Resources:
         """Wait until no plugin set of some kind is in use."""
         await asyncio.sleep(_EVENT_SECONDS)
         while any(is_affected(plugins) for user in self._users for plugins in user.sets):
-            await asyncio.sleep(_EVENT_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     def unused(self, used: Container[Resource]) -> list[Resource]:
         return [resource for resource in self._entered if resource not in used]

@@ -56,7 +56,7 @@ class Bus:
         """Are called with each commit's thread and items, which costs less than events."""
         self.dropped: Counter[str] = Counter()
 
-    def is_heard(self, chains: Chains) -> bool:
+    def has_listeners(self, chains: Chains) -> bool:
         """Say whether anything would get an unstored event of a thread with these hooks."""
         return bool(self.listeners or self.on_unstored) or "event" in chains
 

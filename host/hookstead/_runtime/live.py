@@ -101,7 +101,7 @@ class LiveThread:
 
         # What the other parts of the runtime keep for this thread.
         self.chained: tuple[object, Chains] = None, {}
-        """The thread's hooks, after what they were found from."""
+        """The cache of `Agents.chains`: its key, and the thread's hooks."""
         self.refreshed: dict[str, Capability] = {}
         """While a turn is driven, what its capabilities' `refresh` returned."""
         self.session_open = False

@@ -113,7 +113,7 @@ class Runner:
         self._replied_step: int | None = None
         manifest = executor.resolved.manifest
         steps = live.plugins.options.max_steps if manifest.max_steps is None else manifest.max_steps
-        # It is given no method of this object, so that both are freed as soon as the turn ends.
+        # Give the context no method of this runner: the reference cycle would outlast the turn.
         self.context = TurnContext(
             live.state,
             manifest,
@@ -131,9 +131,9 @@ class Runner:
             tally=live.tally,
             offers=executor.resolved.offers,
         )
-        self._use(live.plugins, chains)
+        self._bind_plugins(live.plugins, chains)
 
-    def _use(self, plugins: PluginSet, chains: Chains | None = None) -> None:
+    def _bind_plugins(self, plugins: PluginSet, chains: Chains | None = None) -> None:
         """Take the hooks and the models from a set of plugins."""
         shared, context, resolved = self._shared, self.context, self._executor.resolved
         if chains is None:
@@ -190,7 +190,7 @@ class Runner:
             plugins = self._live.plugins = await cache.get(self._session.cwd)
             self._notices.tell_standing(self._live)
             self._sets_in_use[1:] = [plugins]  # The agent's tools stay those of the first.
-            self._use(plugins)
+            self._bind_plugins(plugins)
 
     def _announce(self, type: str, data: Mapping[str, Any], depth: int = 0) -> None:
         event = Event(str(type), data, thread=self._live.id, timestamp=time.time())
@@ -219,7 +219,7 @@ class Runner:
             live.session_open = False
         if caller.pending:
             caller.commit()
-        if not outcome.answers and self._shared.bus.is_heard(self._chains):
+        if not outcome.answers and self._shared.bus.has_listeners(self._chains):
             depth = max(action.depth, turn.request.depth if turn else 0)
             self._announce(*hook_ended(hooks_ran(outcome, call)), depth)
         return outcome
@@ -231,7 +231,7 @@ class Runner:
 
         def on_text(delta: str) -> None:
             pieces.append(delta)
-            if delta and action.stream_as and self._shared.bus.is_heard(self._chains):
+            if delta and action.stream_as and self._shared.bus.has_listeners(self._chains):
                 self._streamed = action.stream_as
                 data = {"messageId": action.stream_as, "delta": delta}
                 self._announce(events.MESSAGE_PART_UPDATED, data, turn.request.depth if turn else 0)

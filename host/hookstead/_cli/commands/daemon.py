@@ -44,7 +44,7 @@ def serve(args: Namespace, console: Console) -> None:
     """
     import resource
 
-    with _loading_for_good():
+    with _exempt_from_gc():
         from ..._daemon.lifecycle.server import Server
 
     # Each connection is a descriptor, and the usual soft limit is a thousand.
@@ -73,8 +73,8 @@ def serve(args: Namespace, console: Console) -> None:
 
 
 @contextlib.contextmanager
-def _loading_for_good() -> Iterator[None]:
-    """Keep the garbage collector from looking, now or later, at what has loaded by the end."""
+def _exempt_from_gc() -> Iterator[None]:
+    """Pause garbage collection in the block, then leave all objects so far out of later ones."""
     gc.disable()
     try:
         yield

@@ -39,7 +39,7 @@ class HttpServer:
 
     @property
     def drain_seconds(self) -> float:
-        """As the config last had it."""
+        """The `drain` setting in force, which may have changed since the start."""
         return self._auth.options.drain
 
     async def start(self, listener: socket.socket) -> None:
