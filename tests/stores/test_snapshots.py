@@ -1,11 +1,14 @@
 """A long session of another runtime goes on after a restart, without its journal being read."""
 
+import asyncio
+
 import pytest
 from attrs import fields_dict
 
 from hookstead import Agent, Ask, Patch, ToolCall, ToolResult, TurnDecision, Usage, tool
 from hookstead._engine.state import State
 from hookstead._runtime import snapshots
+from hookstead._runtime.writer import RECORD_LINGER
 from hookstead._stores import store as stores
 from hookstead._stores.store import Batch, JournalEnd
 from hookstead._values.entries import Created
@@ -164,3 +167,42 @@ async def test_an_own_thread_keeps_its_history_if_a_session_takes_its_id(store_l
         await host.run("a", "Hi.", thread="s")
 
     assert len(model.requests[-1].messages) == 81
+
+
+@pytest.fixture
+def play_during_a_slow_renewal(monkeypatch):
+    """The last call comes while a snapshot is being made, and its own hold ends first."""
+    began, renew = asyncio.Event(), snapshots.renew
+
+    async def renew_slowly(store, id):
+        began.set()
+        await asyncio.sleep(6 * RECORD_LINGER)
+        await renew(store, id)
+
+    async def play(host):
+        async with host.session("app", id="s") as session:
+            await session.before_turn("Go.")
+            monkeypatch.setattr(snapshots, "EVERY", 1)
+            await began.wait()
+            monkeypatch.setattr(snapshots, "EVERY", 1000)
+            await session.before_tool(ToolCall("last", "look", {}))
+
+    monkeypatch.setattr(snapshots, "renew", renew_slowly)
+    return play
+
+
+async def test_a_host_that_closes_finishes_its_snapshot(host_of, play_during_a_slow_renewal):
+    async with host_of() as host:
+        await play_during_a_slow_renewal(host)
+
+    async with host_of() as host:
+        assert await host._runtime.store.snapshot("s")
+
+
+async def test_a_snapshot_being_made_does_not_stop_a_deletion(host_of, play_during_a_slow_renewal):
+    async with host_of() as host:
+        await play_during_a_slow_renewal(host)
+
+        await host.delete_thread("s")
+
+        assert await host._runtime.store.snapshot("s") is None

@@ -94,7 +94,8 @@ class LiveThread:
         self._outbox: list[Entry] = []
         self._backlog: list[tuple[Entry, int]] = []
         self._submitting: asyncio.Task[None] | None = None
-        self._lingering: asyncio.Task[None] | None = None
+        self._lingering: tuple[asyncio.Task[None], ...] = ()
+        """Several, since one may still make a snapshot when the next has come and gone."""
         self._retrying: asyncio.Task[None] | None = None
         self._may_share = False
         self._waiters: list[asyncio.Future[None]] = []
@@ -180,7 +181,8 @@ class LiveThread:
                 self.holds -= 1
             else:
                 self._may_share = True
-                self._lingering = self._spawn(self._linger())
+                earlier = (task for task in self._lingering if not task.done())
+                self._lingering = (*earlier, self._spawn(self._linger()))
 
     async def _linger(self) -> None:
         await asyncio.sleep(RECORD_LINGER)
@@ -385,7 +387,7 @@ class LiveThread:
 
     async def quiet(self) -> None:
         """Wait until nothing is being written in the background."""
-        tasks = (self._submitting, self._lingering)
+        tasks = (self._submitting, *self._lingering)
         if busy := [task for task in tasks if task and not task.done()]:
             await asyncio.wait(busy)
 
