@@ -143,6 +143,19 @@ async def test_hosts_that_race_for_one_thread_lose_nothing(store_location):
         assert (sorted(texts[::2]), thread.state) == ([*"01234567"], {"turns": 8})
 
 
+async def test_a_new_thread_that_another_host_holds_is_made_once_it_lets_go(store_location):
+    async with (
+        hosting(AGENT, store=store_location) as other,
+        hosting(AGENT, store=store_location, model=Script("One.")) as host,
+    ):
+        async with other._runtime.threads.named("t"):
+            turn = asyncio.create_task(host.run("a", "Hi.", thread="t"))
+            await asyncio.sleep(0.05)
+            assert not turn.done()
+
+        assert (await soon(turn)).text == "One."
+
+
 async def test_closing_a_host_leaves_its_turn_for_the_next(store_location):
     gate, ran = Gate(), []
     agent = Agent("a", tools=[gate.tool(), recording("ping", ran)])

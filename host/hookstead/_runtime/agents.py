@@ -68,13 +68,15 @@ class Agents:
         """Return what runs a thread's agent. Unless `strict`, an unknown agent is an empty one."""
         created, plugins = live.state.created, live.plugins
         agent = created.agent if live.state.is_own else DEFAULT_AGENT
-        if strict:
-            self.find(agent, plugins)
         if agent in plugins.agents:
             try:
                 return LocalExecutor(plugins.resolve(agent).refreshed(live.refreshed))
             except HooksteadError:
+                if strict:
+                    raise
                 return self._absent
+        if strict:
+            self.find(agent, plugins)
         pinned = self.remote_versions.get(live.state.turn.manifest) if live.state.turn else None
         return pinned or self.remote.get(agent, self._absent)
 

@@ -245,7 +245,8 @@ class Host:
         threads, turns = runtime.threads, runtime.turns
         prompt, info = checked_text(prompt), freeze_object(info or {})
         check_loaded(images := checked_images(images))
-        async with threads.hold_own(agent, thread, cwd, model, needs_model=True) as live:
+        async with threads.named(thread) as live:
+            await threads.enter(live, agent, cwd, model, needs_model=True)
             self._take_over(live, model)
             turn = await turns.send(
                 live, prompt, images=images, info=info, model=model, confirm=confirm
@@ -290,7 +291,9 @@ class Host:
             id: The thread's id. By default, a new one.
             cwd: The working folder. By default, the current one.
         """
-        async with self._runtime.threads.hold_own(agent, id, cwd) as live:
+        threads = self._runtime.threads
+        async with threads.named(id) as live:
+            await threads.enter(live, agent, cwd)
             return self._runtime.invoker.at_rest(live)
 
     async def thread(self, id: str) -> ThreadState:

@@ -141,9 +141,7 @@ class LiveThread:
         self.holds += 1
         try:
             if not self.owned:
-                async with self._changing:
-                    if not self.owned:
-                        await self._claim()
+                await self.claim()
             if self._writer.error:
                 raise self._writer.error
         except BaseException:
@@ -215,6 +213,12 @@ class LiveThread:
             finally:
                 self._forget()
                 await self._store.unlock(self.id)
+
+    async def claim(self) -> None:
+        """Bring a held thread up to date, and become its owner if no other process is."""
+        async with self._changing:
+            if not self.owned:
+                await self._claim()
 
     async def _claim(self) -> None:
         store = self._store
@@ -302,7 +306,9 @@ class LiveThread:
             return
         turn = self.state.turn
         self.state.apply(entry)
-        self._writer.add(self, entry, max(depth, turn.request.depth) if turn else depth)
+        if turn and turn.request.depth > depth:
+            depth = turn.request.depth
+        self._writer.add(self, entry, depth)
         if type(entry) in (TurnEnd, Answered):
             self.wake_waiters()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:

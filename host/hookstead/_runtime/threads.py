@@ -74,57 +74,71 @@ class Threads:
                 live.top = self.live(id.partition(CHILD_MARK)[0])
         return live
 
-    async def open(
-        self, id: str, *, agent: str | None = None, cwd: str | None = None
-    ) -> LiveThread:
-        """Return a thread, up to date. Given an `agent`, create it if need be."""
-        live = self.live(id)
-        while True:
-            async with live:
-                if await self._enter(live, agent, cwd):
-                    return live
-            await asyncio.sleep(0.01)  # Another process is creating it.
+    def named(self, id: str | None) -> LiveThread:
+        """As `live`, for an id that a caller has chosen. With none, return a new thread."""
+        if id is None:
+            return self.live(new_id(), is_new=True)
+        if not re.fullmatch(f"{THREAD_ID}(?:{CHILD_MARK}{THREAD_ID})*", id):
+            raise InvalidError(
+                f"{id!r:.140} cannot name a thread. Use up to 128 letters, digits, and any of _.:-"
+            )
+        return self.live(id)
+
+    async def open(self, id: str) -> LiveThread:
+        """Return a thread that exists, up to date."""
+        async with self.holding(id) as live:
+            return live
 
     @contextlib.asynccontextmanager
     async def holding(self, id: str) -> AsyncIterator[LiveThread]:
         """Hold a thread that exists."""
         async with self.live(id) as live:
-            await self._enter(live, None, None)
+            if not live.state.head:
+                raise no_thread(id)
+            await self.bind(live)
             yield live
 
-    @contextlib.asynccontextmanager
-    async def hold_own(
+    async def open_child(self, id: str, agent: str, cwd: str) -> LiveThread:
+        """Return a sub-agent's thread, which is created if need be."""
+        async with self.live(id) as live:
+            if await _exists(live):
+                await self.bind(live)
+            else:
+                self._agents.find(agent, await self._plugins.get(cwd))
+                await self.create(live, Created(agent, cwd))
+            return live
+
+    async def enter(
         self,
+        live: LiveThread,
         agent: str,
-        id: str | None,
         cwd: str | os.PathLike[str] | None,
         model: str | Model | None = None,
         *,
         needs_model: bool = False,
-    ) -> AsyncIterator[LiveThread]:
-        """Hold an agent's thread, new or old. A call that cannot work stores nothing."""
-        live = self._new(id)
+    ) -> None:
+        """Ready a held thread, new or old, for an agent. A call that cannot work stores nothing."""
         await live.submitted()
-        while True:
-            async with live:
-                if live.state.head:
-                    folder, other = live.state.created.cwd, live.state.created.agent
-                    if other != agent:
-                        raise InvalidError(
-                            f"The thread {id} is for the agent {other!r}. Use that one."
-                        )
-                elif id and CHILD_MARK in id:
-                    raise InvalidError(
-                        f"{id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
-                    )
-                else:
-                    folder = absolute_folder(cwd)
-                if needs_model:
-                    self._agents.check_model(agent, await self._plugins.get(folder), model)
-                if await self._enter(live, agent, folder):
-                    yield live
-                    return
-            await asyncio.sleep(0.01)  # Another process is creating it.
+        if await _exists(live):
+            if (other := live.state.created.agent) != agent:
+                raise InvalidError(
+                    f"The thread {live.id} is for the agent {other!r}. Use that one."
+                )
+            await self.bind(live)
+            if needs_model:
+                self._agents.check_model(agent, live.plugins, model)
+            return
+        if CHILD_MARK in live.id:
+            raise InvalidError(
+                f"{live.id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
+            )
+        folder = absolute_folder(cwd)
+        plugins = await self._plugins.get(folder)
+        if needs_model:
+            self._agents.check_model(agent, plugins, model)
+        else:
+            self._agents.find(agent, plugins)
+        await self.create(live, Created(agent, folder))
 
     @contextlib.asynccontextmanager
     async def hold_external(
@@ -163,29 +177,9 @@ class Threads:
                     return
             await asyncio.sleep(0.01)  # Another node is creating it.
 
-    async def _enter(self, live: LiveThread, agent: str | None, cwd: str | None) -> bool:
-        """Make a held thread ready for use. Return false if another process is creating it."""
-        if live.state.head:
-            await self.bind(live)
-            return True
-        if agent is None:
-            raise no_thread(live.id)
-        if not live.owned:
-            return False
-
-        created = Created(agent, absolute_folder(cwd))
-        await self.create(live, created, strict=True)
-        return True
-
-    async def create(self, live: LiveThread, created: Created, *, strict: bool = False) -> None:
-        """Write a held thread's first entry. Its plugins come first, since they mask it.
-
-        With `strict`, an unknown agent is an error.
-        """
-        plugins = await self._plugins.get(created.cwd)
-        if strict:
-            self._agents.find(created.agent, plugins)
-        live.plugins = plugins
+    async def create(self, live: LiveThread, created: Created) -> None:
+        """Write a held thread's first entry. Its plugins come first, since they mask it."""
+        live.plugins = await self._plugins.get(created.cwd)
         if not live.state.head:
             live.append(created)
         self._bind_session(live, created.cwd)
@@ -239,15 +233,6 @@ class Threads:
         if not live.holds:
             self.end_session(live, "idle")
 
-    def _new(self, id: str | None) -> LiveThread:
-        if id is None:
-            return self.live(new_id(), is_new=True)
-        if not re.fullmatch(f"{THREAD_ID}(?:{CHILD_MARK}{THREAD_ID})*", id):
-            raise InvalidError(
-                f"{id!r:.140} cannot name a thread. Use up to 128 letters, digits, and any of _.:-"
-            )
-        return self.live(id)
-
     def end_session(self, live: LiveThread, source: str) -> None:
         if live.session_open and live.state.is_own:
             live.session_open = False
@@ -286,6 +271,14 @@ class Threads:
                     Event(str(events.SESSION_DELETED), {}, thread=live.id, timestamp=time.time())
                 )
             self._resident.pop(live.id, None)
+
+
+async def _exists(live: LiveThread) -> bool:
+    """Say whether a held thread exists. If it does not, this process may create it."""
+    while not (live.state.head or live.owned):
+        await asyncio.sleep(0.01)  # Another process is creating it.
+        await live.claim()
+    return live.state.head > 0
 
 
 def absolute_folder(cwd: str | os.PathLike[str] | None) -> str:

@@ -26,6 +26,7 @@ from .live import LiveThread
 from .runner import Runners
 from .tasks import Tasks
 from .threads import Threads
+from .turn_models import TurnModels
 
 _QUEUE_UPDATED = entries.Emitted(str(events.QUEUE_UPDATED), EMPTY)
 
@@ -112,12 +113,12 @@ class Turns:
             await live.changed()
 
         await live.flush()
-        mask = live.plugins.mask
+        mask, output = live.plugins.mask, ended.output
         return TurnResult(
             thread=live.id,
             status=ended.status,
             text=ended.text if ended.status == "completed" else mask(ended.text),
-            output=self._agents.executor(live).typed_output(ended.output),
+            output=None if output is None else self._agents.executor(live).typed_output(output),
             usage=ended.usage,
             approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
         )
@@ -191,12 +192,15 @@ class Turns:
             return TurnInfo(id=request.id if request else None, **live.reported)
         if request is None:
             return TurnInfo()
-        models, side = self._runners.create(live).models, state.turn.side if state.turn else "a"
+        models, side = self._models(live), state.turn.side if state.turn else "a"
         return TurnInfo(
             id=request.id,
             model=models.name(side) if models.chosen(side) else None,
             permission_mode="default" if request.confirm else "bypassPermissions",
         )
+
+    def _models(self, live: LiveThread) -> TurnModels:
+        return TurnModels(self._agents, live, self._agents.executor(live).resolved, live.plugins)
 
     async def compact_if_idle(self, live: LiveThread) -> None:
         """Carry out a requested compaction now, unless an open turn will."""
@@ -214,12 +218,11 @@ class Turns:
         """Run a sub-agent. Run again with the same id, it waits for the same turn."""
         request = parent.state.last_request
         await parent.flush()
-        child = await self._threads.open(id, agent=agent, cwd=parent.session.cwd)
+        child = await self._threads.open_child(id, agent, parent.session.cwd)
         resolved = self._agents.executor(child).resolved
         if not (model or resolved.models or resolved.manifest.sides[0].model):
-            model = self._runners.create(parent).models.chosen(
-                parent.state.turn.side if parent.state.turn else "a"
-            )
+            side = parent.state.turn.side if parent.state.turn else "a"
+            model = self._models(parent).chosen(side)
         async with child:
             turn = await self.send(
                 child,

@@ -217,8 +217,8 @@ async def create_thread(
     if body.cwd is not None and not (Path(body.cwd).is_absolute() and os.path.isdir(body.cwd)):  # noqa: PTH112
         raise InvalidError("cwd must be the absolute path of a folder on the daemon's machine.")
     await executors.look_up(body.agent)
-    async with threads.hold_own(body.agent, body.id, body.cwd or info.cwd) as live:
-        pass
+    async with threads.named(body.id) as live:
+        await threads.enter(live, body.agent, body.cwd or info.cwd)
     return await get_thread(store, live.id)
 
 
