@@ -36,7 +36,8 @@ class History:
         else:
             self.close()
             self.messages.append(message)
-            self._results = {call.id: None for call in message.tool_calls}
+            for call in message.tool_calls:
+                self._results[call.id] = None
 
     def close(self) -> None:
         """Give a result to each call that has none."""
@@ -49,7 +50,7 @@ class History:
             self._release()
 
     def _release(self) -> None:
-        self.messages += [result for result in self._results.values() if result]
+        self.messages += filter(None, self._results.values())
         self.messages += self._held
         self._results, self._held = {}, []
 

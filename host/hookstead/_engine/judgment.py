@@ -140,7 +140,9 @@ def judge(
 def _may_be_person_only(call: ToolCall) -> bool:
     if call.kind == "shell":
         return bool(_MAY_BE_PERSON_ONLY.search(call.command.translate(_QUOTES)))
-    return call.kind not in ("read", "search") and any(map(_MAY_BE_PERSON_ONLY.search, call.paths))
+    if call.kind in ("read", "search") or not call.paths:
+        return False
+    return any(map(_MAY_BE_PERSON_ONLY.search, call.paths))
 
 
 def _objections(context: TurnContext, answer: Answer) -> list[Objection]:

@@ -31,7 +31,8 @@ class Chain:
     def __init__(
         self, point: Point, hooks: Sequence[Hook], args: dict[str, Any], caller: Caller, final: bool
     ) -> None:
-        self.point, self.args, self.caller, self.final = point, args, caller, final
+        self.point, self.args = point, args
+        self.caller, self.final = caller, final
         self.hooks, self.index, self.calls = hooks, 0, len(hooks)
         self.answers: list[Answer] = []
         self.meter = caller.meter

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 from attrs import evolve
 
@@ -66,16 +67,17 @@ class Driver:
         """Drive a thread here, until it has no work. Return the task that does."""
         live.drive_again = True
         if live.driver is None or live.driver.done():
-            live.driver = self._track(self._background.loop.create_task(self._drive(live)))
-            live.driver.add_done_callback(lambda _: live.wake_waiters())
+            live.driver = self._start_task(live, self._drive(live))
         return live.driver
 
-    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
-        def finished(_: object) -> None:
+    def _start_task(self, live: LiveThread, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def finished(task: asyncio.Task[None]) -> None:
             self.tasks.discard(task)
+            live.wake_waiters()
             if not task.cancelled():
                 task.exception()  # Mark it as retrieved. The caller of `start` reports it.
 
+        task = self._background.loop.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(finished)
         return task
@@ -192,5 +194,5 @@ class Driver:
     def start_effects(self, live: LiveThread) -> asyncio.Task[None]:
         if live.effects is None or live.effects.done():
             due = self._effects.run_due(live, lambda: self.draining)
-            live.effects = self._track(self._background.loop.create_task(due))
+            live.effects = self._start_task(live, due)
         return live.effects

@@ -124,13 +124,13 @@ class Invocation:
         session: Session,
         id: str | None,
         depth: int = 0,
-        *,
-        tool: str | None = None,
         source: str = "",
+        tool: str | None = None,
     ) -> None:
         self.invoker, self.workers, self.meter = invoker, invoker.workers, invoker.meter
-        self.live, self.session, self.id, self.depth, self.tool = live, session, id, depth, tool
-        self.source = source
+        self.live, self.session = live, session
+        self.id, self.depth = id, depth
+        self.source, self.tool = source, tool
         self.has_unstored_reply = False
         """A model call has finished, and its step is not stored until the hooks have."""
         self.pending: list[Entry] = []

@@ -198,25 +198,26 @@ class Runner:
 
     async def _run_hooks(self, action: actions.RunHooks) -> Outcome:
         live, point, args = self._live, action.point, action.args
+        session, turn = self._session, live.state.turn
         hooks = self._plugins.policy(point) if action.recheck else self._chains.get(point, ())
-        turn, call = live.state.turn, args.get("call")
-        args["session"], args["home"] = self._session, self._invoker.home
+        args["session"], args["home"] = session, self._invoker.home
         args["state"], args["info"] = live.state.values, turn.info if turn else EMPTY
-        for each in (call,) if call else args.get("tool_calls", ()):
-            locate(each, self._session, self._plugins.clients)
-        if point == "turn.after":
+        if call := args.get("call"):
+            locate(call, session, self._plugins.clients)
+        elif point == "step.after":
+            for each in args["tool_calls"]:
+                locate(each, session, self._plugins.clients)
+        elif point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 
-        caller = Invocation(
-            self._invoker, live, self._session, action.id, action.depth, source=point
-        )
+        caller = Invocation(self._invoker, live, session, action.id, action.depth, point)
         caller.has_unstored_reply = turn is not None and turn.step == self._replied_step
         self._notices.withdraw(live, point)
         outcome = await dispatch(POINTS[point], hooks, args, caller, final=action.final)
         if outcome.answers:
             self._notices.tell_failures(live, outcome, point)
-        if point == "session.start" and outcome.merged and outcome.merged.block:
-            live.session_open = False
+            if point == "session.start" and outcome.merged and outcome.merged.block:
+                live.session_open = False
         if caller.pending:
             caller.commit()
         if not outcome.answers and self._shared.bus.has_listeners(self._chains):
@@ -288,7 +289,7 @@ class Runner:
             await live.flush()
         id = f"tool:{call.id}" if self.context.profile.repeats_requests else None
         caller = Invocation(
-            self._invoker, live, self._session, id, action.depth, tool=call.name, source=call.name
+            self._invoker, live, self._session, id, action.depth, source=call.name, tool=call.name
         )
         self._notices.withdraw(live, call.name)
         result = await self._executor.run_tool(call, action.shell_env, caller)

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 
 import attrs
 import cattrs
+from cattrs.fns import identity
 from cattrs.gen import (
     make_dict_structure_fn,
     make_dict_structure_fn_from_attrs,
@@ -106,7 +107,7 @@ class _Converter(cattrs.Converter):
         self.register_unstructure_hook(PurePath, str)
         self.register_unstructure_hook(enum.Enum, lambda member: member.value)
         self.register_unstructure_hook_func(
-            lambda t: t in (FrozenDict, FrozenList, Mapping[str, Any]), lambda value: value
+            lambda t: t in (FrozenDict, FrozenList, Mapping[str, Any]), identity
         )
 
         # Left alone, cattrs would read "abc" as ["a", "b", "c"].
