@@ -1,7 +1,9 @@
 """SQLite files that are damaged, foreign, newer, or on a full disk."""
 
+import asyncio
 import contextlib
 import json
+import shutil
 import sqlite3
 import stat
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from hookstead import Agent, Ask, InvalidError, StoreError
+from hookstead._stores import open_files
 from support.models import Script, calls
 from support.turns import contents, hosting, recording, stored
 
@@ -93,6 +96,34 @@ async def test_a_damaged_list_of_approvals_is_a_clear_error(tmp_path):
         execute(path, "UPDATE threads SET approvals = '[{'")
         with pytest.raises(StoreError, match="thread t is damaged"):
             await host.approvals()
+
+
+def replace_with_a_copy(path):
+    shutil.copy(path, f"{path}.copy")
+    Path(f"{path}.copy").replace(path)
+
+
+@pytest.mark.parametrize("name", ["journal.db", "journal.db-wal"])
+@pytest.mark.parametrize(
+    "lose",
+    [Path.unlink, replace_with_a_copy, lambda path: shutil.rmtree(path.parent)],
+    ids=["deleted", "replaced", "with its folder"],
+)
+async def test_a_file_that_goes_from_a_quiet_folder_fails_every_later_turn(
+    tmp_path, monkeypatch, name, lose
+):
+    monkeypatch.setattr(open_files, "_CLOCK_STEP_SECONDS", 0.02)
+    folder = tmp_path / "store"
+    async with hosting(AGENT, store=str(folder / "journal.db"), model=Script(*["Hi."] * 3)) as host:
+        await asyncio.sleep(0.03)
+        await host.run("a", "Go.")
+
+        lose(folder / name)
+
+        for _ in range(2):
+            with pytest.raises(StoreError, match="was deleted or replaced"):
+                await host.run("a", "Go.")
+            await asyncio.sleep(0.03)
 
 
 async def test_a_place_that_cannot_hold_a_journal_is_named(tmp_path):

@@ -14,6 +14,7 @@ from typing import Any
 
 from .._values.errors import StoreError
 from .database import Database, Row, number_of
+from .open_files import OpenFiles
 from .schema import check_format
 
 _APPLICATION_ID = int.from_bytes(b"hkst")
@@ -38,6 +39,7 @@ class SQLite(Database):
         self._path = path
         self._pipe_path = f"{path}-bell"
         self._locks: int | None = None
+        self._files: OpenFiles | None = None
         self._listening, self._busy_seconds = False, float(_BUSY_SECONDS)
         self.where = str(path or "The journal in memory")
         self.is_private = path is None
@@ -64,8 +66,8 @@ class SQLite(Database):
                 self.execute(f"PRAGMA {pragma}")
         self.migrate()
         if self._path:
-            files = (self._path.resolve(), Path(f"{self._path.resolve()}-wal"))
-            self.inodes = {str(file): file.stat().st_ino for file in files if file.exists()}
+            self._files = OpenFiles(self._path.resolve())
+            self.inodes = self._files.inodes
 
     def _use_wal(self) -> None:
         # This pragma does not wait for the busy timeout.
@@ -119,12 +121,8 @@ class SQLite(Database):
 
     def commit(self) -> None:
         self._connection.execute("COMMIT")
-        for file, inode in self.inodes.items():  # SQLite goes on writing to a deleted file.
-            if _inode(file) != inode:
-                raise StoreError(
-                    f"{file} was deleted or replaced while in use, so nothing more is stored in "
-                    "it. Try again: a daemon starts afresh by itself."
-                )
+        if self._files:
+            self._files.check()
         if self._path and not self._listening and os.access(self._pipe_path, os.F_OK):
             with contextlib.suppress(OSError):  # No daemon listens, or it has been signalled.
                 pipe = os.open(self._pipe_path, os.O_WRONLY | os.O_NONBLOCK)
@@ -214,10 +212,3 @@ class SQLite(Database):
         if code.startswith("SQLITE_BUSY"):
             return StoreError(f"Cannot use {self.where}: {error}. End the program that holds it.")
         return StoreError(f"Cannot use {self.where}: {error}. Check that folder and its owner.")
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.stat(path).st_ino  # noqa: PTH116 (this runs at each commit)
-    except FileNotFoundError:
-        return None
