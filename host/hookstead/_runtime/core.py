@@ -82,7 +82,7 @@ class HostRuntime:
         self.agents = agents = Agents(plugins.home, model, skipped_points)
         self._hook_calls = HookCalls()
         if mode is Mode.EMBEDDED and not store.is_private:
-            meter = self._hook_calls.record
+            meter = self._hook_calls.record_to_save
             tasks.spawn(self._hook_calls.keep_saving(store))
 
         # Hooks can start turns and turns call hooks, so some parts need one that is built later.

@@ -30,6 +30,11 @@ class HookCalls:
     def record(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
         self._calls[hook.plugin, point].append((time.time(), hook.revision, seconds, failure))
 
+    def record_to_save(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
+        """Skip a plugin that a program has passed in: it has no revision, and is never listed."""
+        if hook.revision:
+            self.record(hook, point, seconds, failure)
+
     def by_point(self, plugin: str, revision: str) -> dict[str, list[HookCall]]:
         """Return the calls of one version of a plugin and its settings, the oldest first."""
         found = defaultdict[str, list[HookCall]](list)
@@ -53,8 +58,7 @@ class HookCalls:
         """Move the calls to the journal. If two hosts do so at once, one's are lost."""
         new = HookCalls()
         new._calls, self._calls = self._calls, new._calls
-        # A plugin that a program has passed in has no revision, and no daemon lists it.
-        if store.failure or not any(calls[0][1] for calls in new._calls.copy().values() if calls):
+        if store.failure or not new._calls:
             return
         with contextlib.suppress(StoreError):  # These are only statistics.
             rows = [
@@ -62,7 +66,6 @@ class HookCalls:
                 (*key, ended, revision, round(seconds, 6), failure and _FAILED_ELSEWHERE)
                 for key, calls in (await new.with_saved(store))._calls.items()
                 for ended, revision, seconds, failure in [*calls][-_SAVED:]
-                if revision
             ]
             await store.put_record(_KIND, "latest", rows)
 
