@@ -145,10 +145,7 @@ def end_turn(context: TurnContext, turn: Turn, status: TurnStatus, text: str) ->
         text=text,
         output=turn.final.output if turn.final and status == "completed" else None,
         usage=turn.usage,
-        hooks={
-            point: [*tally[:2], round(tally[2] * 100) / 100]
-            for point, tally in context.tally.items()
-        },
+        hooks={point: [*tally[:2], round(tally[2], 2)] for point, tally in context.tally.items()},
         changed=tuple(turn.changed),
         withdrawn=request.id if refused else None,
     )
