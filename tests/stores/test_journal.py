@@ -156,6 +156,17 @@ async def test_a_new_thread_that_another_host_holds_is_made_once_it_lets_go(stor
         assert (await soon(turn)).text == "One."
 
 
+async def test_of_two_agents_that_race_for_a_new_thread_one_is_refused(store_location, tmp_path):
+    folder = tmp_path / "a project that is not loaded yet"
+    (folder / ".hookstead" / "plugins").mkdir(parents=True)
+    async with hosting(AGENT, Agent("b"), store=store_location, model=Script("One.")) as host:
+        runs = (host.run(agent, "Hi.", thread="t", cwd=folder) for agent in "ab")
+        first, second = await asyncio.gather(*runs, return_exceptions=True)
+
+    assert first.text == "One."
+    assert "is for the agent 'a'" in str(second)
+
+
 async def test_closing_a_host_leaves_its_turn_for_the_next(store_location):
     gate, ran = Gate(), []
     agent = Agent("a", tools=[gate.tool(), recording("ping", ran)])
