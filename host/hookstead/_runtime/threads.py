@@ -104,8 +104,9 @@ class Threads:
             if await _exists(live):
                 await self.bind(live)
             else:
-                self._agents.find(agent, await self._plugins.get(cwd))
-                await self.create(live, Created(agent, cwd))
+                plugins = await self._plugins.get(cwd)
+                self._agents.find(agent, plugins)
+                self.create(live, Created(agent, cwd), plugins)
             return live
 
     async def enter(
@@ -136,7 +137,7 @@ class Threads:
             await self.bind(live)
         else:
             self._agents.find(agent, plugins)
-            await self.create(live, Created(agent, folder))
+            self.create(live, Created(agent, folder), plugins)
 
     @contextlib.asynccontextmanager
     async def hold_external(
@@ -175,9 +176,9 @@ class Threads:
                     return
             await asyncio.sleep(0.01)  # Another node is creating it.
 
-    async def create(self, live: LiveThread, created: Created) -> None:
+    def create(self, live: LiveThread, created: Created, plugins: PluginSet) -> None:
         """Write a held thread's first entry. Its plugins come first, since they mask it."""
-        live.plugins = await self._plugins.get(created.cwd)
+        live.plugins = plugins
         if not live.state.head:
             live.append(created)
         self._bind_session(live, created.cwd)

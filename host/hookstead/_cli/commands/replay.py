@@ -174,6 +174,7 @@ class _Replayer:
 
     def __init__(self, runtime: HostRuntime, store: Store) -> None:
         self._threads, self._runners, self._store = runtime.threads, runtime.runners, store
+        self._plugins = runtime.plugins
         self._agents = runtime.agents
         self._scratch: LiveThread | None = None
         self._summaries: BoundedDict[str, ThreadSummary | None] = BoundedDict(_CACHE_SIZE)
@@ -209,7 +210,8 @@ class _Replayer:
                 return live
             await self._threads.delete(live.id)
         async with self._threads.live(thread.id) as live:
-            await self._threads.create(live, Created(thread.agent, thread.cwd, thread.runtime))
+            created = Created(thread.agent, thread.cwd, thread.runtime)
+            self._threads.create(live, created, await self._plugins.get(thread.cwd))
             live.append(TurnStart(TurnRequest(id="replay", info=info)))
         self._scratch = live
         return live
