@@ -140,9 +140,7 @@ def judge(
 def _may_be_person_only(call: ToolCall) -> bool:
     if call.kind == "shell":
         return bool(_MAY_BE_PERSON_ONLY.search(call.command.translate(_QUOTES)))
-    if call.kind in ("read", "search") or not call.paths:
-        return False
-    return any(map(_MAY_BE_PERSON_ONLY.search, call.paths))
+    return call.kind not in ("read", "search") and any(map(_MAY_BE_PERSON_ONLY.search, call.paths))
 
 
 def _objections(context: TurnContext, answer: Answer) -> list[Objection]:

@@ -306,9 +306,7 @@ class LiveThread:
             return
         turn = self.state.turn
         self.state.apply(entry)
-        if turn and turn.request.depth > depth:
-            depth = turn.request.depth
-        self._writer.add(self, entry, depth)
+        self._writer.add(self, entry, max(depth, turn.request.depth) if turn else depth)
         if type(entry) in (TurnEnd, Answered):
             self.wake_waiters()
         elif type(entry) is StopRequested and entry.at_once and turn and turn.stop is entry:

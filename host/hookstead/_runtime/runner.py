@@ -198,16 +198,13 @@ class Runner:
 
     async def _run_hooks(self, action: actions.RunHooks) -> Outcome:
         live, point, args = self._live, action.point, action.args
-        session, turn = self._session, live.state.turn
+        session, turn, call = self._session, live.state.turn, args.get("call")
         hooks = self._plugins.policy(point) if action.recheck else self._chains.get(point, ())
         args["session"], args["home"] = session, self._invoker.home
         args["state"], args["info"] = live.state.values, turn.info if turn else EMPTY
-        if call := args.get("call"):
-            locate(call, session, self._plugins.clients)
-        elif point == "step.after":
-            for each in args["tool_calls"]:
-                locate(each, session, self._plugins.clients)
-        elif point == "turn.after":
+        for each in (call,) if call else args.get("tool_calls", ()):
+            locate(each, session, self._plugins.clients)
+        if point == "turn.after":
             args["output"] = self._executor.typed_output(args["output"])
 
         caller = Invocation(self._invoker, live, session, action.id, action.depth, point)

@@ -113,12 +113,12 @@ class Turns:
             await live.changed()
 
         await live.flush()
-        mask, output = live.plugins.mask, ended.output
+        mask = live.plugins.mask
         return TurnResult(
             thread=live.id,
             status=ended.status,
             text=ended.text if ended.status == "completed" else mask(ended.text),
-            output=None if output is None else self._agents.executor(live).typed_output(output),
+            output=self._agents.executor(live).typed_output(ended.output),
             usage=ended.usage,
             approvals=tuple(await self.approvals(live.id)) if ended.status == "waiting" else (),
         )
