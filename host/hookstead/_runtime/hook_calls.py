@@ -31,7 +31,10 @@ class HookCalls:
         self._calls[hook.plugin, point].append((time.time(), hook.revision, seconds, failure))
 
     def record_to_save(self, hook: Hook, point: str, seconds: float, failure: str | None) -> None:
-        """Skip a plugin that a program has passed in: it has no revision, and is never listed."""
+        """As `record`, but skip a plugin with no revision, such as one passed to `Host`.
+
+        No daemon lists such a plugin, so its calls are not worth saving.
+        """
         if hook.revision:
             self.record(hook, point, seconds, failure)
 

@@ -95,7 +95,7 @@ class LiveThread:
         self._backlog: list[tuple[Entry, int]] = []
         self._submitting: asyncio.Task[None] | None = None
         self._lingering: tuple[asyncio.Task[None], ...] = ()
-        """Several, since one may still make a snapshot when the next has come and gone."""
+        """The `_linger` tasks. An earlier one may still be saving a snapshot after a later ends."""
         self._retrying: asyncio.Task[None] | None = None
         self._may_share = False
         self._waiters: list[asyncio.Future[None]] = []
@@ -218,9 +218,9 @@ class LiveThread:
         """Bring a held thread up to date, and become its owner if no other process is."""
         async with self._changing:
             if not self.owned:
-                await self._claim()
+                await self._lock_and_catch_up()
 
-    async def _claim(self) -> None:
+    async def _lock_and_catch_up(self) -> None:
         store = self._store
         if not self._locked:
             self._locked = True  # If this wait is cancelled, the lock may have been taken.

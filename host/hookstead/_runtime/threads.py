@@ -128,7 +128,8 @@ class Threads:
             )
         else:
             folder = absolute_folder(cwd)
-        plugins = await self._plugins.get(folder)  # Meanwhile, another caller may create it.
+        plugins = await self._plugins.get(folder)
+        # Another caller may have created the thread while the plugins loaded.
         if live.state.head and (other := live.state.created.agent) != agent:
             raise InvalidError(f"The thread {live.id} is for the agent {other!r}. Use that one.")
         if needs_model:
@@ -273,7 +274,7 @@ class Threads:
 
 
 async def _exists(live: LiveThread) -> bool:
-    """Say whether a held thread exists. If it does not, this process may create it."""
+    """Wait until a held thread exists or is ours to create, and say whether it exists."""
     while not (live.state.head or live.owned):
         await asyncio.sleep(0.01)  # Another process is creating it.
         await live.claim()

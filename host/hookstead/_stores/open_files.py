@@ -11,7 +11,7 @@ _CLOCK_STEP_SECONDS = 2.0
 
 
 class OpenFiles:
-    """A SQLite database and its log, as they were when it was opened."""
+    """A SQLite database and its write-ahead log, as they were when it was opened."""
 
     def __init__(self, database: Path) -> None:
         files = (database, Path(f"{database}-wal"))
@@ -22,8 +22,8 @@ class OpenFiles:
     def check(self) -> None:
         """Raise if a file has been deleted or replaced.
 
-        The files are looked at only if their folder has changed. After a `stat` of the log, Linux
-        gives its next write a new time, and that slows the sync.
+        The files are looked at only if their folder has changed. After a `stat` of the write-ahead
+        log, Linux updates that file's timestamps at the next write, which slows the sync.
         """
         now, folder = time.time(), _status(self._folder)
         version = (folder.st_ino, folder.st_ctime_ns) if folder else None
