@@ -153,6 +153,22 @@ def test_replay_lists_only_the_decisions_that_would_change(judge):
     assert "2 of 4 calls" in done.stderr
 
 
+def test_replay_judges_a_call_that_a_person_refused_or_has_yet_to_answer(judge):
+    run(*shells("echo refused"), "Done.", thread="refused", options=())
+    [approval] = json.loads(output("approvals", "--json"))
+    output("approvals", "deny", approval["id"])
+    run(*shells("echo waiting"), "Done.", thread="waiting", options=())
+    assert "0 of 2 calls" in command("replay").stderr
+    judge("rules", "Deny('New rule.')")
+
+    changes = json_lines(output("replay", "--json"))
+
+    assert [(change["thread"], change["now"]["decision"]) for change in changes] == [
+        ("refused", "deny"),
+        ("waiting", "deny"),
+    ]
+
+
 def test_replay_runs_no_tool_calls_no_observer_and_writes_nothing(plugin, judge, tmp_path):
     for thread in ("t", "t", "other"):
         run(*shells("echo once >> ran"), "Done.", thread=thread)

@@ -16,9 +16,17 @@ from ..._runtime.core import HostRuntime
 from ..._runtime.live import LiveThread
 from ..._stores.store import Store
 from ..._values.bounded import BoundedDict
-from ..._values.calls import ToolCall
+from ..._values.calls import Approval, ToolCall
 from ..._values.data import EMPTY
-from ..._values.entries import CallStarted, Created, HooksRan, ThreadSummary, TurnRequest, TurnStart
+from ..._values.entries import (
+    Asked,
+    CallStarted,
+    Created,
+    HooksRan,
+    ThreadSummary,
+    TurnRequest,
+    TurnStart,
+)
 from ..._values.permits import Opinion, Permit, strictest
 from ..arguments import Commands, add_command
 from ..console import Console
@@ -152,14 +160,14 @@ async def _calls(store: Store, thread: str | None) -> AsyncIterator[tuple[int, _
     """Yield each call once, with its cursor."""
     seen: BoundedDict[tuple[str, str], None] = BoundedDict(_CACHE_SIZE)
     infos: BoundedDict[str, Mapping[str, Any]] = BoundedDict(_CACHE_SIZE)
-    async for record in store.records(0, thread, (TurnStart, HooksRan, CallStarted)):
+    async for record in store.records(0, thread, (TurnStart, HooksRan, Asked, CallStarted)):
         match record.entry:
             case TurnStart(request):
                 infos[record.thread] = request.info
                 continue
             case HooksRan(point="tool.execute.before", call=ToolCall() as call) as entry:
                 before = _decision_in(entry)
-            case CallStarted(call):
+            case Asked(Approval(call=call)) | CallStarted(call):
                 before = _Decision()
             case _:
                 continue
