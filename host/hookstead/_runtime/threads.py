@@ -120,25 +120,26 @@ class Threads:
     ) -> None:
         """Ready a held thread, new or old, for an agent. A call that cannot work stores nothing."""
         await live.submitted()
-        if await _exists(live):
-            folder = live.state.created.cwd
-        elif CHILD_MARK in live.id:
-            raise InvalidError(
-                f"{live.id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
-            )
-        else:
+        if not await _exists(live):
+            if CHILD_MARK in live.id:
+                raise InvalidError(
+                    f"{live.id!r} cannot name a new thread: {CHILD_MARK} marks a sub-agent."
+                )
             folder = absolute_folder(cwd)
-        plugins = await self._plugins.get(folder)
-        # Another caller may have created the thread while the plugins loaded.
-        if live.state.head and (other := live.state.created.agent) != agent:
+            plugins = await self._plugins.get(folder)
+            # Another caller may have created the thread while the plugins loaded.
+            if not live.state.head:
+                if needs_model:
+                    self._agents.check_model(agent, plugins, model)
+                else:
+                    self._agents.find(agent, plugins)
+                self.create(live, Created(agent, folder), plugins)
+                return
+        if (other := live.state.created.agent) != agent:
             raise InvalidError(f"The thread {live.id} is for the agent {other!r}. Use that one.")
+        await self.bind(live)
         if needs_model:
-            self._agents.check_model(agent, plugins, model)
-        if live.state.head:
-            await self.bind(live)
-        else:
-            self._agents.find(agent, plugins)
-            self.create(live, Created(agent, folder), plugins)
+            self._agents.check_model(agent, live.plugins, model)
 
     @contextlib.asynccontextmanager
     async def hold_external(
