@@ -44,7 +44,9 @@ def queries(daemon):
         "the newest calls": partial(daemon.get, "/calls", limit=50, events=True),
         "the calls that have changed": partial(daemon.get, "/calls", changedAfter=cursor),
         "a search for the oldest call": partial(daemon.get, "/calls", text=RARE),
-        "its thread, at that call": partial(daemon.get, f"{thread}/timeline", around=oldest["key"]),
+        "opening the oldest call in its thread": partial(
+            daemon.get, f"{thread}/timeline", around=oldest["key"]
+        ),
         "a search of the threads": partial(daemon.get, "/threads", search="p1 session"),
         "the overview of a week": partial(daemon.get, "/overview", span="week"),
         "all the calls, counted by rule": partial(daemon.get, "/calls", limit=0, summary=True),

@@ -95,7 +95,7 @@ class LiveThread:
         self._backlog: list[tuple[Entry, int]] = []
         self._submitting: asyncio.Task[None] | None = None
         self._lingering: tuple[asyncio.Task[None], ...] = ()
-        """The `_linger` tasks. An earlier one may still be saving a snapshot after a later ends."""
+        """The `_linger` tasks. A task that saves a snapshot can outlast the tasks after it."""
         self._retrying: asyncio.Task[None] | None = None
         self._may_share = False
         self._waiters: list[asyncio.Future[None]] = []

@@ -179,7 +179,7 @@ class Threads:
             await asyncio.sleep(0.01)  # Another node is creating it.
 
     def create(self, live: LiveThread, created: Created, plugins: PluginSet) -> None:
-        """Write a held thread's first entry. Its plugins come first, since they mask it."""
+        """Write a held thread's first entry, masked by `plugins`."""
         live.plugins = plugins
         if not live.state.head:
             live.append(created)
