@@ -23,7 +23,7 @@ class ApiError extends Error {
 
 export async function signIn(token) {
   if (!/^[ -~]+$/.test(token)) throw new ApiError(401, "That is not a token. Copy it again.");
-  const { token: own } = await (await request("POST", "/sign-in", token)).json();
+  const { token: own } = await request("POST", "/sign-in", token);
   const former = credentials.token();
   localStorage.setItem(TOKEN_KEY, own);
   // Sign out could no longer revoke the former token. This fails if it has ended already.
@@ -31,39 +31,40 @@ export async function signIn(token) {
 }
 
 export async function get(path, query) {
-  return (await signed("GET", withQuery(path, query))).json();
+  return signed("GET", withQuery(path, query));
 }
 
 export async function getBlob(path) {
-  return (await signed("GET", path)).blob();
+  return signed("GET", path, { read: (response) => response.blob() });
 }
 
 export async function post(path, body) {
-  return (await signed("POST", path, body)).json();
+  return signed("POST", path, { body });
 }
 
 export async function remove(path) {
-  return (await signed("DELETE", path)).json();
+  return signed("DELETE", path);
 }
 
 export function threadPath(id) {
   return `/threads/${encodeURIComponent(id)}`;
 }
 
-async function signed(method, path, body) {
+async function signed(method, path, options) {
   try {
-    return await request(method, path, credentials.token(), body);
+    return await request(method, path, credentials.token(), options);
   } catch (error) {
     if (error.status === 401) credentials.refuse();
     throw error;
   }
 }
 
-async function request(method, path, token, body) {
+/** Return the reply's body. It is read here, since the daemon may also end in mid-reply. */
+async function request(method, path, token, { body, read = (response) => response.json() } = {}) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   try {
     const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
-    if (response.ok) return response;
+    if (response.ok) return await read(response);
     throw new ApiError(response.status, (await response.json()).error);
   } catch (error) {
     if (error instanceof ApiError) throw error;
