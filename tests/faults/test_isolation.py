@@ -268,6 +268,9 @@ def test_a_plugin_that_crashes_as_it_is_imported_is_set_aside(machine):
 )
 def test_a_turn_that_ends_the_daemon_at_each_resume_is_set_aside(machine, statement, cause):
     machine.plugin("bad", misbehaving(f"time.sleep(0.2); {statement}"))
+    # As on a busy machine, the turn is slow to begin after each restart.
+    write(machine.work / ".hookstead/plugins/slow.py", f"{denying('never')}time.sleep(0.5)")
+    trust(machine.work)
     machine.call()
     start_turn(machine, "poison", call("shell", command="echo weird"), "Done.")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -144,11 +143,18 @@ class Recovery:
 
 
 async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        await asyncio.sleep(0.25)
-        if not any(live.is_driven and live.id in threads for live in runtime.threads):
-            return
+    """Wait while this process works on the threads, also on one that is slow to load."""
+
+    async def wait(id: str) -> None:
+        async with runtime.threads.holding(id) as live:
+            driver = runtime.driver.start(live) if live.owned else None
+        if driver:
+            await asyncio.wait([driver])
+
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            # The scheduler meets the same errors, and reports them.
+            await asyncio.gather(*map(wait, threads), return_exceptions=True)
 
 
 def _read_and_delete(path: Path, kind: type[T]) -> T | None:
