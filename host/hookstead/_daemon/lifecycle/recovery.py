@@ -143,17 +143,21 @@ class Recovery:
 
 
 async def _until_done(runtime: HostRuntime, threads: list[str], seconds: float) -> None:
-    """Wait while this process works on the threads, also on one that is slow to load."""
+    """Wait until this process has loaded the threads and stopped driving them, up to `seconds`.
+
+    A thread that another process owns is not waited for: it cannot have ended this daemon.
+    """
 
     async def wait(id: str) -> None:
         async with runtime.threads.holding(id) as live:
+            # If `runtime.wake` has started the driver already, this returns that same task.
             driver = runtime.driver.start(live) if live.owned else None
         if driver:
             await asyncio.wait([driver])
 
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            # The scheduler meets the same errors, and reports them.
+            # `runtime.wake` loads each thread too, and reports an error or tries again.
             await asyncio.gather(*map(wait, threads), return_exceptions=True)
 
 
